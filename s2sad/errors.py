@@ -1,0 +1,70 @@
+"""Places in the user's source, and the errors that point at them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, eq=False)
+class Location:
+    """A span of one source line. Columns count characters; `caller` is the call that led here."""
+
+    file: str
+    line: int
+    column: int
+    end_column: int
+    text: str
+    function: str
+    caller: Location | None = None
+
+    def __str__(self) -> str:
+        return f"{os.path.basename(self.file)}:{self.line}"
+
+    def stack(self) -> Iterator[Location]:
+        """This place, then its callers from the inside out."""
+        place: Location | None = self
+        while place is not None:
+            yield place
+            place = place.caller
+
+    def excerpt(self) -> str:
+        """The source line with a caret under the span, then the calls that led there."""
+        line = self.text.strip()
+        start = max(0, self.column - (len(self.text) - len(self.text.lstrip())))
+        width = max(1, min(self.end_column - self.column, len(line) - start))
+        rows = [f"    {line}".replace("\t", " "), "    " + " " * start + "^" * width]
+        for call in list(self.stack())[1:]:
+            rows.append(f"  called from {call}, in {call.function}: {call.text.strip()}")
+        return "\n".join(rows)
+
+
+class S2sadError(Exception):
+    """The base of every error that s2sad raises on its own account."""
+
+    def __init__(
+        self, reason: str, location: Location | None = None, hint: str | None = None
+    ) -> None:
+        super().__init__(reason, location, hint)
+        self.reason, self.location, self.hint = reason, location, hint
+
+    def __str__(self) -> str:
+        rows = [self.reason]
+        if self.location is not None:
+            rows = [f"{self.location}: {self.reason}", self.location.excerpt()]
+        if self.hint:
+            rows.append(f"  hint: {self.hint}")
+        return "\n".join(rows)
+
+
+class UnsupportedError(S2sadError):
+    """The code cannot be differentiated, or cannot run on the backend that was asked for."""
+
+
+class LimitError(S2sadError):
+    """The program is past a stated limit of size or nesting."""
+
+
+class FallbackWarning(UserWarning):
+    """`backend="auto"` could not compile a function, and runs its NumPy source instead."""
