@@ -1,0 +1,1 @@
+"""Functions to differentiate. `test_cases.py` runs the `CASES` of every module here."""

@@ -1,0 +1,28 @@
+"""Settings and fixtures for every test."""
+
+import os
+import tempfile
+
+import pytest
+
+pytest.register_assert_rewrite("tests.support")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--compile-all", action="store_true", help="run every case with Numba, not one in five"
+    )
+
+
+def pytest_configure(config):
+    """Before collection, since importing a test module may already make a derivative."""
+    cache = tempfile.TemporaryDirectory(prefix="s2sad-tests-", ignore_cleanup_errors=True)
+    config.add_cleanup(cache.cleanup)
+    os.environ["S2SAD_CACHE_DIR"] = cache.name
+    os.environ["S2SAD_VERIFY"] = "1"  # the compiler verifies its IR after each pass
+
+
+@pytest.fixture(params=["numpy", "numba"])
+def backend(request):
+    """Named, so that a fallback cannot pass for compiled code."""
+    return request.param

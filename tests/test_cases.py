@@ -1,0 +1,66 @@
+"""Every case on the NumPy backend, and a fixed fifth compiled (all, with `--compile-all`)."""
+
+import contextlib
+import importlib
+import pkgutil
+import re
+import zlib
+from pathlib import Path
+
+import pytest
+
+import s2sad
+from tests import cases
+from tests.support.checks import assert_case_is_right
+
+# Cases may evaluate a singular branch and discard it, and need not all compile.
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::RuntimeWarning", "ignore::s2sad.errors.FallbackWarning"
+)
+
+CASES = {
+    f"{module.name}.{case.name}": case
+    for module in pkgutil.iter_modules(cases.__path__)
+    for case in getattr(importlib.import_module(f"{cases.__name__}.{module.name}"), "CASES", ())
+}
+
+
+def backends_for(name, compile_all):
+    # A hash of the name, so that adding a case does not change which others are compiled.
+    compiled = compile_all or zlib.crc32(name.encode()) % 5 == 0
+    return {
+        "compiled": ["numpy", *["numba"] * compiled],
+        "right": ["auto"],
+        "either": ["numpy", *["numba", "auto"] * compiled],
+        "refused": ["auto"],
+    }[CASES[name].outcome]
+
+
+def pytest_generate_tests(metafunc):
+    outcomes = {
+        test_gradient_is_right: ("compiled", "right"),
+        test_gradient_is_right_or_refused: ("either",),
+        test_refusal_names_the_line: ("refused",),
+    }[metafunc.function]
+    runs = [
+        pytest.param(case, backend, id=f"{name}-{backend}")
+        for name, case in CASES.items()
+        if case.outcome in outcomes
+        for backend in backends_for(name, metafunc.config.getoption("compile_all"))
+    ]
+    metafunc.parametrize(("case", "on"), runs)
+
+
+def test_gradient_is_right(case, on):
+    assert_case_is_right(case, on)
+
+
+def test_gradient_is_right_or_refused(case, on):
+    with contextlib.suppress(s2sad.S2sadError):
+        assert_case_is_right(case, on)
+
+
+def test_refusal_names_the_line(case, on):
+    place = f"{Path(case.fn.__code__.co_filename).name}:{case.refused_line()}"
+    with pytest.raises(s2sad.S2sadError, match=re.escape(place) + r"\b"):
+        s2sad.grad(case.fn, argnums=case.argnums, backend=on)(*case.fresh_args())

@@ -1,0 +1,61 @@
+"""Forward mode, pullbacks, and derivatives of derivatives."""
+
+import numpy as np
+import scipy.optimize
+from numpy.testing import assert_allclose
+
+from s2sad import grad, jvp, vjp
+
+X = np.array([1.3, 0.7, 0.8, 1.9, 1.2])
+
+
+def rosenbrock(x):
+    total = 0.0
+    i = 0
+    while i < len(x) - 1:
+        total += 100.0 * (x[i + 1] - x[i] ** 2) ** 2 + (1 - x[i]) ** 2
+        i += 1
+    return total
+
+
+def power(x, n):
+    return 1.0 if n == 0 else x * power(x, n - 1)
+
+
+def running_product(x):
+    y = x.copy()
+    for i in range(1, len(y)):
+        y[i] *= y[i - 1]
+    return y
+
+
+def test_jvp_through_mutation(backend):
+    v = np.arange(5.0)
+    out, tangent = jvp(running_product, (X,), (v,), backend=backend)
+    assert_allclose(out, np.cumprod(X))
+    assert_allclose(tangent, np.cumprod(X) * np.cumsum(v / X))
+    assert jvp(power, (2.0, 5), (1.0, None), backend=backend) == (32.0, 80.0)
+
+
+def test_reverse_over_reverse_through_a_while_loop(backend):
+    slope = grad(rosenbrock)
+
+    def slope_norm(x):
+        return 0.5 * np.sum(slope(x) ** 2)
+
+    want = scipy.optimize.rosen_hess(X) @ scipy.optimize.rosen_der(X)
+    assert_allclose(grad(slope_norm, backend=backend)(X), want)
+
+
+def test_third_derivative_of_recursion(backend):
+    assert grad(grad(grad(power)), backend=backend)(2.0, 5) == 240.0
+
+
+def test_pullback_ignores_later_writes(backend):
+    def f(x):
+        return np.exp(x * x)
+
+    x = X.copy()
+    out, pullback = vjp(f, x, backend=backend)
+    x[:] = out[:] = 0.0
+    assert_allclose(pullback(np.ones(5))[0], 2 * X * np.exp(X * X))

@@ -1,0 +1,67 @@
+"""Deep recursion follows Python's limit, and wide call trees are not inlined."""
+
+import math
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from s2sad import grad
+from tests.support.checks import assert_gradient_is_right
+from tests.support.modules import imported
+from tests.support.processes import run_python
+
+
+def descend(a, depth):
+    if depth == 0:
+        return a
+    return descend(a, depth - 1) * 0.5 + math.sin(a)
+
+
+def assert_follows_the_limit(derivative):
+    """The margin of 60 covers the frames of the caller and of the call itself."""
+    for limit in (1000, 100_000, 1000):
+        sys.setrecursionlimit(limit)
+        descend(0.5, limit - 60)
+        assert derivative(0.5, limit - 60) == pytest.approx(2 * math.cos(0.5))
+        for depth in (2 * limit, -1):
+            with pytest.raises(RecursionError):
+                derivative(0.5, depth)
+
+
+def recurse_on_the_main_thread(backend):
+    assert_follows_the_limit(grad(descend, backend=backend))
+
+
+def recurse_in_a_thread(backend):
+    """512 KB is the stack a thread gets on macOS; plain Python recurses on it regardless."""
+    derivative = grad(descend, backend=backend)
+    derivative(0.5, 3)
+    for stack in (0, 512 * 1024):
+        threading.stack_size(stack)
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(assert_follows_the_limit, derivative).result()
+
+
+@pytest.mark.parametrize("scenario", [recurse_on_the_main_thread, recurse_in_a_thread])
+def test_depth_follows_the_recursion_limit(scenario, backend):
+    """In a new interpreter, since the way to fail is to overflow the native stack."""
+    name = scenario.__name__
+    assert run_python("-c", f"from {__name__} import *; {name}('{backend}'); print('ok')") == "ok"
+
+
+def test_call_tree_too_large_to_inline(backend, tmp_path):
+    """Thirty calls run; inlining every call site would make 2**30 copies."""
+    lines = ["import numpy as np", "def level30(a, path):", "    return a * a"]
+    for level in reversed(range(30)):
+        lines += [
+            f"def level{level}(a, path):",
+            "    if path % 2 == 0:",
+            f"        return level{level + 1}(a + 0.05 * np.sin(a), path // 2)",
+            f"    return 1.01 * level{level + 1}(0.97 * a, path // 2)",
+        ]
+    with imported("\n".join(lines) + "\n", tmp_path / "call_tree.py") as tree:
+        derivative = grad(tree.level0, backend=backend)
+        for path in (0, 2**30 - 1, 123_456_789):
+            assert_gradient_is_right(derivative, tree.level0, (0.5, path))
