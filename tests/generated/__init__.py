@@ -1,0 +1,1 @@
+"""Whole programs made at random, and their derivatives checked against plain Python."""
