@@ -1,0 +1,91 @@
+"""Turn generated source into modules, reusing machine code from earlier processes."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import io
+import linecache
+import sys
+from pathlib import Path
+from types import ModuleType
+
+from s2sad.driver.cache_store import (
+    KEY_LENGTH,
+    Entry,
+    cache_dir,
+    cache_info,
+    clear_cache,
+    temporary_root,
+)
+
+__all__ = ["cache_dir", "cache_info", "clear_cache", "load_compiled", "load_plain"]
+
+_SOURCE_FILE = "generated.py"
+_compiled: dict[str, ModuleType] = {}
+
+
+def load_plain(source: str) -> ModuleType:
+    """A fresh module that runs `source`. Tracebacks and `pdb` show its lines."""
+    key = _digest(source)
+    module = ModuleType(f"s2sad_plain_{key}")
+    _run(source, module, f"<s2sad generated {key[:12]}>")
+    return module
+
+
+def load_compiled(source: str) -> ModuleType:
+    """The module for `source`. What it compiles at import with `cache=True` is kept on disk."""
+    if module := _compiled.get(source):
+        return module
+    from s2sad.driver import numba_cache  # importing Numba takes half a second
+
+    with numba_cache.compiler_lock:
+        if source not in _compiled:
+            _compiled[source] = _load_or_build(source, _digest(numba_cache.toolchain() + source))
+        return _compiled[source]
+
+
+def _load_or_build(source: str, key: str) -> ModuleType:
+    entry = Entry(cache_dir(), key)
+    if entry.is_intact():
+        entry.mark_used()
+        # It compiled once, so a failure is the entry's fault; any other recurs in the rebuild.
+        with contextlib.suppress(Exception):
+            return _import(source, key, entry, entry.path)
+        entry.discard()
+    with contextlib.suppress(OSError):
+        return _build(source, key, entry)
+    return _build(source, key, Entry(temporary_root(), key))
+
+
+def _build(source: str, key: str, entry: Entry) -> ModuleType:
+    with entry.drafting() as draft:
+        (draft / _SOURCE_FILE).write_bytes(source.encode())
+        return _import(source, key, entry, draft)
+
+
+def _import(source: str, key: str, entry: Entry, machine_code_folder: Path) -> ModuleType:
+    from s2sad.driver import numba_cache
+
+    # Cached code finds its module again by this name.
+    name = f"s2sad_compiled_{key}"
+    module = sys.modules[name] = ModuleType(name)
+    try:
+        with numba_cache.caching_in(machine_code_folder, module):
+            _run(source, module, str(entry.path / _SOURCE_FILE))
+    except BaseException:
+        del sys.modules[name]
+        raise
+    return module
+
+
+def _run(source: str, module: ModuleType, file: str) -> None:
+    module.__file__ = file
+    # With no time stamp, `linecache` keeps the lines whatever becomes of the file.
+    lines = io.StringIO(source, newline=None).readlines()
+    linecache.cache[file] = (len(source), None, lines, file)
+    exec(compile(source, file, "exec", dont_inherit=True), vars(module))
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:KEY_LENGTH]

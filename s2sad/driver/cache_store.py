@@ -1,0 +1,200 @@
+"""The cache on disk: private, checksummed, bounded, and shared between processes without locks.
+
+An entry is a folder. It is filled under a draft name and renamed into place, so others see all
+of it or none of it. Numba unpickles and runs what an entry holds, hence the care over ownership.
+"""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import hashlib
+import os
+import re
+import shutil
+import stat
+import sys
+import tempfile
+import time
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+SIZE_LIMIT = 512 << 20
+KEY_LENGTH = 32
+_CHECKSUMS = "checksums.txt"
+_ENTRY_OR_DRAFT = re.compile(rf"s2sad-[0-9a-f]{{{KEY_LENGTH}}}(\.[0-9a-f]{{32}})?")
+_ABANDONED_AFTER_SECONDS = 24 * 3600
+
+
+def cache_dir() -> Path:
+    """`S2SAD_CACHE_DIR`, or else a folder in the user's cache. It may not exist yet."""
+    if configured := os.environ.get("S2SAD_CACHE_DIR"):
+        return Path(os.path.abspath(os.path.expanduser(configured)))
+    if sys.platform == "win32":
+        base = os.environ.get("LOCALAPPDATA") or "~/AppData/Local"
+    elif sys.platform == "darwin":
+        base = "~/Library/Caches"
+    else:
+        base = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    return Path(os.path.abspath(os.path.expanduser(base)), "s2sad")
+
+
+@dataclass(frozen=True)
+class CacheInfo:
+    directory: Path
+    entries: int
+    size: int
+    size_limit: int
+    problem: str | None
+    """Why nothing can be kept in `directory`, if that is so."""
+
+
+def cache_info() -> CacheInfo:
+    root = cache_dir()
+    entries = [folder for folder in _our_folders(root) if not folder.suffix]
+    return CacheInfo(root, len(entries), sum(map(_size, entries)), SIZE_LIMIT, _problem(root))
+
+
+def clear_cache() -> int:
+    """Delete every entry and nothing else in the folder; return how many went."""
+    folders = _our_folders(cache_dir())
+    for folder in folders:
+        _discard(folder)
+    return sum(not folder.suffix and not folder.exists() for folder in folders)
+
+
+class Entry:
+    """The folder for one key under `root`."""
+
+    def __init__(self, root: Path, key: str) -> None:
+        self.root = root
+        self.path = root / f"s2sad-{key}"
+
+    def is_intact(self) -> bool:
+        """Whether it holds exactly the files that were published, and only we could alter them."""
+        try:
+            return (
+                _is_private(self.root)
+                and _is_private(self.path)
+                and (self.path / _CHECKSUMS).read_bytes() == self._checksums(self.path)
+            )
+        except OSError:
+            return False
+
+    def mark_used(self) -> None:
+        with contextlib.suppress(OSError):
+            os.utime(self.path)
+
+    @contextlib.contextmanager
+    def drafting(self) -> Iterator[Path]:
+        """An empty folder, which becomes the entry unless the block raises."""
+        self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not _is_private(self.root):
+            raise PermissionError(f"others can write to {self.root}")
+        draft = _draft_name(self.path)
+        draft.mkdir(mode=0o700)
+        try:
+            yield draft
+            # The work is done, so failing to keep it is no reason to fail.
+            with contextlib.suppress(OSError):
+                self._publish(draft)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+
+    def discard(self) -> None:
+        _discard(self.path)
+
+    def _publish(self, draft: Path) -> None:
+        (draft / _CHECKSUMS).write_bytes(self._checksums(draft))
+        if not self.is_intact():  # else another process won the race
+            self.discard()
+            draft.rename(self.path)
+        _evict(self.root, spare=self.path)
+
+    def _checksums(self, folder: Path) -> bytes:
+        rows = [self.path.name]
+        for file in sorted(folder.iterdir()):
+            if file.name != _CHECKSUMS:
+                rows.append(f"{hashlib.sha256(file.read_bytes()).hexdigest()}  {file.name}")
+        return os.fsencode("\n".join(rows) + "\n")
+
+
+_temporary_roots: dict[int, Path] = {}
+
+
+def temporary_root() -> Path:
+    """A private stand-in for a cache that cannot be used. It lasts as long as this process."""
+    process = os.getpid()
+    if process not in _temporary_roots:
+        _temporary_roots[process] = Path(tempfile.mkdtemp(prefix="s2sad-"))
+    return _temporary_roots[process]
+
+
+@atexit.register
+def _remove_temporary_root() -> None:
+    # By process, so that a forked child leaves its parent's folder alone.
+    if root := _temporary_roots.get(os.getpid()):
+        shutil.rmtree(root, ignore_errors=True)
+
+
+def _is_private(folder: Path) -> bool:
+    if sys.platform == "win32":
+        return True
+    status = folder.stat()
+    return status.st_uid == os.geteuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
+
+
+def _problem(root: Path) -> str | None:
+    existing = next(path for path in (root, *root.parents) if os.path.exists(path))
+    if not existing.is_dir() or not os.access(existing, os.W_OK | os.X_OK):
+        return "it cannot be written to"
+    if existing == root and not _is_private(root):
+        return "other users can write to it"
+    return None
+
+
+def _our_folders(root: Path) -> list[Path]:
+    try:
+        return [path for path in root.iterdir() if _ENTRY_OR_DRAFT.fullmatch(path.name)]
+    except OSError:
+        return []
+
+
+def _draft_name(folder: Path) -> Path:
+    return folder.with_suffix(f".{uuid.uuid4().hex}")
+
+
+def _size(folder: Path) -> int:
+    try:
+        with os.scandir(folder) as files:
+            return sum(file.stat().st_size for file in files)
+    except OSError:
+        return 0
+
+
+def _discard(folder: Path) -> None:
+    with contextlib.suppress(OSError):
+        if folder.is_symlink() or not folder.is_dir():
+            folder.unlink()
+        else:
+            # Renamed first, so that nobody publishes into a half-deleted folder.
+            shutil.rmtree(folder.rename(_draft_name(folder)))
+
+
+def _evict(root: Path, spare: Path) -> None:
+    """Keep the most recently used entries that fit, and drop the drafts of killed processes."""
+    last_used = {}
+    for folder in _our_folders(root):
+        with contextlib.suppress(OSError):
+            last_used[folder] = folder.stat().st_mtime
+    total = 0
+    for folder in sorted(last_used, key=last_used.__getitem__, reverse=True):
+        if folder.suffix:
+            unwanted = time.time() - last_used[folder] > _ABANDONED_AFTER_SECONDS
+        else:
+            total += _size(folder)
+            unwanted = total > SIZE_LIMIT and folder != spare
+        if unwanted:
+            _discard(folder)
