@@ -20,6 +20,7 @@ def unparse(node: gast.AST) -> str:
     """The source of a module (ending in a newline), a statement or an expression.
 
     Infinite and NaN constants print as `np.inf` and `np.nan`, so the module must import NumPy.
+    `match` statements, which astunparse predates, are not supported.
     """
     printer = _StatementPrinter()
     printer.dispatch(gast_to_ast(node))
