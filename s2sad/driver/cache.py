@@ -25,10 +25,11 @@ _SOURCE_FILE = "generated.py"
 _compiled: dict[str, ModuleType] = {}
 
 
-def load_plain(source: str) -> ModuleType:
-    """A fresh module that runs `source`. Tracebacks and `pdb` show its lines."""
+def load_plain(source: str, given: dict[str, object] | None = None) -> ModuleType:
+    """A fresh module that runs `source` among the names `given`. Tracebacks and `pdb` show its lines."""
     key = _digest(source)
     module = ModuleType(f"s2sad_plain_{key}")
+    vars(module).update(given or {})
     _run(source, module, f"<s2sad generated {key[:12]}>")
     return module
 

@@ -1,0 +1,18 @@
+"""Derivatives, from SSA to SSA."""
+
+from __future__ import annotations
+
+from s2sad.autodiff.forward import forward_mode
+from s2sad.autodiff.reverse import reverse_mode
+from s2sad.ir.nodes import Derivation, Function
+
+
+def differentiate(program: Function, derivation: Derivation, preallocate: bool) -> None:
+    """Turn `program`, a private copy of the primal, into its derivative.
+
+    With `preallocate`, loops of known length save into arrays instead of lists.
+    """
+    if derivation.mode == "forward":
+        forward_mode(program, derivation)
+    elif derivation.mode != "primal":
+        reverse_mode(program, derivation, preallocate)

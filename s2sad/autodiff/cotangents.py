@@ -1,0 +1,160 @@
+"""Where cotangents gather during the reverse sweep.
+
+A number's cotangent is a value. So is an array's, until the array is indexed, written, or used
+inside a nested block: then it gets a shadow, and a view's shadow is the same view of that.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from s2sad.autodiff.activity import Activity
+from s2sad.autodiff.mirror import derivative_name
+from s2sad.autodiff.twins import Twins
+from s2sad.ir import builder as b
+from s2sad.ir.aliases import root
+from s2sad.ir.nodes import Block, Op, Value, Var
+from s2sad.ir.shapes import Shape
+from s2sad.primitives import arrays, reductions, writes
+from s2sad.primitives.elementwise import Elementwise
+
+
+@dataclass
+class Frame:
+    """The reversal of one block, in progress."""
+
+    forward: Block
+    scope: b.Scope
+    pending: dict[Value, Value] = field(default_factory=dict)
+
+
+class Cotangents:
+    """Implements `Adjoint`, for the operation `current`."""
+
+    def __init__(self, activity: Activity, twins: Twins, at_risk: set[Op]) -> None:
+        self.activity, self.memory, self.twins, self.at_risk = (
+            activity,
+            activity.memory,
+            twins,
+            at_risk,
+        )
+        self.frames: list[Frame] = []
+        self.home: dict[Value, Frame] = {}
+        self.shadows: dict[Value, Value] = {}
+        self.current: Op
+        # The tangents of a rule that is being transposed, which the analysis has not seen.
+        self.linear: set[Value] = set()
+        # Cotangents left at a larger shape, as they may be while only element-wise rules apply.
+        self._unsummed: dict[Value, Shape] = {}
+        self._snapshots: dict[tuple[Op, Value], Op] = {}
+
+    @property
+    def frame(self) -> Frame:
+        return self.frames[-1]
+
+    def wants(self, value: Value) -> bool:
+        return value in self.linear or self.activity.is_active(value)
+
+    def needs_care(self, op: Op) -> bool:
+        return self.current in self.at_risk
+
+    def primal(self, value: Value) -> Value:
+        op = self.current
+        if not value.type.is_array or not self.memory.written_after(value, op):
+            return value
+        if (op, value) not in self._snapshots:
+            with b.at(b.Scope(Block())) as block, b.located(op.loc):
+                name = getattr(value, "name", None)
+                b.named(arrays.copy(value), name and f"old_{name}")
+            self._snapshots[op, value] = block.ops[0]
+        return self._snapshots[op, value].result
+
+    def snapshots(self, op: Op) -> tuple[list[Op], list[Op]]:
+        """The copies that must be taken before `op`, and after it."""
+
+        def of(values: list[Value] | list[Var]) -> list[Op]:
+            return [self._snapshots.pop((op, v)) for v in values if (op, v) in self._snapshots]
+
+        return of(op.args), of(op.results)
+
+    def shadow(self, array: Value) -> Value:
+        assert isinstance(array, Var)
+        if array.op is not None and array.op.prim.is_view(array.op):
+            op = array.op
+            return b.emit(op.prim, [self.shadow(op.args[0]), *op.args[1:]], op.attrs)[0]
+        if array in self.shadows:
+            return self.shadows[array]
+        if array in self.twins.companions:
+            return self.twins.companions[array]
+        with b.at(self.home[array].scope):
+            self.shadows[array] = b.named(arrays.new_zeros_like(array), derivative_name(array))
+        return self.shadows[array]
+
+    def _has_shadow(self, array: Value) -> bool:
+        return (
+            self.twins.is_shared(array)
+            or array in self.shadows
+            or self.home[array] is not self.frame
+            or self.home[root(array)] is not self.frame
+        )
+
+    def add(self, value: Value, cotangent: Value, like: Value | None = None) -> None:
+        if not self.wants(value):
+            return
+        shape = value.shape if like is None else self._unsummed.get(like, like.shape)
+        cotangent, shape = _sum_known_axes(cotangent, shape, value)
+        if not value.type.is_array:
+            cotangent = arrays.load(cotangent) if cotangent.type.is_array else cotangent
+        cotangent = b.convert(cotangent, value.type)
+        if value.type.is_array and not cotangent.type.is_array:
+            cotangent = arrays.broadcast(cotangent, *b.dims(value))
+        if value.type.is_array and self._has_shadow(value):
+            writes.assign(self.shadow(value), _summed(cotangent, shape, value), add=True)
+            return
+        earlier = self.frame.pending.get(value)
+        before = self._unsummed.pop(value, value.shape)
+        if (
+            isinstance(value, Var)
+            and _tolerates_stretch(value)
+            and (not earlier or before == shape)
+        ):
+            self._unsummed[value] = shape
+        else:
+            cotangent = _summed(cotangent, shape, value)
+            earlier = earlier and _summed(earlier, before, value)
+        total = earlier + cotangent if earlier else cotangent
+        self.frame.pending[value] = total
+
+    def take(self, value: Value) -> Value | None:
+        """The whole cotangent of `value`, once all its uses have been reversed."""
+        pending = self.frame.pending.pop(value, None)
+        shadow = None
+        if value.type.is_array and root(value) is value:
+            shadow = self.shadows.get(value) or self.twins.companions.get(value)
+        if shadow is None:
+            return pending and b.named(pending, derivative_name(value))
+        if pending is not None:
+            shape = self._unsummed.pop(value, value.shape)
+            writes.assign(shadow, _summed(pending, shape, value), add=True)
+        return shadow
+
+    def take_or_zero(self, value: Value) -> Value:
+        return self.take(value) or arrays.zeros_like(value)
+
+
+def _tolerates_stretch(value: Var) -> bool:
+    return value.op is not None and isinstance(value.op.prim, Elementwise)
+
+
+def _sum_known_axes(cotangent: Value, shape: Shape, value: Value) -> tuple[Value, Shape]:
+    """Sum over the axes along which `value` is certain to have been broadcast."""
+    extra = len(shape) - value.type.rank
+    ones = [k for k, n in enumerate(value.shape) if n == 1 and shape[extra + k] != 1]
+    axes = (*range(extra), *(extra + k for k in ones))
+    if axes:
+        cotangent = arrays.expand(reductions.total(cotangent, axes=axes), ones)
+    return cotangent, tuple(1 if k in ones else n for k, n in enumerate(shape[extra:]))
+
+
+def _summed(cotangent: Value, shape: Shape, value: Value) -> Value:
+    return cotangent if shape == value.shape else reductions.sum_to(cotangent, *b.dims(value))

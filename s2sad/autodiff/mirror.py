@@ -1,0 +1,139 @@
+"""Gives some values a companion that travels with them through branches, loops, calls and lists.
+
+Forward mode uses it for tangents, and reverse mode for shadows that must follow their arrays.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from s2sad.autodiff.activity import Activity
+from s2sad.ir import builder as b
+from s2sad.ir.aliases import list_entries
+from s2sad.ir.nodes import Block, Function, Op, Value, Var
+from s2sad.ir.types import Type
+from s2sad.primitives import arrays
+
+
+def derivative_name(value: Value) -> str | None:
+    name = getattr(value, "name", None)
+    return name and f"d_{name}"
+
+
+class Mirror:
+    def __init__(self, activity: Activity, calls: dict[Function, list[Op]]) -> None:
+        self.activity, self.memory, self.calls = activity, activity.memory, calls
+        self.companions: dict[Value, Value] = {}
+        callees = list(calls)[1:]
+        self._params = {f: self._chosen(f.params) for f in callees}
+        self._results = {
+            f: sorted({k for op in calls[f] for k in self._chosen(op.results)}) for f in callees
+        }
+
+    def has_companion(self, value: Value) -> bool:
+        raise NotImplementedError
+
+    def follow(self, op: Op) -> None:
+        """Append `op`, a plain operation, and whatever it does to companions."""
+        raise NotImplementedError
+
+    def _chosen(self, values: Sequence[Value]) -> list[int]:
+        return [k for k, value in enumerate(values) if self.has_companion(value)]
+
+    def is_shared(self, value: Value) -> bool:
+        """Whether it matters which memory `value` is, and not only what it holds."""
+        if not value.type.in_memory:
+            return False
+        return self.memory.is_written(value) or self.memory.of(value).tangled
+
+    def companion_type(self, value: Value) -> Type:
+        return value.type if self.is_shared(value) else value.type.with_layout("A")
+
+    def companion(self, value: Value) -> Value:
+        return self.companions.get(value) or arrays.zeros_like(value)
+
+    def _declare(self, value: Value) -> Var:
+        var = self.companions[value] = Var(self.companion_type(value), derivative_name(value))
+        return var
+
+    def _add_results(self, op: Op, positions: Sequence[int], types: Sequence[Type]) -> None:
+        for position, result_type in zip(positions, types, strict=True):
+            primal = op.results[position]
+            var = op.add_result(result_type, derivative_name(primal))
+            if self.has_companion(primal):
+                self.companions[primal] = var
+
+    def _result_types(self, function: Function) -> list[Type]:
+        sites = self.calls[function]
+        return [
+            function.result_types[k]
+            if any(self.is_shared(op.results[k]) for op in sites)
+            else function.result_types[k].with_layout("A")
+            for k in self._results[function]
+        ]
+
+    def run(self, prologue: Block) -> None:
+        """`prologue` sets up the companions of the entry's parameters."""
+        entry, *callees = self.calls
+        self._block(entry.body, [])
+        entry.body.ops[:0] = prologue.ops
+        for function in callees:
+            function.params.extend(
+                [self._declare(function.params[k]) for k in self._params[function]]
+            )
+            self._block(function.body, self._results[function])
+            function.result_types += self._result_types(function)
+
+    def _block(self, block: Block, yielded: Sequence[int]) -> None:
+        ops, block.ops = block.ops, []
+        with b.at(b.Scope(block)):
+            for op in ops:
+                with b.located(op.loc):
+                    self._op(op)
+            block.results += [self.companion(block.results[k]) for k in yielded]
+
+    def _op(self, op: Op) -> None:
+        if op.blocks:
+            self._region(op)
+        elif not self.activity.is_busy(op):
+            b.append(op)
+        elif op.name == "call":
+            op.args += [self.companion(op.args[k]) for k in self._params[op.callee]]
+            self._add_results(op, self._results[op.callee], self._result_types(op.callee))
+            b.append(op)
+        elif op.name.startswith("list_"):
+            self.follow_list(op)
+        else:
+            self.follow(op)
+
+    def _region(self, op: Op) -> None:
+        primals = list(op.carried if op.is_loop else op.results)
+        chosen = self._chosen(primals)
+        types = [self.companion_type(primals[k]) for k in chosen]
+        if op.is_loop:
+            op.args += [self.companion(op.inits[k]) for k in chosen]
+            op.body.params += [self._declare(primals[k]) for k in chosen]
+        for block in [op.body] if op.is_loop else op.blocks:
+            self._block(block, chosen)
+        self._add_results(op, chosen, types)
+        b.append(op)
+
+    def follow_list(self, op: Op) -> None:
+        """The companion list has the same fields; those without a derivative repeat the primal's."""
+        b.append(op)
+        if op.name == "list_new":
+            made = b.emit(op.prim, [], op.attrs)[0]
+            self.companions[op.result] = b.named(made, derivative_name(op.result))
+            return
+        entries = [] if op.results else list_entries(op)
+        record = [
+            self.companion(v)
+            if self.has_companion(v) or (v.type.is_scalar and v.type.is_inexact)
+            else v
+            for v in entries
+        ]
+        index = op.args[1 : len(op.args) - len(entries)]
+        fetched = b.emit(op.prim, [self.companions[op.args[0]], *index, *record])
+        for primal, var in zip(op.results, fetched, strict=True):
+            if self.has_companion(primal):
+                self.companions[primal] = b.named(var, derivative_name(primal))

@@ -1,0 +1,177 @@
+"""Brings forward values to the reverse sweep: by recomputing them, or by saving them.
+
+A block that saves anything has a tape of its own, and pushes one record each time it runs; its
+reverse pops that record as it starts. Push and pop are each other's transpose, which is what
+lets the result be differentiated again.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from s2sad.autodiff.min_cut import values_to_save
+from s2sad.ir import builder as b
+from s2sad.ir.aliases import Memory
+from s2sad.ir.nodes import Block, Function, Op, Value, Var
+from s2sad.ir.shapes import variables_in
+from s2sad.primitives import arrays, lists, writes
+from s2sad.primitives.functions import maximum
+
+
+@dataclass(eq=False)
+class Sweep:
+    forward: Block
+    reverse: Block
+    owner: Op | Function
+    parent: Sweep | None
+    # Forward variables for which the reverse block has parameters of its own.
+    in_reach: dict[Var, Value] = field(default_factory=dict)
+
+    def owners(self) -> Iterator[Op | Function]:
+        sweep: Sweep | None = self
+        while sweep is not None:
+            yield sweep.owner
+            sweep = sweep.parent
+
+
+def keep_residuals(entry: Function, sweeps: list[Sweep], memory: Memory, preallocate: bool) -> None:
+    """`sweeps` lists inner blocks before those around them."""
+    alive = {block for function in entry.reachable() for block in function.body.blocks()}
+    for sweep in sweeps:
+        if sweep.reverse in alive:
+            with b.located(None):
+                _Keeper(entry, sweep, memory, preallocate).run()
+
+
+class _Keeper:
+    def __init__(self, entry: Function, sweep: Sweep, memory: Memory, preallocate: bool) -> None:
+        self.entry, self.sweep, self.memory, self.preallocate = entry, sweep, memory, preallocate
+        self.local = set(sweep.forward.defined()) - sweep.in_reach.keys()
+        self.restored: dict[Var, Value] = dict(sweep.in_reach)
+        *self.regions, self.function = sweep.owners()
+
+    def run(self) -> None:
+        forward, reverse = self.sweep.forward, self.sweep.reverse
+        self._measure_in_forward()
+        uses = dict.fromkeys(reverse.operands())
+        needed = [v for v in uses if isinstance(v, Var) and v in self.local]
+        saved = sorted(values_to_save(needed, self._inputs), key=lambda var: var.serial)
+        with b.at(b.Scope(Block())) as prologue:
+            self._tape([var for var in saved if not self._export(var) and not self._store(var)])
+            wanted = self._recomputed(needed)
+            for op in forward.ops:
+                if op.results and op.result in wanted:
+                    args = [self.restored.get(v, v) if isinstance(v, Var) else v for v in op.args]
+                    with b.located(op.loc), b.one_step():
+                        again = b.emit(op.prim, args, op.attrs)[0]
+                    self.restored[op.result] = b.named(again, op.result.name)
+        reverse.ops[:0] = prologue.ops
+        reverse.substitute(self.restored)
+
+    def _measure_in_forward(self) -> None:
+        """Take lengths in the forward block, so that no array is saved only for its shape."""
+        for block in self.sweep.reverse.blocks():
+            moved = [op for op in block.ops if op.name == "dim" and op.args[0] in self.local]
+            block.ops = [op for op in block.ops if op not in moved]
+            self.sweep.forward.ops += moved
+            self.local.update(op.result for op in moved)
+
+    def _inputs(self, var: Var) -> list[Var] | None:
+        op = var.op
+        if op is None or op.blocks or len(op.results) > 1 or not op.prim.is_cheap(op):
+            return None
+        read = op.prim.reads(op)
+        if read and not self.memory.knows(op):
+            return None  # a snapshot
+        if any(self.memory.written_after(value, op) for value in read):
+            return None
+        return [arg for arg in op.args if isinstance(arg, Var) and arg in self.local]
+
+    def _recomputed(self, needed: list[Var]) -> set[Var]:
+        wanted: set[Var] = set()
+        waiting = list(needed)
+        while waiting:
+            var = waiting.pop()
+            if var not in wanted and var not in self.restored:
+                wanted.add(var)
+                waiting += self._inputs(var) or ()
+        return wanted
+
+    def _export(self, var: Var) -> bool:
+        """A branch that runs at most once hands a number on as one more result."""
+        once = self.function is self.entry and all(r.name == "if" for r in self.regions)
+        if not once or not var.type.is_scalar:
+            return False
+        owner = self.sweep.owner
+        assert isinstance(owner, Op)
+        for side in owner.blocks:
+            side.results.append(var if side is self.sweep.forward else b.placeholder(var.type))
+        self.restored[var] = owner.add_result(var.type, var.name)
+        return True
+
+    def _store(self, var: Var) -> bool:
+        """Loops whose lengths are known beforehand save into one array, at their indexes."""
+        loops = [region for region in reversed(self.regions) if isinstance(region, Op)]
+        plain = all(
+            op.name == "for" and op.attrs["until"] is None and op.attrs["step"] == 1 for op in loops
+        )
+        if not (self.preallocate and plain and self.function is self.entry and self._is_data(var)):
+            return False
+        top = self.entry.body
+        position = top.ops.index(loops[0])
+        ready = set(Block(top.params, top.ops[:position]).defined())
+        limits = [v for op in loops for v in op.args[:2] if isinstance(v, Var)]
+        if not ready.issuperset([*limits, *variables_in(var.shape)]):
+            return False
+        with b.at(b.Scope(Block())) as setup:
+            lengths = [*(op.args[1] - op.args[0] for op in loops), *b.dims(var)]
+            lengths = [maximum(length, 0) for length in lengths]
+            tape = arrays.allocate(*lengths, dtype=var.type.dtype, zeroed=False)
+            b.named(tape, f"saved_{var.name or 'value'}")
+        top.ops[position:position] = setup.ops
+
+        def index() -> list[Value]:
+            return [op.body.params[0] - op.args[0] for op in loops]
+
+        if var.type.is_array:
+            self._save([var], lambda: writes.assign(arrays.view(tape, index()), var, add=False))
+            again = arrays.reshape(arrays.view(tape, index()), *b.dims(var))
+        else:
+            self._save([var], lambda: writes.store(tape, var, *index(), add=False))
+            again = b.convert(arrays.load(tape, *index()), var.type)
+        self.restored[var] = b.named(again, var.name)
+        return True
+
+    def _save(self, saved: list[Var], emit: Callable[[], object]) -> None:
+        """Save as soon as the values exist; but after any recursive call, whose records come first."""
+        ops = self.sweep.forward.ops
+        ready = [k + 1 for k, op in enumerate(ops) if any(var.op is op for var in saved)]
+        position = max(ready, default=0) if self.function is self.entry else len(ops)
+        with b.at(b.Scope(Block())) as saving:
+            emit()
+        ops[position:position] = saving.ops
+
+    def _is_data(self, var: Var) -> bool:
+        """Whether a copy of `var` is as good as `var`; a twin's is not."""
+        if not var.type.is_array:
+            return var.type.is_scalar
+        if var.op is not None and var.op.name == "copy":
+            return True
+        return self.memory.knows(var) and not self.memory.is_written(var)
+
+    def _tape(self, saved: list[Var]) -> None:
+        if not saved:
+            return
+        name = saved[0].name if len(saved) == 1 else None
+        with b.at(b.Scope(Block())) as setup:
+            tape = lists.new(fields=tuple(var.type for var in saved))
+            b.named(tape, f"saved_{name}" if name else "saved")
+        self.entry.body.ops[:0] = setup.ops
+        self._save(saved, lambda: lists.push(tape, *saved))
+        for var, again in zip(saved, b.emit(lists.pop, [tape]), strict=True):
+            b.named(again, var.name)
+            known_shape = var.type.rank and self.local.isdisjoint(variables_in(var.shape))
+            if self.preallocate and known_shape and var.type.layout == "C":
+                again = arrays.reshape(again, *b.dims(var))  # restates the shape, for fusion
+            self.restored[var] = again

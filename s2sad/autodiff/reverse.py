@@ -1,0 +1,284 @@
+"""Reverse mode.
+
+The primal stays in place as the forward sweep. The reverse sweep is written after it as though
+every forward value were still in reach; `residuals` then makes that true, once dead code is gone.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator, Sequence
+
+from s2sad.autodiff.activity import Activity
+from s2sad.autodiff.cotangents import Cotangents, Frame
+from s2sad.autodiff.mirror import derivative_name
+from s2sad.autodiff.residuals import Sweep, keep_residuals
+from s2sad.autodiff.twins import Twins
+from s2sad.ir import builder as b
+from s2sad.ir.closures import close_over
+from s2sad.ir.liveness import remove_dead_code
+from s2sad.ir.nodes import Block, Const, Derivation, Function, Op, Value, Var
+from s2sad.ir.types import INT
+from s2sad.primitives import arrays
+
+
+@dataclasses.dataclass
+class _Backward:
+    """The reverse half of a callee, and the positions in the forward half that it deals with."""
+
+    function: Function
+    results: list[int]  # it takes their cotangents,
+    arrays: list[int]  # then these arguments,
+    shadows: list[int]  # then the shadows of these,
+    scalars: list[int]  # and returns the cotangents of these
+
+
+def reverse_mode(entry: Function, derivation: Derivation, preallocate: bool) -> None:
+    activity = Activity(entry, derivation)
+    at_risk = activity.cotangents_at_risk()
+    reverser = _Reverser(activity, at_risk)
+    reverser.entry(entry, derivation)
+    for callee in reverser.backward:
+        reverser.callee(callee)
+    remove_dead_code(entry, keep_calls=True)
+    keep_residuals(entry, reverser.sweeps, activity.memory, preallocate)
+    close_over(entry)
+
+
+class _Reverser:
+    def __init__(self, activity: Activity, at_risk: set[Op]) -> None:
+        self.activity = activity
+        calls = activity.split_off_idle_calls()
+        self.busy = {op for f in calls for op in f.body.walk() if activity.is_busy(op)}
+        self.by_value = {
+            var
+            for function in calls
+            for block in function.body.blocks()
+            for var in block.defined()
+            if activity.is_active(var)
+            and not (var.type.in_memory and activity.memory.of(var).tangled)
+        }
+        self.backward = {f: self._declare(f, sites) for f, sites in list(calls.items())[1:]}
+        self.twins = Twins(activity, calls)
+        self.adjoint = Cotangents(activity, self.twins, at_risk)
+        self.sweeps: list[Sweep] = []
+        self._open: list[Sweep] = []
+
+    def _declare(self, function: Function, sites: list[Op]) -> _Backward:
+        params, active = function.params, self.activity.is_active
+        results = sorted(
+            {k for op in sites for k, v in enumerate(op.results) if v in self.by_value}
+        )
+        held = [k for k, param in enumerate(params) if param.type.is_array]
+        shadows = [k for k, param in enumerate(params) if param.type.in_memory and active(param)]
+        scalars = [k for k, param in enumerate(params) if param.type.is_scalar and active(param)]
+        inputs = [
+            *(Var(function.result_types[k].with_layout("A"), "d_result") for k in results),
+            *(Var(params[k].type, params[k].name) for k in held),
+            *(Var(params[k].type, derivative_name(params[k])) for k in shadows),
+        ]
+        types = [params[k].type for k in scalars]
+        backward = Function(f"{function.name}_reverse", Block(inputs), types, function.loc)
+        function.name += "_forward"
+        return _Backward(backward, results, held, shadows, scalars)
+
+    @contextlib.contextmanager
+    def _reversing(self, forward: Block, owner: Op | Function) -> Iterator[Sweep]:
+        """Make the block being built the reverse of `forward`."""
+        frame = Frame(forward, b.cursor.scope)
+        sweep = Sweep(forward, frame.scope.block, owner, self._open[-1] if self._open else None)
+        self.adjoint.home.update(dict.fromkeys(forward.defined(), frame))
+        self.adjoint.frames.append(frame)
+        self._open.append(sweep)
+        yield sweep
+        self.adjoint.frames.pop()
+        self.sweeps.append(self._open.pop())
+
+    def entry(self, entry: Function, derivation: Derivation) -> None:
+        adjoint = self.adjoint
+        with b.at(b.Scope(Block())) as block, b.located(None), self._reversing(entry.body, entry):
+            for output in self.activity.outputs:
+                if derivation.mode == "gradient":
+                    seed: Value = b.convert(Const(1.0), output.type)
+                else:
+                    entry.params.append(Var(output.type.with_layout("C"), "d_result"))
+                    seed = entry.params[-1]
+                    if output.type.rank:
+                        seed = arrays.reshape(seed, *b.dims(output))
+                adjoint.add(output, seed)
+            self._reverse_ops(entry.body)
+            gradients = [adjoint.take_or_zero(entry.params[k]) for k in derivation.wrt]
+            gradients = [arrays.copy(g) if g.type.is_array else g for g in gradients]
+        self.sweeps.pop()  # at the top, forward values are simply in scope
+        entry.body.ops += block.ops
+        entry.body.results += gradients
+        entry.result_types += [gradient.type for gradient in gradients]
+
+    def callee(self, forward: Function) -> None:
+        backward, adjoint = self.backward[forward], self.adjoint
+        inputs = iter(backward.function.params)
+        with b.function_body(backward.function) as block, b.located(None):
+            with self._reversing(forward.body, forward) as sweep:
+                seeds = [(forward.body.results[k], next(inputs)) for k in backward.results]
+                sweep.in_reach = {forward.params[k]: next(inputs) for k in backward.arrays}
+                adjoint.shadows.update({forward.params[k]: next(inputs) for k in backward.shadows})
+                for result, seed in seeds:
+                    adjoint.add(result, seed)
+                self._reverse_ops(forward.body)
+                block.results = [adjoint.take_or_zero(forward.params[k]) for k in backward.scalars]
+
+    def _reverse_ops(self, block: Block) -> None:
+        with_snapshots: list[Op] = []
+        for op in reversed(block.ops):
+            if op in self.busy:
+                with b.located(op.loc), b.one_step():
+                    self.adjoint.current = op
+                    self._reverse(op)
+            before, after = self.adjoint.snapshots(op)
+            with_snapshots += [*after, op, *before]
+        block.ops = with_snapshots[::-1]
+
+    def _reverse(self, op: Op) -> None:
+        adjoint = self.adjoint
+        if op.name == "if":
+            self._branch(op)
+        elif op.is_loop:
+            self._loop(op)
+        elif op.name == "call":
+            self._call(op)
+        elif op.name.startswith("list_"):
+            numbers = [adjoint.take(v) if v.type.is_scalar else None for v in op.results]
+            self.twins.reverse_list(op, numbers, adjoint)
+        elif op.prim.writes:
+            op.prim.transpose(op, adjoint.shadow(op.args[0]), adjoint)
+        else:
+            cotangents = [adjoint.take(v) if adjoint.wants(v) else None for v in op.results]
+            wanted = any(adjoint.wants(op.args[k]) for k in op.prim.differentiable(op))
+            if not wanted or not any(cotangents) or self.activity.is_stopped(op):
+                return
+            if op.prim.has_transpose:
+                assert cotangents[0] is not None
+                op.prim.transpose(op, cotangents[0], adjoint)
+            else:
+                self._transpose_tangent(op, cotangents)
+
+    def _transpose_tangent(self, op: Op, cotangents: Sequence[Value | None]) -> None:
+        """Write out the forward rule for unknown tangents, and reverse its linear part."""
+        adjoint = self.adjoint
+        unknowns: list[Var | None] = [None] * len(op.args)
+        for position in op.prim.differentiable(op):
+            if adjoint.wants(arg := op.args[position]):
+                unknown = unknowns[position] = Var(arg.type.with_layout("A"))
+                unknown.shape = arg.shape
+        saved = Op(op.prim, list(map(adjoint.primal, op.args)), op.attrs)
+        saved.results = [v for v in map(adjoint.primal, op.results) if isinstance(v, Var)]
+        with b.nested() as rule:
+            tangents = op.prim.tangent(saved, unknowns, adjoint.needs_care(op))
+        adjoint.linear.update(filter(None, unknowns))
+        linear_ops = []
+        for step in rule.ops:
+            if any(arg in adjoint.linear for arg in step.args):
+                linear_ops.append(step)
+                adjoint.linear.update(step.results)
+            else:
+                b.append(step)
+        adjoint.home.update(
+            dict.fromkeys([*rule.defined(), *filter(None, unknowns)], adjoint.frame)
+        )
+        for tangent, cotangent, result in zip(tangents, cotangents, op.results, strict=True):
+            if tangent and cotangent:
+                adjoint.add(
+                    tangent,
+                    cotangent,
+                    like=result if tangent.type.rank < result.type.rank else None,
+                )
+        for step in reversed(linear_ops):
+            self._reverse(step)
+        for arg, unknown in zip(op.args, unknowns, strict=True):
+            if unknown and (cotangent := adjoint.take(unknown)):
+                adjoint.add(arg, cotangent)
+
+    def _outer_numbers(self, op: Op) -> list[Var]:
+        """The active numbers from outside that the blocks of `op` use."""
+        inside = Op(op.prim, [], blocks=op.blocks)
+        return [v for v in inside.free_variables() if v.type.is_scalar and self.adjoint.wants(v)]
+
+    def _branch(self, op: Op) -> None:
+        adjoint = self.adjoint
+        seeds = [adjoint.take(v) if v in self.by_value else None for v in op.results]
+        outer = self._outer_numbers(op)
+        before = {v: adjoint.frame.pending[v] for v in outer if v in adjoint.frame.pending}
+        sides = []
+        for truth, side in zip((True, False), op.blocks, strict=True):
+            with b.nested() as block, self._reversing(side, op):
+                b.assume(op.args[0], truth)
+                adjoint.frame.pending.update(before)
+                for value, seed in zip(side.results, seeds, strict=True):
+                    if seed is not None:
+                        adjoint.add(value, seed)
+                self._reverse_ops(side)
+                block.results = [adjoint.take_or_zero(v) for v in outer]
+            sides.append(block)
+        # Not `finish_if`: a forward value that both sides yield would escape its block.
+        reverse = Op(op.prim, [op.args[0]], blocks=sides, loc=b.cursor.loc)
+        for value in outer:
+            adjoint.frame.pending[value] = reverse.add_result(value.type, derivative_name(value))
+        b.append(reverse)
+
+    def _loop(self, op: Op) -> None:
+        adjoint = self.adjoint
+        chosen = [k for k, param in enumerate(op.carried) if param in self.by_value]
+        outer = self._outer_numbers(op)
+        inits = [adjoint.take_or_zero(v) for v in (*(op.results[k] for k in chosen), *outer)]
+        primals = [*(op.carried[k] for k in chosen), *outer]
+        carried = [Var(v.type.with_layout("A"), derivative_name(v)) for v in primals]
+        start, stop, step = self._trips(op)
+        index = b.loop_index(
+            start, stop, step, op.body.params[0].name if op.name == "for" else None
+        )
+        with b.nested([index, *carried]) as block, self._reversing(op.body, op) as sweep:
+            if op.name == "for":
+                sweep.in_reach = {op.body.params[0]: index}
+            adjoint.frame.pending.update(zip(outer, carried[len(chosen) :], strict=True))
+            for position, cotangent in zip(chosen, carried, strict=False):
+                adjoint.add(op.body.results[position], cotangent)
+            self._reverse_ops(op.body)
+            block.results = [adjoint.take_or_zero(v) for v in primals]
+        backwards = op.name == "for" and not op.attrs["reverse"]
+        finals = b.finish_for(start, stop, inits, block, step, backwards)
+        adjoint.frame.pending.update(zip(outer, finals[len(chosen) :], strict=True))
+        for position, cotangent in zip(chosen, finals, strict=False):
+            adjoint.add(op.inits[position], cotangent)
+
+    def _trips(self, op: Op) -> tuple[Value, Value, int]:
+        """The range that the forward loop really ran over; it is made to count if it must."""
+        if op.name == "for" and op.attrs["until"] is None:
+            return op.args[0], op.args[1], op.attrs["step"]
+        count = Var(INT, "trips")
+        count.bounds = 0, 2**50
+        op.args.append(Const(0))
+        op.body.params.append(count)
+        with b.at(b.Scope(op.body)), b.located(None):
+            op.body.results.append(b.named(count + 1, "trips"))
+        trips = op.add_result(INT, "trips")
+        trips.bounds = count.bounds
+        if op.name == "while":
+            return Const(0), trips, 1
+        return op.args[0], op.args[0] + op.attrs["step"] * trips, op.attrs["step"]
+
+    def _call(self, op: Op) -> None:
+        adjoint, backward = self.adjoint, self.backward[op.callee]
+        seeds = [
+            adjoint.take_or_zero(result) if result in self.by_value else arrays.zeros_like(result)
+            for result in (op.results[k] for k in backward.results)
+        ]
+        args = [
+            *seeds,
+            *(op.args[k] for k in backward.arrays),
+            *(adjoint.shadow(op.args[k]) for k in backward.shadows),
+        ]
+        for position, cotangent in zip(
+            backward.scalars, b.call(backward.function, args), strict=True
+        ):
+            adjoint.add(op.args[position], cotangent)

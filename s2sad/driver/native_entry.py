@@ -1,0 +1,79 @@
+"""A compiled derivative as a function that the user's own Numba code can call."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from s2sad.driver import cache, pipeline
+from s2sad.emit import syntax
+from s2sad.emit.interface import Facade
+from s2sad.emit.module import Module
+from s2sad.emit.unparse import unparse
+from s2sad.errors import UnsupportedError
+from s2sad.frontend.program import Program
+from s2sad.ir import templates
+
+_DEEPEST_RECURSION = 100_000
+
+
+def native_entry(program: Program) -> Any:
+    """Captured values are frozen into it, and errors arrive as the kernel's `Failure`."""
+    import numba
+
+    interface, loc = program.interface, program.entry.loc
+    plain = all(value in (tuple, None) for value in templates.literals(interface.result))
+    if interface.updates or interface.passed or not plain:
+        raise UnsupportedError(
+            "a function for Numba can return only numbers, arrays and tuples, and set no state", loc
+        )
+    generated = pipeline.generate(program, "numba")
+    kernel = cache.load_compiled(generated.kernels).kernel
+    own = [parameter for parameter in interface.parameters if parameter.name not in program.hidden]
+    facade = Facade(interface, Module("numba"))
+    namespace: dict[str, Any] = {"np": np, "kernel": kernel}
+    lines, args = [], []
+    for k, (given, source) in enumerate(
+        zip(program.inputs.parameters, interface.inputs, strict=True)
+    ):
+        code, of = unparse(facade.fetch(source.path)), given.var.type
+        if source.path.parameter in program.hidden:
+            namespace[code] = np.array(given.example, of.dtype) if of.is_array else given.example
+        dtype = f"np.{of.dtype.name.replace('bool', 'bool_')}"
+        if of.is_scalar:
+            args.append(f"{dtype}({code})")
+        elif of.is_array:
+            is_shared = k in interface.shared and source.path.parameter not in program.hidden
+            if is_shared and of.layout != "C":
+                raise UnsupportedError(
+                    "a function for Numba can write only into contiguous arrays", loc
+                )
+            lines.append(f"assert {code}.ndim == {of.rank}")
+            flat = (
+                f"{code}.reshape(-1)"
+                if is_shared
+                else f"{code}.flatten().astype({dtype})"
+                if given.convert or code in namespace
+                else f"np.ascontiguousarray({code}).ravel()"
+            )
+            args += [flat, *(f"{code}.shape[{axis}]" for axis in range(of.rank))]
+    args += [str(_DEEPEST_RECURSION)] * (len(kernel.signatures[0]) - len(args))
+    targets, results = [], []
+    for k, of in enumerate(program.entry.result_types):
+        lengths = [f"_s2_r{k}_{axis}" for axis in range(of.rank if of.rank > 1 else 0)]
+        targets += [f"_s2_r{k}", *lengths]
+        results.append(
+            syntax.expression(
+                f"_s2_r{k}"
+                + (f".reshape(({', '.join(lengths)}))" if of.is_array and of.rank != 1 else "")
+            )
+        )
+    lines.append(f"{', '.join(targets) or '_'} = kernel({', '.join(args)})")
+    lines.append(f"return {unparse(facade.module.render(interface.result, results))}")
+    defaults = {f"_s2_{p.name}": p.default for p in own if p.default is not p.empty}
+    params = ", ".join(
+        facade.names[p.name] + (f"=_s2_{p.name}" if p.default is not p.empty else "") for p in own
+    )
+    source_text = f"def {interface.name}({params}):\n" + "".join(f"    {line}\n" for line in lines)
+    return numba.njit(getattr(cache.load_plain(source_text, namespace | defaults), interface.name))

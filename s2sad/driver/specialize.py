@@ -1,0 +1,231 @@
+"""Compiles a transformed function for each kind of call it meets, and runs the one that fits."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import inspect
+import os
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from s2sad.driver import cache, journal, pipeline, tracebacks
+from s2sad.driver.dispatch import guarded
+from s2sad.emit.generate import Generated
+from s2sad.errors import FallbackWarning, LimitError, Location, UnsupportedError
+from s2sad.frontend import program as front_end
+from s2sad.frontend.program import Call, Program
+from s2sad.frontend.values import Site
+from s2sad.markers import MISS, Request
+
+_MOST_SPECIALISATIONS = 32
+_COMPILER_DEPTH = 20_000
+
+_lock = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock._at_fork_reinit
+    )  # type: ignore[attr-defined]
+
+
+@contextlib.contextmanager
+def compiling(loc: Location | None) -> Iterator[None]:
+    """One compilation at a time, with room for the compiler's own recursion."""
+    with _lock:
+        usual = sys.getrecursionlimit()
+        sys.setrecursionlimit(max(usual, _COMPILER_DEPTH))
+        try:
+            yield
+        except RecursionError:
+            raise LimitError("this function is nested too deeply to compile", loc) from None
+        finally:
+            sys.setrecursionlimit(usual)
+
+
+def load(generated: Generated, calls_outside: bool = False) -> Callable[..., Any]:
+    given = dict(vars(cache.load_compiled(generated.kernels))) if generated.kernels else {}
+    given = {name: value for name, value in given.items() if not name.startswith("__")}
+    module = cache.load_plain(generated.main.text, given | generated.objects)
+    vars(module)["UnsupportedError"] = UnsupportedError
+    if calls_outside:
+        vars(module).update(outside=journal.outside, print=journal.print_once)
+    tracebacks.register(module, generated.main)
+    function: Callable[..., Any] = getattr(module, generated.name)
+    return function
+
+
+@dataclass
+class Specialisation:
+    program: Program
+    backend: str
+    run: Callable[..., Any]
+    arguments: Callable[..., Any]  # gives (args, keywords) for `run`, or MISS
+
+    @functools.cached_property
+    def run_pullback(self) -> Callable[..., Any]:
+        assert self.program.pullback is not None
+        with compiling(self.program.entry.loc):
+            generated = pipeline.generate(self.program.pullback, self.backend)
+            return load(generated, bool(self.program.outside_calls))
+
+
+@dataclass
+class Outcome:
+    result: Any
+    specialisation: Specialisation
+    keywords: dict[str, Any]  # as they were before the run
+    journal: journal.Journal
+
+
+class Specialiser:
+    def __init__(
+        self,
+        function: Any,
+        request: Request,
+        backend: str,
+        name: str,
+        summary: str,
+        loc: Location | None,
+    ) -> None:
+        self.function, self.request, self.backend = function, request, backend
+        self.name, self.summary, self.loc = name, summary, loc
+        self.direct: list[Callable[..., Any]] = []  # each runs its program if the call fits it
+        self.latest: list[Specialisation] = []
+        self._observed: dict[Site, Any] = {}
+        self._has_warned = False
+
+    def bind(self, signature: inspect.Signature, args: Any, keywords: Any) -> Call:
+        bound = signature.bind(*args, **keywords)
+        bound.apply_defaults()
+        return Call(
+            self.function,
+            self.request,
+            signature,
+            dict(bound.arguments),
+            self.name,
+            self.summary,
+            self.loc,
+        )
+
+    def lower(self, call: Call, backend: str, guess_results: bool = False) -> Program:
+        expand = functools.partial(pipeline.expand, compiled=backend == "numba")
+        return front_end.lower(call, expand, self._observed, guess_results)
+
+    def generate(self, call: Call, backend: str) -> Generated:
+        with compiling(self.loc):
+            return pipeline.generate(self.lower(call, backend, guess_results=True), backend)
+
+    def _build(self, call: Call) -> Specialisation:
+        backend = "numpy" if self.backend == "numpy" else "numba"
+        program = self.lower(call, backend)
+        try:
+            run = load(pipeline.generate(program, backend), bool(program.outside_calls))
+        except UnsupportedError as error:
+            if self.backend != "auto":
+                raise
+            backend, program = "numpy", self.lower(call, "numpy")
+            run = load(pipeline.generate(program, backend), bool(program.outside_calls))
+            if not self._has_warned:
+                self._has_warned = True
+                warnings.warn(
+                    f"{self.name} runs uncompiled, because of {error}",
+                    FallbackWarning,
+                    stacklevel=6,
+                )
+        arguments = guarded(program, call.signature, lambda *args, **keywords: (args, keywords))
+        direct = guarded(program, call.signature, run)
+        direct.call = arguments.call = call  # type: ignore[attr-defined]
+        if not program.outside_calls and program.pullback is None:
+            self.direct = [direct, *self.direct[:_MOST_SPECIALISATIONS]]
+        return Specialisation(program, backend, run, arguments)
+
+    def _find(
+        self, signature: inspect.Signature, args: Any, keywords: Any
+    ) -> tuple[Specialisation, Any]:
+        def search() -> tuple[Specialisation, Any] | None:
+            fits = ((s, s.arguments(*args, **keywords)) for s in self.latest)
+            return next((fit for fit in fits if fit[1] is not MISS), None)
+
+        if found := search():
+            return found
+        with compiling(self.loc):
+            if not search():  # another thread may have been first
+                built = self._build(self.bind(signature, args, keywords))
+                self.latest = [built, *self.latest[:_MOST_SPECIALISATIONS]]
+        found = search()
+        if found is None:
+            raise UnsupportedError(
+                "a value that this function reads is different each time it is fetched", self.loc
+            )
+        return found
+
+    def run(self, signature: inspect.Signature, args: Any, keywords: Any) -> Outcome:
+        """The general way to make a call; `direct` is the quick one."""
+        record, surprises = journal.Journal(), 0
+        while True:
+            chosen, (given, named) = self._find(signature, args, keywords)
+            program = chosen.program
+            kept = (
+                {k: _snapshot(value) for k, value in named.items()} if program.pullback else named
+            )
+            state = _shared_arrays(program) if program.outside_calls else []
+            try:
+                with record.replaying(), np.errstate(all="ignore"):
+                    result = chosen.run(*given, **named)
+            except TypeError as error:
+                if type(error).__name__ != "UnexpectedResult":
+                    raise
+                site, surprises = program.outside_calls[error.args[1]], surprises + 1
+                if surprises > 4 * len(program.outside_calls) + 8:
+                    raise UnsupportedError(
+                        "this call returns a different kind of value each time", site.loc
+                    ) from None
+                self._observed[site] = error.args[2]
+                self.latest = [s for s in self.latest if s is not chosen]
+                for array, before in state:
+                    array[...] = before
+                continue
+            if program.outside_calls and not program.interface.updates:
+                _require_unchanged(named, chosen.arguments(*args, **keywords), program)
+            return Outcome(result, chosen, kept, record)
+
+
+def _snapshot(value: Any) -> Any:
+    return (
+        value.copy(order="K")
+        if isinstance(value, np.ndarray)
+        else value[:]
+        if type(value) is list
+        else value
+    )
+
+
+def _shared_arrays(program: Program) -> list[tuple[Any, Any]]:
+    """The caller's arrays that the program may write, each with its present contents."""
+    arrays = (program.inputs.parameters[k].example for k in program.interface.shared)
+    return [
+        (array, array.copy())
+        for array in arrays
+        if isinstance(array, np.ndarray) and array.flags.writeable
+    ]
+
+
+def _require_unchanged(before: dict[str, Any], after: Any, program: Program) -> None:
+    """Captured values are read as the call starts, so outside code must not rebind them."""
+
+    def differs(name: str) -> bool:
+        old, new = before[name], after[1][name]
+        return old is not new and not (np.isscalar(old) and old == new) and not callable(old)
+
+    if after is MISS or any(map(differs, program.hidden)):
+        raise UnsupportedError(
+            "outside code changed a global or an attribute that this function also reads",
+            program.outside_calls[0].loc,
+            "pass that value as an argument",
+        )

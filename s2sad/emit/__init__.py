@@ -1,0 +1,1 @@
+"""SSA to Python source."""

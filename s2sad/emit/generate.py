@@ -1,0 +1,227 @@
+"""Assembles whole modules for the two backends."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import gast
+
+from s2sad.emit import syntax
+from s2sad.emit.dialect import Dialect
+from s2sad.emit.interface import Facade, Interface
+from s2sad.emit.module import Module, Source
+from s2sad.emit.numba_dialect import NumbaDialect, boxed, numba_type
+from s2sad.emit.numpy_dialect import NumPyDialect
+from s2sad.emit.syntax import Node
+from s2sad.emit.writer import FunctionWriter
+from s2sad.ir.nodes import Const, Function
+from s2sad.ir.types import Type
+
+_OPTIONS = 'error_model="numpy"'
+
+
+@dataclass(frozen=True)
+class Generated:
+    """A module in parts. Exported, they are one file.
+
+    Run here, `kernels` goes through the cache by itself, since it does not change with
+    captured values, and `objects` take the place of the `bindings` that import them.
+    """
+
+    name: str
+    kernels: str
+    bindings: str
+    main: Source
+    objects: dict[str, Any]
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(filter(None, (self.kernels, self.bindings, self.main.text)))
+
+
+def _returning(results: Sequence[Node]) -> list[Node]:
+    return [gast.Return(syntax.one_or_tuple(results))] if results else []
+
+
+def _write(function: Function, dialect: Dialect, extra: Sequence[str] = ()) -> Node:
+    writer = FunctionWriter(function, dialect)
+    params = [writer.declare(param) for param in function.params]
+    return syntax.function(
+        dialect.module.functions[function], [*params, *extra], writer.body(_returning)
+    )
+
+
+def _converted(node: Node, to: Type) -> Node:
+    if to.is_array:
+        return syntax.expression(f"np.asarray(_0, np.{to.dtype.name})", node)
+    return syntax.call(str(to) if to.weak else f"np.{to}", [node])
+
+
+def numpy_module(entry: Function, interface: Interface) -> Generated:
+    module = Module("numpy")
+    module.functions = {function: module.claim(function.name) for function in entry.reachable()[1:]}
+    dialect, facade = NumPyDialect(module, entry), Facade(interface, module)
+    module.claim_objects(entry, [interface.result, *interface.updates])
+    writer = FunctionWriter(entry, dialect)
+    body = facade.guards([k for k, param in enumerate(entry.params) if param.type.is_array])
+    pairs = list(zip(entry.params, interface.inputs, strict=True))
+    writer.hold(facade.names.values())
+    for param, source in pairs:
+        node = facade.fetch(source.path)
+        if not source.path.steps:
+            writer.names[param] = node.id
+        elif writer.schedule.used[param]:
+            writer.declare(param)
+        if writer.schedule.used[param] and (source.path.steps or source.convert):
+            value = _converted(node, param.type) if source.convert else node
+            body.append(syntax.assign(syntax.name(writer.names[param]), value))
+    module.taken.update(facade.names[path.parameter] for path in interface.passed)
+    writer.holders = {writer.names[param]: param for param, _ in pairs if param in writer.names}
+    body += writer.body(facade.finish)
+    is_careful = any(op.name == "chain" or op.attrs.get("careful") for op in entry.all_ops())
+    quiet = [syntax.expression('np.errstate(all="ignore")')] if is_careful else []
+    definitions = [*facade.define(body, quiet), *(_write(f, dialect) for f in module.functions)]
+    return Generated(
+        interface.name, "", module.bindings(), module.source(definitions)[0], module.objects
+    )
+
+
+def numba_module(
+    lowered: Function, original: Function, interface: Interface, is_recursive: bool
+) -> Generated:
+    """`lowered` is `original` on flat buffers."""
+    module = Module("numba")
+    kernel, explain = module.claim("kernel"), module.claim("explain")
+    module.functions = {f: module.claim(f.name) for f in lowered.reachable()[1:]} | {
+        lowered: kernel
+    }
+    dialect = NumbaDialect(module, lowered)
+    kernels, defined = module.source(_kernels(lowered, dialect))
+
+    facade = Facade(interface, module)
+    run = module.claim("run")
+    wrapper = _Wrapper(facade, original)
+    body = facade.guards([k for k, param in enumerate(original.params) if param.type.is_array])
+    body += wrapper.call(run, explain if dialect.sites else None, is_recursive)
+    definitions = [
+        # Skips Numba's dispatch on types, which the conversions below make needless.
+        *syntax.statements(f"{run} = {kernel}.get_overload({kernel}.signatures[0])"),
+        *([_explainer(explain, dialect)] if dialect.sites else []),
+        *facade.define(body),
+    ]
+    main = module.source(definitions, sorted(defined))[0]
+    return Generated(interface.name, kernels.text, module.bindings(), main, module.objects)
+
+
+def _kernels(entry: Function, dialect: NumbaDialect) -> list[Node]:
+    ordered: list[Function] = []
+
+    def visit(function: Function) -> None:
+        if function not in ordered:
+            for callee in function.callees():
+                visit(callee)
+            ordered.append(function)
+
+    visit(entry)
+    written = []
+    for function in ordered:
+        dialect.current = function
+        extra = [dialect.failure] if function in dialect.fallible else []
+        node = _write(function, dialect, extra)
+        if function is entry:
+            types = "".join(f"{numba_type(param.type)}, " for param in function.params).rstrip()
+            node.decorator_list = [syntax.expression(f'njit("({types})", cache=True, {_OPTIONS})')]
+            if dialect.fallible:
+                node.body[:0] = syntax.statements(
+                    f"{dialect.failure} = np.empty({dialect.width + 1})\nclear({dialect.failure})"
+                )
+        else:
+            node.decorator_list = [
+                syntax.expression(
+                    f"njit({_OPTIONS}, no_cpython_wrapper=True, no_cfunc_wrapper=True)"
+                )
+            ]
+        written.append(node)
+    return [*dialect.support, *written]
+
+
+def _explainer(name: str, dialect: NumbaDialect) -> Node:
+    """The function that raises what plain Python would have, given a `Failure`'s arguments."""
+    module, body = dialect.module, []
+    for op, site in dialect.sites.items():
+        holes = [module.refer(arg.value if isinstance(arg, Const) else None) for arg in op.args]
+        for slot, position in enumerate(site.shown):
+            holes[position] = _converted(
+                syntax.expression(f"shown[{slot}]"), op.args[position].type
+            )
+        raising = syntax.statements("raise _0 from None", module.render(site.error, holes))
+        body += module.quote(op.loc, gap=False) if op.loc else []
+        body.append(
+            syntax.conditional(syntax.expression(f"site == {dialect.numbers[op]}"), raising)
+        )
+    return syntax.function(name, ["site", "*shown"], body)
+
+
+class _Wrapper:
+    """The body of the public function of a Numba module."""
+
+    def __init__(self, facade: Facade, original: Function) -> None:
+        self.facade, self.original = facade, original
+        self.local = facade.module.claim
+
+    def call(self, run: str, explain: str | None, is_recursive: bool) -> list[Node]:
+        setup, args, cleanup = self._arguments()
+        if is_recursive:
+            args.append(syntax.expression("sys.getrecursionlimit()"))
+        targets, results = self._results()
+        call = syntax.call(run, args)
+        step = [syntax.assign(syntax.one_or_tuple(targets), call) if targets else gast.Expr(call)]
+        handlers = []
+        if explain:
+            failure = self.local("failed")
+            handler = syntax.statements(
+                f"try: pass\nexcept Failure as {failure}: {explain}(*{failure}.args)"
+            )
+            handlers = handler[0].handlers
+        if handlers or cleanup:
+            step = [gast.Try(step, handlers, [], cleanup)]
+        return [*setup, *step, *self.facade.finish(results)]
+
+    def _arguments(self) -> tuple[list[Node], list[Node], list[Node]]:
+        interface = self.facade.interface
+        setup, args, cleanup = [], [], []
+        for position, (param, source) in enumerate(
+            zip(self.original.params, interface.inputs, strict=True)
+        ):
+            node = self.facade.fetch(source.path)
+            if param.type.is_scalar:
+                args.append(node)
+            elif param.type.is_array:
+                array = syntax.name(self.local(f"{param.name}_array"))
+                setup.append(syntax.assign(array, _converted(node, param.type)))
+                flat = syntax.expression("_0.ravel()", array)
+                if position in interface.written and position in interface.shared:
+                    name = syntax.name(self.local(f"{param.name}_flat"))
+                    refusal = 'if not _0.flags.writeable: raise ValueError("assignment destination is read-only")'
+                    setup += [*syntax.statements(refusal, array), syntax.assign(name, flat)]
+                    back = "if not _0.flags.c_contiguous: _0[...] = _1.reshape(_0.shape)"
+                    cleanup += syntax.statements(back, array, name)
+                    flat = name
+                args += [flat, gast.Starred(syntax.expression("_0.shape", array), gast.Load())]
+        return setup, args, cleanup
+
+    def _results(self) -> tuple[list[Node], list[Node]]:
+        targets, results = [], []
+        for value in self.original.body.results:
+            name = syntax.name(self.local(getattr(value, "name", None) or "result"))
+            rank = value.type.rank
+            lengths = [
+                syntax.name(self.local(f"{name.id}_len{k}")) for k in range(rank if rank > 1 else 0)
+            ]
+            targets += [name, *lengths]
+            if value.type.is_array and rank != 1:
+                name = syntax.expression("_0.reshape(_1)", name, syntax.tuple_of(lengths))
+            results.append(boxed(value.type, name))
+        return targets, results

@@ -1,0 +1,141 @@
+"""The public function of a generated module: the user's signature around a flat program."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import gast
+
+from s2sad.emit import syntax
+from s2sad.emit.module import Module, spelled
+from s2sad.emit.syntax import Node
+from s2sad.ir.templates import Template
+
+Parameter = inspect.Parameter
+
+
+@dataclass(frozen=True)
+class Path:
+    """A parameter of the public function, then steps into it: ("item", key) or ("attr", name)."""
+
+    parameter: str
+    steps: tuple[tuple[str, Any], ...] = ()
+
+    def step(self, kind: str, key: Any) -> Path:
+        return Path(self.parameter, (*self.steps, (kind, key)))
+
+
+@dataclass(frozen=True)
+class Input:
+    """Where a parameter of the program comes from."""
+
+    path: Path
+    convert: bool = False  # it may not arrive as its type yet: an integer, a list, a subclass
+
+
+@dataclass
+class Interface:
+    name: str
+    summary: str
+    parameters: list[Parameter]
+    inputs: list[Input]
+    result: Template
+    fixed: list[tuple[Path, Any]] = field(default_factory=list)  # arguments that shaped the code
+    updates: list[Template] = field(
+        default_factory=list
+    )  # calls that store state, before returning
+    passed: list[Path] = field(default_factory=list)  # objects for the holes -1, -2, ...
+    # Positions among the inputs: those that are written, and those whose changes the caller sees.
+    written: Sequence[int] = ()
+    shared: Sequence[int] = ()
+
+
+class Facade:
+    """Writes the outside of the public function; `names` are its parameters as the body has them."""
+
+    def __init__(self, interface: Interface, module: Module) -> None:
+        self.interface, self.module = interface, module
+        module.taken.add(interface.name)
+        own = {parameter.name for parameter in interface.parameters}
+        self.names = {}
+        for name in sorted(own):
+            self.names[name] = name
+            while module.is_reserved(self.names[name]) or self.names[name] in own - {name}:
+                self.names[name] += "_"
+        module.parameter_names = set(self.names.values())
+
+    def fetch(self, path: Path) -> Node:
+        node = syntax.name(self.names[path.parameter])
+        for kind, key in path.steps:
+            if kind == "attr":
+                node = gast.Attribute(node, key, gast.Load())
+            else:
+                node = gast.Subscript(node, self.module.refer(key), gast.Load())
+        return node
+
+    def guards(self, arrays: Sequence[int]) -> list[Node]:
+        """Refuse arguments for which this source would give a wrong answer."""
+        interface, written = self.interface, []
+        for path, value in interface.fixed:
+            if (wanted := spelled(value)) is not None and not isinstance(value, float):
+                test = syntax.expression(
+                    "_0 is not None" if value is None else "_0 != _1", self.fetch(path), wanted
+                )
+                message = f"this source was written for another value of {path.parameter}"
+                written.append(syntax.conditional(test, _raising("ValueError", message)))
+        for first in interface.written:
+            for second in arrays:
+                if second != first and not (second in interface.written and second < first):
+                    paths = [interface.inputs[k].path for k in (first, second)]
+                    test = syntax.call("overlap", [self.fetch(path) for path in paths])
+                    message = f"{paths[0].parameter} is written, and shares memory with {paths[1].parameter}"
+                    written.append(syntax.conditional(test, _raising("UnsupportedError", message)))
+        return written
+
+    def finish(self, results: Sequence[Node]) -> list[Node]:
+        render = self.module.render
+        results = [*results, *map(self.fetch, reversed(self.interface.passed))]
+        updates = [gast.Expr(render(update, results)) for update in self.interface.updates]
+        return [*updates, gast.Return(render(self.interface.result, results))]
+
+    def define(self, body: list[Node], decorators: Sequence[Node] = ()) -> list[Node]:
+        interface = self.interface
+        docstring = gast.Expr(syntax.literal(interface.summary))
+        public = syntax.function(interface.name, [], [docstring, *body], decorators)
+        public.args = _arguments(interface.parameters)
+        if all(name == renamed for name, renamed in self.names.items()):
+            return [public]
+        # A parameter would hide something that the body needs, such as `np` or `range`.
+        inner = self.module.claim(f"{interface.name}_body")
+        forwarded = syntax.call(inner, [syntax.name(name) for name in self.names])
+        public.body, public.decorator_list = [docstring, gast.Return(forwarded)], []
+        return [syntax.function(inner, list(self.names.values()), body, decorators), public]
+
+
+def _raising(kind: str, message: str) -> list[Node]:
+    return syntax.statements(f"raise {kind}(_0)", syntax.literal(message))
+
+
+def _arguments(parameters: Sequence[Parameter]) -> Node:
+    def of(*kinds: Any) -> list[Parameter]:
+        return [parameter for parameter in parameters if parameter.kind in kinds]
+
+    def names(*kinds: Any) -> list[Node]:
+        return [gast.Name(parameter.name, gast.Param(), None, None) for parameter in of(*kinds)]
+
+    def default(parameter: Parameter) -> Node:
+        return spelled(parameter.default) or syntax.literal(None)
+
+    positional = of(Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
+    return gast.arguments(
+        args=names(Parameter.POSITIONAL_OR_KEYWORD),
+        posonlyargs=names(Parameter.POSITIONAL_ONLY),
+        vararg=next(iter(names(Parameter.VAR_POSITIONAL)), None),
+        kwonlyargs=names(Parameter.KEYWORD_ONLY),
+        kw_defaults=[spelled(p.default) for p in of(Parameter.KEYWORD_ONLY)],
+        kwarg=next(iter(names(Parameter.VAR_KEYWORD)), None),
+        defaults=[default(p) for p in positional if p.default is not Parameter.empty],
+    )

@@ -1,0 +1,230 @@
+"""A generated module in the making: its global names, its imports, and the lines it quotes."""
+
+from __future__ import annotations
+
+import builtins
+import keyword
+import operator
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import gast
+import numpy as np
+
+from s2sad.emit import runtime, syntax
+from s2sad.emit.syntax import Node
+from s2sad.emit.unparse import blank_line, comment, unparse, verbatim
+from s2sad.errors import Location, UnsupportedError
+from s2sad.ir import templates
+from s2sad.ir.nodes import Function
+
+_MARK = re.compile(r"^( *# )<(\d+)> ")
+_BUILTINS = frozenset(
+    "abs bool complex dict float getattr int len list max min print range reversed setattr slice"
+    " str tuple".split()
+)
+_MOST_ENTRIES_SHOWN = 16
+
+
+@dataclass(frozen=True)
+class Source:
+    text: str
+    places: dict[
+        int, Location
+    ]  # the user's line that each quoting comment, by its line, stands for
+
+    def place_of(self, line: int) -> Location | None:
+        return self.places.get(max((start for start in self.places if start <= line), default=0))
+
+
+def spelled(value: Any) -> Node | None:
+    """An expression for `value`, if it is plain data."""
+    if value is None or value is ... or type(value) in (bool, int, float, complex, str, bytes):
+        return syntax.literal(value)
+    if isinstance(value, np.dtype) and value.kind in "biufc":
+        return syntax.expression(f"np.dtype(np.{value.name})")
+    if isinstance(value, np.number | np.bool_):
+        return syntax.expression(f"np.{value.dtype.name}(_0)", syntax.literal(value.item()))
+    if (
+        type(value) is np.ndarray
+        and 0 < value.size <= _MOST_ENTRIES_SHOWN
+        and value.dtype.kind in "biuf"
+    ):
+        return syntax.expression(f"np.array(_0, np.{value.dtype.name})", spelled(value.tolist()))
+    if type(value) in (tuple, list) and len(value) <= _MOST_ENTRIES_SHOWN:
+        items = [spelled(item) for item in value]
+        if None not in items:
+            return (gast.Tuple if type(value) is tuple else gast.List)(items, gast.Load())
+    return None
+
+
+def _infix(function: Any) -> str:
+    return (
+        "_0 % _1" if function is operator.mod else "_0[_1]" if function is operator.getitem else ""
+    )
+
+
+def _import_path(value: Any) -> tuple[str, str] | None:
+    """The module and the dotted name by which `value` can be imported."""
+    owner = getattr(value, "__self__", None)
+    method = getattr(value, "__name__", "")
+    if owner is not None and not isinstance(owner, type(sys)):
+        for module in (
+            m
+            for m in sorted(sys.modules, key=len)
+            if m.split(".")[0] == type(owner).__module__.split(".")[0]
+        ):
+            for name, candidate in list(vars(sys.modules[module]).items()):
+                if candidate is owner:
+                    return module, f"{name}.{method}"
+        return None
+    module, path = getattr(value, "__module__", None) or "", getattr(value, "__qualname__", method)
+    found: Any = sys.modules.get(module)
+    for part in path.split("."):
+        found = getattr(found, part, None)
+    is_foreign = module != "__main__" and module.split(".")[0] != "s2sad"
+    valid = all(part.isidentifier() for part in module.split("."))
+    return (module, path) if found is value and is_foreign and valid else None
+
+
+@dataclass
+class Module:
+    backend: str
+    objects: dict[str, Any] = field(default_factory=dict)  # the user's own, by their names here
+    functions: dict[Function, str] = field(default_factory=dict)
+    taken: set[str] = field(default_factory=set)
+    parameter_names: set[str] = field(default_factory=set)
+    _quoted: list[Location] = field(default_factory=list)
+
+    def is_reserved(self, name: str) -> bool:
+        is_error = name.endswith("Error") and hasattr(builtins, name)
+        return (
+            name in self.taken
+            or name in _BUILTINS
+            or name in runtime.helpers(self.backend)
+            or is_error
+        )
+
+    def claim(self, stem: str) -> str:
+        name = re.sub(r"\W+", "_", stem).strip("_") or "value"
+        name = name if name.isidentifier() else f"_{name}"
+        stem, number = name, 0
+        while self.is_reserved(name) or name in self.parameter_names or keyword.iskeyword(name):
+            number += 1
+            name = f"{stem}_{number}"
+        self.taken.add(name)
+        return name
+
+    def quote(self, place: Location, gap: bool) -> list[Node]:
+        self._quoted.append(place)
+        line = comment(f"<{len(self._quoted) - 1}> {place.text.strip()}")
+        return [blank_line(), line] if gap else [line]
+
+    def refer(self, value: Any) -> Node:
+        """An expression for any Python object."""
+        if not isinstance(value, np.ndarray | list) and (node := spelled(value)) is not None:
+            return node
+        stem = getattr(value, "__name__", None) or type(value).__name__.lower()
+        if getattr(builtins, stem, None) is value or value is UnsupportedError:
+            self.taken.add(stem)
+            return syntax.name(stem)
+        for name, known in self.objects.items():
+            if known is value:
+                return syntax.name(name)
+        name = self.claim(stem + "_" * hasattr(builtins, stem))
+        self.objects[name] = value
+        return syntax.name(name)
+
+    def render(self, template: templates.Template, holes: Sequence[Node]) -> Node:
+        match template:
+            case templates.Hole(position):
+                return holes[position]
+            case templates.Literal(value):
+                return self.refer(value)
+            case templates.Text(parts):
+                return self._text(parts, holes)
+            case templates.Invoke(templates.Literal(function), (left, right), ()) if _infix(
+                function
+            ):
+                return syntax.expression(
+                    _infix(function), self.render(left, holes), self.render(right, holes)
+                )
+            case templates.Invoke(callee, args, keywords):
+                rendered = [(key, self.render(value, holes)) for key, value in keywords]
+                return syntax.call(
+                    self.render(callee, holes), [self.render(a, holes) for a in args], rendered
+                )
+        cls, items = template.cls, [self.render(item, holes) for item in template.items]
+        if cls in (tuple, list):
+            return (gast.Tuple if cls is tuple else gast.List)(items, gast.Load())
+        if cls is slice or issubclass(cls, tuple):
+            return syntax.call(self.refer(cls), items)
+        mapping = gast.Dict([self.refer(key) for key in template.keys], items)
+        if issubclass(cls, dict):
+            return mapping if cls is dict else syntax.call(self.refer(cls), [mapping])
+        return syntax.call("rebuild", [self.refer(cls), mapping])
+
+    def _text(self, parts: Sequence[str | templates.Field], holes: Sequence[Node]) -> Node:
+        if all(isinstance(part, str) for part in parts):
+            return syntax.literal("".join(map(str, parts)))
+        pieces = []
+        for part in filter(None, parts):
+            if isinstance(part, str):
+                pieces.append(syntax.literal(part))
+            else:
+                spec = gast.JoinedStr([syntax.literal(part.spec)]) if part.spec else None
+                pieces.append(
+                    gast.FormattedValue(self.render(part.value, holes), part.conversion, spec)
+                )
+        return gast.JoinedStr(pieces)
+
+    def claim_objects(self, entry: Function, others: Sequence[templates.Template]) -> None:
+        """Name the user's objects now, so that no variable takes their names."""
+        used = [
+            op.attrs[key] for op in entry.all_ops() for key in ("error", "call") if key in op.attrs
+        ]
+        for template in (*used, *others):
+            for value in templates.literals(template):
+                self.refer(value)
+
+    def bindings(self) -> str:
+        """Statements that give the user's objects to a module that has been exported."""
+        return "".join(f"{_binding(*item)}\n" for item in self.objects.items())
+
+    def source(self, body: list[Node], defined: Sequence[str] = ()) -> tuple[Source, set[str]]:
+        """`body` below the helpers that it needs, less those `defined`. Returns their names too."""
+        names = {n.id for top in body for n in gast.walk(top) if isinstance(n, gast.Name)} | {"np"}
+        available = runtime.helpers(self.backend)
+        needed = runtime.required(self.backend, names)
+        new = [h for h in needed if all(h is not available.get(name) for name in defined)]
+        imports = sorted(
+            (h.source for h in new if h.is_import), key=lambda line: (line[0] == "f", line)
+        )
+        head = [verbatim("\n".join(imports))] if imports else []
+        head += [verbatim(helper.source) for helper in new if not helper.is_import]
+        lines = unparse(gast.Module([*head, *body], [])).split("\n")
+        places = {}
+        for number, line in enumerate(lines):
+            if found := _MARK.match(line):
+                places[number + 1] = self._quoted[int(found[2])]
+                lines[number] = found[1] + line[found.end() :]
+        return Source("\n".join(lines), places), {
+            name for name, h in available.items() if h in needed
+        }
+
+
+def _binding(name: str, value: Any) -> str:
+    if path := _import_path(value):
+        module, dotted = path
+        if "." in dotted:
+            return f"{name} = __import__({module!r}, fromlist=['_']).{dotted}"
+        return f"from {module} import {dotted}" + (f" as {name}" if dotted != name else "")
+    if not isinstance(value, type):
+        return f"{name} = None  # cannot be imported: set it to the original object"
+    if hasattr(value, "_fields"):
+        return f"{name} = __import__('collections').namedtuple({name!r}, {value._fields!r})"
+    base = next(cls for cls in value.__mro__ if getattr(builtins, cls.__name__, None) is cls)
+    return f"class {name}({base.__name__}):\n    pass"

@@ -1,0 +1,269 @@
+"""The spelling for Numba: numbers and flat buffers only, with every conversion written out.
+
+Numba widens float32 and small integers where NumPy does not, and trusts every index. A failed
+check raises `Failure` in the entry; callees pass it up in `failure`, since an exception that
+crosses a call leaks the caller's arrays.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import gast
+import numpy as np
+
+from s2sad.emit import syntax
+from s2sad.emit.dialect import LOGIC, OPERATORS, Dialect, update
+from s2sad.emit.module import Module, spelled
+from s2sad.emit.syntax import Node
+from s2sad.errors import UnsupportedError
+from s2sad.ir import templates
+from s2sad.ir.nodes import Const, Function, Op, Value, Var, constant
+from s2sad.ir.types import FLOAT, INT, DType, Type
+from s2sad.primitives.elementwise import Elementwise
+from s2sad.primitives.routines import Routine
+
+_NATIVE = (FLOAT.dtype, INT.dtype, np.dtype(bool))
+_CHECKS = ("check", "check_index", "raise")
+_OUT_OF_BOUNDS = templates.error(IndexError, "index {} is out of bounds for an axis with size {}")
+
+
+@dataclass(frozen=True)
+class Site:
+    """A place that can fail. The variables among `op.args[first:]` travel in the `Failure`."""
+
+    op: Op
+    error: templates.Template
+    first: int
+
+    @property
+    def shown(self) -> list[int]:
+        return [k for k, arg in enumerate(self.op.args) if k >= self.first and isinstance(arg, Var)]
+
+
+def numba_type(of: Type) -> str:
+    name = "boolean" if of.kind == "b" else of.dtype.name
+    return f"{name}[::1]" if of.is_array else name
+
+
+class NumbaDialect(Dialect):
+    reuses_names = False  # each reassigned name slows Numba's own conversion to SSA
+
+    def __init__(self, module: Module, entry: Function) -> None:
+        super().__init__(module)
+        self.entry = self.current = entry
+        self.sites = {
+            op: Site(op, op.attrs.get("error", _OUT_OF_BOUNDS), int(op.name == "check"))
+            for op in entry.all_ops()
+            if op.name in _CHECKS
+        }
+        self.numbers = {op: number for number, op in enumerate(self.sites, 1)}
+        self.width = max((len(site.shown) for site in self.sites.values()), default=0)
+        self.fallible = {
+            f for f in entry.reachable()[1:] if any(op.name in _CHECKS for op in f.all_ops())
+        }
+        self.failure = module.claim("failure")
+        self.support: list[Node] = []  # functions that the kernels call
+
+    def constant(self, value: Const) -> Node:
+        if value.type.is_object:
+            return syntax.literal(None)
+        number = value.value if value.type.weak else value.value.item()
+        if value.type.dtype == INT.dtype and not -(2**63) <= number < 2**63:
+            raise UnsupportedError(f"{number} does not fit in a compiled integer", self.current.loc)
+        return syntax.literal(number) if value.type.dtype in _NATIVE else super().constant(value)
+
+    def _as(self, dtype: DType, value: Value, node: Node) -> Node:
+        if value.type.dtype == dtype:
+            return node
+        if isinstance(value, Const) and dtype.kind == "f":
+            with np.errstate(all="ignore"):
+                return self.constant(Const(dtype.type(value.value)))
+        return syntax.expression("_0 != 0" if dtype.kind == "b" else f"np.{dtype.name}(_0)", node)
+
+    def _entry(self, buffer: Node, position: Value, node: Node) -> Node:
+        # An unsigned index spares the test for negative ones, which would stop vectorising.
+        return syntax.expression(
+            "_0[_1]" if isinstance(position, Const) else "_0[uint64(_1)]", buffer, node
+        )
+
+    def expression(self, op: Op, operands: Sequence[Node]) -> Node:
+        if isinstance(op.prim, Elementwise):
+            return self._elementwise(op, op.prim, operands)
+        if isinstance(op.prim, Routine):
+            return syntax.expression(str(op.prim.compiled).format(**op.attrs), *operands)
+        match op.name:
+            case "load":
+                return self._entry(operands[0], op.args[1], operands[1])
+            case "allocate":
+                return syntax.expression(
+                    f"np.empty(_0, np.{op.result.type.dtype.type.__name__.replace('bool', 'bool_')})",
+                    *operands,
+                )
+            case "reshape" if op.result.type.rank == 1:
+                return syntax.expression("_0.ravel()", *operands)
+            case "reshape":
+                return syntax.expression(
+                    "_0.reshape(_1)", operands[0], syntax.tuple_of(operands[1:])
+                )
+            case "matmul":
+                helper = "matrix_product" if op.result.type.is_inexact else "product_by_loops"
+                helper = "stacked_product" if op.result.type.rank == 3 else helper
+                return syntax.expression(
+                    f"{helper}(_0, _1, np.bool_({op.attrs['careful']}))", *operands
+                )
+            case "overflows" if op.attrs["of"] == "power":
+                return syntax.call("power_overflows", operands)
+            case "overflows":
+                return syntax.call("overflows", [syntax.literal(op.attrs["of"][:3]), *operands])
+        return super().expression(op, operands)
+
+    def _elementwise(self, op: Op, prim: Elementwise, operands: Sequence[Node]) -> Node:
+        *dtypes, result = prim.dtypes(op)
+        if op.name == "cast":
+            return self._as(result, op.args[0], operands[0])
+        typed = [self._as(*row) for row in zip(dtypes, op.args, operands, strict=True)]
+        node = self._arithmetic(op, prim, dtypes[-1], typed)
+        is_exact = result in _NATIVE or (result.kind == "f" and op.name != "power")
+        return node if is_exact else syntax.expression(f"np.{result.name}(_0)", node)
+
+    def _arithmetic(
+        self, op: Op, prim: Elementwise, dtype: DType, operands: Sequence[Node]
+    ) -> Node:
+        name = op.name
+        if dtype.kind == "b":
+            name = {"add": "logical_or", "multiply": "logical_and", "invert": "logical_not"}.get(
+                name, name
+            )
+            if name in LOGIC:
+                return syntax.expression(LOGIC[name], *operands)
+            if name == "logical_not":
+                return syntax.negated(operands[0])
+        if name == "power":
+            return self._power(op, operands)
+        if name in ("maximum", "minimum") and dtype.kind != "f":
+            return syntax.call(name[:3], operands)
+        if name == "chain" and dtype.kind != "f":
+            name = "multiply"
+        if name in OPERATORS and not (name == "absolute" and dtype.kind == "b"):
+            return syntax.expression(OPERATORS[name], *operands)
+        return syntax.call(prim.compiled, operands)
+
+    def _power(self, op: Op, operands: Sequence[Node]) -> Node:
+        exponent = constant(op.args[1])
+        if exponent is None or exponent % 1 or abs(exponent) > 16:
+            return syntax.expression(
+                "_0 ** _1" if op.result.type.kind != "f" else "math.pow(_0, _1)", *operands
+            )
+        # Numba multiplies out a whole exponent, but raises on zero to a negative one.
+        whole = syntax.expression(f"_0 ** {abs(int(exponent))}", operands[0])
+        return syntax.expression("1.0 / _0", whole) if exponent < 0 else whole
+
+    def statement(self, op: Op, operands: Sequence[Node], targets: Sequence[Node]) -> list[Node]:
+        match op.name:
+            case "store":
+                return update(
+                    self._entry(operands[0], op.args[2], operands[2]), operands[1], op.attrs["add"]
+                )
+            case "assign":
+                return syntax.statements("clear(_0)", operands[0])
+            case "allocate" if op.args[0].bounds[1] > 1 << 18:
+                advice = syntax.statements("use_huge_pages(_0)", *targets)
+                return super().statement(op, operands, targets) + advice
+            case "list_new":
+                # Numba takes a list's type from its first entry.
+                return syntax.statements(
+                    "_0 = _1\n_0.pop()", targets[0], self.placeholder(op.result.type)
+                )
+            case "check":
+                return [syntax.conditional(syntax.negated(operands[0]), self._fail(op, operands))]
+            case "check_index":
+                wrong = "_0 >= _1" if op.args[0].bounds[0] >= 0 else "(_0 < -_1) | (_0 >= _1)"
+                return [
+                    syntax.conditional(
+                        syntax.expression(wrong, *operands), self._fail(op, operands)
+                    )
+                ]
+            case "raise":
+                return self._fail(op, operands)
+            case "print":
+                return self._print(op, operands)
+            case "call" if op.callee in self.fallible:
+                call = super().statement(op, [*operands, syntax.name(self.failure)], targets)
+                passed_up = [
+                    syntax.expression(f"{self.failure}[{k}]") for k in range(self.width + 1)
+                ]
+                leave = self._leave(passed_up) if self.current is self.entry else self._return()
+                return [*call, syntax.conditional(passed_up[0], leave)]
+        return super().statement(op, operands, targets)
+
+    def placeholder(self, of: Type) -> Node:
+        if of.fields is not None:
+            return gast.List(
+                [syntax.one_or_tuple([self.placeholder(field) for field in of.fields])], gast.Load()
+            )
+        if of.is_array:
+            return syntax.expression(f"np.empty(0, np.{of.dtype.name.replace('bool', 'bool_')})")
+        return syntax.expression(f"np.{of.dtype.name.replace('bool', 'bool_')}(0)")
+
+    def _fail(self, op: Op, operands: Sequence[Node]) -> list[Node]:
+        shown = [self._as(FLOAT.dtype, op.args[k], operands[k]) for k in self.sites[op].shown]
+        return self._leave([syntax.literal(float(self.numbers[op])), *shown])
+
+    def _leave(self, report: list[Node]) -> list[Node]:
+        if self.current is self.entry:
+            return [gast.Raise(syntax.call("Failure", report), None)]
+        filled = [
+            syntax.statements(f"{self.failure}[{k}] = _0", node)[0] for k, node in enumerate(report)
+        ]
+        return filled + self._return()
+
+    def _return(self) -> list[Node]:
+        results = [self.placeholder(of) for of in self.current.result_types]
+        return [gast.Return(syntax.one_or_tuple(results) if results else None)]
+
+    def _print(self, op: Op, operands: Sequence[Node]) -> list[Node]:
+        for value in templates.literals(op.attrs["call"]):
+            if spelled(value) is None and value not in (
+                print,
+                str,
+                repr,
+                tuple,
+                list,
+                dict,
+                operator.mod,
+                operator.getitem,
+            ):
+                raise UnsupportedError(
+                    "compiled code can print only numbers, arrays and text", op.loc
+                )
+        params = [f"value{k}" for k in range(len(op.args))]
+        holes = [
+            boxed(arg.type, syntax.name(name)) for arg, name in zip(op.args, params, strict=True)
+        ]
+        shower, caller = self.module.claim("show"), self.module.claim("show_compiled")
+        printing = gast.Expr(self.module.render(op.attrs["call"], holes))
+        leaving = syntax.statements(f"with objmode():\n    {shower}({', '.join(params)})")
+        self.support += [
+            syntax.function(shower, params, [printing]),
+            syntax.function(caller, params, leaving, [syntax.name("njit")]),
+        ]
+        return [gast.Expr(syntax.call(caller, operands))]
+
+    def range(self, loop: Op, start: Node, stop: Node) -> Node:
+        step = loop.attrs["step"]
+        if not loop.attrs["reverse"]:
+            return super().range(loop, start, stop)
+        if step == 1:
+            below = constant(loop.args[0])
+            end = syntax.expression("_0 - 1", start) if below is None else syntax.literal(below - 1)
+            return syntax.expression("range(_0 - 1, _1, -1)", stop, end)
+        last = f"_0 + (_1 - _0 - {1 if step > 0 else -1}) // {step} * {step}"
+        return syntax.expression(f"range({last}, _0 - {step}, {-step})", start, stop)
+
+
+def boxed(of: Type, node: Node) -> Node:
+    """Numba hands back Python numbers, whatever their type was."""
+    return syntax.call(f"np.{of.dtype.name}", [node]) if of.is_scalar and not of.weak else node

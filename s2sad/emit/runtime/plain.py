@@ -1,0 +1,79 @@
+"""Helpers for NumPy source."""
+
+from typing import Any
+
+import numpy as np
+
+from s2sad.emit.runtime.shared import UnsupportedError
+
+
+def chain(a: Any, b: Any) -> Any:
+    """a * b, but 0 wherever either is 0, even if the other is infinite or NaN."""
+    product = a * b
+    if np.isnan(product).any():
+        return np.where((a == 0) | (b == 0), 0, product)[()]
+    return product
+
+
+def chain_matmul(a: Any, b: Any) -> Any:
+    """a @ b, where zero times anything is zero."""
+    product = a @ b
+    if not np.isnan(product).any():
+        return product
+    if b.ndim == 1:
+        return chain(a, b).sum(axis=-1)
+    rows = [chain(row[..., None], b).sum(axis=-2) for row in np.moveaxis(np.atleast_2d(a), -2, 0)]
+    return np.stack(rows, axis=-2).reshape(product.shape)
+
+
+def sum_to(a: Any, shape: tuple[int, ...]) -> Any:
+    """Undo broadcasting: sum over the axes along which `shape` was stretched."""
+    axes = tuple(k for k, n in enumerate(shape) if n != a.shape[k])
+    return a.sum(axis=axes, keepdims=True) if axes else a
+
+
+def stretch(*lengths: int) -> int:
+    return next((n for n in lengths if n != 1), 1)
+
+
+def check_index(index: Any, length: int) -> None:
+    wrong = np.extract((index < -length) | (index >= length), index)
+    if wrong.size:
+        raise IndexError(f"index {wrong[0]} is out of bounds for an axis with size {length}")
+
+
+def outside(function: Any, /, *args: Any, **keywords: Any) -> Any:
+    """Call code that has no derivative; nothing that it is given has one either."""
+    return function(*args, **keywords)
+
+
+def call_method(owner: Any, name: str, /, *args: Any, **keywords: Any) -> Any:
+    return getattr(owner, name)(*args, **keywords)
+
+
+class UnexpectedResult(TypeError):  # noqa: N818
+    """A call to outside code returned another kind of thing than this source was written for."""
+
+
+def form_of(value: Any, leaves: list[Any]) -> Any:
+    if type(value) is tuple:
+        return ("tuple", *(form_of(item, leaves) for item in value))
+    if value is None:
+        return "None"
+    leaves.append(value)
+    if type(value) is np.ndarray and value.dtype.kind in "biufc":
+        return ("array", value.dtype.name, value.ndim)
+    if isinstance(value, np.number | np.bool_):
+        return ("scalar", value.dtype.name)
+    return type(value).__name__ if type(value) in (bool, int, float, complex) else "object"
+
+
+def expect(value: Any, form: Any, site: int, *given: Any) -> list[Any]:
+    """The numbers and arrays in `value`, which must not be views of the arrays `given`."""
+    leaves: list[Any] = []
+    if (found := form_of(value, leaves)) != form:
+        raise UnexpectedResult(f"expected {form}, got {found}", site, found)
+    arrays = [leaf for leaf in leaves if type(leaf) is np.ndarray]
+    if any(np.may_share_memory(array, other) for array in arrays for other in given):
+        raise UnsupportedError("this call returns a view of an array, and one of them is written")
+    return [leaf.copy() if type(leaf) is np.ndarray else leaf for leaf in leaves]

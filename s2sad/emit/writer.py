@@ -1,0 +1,212 @@
+"""Writes one function of the IR as Python statements, under the user's names and lines."""
+
+from __future__ import annotations
+
+import keyword
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+
+import gast
+
+from s2sad.emit import syntax
+from s2sad.emit.dialect import Dialect
+from s2sad.emit.schedule import Schedule, line_of
+from s2sad.emit.syntax import Node
+from s2sad.ir.nodes import Block, Const, Function, Op, Value, Var
+from s2sad.ir.types import OBJECT
+
+_MOST_TRIES = 12
+
+
+class FunctionWriter:
+    def __init__(self, function: Function, dialect: Dialect) -> None:
+        self.function, self.dialect = function, dialect
+        self.schedule = Schedule(
+            function, *dialect.pair_checks(function), dialect.is_free, dialect.is_transparent
+        )
+        self.names: dict[Var, str] = {}
+        self.holders: dict[str, Var] = {}  # the names whose values are still needed
+        self.spent: set[str] = set()
+        self._suffixes: Counter[str] = Counter()
+        self._wishes: dict[Value, Var] = {}  # the variable that a value is about to be copied into
+        self._line: object = None
+
+    def declare(self, var: Var, wanted: str | None = None) -> str:
+        """Give `var` a name that no live value has."""
+        stem = var.name if var.name and var.name.isidentifier() else "t"
+        target = self._wishes.get(var)
+        if (
+            wanted is None
+            and target in self.names
+            and var.name in (None, getattr(target, "name", None))
+        ):
+            wanted = self.names[target]
+        if wanted is None or wanted in self.holders:
+            wanted = self._fresh(stem)
+        self.names[var], self.holders[wanted] = wanted, var
+        self.spent.add(wanted)
+        return wanted
+
+    def hold(self, names: Iterable[str]) -> None:
+        """Keep `names` from being given out until the body starts."""
+        self.holders.update(dict.fromkeys(names, Var(OBJECT)))
+
+    def _fresh(self, stem: str) -> str:
+        def is_free(name: str) -> bool:
+            taken = self.holders if self.dialect.reuses_names else self.spent
+            clashes = self.dialect.module.is_reserved(name)
+            return not (name in taken or clashes or keyword.iskeyword(name))
+
+        def numbered(number: int) -> str:
+            return f"{stem}{'' if stem == 't' else '_'}{number}" if number else stem
+
+        for number in range(stem == "t", _MOST_TRIES):
+            if is_free(numbered(number)):
+                return numbered(number)
+        while not is_free(candidate := numbered(_MOST_TRIES + self._suffixes[stem])):
+            self._suffixes[stem] += 1
+        return candidate
+
+    def _release(self, variables: set[Var]) -> None:
+        for var in variables:
+            if self.holders.get(self.names.get(var, "")) is var:
+                del self.holders[self.names[var]]
+
+    def expression(self, value: Value) -> Node:
+        if isinstance(value, Const):
+            return self.dialect.constant(value)
+        assert isinstance(value, Var)
+        if value not in self.schedule.inlined:
+            return syntax.name(self.names[value])
+        assert value.op is not None
+        return self.dialect.expression(value.op, self._expressions(value.op.args))
+
+    def _expressions(self, values: Sequence[Value]) -> list[Node]:
+        return [self.expression(value) for value in values]
+
+    def body(self, finish: Callable[[list[Node]], list[Node]]) -> list[Node]:
+        """The statements; the parameters have been declared. `finish` is given the results."""
+        block = self.function.body
+        written = self._block(block)
+        if written and isinstance(written[-1], gast.Raise):
+            return written
+        return written + finish(self._expressions(block.results))
+
+    def _block(self, block: Block) -> list[Node]:
+        live = self.schedule.live_in[block]
+        self.holders = {name: var for name, var in self.holders.items() if var in live}
+        written: list[Node] = []
+        for op in self.schedule.statements[block]:
+            if op.loc is not None and line_of(op) != self._line:
+                self._line = line_of(op)
+                written += self.dialect.module.quote(op.loc, gap=block is self.function.body)
+            written += (
+                self._if(op)
+                if op.name == "if"
+                else self._loop(op)
+                if op.blocks
+                else self._plain(op)
+            )
+            self._release(self.schedule.dying[op])
+        return written
+
+    def _plain(self, op: Op) -> list[Node]:
+        operands = self._expressions(op.args)
+        self._release(self.schedule.dying[op])
+        used = self.schedule.used
+        targets = [syntax.name(self.declare(var) if used[var] else "_") for var in op.results]
+        return self.dialect.statement(op, operands, targets)
+
+    def _copies(self, targets: Sequence[Var], sources: Sequence[Node]) -> list[Node]:
+        """Assign all at once, but one to a line wherever the order allows it."""
+        moves = [
+            (
+                self.names[target],
+                source,
+                {n.id for n in gast.walk(source) if isinstance(n, gast.Name)},
+            )
+            for target, source in zip(targets, sources, strict=True)
+            if getattr(source, "id", None) != self.names[target]
+        ]
+        written = []
+        while moves:
+            readers = Counter(name for target, _, read in moves for name in read - {target})
+            ready = [move for move in moves if not readers[move[0]]]
+            if not ready:
+                left = syntax.tuple_of([syntax.name(target) for target, _, _ in moves])
+                return [*written, syntax.assign(left, syntax.tuple_of([move[1] for move in moves]))]
+            written += [syntax.assign(syntax.name(target), source) for target, source, _ in ready]
+            moves = [move for move in moves if readers[move[0]]]
+        return written
+
+    def _yielding(
+        self, block: Block, targets: Sequence[Var], holders: dict[str, Var]
+    ) -> list[Node]:
+        self.holders = dict(holders)
+        for value, target in zip(block.results, targets, strict=True):
+            self._wishes[self.schedule.behind(value)] = target
+        written = self._block(block)
+        if written and isinstance(written[-1], gast.Raise):
+            return written
+        return written + self._copies(targets, self._expressions(block.results))
+
+    def _inherited(self, var: Var, sources: Sequence[Value]) -> str | None:
+        """The name of a value that `var` takes over from, which saves a copy."""
+        for source in map(self.schedule.behind, sources):
+            if isinstance(source, Var) and source in self.names and var.name in (None, source.name):
+                if self.names[source] not in self.holders and var not in self._wishes:
+                    return self.names[source]
+        return None
+
+    def _if(self, op: Op) -> list[Node]:
+        condition, before = self.expression(op.args[0]), dict(self.holders)
+        self._release(self.schedule.dying[op])
+        for var, *sources in zip(op.results, *(side.results for side in op.blocks), strict=True):
+            self.declare(var, self._inherited(var, sources))
+        after = self.holders
+        sides = []
+        for side in op.blocks:
+            self._line = line_of(op)
+            sides.append(self._yielding(side, op.results, before))
+            self._line = None if sides[-1] else self._line
+        self.holders, self._line = after, None
+        if not sides[0]:
+            return [syntax.conditional(syntax.negated(condition), sides[1])]
+        return [syntax.conditional(condition, *sides)]
+
+    def _loop(self, op: Op) -> list[Node]:
+        schedule, body = self.schedule, op.body
+        limits, inits = (
+            self._expressions(op.args[: len(op.args) - len(op.inits)]),
+            self._expressions(op.inits),
+        )
+        needed = set(schedule.leaves(op.args[: len(limits)])).union(
+            *(schedule.live_in[b] for b in op.blocks)
+        )
+        self._release(schedule.dying[op] - needed)
+        for param, init, result in zip(op.carried, op.inits, op.results, strict=True):
+            if result in self._wishes:
+                self._wishes[param] = self._wishes[result]
+            self.names[result] = self.declare(param, self._inherited(param, [init]))
+        written = self._copies(op.carried, inits)
+        after = {**self.holders, **{self.names[var]: var for var in op.results}}
+
+        if op.name == "for":
+            index = body.params[0]
+            index.name = index.name or "i"
+            counter = syntax.name(self.declare(index) if schedule.used[index] else "_")
+            loop = gast.For(counter, self.dialect.range(op, *limits), [], [], None)
+        else:
+            holders = dict(self.holders)
+            tests = self._block(op.blocks[0])
+            condition, self.holders = self.expression(op.blocks[0].results[0]), holders
+            loop = gast.While(syntax.literal(True) if tests else condition, tests, [])
+            if tests:
+                loop.body.append(syntax.conditional(syntax.negated(condition), [gast.Break()]))
+        loop.body += self._yielding(body, op.carried, self.holders)
+        if op.attrs["until"] is not None:
+            flag = syntax.name(self.names[op.carried[op.attrs["until"]]])
+            loop.body.append(syntax.conditional(flag, [gast.Break()]))
+        loop.body = loop.body or [gast.Pass()]
+        self.holders, self._line = after, None
+        return [*written, loop]

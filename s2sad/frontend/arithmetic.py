@@ -1,0 +1,441 @@
+"""Operators and ufuncs, with the checks that make them raise what Python and NumPy raise."""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from s2sad.errors import UnsupportedError
+from s2sad.frontend import (
+    calls,
+    containers,
+    control,
+    demands,
+    iteration,
+    objects,
+    outside,
+    subscripts,
+    texts,
+)
+from s2sad.frontend import values as v
+from s2sad.frontend.registry import native
+from s2sad.frontend.state import computed, fail, refuse, require
+from s2sad.ir import builder as b
+from s2sad.ir import shapes
+from s2sad.ir.nodes import Const, Op, Value, Var
+from s2sad.ir.types import BOOL, FLOAT, INT, Type
+from s2sad.primitives import arrays, effects, extents, writes
+from s2sad.primitives import functions as f
+from s2sad.primitives.elementwise import UFUNCS, Elementwise
+
+_PRIMITIVES = {
+    "add": f.add,
+    "sub": f.subtract,
+    "mul": f.multiply,
+    "truediv": f.divide,
+    "floordiv": f.floor_divide,
+    "mod": f.remainder,
+    "pow": f.power,
+    "and": f.bitwise_and,
+    "or": f.bitwise_or,
+    "xor": f.bitwise_xor,
+    "lshift": f.left_shift,
+    "rshift": f.right_shift,
+    "lt": f.less,
+    "le": f.less_equal,
+    "eq": f.equal,
+    "ne": f.not_equal,
+    "gt": f.greater,
+    "ge": f.greater_equal,
+}
+_MIRRORED = {"lt": "gt", "le": "ge", "eq": "eq", "ne": "ne", "gt": "lt", "ge": "le"}
+_ON_BOOLS = {
+    f.bitwise_and: f.logical_and,
+    f.bitwise_or: f.logical_or,
+    f.bitwise_xor: f.logical_xor,
+    f.invert: f.logical_not,
+}
+
+
+def operand(value: Any) -> Value:
+    """`value` as NumPy takes it in arithmetic: a number, or an array that has axes."""
+    if not v.is_numeric(value):
+        value = calls.call(np.asarray, [value])
+        if not v.is_numeric(value):
+            refuse(
+                "this is neither a number nor an array",
+                "convert it to an array outside the function",
+            )
+    return arrays.load(value) if v.is_array(value) and value.type.rank == 0 else b.as_value(value)
+
+
+def strong(value: Value) -> Any:
+    return v.known(b.convert(value, Type(value.type.dtype)))
+
+
+def check_broadcast(
+    operands: Sequence[Value], native: str | None = None, kind: type[Exception] = ValueError
+) -> None:
+    for axis in range(-max(value.type.rank for value in operands), 0):
+        so_far: Any = 1
+        for extent in (value.shape[axis] for value in operands if value.type.rank >= -axis):
+            if not (shapes.covers(so_far, extent) or shapes.covers(extent, so_far)):
+                m, n = b.measure(so_far), b.measure(extent)
+                message = "operands could not be broadcast together: an axis has lengths {} and {}"
+                require(m.eq(n) | m.eq(1) | n.eq(1), kind, message, m, n, native=native)
+            so_far = shapes.stretch(so_far, extent)
+
+
+def elementwise(prim: Elementwise, *values: Any) -> Value:
+    """Apply `prim` by NumPy's rules. Python's numbers alone give one of Python's."""
+    operands = [operand(value) for value in values]
+    if all(value.type.kind == "b" for value in operands):
+        prim = _ON_BOOLS.get(prim, prim)
+    computed(prim.dtypes, Op(prim, operands))
+    if any(value.type.kind == "c" for value in operands):
+        if prim is f.absolute:
+            return f.hypot(real_part(operands[0]), real_part(operands[0] * -1j))
+        if prim in (f.sign, f.maximum, f.minimum):
+            refuse(
+                f"{prim.name} of a complex number is not supported",
+                "work on its real and imaginary parts",
+            )
+    with b.one_step():
+        check_broadcast(operands, prim.name)
+        if (
+            prim is f.power
+            and all(value.type.kind in "biu" for value in operands)
+            and operands[1].type.is_scalar
+        ):
+            require(
+                operands[1] >= 0, ValueError, "Integers to negative integer powers are not allowed."
+            )
+        return prim(*operands)
+
+
+@functools.cache
+def _ufunc(ufunc: np.ufunc) -> Callable[..., Any]:
+    @native
+    def apply(*args: Any, out: Any = None, where: Any = True, dtype: Any = None) -> Any:
+        if len(args) not in (ufunc.nin, ufunc.nin + 1):
+            fail(TypeError(f"{ufunc.__name__}() takes {ufunc.nin} arguments"))
+        inputs, out = args[: ufunc.nin], args[ufunc.nin] if len(args) > ufunc.nin else out
+        if dtype is not None:
+            inputs = tuple(b.convert(operand(x), Type(np.dtype(dtype))) for x in inputs)
+        result = strong(elementwise(UFUNCS[ufunc], *inputs))
+        return result if out is None else write_result(out, result, where)
+
+    return apply
+
+
+def ufunc_stand_in(function: Any) -> Callable[..., Any] | None:
+    return _ufunc(function) if isinstance(function, np.ufunc) and function in UFUNCS else None
+
+
+def write_result(out: Any, result: Any, where: Any = True, add: bool = False) -> Any:
+    """Store a result in an `out=` argument, or in the target of an augmented assignment."""
+    out = out[0] if isinstance(out, tuple) else out
+    if not v.is_array(out):
+        fail(TypeError("return arrays must be of ArrayType"))
+    value = operand(result)
+    if not (value.type.weak or np.can_cast(value.type.dtype, out.type.dtype, "same_kind")):
+        fail(
+            TypeError(
+                f"Cannot cast output from {value.type.dtype} to {out.type.dtype} with rule 'same_kind'"
+            )
+        )
+    if where is not True:
+        value = elementwise(f.where, where, value, out)
+    require(value.type.rank <= out.type.rank, ValueError, "non-broadcastable output operand")
+    with b.one_step():
+        writes.assign(out, subscripts.fitted(value, out.shape, out.type, "assign"), add=add)
+    return out
+
+
+def _python_operator(name: str) -> Any:
+    return getattr(operator, name, None) or getattr(operator, f"{name}_")
+
+
+def binary(name: str, left: Any, right: Any) -> Any:
+    left, right = control.usable(left), control.usable(right)
+    if control.has_choice(left, right):
+        return control.dispatch(functools.partial(binary, name), left, right)
+    if name == "mod" and texts.is_text(left):
+        return texts.percent(left, right)
+    if v.is_static(left) and v.is_static(right):
+        with np.errstate(all="ignore"):
+            return calls.adopt(computed(_python_operator(name), left, right))
+    if v.is_object(left) or v.is_object(right):
+        return outside.call(_python_operator(name), [left, right])
+    for first, second, method in (
+        (left, right, name),
+        (right, left, _MIRRORED.get(name, f"r{name}")),
+    ):
+        if isinstance(first, v.Ref | v.External | tuple) and (
+            hook := objects.special(first, f"__{method}__")
+        ):
+            if v.is_array(second) and first is right:
+                refuse(
+                    "NumPy would apply this operator entry by entry to an object",
+                    "put the object first",
+                )
+            if (result := calls.call(hook, [second])) is not NotImplemented:
+                return result
+    is_numpy = any(v.is_numeric(x) and not b.as_value(x).type.weak for x in (left, right))
+    if (v.is_numeric(left) and v.is_numeric(right)) or (
+        is_numpy
+        and _is_array_like(left)
+        and _is_array_like(right)
+        and not _repeats(name, left, right)
+    ):
+        return _numeric(name, left, right)
+    return _on_containers(name, left, right)
+
+
+def _is_array_like(value: Any) -> bool:
+    return v.is_numeric(value) or containers.is_sequence(value) or isinstance(value, v.Range)
+
+
+def _repeats(name: str, *sides: Any) -> bool:
+    return name == "mul" and any(v.is_number(x) and b.as_value(x).type.kind in "iu" for x in sides)
+
+
+def _numeric(name: str, left: Any, right: Any) -> Any:
+    if name == "matmul":
+        return calls.call(np.matmul, [left, right])
+    prim, first, second = _PRIMITIVES[name], operand(left), operand(right)
+    if first.type.weak and second.type.weak:
+        with b.one_step():
+            return _on_python_numbers(prim, first, second)
+    return v.known(elementwise(prim, first, second))
+
+
+def _on_python_numbers(prim: Elementwise, first: Value, second: Value) -> Any:
+    if prim not in _ON_BOOLS:
+        first, second = (b.convert(x, INT) if x.type == BOOL else x for x in (first, second))
+    are_integers = first.type == second.type == INT
+    if prim in (f.divide, f.floor_divide, f.remainder):
+        require(second.ne(0), ZeroDivisionError, "division by zero")
+    elif prim is f.power:
+        return _python_power(first, second)
+    elif are_integers and prim in (f.add, f.subtract, f.multiply):
+        _check_overflow(prim.name, first, second)
+    elif are_integers and prim in (f.left_shift, f.right_shift):
+        require(second >= 0, ValueError, "negative shift count")
+        if prim is f.left_shift:
+            return _on_python_numbers(f.multiply, first, b.as_value(_whole_power(Const(2), second)))
+        second = f.minimum(second, 63)
+    if all(x.type.kind == "b" for x in (first, second)):
+        prim = _ON_BOOLS.get(prim, prim)
+    computed(prim.dtypes, Op(prim, [first, second]))
+    return v.known(prim(first, second))
+
+
+def _check_overflow(name: str, first: Value, second: Value) -> None:
+    fits = ~effects.overflows(first, second, of=name)
+    require(
+        fits,
+        OverflowError,
+        "an integer has grown past the 64 bits of compiled code",
+        native="never",
+    )
+
+
+def _whole_power(base: Value, exponent: Value) -> Any:
+    if isinstance(exponent, Const) and exponent.value == 2:
+        _check_overflow("multiply", base, base)
+    else:
+        _check_overflow("power", base, exponent)
+    return v.known(base**exponent)
+
+
+def _python_power(base: Value, exponent: Value) -> Any:
+    if base.type == exponent.type == INT:
+        # The result is an integer or a float by the exponent's sign, and must stay whichever it is.
+        is_whole = b.known(exponent >= 0)
+        if isinstance(is_whole, Const):
+            return (
+                _whole_power(base, exponent)
+                if is_whole.value
+                else _python_power(b.convert(base, FLOAT), exponent)
+            )
+        whole = _whole_power(base, f.maximum(exponent, 0))
+        fraction = _python_power(b.convert(base, FLOAT), f.minimum(exponent, 0))
+        return v.Choice(b.convert(is_whole, INT), {1: whole, 0: fraction})
+    if "c" in (base.type.kind, exponent.type.kind):
+        return v.known(base**exponent)
+    require(
+        base.ne(0) | (exponent >= 0), ZeroDivisionError, "zero to a negative power", native="power"
+    )
+    if exponent.type == FLOAT:
+        is_real = ~(base < 0) | f.floor(exponent).eq(exponent)
+        require(
+            is_real, UnsupportedError, "a negative Python float to a fractional power is complex"
+        )
+    result = base**exponent
+    if not (isinstance(exponent, Const) and 0 <= exponent.value <= 1):
+        is_given = f.isinf(base) | f.isinf(exponent)
+        require(
+            ~f.isinf(result) | is_given, OverflowError, "the power is out of range", native="power"
+        )
+    return v.known(result)
+
+
+def _on_containers(name: str, left: Any, right: Any) -> Any:
+    kinds = objects.type_of_value(left), objects.type_of_value(right)
+    if name == "add" and kinds == (str, str):
+        return texts.joined(left, right)
+    if name == "add" and isinstance(left, tuple) and isinstance(right, tuple):
+        return (*left, *right)
+    if name == "add" and kinds == (list, list):
+        joined = iteration.to_list(left)
+        containers.extend(joined, right)
+        return joined
+    if name == "mul" and containers.is_sequence(left) != containers.is_sequence(right):
+        sequence, count = (left, right) if containers.is_sequence(left) else (right, left)
+        count = demands.integer(count, TypeError("can't multiply sequence by non-int"))
+        if isinstance(sequence, tuple):
+            return tuple(sequence) * demands.static(count, "a tuple's length")
+        repeated = containers.new_list([])
+        iteration.for_each(v.Range(0, count, 1), lambda _: containers.extend(repeated, sequence))
+        return repeated
+    if name == "or" and containers.is_dict(left) and containers.is_dict(right):
+        return containers.new_dict(containers.held(left) | containers.held(right))
+    if name in ("eq", "ne"):
+        equal = b.as_value(_are_equal(left, right, kinds))
+        return v.known(equal if name == "eq" else ~equal)
+    if name in _MIRRORED and all(map(containers.is_sequence, (left, right))):
+        refuse(
+            "ordering tuples or lists of run-time values is not supported", "compare their items"
+        )
+    fail(
+        TypeError(
+            f"unsupported operand types for {name}: '{kinds[0].__name__}' and '{kinds[1].__name__}'"
+        )
+    )
+
+
+def _are_equal(left: Any, right: Any, kinds: tuple[type, type]) -> Any:
+    if any(all(issubclass(kind, cls) for kind in kinds) for cls in (tuple, list)):
+        first, second = iteration.items(left), iteration.items(right)
+        equal = b.as_value(len(first) == len(second))
+        for pair in zip(first, second, strict=False):
+            equal = equal & truth(binary("eq", *pair))
+        return equal
+    if kinds[0] is kinds[1] and (
+        kinds[0] in (str, dict, range) or hasattr(kinds[0], "__dataclass_fields__")
+    ):
+        refuse("comparing these values is not supported", "compare their parts")
+    return kinds[0] is kinds[1] and objects.identical(left, right)
+
+
+def unary(name: str, value: Any) -> Any:
+    value = control.usable(value)
+    if isinstance(value, v.Choice):
+        return control.dispatch(functools.partial(unary, name), value)
+    if v.is_static(value):
+        return computed(getattr(operator, name), value)
+    if v.is_object(value):
+        return outside.call(getattr(operator, name), [value])
+    if not v.is_numeric(value):
+        hook = objects.special(value, f"__{name}__")
+        return calls.call(hook) if hook else fail(TypeError(f"bad operand type for {name}"))
+    number = operand(value)
+    number = b.convert(number, INT) if number.type == BOOL else number
+    if name == "pos":
+        return f.cast(number, to=number.type.element) if number.type.is_array else number
+    return v.known(
+        elementwise({"neg": f.negative, "invert": f.invert, "abs": f.absolute}[name], number)
+    )
+
+
+def real_part(number: Value) -> Value:
+    return b.convert(
+        number, Type(np.zeros((), number.type.dtype).real.dtype, weak=number.type.weak)
+    )
+
+
+def in_place(name: str, target: Any, value: Any) -> Any:
+    if control.has_choice(target, value):
+        return control.dispatch(functools.partial(in_place, name), target, value)
+    if v.is_array(target) and not v.is_object(value):
+        term = added_term(name, target.type, value)
+        if term is not None:
+            return write_result(target, term, add=True)
+        return write_result(target, binary(name, target, value))
+    if objects.type_of_value(target) is list and name == "add":
+        containers.extend(target, value)
+        return target
+    if v.is_object(target) or (v.is_array(target) and v.is_object(value)):
+        return outside.call(getattr(operator, f"i{name}"), [target, value])
+    if isinstance(target, v.Ref | v.External):
+        if hook := objects.special(target, f"__i{name}__"):
+            return calls.call(hook, [value])
+        if issubclass(objects.type_of_value(target), list | dict):
+            containers.replace(target, containers.held(binary(name, target, value)))
+            return target
+    return binary(name, target, value)
+
+
+def added_term(name: str, target: Type, value: Any) -> Value | None:
+    """What `target += value` or `-=` adds, if adding it in the target's own dtype is the same."""
+    if name not in ("add", "sub") or not v.is_numeric(value) or not target.is_inexact:
+        return None
+    term = operand(value)
+    if f.add.dtypes(Op(f.add, [Var(target), term]))[-1] != target.dtype:
+        return None
+    term = term if term.type.is_inexact else b.convert(term, FLOAT if term.type.weak else target)
+    return term if name == "add" else -term
+
+
+def only_entry(array: Value, message: str, kind: type[Exception] = ValueError) -> Value:
+    require(extents.product(b.dims(array)).eq(1), kind, message)
+    return arrays.load(array, *[0] * array.type.rank)
+
+
+def truth(value: Any) -> Any:
+    value = control.usable(value)
+    if isinstance(value, v.Choice):
+        return control.dispatch(truth, value)
+    if v.is_array(value):
+        value = only_entry(
+            value, "The truth value of an array with more or less than one element is ambiguous"
+        )
+    if v.is_object(value):
+        return outside.call(bool, [value])
+    if isinstance(value, Var):
+        return v.known(b.known(value if value.type.kind == "b" else value.ne(0)))
+    if isinstance(value, v.Ref | v.External) and (hook := objects.special(value, "__bool__")):
+        return truth(calls.call(hook))
+    if (
+        not v.is_static(value)
+        and hasattr(objects.type_of_value(value), "__len__")
+        and not texts.is_text(value)
+    ):
+        return v.known(b.as_value(containers.length(value)) > 0)
+    return computed(bool, value)
+
+
+def python_number(value: Any, to: Type) -> Any:
+    """`float(value)`, `int(value)` and the like, of a number or an array of one entry."""
+    if v.is_array(value):
+        value = only_entry(
+            value, "only arrays of one element can be converted to Python scalars", TypeError
+        )
+    number = b.as_value(value)
+    if number.type.kind == "c" and to.kind != "c":
+        fail(TypeError(f"cannot convert a complex number to {to}"))
+    if to == INT and number.type.kind == "f":
+        require(~f.isnan(number), ValueError, "cannot convert float NaN to integer")
+        require(
+            f.absolute(number) < math.ldexp(1.0, 63),
+            OverflowError,
+            "cannot convert {} to a 64-bit integer",
+            number,
+        )
+    return v.known(b.convert(number, to))

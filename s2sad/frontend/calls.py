@@ -1,0 +1,208 @@
+"""Calls: decides what kind of thing is being called, and hands over."""
+
+from __future__ import annotations
+
+import inspect
+import types
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from s2sad.errors import UnsupportedError
+from s2sad.frontend import arithmetic, containers, control, derivatives, functions, objects, outside
+from s2sad.frontend import values as v
+from s2sad.frontend.inputs import is_library, is_prelude
+from s2sad.frontend.registry import NATIVE, stand_in
+from s2sad.frontend.state import Restart, computed, fail, here, refuse, trace
+from s2sad.ir import builder as b
+from s2sad.ir.types import type_of
+from s2sad.markers import INTRINSICS
+from s2sad.primitives import arrays
+
+_REFLECTION = (eval, exec, globals, locals, vars, compile)
+_PURE_MODULES = ("math", "cmath", "_operator", "operator", "numpy", "scipy.special")
+_IMPURE_NAMES = (
+    "load",
+    "save",
+    "fromfile",
+    "fromregex",
+    "genfromtxt",
+    "memmap",
+    "set",
+    "get",
+    "show",
+    "info",
+)
+_PURE_BUILTINS = (
+    chr,
+    ord,
+    hex,
+    bin,
+    oct,
+    format,
+    sorted,
+    frozenset,
+    issubclass,
+    callable,
+    divmod,
+    round,
+    pow,
+)
+_IMMUTABLE = (str, bytes, tuple, frozenset, np.dtype, *v.NUMBERS)
+
+
+def call(function: Any, args: Sequence[Any] = (), keywords: Mapping[str, Any] | None = None) -> Any:
+    keywords = dict(keywords or {})
+    if isinstance(function, v.Choice):
+        return control.dispatch(lambda option: call(option, args, keywords), function)
+    if isinstance(function, v.Partial):
+        return call(function.function, [*function.args, *args], dict(function.keywords) | keywords)
+    if isinstance(function, v.Derived):
+        return derivatives.call(function, args, keywords)
+    if isinstance(function, v.Closure):
+        return functions.call(function, args, keywords)
+    if isinstance(function, v.External) and isinstance(function.target, types.FunctionType):
+        return _call_users_function(function, args, keywords)
+    if isinstance(function, v.External | v.Ref):
+        return call(
+            objects.special(function, "__call__") or _not_callable(function), args, keywords
+        )
+    if v.is_object(function):
+        return outside.call(function, args, keywords)
+    if not v.is_static(function) or not callable(function):
+        _not_callable(function)
+    return _call_known(function, list(args), keywords)
+
+
+def _not_callable(function: Any) -> Any:
+    fail(TypeError(f"'{objects.type_of_value(function).__name__}' object is not callable"))
+
+
+def _call_users_function(
+    function: v.External, args: Sequence[Any], keywords: dict[str, Any]
+) -> Any:
+    """A helper that cannot be lowered may still be run as it is, if it only sees constants."""
+    current, site = trace(), here("call", id(function.target.__code__))
+    if site in current.facts.opaque:
+        try:
+            return outside.call(function, args, keywords, refusal=current.facts.opaque[site])
+        except UnsupportedError:
+            raise current.facts.opaque[site] from None
+    is_helper = any(not frame.is_prelude for frame in current.frames)
+    try:
+        return functions.call(function, args, keywords)
+    except UnsupportedError as error:
+        if (
+            not is_helper
+            or error in current.facts.opaque.values()
+            or getattr(error, "is_final", False)
+        ):
+            raise
+        current.facts.opaque[site] = error
+        raise Restart from None
+
+
+def _call_known(function: Any, args: list[Any], keywords: dict[str, Any]) -> Any:
+    if any(function is builtin for builtin in _REFLECTION):
+        error = UnsupportedError(
+            f"`{function.__name__}` hides which values are used",
+            b.cursor.loc,
+            "write the code out, and pass values by name",
+        )
+        error.is_final = True  # type: ignore[attr-defined]
+        raise error
+    if isinstance(function, types.FunctionType) and function in INTRINSICS:
+        return derivatives.intrinsic(function, args, keywords)
+    is_ours = isinstance(function, types.FunctionType) and (
+        function in NATIVE or is_prelude(function)
+    )
+    replacement = function if is_ours else stand_in(function) or arithmetic.ufunc_stand_in(function)
+    if replacement is not None:
+        return _call_stand_in(function, replacement, args, keywords)
+    if isinstance(function, type) and issubclass(function, BaseException):
+        return v.Deferred(function, tuple(args), tuple(keywords.items()))
+    if isinstance(function, type) and not is_library(function):
+        return objects.construct(function, args, keywords)
+    return _call_unknown(function, args, keywords)
+
+
+def _call_stand_in(original: Any, function: Any, args: list[Any], keywords: dict[str, Any]) -> Any:
+    values = [*args, *keywords.values()]
+    if control.has_choice(*values) and not getattr(function, "takes_choices", False):
+        count = len(args)
+        return control.dispatch(
+            lambda *chosen: _call_stand_in(
+                original,
+                function,
+                list(chosen[:count]),
+                dict(zip(keywords, chosen[count:], strict=True)),
+            ),
+            *values,
+        )
+    signature, given = functions.signature_of(function), dict(keywords)
+    out = None if "out" in signature.parameters else given.pop("out", None)
+    try:
+        signature.bind(*args, **given)
+    except TypeError as error:
+        if original is function:
+            refuse(f"these arguments are not supported: {error}")
+        return _call_unknown(original, args, keywords)
+    if (
+        original is not function
+        and any(map(v.is_object, values))
+        and not getattr(function, "takes_objects", False)
+    ):
+        return outside.call(original, args, keywords)
+    result = (
+        function(*args, **given) if function in NATIVE else functions.call(function, args, given)
+    )
+    result = v.known(result)
+    return result if out is None else arithmetic.write_result(out, result)
+
+
+def _is_pure(function: Any) -> bool:
+    owner = getattr(function, "__self__", None)
+    if (
+        isinstance(owner, _IMMUTABLE)
+        or isinstance(function, np.ufunc)
+        or any(function is f for f in _PURE_BUILTINS)
+    ):
+        return True
+    module, name = getattr(function, "__module__", None) or "", getattr(function, "__name__", "")
+    in_pure_module = any(module == pure or module.startswith(f"{pure}.") for pure in _PURE_MODULES)
+    return in_pure_module and "random" not in module and not name.startswith(_IMPURE_NAMES)
+
+
+def _call_unknown(function: Any, args: list[Any], keywords: dict[str, Any]) -> Any:
+    plain = [containers.as_plain(value) for value in (*args, *keywords.values())]
+    if _is_pure(function) and all(value is not v.NEVER for value in plain):
+        named = dict(zip(keywords, plain[len(args) :], strict=True))
+        with np.errstate(all="ignore"):
+            return adopt(computed(function, *plain[: len(args)], **named))
+    if isinstance(function, v.Choice) or inspect.isgeneratorfunction(function):
+        refuse("generators are not supported", "build a list instead")
+    return outside.call(function, args, keywords)
+
+
+def adopt(value: Any) -> Any:
+    """What a value that was computed while lowering is to the front end."""
+    if isinstance(value, np.ndarray):
+        if value.dtype.kind not in "biufc" or type(value) is not np.ndarray:
+            refuse(f"arrays of {value.dtype} are not supported")
+        if value.size <= 16 and value.flags.c_contiguous and value.size:
+            return arrays.pack(*value.ravel().tolist(), shape=value.shape, dtype=value.dtype)
+        inputs = trace().inputs
+        constant = inputs.parameter(type_of(value), inputs.root(value, "{}", "constant"), value)
+        return (
+            b.apply("cast", constant, to=constant.type.element)
+            if value.ndim
+            else arrays.copy(constant)
+        )
+    if isinstance(value, tuple):
+        return tuple.__new__(type(value), map(adopt, value))
+    if isinstance(value, list):
+        return containers.new_list([adopt(item) for item in value])
+    if isinstance(value, dict):
+        return containers.new_dict({key: adopt(item) for key, item in value.items()})
+    return v.Range(value.start, value.stop, value.step) if isinstance(value, range) else value

@@ -1,0 +1,419 @@
+"""Calls of derivatives. The user's own call of one is lowered exactly as a nested one is.
+
+The function is lowered by itself, with the chosen arguments' numbers and arrays as its
+parameters, and the driver differentiates it on the spot. What comes back is an ordinary function.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import inspect
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from s2sad.errors import LimitError
+from s2sad.frontend import (
+    arithmetic,
+    calls,
+    containers,
+    control,
+    demands,
+    forms,
+    functions,
+    iteration,
+    objects,
+)
+from s2sad.frontend import values as v
+from s2sad.frontend.registry import native
+from s2sad.frontend.state import PathEnded, computed, fail, refuse, require, trace
+from s2sad.ir import builder as b
+from s2sad.ir.aliases import root
+from s2sad.ir.closures import close_over
+from s2sad.ir.nodes import Derivation, Function, Value, Var, next_serial
+from s2sad.ir.types import FLOAT, Type
+from s2sad.markers import Argnums, Request
+from s2sad.primitives import arrays, effects
+
+_HIGHEST_ORDER = 12
+
+
+def map_leaves(visit: Callable[..., Any], tree: Any, *others: Any) -> Any:
+    """A new container like `tree`, with `visit` of each leaf and of the matching ones in `others`."""
+    if isinstance(tree, v.Listed):
+        made = visit(
+            tree.array, *(other if other is None else arithmetic.operand(other) for other in others)
+        )
+        return v.Listed(made, tree.cls) if v.is_array(made) else made
+    if not isinstance(tree, tuple | v.Ref):
+        return visit(tree, *others)
+    parts, *matching = (
+        x if x is None or not isinstance(x, v.Ref) else containers.held(x) for x in (tree, *others)
+    )
+    keys = list(parts) if isinstance(parts, dict) else list(range(len(parts)))
+    for other in matching:
+        same_kind = isinstance(other, dict if isinstance(parts, dict) else tuple) and len(
+            other
+        ) == len(keys)
+        if other is not None and not (
+            same_kind and (isinstance(other, tuple) or set(other) == set(keys))
+        ):
+            fail(ValueError("a tangent or cotangent must have the structure of its value"))
+    mapped = [
+        map_leaves(visit, parts[key], *(other and other[key] for other in matching)) for key in keys
+    ]
+    if isinstance(tree, tuple):
+        return tuple.__new__(type(tree), mapped)
+    if tree.cls is list:
+        return containers.new_list(mapped)
+    return containers.new_dict(dict(zip(keys, mapped, strict=True)), tree.cls)
+
+
+def parameter_names(function: Any) -> list[str]:
+    """The parameters that can be given by position, as far as they are known."""
+    match function:
+        case v.Closure(node):
+            return [arg.id for arg in (*node.args.posonlyargs, *node.args.args)]
+        case v.Partial(inner, args):
+            return parameter_names(inner)[len(args) :]
+        case v.Derived(inner):
+            return parameter_names(inner)
+        case v.External(target) if inspect.isfunction(target):
+            parameters = inspect.signature(target).parameters.values()
+            return [
+                p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)
+            ]
+        case v.External() | v.Ref():
+            return parameter_names(objects.special(function, "__call__"))
+    return []
+
+
+def chosen_arguments(
+    argnums: Argnums, names: Sequence[str], count: int, keywords: Any
+) -> list[int | str]:
+    """For each of `argnums`, the position or keyword under which it was passed."""
+    places: list[int | str] = []
+    for argnum in argnums if isinstance(argnums, tuple) else () if argnums is None else (argnums,):
+        place = names.index(argnum) if isinstance(argnum, str) and argnum in names else argnum
+        place = place + count if isinstance(place, int) and place < 0 else place
+        if isinstance(place, int) and count <= place < len(names):
+            place = names[place]
+        if not (place in keywords or (isinstance(place, int) and 0 <= place < count)):
+            raise TypeError(f"argnums names {argnum!r}, but there is no such argument")
+        places.append(place)
+    return places
+
+
+@dataclass(eq=False)
+class Primal:
+    """A function lowered for differentiation, with how to call it and read its results."""
+
+    function: Function
+    args: list[Value]
+    private: tuple[int, ...]
+    chosen: list[Any]  # each chosen argument, with parameters at its leaves
+    wrt: list[Var]
+    gives: forms.Form  # of (result, changes to variables outside)
+    slots: list[Hashable]
+    outputs: tuple[int, ...]
+    request: Request
+
+    def run(
+        self, mode: str, seeds: Sequence[Value] = (), again: bool = False
+    ) -> tuple[Any, list[Value]]:
+        """Call a derivative. With `again`, the function has had its effects already."""
+        current = trace()
+        private = tuple(range(len(self.args))) if again else self.private
+        wrt = tuple(range(len(self.wrt)))
+        derivation = Derivation(mode, wrt, self.outputs, private, self.request.name, silent=again)
+        derived, written = current.expand(self.function, derivation)
+        written |= {k for k, param in enumerate(self.function.params) if param in current.exclusive}
+        for position in () if again else sorted(written):
+            base = root(self.args[position])
+            if sum(root(arg) is base for arg in self.args) > 1:
+                refuse("an array that this function writes reaches it twice", "pass a copy")
+            current.exclusive.add(base)
+        results = b.call(derived, [*self.args, *seeds])
+        if self.gives == forms.NOTHING:
+            raise PathEnded
+        leaves = iter(results)
+        value, changes = forms.unflatten(self.gives, leaves)
+        if not again:
+            current.store.update(zip(self.slots, changes, strict=True))
+        return value, list(leaves)
+
+    def gradients(self, leaves: Sequence[Value]) -> Any:
+        found = dict(zip(self.wrt, leaves, strict=True))
+        trees = tuple(
+            map_leaves(lambda leaf: found.get(leaf) if isinstance(leaf, Var) else None, x)
+            for x in self.chosen
+        )
+        return trees if isinstance(self.request.argnums, tuple) else trees[0] if trees else ()
+
+
+def lower_primal(derived: v.Derived, args: Sequence[Any], keywords: Mapping[str, Any]) -> Primal:
+    current, request = trace(), derived.request
+    if len(current.primals) >= _HIGHEST_ORDER:
+        raise LimitError(f"derivatives are nested more than {_HIGHEST_ORDER} deep", b.cursor.loc)
+    places = computed(
+        chosen_arguments, request.argnums, parameter_names(derived.function), len(args), keywords
+    )
+    function, mark = Function("primal", loc=b.cursor.loc), next_serial()
+    operands: list[Value] = []
+    passed: set[Value] = set()
+
+    def choose(leaf: Any) -> Any:
+        if isinstance(leaf, v.Choice | v.GrowingList) or v.is_object(leaf):
+            refuse(
+                "this argument cannot be differentiated",
+                "pass numbers, plain arrays or containers of them",
+            )
+        if not v.is_numeric(leaf) or b.as_value(leaf).type.kind == "b":
+            return keep(leaf)
+        value = b.as_value(leaf)
+        if not value.type.is_inexact:
+            if (
+                value in current.inputs.origins
+                and current.inputs.origins[value].key in current.facts.integers
+            ):  # type: ignore[index]
+                return leaf
+            value = b.convert(value, FLOAT if value.type.weak else Type(FLOAT.dtype))
+        param = Var(value.type, getattr(value, "name", None))
+        param.shape = tuple(
+            n if isinstance(n, int) else own
+            for n, own in zip(value.shape, param.shape, strict=True)
+        )
+        current.sources[param] = [value]
+        current.inputs.aliases.add(param)
+        function.params.append(param)
+        operands.append(value)
+        return param
+
+    def keep(leaf: Any) -> Any:
+        passed.add(leaf) if isinstance(leaf, Var) else None
+        return leaf
+
+    given: dict[Any, Any] = {**dict(enumerate(args)), **keywords}
+    own = {
+        place: map_leaves(choose if place in places else keep, value)
+        for place, value in given.items()
+    }
+    chosen, wrt = (
+        [map_leaves(lambda leaf: leaf, own[place]) for place in places],
+        list(function.params),
+    )
+    gives, slots, outputs = _lower_body(function, derived, own, len(args), mark)
+    free = close_over(function)[function]
+    stand_ins: dict[Var, Value] = {var: Var(var.type, var.name) for var in free}
+    function.body.substitute(stand_ins)
+    function.params.extend(param for param in stand_ins.values() if isinstance(param, Var))
+    current.exclusive.update(stand_ins[var] for var in free if var in current.exclusive)
+    private = (*range(len(wrt)), *(len(wrt) + k for k, var in enumerate(free) if var in passed))
+    return Primal(
+        function, [*operands, *free], private, chosen, wrt, gives, slots, outputs, request
+    )
+
+
+def _lower_body(
+    function: Function, derived: v.Derived, own: dict[Any, Any], count: int, mark: int
+) -> tuple[forms.Form, list[Hashable], tuple[int, ...]]:
+    current = trace()
+    before, saved = current.store, (current.instances, current.loops)
+    current.store, current.instances, current.loops = dict(before), [], []
+    current.primals.append(getattr(derived.function, "target", None))
+    try:
+        with b.function_body(function):
+            keywords = {name: value for name, value in own.items() if isinstance(name, str)}
+            value = _finished(
+                calls.call(derived.function, [own[k] for k in range(count)], keywords)
+            )
+            if derived.request.has_aux and not (isinstance(value, tuple) and len(value) == 2):
+                fail(TypeError("with has_aux=True, the function must return a pair (value, aux)"))
+            slots = [
+                slot
+                for slot in control.changed_slots(before, current.store, mark)
+                if not isinstance(slot, tuple) or slot in before
+            ]
+            whole = (value, tuple(current.store[slot] for slot in slots))
+            gives = _open_form(whole, mark)
+            function.body.results = forms.flatten(whole, gives, current.store)
+            function.result_types = forms.leaf_types(gives)
+            measured = forms.leaf_types(
+                _open_form(value[0] if derived.request.has_aux else value, mark)
+            )
+            return gives, slots, tuple(k for k, of in enumerate(measured) if of.is_inexact)
+    except PathEnded:
+        return forms.NOTHING, [], ()
+    finally:
+        current.store, (current.instances, current.loops) = before, saved
+        current.primals.pop()
+
+
+def _finished(value: Any) -> Any:
+    """A result with its growing lists as arrays, which can leave the function."""
+    if isinstance(value, v.GrowingList):
+        return v.Listed(containers.stacked(value), list)
+    if isinstance(value, tuple) or (isinstance(value, v.Ref) and value.origin is None):
+        return map_leaves(_finished, value)
+    return control.usable(value)
+
+
+def _open_form(value: Any, mark: int) -> forms.Form:
+    """Every number and array is a result; objects from before stay themselves."""
+
+    def opened(form: forms.Form) -> forms.Form:
+        match form:
+            case forms.Fixed(held) if v.is_numeric(held) and not isinstance(held, bool):
+                return forms.Leaf(b.as_value(held).type)
+            case forms.Branching(tag, parts):
+                return forms.Branching(tag, tuple(map(opened, parts)))
+            case forms.Boxed():
+                return dataclasses.replace(form, contents=opened(form.contents), is_copy=False)
+            case forms.Union(options):
+                return forms.Union(tuple(map(opened, options)))
+        return form
+
+    return opened(forms.Describer(trace().store, mark)(value))
+
+
+def seed_for(like: Value, given: Any, role: str) -> Value:
+    """A tangent or cotangent in the type of `like`; None is zero."""
+    if given is None:
+        return arrays.new_zeros_like(like) if like.type.is_array else b.placeholder(like.type)
+    seed = arithmetic.operand(given)
+    require(
+        seed.type.rank == like.type.rank, ValueError, f"a {role} must have the shape of its value"
+    )
+    for mine, wanted in zip(b.dims(seed), b.dims(like), strict=True):
+        require(
+            mine.eq(wanted),
+            ValueError,
+            f"a {role} has an axis of length {{}}, its value one of {{}}",
+            mine,
+            wanted,
+        )
+    seed = b.convert(seed, like.type)
+    return arrays.copy(seed) if like.type.is_array else seed
+
+
+def call(derived: v.Derived, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+    kind, keywords = derived.request.kind, dict(keywords)
+    if kind == "jit":
+        trace().primals.append(getattr(derived.function, "target", None))
+        try:
+            return calls.call(derived.function, args, keywords)
+        finally:
+            trace().primals.pop()
+    tangents = keywords.pop("tangents") if kind == "jvp" else None
+    primal = lower_primal(derived, args, keywords)
+    if kind == "jvp":
+        return _push_forward(primal, tangents)
+    if kind == "vjp":
+        # The pullback runs the function again, on the arguments as they are now.
+        saved = dataclasses.replace(
+            primal, args=[arrays.copy(x) if x.type.is_array else x for x in primal.args]
+        )
+        value = primal.run("primal")[0]
+        return value, v.Partial(_pull_back, (saved, value))
+    value, leaves = primal.run("gradient")
+    gradient = primal.gradients(leaves)
+    if kind == "value_and_grad":
+        return value, gradient
+    return (gradient, value[1]) if derived.request.has_aux else gradient
+
+
+def _is_output(leaf: Any) -> bool:
+    return v.is_numeric(leaf) and b.as_value(leaf).type.is_inexact
+
+
+def _push_forward(primal: Primal, tangents: Any) -> Any:
+    seeds: dict[Var, Value] = {}
+    operands = dict(zip(primal.wrt, primal.args, strict=False))
+
+    def gather(leaf: Any, tangent: Any) -> None:
+        if isinstance(leaf, Var) and leaf in operands:
+            seeds[leaf] = seed_for(operands[leaf], tangent, "tangent")
+
+    map_leaves(gather, tuple(primal.chosen), tangents)
+    value, leaves = primal.run("forward", [seeds[param] for param in primal.wrt])
+    remaining = iter(leaves)
+
+    def tangent(leaf: Any) -> Any:
+        if isinstance(leaf, v.Choice):
+            return v.Choice(
+                leaf.selector, {key: map_leaves(tangent, x) for key, x in leaf.options.items()}
+            )
+        return next(remaining) if _is_output(leaf) else None
+
+    return value, map_leaves(tangent, value)
+
+
+@native
+def _pull_back(primal: Primal, value: Any, cotangent: Any) -> Any:
+    if any(op.name == "opaque" for op in primal.function.all_ops()):
+        refuse(
+            "a nested vjp of a function that calls outside code is not supported", "use grad or jvp"
+        )
+    seeds: list[Value] = []
+
+    def gather(leaf: Any, given: Any) -> None:
+        if isinstance(leaf, v.Choice):
+            refuse(
+                "a nested vjp needs a result with one structure on every path",
+                "return one kind of value",
+            )
+        if _is_output(leaf):
+            seeds.append(seed_for(b.as_value(leaf), given, "cotangent"))
+
+    map_leaves(gather, value, cotangent)
+    return primal.gradients(primal.run("reverse", seeds, again=True)[1])
+
+
+def stopped(tree: Any, only: tuple[str, ...] | None = None) -> Any:
+    def stop(leaf: Any) -> Any:
+        if isinstance(leaf, v.Choice):
+            return control.dispatch(lambda option: stopped(option, only), leaf)
+        if isinstance(leaf, v.GrowingList):
+            refuse("stop_gradient of a list that grows is not supported", "apply it to each item")
+        return (
+            effects.stop_gradient(leaf, only=only)
+            if isinstance(leaf, Var) and leaf.type.is_inexact
+            else leaf
+        )
+
+    return map_leaves(stop, tree)
+
+
+def intrinsic(
+    function: Callable[..., Any], args: Sequence[Any], keywords: Mapping[str, Any]
+) -> Any:
+    """A call of `grad` or one of its relatives, inside a function that is being lowered."""
+    bound = computed(functions.signature_of(function).bind, *args, **keywords)
+    bound.apply_defaults()
+    given, kind = bound.arguments, function.__name__
+    if kind == "stop_gradient":
+        only = None if given["only"] is None else demands.static(given["only"], "`only`")
+        only = (only,) if isinstance(only, str) else only
+        return stopped(given["x"], only)
+    if given["f"] is None:
+        return v.Partial(function, (), tuple(keywords.items()))
+    if kind == "jvp":
+        primals, tangents = (iteration.items(given[key]) for key in ("primals", "tangents"))
+        require(
+            len(primals) == len(tangents), ValueError, "there must be one tangent for each primal"
+        )
+        moving = tuple(k for k, tangent in enumerate(tangents) if tangent is not None)
+        derived = v.Derived(given["f"], Request("jvp", moving))
+        return call(derived, primals, {"tangents": tuple(tangents[k] for k in moving)})
+    argnums = demands.static(given.get("argnums"), "argnums")
+    if kind == "vjp":
+        argnums = tuple(range(len(given["args"]))) if argnums is ... else argnums
+        return call(
+            v.Derived(given["f"], Request("vjp", tuple(np.atleast_1d(argnums).tolist()))),
+            given["args"],
+            {},
+        )
+    has_aux = bool(demands.static(given.get("has_aux", False), "has_aux"))
+    return v.Derived(given["f"], Request(kind, argnums, has_aux, given.get("name")))

@@ -1,0 +1,282 @@
+"""Brings arguments and captured values into the program, each behind a test that it still fits.
+
+Numbers and arrays become parameters, so their values may change freely. The tests are Python
+source, run at every call, in which `o[k]` is the k-th of `objects`.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import enum
+import functools
+import sys
+import types as python_types
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from s2sad.frontend.state import trace
+from s2sad.frontend.values import NUMBERS, Derived, External, Listed, Origin, Partial, Range, Ref
+from s2sad.ir import types
+from s2sad.ir.nodes import Var
+from s2sad.markers import Transformed
+
+_LONGEST_UNPACKED = 32
+_LIBRARIES = frozenset(
+    {*sys.stdlib_module_names, "s2sad"}
+    | set("numpy scipy numba pandas matplotlib sklearn torch jax jaxlib dask tqdm sympy".split())
+)
+_HARMLESS_OVERRIDES = frozenset(
+    "__module__ __doc__ __dict__ __new__ __init__ __repr__ __str__ __array_finalize__ __reduce__"
+    " __reduce_ex__ __setstate__ __copy__ __deepcopy__ __weakref__".split()
+)
+_BY_IDENTITY = (type, enum.Enum, np.ufunc, python_types.NoneType, python_types.EllipsisType, bool)
+_BY_VALUE = (str, bytes, np.dtype, frozenset, slice)
+
+
+def is_library(thing: Any) -> bool:
+    """Whether a module, class or function is someone else's code, which is not looked into."""
+    name = thing.__name__ if isinstance(thing, python_types.ModuleType) else thing.__module__
+    if isinstance(thing, python_types.FunctionType):
+        name = thing.__globals__.get("__name__")
+    top = (name or "").split(".")[0]
+    if top in sys.stdlib_module_names:  # the user's own file may have such a name
+        file = getattr(sys.modules.get(top), "__file__", None)
+        return file is None or file.startswith(sys.base_prefix)
+    return top in _LIBRARIES
+
+
+def is_prelude(function: Any) -> bool:
+    module = getattr(function, "__module__", None) or ""
+    return isinstance(function, python_types.FunctionType) and module.startswith(
+        "s2sad.frontend.prelude"
+    )
+
+
+def _is_plain_array(value: Any) -> bool:
+    if not isinstance(value, np.ndarray) or value.dtype.kind not in "biufc":
+        return False
+    added = type(value).__mro__[: type(value).__mro__.index(np.ndarray)]
+    overrides = {name for cls in added for name in vars(cls) if hasattr(np.ndarray, name)}
+    return overrides <= _HARMLESS_OVERRIDES
+
+
+@dataclass
+class Parameter:
+    var: Var
+    origin: Origin
+    convert: bool
+    example: Any
+
+
+@dataclass
+class Inputs:
+    objects: list[Any] = field(default_factory=list)
+    fetched: list[Origin] = field(default_factory=list)  # parents come first
+    tests: dict[Origin, list[str]] = field(default_factory=dict)  # with `{}` for the value
+    parameters: list[Parameter] = field(default_factory=list)
+    fixed: list[tuple[Origin, Any]] = field(default_factory=list)
+    origins: dict[Var, Origin] = field(default_factory=dict)
+    converted: dict[Var, Origin] = field(default_factory=dict)  # integers that became floats
+    aliases: set[Var] = field(
+        default_factory=set
+    )  # parameters of derivatives that stand for inputs
+    varied: set[Hashable] = field(default_factory=set)  # keys of inputs that are differentiated
+    _seen: dict[Hashable, Any] = field(default_factory=dict)
+    _containers: dict[int, Ref] = field(default_factory=dict)
+
+    def refer(self, thing: Any) -> str:
+        self.objects.append(thing)
+        return f"o[{len(self.objects) - 1}]"
+
+    def root(self, holder: Any, code: str, name: str) -> Origin:
+        """Something reached from `holder`, which is `{}` in `code`."""
+        return Origin((id(holder), code), code.replace("{}", self.refer(holder)), name)
+
+    def child(self, parent: Origin, kind: str, key: Any) -> Origin:
+        spelled = repr(key) if type(key) in (int, str) and "{" not in repr(key) else self.refer(key)
+        code = f"{{}}.{key}" if kind == "attr" else f"{{}}[{spelled}]"
+        name = parent.name if str(key).startswith("__") else f"{parent.name}_{key}"
+        name = key if kind == "attr" and parent.name == "self" else name
+        return Origin((*parent.key, kind, key), code, name, parent, (kind, key), parent.is_argument)
+
+    def test(self, origin: Origin, condition: str) -> None:
+        chain: list[Origin] = []
+        link: Origin | None = origin
+        while link is not None and link not in self.tests:
+            chain.append(link)
+            link = link.parent
+        for link in reversed(chain):
+            self.fetched.append(link)
+            self.tests[link] = []
+        if condition and condition not in self.tests[origin]:
+            self.tests[origin].append(condition)
+
+    def pin(self, origin: Origin, thing: Any) -> Any:
+        self.test(origin, f"{{}} is {self.refer(thing)}")
+        return thing
+
+    def _test_type(self, origin: Origin, value: Any) -> None:
+        self.test(origin, f"type({{}}) is {self.refer(type(value))}")
+
+    def parameter(self, of: types.Type, origin: Origin, example: Any, convert: bool = False) -> Var:
+        var = Var(of, origin.name if origin.name.isidentifier() else None)
+        var.serial = -var.serial  # older than any branch or loop, since it is in reach everywhere
+        self.test(origin, "")
+        self.parameters.append(Parameter(var, origin, convert, example))
+        self.origins[var] = origin
+        return var
+
+    def as_object(self, origin: Origin, example: Any) -> Var:
+        """The thing itself, for handing to outside code or back to the caller."""
+        key = (*origin.key, "object")
+        if key not in self._seen:
+            self._seen[key] = self.parameter(types.OBJECT, origin, example)
+        var: Var = self._seen[key]
+        return var
+
+    def take(self, value: Any, origin: Origin, varied: bool = False) -> Any:
+        """What `value` is to the front end. With `varied`, it will be differentiated."""
+        if origin.key not in self._seen:
+            if varied:
+                self.varied.add(origin.key)
+            self._seen[origin.key] = self._take(value, origin, varied)
+        return self._seen[origin.key]
+
+    def _take(self, value: Any, origin: Origin, varied: bool) -> Any:
+        if isinstance(value, _BY_IDENTITY):
+            self.fixed.append((origin, value))
+            return self.pin(origin, value)
+        if isinstance(value, _BY_VALUE) or (
+            isinstance(value, NUMBERS) and origin.key in trace().facts.static
+        ):
+            self._test_type(origin, value)
+            self.test(origin, f"{{}} == {self.refer(value)}")
+            self.fixed.append((origin, value))
+            return value
+        if isinstance(value, NUMBERS) or _is_plain_array(value):
+            return self._numeric(value, origin, varied)
+        if isinstance(value, tuple | list | dict) and (
+            type(value).__module__ in ("builtins", "collections") or hasattr(value, "_fields")
+        ):
+            return self._container(value, origin, varied)
+        if (
+            dataclasses.is_dataclass(value)
+            and origin.is_argument
+            and origin.key[:2] != ("argument", "self")
+        ):
+            return self._container(value, origin, varied)
+        return self._other(value, origin)
+
+    def _numeric(self, value: Any, origin: Origin, varied: bool) -> Var:
+        own = of = types.type_of(value)
+        self._test_type(origin, value)
+        if own.is_array:
+            layout = (
+                "{}.flags.c_contiguous"
+                if own.layout == "C"
+                else f"layout_of({{}}) == {own.layout!r}"
+            )
+            self.test(origin, f"{{}}.dtype == {self.refer(own.dtype)} and {{}}.ndim == {own.ndim}")
+            self.test(origin, layout)
+            of = dataclasses.replace(own, dtype=own.dtype.newbyteorder("="))
+        promoted = varied and own.kind in "iu" and origin.key not in trace().facts.integers
+        if promoted:
+            of = dataclasses.replace(of, dtype=types.FLOAT.dtype)
+        elif own.kind in "iu":
+            self.varied.discard(origin.key)
+        exact = type(value) in (int, float, complex, np.ndarray) or isinstance(value, np.generic)
+        var = self.parameter(of, origin, value, convert=of != own or not exact)
+        if promoted:
+            self.converted[var] = origin
+        for axis in range(own.rank):
+            if (*origin.key, axis) in trace().facts.static:
+                length = self.child(self.child(origin, "attr", "shape"), "item", axis)
+                self.test(length, f"{{}} == {value.shape[axis]}")
+                self.fixed.append((length, value.shape[axis]))
+                var.shape = (*var.shape[:axis], value.shape[axis], *var.shape[axis + 1 :])
+        return var
+
+    def _container(self, value: Any, origin: Origin, varied: bool) -> Any:
+        self._test_type(origin, value)
+        if id(value) in self._containers and not varied:
+            first = self._containers[id(value)]
+            self.pin(origin, value)
+            self.pin(first.origin or origin, value)
+            return first
+        if type(value) in (tuple, list) and (listed := self._listed(value, origin, varied)):
+            return listed
+
+        def part(kind: str, key: Any, item: Any) -> Any:
+            return self.take(item, self.child(origin, kind, key), varied)
+
+        if isinstance(value, tuple):
+            self.test(origin, f"len({{}}) == {len(value)}")
+            return tuple.__new__(type(value), [part("item", k, v) for k, v in enumerate(value)])
+        ref = self._containers[id(value)] = Ref(type(value), origin=origin)
+        if isinstance(value, list):
+            self.test(origin, f"len({{}}) == {len(value)}")
+            trace().base[ref] = tuple(part("item", k, v) for k, v in enumerate(value))
+        elif isinstance(value, dict):
+            self.test(origin, f"tuple({{}}) == {self.refer(tuple(value))}")
+            trace().base[ref] = {k: part("item", k, v) for k, v in value.items()}
+        else:
+            names = dict.fromkeys(
+                [*(f.name for f in dataclasses.fields(value)), *getattr(value, "__dict__", ())]
+            )
+            trace().base[ref] = {name: part("attr", name, getattr(value, name)) for name in names}
+        return ref
+
+    def _listed(self, value: Any, origin: Origin, varied: bool) -> Listed | None:
+        kinds = set(map(type, value))
+        is_numbers = kinds <= {int, float, np.float64} and (int not in kinds or len(kinds) == 1)
+        if len(value) <= _LONGEST_UNPACKED or not is_numbers or origin.key in trace().facts.static:
+            return None
+        self.test(origin, f"set(map(type, {{}})) == {self.refer(kinds)}")
+        of = types.array(np.int64 if int in kinds and not varied else np.float64, 1)
+        return Listed(self.parameter(of, origin, value, convert=True), type(value))
+
+    def _other(self, value: Any, origin: Origin) -> Any:
+        def part(name: str) -> Any:
+            return self.take(getattr(value, name), self.child(origin, "attr", name))
+
+        if isinstance(value, python_types.FunctionType) and "__wrapped_primal__" in vars(value):
+            return part("__wrapped_primal__")
+        if isinstance(value, python_types.FunctionType | python_types.ModuleType):
+            if is_library(value):
+                return self.pin(origin, value)
+            if isinstance(value, python_types.FunctionType) and value.__closure__:
+                self._test_type(origin, value)  # another closure of the same code will do
+                self.test(origin, f"{{}}.__globals__ is {self.refer(value.__globals__)}")
+            else:
+                self.pin(origin, value)
+            return External(value, origin)
+        if isinstance(value, Transformed):
+            self.pin(origin, value)
+            return Derived(part("function"), value.request)
+        self._test_type(origin, value)
+        if isinstance(value, python_types.MethodType) and not is_library(type(value.__self__)):
+            return Partial(part("__func__"), (part("__self__"),))
+        if isinstance(value, functools.partial):
+            return Partial(
+                part("func"), part("args"), tuple(trace().read(part("keywords")).items())
+            )
+        if isinstance(value, range):
+            return Range(part("start"), part("stop"), part("step"))
+        if type(value).__module__.startswith("numba") and hasattr(value, "py_func"):
+            return part("py_func")
+        if isinstance(value, python_types.SimpleNamespace) or not is_library(type(value)):
+            is_array_like = isinstance(value, np.ndarray | list | dict | tuple) or hasattr(
+                value, "__array_ufunc__"
+            )
+            return self.as_object(origin, value) if is_array_like else External(value, origin)
+        is_function = callable(value) and isinstance(
+            getattr(value, "__self__", None), python_types.ModuleType | None
+        )
+        return (
+            self.pin(origin, value)
+            if is_function or isinstance(value, np.finfo)
+            else self.as_object(origin, value)
+        )

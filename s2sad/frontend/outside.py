@@ -1,0 +1,172 @@
+"""Handing values to Python: in messages, in results, and in calls to code we cannot see into."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from s2sad.errors import S2sadError, UnsupportedError
+from s2sad.frontend import containers, control, forms
+from s2sad.frontend import values as v
+from s2sad.frontend.state import PathEnded, here, refuse, trace
+from s2sad.ir import builder as b
+from s2sad.ir import types
+from s2sad.ir.nodes import Value, Var
+from s2sad.ir.templates import Display, Field, Hole, Invoke, Literal, Template, Text
+from s2sad.primitives import effects
+
+_LEAVE_ARGUMENTS_ALONE = (
+    "numpy",
+    "scipy",
+    "math",
+    "builtins",
+    "_operator",
+    "statistics",
+    "logging",
+)
+
+
+def is_local_function(value: Any) -> bool:
+    return isinstance(value, v.Closure) or (
+        isinstance(value, v.Partial | v.Derived) and is_local_function(value.function)
+    )
+
+
+class Exporter:
+    """Builds templates. `operands` gathers the IR values for their holes."""
+
+    def __init__(self, first: int = 0, hole: Callable[[Var], Hole | None] | None = None) -> None:
+        self.operands: list[Value] = []
+        self.refs: list[v.Ref] = []
+        self._first, self._hole = first, hole
+
+    def __call__(self, value: Any) -> Template:
+        value = control.usable(value)
+        if isinstance(value, Var):
+            if special := self._hole and self._hole(value):
+                return special
+            self.operands.append(value)
+            return Hole(self._first + len(self.operands) - 1)
+        if isinstance(value, tuple | slice):
+            items = value if isinstance(value, tuple) else (value.start, value.stop, value.step)
+            return Display(type(value), tuple(map(self, items)))
+        if isinstance(value, v.External):
+            return self(trace().inputs.as_object(value.origin, value.target))
+        if isinstance(value, v.Ref):
+            return self.contents(value)
+        if isinstance(value, v.Choice):
+            options = Display(dict, tuple(map(self, value.options.values())), tuple(value.options))
+            return Invoke(Literal(operator.getitem), (options, self(v.known(value.selector))))
+        return self._compound(value) if isinstance(value, v.Compound) else Literal(value)
+
+    def contents(self, ref: v.Ref) -> Template:
+        self.refs.append(ref)
+        held = control.usable(trace().read(ref))
+        if isinstance(held, dict):
+            return Display(ref.cls, tuple(map(self, held.values())), tuple(held))
+        return Display(ref.cls, tuple(map(self, held)))
+
+    def call(self, function: Any, args: Sequence[Any], keywords: Any = ()) -> Invoke:
+        pairs = tuple((key, self(value)) for key, value in dict(keywords).items())
+        return Invoke(self(function), tuple(map(self, args)), pairs)
+
+    def _compound(self, value: v.Compound) -> Template:
+        match value:
+            case v.Deferred(function, args, keywords):
+                return self.call(function, args, keywords)
+            case v.Partial(function, args, keywords):
+                return self.call(functools.partial, (function, *args), keywords)
+            case v.Formatted(parts):
+                return Text(
+                    tuple(p if isinstance(p, str) else Field(self(p[0]), *p[1:]) for p in parts)
+                )
+            case v.Range(start, stop, step):
+                return self.call(range, (start, stop, step))
+            case v.Listed(array, cls):
+                return self.call(cls, [array])
+            case v.GrowingList():
+                return self.call(list, [containers.stacked(value)])
+        refuse(
+            "a function or iterator made here cannot be handed to code outside",
+            "for a solver, write the iteration in Python, which is then differentiated",
+        )
+
+
+def call(
+    function: Any,
+    args: Sequence[Any],
+    keywords: Mapping[str, Any] | None = None,
+    method: str | None = None,
+    refusal: S2sadError | None = None,
+) -> Any:
+    """Run `function`, or its `method`, as it is. That is refused later if anything it gets is active."""
+    current, exporter = trace(), Exporter()
+    if any(slot in current.store for slot in current.holders):
+        refuse(
+            "this call might read a global or an attribute that was set earlier",
+            "set it afterwards",
+        )
+    title = method or getattr(getattr(function, "target", function), "__name__", "this call")
+    refusal = refusal or UnsupportedError(
+        f"`{title}` has no derivative that s2sad knows, and is given a differentiated value",
+        b.cursor.loc,
+        "write it with NumPy operations, or pass stop_gradient(...) if it should count as a constant",
+    )
+    template = exporter.call(function, args, keywords or {})
+    result = b.emit(
+        effects.opaque, exporter.operands, {"call": template, "method": method, "refusal": refusal}
+    )[0]
+    home = (getattr(function, "__module__", None) or "").split(".")[0]
+    if home not in _LEAVE_ARGUMENTS_ALONE and (method is None or "shuffle" in method):
+        for ref in exporter.refs:
+            current.store[ref] = v.Poison(
+                f"`{title}` was given this container, and may have changed it",
+                "give it a copy instead",
+            )
+    return _typed(result, [operand for operand in exporter.operands if operand.type.is_array])
+
+
+def _typed(result: Value, given: list[Value]) -> Any:
+    """What an outside call returns is found by running the program this far, and checked after."""
+    current = trace()
+    site = here("outside", _ordinal())
+    form = current.facts.observed.get(site, "float" if current.guess_results else None)
+    current.outside_calls.append(site)
+    attrs = {"form": form, "site": len(current.outside_calls) - 1}
+    shape = _as_form(form)
+    leaves = b.emit(
+        effects.expect, [result, *given], {**attrs, "types": tuple(forms.leaf_types(shape))}
+    )
+    if form is None:
+        raise PathEnded
+    return forms.unflatten(shape, iter(leaves))
+
+
+def _ordinal() -> int:
+    """Tells apart outside calls that one expression makes in a row."""
+    loc = b.cursor.loc
+    place = loc and (loc.line, loc.column, loc.end_column)
+    ops = b.cursor.scope.block.ops[-40:]
+    return sum(
+        op.name == "opaque"
+        and (op.loc and (op.loc.line, op.loc.column, op.loc.end_column)) == place
+        for op in ops
+    )
+
+
+def _as_form(observed: Any) -> forms.Form:
+    match observed:
+        case None | "None":
+            return forms.Fixed(None)
+        case ("tuple", *items):
+            return forms.Branching((tuple, len(items)), tuple(map(_as_form, items)))
+        case ("array", dtype, ndim):
+            return forms.Leaf(types.array(dtype, ndim, "C" if ndim < 2 else "A"))
+        case ("scalar", dtype):
+            return forms.Leaf(types.scalar(np.dtype(dtype)))
+    weak = {str(of): of for of in types.WEAK.values()}
+    return forms.Leaf(weak.get(observed, types.OBJECT))

@@ -1,0 +1,391 @@
+"""Python's builtins, and the parts of `functools`, `operator` and `dataclasses` that shape code."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import functools
+import operator
+from typing import Any
+
+from s2sad.frontend import (
+    arithmetic,
+    calls,
+    containers,
+    control,
+    demands,
+    derivatives,
+    iteration,
+    objects,
+)
+from s2sad.frontend import outside, subscripts
+from s2sad.frontend import values as v
+from s2sad.frontend.registry import FUNCTIONS, attribute, implements, method, native
+from s2sad.frontend.state import computed, fail, refuse, require
+from s2sad.ir import builder as b
+from s2sad.ir import types
+from s2sad.primitives import functions as f
+
+_NOTHING = v.Poison("no value was given")
+
+
+@implements(len)
+@native
+def length(value: Any, /) -> Any:
+    return containers.length(value)
+
+
+@implements(range, "numba.prange")
+@native
+def make_range(first: Any, stop: Any = None, step: Any = 1, /) -> v.Range:
+    start, stop, step = map(demands.integer, (0, first, 1) if stop is None else (first, stop, step))
+    require(b.as_value(step).ne(0), ValueError, "range() arg 3 must not be zero")
+    return v.Range(start, stop, step)
+
+
+@implements(slice)
+@native
+def make_slice(first: Any, /, *rest: Any) -> slice:
+    return slice(first, *rest)
+
+
+@attribute(slice, "start")
+@native
+def slice_start(value: slice) -> Any:
+    return value.start
+
+
+@attribute(slice, "stop")
+@native
+def slice_stop(value: slice) -> Any:
+    return value.stop
+
+
+@implements(zip)
+@native
+def make_zip(*iterables: Any, strict: Any = False) -> v.Iterator:
+    return iteration.iterator(zip, strict, *iterables)
+
+
+@implements(map)
+@native
+def make_map(function: Any, /, *iterables: Any) -> v.Iterator:
+    return iteration.iterator(map, function, *iterables)
+
+
+@implements(enumerate)
+@native
+def make_enumerate(iterable: Any, start: Any = 0) -> v.Iterator:
+    return iteration.iterator(enumerate, iterable, demands.integer(start))
+
+
+@implements(iter)
+@native
+def make_iter(iterable: Any, /) -> v.Iterator:
+    return iteration.iterator(iter, iterable)
+
+
+@implements(reversed)
+@native
+def make_reversed(sequence: Any, /) -> Any:
+    if isinstance(sequence, v.Range) and v.same(sequence.step, 1):
+        return v.Range(
+            *(v.known(b.as_value(end) - 1) for end in (sequence.stop, sequence.start)), -1
+        )
+    return iteration.iterator(reversed, sequence)
+
+
+@implements(tuple)
+@native
+def make_tuple(iterable: Any = (), /) -> Any:
+    return tuple(iteration.items(iterable))
+
+
+@implements(list)
+@native
+def make_list(iterable: Any = (), /) -> Any:
+    return iteration.to_list(iterable)
+
+
+@implements(dict)
+@native
+def make_dict(source: Any = (), /, **more: Any) -> Any:
+    made = containers.new_dict({})
+    containers.update(made, source, **more)
+    return made
+
+
+def _converter(cls: type, to: types.Type) -> None:
+    @implements(cls)
+    @native
+    def convert(value: Any = 0, /) -> Any:
+        if v.is_static(value):
+            return computed(cls, value)
+        if v.is_numeric(value):
+            return arithmetic.python_number(value, to)
+        hook = objects.special(value, f"__{cls.__name__}__")
+        return calls.call(hook) if hook else outside.call(cls, [value])
+
+
+_converter(float, types.FLOAT)
+_converter(int, types.INT)
+
+
+@implements(complex)
+@native
+def to_complex(real: Any = 0, imag: Any = 0) -> Any:
+    whole = arithmetic.binary("add", real, arithmetic.binary("mul", 1j, imag))
+    return arithmetic.python_number(whole, types.COMPLEX)
+
+
+@implements(bool, operator.truth)
+@native
+def to_bool(value: Any = False, /) -> Any:
+    return v.known(b.convert(b.as_value(arithmetic.truth(value)), types.BOOL))
+
+
+@implements(abs, operator.abs)
+@native
+def absolute(value: Any, /) -> Any:
+    return arithmetic.unary("abs", value)
+
+
+@implements(pow)
+@native
+def power(base: Any, exp: Any) -> Any:
+    return arithmetic.binary("pow", base, exp)
+
+
+@implements(divmod)
+@native
+def quotient_and_remainder(dividend: Any, divisor: Any, /) -> Any:
+    return arithmetic.binary("floordiv", dividend, divisor), arithmetic.binary(
+        "mod", dividend, divisor
+    )
+
+
+@implements(round)
+@native
+def rounded(number: Any, ndigits: Any = None) -> Any:
+    if v.is_static((number, ndigits)):
+        return computed(round, number, ndigits)
+    if ndigits is not None or not v.is_number(number):
+        # Python rounds by decimal digits, exactly; a step function has no slope to lose.
+        flat = derivatives.stopped(number)
+        return outside.call(round, [flat, ndigits])
+    return arithmetic.python_number(
+        f.rint(number) if number.type.kind == "f" else number, types.INT
+    )
+
+
+def _better(name: str, best: Any, candidate: Any) -> Any:
+    if v.is_number(best) and v.is_number(candidate):
+        first, second = b.as_value(best), b.as_value(candidate)
+        common = types.join(first.type, second.type)
+        if common == types.INT:
+            return v.known(
+                (f.maximum if name == "gt" else f.minimum)(
+                    b.convert(first, common), b.convert(second, common)
+                )
+            )
+        if common is not None:
+            wins = arithmetic.binary(name, candidate, best)
+            return v.known(f.where(wins, b.convert(second, common), b.convert(first, common)))
+    return control.branch(
+        arithmetic.truth(arithmetic.binary(name, candidate, best)), lambda: candidate, lambda: best
+    )
+
+
+def _extreme(original: Any, name: str) -> None:
+    @implements(original)
+    @native
+    def extreme(*args: Any, key: Any = None, default: Any = _NOTHING) -> Any:
+        def step(best: Any, item: Any) -> Any:
+            return better(best, item())
+
+        def better(best: Any, item: Any) -> Any:
+            if control.has_choice(best, item):
+                return control.dispatch(better, best, item)
+            if best is None:
+                return (item,)
+            if key is None:
+                return (_better(name, best[0], item),)
+            wins = arithmetic.binary(name, calls.call(key, [item]), calls.call(key, best))
+            return control.branch(arithmetic.truth(wins), lambda: (item,), lambda: best)
+
+        def result(best: Any) -> Any:
+            if isinstance(best, v.Choice):
+                return control.dispatch(result, best)
+            if best is None and default is _NOTHING:
+                fail(ValueError(f"{original.__name__}() arg is an empty sequence"))
+            return default if best is None else best[0]
+
+        return result(iteration.fold(args[0] if len(args) == 1 else args, None, step))
+
+
+_extreme(max, "gt")
+_extreme(min, "lt")
+
+
+@implements(sum)
+@native
+def total(iterable: Any, /, start: Any = 0) -> Any:
+    return iteration.fold(
+        iterable, start, lambda so_far, item: arithmetic.binary("add", so_far, item())
+    )
+
+
+@implements(any)
+@native
+def any_true(iterable: Any, /) -> Any:
+    return iteration.fold(
+        iterable,
+        False,
+        lambda found, item: control.branch(found, lambda: True, lambda: to_bool(item())),
+    )
+
+
+@implements(all)
+@native
+def all_true(iterable: Any, /) -> Any:
+    return iteration.fold(
+        iterable,
+        True,
+        lambda holds, item: control.branch(holds, lambda: to_bool(item()), lambda: False),
+    )
+
+
+@implements(functools.reduce)
+@native
+def reduce(function: Any, iterable: Any, /, *initial: Any) -> Any:
+    def step(so_far: Any, item: Any) -> Any:
+        if isinstance(so_far, v.Choice):
+            return control.dispatch(step, so_far, item)
+        return (item if so_far is None else calls.call(function, [so_far[0], item]),)
+
+    return subscripts.read(
+        iteration.fold(iterable, initial or None, lambda so_far, item: step(so_far, item())), 0
+    )
+
+
+@implements(isinstance)
+@native
+def is_instance(value: Any, classes: Any, /) -> Any:
+    return computed(issubclass, objects.type_of_value(value), classes)
+
+
+@implements(type)
+@native
+def type_of(value: Any, /) -> type:
+    return objects.type_of_value(value)
+
+
+@implements(callable)
+@native
+def is_callable(value: Any, /) -> bool:
+    return any("__call__" in vars(cls) for cls in objects.type_of_value(value).__mro__)
+
+
+@implements(getattr)
+@native
+def get_attribute(value: Any, name: Any, /, *default: Any) -> Any:
+    return objects.attribute(value, demands.static(name, "an attribute's name"), *default)
+
+
+@implements(hasattr)
+@native
+def has_attribute(value: Any, name: Any, /) -> bool:
+    if v.is_numeric(value) or containers.is_sequence(value):
+        return hasattr(objects.type_of_value(value), name)
+    return get_attribute(value, name, _NOTHING) is not _NOTHING
+
+
+@implements(setattr)
+@native
+def set_attribute(value: Any, name: Any, new: Any, /) -> None:
+    objects.set_attribute(value, demands.static(name, "an attribute's name"), new)
+
+
+@implements(object.__setattr__)
+@native
+def set_plainly(value: Any, name: Any, new: Any, /) -> None:
+    objects.set_attribute(value, demands.static(name, "an attribute's name"), new, plainly=True)
+
+
+@implements(super)
+@native
+def make_super(cls: type, instance: Any, /) -> Any:
+    return objects.super_proxy(cls, instance)
+
+
+@implements(functools.partial)
+@native
+def partial(function: Any, /, *args: Any, **keywords: Any) -> v.Partial:
+    return v.Partial(function, args, tuple(keywords.items()))
+
+
+@native
+def _unchanged(function: Any) -> Any:
+    return function
+
+
+@implements(functools.wraps)
+@native
+def wraps(_: Any) -> Any:
+    return _unchanged
+
+
+@implements(dataclasses.replace)
+@native
+def replace_fields(instance: Any, /, **changes: Any) -> Any:
+    cls: Any = objects.type_of_value(instance)
+    fields = {
+        field.name: objects.attribute(instance, field.name)
+        for field in computed(dataclasses.fields, cls)
+        if field.init
+    }
+    return objects.construct(cls, [], fields | changes)
+
+
+@method(tuple, "_replace")
+@native
+def replace_items(record: Any, /, **changes: Any) -> Any:
+    return computed(record._replace, **changes)
+
+
+@method(tuple, "_asdict")
+@native
+def items_by_name(record: Any) -> Any:
+    return containers.new_dict(record._asdict())
+
+
+@implements(copy.deepcopy)
+@native
+def deep_copy(value: Any) -> Any:
+    def copied(leaf: Any) -> Any:
+        if isinstance(leaf, v.External | v.GrowingList | v.Choice):
+            refuse("this cannot be copied deeply", "copy its arrays one by one")
+        return f.cast(leaf, to=leaf.type.element) if v.is_array(leaf) and leaf.type.rank else leaf
+
+    return derivatives.map_leaves(copied, value)
+
+
+@implements(copy.copy)
+@native
+def shallow_copy(value: Any) -> Any:
+    if objects.type_of_value(value) is list:
+        return iteration.to_list(value)
+    if isinstance(value, v.Ref):
+        return containers.new_dict(containers.held(value), value.cls)
+    return value if isinstance(value, tuple) else deep_copy(value)
+
+
+def _operator(name: str, lower: Any) -> Any:
+    return native(lambda *operands: lower(name, *operands))
+
+
+for _name in "add sub mul truediv floordiv mod pow matmul lt le eq ne gt ge".split():
+    FUNCTIONS[getattr(operator, _name)] = _operator(_name, arithmetic.binary)
+FUNCTIONS[operator.neg] = _operator("neg", arithmetic.unary)
+for _function in (make_zip, make_enumerate, partial):
+    _function.takes_choices = True  # type: ignore[attr-defined]

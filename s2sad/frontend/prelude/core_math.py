@@ -1,0 +1,133 @@
+"""The `math` module, which works on Python's floats and raises where NumPy gives NaN or infinity."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+from s2sad.frontend import arithmetic, iteration
+from s2sad.frontend import values as v
+from s2sad.frontend.registry import implements, native
+from s2sad.frontend.state import computed, fail, require
+from s2sad.ir import builder as b
+from s2sad.ir.nodes import Value
+from s2sad.ir.types import FLOAT, INT
+from s2sad.primitives import functions as f
+from s2sad.primitives.elementwise import Elementwise
+
+Test = Callable[[Value], Value]
+_LARGEST_EXPONENT, _LARGEST_HYPERBOLIC = 709.782712893384, 710.4758600739439
+
+
+def real(value: Any) -> Value:
+    if not v.is_numeric(value):
+        fail(TypeError("must be real number"))
+    return b.as_value(arithmetic.python_number(value, FLOAT))
+
+
+def applied(
+    prim: Elementwise, *args: Any, undefined: Test | None = None, too_large: Test | None = None
+) -> Any:
+    operands = [real(arg) for arg in args]
+    with b.one_step():
+        if undefined:
+            require(~undefined(operands[0]), ValueError, "math domain error", native=prim.name)
+        if too_large:
+            fits = ~too_large(operands[0]) | f.isinf(operands[0])
+            require(fits, OverflowError, "math range error", native=prim.name)
+        return v.known(prim(*operands))
+
+
+def _define(original: Any, lower: Callable[..., Any]) -> None:
+    @implements(original)
+    @native
+    def function(*args: Any) -> Any:
+        return computed(original, *args) if v.is_static(args) else lower(*args)
+
+
+def _not_positive(x: Value) -> Value:
+    return x <= 0
+
+
+def _log(x: Any, *base: Any) -> Any:
+    natural = applied(f.log, x, undefined=_not_positive)
+    return arithmetic.binary("truediv", natural, _log(*base)) if base else natural
+
+
+def _pow(base: Any, exponent: Any) -> Any:
+    x, y = real(base), real(exponent)
+    require(~((x < 0) & f.floor(y).ne(y) | x.eq(0) & (y < 0)), ValueError, "math domain error")
+    return arithmetic.binary("pow", v.known(x), v.known(y))
+
+
+def _fmod(dividend: Any, divisor: Any) -> Any:
+    require(real(divisor).ne(0) & ~f.isinf(real(dividend)), ValueError, "math domain error")
+    return applied(f.fmod, dividend, divisor)
+
+
+def _whole(prim: Elementwise, x: Any) -> Any:
+    is_float = b.as_value(x).type.kind == "f"
+    return arithmetic.python_number(applied(prim, x) if is_float else x, INT)
+
+
+def _hypot(*legs: Any) -> Any:
+    return functools.reduce(
+        functools.partial(applied, f.hypot), legs[1:], applied(f.absolute, legs[0])
+    )
+
+
+def _product(iterable: Any, *, start: Any = 1) -> Any:
+    return iteration.fold(
+        iterable, start, lambda so_far, item: arithmetic.binary("mul", so_far, item())
+    )
+
+
+def _isclose(first: Any, second: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
+    p, q = real(first), real(second)
+    allowed = f.maximum(real(rel_tol) * f.maximum(f.absolute(p), f.absolute(q)), real(abs_tol))
+    return v.known(p.eq(q) | f.isfinite(p - q) & (f.absolute(p - q) <= allowed))
+
+
+for _original, _prim, _limits in (
+    (math.sqrt, f.sqrt, {"undefined": lambda x: x < 0}),
+    (math.log2, f.log2, {"undefined": _not_positive}),
+    (math.log10, f.log10, {"undefined": _not_positive}),
+    (math.log1p, f.log1p, {"undefined": lambda x: x <= -1}),
+    (math.exp, f.exp, {"too_large": lambda x: x > _LARGEST_EXPONENT}),
+    (math.expm1, f.expm1, {"too_large": lambda x: x > _LARGEST_EXPONENT}),
+    (math.exp2, f.exp2, {"too_large": lambda x: x >= 1024}),
+    (math.sin, f.sin, {"undefined": f.isinf}),
+    (math.cos, f.cos, {"undefined": f.isinf}),
+    (math.tan, f.tan, {"undefined": f.isinf}),
+    (math.asin, f.arcsin, {"undefined": lambda x: f.absolute(x) > 1}),
+    (math.acos, f.arccos, {"undefined": lambda x: f.absolute(x) > 1}),
+    (math.sinh, f.sinh, {"too_large": lambda x: f.absolute(x) > _LARGEST_HYPERBOLIC}),
+    (math.cosh, f.cosh, {"too_large": lambda x: f.absolute(x) > _LARGEST_HYPERBOLIC}),
+    (math.acosh, f.arccosh, {"undefined": lambda x: x < 1}),
+    (math.atanh, f.arctanh, {"undefined": lambda x: f.absolute(x) >= 1}),
+    (math.atan, f.arctan, {}),
+    (math.atan2, f.arctan2, {}),
+    (math.tanh, f.tanh, {}),
+    (math.asinh, f.arcsinh, {}),
+    (math.cbrt, f.cbrt, {}),
+    (math.erf, f.erf, {}),
+    (math.erfc, f.erfc, {}),
+    (math.fabs, f.absolute, {}),
+    (math.copysign, f.copysign, {}),
+    (math.isnan, f.isnan, {}),
+    (math.isinf, f.isinf, {}),
+    (math.isfinite, f.isfinite, {}),
+):
+    _define(_original, functools.partial(applied, _prim, **_limits))
+for _original, _prim in ((math.floor, f.floor), (math.ceil, f.ceil), (math.trunc, f.trunc)):
+    _define(_original, functools.partial(_whole, _prim))
+_define(math.log, _log)
+_define(math.pow, _pow)
+_define(math.fmod, _fmod)
+_define(math.hypot, _hypot)
+_define(math.degrees, lambda x: real(x) * (180.0 / math.pi))
+_define(math.radians, lambda x: real(x) * (math.pi / 180.0))
+implements(math.prod)(native(_product))
+implements(math.isclose)(native(_isclose))

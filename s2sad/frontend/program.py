@@ -1,0 +1,279 @@
+"""Lowers one call of a transformed function to a whole program, with the means to call it."""
+
+from __future__ import annotations
+
+import dataclasses
+import inspect
+import keyword
+import operator
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from s2sad.emit.interface import Input, Interface, Path
+from s2sad.errors import LimitError, Location
+from s2sad.frontend import control, derivatives, names, outside, prelude
+from s2sad.frontend import values as v
+from s2sad.frontend.inputs import Inputs
+from s2sad.frontend.source import FunctionSource
+from s2sad.frontend.state import Expander, Facts, Frame, PathEnded, Restart, Trace, trace, tracing
+from s2sad.ir import builder as b
+from s2sad.ir.aliases import Aliases
+from s2sad.ir.closures import close_over
+from s2sad.ir.nodes import Block, Function, Var
+from s2sad.ir.templates import Hole, Invoke, Literal, Template
+from s2sad.markers import Request
+
+Parameter = inspect.Parameter
+_MOST_RESTARTS = 400
+
+
+@dataclass(frozen=True)
+class Call:
+    """A call to be lowered. `arguments` has a value for every parameter of `signature`."""
+
+    function: Any
+    request: Request
+    signature: inspect.Signature
+    arguments: dict[str, Any]
+    name: str
+    summary: str
+    loc: Location | None
+
+
+@dataclass
+class Program:
+    entry: Function
+    interface: Interface
+    inputs: Inputs
+    hidden: dict[str, v.Origin]  # the keyword arguments that carry captured values
+    outside_calls: list[v.Site]
+    pullback: Program | None = None
+
+
+def lower(
+    call: Call, expand: Expander, observed: dict[v.Site, Any], guess_results: bool
+) -> Program:
+    prelude.load()
+    facts = Facts(observed=observed)
+    for _ in range(_MOST_RESTARTS):
+        with (
+            tracing(Trace(facts, Inputs(), expand, guess_results)),
+            b.located(call.loc),
+            b.immutable(False),
+        ):
+            try:
+                return _Attempt(call).program()
+            except Restart:
+                continue
+    raise LimitError(
+        f"the types in this function do not settle in {_MOST_RESTARTS} attempts", call.loc
+    )
+
+
+class _Attempt:
+    def __init__(self, call: Call) -> None:
+        self.call, self.inputs = call, trace().inputs
+        self.is_flat = call.request.kind == "vjp"  # so that a pullback can keep each input
+        self.hidden: dict[str, v.Origin] = {}
+        self.examples: dict[str, Any] = {}
+        self._paths: dict[Hashable, Path] = {}
+
+    def _arguments(self) -> tuple[list[Any], dict[str, Any]]:
+        """Each argument as (value, origin), by position and by keyword."""
+        inputs, positional, named = self.inputs, [], {}
+        for name, parameter in self.call.signature.parameters.items():
+            value, origin = (
+                self.call.arguments[name],
+                v.Origin(("argument", name), name, name, is_argument=True),
+            )
+            if parameter.kind is Parameter.VAR_POSITIONAL:
+                inputs.test(origin, f"len({{}}) == {len(value)}")
+                positional += [
+                    (item, inputs.child(origin, "item", k)) for k, item in enumerate(value)
+                ]
+            elif parameter.kind is Parameter.VAR_KEYWORD:
+                inputs.test(origin, f"tuple({{}}) == {inputs.refer(tuple(value))}")
+                named |= {
+                    key: (item, inputs.child(origin, "item", key)) for key, item in value.items()
+                }
+            elif parameter.kind is Parameter.KEYWORD_ONLY:
+                named[name] = value, origin
+            else:
+                positional.append((value, origin))
+        return positional, named
+
+    def _take_arguments(self, function: Any) -> tuple[list[Any], dict[str, Any]]:
+        positional, named = self._arguments()
+        varied: set[int | str] = set()
+        derived, known_names = (
+            v.Derived(function, self.call.request),
+            [origin.name for _, origin in positional],
+        )
+        while isinstance(derived, v.Derived):
+            argnums = None if derived.request.kind == "jit" else derived.request.argnums
+            varied.update(
+                derivatives.chosen_arguments(argnums, known_names, len(positional), named)
+            )
+            derived = derived.function
+        args = [self.inputs.take(*given, varied=k in varied) for k, given in enumerate(positional)]
+        return args, {
+            key: self.inputs.take(*given, varied=key in varied) for key, given in named.items()
+        }
+
+    def program(self) -> Program:
+        call, inputs, current = self.call, self.inputs, trace()
+        entry = Function(call.name, loc=call.loc)
+        owner = v.External(lower, inputs.root(None, "{}", "none"))
+        scope = v.Scope(frozenset(), None, owner, FunctionSource(None, "", ()))
+        current.frames.append(Frame(scope, call.name, None, is_prelude=True))
+        current.store.update(control.flags(scope))
+        function = inputs.take(call.function, inputs.root(call.function, "{}", "function"))
+        args, keywords = self._take_arguments(function)
+        derived, primal, result = v.Derived(function, call.request), None, None
+        with b.function_body(entry):
+            try:
+                if self.is_flat:
+                    primal = derivatives.lower_primal(derived, args, keywords)
+                    prefix = list(entry.body.ops)
+                    result = primal.run("primal")[0]
+                else:
+                    result = derivatives.call(derived, args, keywords)
+            except PathEnded:
+                primal = None
+            interface = self._export(entry, result, with_updates=True)
+        pullback = self._pullback(primal, prefix) if primal else None
+        program = self._finish(entry, interface, [])
+        program.pullback = pullback and self._finish(*pullback)
+        return program
+
+    def _pullback(
+        self, primal: derivatives.Primal, prefix: list[Any]
+    ) -> tuple[Function, Interface, list[Var]]:
+        entry = Function(f"pullback_{self.call.name}", Block(ops=prefix), loc=self.call.loc)
+        seeds = [
+            Var(primal.function.result_types[k].with_layout("C"), "d_result")
+            for k in primal.outputs
+        ]
+        with b.function_body(entry):
+            gradients = primal.gradients(primal.run("reverse", seeds, again=True)[1])
+            return entry, self._export(entry, gradients, with_updates=False), seeds
+
+    def _export(self, entry: Function, result: Any, with_updates: bool) -> Interface:
+        passed: list[Path] = []
+
+        def object_hole(var: Var) -> Hole | None:
+            origin = self.inputs.origins.get(var)
+            if origin is None or not (
+                var.type.is_object or (var.type.is_array and self.call.request.kind == "jit")
+            ):
+                return None
+            passed.append(
+                self._path(origin, next(p.example for p in self.inputs.parameters if p.var is var))
+            )
+            return Hole(-len(passed))
+
+        exporter = outside.Exporter(hole=object_hole)
+        template = exporter(result)
+        updates = (
+            [self._update(slot, exporter) for slot in list(trace().store)] if with_updates else []
+        )
+        entry.body.results = exporter.operands
+        entry.result_types = [value.type for value in exporter.operands]
+        return Interface(
+            entry.name,
+            self.call.summary,
+            [],
+            [],
+            template,
+            updates=list(filter(None, updates)),
+            passed=passed,
+        )
+
+    def _update(self, slot: Hashable, exporter: outside.Exporter) -> Template | None:
+        """The call that gives outside state its new value, if `slot` is such state."""
+        current = trace()
+        if (
+            isinstance(slot, v.Ref)
+            and slot.origin is not None
+            and not isinstance(current.store[slot], v.Poison)
+        ):
+            target = exporter(self.inputs.as_object(slot.origin, None))
+            return Invoke(Literal(refill), (target, exporter.contents(slot)))
+        if not isinstance(slot, names.StateSlot):
+            return None
+        (holder, function), value = current.holders[slot], exporter(current.store[slot])
+        if function is not None:
+            self.inputs.pin(function.origin, function.target)
+        target = exporter(holder) if isinstance(holder, v.External) else Literal(holder)
+        setter = operator.setitem if isinstance(holder, dict) else setattr
+        return Invoke(Literal(setter), (target, Literal(slot.name), value))
+
+    def _path(self, origin: v.Origin, example: Any) -> Path:
+        """An argument's parts are fetched by the generated function; captured values are passed to it."""
+        if (direct := self._direct_path(origin)) is not None:
+            return direct
+        if origin.key not in self._paths:
+            name = stem = "".join(c if f"_{c}".isidentifier() else "_" for c in origin.name)
+            taken = {*self.hidden, *self.call.signature.parameters, "cotangents"}
+            while name in taken or not name.isidentifier() or keyword.iskeyword(name):
+                name = f"{stem}_{len(taken)}" if name == stem else f"_{name}"
+            self.hidden[name], self.examples[name] = origin, example
+            self._paths[origin.key] = Path(name)
+        return self._paths[origin.key]
+
+    def _direct_path(self, origin: v.Origin) -> Path | None:
+        if self.is_flat or not origin.is_argument:
+            return None
+        if origin.parent is None:
+            return Path(origin.name)
+        above = self._direct_path(origin.parent)
+        return above.step(*origin.step) if above and origin.step else None
+
+    def _finish(self, entry: Function, interface: Interface, seeds: Sequence[Var]) -> Program:
+        current, parameters = trace(), self.inputs.parameters
+        entry.body.params = [*(parameter.var for parameter in parameters), *seeds]
+        close_over(entry)
+        inputs = [Input(self._path(p.origin, p.example), p.convert) for p in parameters]
+        inputs += [Input(Path("cotangents").step("item", k)) for k in range(len(seeds))]
+        aliases = Aliases(entry)
+        shared = [k for k, var in enumerate(entry.params) if aliases.is_written(var)]
+        exclusive = [k for k, var in enumerate(entry.params) if var in current.exclusive]
+        hidden = [
+            Parameter(name, Parameter.KEYWORD_ONLY, default=_shown(self.examples[name]))
+            for name in self.hidden
+        ]
+        hidden += (
+            [Parameter("cotangents", Parameter.KEYWORD_ONLY)]
+            if entry.name != self.call.name
+            else []
+        )
+        own = [] if self.is_flat else self.call.signature.parameters.values()
+        interface = dataclasses.replace(
+            interface,
+            parameters=[*own, *hidden],
+            inputs=inputs,
+            fixed=[
+                (path, value)
+                for origin, value in self.inputs.fixed
+                if (path := self._direct_path(origin))
+            ],
+            written=[] if seeds else sorted({*shared, *exclusive}),
+            shared=shared,
+        )
+        return Program(entry, interface, self.inputs, self.hidden, current.outside_calls)
+
+
+def _shown(example: Any) -> Any:
+    return Parameter.empty if example is None else example
+
+
+def refill(container: Any, contents: Any) -> None:
+    """Give one of the caller's containers the contents that the function left in it."""
+    if isinstance(container, list):
+        container[:] = contents
+    elif isinstance(container, dict):
+        container.clear()
+        container.update(contents)
+    else:
+        vars(container).update(vars(contents))

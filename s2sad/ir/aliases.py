@@ -1,0 +1,226 @@
+"""Which arrays and lists may be the same memory, and when that memory is written.
+
+Design note (alias classes). A root is an array that is not a view. Roots flow into one another
+at branches, loops and calls. Where neither end is written after such a flow, nobody can tell
+it from a copy, so the two stay in different classes and each is treated as a value. Only flows
+that a write can see, and flows through lists, put two roots in one class.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+
+from s2sad.ir.nodes import Block, Function, Op, Value, Var
+
+
+def root(value: Value) -> Value:
+    while isinstance(value, Var) and value.op is not None and value.op.prim.is_view(value.op):
+        value = value.op.args[0]
+    return value
+
+
+@dataclass(frozen=True)
+class Flow:
+    """`source` becomes `target` at `place`: an operation, or the end of a block."""
+
+    source: Value
+    target: Var
+    place: Op | Block
+    is_argument: bool = False
+
+
+def flows(op: Op) -> Iterator[Flow]:
+    """How values move through a branch, a loop or a call."""
+    if op.name == "if":
+        for block in op.blocks:
+            for source, target in zip(block.results, op.results, strict=True):
+                yield Flow(source, target, block)
+    elif op.is_loop:
+        rows = zip(op.inits, op.carried, op.body.results, op.results, strict=True)
+        for init, param, update, result in rows:
+            yield Flow(init, param, op)
+            yield Flow(update, param, op.body)
+            yield Flow(param, result, op.body)
+    elif op.name == "call":
+        for arg, param in zip(op.args, op.callee.params, strict=True):
+            yield Flow(arg, param, op, is_argument=True)
+        for source, target in zip(op.callee.body.results, op.results, strict=False):
+            yield Flow(source, target, op.callee.body)
+
+
+def list_entries(op: Op) -> list[Value]:
+    """The fields of the record that a list operation stores or fetches."""
+    if op.name in ("list_pop", "list_get"):
+        return list(op.results)
+    return op.args[1:] if op.name == "list_push" else op.args[2:] if op.name == "list_set" else []
+
+
+def written(op: Op) -> list[Value]:
+    if op.name == "opaque":
+        return [arg for arg in op.args if arg.type.in_memory]
+    return op.args[:1] if op.prim.writes else []
+
+
+@dataclass(eq=False)
+class AliasClass:
+    roots: list[Value]
+    fields: dict[int, AliasClass] = field(default_factory=dict)
+    writes: list[Op] = field(default_factory=list)
+    # True once two variables of the class may be one array, other than by a call's argument.
+    tangled: bool = False
+    merged_into: AliasClass | None = None
+
+
+class Aliases:
+    """The coarse view: anything that flows anywhere joins the class there."""
+
+    def __init__(self, entry: Function) -> None:
+        self._classes: dict[Hashable, AliasClass] = {}
+        self.flows: list[Flow] = []
+        for op in entry.all_ops():
+            self.flows += (flow for flow in flows(op) if flow.target.type.in_memory)
+            if op.prim.may_alias(op):
+                self.flows.append(Flow(op.args[0], op.result, op))
+            for position, entry_value in enumerate(list_entries(op)):
+                if entry_value.type.in_memory:
+                    self._merge(self.field(op.args[0], position), self.of(entry_value), True)
+            for target in written(op):
+                self.of(target).writes.append(op)
+        self._follow_flows(entry)
+
+    def _follow_flows(self, entry: Function) -> None:
+        for flow in self.flows:
+            self._merge(self.of(flow.source), self.of(flow.target), not flow.is_argument)
+
+    def of(self, value: Value) -> AliasClass:
+        base = root(value)
+        if base not in self._classes:
+            self._classes[base] = AliasClass([base])
+        return _leader(self._classes[base])
+
+    def field(self, list_value: Value, position: int) -> AliasClass:
+        return _leader(self.of(list_value).fields.setdefault(position, AliasClass([])))
+
+    def fields_of(self, group: AliasClass) -> list[AliasClass]:
+        return [_leader(inner) for inner in group.fields.values()]
+
+    def is_written(self, value: Value) -> bool:
+        return value.type.in_memory and bool(self.of(value).writes)
+
+    def _merge(self, first: AliasClass, second: AliasClass, tangled: bool) -> None:
+        first, second = _leader(first), _leader(second)
+        if len(first.roots) < len(second.roots):
+            first, second = second, first
+        first.tangled |= tangled or second.tangled
+        if first is second:
+            return
+        second.merged_into = first
+        first.roots += second.roots
+        first.writes += second.writes
+        for position, inner in second.fields.items():
+            self._merge(first.fields.setdefault(position, inner), inner, True)
+
+
+def _leader(group: AliasClass) -> AliasClass:
+    while group.merged_into is not None:
+        group = group.merged_into
+    return group
+
+
+@dataclass(frozen=True)
+class _Place:
+    function: Function
+    position: int
+    loops: tuple[Op, ...]
+
+
+class Memory(Aliases):
+    """The fine view, which also knows the order of writes."""
+
+    def _follow_flows(self, entry: Function) -> None:
+        self.entry = entry
+        self._places: dict[Op | Block | Value, _Place] = {}
+        self._calls: dict[Function, list[Op]] = {}
+        self._reach = {function: set(function.reachable()) for function in entry.reachable()}
+        for function in self._reach:
+            self._calls[function] = [op for op in function.body.walk() if op.name == "call"]
+            self._number(function, function.body, ())
+        waiting = self.flows
+        while True:
+            unseen = []
+            for flow in waiting:
+                if self._is_visible(flow):
+                    self._merge(self.of(flow.source), self.of(flow.target), not flow.is_argument)
+                else:
+                    unseen.append(flow)
+            if len(unseen) == len(waiting):
+                break
+            waiting = unseen
+
+    def _number(self, function: Function, block: Block, loops: tuple[Op, ...]) -> None:
+        def place() -> _Place:
+            return _Place(function, len(self._places), loops)
+
+        for param in block.params:
+            self._places[param] = place()
+        for op in block.ops:
+            self._places[op] = place()
+            for inner in op.blocks:
+                self._number(function, inner, (*loops, op) if op.is_loop else loops)
+            for var in op.results:
+                self._places[var] = place()
+        self._places[block] = place()
+
+    def knows(self, item: Op | Value) -> bool:
+        """Whether `item` was in the program when it was analysed."""
+        return item in self._places
+
+    def _is_visible(self, flow: Flow) -> bool:
+        if self.is_written(flow.target) or flow.target.type.is_list:
+            return True
+        return self.written_after(flow.source, flow.place)
+
+    def _writes_in(self, group: AliasClass, function: Function) -> Iterator[Op]:
+        """The operations of `function` that may write to `group`, by a call or directly."""
+        homes = {self._places[write].function for write in group.writes}
+        yield from (op for op in group.writes if self._places[op].function is function)
+        if len(group.roots) > 1:
+            yield from (op for op in self._calls[function] if homes & self._reach[op.callee])
+
+    def _leaves(self, group: AliasClass, function: Function) -> bool:
+        if function is self.entry and not function.is_recursive():
+            return False
+        ends = (*function.params, *function.body.results)
+        if len(group.roots) == 1:
+            return any(root(param) is group.roots[0] for param in function.params)
+        return group.tangled or any(v.type.in_memory and self.of(v) is group for v in ends)
+
+    def written_after(self, value: Value, place: Op | Block) -> bool:
+        """Whether the memory of `value` may change once `place` has been passed."""
+        if not self.is_written(value):
+            return False
+        group, here = self.of(value), self._places[place]
+        if self._leaves(group, here.function):
+            return True
+        # A lone root is new on every trip of the loops around it.
+        lone = len(group.roots) == 1 and not group.tangled
+        renewed = self._places[group.roots[0]].loops if lone else ()
+        repeating = [loop for loop in here.loops if loop not in renewed]
+        for write in self._writes_in(group, here.function):
+            there = self._places[write]
+            if there.position > here.position or any(loop in there.loops for loop in repeating):
+                return True
+        return False
+
+    def written_between(self, value: Value, first: Op, last: Op) -> bool:
+        """Whether `value` may change after `first` starts and before `last` ends, in one block."""
+        if not self.is_written(value):
+            return False
+        start = self._places[first]
+        end = self._places[last.body if last.blocks else last].position
+        writes = self._writes_in(self.of(value), start.function)
+        return any(start.position < self._places[write].position <= end for write in writes)
+
+    def written_inside(self, value: Value, op: Op) -> bool:
+        return self.written_between(value, op, op)

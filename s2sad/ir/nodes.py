@@ -1,0 +1,293 @@
+"""Values, operations, blocks and functions."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from s2sad.errors import Location
+from s2sad.ir.types import Type, type_of
+
+if TYPE_CHECKING:
+    from s2sad.ir.primitive import Primitive
+
+Bounds = tuple[float, float]
+UNBOUNDED: Bounds = (-math.inf, math.inf)
+next_serial = itertools.count().__next__
+
+
+@dataclass(frozen=True)
+class Axis:
+    """The length of one axis of an array about which nothing more is known."""
+
+    array: Var
+    axis: int
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """What several lengths broadcast to."""
+
+    parts: tuple[Extent, ...]
+
+
+@dataclass(frozen=True)
+class Sliced:
+    """The length of a slice. A bound is None, an int or a variable."""
+
+    whole: Extent
+    start: Any
+    stop: Any
+    step: Any
+
+
+def _operator(name: str, reflected: bool = False) -> Callable[[Value, Any], Value]:
+    def method(self: Value, other: Any) -> Value:
+        return Value.apply(name, other, self) if reflected else Value.apply(name, self, other)
+
+    return method
+
+
+class Value:
+    """An operand. Its operators emit into the function being built; `==` stays identity."""
+
+    __slots__ = ("bounds", "shape", "type")
+    __array_ufunc__ = None
+    apply: ClassVar[Callable[..., Value]]
+
+    type: Type
+    shape: tuple[Extent, ...]
+    bounds: Bounds
+
+    __add__, __radd__ = _operator("add"), _operator("add", True)
+    __sub__, __rsub__ = _operator("subtract"), _operator("subtract", True)
+    __mul__, __rmul__ = _operator("multiply"), _operator("multiply", True)
+    __truediv__, __rtruediv__ = _operator("divide"), _operator("divide", True)
+    __pow__, __rpow__ = _operator("power"), _operator("power", True)
+    __floordiv__, __mod__ = _operator("floor_divide"), _operator("remainder")
+    __and__, __or__ = _operator("logical_and"), _operator("logical_or")
+    __lt__, __le__ = _operator("less"), _operator("less_equal")
+    __gt__, __ge__ = _operator("greater"), _operator("greater_equal")
+    eq, ne = _operator("equal"), _operator("not_equal")
+
+    def __neg__(self) -> Value:
+        return Value.apply("negative", self)
+
+    def __invert__(self) -> Value:
+        return Value.apply("logical_not", self)
+
+    @property
+    def key(self) -> Hashable:
+        """Equal for operands that are the same variable or the same constant."""
+        return self
+
+
+class Const(Value):
+    __slots__ = ("value",)
+
+    def __init__(self, value: Any) -> None:
+        self.value, self.type, self.shape = value, type_of(value), ()
+        self.bounds = (int(value), int(value)) if self.type.kind in "biu" else UNBOUNDED
+
+    @property
+    def key(self) -> Hashable:
+        if self.type.is_object:
+            return id(self.value)
+        return type(self.value), repr(self.value)
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+class Var(Value):
+    """An SSA variable. `op` defines it, unless it is a parameter of a block."""
+
+    __slots__ = ("name", "op", "options", "serial")
+
+    def __init__(self, type: Type, name: str | None = None) -> None:
+        self.type, self.name, self.serial = type, name, next_serial()
+        self.op: Op | None = None
+        self.bounds = UNBOUNDED
+        self.shape = tuple(Axis(self, axis) for axis in range(type.rank))
+        self.options: tuple[Value, ...] = ()  # the values that a branch chose this one from
+
+    def __repr__(self) -> str:
+        return f"%{self.name or ''}.{self.serial}"
+
+
+Extent = int | Var | Axis | Stretch | Sliced
+
+
+@dataclass(eq=False)
+class Block:
+    params: list[Var] = field(default_factory=list)
+    ops: list[Op] = field(default_factory=list)
+    results: list[Value] = field(default_factory=list)
+
+    def walk(self) -> Iterator[Op]:
+        """Every operation, nested ones too, each before those it contains."""
+        pending = self.ops[::-1]
+        while pending:
+            op = pending.pop()
+            yield op
+            for block in reversed(op.blocks):
+                pending.extend(reversed(block.ops))
+
+    def blocks(self) -> Iterator[Block]:
+        yield self
+        for op in self.walk():
+            yield from op.blocks
+
+    def defined(self) -> list[Var]:
+        """The variables that belong to this block itself."""
+        return [*self.params, *(var for op in self.ops for var in op.results)]
+
+    def operands(self) -> Iterator[Value]:
+        """Every use of a value, nested ones too."""
+        for block in self.blocks():
+            for op in block.ops:
+                yield from op.args
+            yield from block.results
+
+    def substitute(self, mapping: dict[Var, Value]) -> None:
+        def replaced(values: list[Value]) -> list[Value]:
+            return [mapping.get(v, v) if isinstance(v, Var) else v for v in values]
+
+        for block in self.blocks():
+            block.results = replaced(block.results)
+            for op in block.ops:
+                op.args = replaced(op.args)
+
+
+@dataclass(eq=False)
+class Op:
+    """One operation. Those with blocks are laid out like this:
+
+    if     args: condition            blocks: then, else
+    for    args: start, stop, *inits  blocks: body(index, *carried)
+    while  args: *inits               blocks: test, body(*carried); the test sees `carried` too
+
+    A loop ends early once the carried flag at position `attrs["until"]` is true.
+    """
+
+    prim: Primitive
+    args: list[Value]
+    attrs: dict[str, Any] = field(default_factory=dict)
+    results: list[Var] = field(default_factory=list)
+    blocks: list[Block] = field(default_factory=list)
+    loc: Location | None = None
+
+    @property
+    def name(self) -> str:
+        return self.prim.name
+
+    @property
+    def result(self) -> Var:
+        return self.results[0]
+
+    @property
+    def is_loop(self) -> bool:
+        return self.prim.name in ("for", "while")
+
+    @property
+    def body(self) -> Block:
+        return self.blocks[-1]
+
+    @property
+    def inits(self) -> list[Value]:
+        return self.args[2:] if self.name == "for" else self.args
+
+    @property
+    def carried(self) -> list[Var]:
+        return self.body.params[1:] if self.name == "for" else self.body.params
+
+    @property
+    def callee(self) -> Function:
+        function: Function = self.attrs["function"]
+        return function
+
+    def add_result(self, type: Type, name: str | None = None) -> Var:
+        var = Var(type, name)
+        var.op = self
+        self.results.append(var)
+        return var
+
+    def walk(self) -> Iterator[Op]:
+        return Block(ops=[self]).walk()
+
+    def free_variables(self) -> list[Var]:
+        """What this operation and its blocks use from outside, in order of first use."""
+        if not self.blocks:
+            return [v for v in self.args if isinstance(v, Var)]
+        inner = {var for top in self.blocks for block in top.blocks() for var in block.defined()}
+        uses = Block(ops=[self]).operands()
+        return list(dict.fromkeys(v for v in uses if isinstance(v, Var) and v not in inner))
+
+    def __repr__(self) -> str:
+        return f"{self.results} = {self.name}{self.args}"
+
+
+@dataclass(eq=False)
+class Function:
+    name: str
+    body: Block = field(default_factory=Block)
+    result_types: list[Type] = field(default_factory=list)
+    loc: Location | None = None
+
+    @property
+    def params(self) -> list[Var]:
+        return self.body.params
+
+    def callees(self) -> list[Function]:
+        return list(dict.fromkeys(op.callee for op in self.body.walk() if op.name == "call"))
+
+    def reachable(self) -> list[Function]:
+        """This function first, then all that it may call."""
+        found = [self]
+        seen = {self}
+        for function in found:
+            for callee in function.callees():
+                if callee not in seen:
+                    seen.add(callee)
+                    found.append(callee)
+        return found
+
+    def all_ops(self) -> Iterator[Op]:
+        for function in self.reachable():
+            yield from function.body.walk()
+
+    def is_recursive(self) -> bool:
+        return any(self in callee.reachable() for callee in self.callees())
+
+
+@dataclass(frozen=True)
+class Derivation:
+    """Which derivative of a function to make. Positions count its parameters and its results.
+
+    "gradient": (*params) -> (*results, *cotangents of wrt), with every output seeded by ones
+    "reverse":  (*params, *cotangents of outputs) -> the same
+    "forward":  (*params, *tangents of wrt) -> (*results, *tangents of outputs)
+    "primal":   (*params) -> (*results)
+    """
+
+    mode: str
+    wrt: tuple[int, ...]
+    outputs: tuple[int, ...]
+    private: tuple[int, ...] = ()  # parameters whose changes the caller must not see
+    label: str | None = None
+    silent: bool = False  # the function has already run once, and printed what it prints
+
+
+def constant(value: Value) -> Any:
+    """The Python value of a constant operand, else None."""
+    return value.value if isinstance(value, Const) else None
+
+
+def producer(value: Value, name: str) -> Op | None:
+    """The operation that made `value`, if it is called `name`."""
+    if isinstance(value, Var) and value.op is not None and value.op.prim.name == name:
+        return value.op
+    return None

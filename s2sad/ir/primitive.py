@@ -1,0 +1,121 @@
+"""What every kind of operation states about itself: types, effects, folds and derivative."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+from s2sad.ir.nodes import UNBOUNDED, Bounds, Op, Value
+from s2sad.ir.shapes import Shape
+from s2sad.ir.types import Type
+
+PRIMITIVES: dict[str, Primitive] = {}
+
+Tangents = Sequence[Value | None]
+
+
+class Adjoint(Protocol):
+    """The reverse sweep, as a derivative rule sees it."""
+
+    def wants(self, value: Value) -> bool:
+        """Whether `value` has a cotangent to receive."""
+
+    def primal(self, value: Value) -> Value:
+        """An operand or result of the operation, with the contents it had then."""
+
+    def add(self, value: Value, cotangent: Value, like: Value | None = None) -> None:
+        """Add to the cotangent of `value`. One shaped `like` a larger array is summed down."""
+
+    def shadow(self, array: Value) -> Value:
+        """The memory that holds the cotangent of `array`."""
+
+    def needs_care(self, op: Op) -> bool:
+        """Whether a zero may meet an infinity or a NaN in this operation's chain rule."""
+
+
+class Primitive:
+    """Operations never raise: the front end emits the checks they depend on beside them.
+
+    A derivative comes from one rule. An operation that is `linear` in the operands that it
+    lists as `differentiable` gives its `transpose`. Any other gives `tangent`, which the reverse
+    sweep transposes in turn.
+    """
+
+    effect = False  # must run, in order, even if nothing uses its results
+    writes = False  # changes the memory of its first operand
+    linear = False
+    selects = False  # may leave some of its operands' entries out of the result
+
+    def __init__(self, name: str) -> None:
+        assert name not in PRIMITIVES, name
+        self.name = name
+        PRIMITIVES[name] = self
+
+    def __call__(self, *args: Any, **attrs: Any) -> Value:
+        return Value.apply(self.name, *args, **attrs)
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def infer(self, op: Op) -> Sequence[Type]:
+        return ()
+
+    def shapes(self, op: Op) -> Sequence[Sequence[Any] | Shape]:
+        """The extents of each result; None for one that only the run will tell."""
+        return ()
+
+    def bounds(self, op: Op) -> Bounds:
+        return UNBOUNDED
+
+    def fold(self, op: Op) -> Value | None:
+        """A simpler way to the same result. It may emit, but must not read memory later."""
+        return None
+
+    def is_redundant(self, op: Op) -> bool:
+        """Whether an operation without results has nothing to do."""
+        return False
+
+    def is_cheap(self, op: Op) -> bool:
+        """Whether the result is better recomputed than saved."""
+        return self.is_view(op)
+
+    def is_singular(self, op: Op) -> bool:
+        """Whether the slope may be infinite where the value is not."""
+        return False
+
+    def is_steep(self, op: Op) -> bool:
+        """Whether the slope may be infinite, if only by overflow."""
+        return self.is_singular(op)
+
+    def is_view(self, op: Op) -> bool:
+        """Whether the result is a window on the first operand, each entry seen at most once."""
+        return False
+
+    def may_alias(self, op: Op) -> bool:
+        """Whether the result may share memory with the first operand without being a view."""
+        return False
+
+    def reads(self, op: Op) -> list[Value]:
+        """The operands whose contents matter, not just their place and shape."""
+        if self.is_view(op):
+            return []
+        return [arg for arg in op.args[self.writes :] if arg.type.in_memory]
+
+    def differentiable(self, op: Op) -> Sequence[int]:
+        """Positions of the operands that a derivative flows through."""
+        return ()
+
+    def tangent(self, op: Op, tangents: Tangents, careful: bool) -> Tangents:
+        """The tangent of each result, given each operand's; None stands for zero."""
+        raise NotImplementedError(self.name)
+
+    def transpose(self, op: Op, cotangent: Value, adjoint: Adjoint) -> None:
+        """Hand the result's cotangent to the operands. A write gets its target's shadow."""
+        raise NotImplementedError(self.name)
+
+    @property
+    def has_transpose(self) -> bool:
+        return type(self).transpose is not Primitive.transpose
+
+
+IF, FOR, WHILE, CALL = map(Primitive, ("if", "for", "while", "call"))

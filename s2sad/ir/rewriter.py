@@ -1,0 +1,114 @@
+"""Copies a program through the builder. Passes override what becomes of each operation."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from s2sad.ir import builder as b
+from s2sad.ir.nodes import Axis, Block, Const, Function, Op, Value, Var
+
+
+class Rewriter:
+    def __init__(self) -> None:
+        self.values: dict[Var, Value] = {}
+        self.functions: dict[Function, Function] = {}
+        self._waiting: list[Function] = []
+
+    def run(self, entry: Function) -> Function:
+        result = self.function(entry)
+        while self._waiting:
+            old = self._waiting.pop()
+            with b.function_body(self.functions[old]), b.located(old.loc), b.immutable(False):
+                self.fill(old, self.functions[old])
+        return result
+
+    def function(self, old: Function) -> Function:
+        if old not in self.functions:
+            self.functions[old] = self.declare(old)
+            self._waiting.append(old)
+        return self.functions[old]
+
+    def declare(self, old: Function) -> Function:
+        params = [Var(param.type, param.name) for param in old.params]
+        return Function(old.name, Block(params), list(old.result_types), old.loc)
+
+    def fill(self, old: Function, new: Function) -> None:
+        new.body.results = self.inline(old.body, new.params)
+
+    def get(self, value: Value) -> Value:
+        return b.known(self.values.get(value, value)) if isinstance(value, Var) else value
+
+    def get_all(self, values: Iterable[Value]) -> list[Value]:
+        return [self.get(value) for value in values]
+
+    def bind(self, olds: Sequence[Var], news: Sequence[Value]) -> None:
+        for old, new in zip(olds, news, strict=True):
+            self.values[old] = b.named(new, old.name)
+
+    def inline(self, block: Block, args: Sequence[Value] = ()) -> list[Value]:
+        """Emit the operations of `block` here, and return its results."""
+        self.bind(block.params, args)
+        for op in block.ops:
+            with b.located(op.loc):
+                self.bind(op.results, self.rewrite(op))
+        return self.get_all(block.results)
+
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        if op.name == "if":
+            then, otherwise = op.blocks
+            condition = self.get(op.args[0])
+            return b.branch(condition, lambda: self.inline(then), lambda: self.inline(otherwise))
+        if op.is_loop:
+            return self.loop(op)
+        if op.name == "call":
+            return b.call(self.function(op.callee), self.get_all(op.args))
+        return b.emit(op.prim, self.get_all(op.args), op.attrs)
+
+    def loop(self, op: Op) -> list[Value]:
+        inits = self.get_all(op.inits)
+        steady = b.steady_axes(op)
+        carried = [Var(param.type, param.name) for param in op.carried]
+        for old, new, init, first in zip(op.carried, carried, inits, op.inits, strict=True):
+            new.bounds = old.bounds
+            new.shape = tuple(
+                init.shape[axis]
+                if Axis(old, axis) in steady or old.shape[axis] == first.shape[axis]
+                else own
+                for axis, own in enumerate(new.shape)
+            )
+        self.bind(op.carried, carried)
+        return self.rebuild_loop(op, inits, carried)
+
+    def loop_body(self, op: Op) -> list[Value]:
+        """The updates of the carried values; the body's parameters are already bound."""
+        return self.inline(Block([], op.body.ops, op.body.results))
+
+    def rebuild_loop(
+        self, op: Op, inits: Sequence[Value], carried: Sequence[Var], until: int | None = None
+    ) -> list[Value]:
+        until = op.attrs["until"] if until is None else until
+        if op.name == "while":
+            with b.nested() as test:
+                test.results = self.inline(op.blocks[0])
+            with b.nested(carried) as body:
+                body.results = self.loop_body(op)
+            return b.finish_while(inits, test, body, _needed(until, body))
+        start, stop = self.get_all(op.args[:2])
+        step = op.attrs["step"]
+        index = b.loop_index(start, stop, step)
+        self.bind(op.body.params[:1], [index])
+        with b.nested([index, *carried]) as body:
+            body.results = self.loop_body(op)
+        return b.finish_for(
+            start, stop, inits, body, step, op.attrs["reverse"], _needed(until, body)
+        )
+
+
+def _needed(until: int | None, body: Block) -> int | None:
+    if until is not None and isinstance(flag := body.results[until], Const) and not flag.value:
+        return None
+    return until
+
+
+def clone(entry: Function) -> Function:
+    return Rewriter().run(entry)

@@ -1,0 +1,234 @@
+"""Turns a program on arrays into one on numbers and flat buffers.
+
+The entry takes each array as its buffer and its lengths, and returns each the same way.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from s2sad.errors import UnsupportedError
+from s2sad.ir import builder as b
+from s2sad.ir.nodes import Block, Const, Function, Op, Value, Var
+from s2sad.ir.types import INT, Type, array
+from s2sad.lowering.fusion import Fusion, Nest
+from s2sad.lowering.nests import NestWriter
+from s2sad.lowering.operands import Operands, Uniform, flat_types, length_named, stretched
+from s2sad.lowering.strided import Strided, slice_length, unless_stretched
+from s2sad.primitives import arrays, extents
+from s2sad.primitives.routines import Routine
+
+
+def refuse_uncompilable(entry: Function) -> None:
+    for op in entry.all_ops():
+        reason = None
+        if op.name == "opaque" or any(isinstance(v, Var) and v.type.is_object for v in op.args):
+            reason = "this needs the Python interpreter"
+        elif isinstance(op.prim, Routine) and op.prim.compiled is None:
+            reason = f"{op.name} has no compiled form"
+        for value in (*op.args, *op.results):
+            if value.type.kind == "c" or value.type.dtype.name in ("float16", "float128"):
+                reason = f"{value.type.dtype.name} has no compiled form"
+        if reason:
+            hint = 'move it out of the function, or use backend="numpy"'
+            raise UnsupportedError(
+                f"Numba cannot compile this line: {reason}", op.loc or entry.loc, hint
+            )
+
+
+def lower_arrays(entry: Function) -> Function:
+    return _Lowerer(entry).entry()
+
+
+def _flat(types: Sequence[Type]) -> list[Type]:
+    return [part for whole in types for part in flat_types(whole)]
+
+
+def _fresh(variables: Sequence[Var]) -> list[Var]:
+    flat = []
+    for var in variables:
+        flat += [Var(part) for part in flat_types(var.type)]
+        if var.type.is_scalar:
+            flat[-1].bounds = var.bounds
+    return flat
+
+
+class _Lowerer:
+    def __init__(self, entry: Function) -> None:
+        self.old_entry, self.fusion, self.operands = entry, Fusion(entry), Operands()
+        self.functions = {
+            old: Function(old.name, Block(_fresh(old.params)), _flat(old.result_types), old.loc)
+            for old in entry.reachable()[1:]
+        }
+
+    def entry(self) -> Function:
+        operands, old = self.operands, self.old_entry
+        for callee, lowered in self.functions.items():
+            with b.function_body(lowered):
+                operands.bind(callee.params, lowered.params)
+                lowered.body.results = self._block(callee.body, callee.result_types)
+        new = Function(old.name, loc=old.loc)
+        with b.function_body(new), b.located(None):
+            for param in old.params:
+                new.params.extend(self._receive(param))
+            self._block(Block([], old.body.ops), [])
+            for value in old.body.results:
+                if value.type.is_array:
+                    packed = operands.contiguous(value)
+                    new.body.results += [
+                        packed.flat(),
+                        *(packed.shape if value.type.rank > 1 else ()),
+                    ]
+                else:
+                    new.body.results.append(operands.scalar(value))
+        new.result_types = [value.type for value in new.body.results]
+        return new
+
+    def _receive(self, param: Var) -> list[Var]:
+        if not param.type.is_array:
+            self.operands.values[param] = number = Var(param.type, param.name)
+            return [] if param.type.is_object else [number]
+        buffer = Var(array(param.type.dtype, 1), param.name)
+        lengths = [Var(INT) for _ in param.shape]
+        shape = [length_named(n, param.name or "array", axis) for axis, n in enumerate(lengths)]
+        self.operands.values[param] = Strided.contiguous(buffer, shape)
+        return [buffer, *lengths]
+
+    def _block(self, block: Block, types: Sequence[Type]) -> list[Value]:
+        for step in self.fusion.schedule(block):
+            if isinstance(step, Nest):
+                NestWriter(self.operands, self.fusion, step).write()
+            else:
+                with b.located(step.loc):
+                    self._op(step)
+        return self.operands.flatten(block.results, types)
+
+    def _op(self, op: Op) -> None:
+        operands = self.operands
+        if op.blocks or op.name == "call" or op.name.startswith("list_"):
+            operands.bind(op.results, self._structured(op))
+        elif op.name == "store":
+            target, (value, *index) = operands.array(op.args[0]), map(operands.scalar, op.args[1:])
+            target.store(target.wrapped(index), value, op.attrs["add"])
+        elif op.name == "matmul" or isinstance(op.prim, Routine):
+            self._routine(op)
+        elif op.results and op.result.type.is_array:
+            operands.values[op.result] = self._array(op)
+        elif op.results:
+            operands.values[op.result] = b.named(self._number(op), op.result.name)
+        elif op.name != "keep_constant":
+            shown = operands.shaped if op.name == "print" else self._for_message
+            b.emit(op.prim, list(map(shown, op.args)), op.attrs)
+
+    def _for_message(self, value: Value) -> Value:
+        return Const("[...]") if value.type.is_array else self.operands.scalar(value)
+
+    def _number(self, op: Op) -> Value:
+        operands = self.operands
+        if op.name == "dim":
+            return operands.extent(op.args[0].shape[op.attrs["axis"]])
+        if op.name == "load":
+            source = operands.array(op.args[0])
+            return source.load(source.wrapped(list(map(operands.scalar, op.args[1:]))))
+        args = list(map(operands.scalar, op.args))
+        if op.name == "stretch":
+            return stretched(args)
+        if op.name == "slice_length":
+            return slice_length(*args)
+        return args[0] if op.name == "stop_gradient" else b.emit(op.prim, args, op.attrs)[0]
+
+    def _array(self, op: Op) -> Strided | Uniform:
+        operands, result = self.operands, op.result
+        if op.name == "allocate":
+            return operands.allocate(result, op.attrs["zeroed"])
+        shape = operands.shape(result)
+        if op.name == "pack":
+            made = operands.allocate(result)
+            flat = Strided.contiguous(made.buffer, [Const(len(op.args))])
+            for position, entry in enumerate(op.args):
+                flat.store([Const(position)], operands.scalar(entry))
+            return made
+        if not op.args[0].type.is_array:
+            return Uniform(b.convert(operands.scalar(op.args[0]), result.type))
+        if (
+            isinstance(uniform := operands.values[op.args[0]], Uniform)
+            and result.type.layout != "C"
+        ):
+            return uniform
+        source = operands.array(op.args[0])
+        if op.name == "transpose":
+            return source.transposed(op.attrs["axes"])
+        if op.name == "view":
+            lowered = Op(op.prim, [op.args[0], *map(operands.scalar, op.args[1:])], op.attrs)
+            return source.viewed(list(arrays.subscripts(lowered)), shape)
+        if op.name == "broadcast":
+            extra = len(shape) - len(source.shape)
+            rows = zip(
+                op.args[0].shape, result.shape[extra:], source.shape, source.strides, strict=True
+            )
+            kept = [s if own == whole else s * unless_stretched(n) for own, whole, n, s in rows]
+            return Strided(source.buffer, source.offset, shape, [*[Const(0)] * extra, *kept])
+        assert op.name in ("reshape", "contiguous"), op
+        if op.name == "reshape" and len(shape) == len(source.shape) == 1:
+            return Strided(source.buffer, source.offset, shape, source.strides, source.is_whole)
+        packed = operands.contiguous(op.args[0])
+        return Strided.contiguous(packed.buffer, shape, None if packed.is_whole else packed.offset)
+
+    def _routine(self, op: Op) -> None:
+        shaped = self._matrix if op.name == "matmul" else self.operands.shaped
+        for var, made in zip(
+            op.results, b.emit(op.prim, list(map(shaped, op.args)), op.attrs), strict=True
+        ):
+            if not var.type.is_array:
+                self.operands.values[var] = made
+                continue
+            lengths = b.dims(made)
+            buffer = b.named(arrays.reshape(made, extents.product(lengths)), var.name)
+            self.operands.values[var] = Strided.contiguous(buffer, lengths)
+
+    def _matrix(self, value: Value) -> Value:
+        """BLAS takes a transposed matrix as it is."""
+        if value.type.rank == 2 and not (source := self.operands.array(value)).is_contiguous():
+            flipped = source.transposed((1, 0))
+            if flipped.is_contiguous():
+                return arrays.transpose(arrays.reshape(flipped.flat(), *flipped.shape), axes=(1, 0))
+        return self.operands.shaped(value)
+
+    def _structured(self, op: Op) -> list[Value]:
+        operands, types = self.operands, [var.type for var in op.results]
+        if op.name == "if":
+            then, otherwise = op.blocks
+            condition = operands.scalar(op.args[0])
+            return b.branch(
+                condition, lambda: self._block(then, types), lambda: self._block(otherwise, types)
+            )
+        if op.is_loop:
+            return self._loop(op)
+        if op.name == "call":
+            args = operands.flatten(op.args, [param.type for param in op.callee.params])
+            return b.call(self.functions[op.callee], args)
+        if op.name == "list_new":
+            return b.emit(op.prim, [], {"fields": flat_types(op.result.type)[0].fields})
+        fields = op.args[0].type.fields if op.name in ("list_push", "list_set") else ()
+        leading = [arg.type for arg in op.args[: len(op.args) - len(fields or ())]]
+        return b.emit(op.prim, operands.flatten(op.args, [*leading, *(fields or ())]))
+
+    def _loop(self, op: Op) -> list[Value]:
+        operands, types = self.operands, [param.type for param in op.carried]
+        inits, carried = operands.flatten(op.inits, types), _fresh(op.carried)
+        until = op.attrs["until"]
+        until = None if until is None else len(_flat(types[:until]))
+        if op.name == "while":
+            with b.nested() as test:
+                operands.bind(op.carried, carried)
+                test.results = self._block(op.blocks[0], [op.blocks[0].results[0].type])
+            with b.nested(carried) as body:
+                operands.bind(op.carried, carried)
+                body.results = self._block(op.body, types)
+            return b.finish_while(inits, test, body, until)
+        start, stop = map(operands.scalar, op.args[:2])
+        index = b.loop_index(start, stop, op.attrs["step"])
+        with b.nested([index, *carried]) as body:
+            operands.bind(op.body.params, body.params)
+            body.results = self._block(op.body, types)
+        return b.finish_for(start, stop, inits, body, op.attrs["step"], op.attrs["reverse"], until)

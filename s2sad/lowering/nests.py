@@ -1,0 +1,229 @@
+"""Writes a group of array statements as one nest of loops."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from s2sad.ir import builder as b
+from s2sad.ir.nodes import Const, Extent, Op, Value, Var
+from s2sad.ir.types import Type
+from s2sad.lowering.fusion import REDUCTIONS, Fusion, Nest, Statement, is_producer, streamed
+from s2sad.lowering.operands import Operands, Uniform
+from s2sad.lowering.strided import Strided, unless_stretched
+from s2sad.primitives import effects, functions
+
+# A loop counter for each axis, with the extent that it runs over.
+Point = tuple[tuple[Value, Extent], ...]
+_COMBINE = {"max": functions.maximum, "min": functions.minimum}
+
+
+@dataclass(eq=False)
+class _Reduction:
+    op: Op
+    depth: int  # the loops from here inwards all reduce, so they gather in a variable
+    output: Strided | None
+    is_final: bool  # no loop further out reduces
+
+    @property
+    def type(self) -> Type:
+        """Sums of floats gather in double precision, which is as accurate as NumPy's pairs."""
+        own = self.op.result.type.element
+        return Type(np.dtype(np.float64)) if own.kind == "f" and self.op.name == "sum" else own
+
+    def combine(self, total: Value, entry: Value) -> Value:
+        adder = functions.accumulate if self.type.kind == "f" else functions.add
+        return _COMBINE.get(self.op.name, adder)(total, b.convert(entry, self.type))
+
+
+def _neutral(op: Op, of: Type) -> Value:
+    if op.name not in _COMBINE:
+        return b.placeholder(of)
+    if of.kind == "b":
+        return Const(np.bool_(op.name == "min"))
+    low, high = (
+        (-np.inf, np.inf) if of.kind == "f" else (np.iinfo(of.dtype).min, np.iinfo(of.dtype).max)
+    )
+    return Const(of.dtype.type(low if op.name == "max" else high))
+
+
+class NestWriter:
+    def __init__(self, operands: Operands, fusion: Fusion, nest: Nest) -> None:
+        self.operands, self.fusion, self.statements = operands, fusion, nest.statements
+        self.domain = nest.statements[0].domain
+        self.reductions: dict[Op, _Reduction] = {}
+        self.kept: set[Value] = set()  # results that only this nest needs
+        self.entries: dict[tuple[Value, Point], Value] = {}
+        self.staged: dict[Value, Strided] = {}
+
+    def write(self) -> None:
+        members = {statement.op for statement in self.statements}
+        for statement in self.statements:
+            with b.located(statement.op.loc):
+                self._prepare(statement, members)
+        with b.located(self.statements[0].op.loc):
+            self._loops((), {})
+
+    def _prepare(self, statement: Statement, members: set[Op]) -> None:
+        op = statement.op
+        if statement.overlaps:
+            summed = self.fusion.summed_source(op) if op.name == "assign" else None
+            for source in [summed] if summed else streamed(op):
+                self.staged[source] = self._stage(source)
+        elif op.name in REDUCTIONS:
+            self._prepare_reduction(op)
+        elif is_producer(op):
+            if self.fusion.consumers[op.result] <= members and not self.fusion.memory.is_written(
+                op.result
+            ):
+                self.kept.add(op.result)
+            else:
+                self.operands.allocate(op.result)
+
+    def _stage(self, source: Value) -> Strided:
+        """A copy of `source`, taken before anything is written."""
+        copy = Strided.new(self.operands.shape(source), source.type.dtype, "staged")
+
+        def fill(point: Point) -> None:
+            if len(point) == source.type.rank:
+                copy.store([i for i, _ in point], self._entry(source, point))
+                return
+            extent = source.shape[len(point)]
+            b.for_range(
+                0, copy.shape[len(point)], [], lambda i, _: fill((*point, (i, extent))) or [], "i"
+            )
+
+        fill(())
+        return copy
+
+    def _prepare_reduction(self, op: Op) -> None:
+        axes, depth = op.attrs.get("axes", ()), len(self.domain)
+        while depth - 1 in axes:
+            depth -= 1
+        is_final = op.name != "sum_to" and len(axes) == len(self.domain) - depth
+        output = None
+        if op.result.type.is_array:
+            output = self.operands.allocate(
+                op.result, zeroed=not is_final and op.name not in _COMBINE
+            )
+            if not is_final and op.name in _COMBINE:
+                self.operands.fill(output, _neutral(op, op.result.type.element))
+        self.reductions[op] = _Reduction(op, depth, output, is_final)
+
+    def _loops(self, point: Point, totals: dict[Op, Value]) -> dict[Op, Value]:
+        depth = len(point)
+        if depth == len(self.domain):
+            return self._body(point, totals)
+        starting = [r for r in self.reductions.values() if r.depth == depth]
+        totals = totals | {r.op: _neutral(r.op, r.type) for r in starting}
+
+        def trip(counter: Var, carried: list[Value]) -> Sequence[Value]:
+            inner = self._loops(
+                (*point, (counter, self.domain[depth])), dict(zip(totals, carried, strict=True))
+            )
+            return [inner[op] for op in totals]
+
+        length = self.operands.extent(self.domain[depth])
+        finals = b.for_range(0, length, list(totals.values()), trip, "ijklmn"[min(depth, 5)])
+        totals = {
+            op: b.named(v, op.result.name or "total") for op, v in zip(totals, finals, strict=True)
+        }
+        for reduction in starting:
+            self._deliver(reduction, point, totals.pop(reduction.op))
+        return totals
+
+    def _deliver(self, reduction: _Reduction, point: Point, value: Value) -> None:
+        op, output = reduction.op, reduction.output
+        if output is None:
+            self.operands.values[op.result] = b.convert(value, op.result.type)
+            return
+        point = tuple(
+            step for axis, step in enumerate(point) if axis not in op.attrs.get("axes", ())
+        )
+        index = self._index(op.result, point)
+        if op.name in _COMBINE and not reduction.is_final:
+            output.store(index, reduction.combine(output.load(index), value))
+        else:
+            output.store(index, value, add=not reduction.is_final)
+
+    def _body(self, point: Point, totals: dict[Op, Value]) -> dict[Op, Value]:
+        totals = dict(totals)
+        for statement in self.statements:
+            op = statement.op
+            with b.located(op.loc):
+                if op in totals:
+                    totals[op] = self.reductions[op].combine(
+                        totals[op], self._entry(op.args[0], point)
+                    )
+                elif op in self.reductions:
+                    self._deliver(self.reductions[op], point, self._entry(op.args[0], point))
+                else:
+                    self._run(op, point)
+        return totals
+
+    def _run(self, op: Op, point: Point) -> None:
+        array = self.operands.array
+        if op.name == "check_index":
+            index, length = self._entry(op.args[0], point), self.operands.scalar(op.args[1])
+            b.emit(effects.check_index, [index, length], op.attrs)
+        elif op.name == "assign":
+            entry = self._entry(self.fusion.summed_source(op) or op.args[1], point)
+            array(op.args[0]).store(self._index(op.args[0], point), entry, op.attrs["add"])
+        elif op.name == "scatter":
+            index = self._gather_index(op.args[0], op.args[2:], point)
+            array(op.args[0]).store(index, self._entry(op.args[1], point), op.attrs["add"])
+        else:
+            entry = self._compute(op, point)
+            if op.result not in self.kept:
+                array(op.result).store([i for i, _ in point], entry)
+            if not self.fusion.memory.is_written(op.result):
+                self.entries[op.result, point] = entry
+
+    def _index(self, array: Value, point: Point) -> list[Value]:
+        """Where `array` is read at `point`, if it broadcasts."""
+        index: list[Value] = []
+        for own, (counter, whole) in zip(
+            array.shape, point[len(point) - array.type.rank :], strict=True
+        ):
+            if own == whole or (isinstance(own, int) and own != 1):
+                index.append(counter)
+            else:
+                index.append(counter * unless_stretched(self.operands.extent(own)))
+        return index
+
+    def _gather_index(self, array: Value, indexes: Sequence[Value], point: Point) -> list[Value]:
+        leading = len(point) - (array.type.rank - len(indexes))
+        chosen = [self._entry(index, point[:leading]) for index in indexes]
+        rest = self._index(array, ((Const(0), 1),) * len(indexes) + point[leading:])[len(indexes) :]
+        return [*self.operands.array(array).wrapped(chosen), *rest]
+
+    def _entry(self, value: Value, point: Point) -> Value:
+        if not value.type.is_array:
+            return self.operands.scalar(value)
+        assert isinstance(value, Var)
+        if (value, point) in self.entries:
+            return self.entries[value, point]
+        if value in self.fusion.inlined and value not in self.staged:
+            assert value.op is not None
+            with b.located(value.op.loc):
+                return self._compute(value.op, point)
+        stored = self.staged.get(value) or self.operands.values[value]
+        if isinstance(stored, Uniform):
+            return stored.value
+        assert isinstance(stored, Strided)
+        return stored.load(self._index(value, point))
+
+    def _compute(self, op: Op, point: Point) -> Value:
+        if op.name in ("copy", "stop_gradient"):
+            entry = self._entry(op.args[0], point)
+        elif op.name == "arange":
+            entry = self._index(op.result, point)[0]
+        elif op.name == "take":
+            index = self._gather_index(op.args[0], op.args[1:], point)
+            entry = self.operands.array(op.args[0]).load(index)
+        else:
+            entry = b.emit(op.prim, [self._entry(arg, point) for arg in op.args], op.attrs)[0]
+            b.named(entry, op.result.name)
+        return b.convert(entry, op.result.type)

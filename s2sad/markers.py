@@ -1,0 +1,58 @@
+"""What the front end must recognise of the public interface, without importing it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+MISS = object()  # what a compiled function returns for a call that it was not compiled for
+Argnums = int | str | tuple[int | str, ...] | None
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Request:
+    """A transform of a function, with its options.
+
+    kind        called as                       returns
+    "grad"      f's arguments                   the gradient
+    "value_and_grad"                            (value, gradient)
+    "jit"                                       f's result
+    "vjp"                                       (result, pullback)
+    "jvp"       those, and `tangents=`          (result, its tangent)
+    """
+
+    kind: str
+    argnums: Argnums = 0
+    has_aux: bool = False
+    name: str | None = None
+
+    def for_method(self) -> Request:
+        """The same request for a function whose first argument is `self`, which is not counted."""
+
+        def shifted(argnum: int | str) -> int | str:
+            return argnum + 1 if isinstance(argnum, int) and argnum >= 0 else argnum
+
+        argnums = self.argnums
+        if argnums is not None:
+            argnums = (
+                tuple(map(shifted, argnums)) if isinstance(argnums, tuple) else shifted(argnums)
+            )
+        return replace(self, argnums=argnums)
+
+
+class Transformed:
+    """The base of derivative objects."""
+
+    function: Callable[..., Any]
+    request: Request
+
+
+# Public functions that the front end lowers itself when differentiated code calls them.
+INTRINSICS: set[Callable[..., Any]] = set()
+
+
+def intrinsic(function: _Function) -> _Function:
+    INTRINSICS.add(function)
+    return function

@@ -1,0 +1,88 @@
+"""Rebuilds a program, which folds constants and shares subexpressions, and tidies its structure."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+from s2sad.ir import builder as b
+from s2sad.ir.aliases import Memory
+from s2sad.ir.nodes import Block, Const, Function, Op, Value, Var, constant
+from s2sad.ir.rewriter import Rewriter
+from s2sad.ir.types import INT
+
+
+class Simplifier(Rewriter):
+    def __init__(self, entry: Function) -> None:
+        super().__init__()
+        self.memory = Memory(entry)
+        self.call_sites = Counter(op.callee for op in entry.all_ops() if op.name == "call")
+
+    def is_immutable(self, op: Op) -> bool:
+        return not any(map(self.memory.is_written, (*op.args, *op.results)))
+
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        if op.name == "call" and self.call_sites[op.callee] == 1 and not op.callee.is_recursive():
+            return self.inline(op.callee.body, self.get_all(op.args))
+        if op.is_loop:
+            return self._loop(op)
+        with b.immutable(not op.blocks and self.is_immutable(op)):
+            return super().rewrite(op)
+
+    def _loop(self, op: Op) -> Sequence[Value]:
+        if op.name == "for":
+            start, stop = self.get_all(op.args[:2])
+            runs = start < stop if op.attrs["step"] > 0 else start > stop
+            if constant(runs) is False:
+                return self.get_all(op.inits)
+        fixed = _unchanging(op)
+        moving = [k for k in range(len(op.results)) if k not in fixed]
+        inits = self.get_all(op.inits)
+        self.bind([op.carried[k] for k in fixed], [inits[k] for k in fixed])
+        for k in moving:
+            _bound_counter(op.carried[k], inits[k], op.body.results[k])
+        results = dict(zip(moving, self.loop(_only(op, moving)), strict=True))
+        return [results.get(k, init) for k, init in enumerate(inits)]
+
+
+def simplify(entry: Function) -> Function:
+    return Simplifier(entry).run(entry)
+
+
+def _unchanging(loop: Op) -> set[int]:
+    rows = enumerate(zip(loop.inits, loop.carried, loop.body.results, strict=True))
+    found = {k for k, (init, param, update) in rows if update.key in (param, init.key)}
+    return found - {loop.attrs["until"]}
+
+
+def _only(loop: Op, kept: list[int]) -> Op:
+    """`loop` with some of its carried values."""
+    fixed = len(loop.args) - len(loop.inits)
+    params = loop.body.params[: fixed // 2] + [loop.carried[k] for k in kept]
+    body = Block(params, loop.body.ops, [loop.body.results[k] for k in kept])
+    until = loop.attrs["until"]
+    return Op(
+        loop.prim,
+        loop.args[:fixed] + [loop.inits[k] for k in kept],
+        {**loop.attrs, "until": None if until is None else kept.index(until)},
+        blocks=[*loop.blocks[:-1], body],
+    )
+
+
+def _bound_counter(param: Var, init: Value, update: Value) -> None:
+    """A counter that only rises by small steps is never negative, and cannot overflow."""
+
+    def rises(value: Value, depth: int) -> bool:
+        if isinstance(value, Const):
+            return False
+        terms, step = b.affine(value)
+        if list(terms.values()) != [1] or not 0 <= step <= 1024:
+            return False
+        (base,) = terms
+        if base is param:
+            return True
+        return depth < 4 and bool(base.options) and all(rises(v, depth + 1) for v in base.options)
+
+    if param.type == INT and math.isfinite(init.bounds[0]) and rises(update, 0):
+        param.bounds = init.bounds[0], init.bounds[1] + 2**60

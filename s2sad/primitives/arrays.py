@@ -1,0 +1,330 @@
+"""Making arrays, viewing them and reading from them. All of these are linear.
+
+Indexes may be negative, as in Python; the front end has checked their range.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from s2sad.ir import builder as b
+from s2sad.ir import shapes
+from s2sad.ir.nodes import Const, Extent, Op, Value, constant, producer
+from s2sad.ir.primitive import Adjoint, Primitive, Tangents
+from s2sad.ir.shapes import Shape, extent_of
+from s2sad.ir.types import Layout, Type, array, array_or_scalar
+
+# One subscript of a view: an integer, a slice's (start, stop, step), or None for a new axis.
+Subscript = Value | tuple[Value, Value, Value] | None
+WHOLE = (Const(None), Const(None), Const(None))
+
+
+def zeros_like(value: Value) -> Value:
+    """Zero in the type and shape of `value`, which must not be written."""
+    zero = b.placeholder(value.type.element)
+    return broadcast(zero, *b.dims(value)) if value.type.is_array else zero
+
+
+def new_zeros_like(value: Value) -> Value:
+    return allocate(*b.dims(value), dtype=value.type.dtype, zeroed=True)
+
+
+class Linear(Primitive):
+    """Linear in its first operand, unless `differentiable` says otherwise."""
+
+    linear = True
+
+    def differentiable(self, op: Op) -> Sequence[int]:
+        return (0,)
+
+    def tangent(self, op: Op, tangents: Tangents, careful: bool) -> Tangents:
+        args = list(op.args)
+        for position in self.differentiable(op):
+            given = tangents[position]
+            args[position] = zeros_like(args[position]) if given is None else given
+        return b.emit(self, args, op.attrs)
+
+
+class _Allocate(Primitive):
+    def infer(self, op: Op) -> Sequence[Type]:
+        return [array(op.attrs["dtype"], len(op.args))]
+
+    def shapes(self, op: Op) -> Sequence[Shape]:
+        return [tuple(map(extent_of, op.args))]
+
+
+class _Copy(Linear):
+    """A new C-contiguous array; a scalar becomes an array without axes."""
+
+    def infer(self, op: Op) -> Sequence[Type]:
+        return [array(op.args[0].type.dtype, op.args[0].type.rank)]
+
+    def shapes(self, op: Op) -> Sequence[Shape]:
+        return [op.args[0].shape]
+
+    def fold(self, op: Op) -> Value | None:
+        return op.args[0] if op.args[0].type.is_array else None
+
+    def is_cheap(self, op: Op) -> bool:
+        return True
+
+    def transpose(self, op: Op, cotangent: Value, adjoint: Adjoint) -> None:
+        adjoint.add(op.args[0], cotangent if op.args[0].type.is_array else load(cotangent))
+
+
+class _Contiguous(_Copy):
+    """Its operand if that is C-contiguous, and otherwise a copy."""
+
+    def may_alias(self, op: Op) -> bool:
+        return True
+
+
+class _Pack(Linear):
+    """An array of the given `shape` and `dtype` from its entries."""
+
+    def infer(self, op: Op) -> Sequence[Type]:
+        return [array(op.attrs["dtype"], len(op.attrs["shape"]))]
+
+    def shapes(self, op: Op) -> Sequence[Shape]:
+        return [op.attrs["shape"]]
+
+    def is_cheap(self, op: Op) -> bool:
+        return True
+
+    def differentiable(self, op: Op) -> Sequence[int]:
+        return range(len(op.args))
+
+    def transpose(self, op: Op, cotangent: Value, adjoint: Adjoint) -> None:
+        for index, entry in zip(np.ndindex(*op.attrs["shape"]), op.args, strict=True):
+            if adjoint.wants(entry):
+                adjoint.add(entry, load(cotangent, *index))
+
+
+class _Broadcast(Linear):
+    """The first operand, read-only, stretched to the lengths that follow."""
+
+    def infer(self, op: Op) -> Sequence[Type]:
+        layout: Layout = "A" if op.args[0].type.rank else "R"
+        return [array(op.args[0].type.dtype, len(op.args) - 1, layout)]
+
+    def shapes(self, op: Op) -> Sequence[Shape]:
+        return [tuple(map(extent_of, op.args[1:]))]
+
+    def may_alias(self, op: Op) -> bool:
+        return op.args[0].type.is_array
+
+    def is_cheap(self, op: Op) -> bool:
+        return True
+
+    def fold(self, op: Op) -> Value | None:
+        source = op.args[0]
+        if inner := producer(source, "broadcast"):
+            return broadcast(inner.args[0], *op.args[1:])
+        if source.type.weak:
+            return broadcast(b.convert(source, Type(source.type.dtype)), *op.args[1:])
+        return source if source.type.is_array else None
+
+    def transpose(self, op: Op, cotangent: Value, adjoint: Adjoint) -> None:
+        adjoint.add(op.args[0], cotangent, like=op.result)
+
+
+def _spread_scalar(op: Op) -> Value | None:
+    """Any rearrangement of a broadcast scalar is that scalar, broadcast."""
+    spread = producer(op.args[0], "broadcast")
+    if spread is None or spread.args[0].type.is_array:
+        return None
+    if not op.result.type.is_array:
+        return spread.args[0]
+    return broadcast(spread.args[0], *b.dims(op.result))
+
+
+class _View(Linear):
+    """Basic indexing. `pattern` has a letter per subscript: integer, slice or new axis."""
+
+    selects = True
+
+    def is_view(self, op: Op) -> bool:
+        return True
+
+    def infer(self, op: Op) -> Sequence[Type]:
+        source, pattern = op.args[0].type, op.attrs["pattern"]
+        layout: Layout = "R" if source.layout in "CR" else "A"
+        rest = [s for s in subscripts(op) if s is not None]
+        while rest and isinstance(rest[0], Value):
+            rest.pop(0)
+        if rest and isinstance(rest[0], tuple) and rest[0][2].key in (WHOLE[2].key, Const(1).key):
+            rest.pop(0)
+        if source.layout == "C" and all(map(_is_whole, rest)):
+            layout = "C"
+        return [array(source.dtype, len(pattern) - pattern.count("i"), layout)]
+
+    def shapes(self, op: Op) -> Sequence[Shape]:
+        lengths = iter(op.args[0].shape)
+        shape: list[Extent] = []
+        for subscript in subscripts(op):
+            whole = 1 if subscript is None else next(lengths)
+            if isinstance(subscript, tuple):
+                shape.append(shapes.sliced(whole, *map(shapes.bound_of, subscript)))
+            elif subscript is None:
+                shape.append(1)
+        return [tuple(shape)]
+
+    def fold(self, op: Op) -> Value | None:
+        return op.args[0] if all(map(_is_whole, subscripts(op))) else _spread_scalar(op)
+
+    def transpose(self, op: Op, cotangent: Value, adjoint: Adjoint) -> None:
+        entries = list(subscripts(op))
+        if all(s is None or _is_whole(s) for s in entries):
+            adjoint.add(op.args[0], view(cotangent, [WHOLE if s else Const(0) for s in entries]))
+        else:
+            b.apply("assign", view(adjoint.shadow(op.args[0]), entries), cotangent, add=True)
+
+
+def _is_whole(subscript: Subscript) -> bool:
+    return isinstance(subscript, tuple) and all(v.key == WHOLE[0].key for v in subscript)
+
+
+def subscripts(op: Op) -> Iterator[Subscript]:
+    operands = iter(op.args[1:])
+    for letter in op.attrs["pattern"]:
+        if letter == "s":
+            yield next(operands), next(operands), next(operands)
+        else:
+            yield next(operands) if letter == "i" else None
+
+
+def view(source: Value, entries: Sequence[Subscript]) -> Value:
+    """`source[entries]` as an array, even if it has no axes. Missing entries are whole slices."""
+    entries = [*entries, *[WHOLE] * (source.type.rank - sum(s is not None for s in entries))]
+    pattern = "".join("n" if s is None else "s" if isinstance(s, tuple) else "i" for s in entries)
+    operands = [v for s in entries if s is not None for v in (s if isinstance(s, tuple) else (s,))]
+    return _view(source, *operands, pattern=pattern)
+
+
+def expand(value: Value, axes: Sequence[int]) -> Value:
+    """`value` with new axes at the given positions of the result; a scalar stays one."""
+    if not value.type.is_array:
+        return value
+    return view(value, [None if k in axes else WHOLE for k in range(value.type.rank + len(axes))])
+
+
+class _Transpose(Linear):
+    def is_view(self, op: Op) -> bool:
+        return True
+
+    def infer(self, op: Op) -> Sequence[Type]:
+        source, axes = op.args[0].type, list(op.attrs["axes"])
+        layout: Layout = "F" if source.layout == "C" and axes == sorted(axes)[::-1] else "A"
+        return [source if axes == sorted(axes) else source.with_layout(layout)]
+
+    def shapes(self, op: Op) -> Sequence[Shape]:
+        return [tuple(op.args[0].shape[axis] for axis in op.attrs["axes"])]
+
+    def fold(self, op: Op) -> Value | None:
+        axes = op.attrs["axes"]
+        if list(axes) == sorted(axes):
+            return op.args[0]
+        if inner := producer(op.args[0], "transpose"):
+            return transpose(inner.args[0], axes=tuple(inner.attrs["axes"][k] for k in axes))
+        return None
+
+    def transpose(self, op: Op, cotangent: Value, adjoint: Adjoint) -> None:
+        inverse = tuple(map(int, np.argsort(op.attrs["axes"])))
+        adjoint.add(op.args[0], transpose(cotangent, axes=inverse))
+
+
+class _Reshape(Linear):
+    """A view of a C-contiguous array; of any other, a view or a copy."""
+
+    def is_view(self, op: Op) -> bool:
+        return op.args[0].type.layout == "C"
+
+    def may_alias(self, op: Op) -> bool:
+        return not self.is_view(op)
+
+    def infer(self, op: Op) -> Sequence[Type]:
+        source = op.args[0].type
+        layout: Layout = "A" if source.layout in "FA" else source.layout
+        return [array(source.dtype, len(op.args) - 1, layout)]
+
+    def shapes(self, op: Op) -> Sequence[Shape]:
+        return [tuple(map(extent_of, op.args[1:]))]
+
+    def fold(self, op: Op) -> Value | None:
+        return op.args[0] if op.args[0].shape == op.result.shape else _spread_scalar(op)
+
+    def transpose(self, op: Op, cotangent: Value, adjoint: Adjoint) -> None:
+        adjoint.add(op.args[0], reshape(cotangent, *b.dims(op.args[0])))
+
+
+class _Load(Linear):
+    selects = True
+
+    def infer(self, op: Op) -> Sequence[Type]:
+        return [op.args[0].type.element]
+
+    def is_cheap(self, op: Op) -> bool:
+        return True
+
+    def fold(self, op: Op) -> Value | None:
+        packed, index = producer(op.args[0], "pack"), [constant(v) for v in op.args[1:]]
+        if packed is None or None in index:
+            return _spread_scalar(op)
+        shape = packed.attrs["shape"]
+        if not all(-n <= i < n for i, n in zip(index, shape, strict=True)):
+            return None
+        return packed.args[
+            sum(i % shape[k] * math.prod(shape[k + 1 :]) for k, i in enumerate(index))
+        ]
+
+    def transpose(self, op: Op, cotangent: Value, adjoint: Adjoint) -> None:
+        b.apply("store", adjoint.shadow(op.args[0]), cotangent, *op.args[1:], add=True)
+
+
+def gathered_shape(source: Value, indexes: Sequence[Value]) -> Shape:
+    return shapes.broadcast_shapes([v.shape for v in indexes]) + source.shape[len(indexes) :]
+
+
+class _Take(Linear):
+    """`source[i, j, ...]`: index arrays, broadcast together, on the leading axes."""
+
+    selects = True
+
+    def infer(self, op: Op) -> Sequence[Type]:
+        rank = len(gathered_shape(op.args[0], op.args[1:]))
+        ordered = rank == 1 or all(v.type.layout in "CR" for v in op.args)
+        return [array_or_scalar(op.args[0].type.dtype, rank, "C" if ordered else "A")]
+
+    def shapes(self, op: Op) -> Sequence[Shape]:
+        return [gathered_shape(op.args[0], op.args[1:])]
+
+    def transpose(self, op: Op, cotangent: Value, adjoint: Adjoint) -> None:
+        indexes = map(adjoint.primal, op.args[1:])
+        b.apply("scatter", adjoint.shadow(op.args[0]), cotangent, *indexes, add=True, **op.attrs)
+
+
+class _Arange(Primitive):
+    """The integers from 0 up to the operand."""
+
+    def infer(self, op: Op) -> Sequence[Type]:
+        return [array(np.int64, 1)]
+
+    def shapes(self, op: Op) -> Sequence[Sequence[Any]]:
+        return [(extent_of(op.args[0]),)]
+
+    def is_cheap(self, op: Op) -> bool:
+        return True
+
+
+allocate, copy, pack = _Allocate("allocate"), _Copy("copy"), _Pack("pack")
+broadcast, _view, transpose = _Broadcast("broadcast"), _View("view"), _Transpose("transpose")
+reshape, load, take, arange = _Reshape("reshape"), _Load("load"), _Take("take"), _Arange("arange")
+_contiguous = _Contiguous("contiguous")
+
+
+def contiguous(value: Value) -> Value:
+    return value if value.type.layout == "C" else _contiguous(value)

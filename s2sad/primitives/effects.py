@@ -1,0 +1,101 @@
+"""Checks, errors, output, and calls to code that the compiler cannot see into.
+
+A check's `native` names the operation of the same step that raises the error by itself in
+plain NumPy, so that source for reading can leave the check out.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from s2sad.ir import builder as b
+from s2sad.ir import templates
+from s2sad.ir.nodes import Const, Op, Value, constant
+from s2sad.ir.primitive import Primitive, Tangents
+from s2sad.ir.shapes import Shape
+from s2sad.ir.types import BOOL, OBJECT, Type
+from s2sad.primitives.functions import add, multiply, subtract
+
+
+class _Effect(Primitive):
+    effect = True
+
+
+class _Check(_Effect):
+    """Raises the template `error`, whose holes are the operands, unless the first is true."""
+
+    def is_redundant(self, op: Op) -> bool:
+        return bool(constant(op.args[0]))
+
+
+class _CheckIndex(_Effect):
+    """Raises IndexError unless the index, or each in an array of them, is within the length."""
+
+    def is_redundant(self, op: Op) -> bool:
+        index, length = op.args
+        return -length.bounds[0] <= index.bounds[0] and index.bounds[1] < length.bounds[0]
+
+
+class _Overflows(Primitive):
+    """Whether the integer operation `of` would leave 64 bits."""
+
+    def infer(self, op: Op) -> Sequence[Type]:
+        return [BOOL]
+
+    def is_cheap(self, op: Op) -> bool:
+        return True
+
+    def fold(self, op: Op) -> Value | None:
+        known = {p.name: p.on_bounds for p in (add, subtract, multiply)}.get(op.attrs["of"])
+        if known is None:
+            return None
+        low, high = known(*(arg.bounds for arg in op.args))
+        return Const(False) if -(2**63) <= low and high < 2**63 else None
+
+
+class _Opaque(_Effect):
+    """Evaluates the template `call`. It may read and write any array that it is given."""
+
+    def infer(self, op: Op) -> Sequence[Type]:
+        return [OBJECT]
+
+
+class _Expect(_Effect):
+    """The numbers and arrays in an object, which is checked to have the structure `form`."""
+
+    def infer(self, op: Op) -> Sequence[Type]:
+        types: Sequence[Type] = op.attrs["types"]
+        return types
+
+
+class _StopGradient(Primitive):
+    """Its operand; a constant to every derivative, or to those named in `only`."""
+
+    def infer(self, op: Op) -> Sequence[Type]:
+        return [op.args[0].type.with_layout("C")]
+
+    def shapes(self, op: Op) -> Sequence[Shape]:
+        return [op.args[0].shape]
+
+    def differentiable(self, op: Op) -> Sequence[int]:
+        return (0,)
+
+    def tangent(self, op: Op, tangents: Tangents, careful: bool) -> Tangents:
+        return tangents
+
+
+check, check_index = _Check("check"), _CheckIndex("check_index")
+fail, show = _Effect("raise"), _Effect("print")  # templates: `error`, and `call`
+overflows, opaque, expect = _Overflows("overflows"), _Opaque("opaque"), _Expect("expect")
+keep_constant = _Effect("keep_constant")  # raises `refusal` if differentiated; else does nothing
+stop_gradient = _StopGradient("stop_gradient")
+
+
+def require(
+    condition: Any, kind: type[Exception], message: str, *values: Any, native: str | None = None
+) -> None:
+    """Check `condition`; each `{}` of the message shows the next of `values`."""
+    b.emit(
+        check, [condition, *values], {"error": templates.error(kind, message, 1), "native": native}
+    )

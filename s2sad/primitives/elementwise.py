@@ -1,0 +1,240 @@
+"""How an element-wise operation is typed, folded and differentiated. `functions` is the table.
+
+Design note (zero wins). `chain(a, b)` is `a * b`, but 0 when either is 0, whatever the other
+is. It is a primitive with a product's rule, so that higher derivatives stay right.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from s2sad.ir import builder as b
+from s2sad.ir.nodes import UNBOUNDED, Bounds, Const, Op, Value, constant, producer
+from s2sad.ir.primitive import Adjoint, Primitive, Tangents
+from s2sad.ir.shapes import Shape, broadcast_shapes
+from s2sad.ir.types import WEAK, DType, Layout, Type, array_or_scalar, promote
+
+
+@dataclass(frozen=True)
+class Over:
+    """A partial derivative of `1 / divisor`, kept apart so that it is applied by dividing."""
+
+    divisor: Value
+
+
+# A factor, a divisor, a linear function of the incoming derivative, or nothing.
+Partial = Value | float | Over | Callable[[Value], Value] | None
+Rule = Callable[..., Partial]  # takes the result, then the operands
+
+UFUNCS: dict[Any, Elementwise] = {}
+
+
+def fresh_layout(operands: Sequence[Value]) -> Layout:
+    """The layout of an array that NumPy computes from `operands`."""
+    layouts = {v.type.layout for v in operands if v.type.rank > 1}
+    if layouts <= {"C", "R"}:
+        return "C"
+    rank = max(v.type.rank for v in operands)
+    return "F" if layouts == {"F"} and all(v.type.rank in (0, rank) for v in operands) else "A"
+
+
+@functools.cache
+def _resolve(ufunc: np.ufunc, types: tuple[Type, ...]) -> tuple[DType, ...]:
+    python = {"i": int, "f": float, "c": complex}
+    all_weak = all(t.weak for t in types)
+    given: Any = [
+        python.get(t.kind, t.dtype) if t.weak and not all_weak else t.dtype for t in types
+    ]
+    return tuple(ufunc.resolve_dtypes((*given, None)))
+
+
+def _scaled(incoming: Value, partial: Partial, careful: bool) -> Value | None:
+    if partial is None:
+        return None
+    if callable(partial):
+        return partial(incoming)
+    factor = partial.divisor if isinstance(partial, Over) else b.as_value(partial)
+    if isinstance(factor, Const) and factor.value != 0 and np.isfinite(complex(factor.value)):
+        careful = False
+    if isinstance(partial, Over):
+        return b.apply("chain", incoming, 1.0 / factor) if careful else incoming / factor
+    return b.apply("chain", incoming, factor) if careful else factor * incoming
+
+
+class Elementwise(Primitive):
+    """One row of the table: `rules` has each operand's partial derivative, for both modes.
+
+    `ufunc` gives the types. It is also the function itself, unless `path` names another.
+    `compiled` is the spelling under Numba where that differs.
+    """
+
+    def __init__(
+        self,
+        ufunc: np.ufunc,
+        *rules: Rule | None,
+        name: str | None = None,
+        path: str | None = None,
+        compiled: str | None = None,
+        cheap: bool = False,
+        singular: bool = False,
+        selects: bool = False,
+        overflows: bool = False,
+    ) -> None:
+        super().__init__(name or ufunc.__name__)
+        self.ufunc, self.rules, self.selects = ufunc, rules, selects
+        self.path = path or f"np.{ufunc.__name__}"
+        self.compiled = compiled or self.path
+        self._cheap, self._singular, self._overflows = cheap, singular, overflows
+        self.simplify: Callable[..., Value | None] | None = None
+        self.on_bounds: Callable[..., Bounds] | None = None
+        self.evaluate: Callable[..., Any] | None = None if path else ufunc
+        self.on_integers: Callable[..., Any] | None = None
+        if name is None:
+            UFUNCS[ufunc] = self
+
+    def dtypes(self, op: Op) -> tuple[DType, ...]:
+        """What each operand is converted to, then the result's dtype."""
+        return _resolve(self.ufunc, tuple(arg.type.element for arg in op.args))
+
+    def infer(self, op: Op) -> Sequence[Type]:
+        dtype = self.dtypes(op)[-1]
+        if all(arg.type.weak for arg in op.args):
+            return [WEAK[dtype.kind]]
+        rank = max(arg.type.rank for arg in op.args)
+        return [array_or_scalar(dtype, rank, fresh_layout(op.args))]
+
+    def shapes(self, op: Op) -> Sequence[Shape]:
+        return [broadcast_shapes([arg.shape for arg in op.args])]
+
+    def bounds(self, op: Op) -> Bounds:
+        if self.on_bounds is None:
+            return UNBOUNDED
+        low, high = self.on_bounds(*(arg.bounds for arg in op.args))
+        return UNBOUNDED if math.isnan(low + 0.0) or math.isnan(high + 0.0) else (low, high)
+
+    def is_cheap(self, op: Op) -> bool:
+        return self._cheap or not op.result.type.is_inexact
+
+    def is_singular(self, op: Op) -> bool:
+        return self._singular
+
+    def fold(self, op: Op) -> Value | None:
+        if all(isinstance(arg, Const) for arg in op.args):
+            return self._fold_constants(op)
+        for position, arg in enumerate(op.args):
+            if (spread := producer(arg, "broadcast")) is not None:
+                args = [*op.args[:position], spread.args[0], *op.args[position + 1 :]]
+                narrow = b.emit(self, args, op.attrs)[0]
+                if narrow.shape == op.result.shape:
+                    return narrow
+                return b.apply("broadcast", narrow, *b.dims(op.result))
+        return self.simplify(*op.args) if self.simplify else None
+
+    def _fold_constants(self, op: Op) -> Value | None:
+        values = [constant(arg) for arg in op.args]
+        try:
+            if self.on_integers and all(type(value) is int for value in values):
+                return Const(self.on_integers(*values))
+            if self.evaluate is None:
+                return None
+            with np.errstate(all="ignore"):
+                typed = [dtype.type(v) for dtype, v in zip(self.dtypes(op), values, strict=False)]
+                result = op.result.type.dtype.type(self.evaluate(*typed))
+        except (ArithmeticError, ValueError):
+            return None
+        return Const(result.item() if op.result.type.weak else result)
+
+    def differentiable(self, op: Op) -> Sequence[int]:
+        return [position for position, rule in enumerate(self.rules) if rule is not None]
+
+    def _partial(self, op: Op, position: int, primal: Callable[[Value], Value]) -> Partial:
+        rule = self.rules[position]
+        assert rule is not None
+        operands = [primal(arg) for arg in op.args]
+        if not self._cheap:  # a function of small integers would come out in half precision
+            wanted = op.result.type
+            operands = [v if v.type.weak else b.convert(v, Type(wanted.dtype)) for v in operands]
+        return rule(primal(op.result), *operands)
+
+    def is_steep(self, op: Op) -> bool:
+        return self._overflows or self.is_singular(op)
+
+    def tangent(self, op: Op, tangents: Tangents, careful: bool) -> Tangents:
+        total: Value | None = None
+        for position in self.differentiable(op):
+            if (incoming := tangents[position]) is not None:
+                partial = self._partial(op, position, lambda value: value)
+                term = _scaled(incoming, partial, careful or self.is_steep(op))
+                if term is not None:
+                    total = term if total is None else total + term
+        return [total]
+
+    def transpose(self, op: Op, cotangent: Value, adjoint: Adjoint) -> None:
+        careful = adjoint.needs_care(op) or self.is_steep(op)
+        for position in self.differentiable(op):
+            if adjoint.wants(op.args[position]):
+                term = _scaled(cotangent, self._partial(op, position, adjoint.primal), careful)
+                if term is not None:
+                    adjoint.add(op.args[position], term, like=op.result)
+
+
+class Power(Elementwise):
+    def _whole_exponent(self, op: Op) -> float | None:
+        exponent = constant(op.args[1])
+        is_whole = isinstance(exponent, int | float) and exponent % 1 == 0
+        return exponent if is_whole else None
+
+    def is_cheap(self, op: Op) -> bool:
+        return abs(self._whole_exponent(op) or math.inf) <= 16
+
+    def is_singular(self, op: Op) -> bool:
+        return self._whole_exponent(op) is None
+
+
+class Where(Elementwise):
+    def dtypes(self, op: Op) -> tuple[DType, ...]:
+        common = promote(op.args[1].type, op.args[2].type)
+        return np.dtype(bool), common, common, common
+
+    def infer(self, op: Op) -> Sequence[Type]:
+        condition, first, second = (arg.type for arg in op.args)
+        if condition.is_scalar and first.weak and second.weak:
+            return [WEAK[self.dtypes(op)[-1].kind]]
+        return super().infer(op)
+
+
+class Cast(Elementwise):
+    """Converts to the scalar type `to`. An array is always copied; complex loses its imaginary part."""
+
+    def dtypes(self, op: Op) -> tuple[DType, ...]:
+        return op.args[0].type.dtype, op.attrs["to"].dtype
+
+    def infer(self, op: Op) -> Sequence[Type]:
+        source, target = op.args[0].type, op.attrs["to"]
+        layout = op.attrs.get("layout") or fresh_layout(op.args)
+        return [array_or_scalar(target.dtype, source.rank, layout)] if source.rank else [target]
+
+    def bounds(self, op: Op) -> Bounds:
+        return (0, 1) if op.args[0].type.kind == "b" else op.args[0].bounds
+
+    def fold(self, op: Op) -> Value | None:
+        (source,), target = op.args, op.result.type
+        if source.type == target:
+            return source
+        if isinstance(source, Const):
+            value = source.value if target.kind in "cb" else source.value.real
+            try:
+                with np.errstate(all="ignore"):
+                    converted = np.array(value).astype(target.dtype)[()]
+            except OverflowError:
+                return None
+            return Const(converted.item() if target.weak else converted)
+        if (inner := producer(source, "cast")) and inner.args[0].type.dtype == source.type.dtype:
+            return b.convert(inner.args[0], target)
+        return super().fold(op)

@@ -1,0 +1,67 @@
+"""Integer operations on the lengths of axes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from s2sad.ir import builder as b
+from s2sad.ir import shapes
+from s2sad.ir.nodes import Axis, Bounds, Const, Op, Sliced, Stretch, Value
+from s2sad.ir.primitive import Primitive
+from s2sad.ir.types import INT, Type
+
+LONGEST = 2**47  # no array has a longer axis
+
+
+class _Length(Primitive):
+    def infer(self, op: Op) -> Sequence[Type]:
+        return [INT]
+
+    def bounds(self, op: Op) -> Bounds:
+        return 0, LONGEST
+
+    def is_cheap(self, op: Op) -> bool:
+        return True
+
+    def reads(self, op: Op) -> list[Value]:
+        return []
+
+
+class _Dim(_Length):
+    def fold(self, op: Op) -> Value | None:
+        extent = op.args[0].shape[op.attrs["axis"]]
+        is_own = isinstance(extent, Axis) and (extent.array, extent.axis) == (
+            op.args[0],
+            op.attrs["axis"],
+        )
+        return None if is_own else b.measure(extent)
+
+
+class _Stretch(_Length):
+    """What lengths broadcast to."""
+
+    def fold(self, op: Op) -> Value | None:
+        extent = shapes.extent_of(op.result)
+        given = tuple(map(shapes.extent_of, op.args))
+        return None if isinstance(extent, Stretch) and extent.parts == given else b.measure(extent)
+
+
+class _SliceLength(_Length):
+    """Operands: the whole length, then start, stop and step, any of them None."""
+
+    def fold(self, op: Op) -> Value | None:
+        extent = shapes.extent_of(op.result)
+        given = Sliced(shapes.extent_of(op.args[0]), *map(shapes.bound_of, op.args[1:]))
+        return None if extent == given else b.measure(extent)
+
+
+dim, stretch, slice_length = _Dim("dim"), _Stretch("stretch"), _SliceLength("slice_length")
+
+
+def product(lengths: Sequence[Value]) -> Value:
+    total: Value = Const(1)
+    for length in lengths:
+        total = total * length
+    if total.bounds[0] >= 0:
+        total.bounds = total.bounds[0], min(total.bounds[1], LONGEST)
+    return total

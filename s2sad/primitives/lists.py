@@ -1,0 +1,47 @@
+"""Lists of records: the user's lists that grow, and the tapes of the reverse sweep.
+
+Their derivative is a second list that mirrors the first; see `autodiff.lists`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from s2sad.ir.nodes import Bounds, Op, Value
+from s2sad.ir.primitive import Primitive
+from s2sad.ir.types import INT, Type, list_of
+from s2sad.primitives.extents import LONGEST
+
+
+class _New(Primitive):
+    def infer(self, op: Op) -> Sequence[Type]:
+        return [list_of(op.attrs["fields"])]
+
+
+class _Put(Primitive):
+    writes = True
+
+
+class _Fetch(Primitive):
+    def infer(self, op: Op) -> Sequence[Type]:
+        return op.args[0].type.fields or ()
+
+    def reads(self, op: Op) -> list[Value]:
+        return op.args[:1]
+
+
+class _Pop(_Fetch):
+    writes = True
+
+
+class _Length(Primitive):
+    def infer(self, op: Op) -> Sequence[Type]:
+        return [INT]
+
+    def bounds(self, op: Op) -> Bounds:
+        return 0, LONGEST
+
+
+new, length = _New("list_new"), _Length("list_length")
+push, pop = _Put("list_push"), _Pop("list_pop")  # (list, *record), and (list)
+put, get = _Put("list_set"), _Fetch("list_get")  # (list, index, *record), and (list, index)

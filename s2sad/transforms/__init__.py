@@ -1,0 +1,1 @@
+"""`grad` and its relatives, the derivative object, and the checkers."""

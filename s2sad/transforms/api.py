@@ -1,0 +1,152 @@
+"""The transforms. Each may also be called inside a function that is being differentiated."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, TypeVar, overload
+
+from s2sad.markers import Argnums, Request, intrinsic
+from s2sad.transforms.derivative import Derivative
+
+Function = Callable[..., Any]
+Decorator = Callable[[Function], Derivative]
+_T = TypeVar("_T")
+
+
+def _derive(f: Function | None, request: Request, backend: str) -> Any:
+    if f is None:
+        return lambda function: Derivative(function, request, backend)
+    return Derivative(f, request, backend)
+
+
+def _normal(argnums: Any) -> Any:
+    return tuple(argnums) if isinstance(argnums, list | range) else argnums
+
+
+@overload
+def grad(
+    f: Function,
+    argnums: Argnums = 0,
+    *,
+    has_aux: bool = False,
+    name: str | None = None,
+    backend: str = "auto",
+) -> Derivative: ...
+@overload
+def grad(
+    f: None = None,
+    argnums: Argnums = 0,
+    *,
+    has_aux: bool = False,
+    name: str | None = None,
+    backend: str = "auto",
+) -> Decorator: ...
+@intrinsic
+def grad(
+    f: Function | None = None,
+    argnums: Argnums = 0,
+    *,
+    has_aux: bool = False,
+    name: str | None = None,
+    backend: str = "auto",
+) -> Any:
+    """The gradient of `f`, or of the sum of its entries if it is not a number.
+
+    `argnums` is a position, a parameter's name, or a tuple of them, which gives a tuple.
+    With `has_aux`, `f` returns `(value, aux)` and the derivative gives `(gradient, aux)`.
+    `name` lets `stop_gradient` single this derivative out. Also works as `@grad` and `@grad(...)`.
+    """
+    return _derive(f, Request("grad", _normal(argnums), has_aux, name), backend)
+
+
+@overload
+def value_and_grad(
+    f: Function,
+    argnums: Argnums = 0,
+    *,
+    has_aux: bool = False,
+    name: str | None = None,
+    backend: str = "auto",
+) -> Derivative: ...
+@overload
+def value_and_grad(
+    f: None = None,
+    argnums: Argnums = 0,
+    *,
+    has_aux: bool = False,
+    name: str | None = None,
+    backend: str = "auto",
+) -> Decorator: ...
+@intrinsic
+def value_and_grad(
+    f: Function | None = None,
+    argnums: Argnums = 0,
+    *,
+    has_aux: bool = False,
+    name: str | None = None,
+    backend: str = "auto",
+) -> Any:
+    """As `grad`, but the derivative gives `(value, gradient)`, or `((value, aux), gradient)`."""
+    return _derive(f, Request("value_and_grad", _normal(argnums), has_aux, name), backend)
+
+
+@overload
+def jit(f: Function, *, backend: str = "auto") -> Derivative: ...
+@overload
+def jit(f: None = None, *, backend: str = "auto") -> Decorator: ...
+@intrinsic
+def jit(f: Function | None = None, *, backend: str = "auto") -> Any:
+    """`f` itself, through the same compiler. It writes into its arguments as `f` does."""
+    return _derive(f, Request("jit", None), backend)
+
+
+@functools.lru_cache(maxsize=32)
+def _remembered(f: Function, request: Request, backend: str) -> Derivative:
+    return Derivative(f, request, backend)
+
+
+def _reused(f: Function, request: Request, backend: str) -> Derivative:
+    """`vjp` and `jvp` are given the function anew each time, and should not compile it anew."""
+    return _remembered(f, request, backend) if type(f).__hash__ else Derivative(f, request, backend)
+
+
+@intrinsic
+def vjp(
+    f: Function, *args: Any, argnums: Any = ..., backend: str = "auto"
+) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]:
+    """`(f(*args), pullback)`. `pullback(cotangent)` gives a tuple with an entry for each of `argnums`."""
+    from s2sad.transforms.pullback import Pullback
+
+    argnums = tuple(range(len(args))) if argnums is ... else _normal(argnums)
+    request = Request("vjp", argnums if isinstance(argnums, tuple) else (argnums,))
+    outcome = _reused(f, request, backend).run(args, {})
+    return outcome.result, Pullback(outcome)
+
+
+def forward_derivative(f: Function, argnums: Argnums, backend: str = "auto") -> Derivative:
+    """What `jvp` calls: it takes the arguments of `f`, and a tuple `tangents` by keyword."""
+    argnums = argnums if isinstance(argnums, tuple) or argnums is None else (argnums,)
+    return _reused(f, Request("jvp", argnums), backend)
+
+
+@intrinsic
+def jvp(
+    f: Function, primals: Sequence[Any], tangents: Sequence[Any], *, backend: str = "auto"
+) -> tuple[Any, Any]:
+    """`f(*primals)` and its derivative along `tangents`. A tangent of None holds an argument constant."""
+    if not all(isinstance(group, tuple | list) for group in (primals, tangents)):
+        raise TypeError("primals and tangents must be tuples, with an entry for each argument")
+    if len(primals) != len(tangents):
+        raise ValueError(f"there are {len(primals)} primals but {len(tangents)} tangents")
+    moving = tuple(k for k, tangent in enumerate(tangents) if tangent is not None)
+    result: tuple[Any, Any] = forward_derivative(f, moving, backend)(
+        *primals, tangents=tuple(tangents[k] for k in moving)
+    )
+    return result
+
+
+@intrinsic
+def stop_gradient(x: _T, only: Collection[str] | None = None) -> _T:
+    """`x`, as a constant for every derivative, or for those whose `name` is in `only`."""
+    return x

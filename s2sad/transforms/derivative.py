@@ -1,0 +1,180 @@
+"""The object that `grad` and its relatives return."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import inspect
+import os
+import sys
+import types
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from s2sad.errors import Location
+from s2sad.markers import MISS, Request, Transformed
+from s2sad.transforms import signatures
+
+if TYPE_CHECKING:
+    from s2sad.driver.specialize import Outcome, Specialiser
+
+_BACKENDS = ("auto", "numba", "numpy")
+_SUMMARIES = {
+    "grad": "Gradient of {} with respect to {}.",
+    "value_and_grad": "Value and gradient of {} with respect to {}.",
+    "jvp": "Value of {}, and its derivative along `tangents`, which has an entry for {}.",
+    "vjp": "The two halves of the vector-Jacobian product of {} with respect to {}.",
+    "jit": "{}, compiled.",
+}
+
+
+def check_backend(backend: str, allowed: tuple[str, ...] = _BACKENDS) -> None:
+    if backend not in allowed:
+        raise ValueError(f"backend must be one of {', '.join(map(repr, allowed))}, not {backend!r}")
+
+
+class Derivative(Transformed):
+    """A transformed function. It is compiled when it is first called with each kind of arguments."""
+
+    def __init__(self, function: Callable[..., Any], request: Request, backend: str) -> None:
+        if not callable(function):
+            raise TypeError(f"expected a function, got {type(function).__name__}")
+        check_backend(backend)
+        self.function, self.request, self.backend = function, request, backend
+        self.__name__ = f"{request.kind}_{signatures.name_of(function)}"
+        self.__qualname__ = getattr(function, "__qualname__", self.__name__)
+        self.__module__ = getattr(function, "__module__", None) or __name__
+        self.__doc__ = getattr(function, "__doc__", None)
+        self.__signature__ = signatures.signature_of(function, tangents=request.kind == "jvp")
+        signatures.check_argnums(request.argnums, self.__signature__)
+        self._direct: list[Callable[..., Any]] = []
+        self._latest: Any = None  # the dispatcher that took the last call
+
+    @property
+    def primal(self) -> Callable[..., Any]:
+        """The undifferentiated function."""
+        return signatures.calling_itself(self.function, self)
+
+    @functools.cached_property
+    def _specialiser(self) -> Specialiser:
+        from s2sad.driver.specialize import Specialiser  # the compiler loads on first use
+
+        inner = self.function
+        while isinstance(inner, Transformed):
+            inner = inner.function
+        code = getattr(getattr(inner, "py_func", inner), "__code__", None)
+        title, loc = signatures.name_of(self.function), None
+        if code is not None:
+            title += f" ({os.path.basename(code.co_filename)}:{code.co_firstlineno})"
+            loc = Location(
+                code.co_filename, code.co_firstlineno, 0, 0, f"def {code.co_name}", code.co_name
+            )
+        chosen = signatures.chosen_names(self.request.argnums, self.__signature__)
+        summary = _SUMMARIES[self.request.kind].format(title, ", ".join(chosen) or "nothing")
+        return Specialiser(self.function, self.request, self.backend, self.__name__, summary, loc)
+
+    def __call__(self, /, *args: Any, **keywords: Any) -> Any:
+        try:
+            for run in self._direct:
+                if (result := run(*args, **keywords)) is not MISS:
+                    self._latest = run
+                    return result
+        except Exception as error:
+            _explain(error)
+            raise
+        return self.run(args, keywords).result
+
+    def run(self, args: Any, keywords: Any) -> Outcome:
+        specialiser = self._specialiser
+        try:
+            outcome = specialiser.run(self.__signature__, args, keywords)
+        except Exception as error:
+            _explain(error)
+            raise
+        finally:
+            self._direct = specialiser.direct
+        self._latest = outcome.specialisation.arguments
+        return outcome
+
+    def _call_like(self, args: Any, keywords: Any) -> Any:
+        signature = self.__signature__
+        if not args and not keywords:
+            if self._latest is not None:
+                return self._latest.call
+            args, keywords = signatures.example_arguments(signature)
+        if self.request.kind == "jvp" and "tangents" not in keywords:
+            given = signature.bind(*args, **keywords, tangents=None)
+            given.apply_defaults()
+            chosen = signatures.chosen_names(self.request.argnums, signature)
+            keywords = {
+                **keywords,
+                "tangents": tuple(signatures.as_tangent(given.arguments[name]) for name in chosen),
+            }
+        return self._specialiser.bind(signature, args, keywords)
+
+    def source(self, *args: Any, backend: str = "numpy", **keywords: Any) -> str:
+        """The generated module for arguments like these, as text that stands alone.
+
+        With none: for the last call's types, else for the annotations, else for floats.
+        """
+        check_backend(backend, ("numpy", "numba"))
+        return self._specialiser.generate(self._call_like(args, keywords), backend).text
+
+    def ir(self, *args: Any, **keywords: Any) -> str:
+        """The SSA of the undifferentiated function, as text."""
+        from s2sad.driver import pipeline, specialize
+        from s2sad.ir.printer import format_program
+
+        call = self._call_like(args, keywords)
+        arguments = {
+            name: value
+            for name, value in call.arguments.items()
+            if name != "tangents" or self.request.kind != "jvp"
+        }
+        plain = dataclasses.replace(
+            call,
+            request=Request("jit"),
+            signature=signatures.signature_of(self.function),
+            arguments=arguments,
+            name=signatures.name_of(self.function),
+        )
+        with specialize.compiling(call.loc):
+            return format_program(
+                pipeline.readable_ir(self._specialiser.lower(plain, "numpy", guess_results=True))
+            )
+
+    def compile(self, *args: Any, backend: str = "numba", **keywords: Any) -> Any:
+        """Compile now, for arguments like these, into a function that `@njit` code can call."""
+        from s2sad.driver import native_entry, specialize
+
+        check_backend(backend, ("numba",))
+        call = self._call_like(args, keywords)
+        with specialize.compiling(call.loc):
+            return native_entry.native_entry(self._specialiser.lower(call, backend))
+
+    @functools.cached_property
+    def _method(self) -> Derivative:
+        return Derivative(self.function, self.request.for_method(), self.backend)
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        return self._method if instance is None else types.MethodType(self._method, instance)
+
+    def __reduce__(self) -> Any:
+        found: Any = sys.modules.get(self.__module__)
+        for part in self.__qualname__.split("."):
+            found = getattr(found, part, None)
+        # Under a decorator, the function's own name leads here instead of to the function.
+        return (
+            self.__qualname__
+            if found is self
+            else (Derivative, (self.function, self.request, self.backend))
+        )
+
+    def __repr__(self) -> str:
+        return f"<s2sad {self.__name__}{inspect.signature(self)}>"
+
+
+def _explain(error: Exception) -> None:
+    from s2sad.driver.tracebacks import add_users_lines
+
+    add_users_lines(error)

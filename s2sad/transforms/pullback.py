@@ -1,0 +1,106 @@
+"""The function that `vjp` returns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from s2sad.driver.specialize import Outcome
+from s2sad.driver.tracebacks import add_users_lines
+from s2sad.ir import templates
+from s2sad.ir.templates import Display, Hole, Invoke, Literal, Template
+from s2sad.ir.types import Type, type_of
+
+
+class Pullback:
+    """Keeps copies of the inputs, and runs both sweeps from them at each call.
+
+    So it can be called any number of times, from any thread, whatever has changed since.
+    """
+
+    def __init__(self, outcome: Outcome) -> None:
+        self._specialisation, self._inputs = outcome.specialisation, outcome.keywords
+        self._journal = outcome.journal
+        program = self._specialisation.program
+        self._types = program.entry.result_types
+        self._template = self._taken(program.interface.result, outcome.result)
+        self._shapes = {
+            k: np.shape(part) for k, part in self._outputs(self._template, outcome.result)
+        }
+
+    def __call__(self, cotangent: Any) -> tuple[Any, ...]:
+        given = dict(self._outputs(self._template, cotangent))
+        seeds = [
+            _seed(given.get(k), of, self._shapes.get(k, (0,) * of.rank))
+            for k, of in enumerate(self._types)
+            if k in self._holes
+        ]
+        try:
+            with self._journal.replaying(), np.errstate(all="ignore"):
+                run = self._specialisation.run_pullback
+                gradients: tuple[Any, ...] = run(**self._inputs, cotangents=seeds)
+        except Exception as error:
+            add_users_lines(error)
+            raise
+        return gradients
+
+    @property
+    def _holes(self) -> set[int]:
+        whole = self._specialisation.program.interface.result
+        return {k for k in templates.holes(whole) if k >= 0 and self._types[k].is_inexact}
+
+    def _taken(self, template: Template, result: Any) -> Template:
+        """`template`, with each choice between kinds of result narrowed to the one that `result` is."""
+        match template:
+            case Invoke(_, (Display(items=options), _)):
+                return self._taken(next(o for o in options if self._fits(o, result)), result)
+            case Invoke(_, (Hole() as array,)):  # a list that the program holds as an array
+                return array
+            case Display(cls, items, keys):
+                parts = (_part(result, cls, key, len(items)) for key in keys or range(len(items)))
+                return Display(cls, tuple(map(self._taken, items, parts)), keys)
+        return template
+
+    def _fits(self, option: Template, result: Any) -> bool:
+        match option:
+            case Hole(k) if k >= 0:
+                of, found = self._types[k], type_of(result)
+                return (of.ndim, of.dtype) == (found.ndim, found.dtype)
+            case Display(cls, items, keys):
+                return type(result) is cls and (bool(keys) or len(result) == len(items))
+            case Literal(value):
+                return result is value or (type(result) is type(value) and result == value)
+        return not type_of(result).is_scalar
+
+    def _outputs(self, template: Template, tree: Any) -> Iterator[tuple[int, Any]]:
+        """The parts of `tree` that stand where the result has floats, with their positions."""
+        match template:
+            case Hole(k) if k >= 0 and self._types[k].is_inexact:
+                yield k, tree
+            case Display(cls, items, keys):
+                for key, item in zip(keys or range(len(items)), items, strict=True):
+                    yield from self._outputs(item, _part(tree, cls, key, len(items)))
+
+
+def _part(tree: Any, cls: type, key: Any, count: int) -> Any:
+    if tree is None:
+        return None
+    try:
+        if not issubclass(cls, tuple | list | dict):
+            return getattr(tree, key)
+        if len(tree) == count:
+            return tree[key]
+    except (LookupError, TypeError, AttributeError):
+        pass
+    raise ValueError(
+        f"the cotangent must have the structure of the result, with a {cls.__name__} of {count} items"
+    )
+
+
+def _seed(given: Any, of: Type, shape: tuple[int, ...]) -> Any:
+    seed = np.zeros(shape, of.dtype) if given is None else np.asarray(given, of.dtype, order="C")
+    if seed.shape != shape:
+        raise ValueError(f"a cotangent has shape {seed.shape}, but its result has shape {shape}")
+    return seed if of.is_array else seed.item() if of.weak else seed[()]

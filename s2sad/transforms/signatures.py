@@ -1,0 +1,153 @@
+"""What a derivative needs to know of its function before anything is compiled."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import re
+import types
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from s2sad.markers import Argnums, Transformed
+from s2sad.transforms.trees import map_leaves
+
+Parameter = inspect.Parameter
+_POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
+_ANY_ARGUMENTS = inspect.Signature(
+    [Parameter("args", Parameter.VAR_POSITIONAL), Parameter("keywords", Parameter.VAR_KEYWORD)]
+)
+_EXAMPLES = {"int": 1, "bool": True, "float32": np.float32(1), "float64": np.float64(1)}
+
+
+def name_of(function: Any) -> str:
+    while isinstance(function, functools.partial):
+        function = function.func
+    return re.sub(r"\W", "", getattr(function, "__name__", None) or type(function).__name__)
+
+
+def signature_of(function: Any, tangents: bool = False) -> inspect.Signature:
+    """A wrapper that passes everything on has the signature of what it wraps."""
+    function = getattr(function, "py_func", function)
+    try:
+        signature = inspect.signature(function, follow_wrapped=False)
+        if all(p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in signature.parameters.values()):
+            signature = inspect.signature(function)
+    except ValueError:
+        signature = _ANY_ARGUMENTS
+    module = getattr(function, "__module__", None) or ""
+    if isinstance(function, np.ufunc) or module.split(".")[0] in ("numpy", "scipy"):
+        signature = _ANY_ARGUMENTS  # their defaults are often markers that mean "not given"
+    parameters = list(signature.parameters.values())
+    if tangents:
+        last = len(parameters) - any(p.kind is p.VAR_KEYWORD for p in parameters)
+        parameters.insert(last, Parameter("tangents", Parameter.KEYWORD_ONLY))
+    return signature.replace(parameters=parameters)
+
+
+def _each(argnums: Argnums) -> tuple[int | str, ...]:
+    return argnums if isinstance(argnums, tuple) else () if argnums is None else (argnums,)
+
+
+def check_argnums(argnums: Argnums, signature: inspect.Signature) -> None:
+    kinds = [parameter.kind for parameter in signature.parameters.values()]
+    count = sum(kind in _POSITIONAL for kind in kinds)
+    for argnum in _each(argnums):
+        if isinstance(argnum, bool) or not isinstance(argnum, int | str):
+            raise TypeError(
+                f"argnums must be a position, a name or a tuple of them, not {argnum!r}"
+            )
+        if isinstance(argnum, str):
+            is_known = argnum in signature.parameters or Parameter.VAR_KEYWORD in kinds
+        else:
+            is_known = -count <= argnum < count or Parameter.VAR_POSITIONAL in kinds
+        if not is_known:
+            raise ValueError(f"argnums names {argnum!r}, but the function takes {signature}")
+
+
+def chosen_names(argnums: Argnums, signature: inspect.Signature) -> list[str]:
+    names = [
+        name for name, parameter in signature.parameters.items() if parameter.kind in _POSITIONAL
+    ]
+    return [
+        argnum
+        if isinstance(argnum, str)
+        else names[argnum]
+        if -len(names) <= argnum < len(names)
+        else f"argument {argnum}"
+        for argnum in _each(argnums)
+    ]
+
+
+def example_arguments(signature: inspect.Signature) -> tuple[list[Any], dict[str, Any]]:
+    """Arguments of the annotated types: a default where there is one, and otherwise floats."""
+
+    def example(parameter: Parameter) -> Any:
+        if parameter.default is not parameter.empty:
+            return parameter.default
+        annotation = parameter.annotation
+        text = annotation.__name__ if type(annotation) is type else str(annotation)
+        if re.search("ndarray|NDArray", text):
+            return np.ones(
+                2, np.float32 if "float32" in text else np.int64 if "int" in text else np.float64
+            )
+        return _EXAMPLES.get(text.rpartition(".")[2], 1.0)
+
+    parameters = signature.parameters.values()
+    named = {
+        p.name: example(p) for p in parameters if p.kind is p.KEYWORD_ONLY and p.name != "tangents"
+    }
+    return [example(p) for p in parameters if p.kind in _POSITIONAL], named
+
+
+def as_tangent(value: Any) -> Any:
+    def leaf(_: Any, item: Any) -> Any:
+        is_integer = (
+            isinstance(item, int | np.integer | np.ndarray) and np.asarray(item).dtype.kind in "iu"
+        )
+        return item * 1.0 if is_integer else item
+
+    return map_leaves(leaf, value)
+
+
+class _OwnName(dict[str, Any]):
+    """A module's globals, except for one name."""
+
+    def __init__(self, namespace: dict[str, Any]) -> None:
+        super().__init__(
+            {key: namespace[key] for key in ("__name__", "__builtins__") if key in namespace}
+        )
+        self.namespace = namespace
+
+    def __missing__(self, name: str) -> Any:
+        return self.namespace[name]
+
+
+def calling_itself(function: Callable[..., Any], derivative: Transformed) -> Callable[..., Any]:
+    """`function`, but where its own name has come to mean `derivative`, it means the function."""
+    if not isinstance(function, types.FunctionType):
+        return function
+    name, code = function.__name__, function.__code__
+    cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
+    namespace = function.__globals__
+    if name in cells and cells[name].cell_contents is derivative:
+        cells[name] = types.CellType()
+    elif namespace.get(name) is derivative and name in _global_names(code):
+        namespace = _OwnName(namespace)
+    else:
+        return function
+    twin = types.FunctionType(code, namespace, name, function.__defaults__, tuple(cells.values()))
+    twin.__kwdefaults__, twin.__doc__ = function.__kwdefaults__, function.__doc__
+    twin.__wrapped_primal__ = function  # type: ignore[attr-defined]
+    if name in cells:
+        cells[name].cell_contents = twin
+    else:
+        namespace[name] = twin
+    return twin
+
+
+def _global_names(code: types.CodeType) -> set[str]:
+    inner = (const for const in code.co_consts if isinstance(const, types.CodeType))
+    return set(code.co_names).union(*map(_global_names, inner))
