@@ -7,7 +7,7 @@ lets the result be differentiated again.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 
 from s2sad.autodiff.min_cut import values_to_save
@@ -38,14 +38,16 @@ class Sweep:
 def keep_residuals(entry: Function, sweeps: list[Sweep], memory: Memory, preallocate: bool) -> None:
     """`sweeps` lists inner blocks before those around them."""
     alive = {block for function in entry.reachable() for block in function.body.blocks()}
+    shared: dict[Hashable, Value] = {}
     for sweep in sweeps:
         if sweep.reverse in alive:
             with b.located(None):
-                _Keeper(entry, sweep, memory, preallocate).run()
+                _Keeper(entry, sweep, memory, preallocate, shared).run()
 
 
 class _Keeper:
-    def __init__(self, entry: Function, sweep: Sweep, memory: Memory, preallocate: bool) -> None:
+    def __init__(self, entry: Function, sweep: Sweep, memory: Memory, preallocate: bool, tapes: dict[Hashable, Value]) -> None:
+        self.tapes = tapes
         self.entry, self.sweep, self.memory, self.preallocate = entry, sweep, memory, preallocate
         self.local = set(sweep.forward.defined()) - sweep.in_reach.keys()
         self.restored: dict[Var, Value] = dict(sweep.in_reach)
@@ -163,11 +165,16 @@ class _Keeper:
     def _tape(self, saved: list[Var]) -> None:
         if not saved:
             return
-        name = saved[0].name if len(saved) == 1 else None
-        with b.at(b.Scope(Block())) as setup:
-            tape = lists.new(fields=tuple(var.type for var in saved))
-            b.named(tape, f"saved_{name}" if name else "saved")
-        self.entry.body.ops[:0] = setup.ops
+        # Callees push last and pop first, so those with records of one type can share a tape.
+        fields = tuple(var.type for var in saved)
+        can_share = self.function is not self.entry and not any(of.in_memory for of in fields)
+        key = fields if can_share else self.sweep
+        if key not in self.tapes:
+            name = saved[0].name if len(saved) == 1 and not can_share else None
+            with b.at(b.Scope(Block())) as setup:
+                self.tapes[key] = b.named(lists.new(fields=fields), f"saved_{name}" if name else "saved")
+            self.entry.body.ops[:0] = setup.ops
+        tape = self.tapes[key]
         self._save(saved, lambda: lists.push(tape, *saved))
         for var, again in zip(saved, b.emit(lists.pop, [tape]), strict=True):
             b.named(again, var.name)

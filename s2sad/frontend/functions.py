@@ -23,6 +23,7 @@ from s2sad.ir.nodes import Block, Function, Var, next_serial
 Parameter = inspect.Parameter
 _DEEPEST_INLINING = 120
 _MOST_INLINED_OPS = 600  # over all the calls of one function, once there are several
+_OPS_PER_REGION = 60  # what a branch or a loop costs to compile, next to a plain operation
 _MOST_INSTANCES = 24
 
 signature_of = functools.cache(inspect.signature)
@@ -136,13 +137,15 @@ def call(function: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any
     is_recursion = any(forms.erased(earlier) == forms.erased(bound) for earlier in enclosing)
     sizes = current.inlined_sizes.setdefault(key, {})
     others = [size for site, size in sizes.items() if site != here()]
-    if is_recursion or (others and sum(others) > _MOST_INLINED_OPS and max(others) > 40):
+    if is_recursion or (others and sum(others) > _MOST_INLINED_OPS and max(others) > 150):
         current.facts.outlined.add(key)
         raise Restart
     block, site = b.cursor.scope.block, here()
     first = len(block.ops)
     result = _inline(callee, bound)
-    sizes[site] = sum(1 for _ in Block(ops=block.ops[first:]).walk())
+    sizes[site] = sum(
+        _OPS_PER_REGION if op.blocks else 1 for op in Block(ops=block.ops[first:]).walk()
+    )
     return result
 
 
