@@ -1,0 +1,71 @@
+"""Every example on the NumPy backend, and a fixed spread compiled (all, with `--compile-all`)."""
+
+import json
+import os
+import zlib
+
+import pytest
+
+import s2sad
+from tests.functions import comparisons, reach
+from tests.functions.example import all_examples
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+EXAMPLES = all_examples()
+SPREAD = 25
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.function is test_compiled:
+        # By a hash of the name, so that a new example displaces at most one other.
+        names = [name for name, each in EXAMPLES.items() if each.compiled]
+        names.sort(key=lambda name: zlib.crc32(name.encode()))
+        everything = metafunc.config.getoption("compile_all")
+        metafunc.parametrize("name", sorted(names if everything else names[:SPREAD]))
+
+
+@pytest.fixture(scope="session")
+def reached_by(tmp_path_factory):
+    """What the named example reaches. Parallel workers share their findings through files."""
+    folder = tmp_path_factory.getbasetemp()
+    folder = (folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder) / "reached"
+    folder.mkdir(exist_ok=True)
+    paths = {name: folder / f"{k}.json" for k, name in enumerate(EXAMPLES)}
+
+    def find(name):
+        if not paths[name].exists():
+            draft = folder / f"draft-{os.getpid()}"
+            draft.write_text(json.dumps(sorted(reach.reached_by(EXAMPLES[name]))))
+            draft.replace(paths[name])
+        return set(json.loads(paths[name].read_text()))
+
+    return find
+
+
+def check(example, backend, second_order):
+    comparisons.check_value_and_views(example, backend)
+    if example.argnums:
+        comparisons.check_both_modes(example, backend)
+        if second_order:
+            comparisons.check_second_order(example, backend)
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_example(name, reached_by):
+    example = EXAMPLES[name]
+    check(example, "numpy", second_order=True)
+    reached_by(name)  # fails if the Numba backend refuses an example that claims to compile
+    if not example.compiled:
+        with pytest.raises(s2sad.UnsupportedError):
+            reach.generate(example, "numba")
+
+
+def test_compiled(name, pytestconfig):
+    check(EXAMPLES[name], "numba", second_order=pytestconfig.getoption("compile_all"))
+
+
+def test_every_function_and_primitive_has_an_example(reached_by):
+    reached = set().union(*map(reached_by, EXAMPLES))
+    missing = sorted((reach.entries() | reach.primitives()) - reached)
+    assert not missing, f"no example reaches: {', '.join(missing)}"
