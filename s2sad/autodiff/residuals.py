@@ -46,7 +46,14 @@ def keep_residuals(entry: Function, sweeps: list[Sweep], memory: Memory, preallo
 
 
 class _Keeper:
-    def __init__(self, entry: Function, sweep: Sweep, memory: Memory, preallocate: bool, tapes: dict[Hashable, Value]) -> None:
+    def __init__(
+        self,
+        entry: Function,
+        sweep: Sweep,
+        memory: Memory,
+        preallocate: bool,
+        tapes: dict[Hashable, Value],
+    ) -> None:
         self.tapes = tapes
         self.entry, self.sweep, self.memory, self.preallocate = entry, sweep, memory, preallocate
         self.local = set(sweep.forward.defined()) - sweep.in_reach.keys()
@@ -172,7 +179,9 @@ class _Keeper:
         if key not in self.tapes:
             name = saved[0].name if len(saved) == 1 and not can_share else None
             with b.at(b.Scope(Block())) as setup:
-                self.tapes[key] = b.named(lists.new(fields=fields), f"saved_{name}" if name else "saved")
+                self.tapes[key] = b.named(
+                    lists.new(fields=fields), f"saved_{name}" if name else "saved"
+                )
             self.entry.body.ops[:0] = setup.ops
         tape = self.tapes[key]
         self._save(saved, lambda: lists.push(tape, *saved))

@@ -25,7 +25,7 @@ from s2sad.optimize.scalarize import scalarize
 from s2sad.optimize.simplify import simplify
 
 Pass = Callable[[Function], Any]
-_CLEAN_UP = (remove_dead_code, simplify, remove_dead_code, hoist_invariants, copies.elide_copies)
+_CLEAN_UP = (simplify, remove_dead_code, hoist_invariants, copies.elide_copies)
 _MOST_ROUNDS = 4
 
 
@@ -39,15 +39,20 @@ def _run(program: Function, *passes: Pass) -> Function:
     return program
 
 
+def _hoist_freely(program: Function) -> None:
+    hoist_invariants(program, compiled=True)
+
+
 def _size(program: Function) -> int:
     return sum(1 + len(op.results) for op in program.all_ops())
 
 
 def optimize(program: Function) -> Function:
+    program = _run(program, remove_dead_code)
     for _ in range(_MOST_ROUNDS):
         before = _size(program)
         program = _run(program, *_CLEAN_UP)
-        if _size(program) >= before:
+        if _size(program) > 0.9 * before:
             break
     return _run(program, simplify, remove_dead_code)
 
@@ -71,7 +76,10 @@ def expand(primal: Function, derivation: Derivation, compiled: bool) -> tuple[Fu
     if compiled:
         program = optimize(_run(program, scalarize, remove_dead_code, scalarize))
     program = _run(program, lambda p: differentiate(p, derivation, preallocate=compiled))
-    return _run(program, remove_dead_code, clone), written
+    program = _run(program, remove_dead_code, clone)
+    for function in program.reachable():
+        function.is_derived = True
+    return program, written
 
 
 def readable_ir(program: Program) -> Function:
@@ -84,9 +92,9 @@ def generate(program: Program, backend: str) -> Generated:
         return numpy_module(_run(entry, copies.own_results), program.interface)
     refuse_uncompilable(entry)
     entry = optimize(_run(entry, scalarize, expand_vector_products))
-    entry = _run(entry, hoist_checks, simplify, remove_dead_code, copies.own_results)
+    entry = _run(entry, _hoist_freely, hoist_checks, simplify, remove_dead_code, copies.own_results)
     flat = optimize(_run(entry, lower_arrays))
-    flat = _run(flat, hoist_buffers, hoist_invariants, hoist_buffers)
+    flat = _run(flat, hoist_buffers, _hoist_freely, hoist_buffers)
     is_recursive = remove_recursion(flat)
     flat = _run(flat, remove_dead_code, simplify, remove_dead_code)
     return numba_module(flat, entry, program.interface, is_recursive)

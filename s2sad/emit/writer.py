@@ -34,6 +34,7 @@ class FunctionWriter:
     def declare(self, var: Var, wanted: str | None = None) -> str:
         """Give `var` a name that no live value has."""
         stem = var.name if var.name and var.name.isidentifier() else "t"
+        stem = "trip" if stem == "_" else stem  # `_` is for what nothing reads
         target = self._wishes.get(var)
         if (
             wanted is None

@@ -44,7 +44,7 @@ def _ancestors(value: Any) -> Iterator[Any]:
 
 def static(value: Any, role: str = "this value") -> Any:
     """`value` as a plain Python value, with lists as tuples. `role` names it in a refusal."""
-    current = trace()
+    current, value = trace(), known(value)
     if isinstance(value, Ref) and value.cls is list:
         value = current.read(value)
     if type(value) is tuple:
@@ -79,6 +79,7 @@ def static(value: Any, role: str = "this value") -> Any:
 
 def integer(value: Any, error: Exception | None = None) -> Any:
     """`value` as an index, a length or a bound. If it is no integer, the path raises `error`."""
+    value = known(value)
     if is_array(value) and value.type.rank == 0:
         value = arrays.load(value)
     if isinstance(value, int | np.integer):

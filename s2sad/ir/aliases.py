@@ -141,10 +141,12 @@ class Memory(Aliases):
     def _follow_flows(self, entry: Function) -> None:
         self.entry = entry
         self._places: dict[Op | Block | Value, _Place] = {}
-        self._calls: dict[Function, list[Op]] = {}
-        self._reach = {function: set(function.reachable()) for function in entry.reachable()}
-        for function in self._reach:
-            self._calls[function] = [op for op in function.body.walk() if op.name == "call"]
+        self._calls: dict[Function, dict[Op, set[Function]]] = {}  # with all that each reaches
+        reach = {function: set(function.reachable()) for function in entry.reachable()}
+        for function in reach:
+            self._calls[function] = {
+                op: reach[op.callee] for op in function.body.walk() if op.name == "call"
+            }
             self._number(function, function.body, ())
         waiting = self.flows
         while True:
@@ -186,10 +188,10 @@ class Memory(Aliases):
         homes = {self._places[write].function for write in group.writes}
         yield from (op for op in group.writes if self._places[op].function is function)
         if len(group.roots) > 1:
-            yield from (op for op in self._calls[function] if homes & self._reach[op.callee])
+            yield from (op for op, reached in self._calls[function].items() if homes & reached)
 
     def _leaves(self, group: AliasClass, function: Function) -> bool:
-        if function is self.entry and not function.is_recursive():
+        if function is self.entry:
             return False
         ends = (*function.params, *function.body.results)
         if len(group.roots) == 1:

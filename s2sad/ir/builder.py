@@ -20,6 +20,7 @@ from s2sad.ir.nodes import Axis, Block, Const, Extent, Function, Op, Sliced, Str
 from s2sad.ir.primitive import CALL, FOR, IF, PRIMITIVES, WHILE, Primitive
 from s2sad.ir.types import INT, Type, join
 
+_AFFINE = {"add": [1, 1], "subtract": [1, -1], "negative": [-1], "multiply": []}
 _MOST_TRIPS = 2**50  # no loop runs this long, so its counter cannot overflow
 
 
@@ -258,6 +259,7 @@ def branch(
 
 def loop_index(start: Value, stop: Value, step: int, name: str | None = None) -> Var:
     index = Var(INT, name)
+    index.below = (stop, 0) if step > 0 else (start, 1)
     if step > 0:
         index.bounds = (
             start.bounds[0],
@@ -346,15 +348,15 @@ def call(function: Function, args: Sequence[Value]) -> list[Value]:
     return append(op)
 
 
-def affine(value: Value) -> tuple[dict[Var, int], int]:
+def affine(value: Value, depth: int = 8) -> tuple[dict[Var, int], int]:
     """An integer as a weighted sum of variables, and a constant."""
     if isinstance(value, Const):
         return {}, int(value.value)
     assert isinstance(value, Var)
     op = value.op
     weights: list[int] = []
-    if op is not None and all(arg.type == INT for arg in op.args):
-        weights = {"add": [1, 1], "subtract": [1, -1], "negative": [-1]}.get(op.name, [])
+    if op is not None and depth and op.name in _AFFINE and all(arg.type == INT for arg in op.args):
+        weights = _AFFINE[op.name]
         if op.name == "multiply":
             left, right = op.args
             if isinstance(left, Const):
@@ -366,8 +368,26 @@ def affine(value: Value) -> tuple[dict[Var, int], int]:
     terms: dict[Var, int] = {}
     offset = 0
     for weight, arg in zip(weights, op.args, strict=True):
-        inner, shift = affine(arg)
+        inner, shift = affine(arg, depth - 1)
         offset += weight * shift
         for var, factor in inner.items():
             terms[var] = terms.get(var, 0) + weight * factor
     return {var: factor for var, factor in terms.items() if factor}, offset
+
+
+def is_surely_less(value: Value, limit: Value) -> bool:
+    """Whether `value < limit` follows from the ranges of the loops around."""
+    (terms, excess), (others, shift) = affine(value), affine(limit)
+    excess -= shift
+    for var, factor in others.items():
+        terms[var] = terms.get(var, 0) - factor
+    while rising := [var for var, factor in terms.items() if factor > 0 and var.below]:
+        index = max(rising, key=lambda var: var.serial)
+        assert index.below is not None
+        factor, (inner, shift) = terms.pop(index), affine(index.below[0])
+        excess += factor * (shift + index.below[1] - 1)
+        for var, weight in inner.items():
+            terms[var] = terms.get(var, 0) + factor * weight
+    return (
+        excess + sum(factor * var.bounds[factor > 0] for var, factor in terms.items() if factor) < 0
+    )

@@ -105,13 +105,14 @@ class Const(Value):
 class Var(Value):
     """An SSA variable. `op` defines it, unless it is a parameter of a block."""
 
-    __slots__ = ("name", "op", "options", "serial")
+    __slots__ = ("below", "name", "op", "options", "serial")
 
     def __init__(self, type: Type, name: str | None = None) -> None:
         self.type, self.name, self.serial = type, name, next_serial()
         self.op: Op | None = None
         self.bounds = UNBOUNDED
         self.shape = tuple(Axis(self, axis) for axis in range(type.rank))
+        self.below: tuple[Value, int] | None = None  # a loop's index is less than this sum
         self.options: tuple[Value, ...] = ()  # the values that a branch chose this one from
 
     def __repr__(self) -> str:
@@ -180,9 +181,8 @@ class Op:
     blocks: list[Block] = field(default_factory=list)
     loc: Location | None = None
 
-    @property
-    def name(self) -> str:
-        return self.prim.name
+    def __post_init__(self) -> None:
+        self.name: str = self.prim.name
 
     @property
     def result(self) -> Var:
@@ -236,6 +236,7 @@ class Function:
     body: Block = field(default_factory=Block)
     result_types: list[Type] = field(default_factory=list)
     loc: Location | None = None
+    is_derived: bool = False  # written by the compiler, not lowered from the user's code
 
     @property
     def params(self) -> list[Var]:

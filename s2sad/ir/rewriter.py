@@ -30,7 +30,7 @@ class Rewriter:
 
     def declare(self, old: Function) -> Function:
         params = [Var(param.type, param.name) for param in old.params]
-        return Function(old.name, Block(params), list(old.result_types), old.loc)
+        return Function(old.name, Block(params), list(old.result_types), old.loc, old.is_derived)
 
     def fill(self, old: Function, new: Function) -> None:
         new.body.results = self.inline(old.body, new.params)
@@ -48,8 +48,9 @@ class Rewriter:
     def inline(self, block: Block, args: Sequence[Value] = ()) -> list[Value]:
         """Emit the operations of `block` here, and return its results."""
         self.bind(block.params, args)
-        for op in block.ops:
-            with b.located(op.loc):
+        with b.located(None):
+            for op in block.ops:
+                b.cursor.loc = op.loc
                 self.bind(op.results, self.rewrite(op))
         return self.get_all(block.results)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -28,39 +29,39 @@ class Type:
         None  # set for a list of records, which is also what a tape is
     )
 
-    @property
+    @cached_property
     def is_array(self) -> bool:
         return self.ndim is not None
 
-    @property
+    @cached_property
     def is_list(self) -> bool:
         return self.fields is not None
 
-    @property
+    @cached_property
     def is_object(self) -> bool:
         return self.dtype.kind == "O" and self.fields is None
 
-    @property
+    @cached_property
     def is_scalar(self) -> bool:
         return self.ndim is None and self.dtype.kind != "O"
 
-    @property
+    @cached_property
     def in_memory(self) -> bool:
         return self.is_array or self.is_list
 
-    @property
+    @cached_property
     def kind(self) -> str:
         return self.dtype.kind
 
-    @property
+    @cached_property
     def is_inexact(self) -> bool:
         return self.dtype.kind in "fc"
 
-    @property
+    @cached_property
     def rank(self) -> int:
         return self.ndim or 0
 
-    @property
+    @cached_property
     def element(self) -> Type:
         return Type(self.dtype) if self.is_array else self
 

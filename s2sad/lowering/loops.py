@@ -169,8 +169,10 @@ class _Lowerer:
             kept = [s if own == whole else s * unless_stretched(n) for own, whole, n, s in rows]
             return Strided(source.buffer, source.offset, shape, [*[Const(0)] * extra, *kept])
         assert op.name in ("reshape", "contiguous"), op
-        if op.name == "reshape" and len(shape) == len(source.shape) == 1:
-            return Strided(source.buffer, source.offset, shape, source.strides, source.is_whole)
+        if op.name == "reshape" and len(source.shape) == 1:
+            steps = Strided.contiguous(source.buffer, shape).strides
+            strides = [step * source.strides[0] for step in steps]
+            return Strided(source.buffer, source.offset, shape, strides, source.is_whole)
         packed = operands.contiguous(op.args[0])
         return Strided.contiguous(packed.buffer, shape, None if packed.is_whole else packed.offset)
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from s2sad.ir import builder as b
 from s2sad.ir.closures import close_over
-from s2sad.ir.nodes import Block, Const, Function, Op, Value, Var
+from s2sad.ir.nodes import UNBOUNDED, Block, Const, Function, Op, Value, Var
 from s2sad.ir.rewriter import Rewriter
 from s2sad.ir.types import INT
 from s2sad.primitives import effects, lists
@@ -154,7 +154,8 @@ class _Machine:
             following = []
         else:
             (start, stop), step, index = op.args[:2], op.attrs["step"], op.body.params[0]
-            index.bounds = Var(INT).bounds  # it now takes the value that ends the loop, too
+            # The index now takes the value that ends the loop, too.
+            index.bounds, index.below = UNBOUNDED, None
             with b.at(b.Scope(Block(ops=current.ops))):
                 if op.attrs["reverse"]:
                     last = start + (stop - start - (1 if step > 0 else -1)) // step * step

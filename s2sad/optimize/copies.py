@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+import functools
+import operator
 from collections.abc import Collection, Iterable
 
 from s2sad.errors import UnsupportedError
@@ -10,44 +11,55 @@ from s2sad.ir import builder as b
 from s2sad.ir.aliases import AliasClass, Aliases, Memory, root
 from s2sad.ir.nodes import Block, Function, Op, Value, Var
 from s2sad.ir.rewriter import clone
+from s2sad.optimize.lifetimes import Lifetimes
 from s2sad.primitives import arrays, effects, extents
-from s2sad.primitives.functions import maximum
 
-_ESCAPES = ("call", "list_push", "list_set")
 _AMBIGUOUS = (
     "this may be a view or a copy, depending on memory layout, and one side is written later"
 )
 _ADD_A_COPY = "write .copy() before it, or after it, to say which you mean"
 
 
-def settle_views(entry: Function) -> None:
-    """Decide, where a write could tell, whether a reshape of an odd layout is a view or a copy."""
+def settle_views(entry: Function) -> Function:
+    """Where NumPy gives a view or a copy by the strides, and a write follows, decide which."""
     memory = Memory(entry)
-    for block in [block for function in entry.reachable() for block in function.body.blocks()]:
-        ops, block.ops = block.ops, []
-        for op in ops:
-            if op.prim.may_alias(op) and memory.of(op.result) is memory.of(op.args[0]):
-                with b.at(b.Scope(block)), b.located(op.loc):
-                    _make_a_copy(op, memory)
-            block.ops.append(op)
+    functions = [function for function in entry.reachable() if not function.is_derived]
+    size = len(list(entry.all_ops()))
+    for block in [block for function in functions for block in function.body.blocks()]:
+        doubtful = [
+            op
+            for op in block.ops
+            if op.prim.may_alias(op) and memory.of(op.result) is memory.of(op.args[0])
+        ]
+        lifetimes = Lifetimes(block, memory) if doubtful else None
+        matters = [op for op in doubtful if lifetimes and lifetimes.outlives_change(op, False)]
+        for op in doubtful:
+            with b.at(b.Scope(Block())) as before, b.located(op.loc):
+                if op in matters:
+                    _require_copy(op)
+                op.args[0] = arrays.copy(op.args[0])
+            position = block.ops.index(op)
+            block.ops[position:position] = before.ops
+    is_changed = len(list(entry.all_ops())) > size
+    return clone(entry) if is_changed else entry  # works out the layouts again
 
 
-def _make_a_copy(op: Op, memory: Memory) -> None:
+def _require_copy(op: Op) -> None:
     source = op.args[0]
     if op.name == "broadcast":
-        raise UnsupportedError(
-            "the array behind this read-only view is written", op.loc, _ADD_A_COPY
-        )
-    if source.type.layout != "F" or (op.name == "reshape" and op.result.type.rank != 1):
+        reason = "the array behind this read-only view is written"
+        raise UnsupportedError(reason, op.loc, _ADD_A_COPY)
+    if source.type.layout != "F":
         raise UnsupportedError(_AMBIGUOUS, op.loc, _ADD_A_COPY)
-    # Flattening Fortran order copies, unless the array is really one row or one column.
-    lengths = b.dims(source)
-    longest = lengths[0]
-    for length in lengths[1:]:
-        longest = maximum(longest, length)
-    size = extents.product(lengths)
-    effects.require((size > longest) | size.eq(0), UnsupportedError, _AMBIGUOUS)
-    op.args[0] = arrays.copy(source)
+    # Fortran order must be copied if, and only if, two of its axes merge.
+    old, new = b.dims(source), op.args[1:] if op.name == "reshape" else []
+    size = extents.product(old)
+    ends = [*(extents.product(new[:k]) for k in range(len(new))), b.as_value(1), size]
+    merges = size.eq(0)
+    for axis in range(1, len(old)):
+        boundary = extents.product(old[:axis])
+        merges = merges | functools.reduce(operator.and_, [boundary.ne(end) for end in ends])
+    effects.require(merges, UnsupportedError, _AMBIGUOUS)
 
 
 def protect(entry: Function, positions: Iterable[int]) -> None:
@@ -78,36 +90,20 @@ def own_results(entry: Function, may_share: Collection[int] = ()) -> None:
 
 def elide_copies(entry: Function) -> Function:
     memory = Memory(entry)
+    replaced: dict[Var, Value] = {}
     for function in entry.reachable():
-        replaced: dict[Var, Value] = {}
         changed: set[AliasClass] = set()
         for block in function.body.blocks():
             if any(op.name == "copy" for op in block.ops):
                 _elide_in(block, memory, replaced, changed)
         function.body.substitute(replaced)
-    return clone(entry)  # works out the layouts again
+    return clone(entry) if replaced else entry  # works out the layouts again
 
 
 def _elide_in(
     block: Block, memory: Memory, replaced: dict[Var, Value], changed: set[AliasClass]
 ) -> None:
-    # For each root: the position of its last use in this block, and whether it goes further.
-    last_use: dict[Value, int] = defaultdict(int)
-    escapes: set[Value] = set()
-    for position, top in enumerate(
-        [*block.ops, Op(arrays.copy, [], blocks=[Block(results=block.results)])]
-    ):
-        for op in top.walk():
-            passed_on = [v for inner in op.blocks for v in inner.results]
-            if (
-                op.blocks
-                or op.name in _ESCAPES
-                or (op.results and op.prim.may_alias(op) and op.name != "sum_to")
-            ):
-                passed_on += op.args
-            escapes.update(map(_origin, passed_on))
-            last_use.update(dict.fromkeys(map(_origin, (*op.args, *passed_on)), position))
-
+    lifetimes = Lifetimes(block, memory)
     local = {var for op in block.ops for var in op.results}
     for position, op in enumerate(block.ops):
         if op.name != "copy" or not op.args[0].type.is_array:
@@ -115,24 +111,13 @@ def _elide_in(
         source, result = op.args[0], op.result
         if {memory.of(source), memory.of(result)} & changed:
             continue
-        is_last = source in local and last_use[source] == position and source not in escapes
-        if is_last and _is_new(source):
+        is_last = lifetimes.last_use.get(source) == position and source not in lifetimes.escapes
+        if source in local and is_last and _is_new(source):
             changed.add(memory.of(source))
-        elif memory.is_written(result) or result in escapes:
+        elif memory.is_written(result) or lifetimes.outlives_change(op, by_last_use=True):
             continue
-        else:
-            end = block.ops[max(position, last_use[result])]
-            if memory.written_between(source, op, end):
-                continue
         changed.add(memory.of(result))
         replaced[result] = source
-
-
-def _origin(value: Value) -> Value:
-    value = root(value)
-    if isinstance(value, Var) and value.op is not None and value.op.name == "sum_to":
-        return _origin(value.op.args[0])
-    return value
 
 
 def _is_new(value: Value) -> bool:

@@ -238,10 +238,10 @@ class _Transpose(Linear):
 
 
 class _Reshape(Linear):
-    """A view of a C-contiguous array; of any other, a view or a copy."""
+    """A view of a vector or a C-contiguous array; of any other, a view or a copy."""
 
     def is_view(self, op: Op) -> bool:
-        return op.args[0].type.layout == "C"
+        return op.args[0].type.layout == "C" or op.args[0].type.rank == 1
 
     def may_alias(self, op: Op) -> bool:
         return not self.is_view(op)

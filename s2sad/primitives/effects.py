@@ -14,7 +14,7 @@ from s2sad.ir import templates
 from s2sad.ir.nodes import Const, Op, Value, constant
 from s2sad.ir.primitive import Primitive, Tangents
 from s2sad.ir.shapes import Shape
-from s2sad.ir.types import BOOL, OBJECT, Type
+from s2sad.ir.types import BOOL, INT, OBJECT, Type
 from s2sad.primitives.functions import add, multiply, subtract
 
 
@@ -34,7 +34,9 @@ class _CheckIndex(_Effect):
 
     def is_redundant(self, op: Op) -> bool:
         index, length = op.args
-        return -length.bounds[0] <= index.bounds[0] and index.bounds[1] < length.bounds[0]
+        if index.type != INT or index.bounds[0] < -length.bounds[0]:
+            return False
+        return index.bounds[1] < length.bounds[0] or b.is_surely_less(index, length)
 
 
 class _Overflows(Primitive):
