@@ -23,6 +23,8 @@ from s2sad.optimize.bounds_checks import hoist_checks
 from s2sad.optimize.hoist import hoist_invariants
 from s2sad.optimize.scalarize import scalarize
 from s2sad.optimize.simplify import simplify
+from s2sad.optimize.small_state import version_small_loops
+from s2sad.optimize.zero_paths import skip_zero_paths
 
 Pass = Callable[[Function], Any]
 _CLEAN_UP = (simplify, remove_dead_code, hoist_invariants, copies.elide_copies)
@@ -74,7 +76,9 @@ def expand(primal: Function, derivation: Derivation, compiled: bool) -> tuple[Fu
     written = {k for k, param in enumerate(program.params) if memory.is_written(param)}
     program = optimize(_run(program, lambda p: copies.protect(p, derivation.private)))
     if compiled:
-        program = optimize(_run(program, scalarize, remove_dead_code, scalarize))
+        program = optimize(
+            _run(program, version_small_loops, clone, scalarize, remove_dead_code, scalarize)
+        )
     program = _run(program, lambda p: differentiate(p, derivation, preallocate=compiled))
     program = _run(program, remove_dead_code, clone)
     for function in program.reachable():
@@ -92,7 +96,15 @@ def generate(program: Program, backend: str) -> Generated:
         return numpy_module(_run(entry, copies.own_results), program.interface)
     refuse_uncompilable(entry)
     entry = optimize(_run(entry, scalarize, expand_vector_products))
-    entry = _run(entry, _hoist_freely, hoist_checks, simplify, remove_dead_code, copies.own_results)
+    entry = _run(
+        entry,
+        _hoist_freely,
+        skip_zero_paths,
+        hoist_checks,
+        simplify,
+        remove_dead_code,
+        copies.own_results,
+    )
     flat = optimize(_run(entry, lower_arrays))
     flat = _run(flat, hoist_buffers, _hoist_freely, hoist_buffers)
     is_recursive = remove_recursion(flat)

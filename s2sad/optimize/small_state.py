@@ -1,0 +1,69 @@
+"""For compiled code: a second version of a loop, for when its state is a small array.
+
+An integrator's state has the length of an argument, which is unknown, but each step replaces
+it with `np.array([...])` of a few numbers. If the argument has that length too, which a test
+before the loop decides, the state is small on every trip and can be held in numbers.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from s2sad.ir import builder as b
+from s2sad.ir.aliases import Memory
+from s2sad.ir.nodes import Axis, Extent, Function, Op, Value
+from s2sad.ir.rewriter import Rewriter
+from s2sad.primitives import arrays
+
+_LONGEST, _MOST_OPS = 16, 1500
+
+
+def _fixed_lengths(extent: Extent, depth: int = 4) -> Iterator[int]:
+    if isinstance(extent, int):
+        yield extent
+    elif isinstance(extent, Axis) and depth:
+        for option in extent.array.options:
+            yield from _fixed_lengths(option.shape[extent.axis], depth - 1)
+
+
+class _Versioner(Rewriter):
+    def __init__(self, entry: Function) -> None:
+        super().__init__()
+        self.memory = Memory(entry)
+        self.is_inside = False  # versions do not nest, which would multiply the code
+
+    def _small_lengths(self, loop: Op) -> dict[int, int]:
+        """For each carried vector that some trips give a small fixed length, that length."""
+        found = {}
+        for k, (init, update) in enumerate(zip(loop.inits, loop.body.results, strict=True)):
+            is_open = init.type.rank == 1 and not isinstance(init.shape[0], int)
+            if is_open and not self.memory.is_written(loop.carried[k]):
+                lengths = set(_fixed_lengths(update.shape[0]))
+                if len(lengths) == 1 and 1 < max(lengths) <= _LONGEST:
+                    found[k] = lengths.pop()
+        return found
+
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        lengths = self._small_lengths(op) if op.is_loop and not self.is_inside else {}
+        if not lengths or len(list(op.walk())) > _MOST_OPS:
+            return super().rewrite(op)
+        inits, fits = self.get_all(op.inits), b.as_value(True)
+        for k, length in lengths.items():
+            fits = fits & b.dims(inits[k])[0].eq(length)
+
+        def small() -> list[Value]:
+            sized = [
+                arrays.reshape(init, lengths[k]) if k in lengths else op.inits[k]
+                for k, init in enumerate(inits)
+            ]
+            limits = op.args[: len(op.args) - len(inits)]
+            return self.loop(Op(op.prim, [*limits, *sized], op.attrs, blocks=op.blocks))
+
+        self.is_inside = True
+        results = b.branch(fits, small, lambda: self.loop(op))
+        self.is_inside = False
+        return results
+
+
+def version_small_loops(entry: Function) -> Function:
+    return _Versioner(entry).run(entry)
