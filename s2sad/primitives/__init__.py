@@ -2,10 +2,12 @@
 
 from s2sad.primitives import (
     arrays,
+    decompositions,
     effects,
     elementwise,
     extents,
     functions,
+    linalg,
     lists,
     reductions,
     routines,
@@ -14,10 +16,12 @@ from s2sad.primitives import (
 
 __all__ = [
     "arrays",
+    "decompositions",
     "effects",
     "elementwise",
     "extents",
     "functions",
+    "linalg",
     "lists",
     "reductions",
     "routines",

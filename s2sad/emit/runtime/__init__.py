@@ -11,7 +11,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib import resources
 
-_FILES = {"numpy": ("shared", "plain"), "numba": ("shared", "intrinsics", "compiled")}
+_FILES = {
+    "numpy": ("shared", "plain", "signals", "linalg_plain"),
+    "numba": ("shared", "intrinsics", "compiled", "linalg_compiled"),
+}
 
 
 @dataclass(frozen=True)
