@@ -18,7 +18,14 @@ from s2sad.frontend import (
 )
 from s2sad.frontend import values as v
 from s2sad.frontend.prelude import joining_core
-from s2sad.frontend.prelude.support import as_array, as_dtype, as_strong, filled, some_axes
+from s2sad.frontend.prelude.support import (
+    as_array,
+    as_dtype,
+    as_strong,
+    filled,
+    integers,
+    some_axes,
+)
 from s2sad.frontend.registry import FUNCTIONS, attribute, implements, method, native
 from s2sad.frontend.state import fail, refuse, require
 from s2sad.ir import builder as b
@@ -31,8 +38,7 @@ _LARGEST_PACKED = 256
 
 
 def lengths_of(shape: Any) -> list[Value]:
-    is_one = v.is_number(shape) or (v.is_array(shape) and shape.type.rank == 0)
-    return [b.as_value(demands.integer(n)) for n in ([shape] if is_one else iteration.items(shape))]
+    return list(map(b.as_value, integers(shape)))
 
 
 def new_lengths(shape: Any) -> list[Value]:
@@ -90,6 +96,7 @@ def _like(original: Any, make: Any) -> None:
     def like(
         a: Any,
         *fill: Any,
+        fill_value: Any = None,
         dtype: Any = None,
         order: Any = "K",
         subok: Any = True,
@@ -97,6 +104,7 @@ def _like(original: Any, make: Any) -> None:
     ) -> Any:
         model = as_array(a)
         given = 1 if make is full else 0
+        fill = fill if fill_value is None else (fill_value, *fill)
         dtype = fill[given] if len(fill) > given else dtype
         lengths = tuple(b.dims(model)) if shape is None else shape
         keeps = order in "KA" and shape is None

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from s2sad.frontend import arithmetic, calls, demands, state
+from s2sad.frontend import arithmetic, calls, demands, iteration, state
 from s2sad.frontend import values as v
 from s2sad.frontend.registry import native
 from s2sad.ir import builder as b
@@ -38,6 +38,13 @@ def integer(value: Any) -> Any:
 
 
 @native
+def integers(values: Any) -> tuple[Any, ...]:
+    """One integer, or a sequence of them whose length must be known, as a tuple."""
+    is_one = v.is_number(values) or (v.is_array(values) and values.type.rank == 0)
+    return tuple(map(demands.integer, [values] if is_one else iteration.items(values)))
+
+
+@native
 def one_axis(axis: Any, rank: int) -> int:
     found: int = state.computed(normalize_axis_index, demands.static(axis, "this axis"), rank)
     return found
@@ -59,6 +66,36 @@ def primitive(prim: Any, /, *operands: Any, **attrs: Any) -> Any:
     """Emit a primitive as it is: its operands have been checked."""
     results = tuple(map(v.known, b.emit(prim, operands, attrs)))
     return results[0] if len(results) == 1 else results
+
+
+@native
+def along(axis: int, index: Any) -> tuple[Any, ...]:
+    """The subscript that applies `index` to one axis."""
+    return (*[slice(None)] * axis, index)
+
+
+@native
+def with_length(shape: tuple[Any, ...], axis: int, *lengths: Any) -> tuple[Any, ...]:
+    """`shape` with any number of `lengths` in the place of one axis."""
+    return (*shape[:axis], *lengths, *shape[axis + 1 :])
+
+
+@native
+def regrouped(a: Any, shape: tuple[Any, ...]) -> Any:
+    """`a` in a shape that is known to fit, for reading at once.
+
+    Unlike `reshape`, this is never a view by an accident of layout, which a later write to `a`
+    would have to refuse.
+    """
+    source = as_array(a)
+    source = source if source.type.layout == "C" else arrays.copy(source)
+    return arrays.reshape(source, *map(b.as_value, shape))
+
+
+def entries(a: Any) -> Any:
+    """`np.ravel(a)`, for reading at once."""
+    a = np.asarray(a)
+    return a if a.ndim == 1 else regrouped(a, (a.size,))
 
 
 def as_array(value: Any) -> Value:
