@@ -107,11 +107,18 @@ def check_value_and_views(example: Example, backend: str) -> None:
 
     if not example.argnums:  # otherwise the value is checked together with the derivatives
         _assert_same(s2sad.jit(fn, backend=backend)(*args), value, tolerance, "the value")
-    if any(isinstance(leaf, np.ndarray) for leaf in leaves(value)):
-        args, plain_args = example.fresh_args(), example.fresh_args()
-        got, want = s2sad.jit(scribble, backend=backend)(*args), scribble(*plain_args)
-        _assert_same(args, plain_args, tolerance, "the arguments, after a write to the result")
-        _assert_same(got, want, tolerance, "the result, after a write to the arguments")
+    if not any(isinstance(leaf, np.ndarray) for leaf in leaves(value)):
+        return
+    args = example.fresh_args()
+    try:
+        got = s2sad.jit(scribble, backend=backend)(*args)
+    except s2sad.UnsupportedError:
+        sources = ()  # writing behind a read-only view, for one, may be refused
+        got = s2sad.jit(scribble, backend=backend)(*args)
+    plain_args = example.fresh_args()
+    want = scribble(*plain_args)
+    _assert_same(args, plain_args, tolerance, "the arguments, after a write to the result")
+    _assert_same(got, want, tolerance, "the result, after a write to the arguments")
 
 
 def _writable(items):

@@ -167,10 +167,6 @@ def halved_until_small(x):
     return x
 
 
-def unknown_call(x, n):
-    return x * x * math.factorial(n)
-
-
 ANYWHERE = "sin cos tan arctan sinh cosh tanh arcsinh exp exp2 expm1 cbrt negative absolute"
 INTEGERS = np.array([12, 5, 7]), np.array([3, 1, 2])
 MATRIX = draw(2, 3)
@@ -219,7 +215,7 @@ BUILTINS = [
     together((len, sum, max, min), draw(4), tag="sequence"),
     example(lambda a, b: operator.matmul(a, b), MATRIX, draw(3)),
     example(lambda a: (any(a > 0), all(a > 0)), draw(3)),
-    example(lambda x, y: abs(complex(x, y) * 2j), draw(), draw()),
+    example(lambda x, y: abs(complex(x, y) * 2j), draw(), draw(), compiled=False),
     example(lambda a: (copy.copy(a), copy.deepcopy((a, 1))[0]), draw(3)),
     example(iterators, draw(3), draw(3)),
     example(parallel_range, draw(3)),
@@ -233,7 +229,7 @@ BUILTINS = [
     example(texts, draw()),
     example(power_by_recursion, draw(), 3),
     example(halved_until_small, 0.9),
-    example(unknown_call, draw(), 3, compiled=False),
+    example(lambda n: 0.5 * math.factorial(n), 3, compiled=False),
     example(lambda x: x * x * s2sad.stop_gradient(x), draw(), smooth=False),
     example(lambda x, n: x * (n * n), draw(), 3, tag="checked_integers"),
 ]
@@ -248,7 +244,7 @@ ARRAYS = [
     example(lambda a, b: np.array([a, a * b]), draw(3), draw(3), tag="rows"),
     *each((np.array, np.asarray, np.asanyarray, np.transpose, np.ravel, np.real), MATRIX),
     example(lambda a: np.asarray(a, np.float32), MATRIX),
-    example(lambda a: np.ravel(a[::2] * 1.0).copy() + np.ravel(a[::2]), draw(4), tag="strided"),
+    example(lambda a: np.ravel(a[::2]) ** 2, draw(4), tag="strided"),
     example(lambda a: (a.astype(np.float32), np.astype(a, float, copy=False)), MATRIX),
     example(lambda a: (a.T, a.transpose(1, 0), a.copy(), a.ravel()), MATRIX),
     example(lambda a: (a.reshape(3, -1), np.reshape(a, (6,), order="F")), MATRIX),
@@ -257,12 +253,17 @@ ARRAYS = [
     example(lambda a: (a.shape, a.ndim, a.size, a.itemsize, a.dtype == float), MATRIX),
     together((np.shape, np.ndim, np.size, np.isscalar), MATRIX, tag="questions"),
     example(lambda a, n: a.astype(np.result_type(a, n)), np.float32(draw(3)), INTEGERS[0]),
-    example(lambda a, b: ((z := (a + 1j * b) ** 2).real, z.imag, np.imag(z)), draw(3), draw(3)),
+    example(
+        lambda a, b: ((z := (a + 1j * b) ** 2).real, z.imag, np.imag(z)),
+        draw(3),
+        draw(3),
+        compiled=False,
+    ),
     together(named(np, "bool int8 int16 int32 int64"), 3.7, tag="signed"),
     together(named(np, "uint8 uint16 uint32 uint64"), 3.7, tag="unsigned"),
     together(named(np, "float32 float64"), 3.7, tag="floats"),
     example(lambda x: np.float16(x) * x, 0.7, compiled=False),
-    example(lambda x: (np.complex64(x) * np.complex128(x)).real, 0.7),
+    example(lambda x: (np.complex64(x) * np.complex128(x)).real, 0.7, compiled=False),
     example(lambda a: (a[0], a[:, ::-2], a[None, ..., 1], a[1, 2]), MATRIX, tag="views"),
     example(lambda a, k: (a[:, k], a[a > 0]), MATRIX, np.array([2, 2, 0]), tag="gathers"),
     example(lambda a, n: a[n:] * a[:-n], draw(5), 2, tag="computed_slices"),

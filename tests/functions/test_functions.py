@@ -7,7 +7,7 @@ import zlib
 import pytest
 
 import s2sad
-from tests.functions import comparisons, reach
+from tests.functions import comparisons, reach, table
 from tests.functions.example import all_examples
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -69,3 +69,14 @@ def test_every_function_and_primitive_has_an_example(reached_by):
     reached = set().union(*map(reached_by, EXAMPLES))
     missing = sorted((reach.entries() | reach.primitives()) - reached)
     assert not missing, f"no example reaches: {', '.join(missing)}"
+
+
+def test_the_table_of_functions_is_current(reached_by):
+    compiled = set().union(*(reached_by(name) for name, each in EXAMPLES.items() if each.compiled))
+    written, wanted = table.PAGE.read_text(encoding="utf-8"), table.page(compiled)
+    advice = "run `python -m tests.functions.table`"
+    if table.VERSIONS in written:
+        assert written == wanted, advice
+    else:  # other versions have other functions, so only those in both can be compared
+        old, new = table.backends_listed(written), table.backends_listed(wanted)
+        assert [name for name in old.keys() & new.keys() if old[name] != new[name]] == [], advice

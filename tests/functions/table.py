@@ -1,0 +1,97 @@
+"""Writes docs/functions.md from the registry: `python -m tests.functions.table`."""
+
+import inspect
+import re
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from tests.functions import reach
+from tests.functions.example import all_examples
+from tests.functions.names import public_name
+
+PAGE = Path(__file__).resolve().parents[2] / "docs" / "functions.md"
+VERSIONS = "Python {}.{} and NumPy {}.{}".format(*sys.version_info[:2], *np.__version__.split("."))
+
+_BOTH, _PLAIN, _REFUSED = "numba, numpy", "numpy", "refused"
+_NAMESPACES = {"np": np, "np.linalg": np.linalg, "np.fft": np.fft, "ndarray": np.ndarray}
+_INTRODUCTION = f"""\
+# Supported functions
+
+`python -m tests.functions.table` writes this page from the compiler's registry, here with
+{VERSIONS}.
+
+| backends | meaning |
+| --- | --- |
+| {_BOTH} | differentiated in both modes and to any order, and compiled |
+| {_PLAIN} | differentiated likewise, but `backend="auto"` falls back to NumPy source |
+| {_REFUSED} | an `UnsupportedError` if it is given a differentiated value; on constants it is called as it is, and the derivative may not compile |
+
+A function counts as compiled when one of its examples in `tests/functions/` is. Some arguments
+still need the NumPy backend, such as complex and float16 ones, and a rarely used option may be
+refused. [Adding a function](adding-a-function.md) takes a few lines.
+"""  # noqa: E501
+
+
+def _section(name: str) -> str:
+    """The heading for `name`. Its number orders the page."""
+    owner, _, last = name.rpartition(".")
+    if owner == "np":
+        return "1 NumPy ufuncs" if isinstance(getattr(np, last, None), np.ufunc) else "3 NumPy"
+    if name.startswith("np.") and isinstance(getattr(np, owner[3:], None), np.ufunc):
+        return "2 Methods of ufuncs"
+    if owner == "ndarray":
+        return "4 Methods and attributes of arrays"
+    if name.startswith(("np.", "scipy.")):
+        return f"5 {'.'.join(name.split('.')[:2])}"
+    return "6 math" if owner == "math" else "7 Builtins and other modules"
+
+
+def _public_names() -> dict[str, str]:
+    """NumPy's functions, each with the name that the registry knows it by: `abs` is `absolute`."""
+    found = {}
+    for prefix, space in _NAMESPACES.items():
+        for name in getattr(space, "__all__", None) or vars(space):
+            value = vars(space).get(name)
+            if name.startswith("_") or name == "test":
+                continue
+            if space is np.ndarray:
+                found[f"{prefix}.{name}"] = f"{prefix}.{name}"
+            elif callable(value) and not inspect.isclass(value):
+                found[f"{prefix}.{name}"] = public_name(value)
+    return found
+
+
+def page(compiled: set[str]) -> str:
+    """`compiled` has the entries that are reached by an example which Numba accepts."""
+    supported = reach.entries()
+    sections: dict[str, dict[str, list[str]]] = {}
+    for name, entry in sorted((_public_names() | {name: name for name in supported}).items()):
+        backends = _REFUSED if entry not in supported else _BOTH if entry in compiled else _PLAIN
+        sections.setdefault(_section(name), {}).setdefault(backends, []).append(f"`{name}`")
+    parts = [_INTRODUCTION]
+    for heading, rows in sorted(sections.items()):
+        lines = [f"## {heading[2:]}", "", "| backends | functions |", "| --- | --- |"]
+        lines += [f"| {key} | {', '.join(rows[key])} |" for key in sorted(rows)]
+        parts.append("\n".join(lines) + "\n")
+    return "\n".join(parts)
+
+
+def backends_listed(text: str) -> dict[str, str]:
+    rows = re.findall(r"^\| ([a-z, ]+) \| (`.*`) \|$", text, re.MULTILINE)
+    return {name: backends for backends, names in rows for name in names.split(", ")}
+
+
+def main() -> None:
+    compiled = set()
+    for name, example in all_examples().items():
+        try:
+            compiled |= reach.entries_reached_by(example) if example.compiled else set()
+        except Exception as error:
+            raise SystemExit(f"the example {name} fails: {error!r}") from error
+    PAGE.write_text(page(compiled), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
