@@ -3,7 +3,6 @@
 import math
 import os
 import runpy
-import subprocess
 import sys
 
 import numpy as np
@@ -11,6 +10,7 @@ import pytest
 
 from s2sad.cli import arguments
 from s2sad.cli.main import main
+from tests.support.processes import run_python
 
 MODEL = """\
 import math, struct
@@ -167,7 +167,8 @@ def test_types_become_examples():
 
 
 def test_cache_info_and_clear(run):
-    run("check", "model.py:root", "--at", "2.0")
+    # In a new process, since this one may already hold the compiled code and store nothing.
+    run_python("-m", "s2sad", "check", "model.py:root", "--at", "2.0", cwd=os.getcwd())
     assert os.listdir("cache")
     assert os.environ["S2SAD_CACHE_DIR"] in run("cache", "info")[1]
     assert run("cache", "clear")[0] == 0
@@ -175,5 +176,4 @@ def test_cache_info_and_clear(run):
 
 
 def test_runs_as_a_module():
-    command = [sys.executable, "-m", "s2sad", "dump", "--help"]
-    assert "examples:" in subprocess.check_output(command, text=True)
+    assert "examples:" in run_python("-m", "s2sad", "dump", "--help")
