@@ -10,11 +10,14 @@ import numpy as np
 from s2sad.ir import builder as b
 from s2sad.ir.nodes import Const, Op, Value
 from s2sad.ir.primitive import Adjoint, Primitive, Tangents
+from s2sad.ir.shapes import extent_of
 from s2sad.ir.types import array_or_scalar
 from s2sad.primitives import arrays
 
 # The dtype and the extents of each result, given the operands and the attributes.
 Signature = Callable[..., Sequence[tuple[Any, Sequence[Any]]]]
+
+_BACKWARDS = (Const(None), Const(None), Const(-1))
 
 
 class Routine(Primitive):
@@ -64,8 +67,40 @@ class Routine(Primitive):
         adjoint.add(op.args[0], self._transpose(cotangent, operands, **op.attrs))
 
 
+class _Correlation(Routine):
+    """`c[k] = sum(a[k + j + offset] * v[j])` for `k < count`, over the `j` that both vectors have.
+
+    Operands: a, v, offset, count. With `careful`, zero wins in every product.
+    """
+
+    def differentiable(self, op: Op) -> Sequence[int]:
+        return (0, 1)
+
+    @property
+    def has_transpose(self) -> bool:
+        return True
+
+    def tangent(self, op: Op, tangents: Tangents, careful: bool) -> Tangents:
+        careful = careful or op.attrs["careful"]
+        pairs = ((tangents[0], op.args[1]), (op.args[0], tangents[1]))
+        first, *second = (self(p, q, *op.args[2:], careful=careful) for p, q in pairs if p and q)
+        return [first + second[0] if second else first]
+
+    def transpose(self, op: Op, cotangent: Value, adjoint: Adjoint) -> None:
+        careful = adjoint.needs_care(op) or op.attrs["careful"]
+        signal, kernel, offset, _ = op.args
+        (length,), (width,) = b.dims(signal), b.dims(kernel)
+        if adjoint.wants(signal):
+            flipped = arrays.view(adjoint.primal(kernel), [_BACKWARDS])
+            lag = 1 - width - offset
+            adjoint.add(signal, self(cotangent, flipped, lag, length, careful=careful))
+        if adjoint.wants(kernel):
+            seen = adjoint.primal(signal)
+            adjoint.add(kernel, self(seen, cotangent, offset, width, careful=careful))
+
+
 def _reverse_cumsum(cotangent: Value, _: Sequence[Value]) -> Value:
-    backwards = [arrays.WHOLE, (Const(None), Const(None), Const(-1))]
+    backwards = [arrays.WHOLE, _BACKWARDS]
     return arrays.view(cumsum(arrays.view(cotangent, backwards)), backwards)
 
 
@@ -73,7 +108,7 @@ def _reverse_cumsum(cotangent: Value, _: Sequence[Value]) -> Value:
 cumsum = Routine(
     "cumsum",
     lambda a: [(a.type.dtype, a.shape)],
-    "np.ascontiguousarray(np.cumsum(_0, axis=1))",
+    "np.ascontiguousarray(np.cumsum(_0, axis=1, dtype=_0.dtype))",
     "row_cumsum(_0)",
     transpose=_reverse_cumsum,
 )
@@ -84,11 +119,37 @@ argsort = Routine(
     "row_argsort(_0)",
 )
 argmax = Routine(
-    "argmax", lambda a: [(np.int64, a.shape[:1])], "np.argmax(_0, axis=1)", "row_argmax(_0)"
+    "argmax", lambda a: [(np.int64, a.shape[:1])], "np.argmax(_0, axis=1)", "row_best(_0, np.True_)"
 )
 argmin = Routine(
-    "argmin", lambda a: [(np.int64, a.shape[:1])], "np.argmin(_0, axis=1)", "row_argmin(_0)"
+    "argmin",
+    lambda a: [(np.int64, a.shape[:1])],
+    "np.argmin(_0, axis=1)",
+    "row_best(_0, np.False_)",
 )
 flatnonzero = Routine(
     "flatnonzero", lambda a: [(np.int64, [None])], "np.flatnonzero(_0)", "true_positions(_0)"
+)
+
+# These take vectors of one dtype; `place` is `searchsorted` for a single number.
+searchsorted = Routine(
+    "searchsorted",
+    lambda a, values, right: [(np.int64, values.shape)],
+    "np.searchsorted(_0, _1, 'right' if {right} else 'left')",
+    "sorted_places(_0, _1, np.bool_({right}))",
+)
+place = Routine(
+    "sorted_place",
+    lambda a, value, right: [(np.int64, ())],
+    "np.searchsorted(_0, _1, 'right' if {right} else 'left')",
+    "sorted_place(_0, _1, np.bool_({right}))",
+)
+binary_exponents = Routine(
+    "binary_exponents", lambda a: [(np.int32, a.shape)], "np.frexp(_0)[1]", "binary_exponents(_0)"
+)
+correlation = _Correlation(
+    "correlation",
+    lambda a, v, offset, count, careful: [(a.type.dtype, [extent_of(count)])],
+    "correlation(_0, _1, _2, _3, {careful})",
+    "correlation(_0, _1, np.int64(_2), np.int64(_3), np.bool_({careful}))",
 )

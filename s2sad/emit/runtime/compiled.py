@@ -1,5 +1,6 @@
 """Helpers for Numba source. Their arrays are C-contiguous, unless they say otherwise."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -63,29 +64,96 @@ def row_cumsum(a: Any) -> Any:
 
 
 @njit
+def sorts_before(p: Any, q: Any) -> Any:
+    """p < q, with NaN after everything else."""
+    return (p < q) | ((q != q) & (p == p))
+
+
+@njit
 def row_argsort(a: Any) -> Any:
+    """A merge sort, which is stable, and compiles several times faster than Numba's own."""
+    count = a.shape[1]
     order = np.empty(a.shape, np.int64)
+    runs, merged = np.empty(count, np.int64), np.empty(count, np.int64)
     for i in range(a.shape[0]):
-        row = np.argsort(a[i], kind="mergesort")
-        for j in range(a.shape[1]):
-            order[i, j] = row[j]
+        for k in range(count):
+            runs[k] = k
+        width = 1
+        while width < count:
+            for start in range(0, count, 2 * width):
+                middle, stop = min(start + width, count), min(start + 2 * width, count)
+                p, q = start, middle
+                for k in range(start, stop):
+                    if p == middle or (q < stop and sorts_before(a[i, runs[q]], a[i, runs[p]])):
+                        merged[k] = runs[q]
+                        q += 1
+                    else:
+                        merged[k] = runs[p]
+                        p += 1
+            runs, merged, width = merged, runs, 2 * width
+        for k in range(count):
+            order[i, k] = runs[k]
     return order
 
 
 @njit
-def row_argmax(a: Any) -> Any:
-    best = np.empty(a.shape[0], np.int64)
+def row_best(a: Any, largest: Any) -> Any:
+    """Where each row has its first NaN, or else its first largest or smallest entry."""
+    places = np.empty(a.shape[0], np.int64)
     for i in range(a.shape[0]):
-        best[i] = np.argmax(a[i])
-    return best
+        place, best = 0, a[i, 0]
+        for j in range(1, a.shape[1]):
+            if best == best and not (a[i, j] <= best if largest else a[i, j] >= best):
+                place, best = j, a[i, j]
+        places[i] = place
+    return places
 
 
 @njit
-def row_argmin(a: Any) -> Any:
-    best = np.empty(a.shape[0], np.int64)
-    for i in range(a.shape[0]):
-        best[i] = np.argmin(a[i])
-    return best
+def sorted_place(a: Any, value: Any, right: Any) -> Any:
+    low, high = 0, a.size
+    while low < high:
+        middle = (low + high) >> 1
+        if not sorts_before(value, a[middle]) if right else sorts_before(a[middle], value):
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@njit
+def sorted_places(a: Any, values: Any, right: Any) -> Any:
+    places = np.empty(values.size, np.int64)
+    for k in range(values.size):
+        places[k] = sorted_place(a, values[k], right)
+    return places
+
+
+@njit
+def binary_exponents(a: Any) -> Any:
+    exponents = np.empty(a.size, np.int32)
+    for k in range(a.size):
+        exponents[k] = math.frexp(a[k])[1]
+    return exponents
+
+
+@njit
+def heaviside(x: Any, at_zero: Any) -> Any:
+    return at_zero if x == 0 else type(x)(x > 0) if x == x else x
+
+
+@njit(fastmath={"reassoc"})
+def correlation(a: Any, v: Any, offset: Any, count: Any, careful: Any) -> Any:
+    """c[k] = sum(a[k + j + offset] * v[j]). With `careful`, zero times anything is zero."""
+    c = np.empty(count, a.dtype)
+    for k in range(count):
+        total = a.dtype.type(0)
+        for j in range(max(0, -k - offset), min(v.size, a.size - k - offset)):
+            p, q = a[uint64(k + j + offset)], v[uint64(j)]
+            if not careful or (p != 0) & (q != 0):
+                total += p * q
+        c[k] = total
+    return c
 
 
 @njit
