@@ -1,6 +1,7 @@
 """Differences, interpolation, filters, polynomials and histograms."""
 
 import numpy as np
+from numpy import polynomial as series
 
 from tests.functions.example import draw, example
 
@@ -37,4 +38,21 @@ EXAMPLES = [
         W,
     ),
     example(lambda m: (np.correlate(m[0], m[0], "full"), np.convolve(m[0], [1, 2])), SINGLE),
+    example(lambda p, x: (np.polyval(p, x), np.polyval(p, x[0]), np.polyval([2, 1], x)), Y, X),
+    example(lambda p, q: (np.polyadd(p, q), np.polysub(q, p), np.polymul(p, [0, q[0], 2])), Y, W),
+    example(lambda p, k: (np.polyder(p, 2), np.polyint(p), np.polyint(p, 2, k), np.poly(p)), Y, W),
+    example(
+        lambda x, c: (series.polynomial.polyval(x, c), series.chebyshev.chebval(x[0], c)), W, M
+    ),
+    example(lambda x, c: (series.legendre.legval(x, c), series.laguerre.lagval(x, c)), W, Y),
+    example(lambda x, c: (series.hermite.hermval(x, c), series.hermite_e.hermeval(x, c)), 0.3, Y),
+    example(
+        lambda k, w: (np.bincount(k, w), np.bincount(k, minlength=5)), np.array([2, 0, 2, 1]), Y
+    ),
+    example(
+        lambda w, e: (np.histogram(Y, e, density=True, weights=w * w), np.histogram(w, 3)), Y, KNOTS
+    ),
+    example(lambda m: (np.histogram(m, 2, (-1, 0.5)), np.histogram_bin_edges(m, 3)), SINGLE),
+    example(lambda m: np.histogram2d(m[0], m[1], (2, KNOTS), weights=m[2]), M),
+    example(lambda m: np.histogramdd(m[:, :2], 2, [(-1, 1), (-2, 2)], True, m[:, 2] ** 2), M),
 ]

@@ -60,4 +60,37 @@ EXAMPLES = [
     example(lambda x: x[np.lexsort((x, x > 0, [1, 0, 1, 0, 0]))], X),
     example(lambda m: (m * np.searchsorted(KNOTS, m), KNOTS.searchsorted(0.4, "right")), M),
     example(lambda x: (x * np.digitize(x, KNOTS), np.digitize(x[0], KNOTS[::-1], right=True)), X),
+    example(lambda m: (np.median(m), np.median(m, 0, keepdims=True), np.median(SMALL, 1)), SINGLE),
+    example(lambda m: (np.nanmedian(m + GAPS, 1), np.isnan(np.median(m + GAPS, 1))), M),
+    example(
+        lambda m, q: (np.quantile(m, q), np.percentile(m, [0, 35, 100], 1, keepdims=True)), M, 0.3
+    ),
+    example(lambda m: (np.quantile(m, 0.3, 0), np.percentile(m, 90, method="nearest")), SINGLE),
+    example(
+        lambda m: (np.nanquantile(m + GAPS, 0.4, 1), np.nanpercentile(m, 60, method="hazen")), M
+    ),
+    example(
+        lambda m: (np.nansum(m + GAPS), np.nanprod(m + GAPS, 1), np.nanmean(m + GAPS, 0)), SINGLE
+    ),
+    example(lambda m: (np.nancumsum(m + GAPS, 1), np.nancumprod(m + GAPS, 0)), M),
+    example(lambda m: (np.nanvar(m + GAPS, 1, ddof=1), np.nanstd(m + GAPS)), M),
+    example(
+        lambda m: (
+            np.nanmax(m + GAPS, 0),
+            np.nanmin(m + GAPS),
+            np.nanargmax(m + GAPS),
+            np.nanargmin(m + GAPS, 1),
+        ),
+        M,
+    ),
+    example(lambda x: (np.unique(x[[0, 3, 0, 1]], True, True, True), np.unique_values(x[:1])), X),
+    example(
+        lambda k: (np.unique(k.T % 2, return_inverse=True, axis=0), np.unique(k + GAPS[1:, :3])),
+        SMALL,
+    ),
+    example(lambda k: (np.unique_all(k), np.unique_counts(k).counts, np.unique_inverse(k)), SMALL),
+    example(lambda x: (x * np.isin(x, x[:2]), np.union1d(x, KNOTS), np.setdiff1d(x, x[3])), X),
+    example(
+        lambda k: (np.intersect1d(k, [7, 1, 3], return_indices=True), np.setxor1d(k, [3, 4])), SMALL
+    ),
 ]
