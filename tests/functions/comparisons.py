@@ -6,6 +6,7 @@ import s2sad
 from tests.functions.example import Example
 from tests.support.trees import is_float, leaves, map_leaves, skeleton
 
+MODES = ("forward", "reverse")
 # By the bytes of the narrowest float involved: the step, and the tolerances for values and slopes.
 _ACCURACY = {8: (1e-4, 1e-9, 1e-6), 4: (1e-2, 1e-5, 2e-3), 2: (6e-2, 5e-3, 1e-1)}
 
@@ -113,7 +114,9 @@ def check_value_and_views(example: Example, backend: str) -> None:
     try:
         got = s2sad.jit(scribble, backend=backend)(*args)
     except s2sad.UnsupportedError:
-        sources = ()  # writing behind a read-only view, for one, may be refused
+        if len(targets) == sum(isinstance(leaf, np.ndarray) for leaf in leaves(value)):
+            raise
+        sources = ()  # a write behind a read-only view may be refused
         got = s2sad.jit(scribble, backend=backend)(*args)
     plain_args = example.fresh_args()
     want = scribble(*plain_args)
@@ -126,42 +129,48 @@ def _writable(items):
     return tuple(k for k, array in arrays if array.flags.writeable and 0 not in array.strides)
 
 
-def check_both_modes(example: Example, backend: str, evaluate=None) -> None:
+def check_modes(example: Example, backend: str, modes=MODES, evaluate=None) -> None:
     """Along a random direction. `evaluate` computes what `example.fn` does, by default itself."""
     fn, argnums, evaluate = example.fn, example.argnums, evaluate or example.fn
     value, args = evaluate(*example.fresh_args()), example.fresh_args()
     step, close, rough = _accuracy(value, args)
     rng = np.random.default_rng(0)
-    chosen = tuple(args[k] for k in argnums)
-    directions = _random_like(chosen, rng, is_float)
+    directions = _random_like(tuple(args[k] for k in argnums), rng, is_float)
     cotangent = _random_like(value, rng, _is_inexact)
+    slopes = _slopes(evaluate, example, directions, step) if example.smooth else None
+    expected = None  # cotangent . Jacobian . direction, with its tolerance and its origin
 
-    out, pullback = s2sad.vjp(fn, *args, argnums=argnums, backend=backend)
-    _assert_same(out, value, close, "the value")
-    gradients = pullback(cotangent)
-    for direction, gradient in _pairs(directions, gradients):
-        assert np.shape(gradient) == np.shape(direction), "shape of a gradient"
-        assert np.asarray(gradient).dtype == np.asarray(direction).dtype, "dtype of a gradient"
-
-    tangents = [dict(zip(argnums, directions, strict=True)).get(k) for k in range(len(args))]
-    out, tangent = s2sad.jvp(fn, args, tangents, backend=backend)
-    _assert_same(out, value, close, "the value in forward mode")
+    if slopes is not None:
+        weights = [weight for weight in leaves(cotangent) if weight is not None]
+        expected = _dot(weights, slopes), 4 * rough, "finite differences"
+    if "forward" in modes:
+        tangents = [dict(zip(argnums, directions, strict=True)).get(k) for k in range(len(args))]
+        out, tangent = s2sad.jvp(fn, args, tangents, backend=backend)
+        _assert_same(out, value, close, "the value in forward mode")
+        for k, (weight, got) in enumerate(_pairs(cotangent, tangent)):
+            assert np.shape(got) == np.shape(weight), "shape of a tangent"
+            if slopes is not None:
+                _assert_near(got, slopes[k], rough, "forward mode against finite differences")
+        expected = _dot(cotangent, tangent), 10 * close, "forward mode"  # the sharper test
+    if "reverse" in modes:
+        out, pullback = s2sad.vjp(fn, *args, argnums=argnums, backend=backend)
+        _assert_same(out, value, close, "the value")
+        gradients = pullback(cotangent)
+        for direction, got in _pairs(directions, gradients):
+            assert np.shape(got) == np.shape(direction), "shape of a gradient"
+            assert np.asarray(got).dtype == np.asarray(direction).dtype, "dtype of a gradient"
+        if expected:
+            want, tolerance, origin = expected
+            got = _dot(directions, gradients)
+            _assert_near(got, want, tolerance, f"reverse mode against {origin}")
     _assert_same(args, example.args, 0.0, "the caller's arguments")
 
-    if example.smooth:
-        slopes = _slopes(evaluate, example, directions, step)
-        for (weight, got), want in zip(_pairs(cotangent, tangent), slopes, strict=True):
-            assert np.shape(got) == np.shape(weight), "shape of a tangent"
-            _assert_near(got, want, rough, "forward mode against finite differences")
-    reverse, forward = _dot(directions, gradients), _dot(cotangent, tangent)
-    _assert_near(reverse, forward, 10 * close, "reverse mode against forward mode")
 
-
-def check_second_order(example: Example, backend: str) -> None:
-    """Both modes again, over the pullback as a function of the cotangent and the arguments."""
+def check_second_order(example: Example, backend: str, modes=MODES) -> None:
+    """The same again, over the pullback as a function of the cotangent and the arguments."""
     fn, argnums = example.fn, example.argnums
     cotangent = _random_like(fn(*example.fresh_args()), np.random.default_rng(1), _is_inexact)
-    if all(weight is None for weight in leaves(cotangent)):
+    if not argnums or all(weight is None for weight in leaves(cotangent)):
         return
 
     def pulled_back(cotangent, *args):
@@ -171,4 +180,4 @@ def check_second_order(example: Example, backend: str) -> None:
         return s2sad.vjp(fn, *args, argnums=argnums, backend=backend)[1](cotangent)
 
     outer = Example(pulled_back, (cotangent, *example.args), "", example.compiled, example.smooth)
-    check_both_modes(outer, backend, evaluate)
+    check_modes(outer, backend, modes, evaluate)

@@ -43,18 +43,21 @@ def reached_by(tmp_path_factory):
     return find
 
 
-def check(example, backend, second_order):
+def check_first_order(example, backend):
     comparisons.check_value_and_views(example, backend)
     if example.argnums:
-        comparisons.check_both_modes(example, backend)
-        if second_order:
-            comparisons.check_second_order(example, backend)
+        comparisons.check_modes(example, backend)
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
-def test_example(name, reached_by):
-    example = EXAMPLES[name]
-    check(example, "numpy", second_order=True)
+def test_example(name, reached_by, pytestconfig, monkeypatch):
+    example, modes = EXAMPLES[name], comparisons.MODES
+    check_first_order(example, "numpy")
+    if not pytestconfig.getoption("compile_all"):
+        # What follows would take three times as long in both modes and with the verifier.
+        modes = [modes[zlib.crc32(name.encode()) % 2]]
+        monkeypatch.delenv("S2SAD_VERIFY")
+    comparisons.check_second_order(example, "numpy", modes)
     reached_by(name)  # fails if the Numba backend refuses an example that claims to compile
     if not example.compiled:
         with pytest.raises(s2sad.UnsupportedError):
@@ -62,7 +65,9 @@ def test_example(name, reached_by):
 
 
 def test_compiled(name, pytestconfig):
-    check(EXAMPLES[name], "numba", second_order=pytestconfig.getoption("compile_all"))
+    check_first_order(EXAMPLES[name], "numba")
+    if pytestconfig.getoption("compile_all"):
+        comparisons.check_second_order(EXAMPLES[name], "numba")
 
 
 def test_every_function_and_primitive_has_an_example(reached_by):
