@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import functools
 import inspect
 import os
@@ -171,9 +172,7 @@ class Specialiser:
         while True:
             chosen, (given, named) = self._find(signature, args, keywords)
             program = chosen.program
-            kept = (
-                {k: _snapshot(value) for k, value in named.items()} if program.pullback else named
-            )
+            kept = {k: snapshot(value) for k, value in named.items()} if program.pullback else named
             state = _shared_arrays(program) if program.outside_calls else []
             try:
                 with record.replaying(), np.errstate(all="ignore"):
@@ -196,7 +195,10 @@ class Specialiser:
             return Outcome(result, chosen, kept, record)
 
 
-def _snapshot(value: Any) -> Any:
+def snapshot(value: Any) -> Any:
+    """A copy of an input that later changes do not reach."""
+    if isinstance(value, np.random.Generator):
+        return copy.deepcopy(value)
     return (
         value.copy(order="K")
         if isinstance(value, np.ndarray)

@@ -65,6 +65,10 @@ class Dialect:
             axes = op.attrs["axes"]
             is_reversal = list(axes) == sorted(axes, reverse=True)
             return syntax.expression("_0.T" if is_reversal else f"_0.transpose{axes}", *operands)
+        if op.name == "draw":
+            return syntax.call(
+                syntax.expression(f"_0.{op.attrs['method']}", *operands), operands[1:]
+            )
         if op.name == "dim":
             return syntax.expression(f"_0.shape[{op.attrs['axis']}]", *operands)
         return syntax.expression(

@@ -17,7 +17,7 @@ from s2sad.emit.numpy_dialect import NumPyDialect
 from s2sad.emit.syntax import Node
 from s2sad.emit.writer import FunctionWriter
 from s2sad.ir.nodes import Const, Function
-from s2sad.ir.types import Type
+from s2sad.ir.types import GENERATOR, Type
 
 _OPTIONS = 'error_model="numpy"'
 
@@ -196,7 +196,7 @@ class _Wrapper:
             zip(self.original.params, interface.inputs, strict=True)
         ):
             node = self.facade.fetch(source.path)
-            if param.type.is_scalar:
+            if param.type.is_scalar or param.type == GENERATOR:
                 args.append(node)
             elif param.type.is_array:
                 array = syntax.name(self.local(f"{param.name}_array"))

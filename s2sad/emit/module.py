@@ -112,7 +112,12 @@ class Module:
         name = re.sub(r"\W+", "_", stem).strip("_") or "value"
         name = name if name.isidentifier() else f"_{name}"
         stem, number = name, 0
-        while self.is_reserved(name) or name in self.parameter_names or keyword.iskeyword(name):
+        while (
+            self.is_reserved(name)
+            or name in self.parameter_names
+            or hasattr(builtins, name)
+            or keyword.iskeyword(name)
+        ):
             number += 1
             name = f"{stem}_{number}"
         self.taken.add(name)
@@ -134,7 +139,7 @@ class Module:
         for name, known in self.objects.items():
             if known is value:
                 return syntax.name(name)
-        name = self.claim(stem + "_" * hasattr(builtins, stem))
+        name = self.claim(stem)
         self.objects[name] = value
         return syntax.name(name)
 

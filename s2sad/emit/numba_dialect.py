@@ -21,7 +21,7 @@ from s2sad.emit.syntax import Node
 from s2sad.errors import UnsupportedError
 from s2sad.ir import templates
 from s2sad.ir.nodes import Const, Function, Op, Value, Var, constant
-from s2sad.ir.types import FLOAT, INT, DType, Type
+from s2sad.ir.types import FLOAT, GENERATOR, INT, DType, Type
 from s2sad.primitives.elementwise import Elementwise
 from s2sad.primitives.routines import Routine
 
@@ -44,6 +44,8 @@ class Site:
 
 
 def numba_type(of: Type) -> str:
+    if of == GENERATOR:
+        return "npy_rng"
     name = "boolean" if of.kind == "b" else of.dtype.name
     return f"{name}[::1]" if of.is_array else name
 
@@ -95,6 +97,8 @@ class NumbaDialect(Dialect):
         if isinstance(op.prim, Routine):
             return syntax.expression(str(op.prim.compiled).format(**op.attrs), *operands)
         match op.name:
+            case "seeded":
+                return syntax.call("seeded", operands)
             case "load":
                 return self._entry(operands[0], op.args[1], operands[1])
             case "allocate":
@@ -204,6 +208,8 @@ class NumbaDialect(Dialect):
             return gast.List(
                 [syntax.one_or_tuple([self.placeholder(field) for field in of.fields])], gast.Load()
             )
+        if of == GENERATOR:
+            return syntax.expression("seeded(np.int64(0))")
         if of.is_array:
             return syntax.expression(f"np.empty(0, np.{of.dtype.name.replace('bool', 'bool_')})")
         return syntax.expression(f"np.{of.dtype.name.replace('bool', 'bool_')}(0)")

@@ -47,6 +47,7 @@ class NumPyDialect(Dialect):
     def __init__(self, module: Module, entry: Function) -> None:
         super().__init__(module)
         self.aliases = Aliases(entry)
+        self.calls_outside = any(op.name == "opaque" for op in entry.all_ops())
         self.raises: set[Op] = set()
         self.params = {param for function in entry.reachable() for param in function.params}
         self.nonzero: set[Op] = set()  # divisions that follow a check of their divisor
@@ -64,7 +65,9 @@ class NumPyDialect(Dialect):
                     self.raises.add(done[op.loc, op.attrs["native"]])
                 elif op.name in ("check", "check_index") and op.loc is not None:
                     waiting.setdefault((op.loc, op.attrs["native"]), []).append(op)
-                elif checks := waiting.pop((op.loc, op.name), None):
+                elif checks := waiting.pop((op.loc, op.name), None) or (
+                    op.name == "store" and op.attrs["add"] and waiting.pop((op.loc, "load"), None)
+                ):
                     omitted.update(checks)
                     self.raises.add(op)
                 elif op.name == "divide" and (op.loc, None) in waiting:
@@ -87,6 +90,8 @@ class NumPyDialect(Dialect):
     def expression(self, op: Op, operands: Sequence[Node]) -> Node:
         if isinstance(op.prim, Elementwise):
             return self._elementwise(op, op.prim, operands)
+        if op.name in ("seeded", "draw"):
+            return self._random(op, operands)
         if isinstance(op.prim, Routine):
             return syntax.expression(op.prim.numpy.format(**op.attrs), *operands)
         if op.name in _SIMPLE:
@@ -261,6 +266,14 @@ class NumPyDialect(Dialect):
             None if v.type.is_object else n for v, n in zip(op.args[1:], operands[1:], strict=True)
         ]
         return syntax.expression("len(range(_0)[_1])", operands[0], gast.Slice(*bounds))
+
+    def _random(self, op: Op, operands: Sequence[Node]) -> Node:
+        if op.name == "draw":
+            call = super().expression(op, operands)
+        else:
+            call = syntax.call("np.random.default_rng", operands)
+        # Outside code may draw from the same generator, and is replayed, so this must be too.
+        return syntax.call("outside", [call.func, *call.args]) if self.calls_outside else call
 
     def _opaque(self, op: Op, operands: Sequence[Node]) -> Node:
         call, render = op.attrs["call"], self.module.render

@@ -179,7 +179,8 @@ class Memory(Aliases):
         return item in self._places
 
     def _is_visible(self, flow: Flow) -> bool:
-        if self.is_written(flow.target) or flow.target.type.is_list:
+        group = self.of(flow.target)
+        if group.writes or group.tangled or flow.target.type.is_list:
             return True
         return self.written_after(flow.source, flow.place)
 

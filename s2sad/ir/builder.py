@@ -18,7 +18,7 @@ from s2sad.errors import Location
 from s2sad.ir import shapes
 from s2sad.ir.nodes import Axis, Block, Const, Extent, Function, Op, Sliced, Stretch, Value, Var
 from s2sad.ir.primitive import CALL, FOR, IF, PRIMITIVES, WHILE, Primitive
-from s2sad.ir.types import INT, Type, join
+from s2sad.ir.types import INT, Type, join, refines
 
 _AFFINE = {"add": [1, 1], "subtract": [1, -1], "negative": [-1], "multiply": []}
 _MOST_TRIPS = 2**50  # no loop runs this long, so its counter cannot overflow
@@ -116,7 +116,7 @@ def emit(prim: Primitive, args: Sequence[Any], attrs: dict[str, Any] | None = No
 
     allocates = not prim.is_view(op) and any(var.type.in_memory for var in op.results)
     is_pure = cursor.immutable or not (allocates or prim.reads(op))
-    is_pure = is_pure and not any(v.type.is_list for v in (*op.args, *op.results))
+    op.is_pure = is_pure = is_pure and not any(v.type.is_list for v in (*op.args, *op.results))
     if len(op.results) == 1 and is_pure:
         folded = prim.fold(op)
         if folded is not None and _can_replace(op.result, folded):
@@ -136,7 +136,7 @@ def emit(prim: Primitive, args: Sequence[Any], attrs: dict[str, Any] | None = No
 def _can_replace(var: Var, other: Value) -> bool:
     if not var.type.is_array:
         return not other.type.is_array
-    layout_holds = var.type.layout == "A" or other.type.layout in ("C", var.type.layout)
+    layout_holds = refines(other.type.layout, var.type.layout)
     return var.type.dtype == other.type.dtype and var.shape == other.shape and layout_holds
 
 
@@ -200,7 +200,7 @@ def placeholder(of: Type) -> Value:
     if of.fields is not None:
         return apply("list_new", fields=of.fields)
     if of.is_object:
-        return Const(None)
+        return apply("seeded", 0) if of.weak else Const(None)
     return Const(of.dtype.type(0).item() if of.weak else of.dtype.type(0))
 
 

@@ -180,6 +180,7 @@ class Op:
     results: list[Var] = field(default_factory=list)
     blocks: list[Block] = field(default_factory=list)
     loc: Location | None = None
+    is_pure: bool = False  # known to read nothing that is ever written
 
     def __post_init__(self) -> None:
         self.name: str = self.prim.name
@@ -292,3 +293,9 @@ def producer(value: Value, name: str) -> Op | None:
     if isinstance(value, Var) and value.op is not None and value.op.prim.name == name:
         return value.op
     return None
+
+
+def pure_producer(value: Value, name: str) -> Op | None:
+    """The same, if its operands may be read again later: they will not have changed."""
+    op = producer(value, name)
+    return op if op and op.is_pure else None

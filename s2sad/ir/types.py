@@ -11,10 +11,11 @@ import numpy as np
 DType = np.dtype[Any]
 
 # What NumPy would make of the array: "C" is C-contiguous, "R" is row-major with gaps,
-# "F" is Fortran-contiguous and "A" is anything. Only "C" promises something about real memory.
-Layout = Literal["C", "R", "F", "A"]
+# "F" and "G" are the same for Fortran order, and "A" is anything.
+# Only "C" promises something about the memory that generated code really has.
+Layout = Literal["C", "R", "F", "G", "A"]
 
-_PYTHON_NAMES = {"b": "bool", "i": "int", "f": "float", "c": "complex"}
+_PYTHON_NAMES = {"b": "bool", "i": "int", "f": "float", "c": "complex", "O": "generator"}
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,7 @@ INT = Type(np.dtype(np.int64), weak=True)
 FLOAT = Type(np.dtype(np.float64), weak=True)
 COMPLEX = Type(np.dtype(np.complex128), weak=True)
 OBJECT = Type(np.dtype(object))
+GENERATOR = Type(np.dtype(object), weak=True)  # NumPy's, the one object that compiled code can hold
 WEAK = {"b": BOOL, "i": INT, "u": INT, "f": FLOAT, "c": COMPLEX}
 
 
@@ -127,6 +129,11 @@ def layout_of(value: np.ndarray[Any, Any]) -> Layout:
     return "R" if all(steps) and steps == sorted(steps, reverse=True) else "A"
 
 
+def refines(layout: Layout, other: Layout) -> bool:
+    """Whether all that is inferred from `other` still holds with `layout` in its place."""
+    return other in ("A", layout) or (layout, other) in (("C", "R"), ("F", "G"))
+
+
 def promote(*types: Type) -> DType:
     """NumPy 2's common dtype, in which Python's numbers give way to NumPy's."""
     return np.result_type(*(t.dtype.type(0).item() if t.weak else t.dtype for t in types))
@@ -146,6 +153,8 @@ def join(first: Type, second: Type) -> Type | None:
         narrow = any(t.kind == "f" and t.dtype.itemsize < 8 for t in (first, second))
         return None if narrow else Type(promote(first, second))
     if first.is_array and first.ndim == second.ndim and first.dtype == second.dtype:
-        ordered = {first.layout, second.layout} <= {"C", "R"}
-        return first.with_layout("R" if ordered else "A")
+        layouts = {first.layout, second.layout}
+        return first.with_layout(
+            "R" if layouts == {"C", "R"} else "G" if layouts == {"F", "G"} else "A"
+        )
     return None

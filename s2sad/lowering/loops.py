@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from s2sad.errors import UnsupportedError
 from s2sad.ir import builder as b
 from s2sad.ir.nodes import Block, Const, Function, Op, Value, Var
-from s2sad.ir.types import INT, Type, array
+from s2sad.ir.types import INT, OBJECT, Type, array
 from s2sad.lowering.fusion import Fusion, Nest
 from s2sad.lowering.nests import NestWriter
 from s2sad.lowering.operands import Operands, Uniform, flat_types, length_named, stretched
@@ -22,7 +22,7 @@ from s2sad.primitives.routines import Routine
 def refuse_uncompilable(entry: Function) -> None:
     for op in entry.all_ops():
         reason = None
-        if op.name == "opaque" or any(isinstance(v, Var) and v.type.is_object for v in op.args):
+        if op.name == "opaque" or any(isinstance(v, Var) and v.type == OBJECT for v in op.args):
             reason = "this needs the Python interpreter"
         elif isinstance(op.prim, Routine) and op.prim.compiled is None:
             reason = f"{op.name} has no compiled form"
@@ -87,7 +87,7 @@ class _Lowerer:
     def _receive(self, param: Var) -> list[Var]:
         if not param.type.is_array:
             self.operands.values[param] = number = Var(param.type, param.name)
-            return [] if param.type.is_object else [number]
+            return [] if param.type == OBJECT else [number]
         buffer = Var(array(param.type.dtype, 1), param.name)
         lengths = [Var(INT) for _ in param.shape]
         shape = [length_named(n, param.name or "array", axis) for axis, n in enumerate(lengths)]
@@ -110,7 +110,7 @@ class _Lowerer:
         elif op.name == "store":
             target, (value, *index) = operands.array(op.args[0]), map(operands.scalar, op.args[1:])
             target.store(target.wrapped(index), value, op.attrs["add"])
-        elif op.name == "matmul" or isinstance(op.prim, Routine):
+        elif op.name in ("matmul", "draw") or isinstance(op.prim, Routine):
             self._routine(op)
         elif op.results and op.result.type.is_array:
             operands.values[op.result] = self._array(op)

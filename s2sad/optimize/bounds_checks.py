@@ -15,7 +15,7 @@ def hoist_checks(entry: Function) -> None:
         """Whether failing before `op` has run could be told from failing after."""
         if op.prim.writes:
             return aliases.of(op.args[0]) in visible
-        return op.name in ("print", "opaque", "raise", "call")
+        return op.name in ("print", "opaque", "draw", "raise", "call")
 
     for block in [block for function in entry.reachable() for block in function.body.blocks()][
         ::-1

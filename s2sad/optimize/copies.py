@@ -49,7 +49,7 @@ def _require_copy(op: Op) -> None:
     if op.name == "broadcast":
         reason = "the array behind this read-only view is written"
         raise UnsupportedError(reason, op.loc, _ADD_A_COPY)
-    if source.type.layout != "F":
+    if source.type.layout not in "FG" or (op.name, source.type.layout) == ("contiguous", "G"):
         raise UnsupportedError(_AMBIGUOUS, op.loc, _ADD_A_COPY)
     # Fortran order must be copied if, and only if, two of its axes merge.
     old, new = b.dims(source), op.args[1:] if op.name == "reshape" else []
@@ -67,9 +67,16 @@ def protect(entry: Function, positions: Iterable[int]) -> None:
     memory = Memory(entry)
     chosen = [entry.params[k] for k in positions if memory.is_written(entry.params[k])]
     with b.at(b.Scope(Block())) as prologue, b.located(None):
-        copies: dict[Var, Value] = {p: b.named(arrays.copy(p), p.name) for p in chosen}
+        copies: dict[Var, Value] = {p: b.named(_copy_in_order(p), p.name) for p in chosen}
     entry.body.substitute(copies)
     entry.body.ops[:0] = prologue.ops
+
+
+def _copy_in_order(array: Value) -> Value:
+    if array.type.layout not in "FG":
+        return arrays.copy(array)
+    backwards = tuple(range(array.type.rank))[::-1]
+    return arrays.transpose(arrays.copy(arrays.transpose(array, axes=backwards)), axes=backwards)
 
 
 def own_results(entry: Function, may_share: Collection[int] = ()) -> None:
@@ -106,7 +113,8 @@ def _elide_in(
     lifetimes = Lifetimes(block, memory)
     local = {var for op in block.ops for var in op.results}
     for position, op in enumerate(block.ops):
-        if op.name != "copy" or not op.args[0].type.is_array:
+        # A copy that changes the order of the axes in memory changes what follows from it.
+        if op.name != "copy" or not op.args[0].type.is_array or op.args[0].type.layout not in "CR":
             continue
         source, result = op.args[0], op.result
         if {memory.of(source), memory.of(result)} & changed:

@@ -24,7 +24,7 @@ Index = tuple[int, ...]
 
 
 def _small_shape(value: Value) -> Index | None:
-    shape = static_shape(value) if value.type.is_array else None
+    shape = static_shape(value) if value.type.is_array and value.type.layout not in "FG" else None
     return shape if shape is not None and 0 < math.prod(shape) <= _MOST_ENTRIES else None
 
 

@@ -152,7 +152,7 @@ class _View(Linear):
 
     def infer(self, op: Op) -> Sequence[Type]:
         source, pattern = op.args[0].type, op.attrs["pattern"]
-        layout: Layout = "R" if source.layout in "CR" else "A"
+        layout: Layout = "R" if source.layout in "CR" else "G" if source.layout in "FG" else "A"
         rest = [s for s in subscripts(op) if s is not None]
         while rest and isinstance(rest[0], Value):
             rest.pop(0)
@@ -218,7 +218,8 @@ class _Transpose(Linear):
 
     def infer(self, op: Op) -> Sequence[Type]:
         source, axes = op.args[0].type, list(op.attrs["axes"])
-        layout: Layout = "F" if source.layout == "C" and axes == sorted(axes)[::-1] else "A"
+        flipped: dict[Layout, Layout] = {"C": "F", "R": "G", "F": "R", "G": "R"}
+        layout = flipped.get(source.layout, "A") if axes == sorted(axes)[::-1] else "A"
         return [source if axes == sorted(axes) else source.with_layout(layout)]
 
     def shapes(self, op: Op) -> Sequence[Shape]:
@@ -248,7 +249,7 @@ class _Reshape(Linear):
 
     def infer(self, op: Op) -> Sequence[Type]:
         source = op.args[0].type
-        layout: Layout = "A" if source.layout in "FA" else source.layout
+        layout: Layout = "A" if source.layout in "FGA" else source.layout
         return [array(source.dtype, len(op.args) - 1, layout)]
 
     def shapes(self, op: Op) -> Sequence[Shape]:

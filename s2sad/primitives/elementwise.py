@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from s2sad.ir import builder as b
-from s2sad.ir.nodes import UNBOUNDED, Bounds, Const, Op, Value, constant, producer
+from s2sad.ir.nodes import UNBOUNDED, Bounds, Const, Op, Value, constant, pure_producer
 from s2sad.ir.primitive import Adjoint, Primitive, Tangents
 from s2sad.ir.shapes import Shape, broadcast_shapes
 from s2sad.ir.types import WEAK, DType, Layout, Type, array_or_scalar, promote
@@ -41,7 +41,7 @@ def fresh_layout(operands: Sequence[Value]) -> Layout:
     if layouts <= {"C", "R"}:
         return "C"
     rank = max(v.type.rank for v in operands)
-    return "F" if layouts == {"F"} and all(v.type.rank in (0, rank) for v in operands) else "A"
+    return "F" if layouts <= {"F", "G"} and all(v.type.rank in (0, rank) for v in operands) else "A"
 
 
 @functools.cache
@@ -128,7 +128,7 @@ class Elementwise(Primitive):
         if all(isinstance(arg, Const) for arg in op.args):
             return self._fold_constants(op)
         for position, arg in enumerate(op.args):
-            if (spread := producer(arg, "broadcast")) is not None:
+            if (spread := pure_producer(arg, "broadcast")) is not None:
                 args = [*op.args[:position], spread.args[0], *op.args[position + 1 :]]
                 narrow = b.emit(self, args, op.attrs)[0]
                 if narrow.shape == op.result.shape:
@@ -235,6 +235,8 @@ class Cast(Elementwise):
             except OverflowError:
                 return None
             return Const(converted.item() if target.weak else converted)
-        if (inner := producer(source, "cast")) and inner.args[0].type.dtype == source.type.dtype:
+        if (inner := pure_producer(source, "cast")) and inner.args[
+            0
+        ].type.dtype == source.type.dtype:
             return b.convert(inner.args[0], target)
         return super().fold(op)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from s2sad.ir import builder as b
-from s2sad.ir.nodes import UNBOUNDED, Bounds, Const, Value, constant, producer
+from s2sad.ir.nodes import UNBOUNDED, Bounds, Const, Value, constant, pure_producer
 from s2sad.ir.types import FLOAT, INT
 from s2sad.primitives.elementwise import Cast, Elementwise, Over, Partial, Power, Where
 
@@ -193,7 +193,7 @@ def _is(value: Value, number: float) -> bool:
 
 
 def _negation_of(value: Value) -> Value | None:
-    op = producer(value, "negative")
+    op = pure_producer(value, "negative")
     return op.args[0] if op and value.type.kind in "fc" else None
 
 
@@ -252,7 +252,7 @@ def _simplify_multiply(first: Value, second: Value) -> Value | None:
         return -second
     if _is(first, 0) and second.type == INT:
         return first
-    product = producer(second, "multiply")
+    product = pure_producer(second, "multiply")
     if product and first.type.weak and product.args[1].type.element == second.type.element:
         factor = constant(product.args[0])
         exact = _is_power_of_two(factor) or _is_power_of_two(first.value)
@@ -278,7 +278,7 @@ def _simplify_where(condition: Value, first: Value, second: Value) -> Value | No
         return condition & first
     if first.type.kind == second.type.kind == "b" and _is(first, 1):
         return condition | second
-    opposite = producer(condition, "logical_not")
+    opposite = pure_producer(condition, "logical_not")
     return (
         where(opposite.args[0], second, first) if opposite and _is_bool(opposite.args[0]) else None
     )
@@ -299,10 +299,10 @@ def _simplify_logic(neutral: bool) -> Callable[[Value, Value], Value | None]:
 
 
 def _simplify_not(value: Value) -> Value | None:
-    if (inner := producer(value, "logical_not")) and _is_bool(inner.args[0]):
+    if (inner := pure_producer(value, "logical_not")) and _is_bool(inner.args[0]):
         return inner.args[0]
     for name, opposite in (("equal", not_equal), ("not_equal", equal)):
-        if inner := producer(value, name):
+        if inner := pure_producer(value, name):
             return opposite(*inner.args)
     return None
 

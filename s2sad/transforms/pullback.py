@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.driver.specialize import Outcome
+from s2sad.driver.specialize import Outcome, snapshot
 from s2sad.driver.tracebacks import add_users_lines
 from s2sad.ir import templates
 from s2sad.ir.templates import Display, Hole, Invoke, Literal, Template
@@ -37,10 +37,14 @@ class Pullback:
             for k, of in enumerate(self._types)
             if k in self._holes
         ]
+        inputs = {  # arrays are not changed by a run, but generators are
+            name: value if isinstance(value, np.ndarray) else snapshot(value)
+            for name, value in self._inputs.items()
+        }
         try:
             with self._journal.replaying(), np.errstate(all="ignore"):
                 run = self._specialisation.run_pullback
-                gradients: tuple[Any, ...] = run(**self._inputs, cotangents=seeds)
+                gradients: tuple[Any, ...] = run(**inputs, cotangents=seeds)
         except Exception as error:
             add_users_lines(error)
             raise

@@ -3,8 +3,9 @@
 import sys
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import njit, objmode, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
@@ -80,3 +81,10 @@ def use_huge_pages(typer: Any, buffer: Any) -> Any:
             builder.call(madvise, [page, size, ir.IntType(32)(14)])
 
     return types.void(buffer), generate
+
+
+@njit
+def seeded(seed: int) -> Any:
+    with objmode(generator="npy_rng"):
+        generator = np.random.default_rng(seed)
+    return generator
