@@ -42,8 +42,8 @@ class Cotangents:
         self.home: dict[Value, Frame] = {}
         self.shadows: dict[Value, Value] = {}
         self.current: Op
-        # The tangents of a rule that is being transposed, which the analysis has not seen.
-        self.linear: set[Value] = set()
+        # While a forward rule is being transposed: its tangents, which alone take cotangents.
+        self.linear: set[Value] | None = None
         # Cotangents left at a larger shape, as they may be while only element-wise rules apply.
         self._unsummed: dict[Value, Shape] = {}
         self._snapshots: dict[tuple[Op, Value], Op] = {}
@@ -53,7 +53,7 @@ class Cotangents:
         return self.frames[-1]
 
     def wants(self, value: Value) -> bool:
-        return value in self.linear or self.activity.is_active(value)
+        return self.activity.is_active(value) if self.linear is None else value in self.linear
 
     def needs_care(self, op: Op) -> bool:
         return self.current in self.at_risk

@@ -175,17 +175,18 @@ class _Reverser:
         saved.results = [v for v in map(adjoint.primal, op.results) if isinstance(v, Var)]
         with b.nested() as rule:
             tangents = op.prim.tangent(saved, unknowns, adjoint.needs_care(op))
-        adjoint.linear.update(filter(None, unknowns))
+        outer, linear = adjoint.linear, set[Value](filter(None, unknowns))
         linear_ops = []
         for step in rule.ops:
-            if any(arg in adjoint.linear for arg in step.args):
+            if any(arg in linear for arg in step.args):
                 linear_ops.append(step)
-                adjoint.linear.update(step.results)
+                linear.update(step.results)
             else:
                 b.append(step)
         adjoint.home.update(
             dict.fromkeys([*rule.defined(), *filter(None, unknowns)], adjoint.frame)
         )
+        adjoint.linear = linear
         for tangent, cotangent, result in zip(tangents, cotangents, op.results, strict=True):
             if tangent and cotangent:
                 adjoint.add(
@@ -195,6 +196,7 @@ class _Reverser:
                 )
         for step in reversed(linear_ops):
             self._reverse(step)
+        adjoint.linear = outer
         for arg, unknown in zip(op.args, unknowns, strict=True):
             if unknown and (cotangent := adjoint.take(unknown)):
                 adjoint.add(arg, cotangent)

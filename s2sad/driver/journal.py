@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -54,9 +54,14 @@ def outside(function: Any, /, *args: Any, **keywords: Any) -> Any:
     return result
 
 
-def print_once(*args: Any, **keywords: Any) -> None:
-    run = _local.run
-    run[2] += 1
-    if run[2] > run[0]._printed:
-        run[0]._printed = run[2]
-        print(*args, **keywords)
+def once(report: Callable[..., Any]) -> Callable[..., None]:
+    """`print` or one of its kin, made to skip the calls that an earlier run has made."""
+
+    def report_once(*args: Any, **keywords: Any) -> None:
+        run = _local.run
+        run[2] += 1
+        if run[2] > run[0]._printed:
+            run[0]._printed = run[2]
+            report(*args, **keywords)
+
+    return report_once

@@ -55,7 +55,9 @@ def load(generated: Generated, calls_outside: bool = False) -> Callable[..., Any
     module = cache.load_plain(generated.main.text, given | generated.objects)
     vars(module)["UnsupportedError"] = UnsupportedError
     if calls_outside:
-        vars(module).update(outside=journal.outside, print=journal.print_once)
+        vars(module).update(outside=journal.outside, print=journal.once(print))
+        for name in {"log_to", "warn_at", "extend_history"} & vars(module).keys():
+            setattr(module, name, journal.once(getattr(module, name)))
     tracebacks.register(module, generated.main)
     function: Callable[..., Any] = getattr(module, generated.name)
     return function

@@ -61,6 +61,14 @@ def spelled(value: Any) -> Node | None:
     return None
 
 
+def is_helper(value: Any) -> bool:
+    return str(getattr(value, "__module__", "")).startswith(runtime.__name__)
+
+
+def is_builtin(value: Any) -> bool:
+    return getattr(builtins, getattr(value, "__name__", ""), None) is value
+
+
 def _infix(function: Any) -> str:
     return (
         "_0 % _1" if function is operator.mod else "_0[_1]" if function is operator.getitem else ""
@@ -130,10 +138,12 @@ class Module:
 
     def refer(self, value: Any) -> Node:
         """An expression for any Python object."""
+        if is_helper(value):
+            return syntax.name(value.__name__)
         if not isinstance(value, np.ndarray | list) and (node := spelled(value)) is not None:
             return node
         stem = getattr(value, "__name__", None) or type(value).__name__.lower()
-        if getattr(builtins, stem, None) is value or value is UnsupportedError:
+        if is_builtin(value) or value is UnsupportedError:
             self.taken.add(stem)
             return syntax.name(stem)
         for name, known in self.objects.items():

@@ -16,7 +16,7 @@ import numpy as np
 
 from s2sad.emit import syntax
 from s2sad.emit.dialect import LOGIC, OPERATORS, Dialect, update
-from s2sad.emit.module import Module, spelled
+from s2sad.emit.module import Module, is_builtin, is_helper, spelled
 from s2sad.emit.syntax import Node
 from s2sad.errors import UnsupportedError
 from s2sad.ir import templates
@@ -232,16 +232,8 @@ class NumbaDialect(Dialect):
 
     def _print(self, op: Op, operands: Sequence[Node]) -> list[Node]:
         for value in templates.literals(op.attrs["call"]):
-            if spelled(value) is None and value not in (
-                print,
-                str,
-                repr,
-                tuple,
-                list,
-                dict,
-                operator.mod,
-                operator.getitem,
-            ):
+            is_operator = value is operator.mod or value is operator.getitem
+            if not (spelled(value) or is_builtin(value) or is_helper(value) or is_operator):
                 raise UnsupportedError(
                     "compiled code can print only numbers, arrays and text", op.loc
                 )

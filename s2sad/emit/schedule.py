@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from s2sad.ir.nodes import Block, Function, Op, Value, Var
 
 _LARGEST_EXPRESSION = 9
+_REPEAT_OPERANDS = ("check_index", "expect")
+_MAY_SKIP_OPERANDS = ("where", "logical_and", "logical_or")
 
 
 def line_of(op: Op) -> tuple[str, int] | None:
@@ -85,12 +87,10 @@ class Schedule:
             if self.is_free(op) or is_alias:
                 self.inlined.add(op.result)
                 continue
-            repeats_operands = op.name in ("check_index", "expect")
-            size, ordered = (
-                (1, False)
-                if repeats_operands
-                else absorb(op.args[: 2 if op.name == "for" else None], line_of(op))
-            )
+            size, ordered = 1, False
+            if op.name not in _REPEAT_OPERANDS:
+                line = object() if op.name in _MAY_SKIP_OPERANDS and self.raises else line_of(op)
+                size, ordered = absorb(op.args[: 2 if op.name == "for" else None], line)
             if op.blocks or op.prim.effect or op.prim.writes or op.name == "call":
                 waiting = {v: state for v, state in waiting.items() if not state[1]}
             elif len(op.results) == 1 and op.result.name is None and self.used[op.result] == 1:

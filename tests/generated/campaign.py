@@ -17,9 +17,14 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
+
+import s2sad
+
 from . import compare
 from .grammar import RULES
-from .programs import generate
+from .interpreted import interpret_kernels
+from .programs import MAX_SOURCE_LINES, generate
 from .reducer import reduce
 from .trial import attempt
 
@@ -48,7 +53,7 @@ def save(found, options, suffix=""):
 
 
 def try_seed(options, seed):
-    source = generate(seed, options.without)
+    source = generate(seed, options.without, longest=options.lines)
     return Found(seed, source, attempt(source, options.backend, options.timeout))
 
 
@@ -102,12 +107,14 @@ def run(pool, options):
     return 1 if kinds else 0
 
 
-def warm_up_numba():
-    """Once here, not in every forked process."""
-    import numba
-    import numpy as np
+def _touches_the_prelude(x):
+    return np.dot(x, np.arange(len(x))) + np.mean(np.clip(np.concatenate([x, x]).flatten(), 0, 2))
 
-    numba.njit(lambda x: np.empty(3).size + x[0])(np.ones(1))
+
+def warm_up(backend):
+    """Once here, not in every forked process."""
+    s2sad.grad(_touches_the_prelude, backend=backend)(np.ones(2))
+    __import__("scipy.sparse.csgraph")
 
 
 def parse(argv):
@@ -120,6 +127,8 @@ def parse(argv):
     add("--count", type=int, default=1000, help="programs to try (default: %(default)s)")
     add("--seed", type=int, default=0, help="of the first program (default: %(default)s)")
     add("--backend", choices=("numpy", "numba"), default="numpy")
+    add("--interpret", action="store_true", help="run Numba source as Python, without compiling it")
+    add("--lines", type=int, default=MAX_SOURCE_LINES, help="the longest program")
     add("--out", type=Path, required=True, metavar="DIR", help="where failures are saved")
     add("--jobs", type=int, default=os.cpu_count(), help="default: one per core")
     add("--timeout", type=int, default=180, help="seconds per program (default: %(default)s)")
@@ -136,11 +145,12 @@ def parse(argv):
 def main(argv=None):
     options = parse(argv)
     options.out.mkdir(parents=True, exist_ok=True)
-    if options.backend == "numba":
-        warm_up_numba()
+    if options.interpret:
+        interpret_kernels()
     with tempfile.TemporaryDirectory(prefix="s2sad-campaign-") as cache:
         os.environ["S2SAD_CACHE_DIR"] = cache
         os.environ.setdefault("S2SAD_VERIFY", "1")
+        warm_up(options.backend)
         fork = multiprocessing.get_context("fork")
         pool = concurrent.futures.ProcessPoolExecutor(options.jobs, mp_context=fork)
         try:

@@ -20,7 +20,7 @@ POINTS = 3
 SECOND_ORDER_SHARE = 0.2
 
 
-def programs(stream=0):
+def programs(stream=0, longest=MAX_SOURCE_LINES):
     """A strategy of `(seed, source)`; different streams share no seeds.
 
     Hypothesis draws only the seed. Its own choices lean to the smallest programs and its
@@ -29,16 +29,16 @@ def programs(stream=0):
     seeds = strategies.binary(min_size=3, max_size=3).map(
         lambda drawn: (stream << 24) + int.from_bytes(drawn)
     )
-    return seeds.map(lambda seed: (seed, generate(seed)))
+    return seeds.map(lambda seed: (seed, generate(seed, longest=longest)))
 
 
-def generate(seed, without=(), used=None):
+def generate(seed, without=(), used=None, longest=MAX_SOURCE_LINES):
     """The first draft that is tame, mostly runs, and has a slope. `used` collects its rules."""
     rng = random.Random(seed)
-    for _ in range(1000):
+    for _ in range(5000):
         module = Module(rng, without)
         source = draft(module)
-        if source[: source.index("def points")].count("\n") > MAX_SOURCE_LINES:
+        if source[: source.index("def points")].count("\n") > longest:
             continue
         with contextlib.suppress(Untame, FloatingPointError, OverflowError):
             coverage, slope = vet(source)

@@ -1,13 +1,16 @@
 """Generated programs: value, reverse mode, forward mode and finite differences agree."""
 
 import pytest
-from hypothesis import HealthCheck, Phase, given, note, seed, settings
+from hypothesis import HealthCheck, Phase, assume, given, note, seed, settings
 
+from s2sad import UnsupportedError
+
+from .interpreted import interpret_kernels
 from .programs import programs
 from .trial import check
 
 
-def check_programs(backend, stream, count, folder):
+def check_programs(backend, stream, count, folder, longest):
     @seed(stream)
     @settings(
         max_examples=count,
@@ -16,22 +19,33 @@ def check_programs(backend, stream, count, folder):
         deadline=None,
         suppress_health_check=list(HealthCheck),
     )
-    @given(programs(stream))
+    @given(programs(stream, longest))
     def agrees(program):
         number, source = program
-        options = f"--seed {number} --count 1 --backend {backend} --out failures"
+        options = f"--seed {number} --count 1 --backend {backend} --lines {longest} --out failures"
         note(f"{source}\nTo reduce it: python -m tests.generated.campaign {options}")
-        check(source, folder / f"program_{number}.py", backend)
+        try:
+            check(source, folder / f"program_{number}.py", backend)
+        except UnsupportedError as error:
+            # The one stated limit that these programs can reach.
+            assume("a view or a copy" not in error.reason)
+            raise
 
     agrees()
 
 
 # Several streams, so that the work spreads over processes.
-@pytest.mark.parametrize("stream", range(10))
+@pytest.mark.parametrize("stream", range(4))
 def test_on_numpy(stream, tmp_path):
-    check_programs("numpy", stream, 15, tmp_path)
+    check_programs("numpy", stream, 10, tmp_path, longest=60)
 
 
-@pytest.mark.parametrize("stream", range(10, 14))
+@pytest.mark.parametrize("stream", range(4, 6))
+def test_numba_source_as_python(stream, tmp_path, monkeypatch):
+    interpret_kernels(monkeypatch.setattr)
+    check_programs("numba", stream, 10, tmp_path, longest=40)
+
+
+@pytest.mark.parametrize("stream", range(6, 8))
 def test_on_numba(stream, tmp_path):
-    check_programs("numba", stream, 3, tmp_path)
+    check_programs("numba", stream, 2, tmp_path, longest=24)

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from importlib import resources
 
 _FILES = {
-    "numpy": ("shared", "plain", "signals", "linalg_plain"),
-    "numba": ("shared", "intrinsics", "compiled", "linalg_compiled"),
+    "numpy": ("shared", "reports", "plain", "signals", "linalg_plain", "fourier"),
+    "numba": ("shared", "reports", "intrinsics", "compiled", "linalg_compiled", "special"),
 }
 
 
