@@ -6,11 +6,13 @@ from s2sad.primitives import (
     effects,
     elementwise,
     extents,
+    fourier,
     functions,
     linalg,
     lists,
     reductions,
     routines,
+    special,
     writes,
 )
 
@@ -20,10 +22,12 @@ __all__ = [
     "effects",
     "elementwise",
     "extents",
+    "fourier",
     "functions",
     "linalg",
     "lists",
     "reductions",
     "routines",
+    "special",
     "writes",
 ]

@@ -1,4 +1,4 @@
-"""Cholesky, eigenvalue, singular value and QR decompositions, on stacks of matrices.
+"""Cholesky, LU, eigenvalue, singular value and QR decompositions, on stacks of matrices.
 
 Design note (ties). Vectors that belong to a repeated value, and two or more columns that only
 complete a basis, are an arbitrary choice of LAPACK's. Their derivative is NaN, since any finite
@@ -74,6 +74,17 @@ def _cholesky_tangent(results: Values, _: Values, tangents: Values) -> list[Valu
     return [product(lower, relative), None]
 
 
+def _packed_lu_tangent(results: Values, _: Values, tangents: Values) -> list[Value]:
+    (packed,) = results
+    half = triangular_solve(packed, tangents[0], lower=True, transposed=False, unit=True)
+    both = swapped(
+        triangular_solve(packed, swapped(half), lower=False, transposed=True, unit=False)
+    )
+    below = triangle(both, lower=True, strict=True)
+    of_lower = below + product(triangle(packed, lower=True, strict=True), below)
+    return [of_lower + product(both - below, triangle(packed, lower=False))]
+
+
 def _eigh_tangent(results: Values, _: Values, tangents: Values, upper: bool) -> list[Value | None]:
     values, vectors, _status = results
     coupling = product(hermitian(vectors), product(_mirrored(tangents[0], upper), vectors))
@@ -81,48 +92,61 @@ def _eigh_tangent(results: Values, _: Values, tangents: Values, upper: bool) -> 
     return [b.convert(_diagonal(coupling), _REAL), turned, None]
 
 
-def _singular_vectors_tangent(own: Value, values: Value, other: Value, tangent: Value) -> Value:
-    """That of U, given V and the tangent of A; or that of V, given U and that of A.T."""
-    _, length, count = b.dims(own)
-    padded = resized(arrays.expand(values, [1]), 1, count)
-    moved = resized(product(tangent, other), length, count)
-    coupling = product(swapped(own), moved)
-    scaled = coupling * padded
-    in_a_row = reductions.total(padded, axes=(1,))
-    turned = product(own, _rotation(scaled + swapped(scaled), in_a_row, tangent, squared=True))
+def _completed(basis: Value, within: Value, leaving: Value) -> Value:
+    """The tangent of a square `basis`, given that of its leading columns.
+
+    That is the sum of a part `within` their span and a part `leaving` it, which the rest must dodge.
+    """
+    _, length, short = b.dims(leaving)
+    overlaps = reductions.matmul(swapped(leaving), basis, careful=True)
+    dodging = -product(resized(basis, length, short), overlaps)
+    leading = within + leaving
+    rest = dodging + chain(_undefined(leading), where(length - short > 1, math.nan, 0.0))
+    return where(positions(basis)[1] < short, resized(leading, length, length), rest)
+
+
+def _singular_vectors_tangent(own: Value, values: Value, moved: Value) -> tuple[Value, Value]:
+    """That of U within and leaving its span, given d(A) @ V; or that of V, given d(A).T @ U."""
+    _, length, short = b.dims(own)
+    coupling, in_a_row = product(swapped(own), moved), arrays.expand(values, [1])
+    scaled = coupling * in_a_row
+    within = product(own, _rotation(scaled + swapped(scaled), values, moved, squared=True))
     # A square `own` leaves nothing outside its span but rounding, which must not be magnified.
-    is_tall = length > count
-    leaving = where(is_tall, 1.0 / where(is_tall, padded, 1.0), 0.0)
-    return turned + chain(moved - product(own, coupling), leaving)
+    is_tall = length > short
+    gain = where(is_tall, 1.0 / where(is_tall, in_a_row, 1.0), 0.0)
+    return within, chain(moved - product(own, coupling), gain)
 
 
-def _svd_tangent(results: Values, operands: Values, tangents: Values, **_: Any) -> list[Any]:
-    (u, values, vt, _status), of_a = results, tangents[0]
-    v, (_count, m, n), short = swapped(vt), b.dims(operands[0]), operands[1]
-    slopes = reductions.total(resized(u, m, short) * product(of_a, resized(v, n, short)), axes=(1,))
+def _svd_tangent(results: Values, operands: Values, tangents: Values, full: bool) -> list[Any]:
+    (whole_u, values, vt, _status), of_a = results, tangents[0]
+    whole_v, (_, m, n), short = swapped(vt), b.dims(operands[0]), operands[1]
+    u, v = (resized(whole_u, m, short), resized(whole_v, n, short)) if full else (whole_u, whole_v)
+    moved = product(of_a, v)
+    left = _singular_vectors_tangent(u, values, moved)
+    right = _singular_vectors_tangent(v, values, product(swapped(of_a), u))
     return [
-        _singular_vectors_tangent(u, values, v, of_a),
-        where(values.eq(0), 0.0, slopes),  # as for abs
-        swapped(_singular_vectors_tangent(v, values, u, swapped(of_a))),
+        _completed(whole_u, *left) if full else left[0] + left[1],
+        where(values.eq(0), 0.0, reductions.total(u * moved, axes=(1,))),  # as for abs
+        swapped(_completed(whole_v, *right) if full else right[0] + right[1]),
         None,
     ]
 
 
 def _qr_tangent(results: Values, operands: Values, tangents: Values, full: bool) -> list[Value]:
-    (q, r), of_a, short = results, tangents[0], operands[1]
-    _, m, count = b.dims(q)
+    (whole_q, whole_r), of_a = results, tangents[0]
+    (_, m, n), short = b.dims(operands[0]), operands[1]
+    q, r = (resized(whole_q, m, short), resized(whole_r, short, n)) if full else results
     leading = swapped(resized(of_a, m, short))
     form = {"lower": False, "transposed": True, "unit": False}
-    moved = resized(swapped(triangular_solve(resized(r, short, short), leading, **form)), m, count)
+    moved = swapped(triangular_solve(resized(r, short, short), leading, **form))
     coupling = product(swapped(q), moved)
     below = triangle(coupling, lower=True, strict=True)
     rotation = below - swapped(below)
     of_r = triangle(product(swapped(q), of_a) - product(rotation, r), lower=False)
+    within, leaving = product(q, rotation), moved - product(q, coupling)
     if full:
-        row, column = positions(rotation)
-        is_free = (row >= short) & (column >= short) & row.ne(column)
-        rotation = rotation + chain(_undefined(of_a), where(is_free, math.nan, 0.0))
-    return [moved + product(q, rotation - coupling), of_r]
+        return [_completed(whole_q, within, leaving), resized(of_r, m, n)]
+    return [within + leaving, of_r]
 
 
 def _pinv_tangent(results: Values, operands: Values, tangents: Values) -> list[Value]:
@@ -152,11 +176,18 @@ cholesky = MatrixRoutine(
     "cholesky_factors(_0)",
     tangent=_cholesky_tangent,
 )
-eigh = MatrixRoutine(
-    "eigh",
-    lambda a, upper: [(np.float64, a.shape[:2]), *like_first(a), _STATUS],
-    "eigh_factors(_0, np.bool_({upper}))",
-    tangent=_eigh_tangent,
+eigh, scipy_eigh = (
+    MatrixRoutine(
+        name,
+        lambda a, upper: [(np.float64, a.shape[:2]), *like_first(a), _STATUS],
+        f"{helper}(_0, np.bool_({{upper}}))",
+        tangent=_eigh_tangent,
+    )
+    for name, helper in (("eigh", "eigh_factors"), ("scipy_eigh", "eigh_by_representations"))
+)
+# Takes a matrix with its rows in pivot order, and its factors; gives L and U in one matrix.
+packed_lu = MatrixRoutine(
+    "packed_lu", like_first, "_1.transpose(0, 2, 1).copy()", tangent=_packed_lu_tangent
 )
 # These two take real matrices, and the smaller of their two lengths.
 svd = MatrixRoutine(

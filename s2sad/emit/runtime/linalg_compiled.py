@@ -46,6 +46,7 @@ dgetrf = fortran_routine("lapack", "dgetrf")
 dgetrs = fortran_routine("lapack", "dgetrs")
 dpotrf = fortran_routine("lapack", "dpotrf")
 dsyevd = fortran_routine("lapack", "dsyevd")
+dsyevr = fortran_routine("lapack", "dsyevr")
 dgesdd = fortran_routine("lapack", "dgesdd")
 dgeqrf = fortran_routine("lapack", "dgeqrf")
 dorgqr = fortran_routine("lapack", "dorgqr")
@@ -94,7 +95,7 @@ def identity_matrices(count: int, rows: int, columns: int) -> Any:
 
 @njit
 def lu_factors(a: Any) -> Any:
-    """The transposes of LAPACK's packed factors, its pivots, and whether none of them is zero."""
+    """The transposes of LAPACK's packed factors, its pivots from 1, and whether U is regular."""
     count, n, _ = a.shape
     factors, pivots, regular = transposed_matrices(a), np.empty((count, n), np.int32), True
     for k in range(count if n else 0):
@@ -184,6 +185,20 @@ def eigh_factors(a: Any, upper: bool) -> Any:
     for k in range(count if n else 0):
         problem = (OPTION_V, OPTION_U if upper else OPTION_L, n, vectors[k], n, values[k])
         converged &= dsyevd(problem + (work, work.size, integers, integers.size)) == 0
+    return values, transposed_matrices(vectors), converged
+
+
+@njit
+def eigh_by_representations(a: Any, upper: bool) -> Any:
+    """SciPy's choice of algorithm, which gives the vectors other signs than NumPy's."""
+    count, n, _ = a.shape
+    values, vectors, scratch = np.empty((count, n)), np.empty(a.shape), transposed_matrices(a)
+    work, integers = np.empty(70 * n), np.empty(10 * n, np.int32)
+    support, converged = np.empty(2 * n, np.int32), True
+    for k in range(count if n else 0):
+        problem = (OPTION_V, OPTION_A, OPTION_U if upper else OPTION_L, n, scratch[k], n)
+        wanted = (0.0, 0.0, 1, n, 0.0, n, values[k], vectors[k], n, support)
+        converged &= dsyevr(problem + wanted + (work, work.size, integers, integers.size)) == 0
     return values, transposed_matrices(vectors), converged
 
 

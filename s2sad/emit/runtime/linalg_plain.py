@@ -1,4 +1,4 @@
-"""Linear algebra for NumPy source, on stacks of matrices. Failure is a result, never an exception."""
+"""Linear algebra for NumPy source, on stacks of matrices. They report failure, and never raise."""
 
 from typing import Any
 
@@ -14,19 +14,19 @@ def resized_matrices(a: Any, rows: int, columns: int) -> Any:
 
 
 def lu_factors(a: Any) -> Any:
-    """The transposes of LAPACK's packed factors, its pivots, and whether none of them is zero."""
+    """The transposes of LAPACK's packed factors, its pivots from 1, and whether U is regular."""
     factors, pivots = np.empty(a.shape, a.dtype), np.empty(a.shape[:2], np.int32)
     getrf = scipy.linalg.get_lapack_funcs("getrf", [a])
     for k in range(len(a) if a.size else 0):
         factors[k].T[...], pivots[k], _ = getrf(a[k])
-    return factors, pivots, factors.diagonal(0, 1, 2).all()
+    return factors, pivots + 1, factors.diagonal(0, 1, 2).all()
 
 
 def lu_solution(factors: Any, pivots: Any, b: Any, transposed: bool) -> Any:
     x = np.empty(b.shape, b.dtype)
     getrs = scipy.linalg.get_lapack_funcs("getrs", [factors])
     for k in range(len(b) if b.size else 0):
-        x[k] = getrs(factors[k].T, pivots[k], b[k], int(transposed))[0]
+        x[k] = getrs(factors[k].T, pivots[k] - 1, b[k], int(transposed))[0]
     return x
 
 
@@ -39,7 +39,7 @@ def triangular_solution(a: Any, b: Any, lower: bool, transposed: bool, unit: boo
 
 
 def pivoting_signs(pivots: Any) -> Any:
-    return (-1.0) ** (pivots != np.arange(pivots.shape[1])).sum(axis=1)
+    return (-1.0) ** (pivots - 1 != np.arange(pivots.shape[1])).sum(axis=1)
 
 
 def lu_slogdet(factors: Any, pivots: Any) -> Any:
@@ -78,6 +78,15 @@ def eigh_factors(a: Any, upper: bool) -> Any:
         return *map(np.ascontiguousarray, np.linalg.eigh(a, "U" if upper else "L")), np.True_
     except np.linalg.LinAlgError:
         return np.full(a.shape[:2], np.nan), np.full(a.shape, np.nan, a.dtype), np.False_
+
+
+def eigh_by_representations(a: Any, upper: bool) -> Any:
+    """SciPy's choice of algorithm, which gives the vectors other signs than NumPy's."""
+    values, vectors, converged = np.empty(a.shape[:2]), np.empty(a.shape), np.True_
+    for k in range(len(a) if a.size else 0):
+        values[k], vectors[k], *_, info = scipy.linalg.lapack.dsyevr(a[k], lower=not upper)
+        converged &= info == 0
+    return values, vectors, converged
 
 
 def svd_factors(a: Any, full: bool) -> Any:

@@ -95,12 +95,12 @@ def cholesky(a: Any, /, *, upper: Any = False) -> Any:
     return unstacked(flipped(lower) if upper else lower, a.shape[:-2], dtype)
 
 
-def _eigenpairs(a: Any, triangle: Any) -> Any:
+def eigenpairs(a: Any, triangle: Any, routine: Any = decompositions.eigh) -> Any:
     if triangle.upper() not in ("L", "U"):
         raise ValueError("UPLO argument must be 'L' or 'U'")
     dtype, upper = inexact_type(a), triangle.upper() == "U"
     square = square_layers(a, dtype)
-    values, vectors, has_converged = primitive(decompositions.eigh, square, upper=upper)
+    values, vectors, has_converged = primitive(routine, square, upper=upper)
     if not has_converged:
         raise LinAlgError("Eigenvalues did not converge")
     stack = a.shape[:-2]
@@ -112,12 +112,12 @@ def eigh(a: Any, UPLO: Any = "L") -> Any:
     a = square_matrices(a)
     if a.dtype.kind == "c":  # the rule does not follow LAPACK's choice of each vector's phase
         return named(_EighResult, *on_constants(np.linalg.eigh, a, UPLO))
-    return named(_EighResult, *_eigenpairs(a, UPLO))
+    return named(_EighResult, *eigenpairs(a, UPLO))
 
 
 @implements(np.linalg.eigvalsh)
 def eigvalsh(a: Any, UPLO: Any = "L") -> Any:
-    return _eigenpairs(square_matrices(a), UPLO)[0]
+    return eigenpairs(square_matrices(a), UPLO)[0]
 
 
 def _singular_triples(a: Any, full: Any) -> Any:
