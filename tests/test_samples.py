@@ -12,3 +12,13 @@ def test_fit_ode_recovers_the_parameters():
     rows = re.findall(r"^[a-z ]+ +[\d.]+ +([\d.]+) +[\d.]+$", shown, re.MULTILINE)
     assert [float(fitted) for fitted in rows] == pytest.approx([1.5, 1.0, 3.0, 1.0], rel=0.03)
     assert "def value_and_grad_misfit(" in shown
+
+
+@pytest.mark.parametrize(
+    ("sample", "count"), [("find_planets", 10), ("tune_neuron", 3), ("date_tree", 6)]
+)
+def test_fit_is_near_the_truth(sample, count):
+    shown = run_python(f"samples/{sample}.py")
+    rows = re.findall(r"^[a-z]+ .*?(-?[\d.]+) +(-?[\d.]+)$", shown, re.MULTILINE)
+    fitted, true = ([float(row[k]) for row in rows] for k in range(2))
+    assert len(rows) == count and fitted == pytest.approx(true, rel=0.1)

@@ -144,11 +144,8 @@ def write_result(out: Any, result: Any, where: Any = True, add: bool = False) ->
         fail(TypeError("return arrays must be of ArrayType"))
     value = operand(result)
     if not (value.type.weak or np.can_cast(value.type.dtype, out.type.dtype, "same_kind")):
-        fail(
-            TypeError(
-                f"Cannot cast output from {value.type.dtype} to {out.type.dtype} with rule 'same_kind'"
-            )
-        )
+        change = f"from {value.type.dtype} to {out.type.dtype}"
+        fail(TypeError(f"Cannot cast output {change} with rule 'same_kind'"))
     if where is not True:
         value = elementwise(f.where, where, value, out)
     require(value.type.rank <= out.type.rank, ValueError, "non-broadcastable output operand")
@@ -186,6 +183,11 @@ def binary(name: str, left: Any, right: Any) -> Any:
                 )
             if (result := calls.call(hook, [second])) is not NotImplemented:
                 return result
+    if name == "ne" and any(
+        isinstance(side, v.Ref | v.External) and objects.special(side, "__eq__")
+        for side in (left, right)
+    ):
+        return v.known(~b.as_value(truth(binary("eq", left, right))))
     is_numpy = any(v.is_numeric(x) and not b.as_value(x).type.weak for x in (left, right))
     if (v.is_numeric(left) and v.is_numeric(right)) or (
         is_numpy
@@ -310,9 +312,12 @@ def _on_containers(name: str, left: Any, right: Any) -> Any:
         equal = b.as_value(_are_equal(left, right, kinds))
         return v.known(equal if name == "eq" else ~equal)
     if name in _MIRRORED and all(map(containers.is_sequence, (left, right))):
-        refuse(
-            "ordering tuples or lists of run-time values is not supported", "compare their items"
-        )
+        return _in_order(name, iteration.items(left), iteration.items(right))
+    if any(isinstance(side, v.View | frozenset) for side in (left, right)):
+        sets = (frozenset(map(containers.key_of, iteration.items(x))) for x in (left, right))
+        return computed(_python_operator(name), *sets)
+    if texts.is_text(left) or texts.is_text(right):
+        return computed(_python_operator(name), *map(containers.key_of, (left, right)))
     fail(
         TypeError(
             f"unsupported operand types for {name}: '{kinds[0].__name__}' and '{kinds[1].__name__}'"
@@ -320,17 +325,33 @@ def _on_containers(name: str, left: Any, right: Any) -> Any:
     )
 
 
+def _in_order(name: str, first: list[Any], second: list[Any]) -> Any:
+    """Sequences are ordered by the first items in which they differ."""
+    if not (first and second):
+        return _python_operator(name)(len(first), len(second))
+    return control.branch(
+        truth(binary("eq", first[0], second[0])),
+        lambda: _in_order(name, first[1:], second[1:]),
+        lambda: truth(binary(name, first[0], second[0])),
+    )
+
+
 def _are_equal(left: Any, right: Any, kinds: tuple[type, type]) -> Any:
     if any(all(issubclass(kind, cls) for kind in kinds) for cls in (tuple, list)):
         first, second = iteration.items(left), iteration.items(right)
         equal = b.as_value(len(first) == len(second))
-        for pair in zip(first, second, strict=False):
-            equal = equal & truth(binary("eq", *pair))
+        for mine, other in zip(first, second, strict=False):
+            if mine is not other or v.is_number(mine):
+                equal = equal & truth(binary("eq", mine, other))
         return equal
-    if kinds[0] is kinds[1] and (
-        kinds[0] in (str, dict, range) or hasattr(kinds[0], "__dataclass_fields__")
-    ):
-        refuse("comparing these values is not supported", "compare their parts")
+    if kinds == (str, str):
+        return texts.spelled_out(left) == texts.spelled_out(right)
+    if containers.is_dict(left) and containers.is_dict(right):
+        mine, other = containers.held(left), containers.held(right)
+        values = tuple(mine.values()), tuple(map(other.get, mine))
+        return mine.keys() == other.keys() and binary("eq", *values)
+    if kinds == (range, range) or isinstance(left, v.View) or isinstance(right, v.View):
+        refuse("comparing these values is not supported", "make them lists first")
     return kinds[0] is kinds[1] and objects.identical(left, right)
 
 
@@ -371,6 +392,8 @@ def in_place(name: str, target: Any, value: Any) -> Any:
     if objects.type_of_value(target) is list and name == "add":
         containers.extend(target, value)
         return target
+    if isinstance(target, v.GrowingList | v.Listed) and objects.type_of_value(target) is list:
+        containers.make_editable(target)
     if v.is_object(target) or (v.is_array(target) and v.is_object(value)):
         return outside.call(getattr(operator, f"i{name}"), [target, value])
     if isinstance(target, v.Ref | v.External):

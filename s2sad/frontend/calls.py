@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import inspect
 import types
 from collections.abc import Mapping, Sequence
@@ -13,7 +14,7 @@ from s2sad.errors import UnsupportedError
 from s2sad.frontend import arithmetic, containers, control, derivatives, functions, objects, outside
 from s2sad.frontend import values as v
 from s2sad.frontend.inputs import is_library, is_prelude
-from s2sad.frontend.registry import NATIVE, stand_in
+from s2sad.frontend.registry import NATIVE, TAKE_CHOICES, TAKE_OBJECTS, stand_in
 from s2sad.frontend.state import Restart, computed, fail, here, refuse, trace
 from s2sad.ir import builder as b
 from s2sad.ir.types import type_of
@@ -50,6 +51,10 @@ _PURE_BUILTINS = (
     pow,
 )
 _IMMUTABLE = (str, bytes, tuple, frozenset, np.dtype, *v.NUMBERS)
+
+
+class _FinalRefusal(UnsupportedError):
+    """Running the enclosing helper as it is would be no better."""
 
 
 def call(function: Any, args: Sequence[Any] = (), keywords: Mapping[str, Any] | None = None) -> Any:
@@ -96,7 +101,7 @@ def _call_users_function(
         if (
             not is_helper
             or error in current.facts.opaque.values()
-            or getattr(error, "is_final", False)
+            or isinstance(error, _FinalRefusal)
         ):
             raise
         current.facts.opaque[site] = error
@@ -105,13 +110,11 @@ def _call_users_function(
 
 def _call_known(function: Any, args: list[Any], keywords: dict[str, Any]) -> Any:
     if any(function is builtin for builtin in _REFLECTION):
-        error = UnsupportedError(
+        raise _FinalRefusal(
             f"`{function.__name__}` hides which values are used",
             b.cursor.loc,
             "write the code out, and pass values by name",
         )
-        error.is_final = True  # type: ignore[attr-defined]
-        raise error
     if isinstance(function, types.FunctionType) and function in INTRINSICS:
         return derivatives.intrinsic(function, args, keywords)
     is_ours = isinstance(function, types.FunctionType) and (
@@ -122,14 +125,16 @@ def _call_known(function: Any, args: list[Any], keywords: dict[str, Any]) -> Any
         return _call_stand_in(function, replacement, args, keywords)
     if isinstance(function, type) and issubclass(function, BaseException):
         return v.Deferred(function, tuple(args), tuple(keywords.items()))
-    if isinstance(function, type) and not is_library(function):
+    if isinstance(function, type) and issubclass(function, enum.Enum):
+        return computed(function, *map(containers.key_of, args))
+    if isinstance(function, type) and (not is_library(function) or objects.is_ours(function)):
         return objects.construct(function, args, keywords)
     return _call_unknown(function, args, keywords)
 
 
 def _call_stand_in(original: Any, function: Any, args: list[Any], keywords: dict[str, Any]) -> Any:
     values = [*args, *keywords.values()]
-    if control.has_choice(*values) and not getattr(function, "takes_choices", False):
+    if control.has_choice(*values) and function not in TAKE_CHOICES:
         count = len(args)
         return control.dispatch(
             lambda *chosen: _call_stand_in(
@@ -148,11 +153,7 @@ def _call_stand_in(original: Any, function: Any, args: list[Any], keywords: dict
         if original is function:
             refuse(f"these arguments are not supported: {error}")
         return _call_unknown(original, args, keywords)
-    if (
-        original is not function
-        and any(map(v.is_object, values))
-        and not getattr(function, "takes_objects", False)
-    ):
+    if original is not function and any(map(v.is_object, values)) and function not in TAKE_OBJECTS:
         return outside.call(original, args, keywords)
     result = (
         function(*args, **given) if function in NATIVE else functions.call(function, args, given)
@@ -180,7 +181,7 @@ def _call_unknown(function: Any, args: list[Any], keywords: dict[str, Any]) -> A
         named = dict(zip(keywords, plain[len(args) :], strict=True))
         with np.errstate(all="ignore"):
             return adopt(computed(function, *plain[: len(args)], **named))
-    if isinstance(function, v.Choice) or inspect.isgeneratorfunction(function):
+    if inspect.isgeneratorfunction(function):
         refuse("generators are not supported", "build a list instead")
     return outside.call(function, args, keywords)
 

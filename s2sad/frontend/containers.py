@@ -2,20 +2,33 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NoReturn
 
 import numpy as np
 
-from s2sad.frontend import arithmetic, calls, control, demands, forms, iteration, objects, outside
+from s2sad.frontend import (
+    arithmetic,
+    calls,
+    control,
+    demands,
+    dicts,
+    forms,
+    histories,
+    iteration,
+    objects,
+    outside,
+    texts,
+)
 from s2sad.frontend import values as v
-from s2sad.frontend.registry import method, native
+from s2sad.frontend.registry import method, native, takes_choices
 from s2sad.frontend.state import Restart, computed, fail, here, refuse, require, trace
 from s2sad.ir import builder as b
 from s2sad.ir.nodes import Value, Var
 from s2sad.ir.types import WEAK
 from s2sad.primitives import arrays, effects, lists
+
+_LONGEST_FIXED = 256
 
 
 def new_list(items: Sequence[Any]) -> Any:
@@ -23,6 +36,7 @@ def new_list(items: Sequence[Any]) -> Any:
     site = here("list")
     if site not in current.facts.growing:
         ref = v.Ref(list, site)
+        current.inputs.loops_around[site] = len(current.loops)
         current.store[ref] = tuple(items)
         return ref
     records = lists.new(fields=tuple(forms.leaf_types(current.facts.growing[site])) or (WEAK["b"],))
@@ -33,10 +47,59 @@ def new_list(items: Sequence[Any]) -> Any:
     return made
 
 
-def new_dict(items: dict[Any, Any], cls: type = dict) -> v.Ref:
-    ref = v.Ref(cls)
-    trace().store[ref] = dict(items)
+def fix_length(site: Any) -> None:
+    """Start again and unroll the loops that fill the list from `site`, unless that was tried."""
+    current = trace()
+    if site in current.facts.growing and site not in current.inputs.uses.fixed_lists:
+        current.inputs.uses.fixed_lists.add(site)
+        del current.facts.growing[site]
+        raise Restart
+
+
+def _unroll_loops_filling(target: v.Ref) -> None:
+    current = trace()
+    if not isinstance(target.site, v.Site) or target.site not in current.inputs.uses.fixed_lists:
+        return
+    for site, trips in current.loops[current.inputs.loops_around.get(target.site, 0) :]:
+        if trips is not None and demands.static(trips, "this list's length") <= _LONGEST_FIXED:
+            current.facts.unrolled.add(site)
+            raise Restart
+
+
+def new_dict(items: dict[Any, Any], cls: type = dict, site: Any = None) -> v.Ref:
+    ref = v.Ref(cls, site if isinstance(site, v.Factory) else None)
+    current, place = trace(), here("dict")
+    current.inputs.made_at[ref], current.inputs.loops_around[place] = place, len(current.loops)
+    late = current.inputs.uses.late_keys.get(place) or ()
+    current.store[ref] = items | {key: v.UNDEFINED for key in late if key not in items}
     return ref
+
+
+def entries(ref: v.Ref) -> dict[Any, Any]:
+    """A dict's or an instance's contents by key. Those first set in a loop may be UNDEFINED."""
+    found: dict[Any, Any] = control.usable(trace().read(ref))
+    return found
+
+
+def if_present(value: Any, present: Callable[[Any], Any], missing: Callable[[], Any]) -> Any:
+    if may_be_missing(value) and value is not v.UNDEFINED:
+        return control.dispatch(lambda option: if_present(option, present, missing), value)
+    return missing() if value is v.UNDEFINED else present(value)
+
+
+def may_be_missing(value: Any) -> bool:
+    options = value.options.values() if isinstance(value, v.Choice) else (value,)
+    return any(option is v.UNDEFINED for option in options)
+
+
+def put(ref: v.Ref, key: Any, value: Any) -> None:
+    current, contents = trace(), entries(ref)
+    place, late = current.inputs.made_at.get(ref), current.inputs.uses.late_keys
+    is_late = place is not None and len(current.loops) > current.inputs.loops_around[place]
+    if is_late and key not in contents and (keys := late.get(place, ())) is not None:
+        late[place] = (*keys, key)  # so that the loop finds the same keys on every trip
+        raise Restart
+    replace(ref, contents | {key: value})
 
 
 def is_list(value: Any) -> bool:
@@ -52,18 +115,86 @@ def is_sequence(value: Any) -> bool:
 
 
 def held(ref: v.Ref) -> Any:
-    return control.usable(trace().read(ref))
+    contents = trace().read(ref)
+    if contents is v.UNREAD:
+        histories.note_reading(ref)
+    inputs = trace().inputs
+    if inputs.uses.late_keys.get(inputs.made_at.get(ref)):  # which keys there are matters after all
+        inputs.uses.late_keys[inputs.made_at[ref]] = None
+        raise Restart
+    if isinstance(contents, dict) and any(map(may_be_missing, contents.values())):
+        contents = forms.UNSTABLE
+    return control.usable(contents)
 
 
 def replace(ref: Any, contents: Any) -> None:
     if not isinstance(ref, v.Ref):
-        refuse("this list cannot be changed in this way", "use an array")
+        make_editable(ref)
     if ref.is_copy:
+        fix_length(trace().inputs.listed_in.get(ref))
         refuse(
-            "this object is changed, but has had several names across a branch, a loop or a recursive call",
+            "this object is changed, but has several names that cannot be kept in step",
             "make a new one instead of changing it",
         )
     trace().store[ref] = contents
+
+
+def make_editable(sequence: Any) -> NoReturn:
+    """Start again with this list's items held one by one, if that can be done."""
+    current = trace()
+    if isinstance(sequence, v.GrowingList):
+        fix_length(sequence.site)
+    elif isinstance(sequence, v.Listed):
+        array = sequence.array
+        while array in current.inputs.aliases:
+            array = current.sources[array][0]
+        origin = current.inputs.origins.get(array)
+        if origin is not None and origin.key not in current.facts.static:
+            current.facts.static.add(origin.key)
+            raise Restart
+    refuse("a list whose length is only known at run time cannot be changed so", "use an array")
+
+
+def key_of(value: Any, role: str = "a dict's key") -> Any:
+    """`value` as the plain Python value that it hashes and compares as."""
+    if isinstance(value, tuple):
+        return tuple.__new__(type(value), [key_of(item, role) for item in value])
+    if texts.is_text(value):
+        return texts.spelled_out(value)
+    if isinstance(value, v.External):
+        return trace().inputs.pin(value.origin, value.target)
+    if isinstance(value, v.Ref | v.Compound):
+        refuse(f"{role} must be a number, a string or a tuple of them")
+    return demands.static(value, role)
+
+
+def snapshot(value: Any) -> Any:
+    """`value` as it is now, for showing later."""
+    if isinstance(value, tuple):
+        return tuple.__new__(type(value), map(snapshot, value))
+    if is_list(value):
+        made = v.Ref(list)
+        trace().store[made] = snapshot(held(value))
+        return made
+    if is_dict(value):
+        return new_dict({key: snapshot(item) for key, item in held(value).items()}, value.cls)
+    return arrays.copy(value) if v.is_array(value) else value
+
+
+def objects_in(value: Any) -> Iterator[v.Ref]:
+    """Every list, dict and instance that `value` is or holds."""
+    seen: set[v.Ref] = set()
+    waiting = [value]
+    while waiting:
+        item = waiting.pop()
+        if isinstance(item, v.Ref) and item not in seen:
+            seen.add(item)
+            waiting.append(trace().read(item))
+            yield item
+        elif isinstance(item, v.Choice):
+            waiting += item.options.values()
+        elif parts := forms.split(item):
+            waiting += parts[1]
 
 
 def mapping(value: Any) -> dict[Any, Any]:
@@ -94,8 +225,12 @@ def length(value: Any) -> Any:
         return iteration.range_length(value)
     if v.is_array(value) and value.type.rank:
         return v.known(b.dims(value)[0])
+    if histories.is_history(value):
+        return histories.length(value)
     if is_list(value) or is_dict(value):
         return len(held(value))
+    if isinstance(value, v.View):
+        return length(value.source)
     if isinstance(value, v.Ref | v.External) and (measure := objects.special(value, "__len__")):
         return calls.call(measure)
     if isinstance(value, tuple) or v.is_static(value):
@@ -108,10 +243,13 @@ def _record(target: v.GrowingList, item: Any) -> list[Value]:
     known_form = current.facts.growing[target.site]
     form = forms.join(known_form, forms.erased(item))
     if not forms.is_portable(form) or forms.Fixed(forms.UNSTABLE) in forms.subforms(form):
+        fix_length(target.site)
         refuse("a list that grows in a loop can hold only numbers, arrays and containers of them")
     if form != known_form:
         current.facts.growing[target.site] = form
         raise Restart
+    for ref in objects_in(item):  # the list takes their contents, and would miss a later change
+        ref.is_copy, current.inputs.listed_in[ref] = True, target.site
     return forms.flatten(item, form, current.store) or [b.as_value(False)]
 
 
@@ -119,7 +257,9 @@ def _from_record(source: v.GrowingList, record: Sequence[Value]) -> Any:
     form = trace().facts.growing[source.site]
     if form == forms.NOTHING:
         fail(IndexError("list index out of range"))
-    return forms.unflatten(form, iter(record))
+    item = forms.unflatten(form, iter(record))
+    trace().inputs.listed_in.update(dict.fromkeys(objects_in(item), source.site))
+    return item
 
 
 def entry(source: v.GrowingList | v.Listed, position: Any) -> Any:
@@ -142,6 +282,7 @@ def checked_position(sequence: Any, index: Any) -> Any:
 def stacked(source: v.GrowingList) -> Any:
     """The entries of a list as one array."""
     if not isinstance(trace().facts.growing[source.site], forms.Leaf | forms.Fixed):
+        fix_length(source.site)
         refuse("a list that grows in a loop can be returned only if it holds numbers or arrays")
     return calls.call(np.array, [source])
 
@@ -151,11 +292,13 @@ def entry_model(source: v.GrowingList) -> Value:
     form, rank = trace().facts.growing[source.site], 1
     while isinstance(form, forms.Boxed | forms.Branching):
         rank += isinstance(form, forms.Branching)
-        form = (
-            form.contents
-            if isinstance(form, forms.Boxed)
-            else functools.reduce(forms.join, form.parts, forms.NOTHING)
-        )
+        parts = form.parts if isinstance(form, forms.Branching) else (form.contents,)
+        match form:
+            case forms.Branching((v.GrowingList, v.Site() as inner)):
+                parts = (trace().facts.growing[inner],)
+        form = forms.NOTHING
+        for part in parts:
+            form = forms.join(form, part)
     if isinstance(form, forms.Union):
         refuse("the entries of this list differ in kind, so they cannot become one array")
     of = (
@@ -169,6 +312,9 @@ def entry_model(source: v.GrowingList) -> Value:
 def contains(container: Any, item: Any) -> Any:
     if control.has_choice(container, item):
         return control.dispatch(contains, container, item)
+    item = texts.spelled_out(item) if texts.is_text(item) else item
+    if is_dict(container):
+        return dicts.find(container, item, lambda: False, lambda _: True)
     if v.is_static(container) and v.is_static(item):
         return computed(lambda: item in container)
     if v.is_object(container):
@@ -181,19 +327,26 @@ def contains(container: Any, item: Any) -> Any:
         return calls.call(np.any, [arithmetic.binary("eq", container, item)])
 
     def step(found: Any, candidate: Any) -> Any:
-        equal = arithmetic.truth(arithmetic.binary("eq", candidate(), item))
+        other = candidate()
+        is_itself = other is item and not v.is_number(item)
+        equal = is_itself or arithmetic.truth(arithmetic.binary("eq", other, item))
         return arithmetic.truth(v.known(b.as_value(found) | equal))
 
     return iteration.fold(container, False, step)
 
 
 @method(list, "append")
+@takes_choices
 @native
 def append(target: Any, item: Any) -> None:
     if isinstance(target, v.GrowingList):
         lists.push(target.records, *_record(target, item))
-    else:
-        replace(target, (*held(target), item) if isinstance(target, v.Ref) else None)
+    elif not isinstance(target, v.Ref):
+        histories.note_adding(target)
+        make_editable(target)
+    elif not histories.add(target, item):
+        _unroll_loops_filling(target)
+        replace(target, (*held(target), item))
 
 
 @method(list, "extend")
@@ -204,18 +357,12 @@ def extend(target: Any, more: Any) -> None:
     )
 
 
-@method(list, "pop")
-@native
-def pop(target: Any, index: Any = -1) -> Any:
-    if isinstance(target, v.GrowingList):
-        if demands.static(index, "the position to pop") != -1:
-            refuse("a list that grows in a loop can only be popped at its end")
-        require(lists.length(target.records) > 0, IndexError, "pop from empty list")
-        return _from_record(target, b.emit(lists.pop, [target.records]))
-    return _edit(target, list.pop, demands.static(index, "the position to pop"))
+def pop_last(target: v.GrowingList) -> Any:
+    require(lists.length(target.records) > 0, IndexError, "pop from empty list")
+    return _from_record(target, b.emit(lists.pop, [target.records]))
 
 
-def _edit(target: Any, change: Any, *args: Any) -> Any:
+def edit(target: Any, change: Any, *args: Any) -> Any:
     """Apply a real list's or dict's method to a copy of the contents."""
     contents = held(target) if isinstance(target, v.Ref) else ()
     edited = dict(contents) if isinstance(contents, dict) else list(contents)
@@ -225,93 +372,13 @@ def _edit(target: Any, change: Any, *args: Any) -> Any:
     return result
 
 
-@method(list, "insert")
-@native
-def insert(target: Any, index: Any, item: Any) -> None:
-    _edit(target, list.insert, demands.static(index, "the position to insert at"), item)
-
-
 @method(list, "reverse")
 @native
 def reverse(target: Any) -> None:
-    _edit(target, list.reverse)
+    edit(target, list.reverse)
 
 
 @method(list, "copy")
 @native
 def copy_list(source: Any) -> Any:
     return iteration.to_list(source)
-
-
-@method(dict, "copy")
-@native
-def copy_dict(source: v.Ref) -> Any:
-    return new_dict(held(source), source.cls)
-
-
-@method(dict, "keys")
-@native
-def keys(source: v.Ref) -> Any:
-    return tuple(held(source))
-
-
-@method(dict, "values")
-@native
-def values(source: v.Ref) -> Any:
-    return tuple(held(source).values())
-
-
-@method(dict, "items")
-@native
-def pairs(source: v.Ref) -> Any:
-    return tuple(held(source).items())
-
-
-@method(dict, "get")
-@native
-def lookup(source: v.Ref, key: Any, default: Any = None) -> Any:
-    return find(source, key, lambda: default)
-
-
-def find(source: v.Ref, key: Any, missing: Any) -> Any:
-    """The value at `key`, which may be a number that only the run knows, or else `missing()`."""
-    contents = held(source)
-    if not isinstance(key, Var):
-        key = demands.static(key, "a dict's key")
-        return contents[key] if computed(contents.__contains__, key) else missing()
-
-    def search(candidates: list[Any]) -> Any:
-        if not candidates:
-            return missing()
-        return control.branch(
-            key.eq(candidates[0]), lambda: contents[candidates[0]], lambda: search(candidates[1:])
-        )
-
-    return search([candidate for candidate in contents if v.is_number(candidate)])
-
-
-@method(dict, "pop")
-@native
-def pop_key(target: v.Ref, key: Any, *default: Any) -> Any:
-    return _edit(target, dict.pop, demands.static(key, "a dict's key"), *default)
-
-
-@method(dict, "setdefault")
-@native
-def set_default(target: v.Ref, key: Any, default: Any = None) -> Any:
-    return _edit(target, dict.setdefault, demands.static(key, "a dict's key"), default)
-
-
-@method(dict, "update")
-@native
-def update(target: v.Ref, other: Any = (), /, **more: Any) -> None:
-    if is_dict(other):
-        new = held(other)
-    else:
-        couples = (iteration.unpack(pair, 2, None) for pair in iteration.items(other))
-        new = {demands.static(key, "a dict's key"): value for key, value in couples}
-    replace(target, held(target) | new | more)
-
-
-for _function in (append, insert, lookup):
-    _function.takes_choices = True  # type: ignore[attr-defined]

@@ -28,7 +28,7 @@ from s2sad.frontend import (
 )
 from s2sad.frontend import values as v
 from s2sad.frontend.registry import native
-from s2sad.frontend.state import PathEnded, computed, fail, refuse, require, trace
+from s2sad.frontend.state import PathEnded, computed, fail, refuse, require, trace, within
 from s2sad.ir import builder as b
 from s2sad.ir.aliases import root
 from s2sad.ir.closures import close_over
@@ -40,35 +40,70 @@ from s2sad.primitives import arrays, effects
 _HIGHEST_ORDER = 12
 
 
-def map_leaves(visit: Callable[..., Any], tree: Any, *others: Any) -> Any:
-    """A new container like `tree`, with `visit` of each leaf and of the matching ones in `others`."""
+def map_leaves(
+    visit: Callable[..., Any], tree: Any, *others: Any, memo: dict[v.Ref, Any] | None = None
+) -> Any:
+    """A new container like `tree`, with `visit` of each leaf and of the matching ones in `others`.
+
+    With `memo`, it stands in for `tree`: containers that are one and the same stay so.
+    """
     if isinstance(tree, v.Listed):
-        made = visit(
-            tree.array, *(other if other is None else arithmetic.operand(other) for other in others)
-        )
+        made = visit(tree.array, *(x if x is None else arithmetic.operand(x) for x in others))
         return v.Listed(made, tree.cls) if v.is_array(made) else made
     if not isinstance(tree, tuple | v.Ref):
         return visit(tree, *others)
-    parts, *matching = (
-        x if x is None or not isinstance(x, v.Ref) else containers.held(x) for x in (tree, *others)
-    )
-    keys = list(parts) if isinstance(parts, dict) else list(range(len(parts)))
-    for other in matching:
-        same_kind = isinstance(other, dict if isinstance(parts, dict) else tuple) and len(
-            other
-        ) == len(keys)
-        if other is not None and not (
-            same_kind and (isinstance(other, tuple) or set(other) == set(keys))
-        ):
-            fail(ValueError("a tangent or cotangent must have the structure of its value"))
-    mapped = [
-        map_leaves(visit, parts[key], *(other and other[key] for other in matching)) for key in keys
-    ]
+    if isinstance(tree, v.Ref) and memo is not None and tree in memo:
+        if memo[tree] is None:
+            refuse("a container that holds itself is not supported here")
+        return memo[tree]
+    if isinstance(tree, v.Ref) and memo is not None:
+        memo[tree] = None
+    parts: Any = containers.held(tree) if isinstance(tree, v.Ref) else tree
+    matching = [containers.held(x) if isinstance(x, v.Ref) else x for x in others]
+    if not all(other is None or _is_alike(parts, other) for other in matching):
+        fail(ValueError("a tangent or cotangent must have the structure of its value"))
+    mapped = {}
+    for position, key in enumerate(parts if isinstance(parts, dict) else range(len(parts))):
+        with within(("part", position)):  # each list made is its own, should one have to grow
+            alongside = (other and other[key] for other in matching)
+            mapped[key] = map_leaves(visit, parts[key], *alongside, memo=memo)
     if isinstance(tree, tuple):
-        return tuple.__new__(type(tree), mapped)
+        return tuple.__new__(type(tree), mapped.values())
     if tree.cls is list:
-        return containers.new_list(mapped)
-    return containers.new_dict(dict(zip(keys, mapped, strict=True)), tree.cls)
+        copy = containers.new_list(list(mapped.values()))
+    else:
+        copy = containers.new_dict(mapped, tree.cls, tree.site)
+    if memo is not None:
+        memo[tree] = copy
+        if isinstance(copy, v.Ref):
+            copy.is_copy = tree.is_copy
+    return copy
+
+
+def _is_alike(parts: Any, other: Any) -> bool:
+    if isinstance(parts, dict):
+        return isinstance(other, dict) and other.keys() == parts.keys()
+    return isinstance(other, tuple) and len(other) == len(parts)
+
+
+def _private_copies(
+    given: dict[Any, Any], visit: Callable[[Any], Callable[[Any], Any]], chosen: Sequence[Any]
+) -> dict[Any, Any]:
+    """The arguments in containers of their own, so that the caller sees no change to them."""
+    inputs = trace().inputs
+    shared: dict[v.Ref, Any] = {}
+    memos = {place: {} if place in chosen else shared for place in given}
+    own = {}
+    for place, value in given.items():
+        with within(("argument", place)):
+            own[place] = map_leaves(visit(place), value, memo=memos[place])
+    first: dict[v.Ref, v.Ref] = {}
+    for original, copy in (pair for memo in memos.values() for pair in memo.items()):
+        if isinstance(copy, v.Ref):
+            inputs.copies[copy] = original
+            if first.setdefault(original, copy) is not copy:
+                first[original].is_copy = copy.is_copy = True
+    return own
 
 
 def parameter_names(function: Any) -> list[str]:
@@ -174,10 +209,8 @@ def lower_primal(derived: v.Derived, args: Sequence[Any], keywords: Mapping[str,
             return keep(leaf)
         value = b.as_value(leaf)
         if not value.type.is_inexact:
-            if (
-                value in current.inputs.origins
-                and current.inputs.origins[value].key in current.facts.integers
-            ):  # type: ignore[index]
+            origin = current.inputs.origins.get(value) if isinstance(value, Var) else None
+            if origin is not None and origin.key in current.facts.integers:
                 return leaf
             value = b.convert(value, FLOAT if value.type.weak else Type(FLOAT.dtype))
         param = Var(value.type, getattr(value, "name", None))
@@ -192,18 +225,13 @@ def lower_primal(derived: v.Derived, args: Sequence[Any], keywords: Mapping[str,
         return param
 
     def keep(leaf: Any) -> Any:
-        passed.add(leaf) if isinstance(leaf, Var) else None
+        if isinstance(leaf, Var):
+            passed.add(leaf)
         return leaf
 
     given: dict[Any, Any] = {**dict(enumerate(args)), **keywords}
-    own = {
-        place: map_leaves(choose if place in places else keep, value)
-        for place, value in given.items()
-    }
-    chosen, wrt = (
-        [map_leaves(lambda leaf: leaf, own[place]) for place in places],
-        list(function.params),
-    )
+    own = _private_copies(given, lambda place: choose if place in places else keep, places)
+    chosen, wrt = [own[place] for place in places], list(function.params)
     gives, slots, outputs = _lower_body(function, derived, own, len(args), mark)
     free = close_over(function)[function]
     stand_ins: dict[Var, Value] = {var: Var(var.type, var.name) for var in free}
@@ -225,6 +253,8 @@ def _lower_body(
     current.primals.append(getattr(derived.function, "target", None))
     try:
         with b.function_body(function):
+            with within("inside"):  # lists that grow must be the function's own
+                own = _private_copies(own, lambda _: lambda leaf: leaf, ())
             keywords = {name: value for name, value in own.items() if isinstance(name, str)}
             value = _finished(
                 calls.call(derived.function, [own[k] for k in range(count)], keywords)
@@ -256,7 +286,10 @@ def _finished(value: Any) -> Any:
     if isinstance(value, v.GrowingList):
         return v.Listed(containers.stacked(value), list)
     if isinstance(value, tuple) or (isinstance(value, v.Ref) and value.origin is None):
-        return map_leaves(_finished, value)
+        with within("result"):
+            return map_leaves(_finished, value)
+    if isinstance(value, v.View | v.Iterator):
+        return _finished(iteration.to_list(value))
     return control.usable(value)
 
 
@@ -352,7 +385,7 @@ def _push_forward(primal: Primal, tangents: Any) -> Any:
 
 @native
 def _pull_back(primal: Primal, value: Any, cotangent: Any) -> Any:
-    if any(op.name == "opaque" for op in primal.function.all_ops()):
+    if any(op.name in ("opaque", "draw") for op in primal.function.all_ops()):
         refuse(
             "a nested vjp of a function that calls outside code is not supported", "use grad or jvp"
         )

@@ -13,12 +13,12 @@ from s2sad.frontend import (
     calls,
     containers,
     control,
-    demands,
     iteration,
     names,
     objects,
+    subscripts,
+    texts,
 )
-from s2sad.frontend import subscripts, texts
 from s2sad.frontend.state import fail, refuse, trace
 from s2sad.frontend.values import Closure, Scope, known
 from s2sad.ir import builder as b
@@ -55,13 +55,8 @@ def at(node: Any) -> Iterator[None]:
     frame = trace().frame
     saved = frame.position, b.cursor.loc
     if getattr(node, "lineno", None) is not None:
-        frame.position = (
-            type(node),
-            node.lineno,
-            node.col_offset,
-            node.end_lineno,
-            node.end_col_offset,
-        )
+        span = node.lineno, node.col_offset, node.end_lineno, node.end_col_offset
+        frame.position = type(node).__name__, *span
         if not frame.is_prelude:
             b.cursor.loc = frame.scope.source.location(node, frame.name, frame.call)
     try:
@@ -184,9 +179,7 @@ def _call(node: Any) -> Any:
 
 
 def _dict(node: Any) -> Any:
-    pairs = _pairs(
-        node.keys, node.values, lambda key: demands.static(evaluate(key), "a dict's key")
-    )
+    pairs = _pairs(node.keys, node.values, lambda key: containers.key_of(evaluate(key)))
     return containers.new_dict(dict(pairs))
 
 
@@ -222,13 +215,9 @@ def _formatted(node: Any) -> Any:
     def part(piece: Any) -> Any:
         if isinstance(piece, gast.Constant):
             return piece.value
-        spec = evaluate(piece.format_spec) if piece.format_spec else ""
-        if not isinstance(spec, str):
-            spec = "".join(
-                p if isinstance(p, str) else str(demands.static(p[0], "a format"))
-                for p in spec.parts
-            )
-        return evaluate(piece.value), piece.conversion, spec
+        value = evaluate(piece.value)
+        spec = texts.spelled_out(evaluate(piece.format_spec)) if piece.format_spec else ""
+        return value, piece.conversion, spec
 
     return texts.formatted([part(piece) for piece in node.values])
 
@@ -250,12 +239,13 @@ _EXPRESSIONS: dict[type, Callable[[Any], Any]] = {
     ),
     gast.Tuple: lambda node: tuple(_items(node.elts)),
     gast.List: lambda node: containers.new_list(_items(node.elts)),
-    gast.Set: lambda node: frozenset(demands.static(tuple(_items(node.elts)), "a set's member")),
+    gast.Set: lambda node: frozenset(containers.key_of(tuple(_items(node.elts)), "a set's member")),
     gast.Dict: _dict,
     gast.NamedExpr: _named,
     gast.Lambda: closure,
     gast.JoinedStr: _formatted,
     gast.ListComp: lambda node: iteration.comprehension(node),
+    gast.SetComp: lambda node: iteration.comprehension(node),
     gast.DictComp: lambda node: iteration.comprehension(node),
     gast.GeneratorExp: lambda node: iteration.generator(node),
 }

@@ -6,9 +6,11 @@ source, run at every call, in which `o[k]` is the k-th of `objects`.
 
 from __future__ import annotations
 
+import collections
 import dataclasses
 import enum
 import functools
+import logging
 import sys
 import types as python_types
 from collections.abc import Hashable
@@ -17,20 +19,33 @@ from typing import Any
 
 import numpy as np
 
+from s2sad.frontend.registry import stand_in
 from s2sad.frontend.state import trace
-from s2sad.frontend.values import NUMBERS, Derived, External, Listed, Origin, Partial, Range, Ref
+from s2sad.frontend.values import (
+    NUMBERS,
+    UNREAD,
+    Derived,
+    External,
+    Factory,
+    Listed,
+    Origin,
+    Partial,
+    Range,
+    Ref,
+)
 from s2sad.ir import types
 from s2sad.ir.nodes import Var
 from s2sad.markers import Transformed
 
 _LONGEST_UNPACKED = 32
 _LIBRARIES = frozenset(
-    {*sys.stdlib_module_names, "s2sad"}
-    | set("numpy scipy numba pandas matplotlib sklearn torch jax jaxlib dask tqdm sympy".split())
+    {*sys.stdlib_module_names, "s2sad", "numpy", "scipy", "numba", "pandas", "matplotlib"}
+    | {"sklearn", "torch", "jax", "jaxlib", "dask", "tqdm", "sympy"}
 )
 _HARMLESS_OVERRIDES = frozenset(
-    "__module__ __doc__ __dict__ __new__ __init__ __repr__ __str__ __array_finalize__ __reduce__"
-    " __reduce_ex__ __setstate__ __copy__ __deepcopy__ __weakref__".split()
+    {"__module__", "__doc__", "__dict__", "__weakref__", "__new__", "__init__", "__repr__"}
+    | {"__str__", "__array_finalize__", "__reduce__", "__reduce_ex__", "__setstate__"}
+    | {"__copy__", "__deepcopy__"}
 )
 _BY_IDENTITY = (type, enum.Enum, np.ufunc, python_types.NoneType, python_types.EllipsisType, bool)
 _BY_VALUE = (str, bytes, np.dtype, frozenset, slice)
@@ -55,6 +70,10 @@ def is_prelude(function: Any) -> bool:
     )
 
 
+def _vectorized() -> Any:
+    return getattr(sys.modules.get("s2sad.frontend.prelude.mapping"), "vectorized", None)
+
+
 def _is_plain_array(value: Any) -> bool:
     if not isinstance(value, np.ndarray) or value.dtype.kind not in "biufc":
         return False
@@ -72,7 +91,30 @@ class Parameter:
 
 
 @dataclass
+class Uses:
+    """What earlier attempts at lowering have shown of how containers and `try` are used."""
+
+    histories: set[Hashable] = field(default_factory=set)  # lists that are only added to
+    streamed: set[Hashable] = field(default_factory=set)  # those added to in a loop
+    read_lists: set[Hashable] = field(default_factory=set)  # added to, but read as well
+    fixed_lists: set[Hashable] = field(default_factory=set)  # sites, of those that must not grow
+    # By site: the keys and attributes that are first set in a loop; None if that was tried in vain.
+    late_keys: dict[Hashable, tuple[Any, ...] | None] = field(default_factory=dict)
+    enters_try: bool = False
+
+
+def _are_distinct(*things: Any) -> bool:
+    return len(set(map(id, things))) == len(things)
+
+
+def _spelled(origin: Origin) -> str:
+    """Code that fetches `origin` from the start."""
+    return origin.code.replace("{}", _spelled(origin.parent), 1) if origin.parent else origin.code
+
+
+@dataclass
 class Inputs:
+    uses: Uses = field(default_factory=Uses)
     objects: list[Any] = field(default_factory=list)
     fetched: list[Origin] = field(default_factory=list)  # parents come first
     tests: dict[Origin, list[str]] = field(default_factory=dict)  # with `{}` for the value
@@ -80,12 +122,15 @@ class Inputs:
     fixed: list[tuple[Origin, Any]] = field(default_factory=list)
     origins: dict[Var, Origin] = field(default_factory=dict)
     converted: dict[Var, Origin] = field(default_factory=dict)  # integers that became floats
-    aliases: set[Var] = field(
-        default_factory=set
-    )  # parameters of derivatives that stand for inputs
+    aliases: set[Var] = field(default_factory=set)  # derivatives' parameters that stand for inputs
     varied: set[Hashable] = field(default_factory=set)  # keys of inputs that are differentiated
     _seen: dict[Hashable, Any] = field(default_factory=dict)
+    loops_around: dict[Hashable, int] = field(default_factory=dict)  # how many, by container's site
+    made_at: dict[Ref, Hashable] = field(default_factory=dict)  # the sites of dicts and instances
+    listed_in: dict[Ref, Hashable] = field(default_factory=dict)  # objects in lists that grow
+    copies: dict[Ref, Ref] = field(default_factory=dict)  # derivatives' own, with the originals
     _containers: dict[int, Ref] = field(default_factory=dict)
+    _identities: dict[type, dict[int, Origin]] = field(default_factory=dict)
 
     def refer(self, thing: Any) -> str:
         self.objects.append(thing)
@@ -118,6 +163,23 @@ class Inputs:
         self.test(origin, f"{{}} is {self.refer(thing)}")
         return thing
 
+    def identify(self, origin: Origin, thing: Any) -> None:
+        """The program depends on which of the mutable things that it meets are one and the same."""
+        first = self._identities.setdefault(type(thing), {}).setdefault(id(thing), origin)
+        self.test(origin, "" if first.key == origin.key else f"{{}} is {_spelled(first)}")
+
+    def identity_of(self, ref: Ref) -> int:
+        """The id of the container outside that `ref` stands for, or else of `ref` itself."""
+        return next((found for found, known in self._containers.items() if known is ref), id(ref))
+
+    def test_distinctness(self) -> None:
+        for origins in self._identities.values():
+            *earlier, last = origins.values()
+            if earlier:
+                others = ", ".join(map(_spelled, earlier))
+                self.test(last, f"{self.refer(_are_distinct)}({{}}, {others})")
+        self._identities.clear()
+
     def _test_type(self, origin: Origin, value: Any) -> None:
         self.test(origin, f"type({{}}) is {self.refer(type(value))}")
 
@@ -133,7 +195,8 @@ class Inputs:
         """The thing itself, for handing to outside code or back to the caller."""
         key = (*origin.key, "object")
         if key not in self._seen:
-            self._seen[key] = self.parameter(types.OBJECT, origin, example)
+            of = types.GENERATOR if type(example) is np.random.Generator else types.OBJECT
+            self._seen[key] = self.parameter(of, origin, example)
         var: Var = self._seen[key]
         return var
 
@@ -201,11 +264,15 @@ class Inputs:
 
     def _container(self, value: Any, origin: Origin, varied: bool) -> Any:
         self._test_type(origin, value)
-        if id(value) in self._containers and not varied:
-            first = self._containers[id(value)]
-            self.pin(origin, value)
-            self.pin(first.origin or origin, value)
+        if not isinstance(value, tuple):
+            self.identify(origin, value)
+        first = self._containers.get(id(value))
+        if first is not None and not varied and (first.origin or origin).key not in self.varied:
             return first
+        if first is None and origin.key in self.uses.histories:
+            history = self._containers[id(value)] = Ref(list, origin=origin)
+            trace().base[history] = UNREAD
+            return history
         if type(value) in (tuple, list) and (listed := self._listed(value, origin, varied)):
             return listed
 
@@ -216,6 +283,10 @@ class Inputs:
             self.test(origin, f"len({{}}) == {len(value)}")
             return tuple.__new__(type(value), [part("item", k, v) for k, v in enumerate(value)])
         ref = self._containers[id(value)] = Ref(type(value), origin=origin)
+        if first is not None:  # each has its own gradient, so they cannot share a change
+            ref.is_copy = first.is_copy = True
+        if isinstance(value, collections.defaultdict):
+            ref.site = Factory(part("attr", "default_factory", value.default_factory))
         if isinstance(value, list):
             self.test(origin, f"len({{}}) == {len(value)}")
             trace().base[ref] = tuple(part("item", k, v) for k, v in enumerate(value))
@@ -265,13 +336,22 @@ class Inputs:
             )
         if isinstance(value, range):
             return Range(part("start"), part("stop"), part("step"))
+        if isinstance(value, logging.Logger | type(np.s_)) or stand_in(value) is not None:
+            return self.pin(origin, value)
+        if isinstance(value, np.vectorize) and (vectorized := _vectorized()) is not None:
+            self.pin(origin, value)
+            options = (value.otypes, value.signature, frozenset(value.excluded))
+            return Partial(vectorized, (part("pyfunc"), *options))
         if type(value).__module__.startswith("numba") and hasattr(value, "py_func"):
             return part("py_func")
         if isinstance(value, python_types.SimpleNamespace) or not is_library(type(value)):
             is_array_like = isinstance(value, np.ndarray | list | dict | tuple) or hasattr(
                 value, "__array_ufunc__"
             )
-            return self.as_object(origin, value) if is_array_like else External(value, origin)
+            if is_array_like:
+                return self.as_object(origin, value)
+            self.identify(origin, value)
+            return External(value, origin)
         is_function = callable(value) and isinstance(
             getattr(value, "__self__", None), python_types.ModuleType | None
         )

@@ -1,17 +1,33 @@
-"""Iteration. Tuples and other fixed containers unroll; ranges, arrays and growing lists stay loops."""
+"""Iteration. Fixed containers unroll; ranges, arrays and growing lists stay loops."""
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
-from collections.abc import Callable
+import enum
+import functools
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import gast
 
 from s2sad.errors import UnsupportedError
-from s2sad.frontend import arithmetic, calls, containers, control, demands, expressions, functions
-from s2sad.frontend import objects, statements, subscripts
+from s2sad.frontend import (
+    arithmetic,
+    calls,
+    containers,
+    control,
+    demands,
+    dicts,
+    expressions,
+    forms,
+    functions,
+    objects,
+    statements,
+    subscripts,
+    texts,
+)
 from s2sad.frontend import values as v
 from s2sad.frontend.state import Frame, fail, here, refuse, require, trace, within
 from s2sad.ir import builder as b
@@ -37,8 +53,10 @@ def range_length(span: v.Range) -> Any:
 
 def indexable(value: Any) -> Indexable:
     value = control.usable(value)
-    if isinstance(value, v.Ref) and issubclass(value.cls, list | dict):
-        ref, count = value, len(containers.held(value))
+    value = v.View(value, "keys") if containers.is_dict(value) else value
+    if containers.is_list(value) or isinstance(value, v.View):
+        ref = value.source if isinstance(value, v.View) else value
+        count = len(containers.held(ref))
 
         def current_item(k: int) -> Any:
             if len(now := containers.held(ref)) != count:
@@ -46,22 +64,22 @@ def indexable(value: Any) -> Indexable:
                     "this container changes its length while it is being looped over",
                     "loop over a copy",
                 )
-            return tuple(now)[k] if isinstance(now, dict) else now[k]
+            return dicts.entry(value, k) if isinstance(value, v.View) else now[k]
 
         return Indexable(count, current_item, count)
-    if isinstance(value, tuple | str | frozenset):
-        return Indexable(len(value), tuple(value).__getitem__, len(value))
+    value = texts.spelled_out(value) if texts.is_text(value) else value
+    if isinstance(value, tuple | str | frozenset | enum.EnumType):
+        members: tuple[Any, ...] = tuple(value)
+        return Indexable(len(members), members.__getitem__, len(members))
     if isinstance(value, v.Range):
         return Indexable(
             range_length(value), lambda k: v.known(value.start + value.step * b.as_value(k))
         )
     if v.is_array(value) and value.type.rank:
-        pick = (
-            arrays.load
-            if value.type.rank == 1
-            else lambda array, k: arrays.view(array, [b.as_value(k)])
-        )
-        return Indexable(v.known(b.dims(value)[0]), lambda k: pick(value, k))
+        rows = v.known(b.dims(value)[0])
+        if value.type.rank == 1:
+            return Indexable(rows, lambda k: arrays.load(value, k))
+        return Indexable(rows, lambda k: arrays.view(value, [b.as_value(k)]))
     if isinstance(value, v.GrowingList | v.Listed):
         return Indexable(containers.length(value), lambda k: containers.entry(value, k))
     if isinstance(value, v.Iterator):
@@ -71,7 +89,7 @@ def indexable(value: Any) -> Indexable:
     if isinstance(value, v.Ref | v.External) and objects.special(value, "__getitem__"):
         count = demands.static(containers.length(value), "this length")
         return Indexable(count, lambda k: subscripts.read(value, k), count)
-    if v.is_object(value) or isinstance(value, v.Choice):
+    if v.is_object(value) or isinstance(value, v.Choice) or hasattr(type(value), "__iter__"):
         refuse(
             "this can only be looped over by the Python interpreter",
             "convert it with np.asarray first",
@@ -92,9 +110,18 @@ def _spend(value: v.Iterator) -> None:
 
 
 def _of_iterator(value: v.Iterator) -> Indexable:
-    if value.kind == "generator":
+    if value.kind == "generator" and not _is_one_to_one(value):
         return indexable(to_list(value))
     _spend(value)
+    if value.kind == "generator":
+        node, outer, source, is_prelude = value.parts
+        inner = indexable(source)
+
+        def element(k: Any) -> Any:
+            scope = _bound(node.generators[0].target, inner.item(k), outer, is_prelude)
+            return _yielded(node.elt, scope, is_prelude)
+
+        return dataclasses.replace(inner, item=element)
     if value.kind is iter:
         return indexable(value.parts[0])
     if value.kind is enumerate:
@@ -117,9 +144,20 @@ def _of_iterator(value: v.Iterator) -> Indexable:
         length = minimum(length, source.length)
     combine = tuple if value.kind is zip else lambda items: calls.call(first, items)
     fixed = min((source.fixed for source in sources if source.fixed is not None), default=None)
+    if fixed is not None and not trace().frame.is_prelude:
+        length = b.as_value(_settled(v.known(length), fixed))
     return Indexable(
         v.known(length), lambda k: combine([source.item(k) for source in sources]), fixed
     )
+
+
+def _settled(length: Any, most: int) -> Any:
+    """The length of a zip that must unroll. Trips that are certain can make keys and entries."""
+    with contextlib.suppress(UnsupportedError):
+        return demands.static(length)
+    message = f"zip() of {most} items with fewer is supported only for lengths known beforehand"
+    require(length.eq(most), UnsupportedError, message)
+    return most
 
 
 def repeat(iterable: Any, trip: Callable[[Any], None], small_unrolls: bool = False) -> None:
@@ -127,12 +165,19 @@ def repeat(iterable: Any, trip: Callable[[Any], None], small_unrolls: bool = Fal
     if isinstance(iterable, v.Choice):
         control.dispatch(lambda option: repeat(option, trip, small_unrolls), iterable)
         return
-    if isinstance(iterable, v.Iterator) and iterable.kind == "generator" and not small_unrolls:
-        if not trace().frame.is_prelude:
-            refuse(
-                "a `for` over a generator expression is not supported",
-                "make it a list comprehension",
-            )
+    if isinstance(iterable, v.Iterator) and iterable.kind == "generator":
+        _spend(iterable)
+        node, outer, first, is_prelude = iterable.parts
+        _interleave(node, 0, first, outer, is_prelude, trip, small_unrolls)
+        return
+    if isinstance(iterable, v.Iterator) and iterable.kind is enumerate and runs_ahead(iterable):
+        _count_along(iterable, trip, small_unrolls)
+        return
+    if runs_ahead(iterable) and not small_unrolls:
+        refuse(
+            "a generator that filters or nests cannot be zipped or mapped in a `for`",
+            "make it a list first",
+        )
     source, current = indexable(iterable), trace()
     count = source.fixed
     if count is None and isinstance(source.length, int):
@@ -159,22 +204,44 @@ def repeat(iterable: Any, trip: Callable[[Any], None], small_unrolls: bool = Fal
             )
 
 
+def _count_along(numbered: v.Iterator, trip: Callable[[Any], None], small_unrolls: bool) -> None:
+    """`enumerate`, of something whose items have no position until they are reached."""
+    _spend(numbered)
+    current = trace()
+    slot = current.frame.scope, f"$count{'_' * len(current.path)}"
+    current.store[slot] = numbered.parts[1]
+
+    def visit(item: Any) -> None:
+        position = current.store[slot]
+        current.store[slot] = v.known(b.as_value(position) + 1)
+        trip((position, item))
+
+    repeat(numbered.parts[0], visit, small_unrolls)
+    del current.store[slot]
+
+
 def _unroll(source: Indexable, trip: Callable[[Any], None], first: int, count: int) -> None:
     current = trace()
     scope = current.frame.scope
+
+    def visit(k: int) -> None:
+        trip(source.item(k))
+
     for k in range(first, count):
         with within((current.frame.position, k)):
-            control.branch(
-                b.as_value(source.length) > k, lambda k=k: trip(source.item(k)), lambda: None
-            )  # type: ignore[misc]
+            control.branch(b.as_value(source.length) > k, functools.partial(visit, k), lambda: None)
         current.store[scope, "$skip"] = False
         if current.store[scope, "$stop"] is not False:
-            control.unless("$stop", lambda k=k: _unroll(source, trip, k + 1, count))  # type: ignore[misc]
+            control.unless("$stop", functools.partial(_unroll, source, trip, k + 1, count))
             return
 
 
 def items(value: Any) -> list[Any]:
     """The items of something whose length must be known now."""
+    if isinstance(value, v.Iterator) and value.kind == "generator":
+        value = to_list(value)
+    if isinstance(value, v.GrowingList):
+        containers.fix_length(value.site)
     source = indexable(value)
     return [source.item(k) for k in range(demands.static(source.length, "this length"))]
 
@@ -199,6 +266,78 @@ def generator(node: Any) -> v.Iterator:
     return iterator("generator", node, expressions.capture(), first, frame.is_prelude)
 
 
+def _is_one_to_one(generator: v.Iterator) -> bool:
+    """Whether a generator expression gives one item for each of its source's."""
+    first, *others = generator.parts[0].generators
+    return not (others or first.ifs)
+
+
+def runs_ahead(iterable: Any, is_nested: bool = False) -> bool:
+    """Whether looping over `iterable` evaluates all of a generator before the first trip."""
+    if not isinstance(iterable, v.Iterator):
+        return False
+    if iterable.kind == "generator":
+        is_eager = is_nested and not _is_one_to_one(iterable)
+        return is_eager or runs_ahead(iterable.parts[2], is_nested)
+    return any(runs_ahead(part, True) for part in iterable.parts)
+
+
+@contextlib.contextmanager
+def _inside(scope: v.Scope, is_prelude: bool) -> Iterator[None]:
+    around = trace().frame
+    with functions.entered(Frame(scope, around.name, around.call, is_prelude)):
+        yield
+
+
+def _bound(target: Any, item: Any, outer: v.Scope, is_prelude: bool) -> v.Scope:
+    """A scope for one trip of a generator's clause, in which `target` is `item`."""
+    names = frozenset(node.id for node in gast.walk(target) if isinstance(node, gast.Name))
+    scope = v.Scope(names, outer, outer.owner, outer.source, is_captured=True)
+    with _inside(scope, is_prelude):
+        statements.assign(target, item)
+    return scope
+
+
+def _yielded(node: Any, scope: v.Scope, is_prelude: bool) -> Any:
+    with _inside(scope, is_prelude):
+        value = expressions.evaluate(node)
+    parts = () if is_prelude else forms.subforms(forms.erased(value))
+    if any(isinstance(form, forms.Fixed) and form.value is scope for form in parts):
+        # It would see this trip's variables, where Python shows it the latest trip's.
+        refuse("a generator cannot yield a function or a generator here", "make it a list first")
+    return value
+
+
+def _interleave(
+    node: Any,
+    position: int,
+    source: Any,
+    outer: v.Scope,
+    is_prelude: bool,
+    trip: Callable[[Any], None],
+    small_unrolls: bool,
+) -> None:
+    """Loop over a generator from this clause on. The loops are the consumer's, which may break."""
+    clause, later = node.generators[position], node.generators[position + 1 :]
+
+    def visit(item: Any) -> None:
+        scope = _bound(clause.target, item, outer, is_prelude)
+
+        def accepted() -> None:
+            value = _yielded(later[0].iter if later else node.elt, scope, is_prelude)
+            if later:
+                _interleave(node, position + 1, value, scope, is_prelude, trip, small_unrolls)
+            else:
+                trip(value)
+
+        with _inside(scope, is_prelude):
+            passes = not clause.ifs or expressions.condition(gast.BoolOp(gast.And(), clause.ifs))
+        control.branch(passes, accepted, lambda: None)
+
+    with within(("clause", position)):
+        repeat(source, visit, small_unrolls)
+
+
 def _run_clauses(
     node: Any, outer: v.Scope, first: Any, is_prelude: bool, emit: Callable[[], None]
 ) -> None:
@@ -209,7 +348,6 @@ def _run_clauses(
         if isinstance(n, gast.Name)
     )
     scope = v.Scope(frozenset(targets), outer, outer.owner, outer.source)
-    around = trace().frame
 
     def clause(position: int) -> None:
         if position == len(node.generators):
@@ -232,12 +370,12 @@ def _run_clauses(
         with expressions.at(spec.iter), within(position):
             repeat(expressions.evaluate(spec.iter) if position else first, trip, small_unrolls=True)
 
-    with functions.entered(Frame(scope, around.name, around.call, is_prelude)):
+    with _inside(scope, is_prelude):
         clause(0)
 
 
 def comprehension(node: Any) -> Any:
-    frame, is_list = trace().frame, isinstance(node, gast.ListComp)
+    frame, is_list = trace().frame, not isinstance(node, gast.DictComp)
     result = containers.new_list([]) if is_list else containers.new_dict({})
 
     def add() -> None:
@@ -249,7 +387,7 @@ def comprehension(node: Any) -> Any:
 
     first = expressions.evaluate(node.generators[0].iter)
     _run_clauses(node, frame.scope, first, frame.is_prelude, add)
-    return result
+    return calls.call(set, [result]) if isinstance(node, gast.SetComp) else result
 
 
 def for_each(iterable: Any, visit: Callable[[Callable[[], Any]], None]) -> None:
@@ -263,7 +401,7 @@ def for_each(iterable: Any, visit: Callable[[Callable[[], Any]], None]) -> None:
         return
     frame = trace().frame
     scope = v.Scope(frozenset(), frame.scope, frame.scope.owner, frame.scope.source)
-    with functions.entered(Frame(scope, frame.name, frame.call, frame.is_prelude)):
+    with _inside(scope, frame.is_prelude):
         repeat(iterable, lambda item: visit(lambda: item), small_unrolls=True)
 
 

@@ -79,6 +79,9 @@ def _outer(name: str) -> tuple[StateSlot, Any, Origin]:
         origin = Origin(
             key, f"{{}}.__closure__[{position}].cell_contents", name, scope.owner.origin
         )
+        code = f"{{}}.__closure__[{position}]"
+        if not is_prelude(function):
+            inputs.identify(Origin((*key, "itself"), code, name, scope.owner.origin), cell)
         return StateSlot(id(cell), "cell_contents"), cell, origin
     namespace = function.__globals__
     return (
@@ -115,14 +118,10 @@ def _as_primal(value: Any, name: str) -> Any:
     inner = value
     while isinstance(inner, Derived):
         inner = inner.function
-    if (
-        inner is not value
-        and isinstance(inner, External)
-        and getattr(inner.target, "__name__", None) == name
-    ):
-        if any(inner.target is function for function in trace().primals):
-            return inner
-    return value
+    if inner is value or not isinstance(inner, External):
+        return value
+    is_own_name = getattr(inner.target, "__name__", None) == name
+    return inner if is_own_name and any(inner.target is f for f in trace().primals) else value
 
 
 def load(name: str) -> Any:
@@ -160,14 +159,19 @@ def store(name: str, value: Any) -> None:
     slot, holder, _ = _outer(name)
     current.holders[slot] = holder, None if isinstance(holder, dict) else current.frame.scope.owner
     if isinstance(holder, dict):
-        refusal = UnsupportedError(
-            f"the global `{name}` is given a differentiated value here",
-            b.cursor.loc,
-            "return it instead, with has_aux=True",
-        )
-        for leaf in forms.flatten(value, forms.erased(value), current.store):
-            effects.keep_constant(leaf, refusal=refusal)
+        keep_constant(name, value)
     set_state(slot, value)
+
+
+def keep_constant(name: str, value: Any) -> None:
+    """`value` is becoming the global `name`."""
+    refusal = UnsupportedError(
+        f"the global `{name}` is given a differentiated value here",
+        b.cursor.loc,
+        "return it instead, with has_aux=True",
+    )
+    for leaf in forms.flatten(value, forms.erased(value), trace().store):
+        effects.keep_constant(leaf, refusal=refusal)
 
 
 def set_state(slot: Hashable, value: Any) -> None:

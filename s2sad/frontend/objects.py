@@ -6,6 +6,7 @@ import dataclasses
 import enum
 import functools
 import inspect
+import logging
 import operator
 import types
 from dataclasses import dataclass
@@ -13,12 +14,13 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend import calls, containers, control, names, outside, texts
+from s2sad.frontend import calls, containers, control, iteration, names, outside, texts
 from s2sad.frontend import values as v
 from s2sad.frontend.inputs import is_library
 from s2sad.frontend.registry import ATTRIBUTES, METHODS, native
 from s2sad.frontend.state import computed, fail, refuse, trace
 from s2sad.ir.nodes import Var
+from s2sad.ir.types import GENERATOR
 
 _ABSENT = object()
 _PYTHON_TYPES = {"b": bool, "i": int, "f": float, "c": complex}
@@ -36,6 +38,8 @@ def super_proxy(cls: type, instance: Any) -> Any:
 
 def type_of_value(value: Any) -> type:
     match value:
+        case Var(type=of) if of == GENERATOR:
+            return np.random.Generator
         case Var(type=of):
             return (
                 np.ndarray if of.is_array else _PYTHON_TYPES[of.kind] if of.weak else of.dtype.type
@@ -48,9 +52,40 @@ def type_of_value(value: Any) -> type:
             return list
         case v.Range():
             return range
+        case v.View(kind=kind):
+            return type(getattr({}, kind)())
         case v.Closure() | v.Partial() | v.Derived():
             return types.FunctionType
     return str if texts.is_text(value) else type(value)
+
+
+def is_ours(cls: type) -> bool:
+    """Whether the methods of `cls` are lowered: it is the user's, or the prelude's."""
+    return not is_library(cls) or cls.__module__.startswith("s2sad.frontend.prelude")
+
+
+def _original(value: Any) -> Any:
+    while isinstance(value, v.Ref) and value in trace().inputs.copies:
+        value = trace().inputs.copies[value]
+    return value
+
+
+def _same_object(first: v.Ref | v.External, second: v.Ref | v.External) -> bool:
+    if first is second or type_of_value(first) is not type_of_value(second):
+        return first is second
+    inputs = trace().inputs
+    for side in (first, second):
+        if isinstance(side, v.Ref) and side.is_copy:
+            containers.fix_length(inputs.listed_in.get(side))
+            refuse("which object this is has been lost track of", "compare positions or names")
+    identities = [
+        id(side.target) if isinstance(side, v.External) else inputs.identity_of(_original(side))
+        for side in (first, second)
+    ]
+    for side in (first, second):
+        if isinstance(side, v.External) and isinstance(side.target, types.FunctionType):
+            inputs.pin(side.origin, side.target)
+    return identities[0] == identities[1]
 
 
 def identical(first: Any, second: Any) -> Any:
@@ -64,6 +99,14 @@ def identical(first: Any, second: Any) -> Any:
             return variable.eq(fixed)
     if isinstance(first, Var) and isinstance(second, Var) and first is not second:
         refuse("`is` between numbers or arrays is not supported", "compare with None, or use ==")
+    if isinstance(first, v.Ref | v.External) and isinstance(second, v.Ref | v.External):
+        return _same_object(first, second)
+    if first is None or second is None:
+        return first is second
+    if isinstance(first, v.GrowingList) and isinstance(second, v.GrowingList):
+        if first.records is not second.records:
+            refuse("`is` between lists that grow is not supported")
+        return True
     inputs = trace().inputs
     first, second = (
         inputs.pin(x.origin, x.target) if isinstance(x, v.External) else x for x in (first, second)
@@ -84,15 +127,22 @@ def _bound_member(owner: type, member: Any, name: str, instance: Any, cls: type)
     origin = inputs.root(owner, f"{{}}.__dict__[{name!r}]", name)
 
     def function(attribute: str) -> Any:
+        if is_library(owner) and is_ours(owner):
+            return getattr(member, attribute)
         return inputs.take(getattr(member, attribute), inputs.child(origin, "attr", attribute))
 
     if isinstance(member, staticmethod):
         return function("__func__")
     if isinstance(member, classmethod):
         return v.Partial(function("__func__"), (cls,))
-    if isinstance(member, property | functools.cached_property) and instance is not None:
-        return calls.call(function("fget" if isinstance(member, property) else "func"), [instance])
-    taken = inputs.take(member, origin)
+    if isinstance(member, property) and instance is not None:
+        return calls.call(function("fget"), [instance])
+    if isinstance(member, functools.cached_property) and instance is not None:
+        value = calls.call(function("func"), [instance])
+        if not (isinstance(instance, v.Ref) and instance.is_copy):
+            set_attribute(instance, name, value, plainly=True)
+        return value
+    taken = member if is_library(owner) and is_ours(owner) else inputs.take(member, origin)
     if instance is None or not hasattr(member, "__get__"):
         return taken
     if isinstance(taken, v.Derived):
@@ -106,13 +156,33 @@ def special(instance: Any, name: str) -> Any:
     """The bound method `name` of one of the user's classes, if it has one."""
     cls = type_of_value(instance)
     owner, member = _class_member(cls, name)
-    if member is _ABSENT or member is None or is_library(owner):
+    if member is _ABSENT or member is None or not is_ours(owner):
         return None
+    if name == "__eq__" and _is_generated(owner, member):
+        return v.Partial(_have_equal_fields, (instance,))
     return _bound_member(owner, member, name, instance, cls)
 
 
+def _is_generated(owner: type, member: Any) -> bool:
+    """Whether `dataclass` wrote this method, which then has no source."""
+    file = getattr(getattr(member, "__code__", None), "co_filename", "")
+    return dataclasses.is_dataclass(owner) and file.startswith("<string")
+
+
+@native
+def _have_equal_fields(first: Any, second: Any) -> Any:
+    cls = type_of_value(first)
+    if first is second or cls is not type_of_value(second):
+        return first is second or NotImplemented
+    compared = [field.name for field in dataclasses.fields(cls) if field.compare]
+    sides = (tuple(attribute(side, name) for name in compared) for side in (first, second))
+    return calls.call(operator.eq, list(sides))
+
+
 def _state_slot(instance: v.External, name: str) -> names.StateSlot:
-    current, slot = trace(), names.StateSlot(id(instance.target), name)
+    # A module's attributes are the globals of its functions.
+    holder = vars(instance.target) if inspect.ismodule(instance.target) else instance.target
+    current, slot = trace(), names.StateSlot(id(holder), name)
     if slot not in current.base:
         inputs = current.inputs
         if name in getattr(instance.target, "__dict__", ()) or _is_filled_slot(
@@ -138,7 +208,7 @@ def _own_attribute(instance: Any, name: str) -> Any:
     if isinstance(instance, tuple):
         fields = getattr(instance, "_fields", ())
         return instance[fields.index(name)] if name in fields else v.UNDEFINED
-    return containers.held(instance).get(name, v.UNDEFINED)
+    return containers.entries(instance).get(name, v.UNDEFINED)
 
 
 def attribute(value: Any, name: str, default: Any = _ABSENT) -> Any:
@@ -154,21 +224,21 @@ def attribute(value: Any, name: str, default: Any = _ABSENT) -> Any:
         return _bound_member(owner, member, name, value.instance, value.cls)
     cls = type_of_value(value)
     kind = np.ndarray if v.is_numeric(value) else dict if containers.is_dict(value) else cls
-    kind = (
-        tuple
-        if isinstance(value, tuple) and hasattr(value, "_fields") and name[:1] == "_"
-        else kind
-    )
+    if isinstance(value, tuple) and name not in getattr(value, "_fields", ()):
+        kind = tuple if is_library(_class_member(cls, name)[0]) or name[:1] == "_" else kind
+    elif isinstance(value, logging.Logger):
+        kind = logging.Logger
     if (kind, name) in ATTRIBUTES and hasattr(cls, name):
         return calls.call(ATTRIBUTES[kind, name], [value])
     if (kind, name) in METHODS and hasattr(cls, name):
         return v.Partial(METHODS[kind, name], (value,))
-    found = _lookup(value, cls, name)
-    if found is not v.UNDEFINED:
-        return control.usable(found)
-    if default is not _ABSENT:
+
+    def missing() -> Any:
+        if default is _ABSENT:
+            fail(AttributeError(f"'{cls.__name__}' object has no attribute '{name}'"))
         return default
-    fail(AttributeError(f"'{cls.__name__}' object has no attribute '{name}'"))
+
+    return containers.if_present(_lookup(value, cls, name), control.usable, missing)
 
 
 def _lookup(value: Any, cls: type, name: str) -> Any:
@@ -178,11 +248,17 @@ def _lookup(value: Any, cls: type, name: str) -> Any:
         return value.function
     if isinstance(value, type) and not is_library(value):
         owner, member = _class_member(value, name)
-        is_ours = (
-            member is not _ABSENT and not is_library(owner) and not issubclass(value, enum.Enum)
-        )
-        if is_ours and name not in ("_fields", "_make"):
+        if name == "_make" and hasattr(value, "_fields"):
+            return v.Partial(_make_record, (value,))
+        is_own = member is not _ABSENT and not is_library(owner)
+        if is_own and name != "_fields" and not issubclass(value, enum.Enum):
             return _bound_member(owner, member, name, None, value)
+    if isinstance(value, enum.Enum):
+        owner, member = _class_member(cls, name)
+        if inspect.isfunction(member) and not is_library(owner):
+            return _bound_member(owner, member, name, value, cls)
+    if isinstance(value, frozenset) and not hasattr(value, name) and hasattr(set, name):
+        refuse("changing a set is not supported", "use a list, or a boolean array")
     is_instance = isinstance(value, v.External) or hasattr(cls, "_fields")
     if is_instance or (isinstance(value, v.Ref) and not issubclass(cls, list | dict)):
         return _instance_attribute(value, cls, name)
@@ -200,30 +276,50 @@ def _lookup(value: Any, cls: type, name: str) -> Any:
         return getattr(value, name)
     if not hasattr(cls, name):
         return v.UNDEFINED
-    if isinstance(value, v.Ref | v.GrowingList):
+    if isinstance(value, v.Ref | v.GrowingList) or cls is list:
         refuse(f"the method `{name}` of a {cls.__name__} is not supported")
     if callable(getattr(cls, name)):
         return v.Partial(_call_method, (value, name))
     return outside.call(getattr, [value, name])
 
 
+def _is_data_descriptor(member: Any) -> bool:
+    """Whether this member of a class has a say in reading and setting an attribute."""
+    can_set = hasattr(type(member), "__set__")
+    return isinstance(member, property) or (can_set and not is_library(type(member)))
+
+
+def has_setter(instance: Any, name: str) -> bool:
+    cls = type_of_value(instance)
+    is_hooked = not is_library(_class_member(cls, "__setattr__")[0])
+    return is_hooked or _is_data_descriptor(_class_member(cls, name)[1])
+
+
 def _instance_attribute(instance: Any, cls: type, name: str) -> Any:
     owner, member = _class_member(cls, name)
     if not is_library(_class_member(cls, "__getattribute__")[0]):
         refuse(f"{cls.__name__} defines __getattribute__, which is not supported")
-    if (
-        not isinstance(member, property)
-        and (own := _own_attribute(instance, name)) is not v.UNDEFINED
-    ):
-        return own
+    own = v.UNDEFINED if _is_data_descriptor(member) else _own_attribute(instance, name)
+    return containers.if_present(
+        own, lambda value: value, lambda: _inherited(instance, owner, member, name)
+    )
+
+
+def _inherited(instance: Any, owner: type, member: Any, name: str) -> Any:
+    """An attribute that `instance` does not hold itself; `member` is what its class has."""
     if member is not _ABSENT and not inspect.ismemberdescriptor(member):
         if name == "_fields":
             return member
-        if is_library(owner):
+        if not is_ours(owner):
             return outside.call(getattr, [instance, name])
-        return _bound_member(owner, member, name, instance, cls)
+        return _bound_member(owner, member, name, instance, type_of_value(instance))
     fallback = special(instance, "__getattr__")
     return calls.call(fallback, [name]) if fallback else v.UNDEFINED
+
+
+@native
+def _make_record(cls: type, items: Any) -> Any:
+    return construct(cls, iteration.items(items), {})
 
 
 @native
@@ -238,6 +334,8 @@ def _call_method(owner: Any, name: str, /, *args: Any, **keywords: Any) -> Any:
 
 def method_of(owner: Any, name: str) -> Any:
     """`owner.name`, when the next thing done with it is a call."""
+    if v.is_object(owner) and owner.type == GENERATOR and (np.random.Generator, name) in METHODS:
+        return v.Partial(METHODS[np.random.Generator, name], (owner,))
     return v.Partial(_call_method, (owner, name)) if v.is_object(owner) else attribute(owner, name)
 
 
@@ -258,19 +356,27 @@ def set_attribute(instance: Any, name: str, value: Any, plainly: bool = False) -
     if not plainly and (hook := special(instance, "__setattr__")):
         calls.call(hook, [name, value])
     elif isinstance(member, property):
+        if member.fset is None:
+            fail(AttributeError(f"property '{name}' of '{cls.__name__}' object has no setter"))
         inputs = trace().inputs
         setter = inputs.take(member.fset, inputs.root(owner, f"{{}}.__dict__[{name!r}].fset", name))
         calls.call(setter, [instance, value])
+    elif _is_data_descriptor(member):
+        refuse(f"the descriptor `{name}` is not supported", "use a property")
     elif isinstance(instance, v.Ref):
-        containers.replace(instance, containers.held(instance) | {name: value})
+        containers.put(instance, name, value)
     else:
         slot = _state_slot(instance, name)
         trace().holders[slot] = instance, None
+        if inspect.ismodule(instance.target):
+            names.keep_constant(name, value)
         names.set_state(slot, value)
 
 
 def construct(cls: type, args: list[Any], keywords: dict[str, Any]) -> Any:
     if issubclass(cls, tuple) and hasattr(cls, "_fields"):
+        if "_fields" not in vars(_class_member(cls, "__new__")[0]):
+            return outside.call(cls, args, keywords)
         made = computed(cls, *args, **keywords)  # it only binds them
         return tuple.__new__(
             cls, [calls.adopt(x) if isinstance(x, np.ndarray | list) else x for x in made]
@@ -278,13 +384,13 @@ def construct(cls: type, args: list[Any], keywords: dict[str, Any]) -> Any:
     bases = [
         base
         for base in cls.__mro__[1:-1]
-        if is_library(base) and base.__module__ not in ("abc", "typing")
+        if not is_ours(base) and base.__module__ not in ("abc", "typing")
     ]
     if bases or not is_library(_class_member(cls, "__new__")[0]):
         return outside.call(cls, args, keywords)
     instance = containers.new_dict({}, cls)
     owner, initialiser = _class_member(cls, "__init__")
-    if dataclasses.is_dataclass(owner) and initialiser.__code__.co_filename.startswith("<string"):
+    if _is_generated(owner, initialiser):
         _initialise_dataclass(instance, owner, args, keywords)
     elif initialise := special(instance, "__init__"):
         calls.call(initialise, args, keywords)

@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import operator
 from collections.abc import Callable, Mapping, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from s2sad.errors import S2sadError, UnsupportedError
-from s2sad.frontend import containers, control, forms
+from s2sad.frontend import containers, control, forms, histories, iteration
 from s2sad.frontend import values as v
+from s2sad.frontend.inputs import is_library
 from s2sad.frontend.state import PathEnded, here, refuse, trace
 from s2sad.ir import builder as b
 from s2sad.ir import types
 from s2sad.ir.nodes import Value, Var
-from s2sad.ir.templates import Display, Field, Hole, Invoke, Literal, Template, Text
+from s2sad.ir.templates import Display, Field, Hole, Invoke, Literal, Template, Text, literals
 from s2sad.primitives import effects
 
 _LEAVE_ARGUMENTS_ALONE = (
@@ -27,6 +30,9 @@ _LEAVE_ARGUMENTS_ALONE = (
     "_operator",
     "statistics",
     "logging",
+    "itertools",
+    "json",
+    "time",
 )
 
 
@@ -39,10 +45,17 @@ def is_local_function(value: Any) -> bool:
 class Exporter:
     """Builds templates. `operands` gathers the IR values for their holes."""
 
-    def __init__(self, first: int = 0, hole: Callable[[Var], Hole | None] | None = None) -> None:
+    def __init__(
+        self,
+        first: int = 0,
+        hole: Callable[[Var], Hole | None] | None = None,
+        is_itself: Callable[[v.Ref], bool] = lambda ref: False,
+    ) -> None:
+        """Where `is_itself`, a container from outside is handed over rather than rebuilt."""
         self.operands: list[Value] = []
         self.refs: list[v.Ref] = []
-        self._first, self._hole = first, hole
+        self._first, self._hole, self._is_itself = first, hole, is_itself
+        self._open: set[v.Ref] = set()
 
     def __call__(self, value: Any) -> Template:
         value = control.usable(value)
@@ -56,6 +69,8 @@ class Exporter:
             return Display(type(value), tuple(map(self, items)))
         if isinstance(value, v.External):
             return self(trace().inputs.as_object(value.origin, value.target))
+        if isinstance(value, v.Ref) and value.origin is not None and self._is_itself(value):
+            return self(trace().inputs.as_object(value.origin, None))
         if isinstance(value, v.Ref):
             return self.contents(value)
         if isinstance(value, v.Choice):
@@ -65,10 +80,19 @@ class Exporter:
 
     def contents(self, ref: v.Ref) -> Template:
         self.refs.append(ref)
-        held = control.usable(trace().read(ref))
-        if isinstance(held, dict):
-            return Display(ref.cls, tuple(map(self, held.values())), tuple(held))
-        return Display(ref.cls, tuple(map(self, held)))
+        if ref in self._open:
+            refuse("an object that holds itself cannot be handed to code outside")
+        self._open.add(ref)
+        held = containers.held(ref)
+        keys, items = (tuple(held), held.values()) if isinstance(held, dict) else ((), held)
+        parts = tuple(map(self, items))
+        self._open.remove(ref)
+        if isinstance(ref.site, v.Factory):
+            factory = None if is_local_function(ref.site.function) else ref.site.function
+            return Invoke(Literal(ref.cls), (self(factory), Display(dict, parts, keys)))
+        if ref.cls is SimpleNamespace:
+            return Invoke(Literal(ref.cls), (), tuple(zip(keys, parts, strict=True)))
+        return Display(ref.cls, parts, keys)
 
     def call(self, function: Any, args: Sequence[Any], keywords: Any = ()) -> Invoke:
         pairs = tuple((key, self(value)) for key, value in dict(keywords).items())
@@ -88,10 +112,14 @@ class Exporter:
                 return self.call(range, (start, stop, step))
             case v.Listed(array, cls):
                 return self.call(cls, [array])
+            case v.Iterator():
+                return self.call(iter, [iteration.to_list(value)])
+            case v.View():
+                return Display(list, tuple(map(self, iteration.items(value))))
             case v.GrowingList():
                 return self.call(list, [containers.stacked(value)])
         refuse(
-            "a function or iterator made here cannot be handed to code outside",
+            "a function made here cannot be handed to code outside",
             "for a solver, write the iteration in Python, which is then differentiated",
         )
 
@@ -103,31 +131,53 @@ def call(
     method: str | None = None,
     refusal: S2sadError | None = None,
 ) -> Any:
-    """Run `function`, or its `method`, as it is. That is refused later if anything it gets is active."""
-    current, exporter = trace(), Exporter()
-    if any(slot in current.store for slot in current.holders):
-        refuse(
-            "this call might read a global or an attribute that was set earlier",
-            "set it afterwards",
-        )
+    """Run `function`, or its `method`, as it is. It is refused later if given an active value."""
+    current = trace()
+    home = (getattr(function, "__module__", None) or "").split(".")[0]
+    may_change = home not in _LEAVE_ARGUMENTS_ALONE and (method is None or "shuffle" in method)
+    may_change = may_change and not (home == "_bisect" and "insort" not in function.__name__)
+    exporter = Exporter(is_itself=lambda ref: may_change and ref not in current.store)
     title = method or getattr(getattr(function, "target", function), "__name__", "this call")
     refusal = refusal or UnsupportedError(
         f"`{title}` has no derivative that s2sad knows, and is given a differentiated value",
         b.cursor.loc,
-        "write it with NumPy operations, or pass stop_gradient(...) if it should count as a constant",
+        "write it with NumPy operations, or pass stop_gradient(...) to count it as a constant",
     )
     template = exporter.call(function, args, keywords or {})
+    if _may_run_users_code(template, exporter.operands) and _has_pending_state():
+        refuse(
+            "this call might read a global or an attribute that was set earlier",
+            "set it afterwards",
+        )
     result = b.emit(
         effects.opaque, exporter.operands, {"call": template, "method": method, "refusal": refusal}
     )[0]
-    home = (getattr(function, "__module__", None) or "").split(".")[0]
-    if home not in _LEAVE_ARGUMENTS_ALONE and (method is None or "shuffle" in method):
+    if may_change:
         for ref in exporter.refs:
             current.store[ref] = v.Poison(
                 f"`{title}` was given this container, and may have changed it",
                 "give it a copy instead",
             )
     return _typed(result, [operand for operand in exporter.operands if operand.type.is_array])
+
+
+def _has_pending_state() -> bool:
+    """Whether something outside has been changed, which it will not see until the call ends."""
+    current = trace()
+    return any(
+        slot in current.holders
+        or isinstance(slot, histories.Tail)
+        or (isinstance(slot, v.Ref) and slot.origin is not None)
+        for slot in current.store
+    )
+
+
+def _may_run_users_code(call: Template, operands: Sequence[Value]) -> bool:
+    inputs = trace().inputs
+    given = [p.example for p in inputs.parameters if p.var.type.is_object and p.var in operands]
+    kinds = (x if inspect.isfunction(x) or inspect.isclass(x) else type(x) for x in given)
+    classes = (x for x in literals(call) if inspect.isclass(x) or inspect.isfunction(x))
+    return any(x is None for x in given) or not all(map(is_library, (*kinds, *classes)))
 
 
 def _typed(result: Value, given: list[Value]) -> Any:

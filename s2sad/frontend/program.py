@@ -11,10 +11,21 @@ from dataclasses import dataclass
 from typing import Any
 
 from s2sad.emit.interface import Input, Interface, Path
+from s2sad.emit.runtime.reports import extend_history, refill, store_any
 from s2sad.errors import LimitError, Location
-from s2sad.frontend import control, derivatives, names, outside, prelude
+from s2sad.frontend import (
+    containers,
+    control,
+    derivatives,
+    histories,
+    names,
+    objects,
+    outside,
+    prelude,
+)
 from s2sad.frontend import values as v
-from s2sad.frontend.inputs import Inputs
+from s2sad.frontend.handlers import TryRefusal
+from s2sad.frontend.inputs import Inputs, Uses
 from s2sad.frontend.source import FunctionSource
 from s2sad.frontend.state import Expander, Facts, Frame, PathEnded, Restart, Trace, trace, tracing
 from s2sad.ir import builder as b
@@ -55,10 +66,10 @@ def lower(
     call: Call, expand: Expander, observed: dict[v.Site, Any], guess_results: bool
 ) -> Program:
     prelude.load()
-    facts = Facts(observed=observed)
+    facts, uses = Facts(observed=observed), Uses()
     for _ in range(_MOST_RESTARTS):
         with (
-            tracing(Trace(facts, Inputs(), expand, guess_results)),
+            tracing(Trace(facts, Inputs(uses), expand, guess_results)),
             b.located(call.loc),
             b.immutable(False),
         ):
@@ -66,6 +77,9 @@ def lower(
                 return _Attempt(call).program()
             except Restart:
                 continue
+            except TryRefusal:
+                uses.enters_try = True
+                facts.opaque.clear()
     raise LimitError(
         f"the types in this function do not settle in {_MOST_RESTARTS} attempts", call.loc
     )
@@ -81,7 +95,8 @@ class _Attempt:
 
     def _arguments(self) -> tuple[list[Any], dict[str, Any]]:
         """Each argument as (value, origin), by position and by keyword."""
-        inputs, positional, named = self.inputs, [], {}
+        inputs, positional = self.inputs, []
+        named: dict[str, Any] = {}
         for name, parameter in self.call.signature.parameters.items():
             value, origin = (
                 self.call.arguments[name],
@@ -173,7 +188,7 @@ class _Attempt:
             )
             return Hole(-len(passed))
 
-        exporter = outside.Exporter(hole=object_hole)
+        exporter = outside.Exporter(hole=object_hole, is_itself=self._is_callers)
         template = exporter(result)
         updates = (
             [self._update(slot, exporter) for slot in list(trace().store)] if with_updates else []
@@ -190,6 +205,11 @@ class _Attempt:
             passed=passed,
         )
 
+    def _is_callers(self, ref: v.Ref) -> bool:
+        """Whether a container from outside is returned or stored as itself."""
+        is_argument = ref.origin is not None and ref.origin.is_argument
+        return self.call.request.kind == "jit" or not (is_argument or self.is_flat)
+
     def _update(self, slot: Hashable, exporter: outside.Exporter) -> Template | None:
         """The call that gives outside state its new value, if `slot` is such state."""
         current = trace()
@@ -200,17 +220,26 @@ class _Attempt:
         ):
             target = exporter(self.inputs.as_object(slot.origin, None))
             return Invoke(Literal(refill), (target, exporter.contents(slot)))
+        if isinstance(slot, histories.Tail) and slot.history.origin is not None:
+            target = exporter(self.inputs.as_object(slot.history.origin, None))
+            return Invoke(Literal(extend_history), (target, exporter(current.store[slot])))
         if not isinstance(slot, names.StateSlot):
             return None
-        (holder, function), value = current.holders[slot], exporter(current.store[slot])
+        (holder, function), value = current.holders[slot], current.store[slot]
         if function is not None:
             self.inputs.pin(function.origin, function.target)
         target = exporter(holder) if isinstance(holder, v.External) else Literal(holder)
-        setter = operator.setitem if isinstance(holder, dict) else setattr
-        return Invoke(Literal(setter), (target, Literal(slot.name), value))
+        setter: Any = operator.setitem if isinstance(holder, dict) else setattr
+        if isinstance(holder, v.External) and objects.has_setter(holder, slot.name):
+            setter = object.__setattr__  # the class's own has been lowered, and has had its say
+        if not containers.may_be_missing(value):
+            return Invoke(Literal(setter), (target, Literal(slot.name), exporter(value)))
+        values = containers.if_present(value, lambda new: (new,), tuple)
+        arguments = Literal(setter), target, Literal(slot.name), exporter(values)
+        return Invoke(Literal(store_any), arguments)
 
     def _path(self, origin: v.Origin, example: Any) -> Path:
-        """An argument's parts are fetched by the generated function; captured values are passed to it."""
+        """The generated function fetches an argument's parts, and is passed captured values."""
         if (direct := self._direct_path(origin)) is not None:
             return direct
         if origin.key not in self._paths:
@@ -234,6 +263,7 @@ class _Attempt:
         current, parameters = trace(), self.inputs.parameters
         entry.body.params = [*(parameter.var for parameter in parameters), *seeds]
         close_over(entry)
+        self.inputs.test_distinctness()
         inputs = [Input(self._path(p.origin, p.example), p.convert) for p in parameters]
         inputs += [Input(Path("cotangents").step("item", k)) for k in range(len(seeds))]
         aliases = Aliases(entry)
@@ -266,14 +296,3 @@ class _Attempt:
 
 def _shown(example: Any) -> Any:
     return Parameter.empty if example is None else example
-
-
-def refill(container: Any, contents: Any) -> None:
-    """Give one of the caller's containers the contents that the function left in it."""
-    if isinstance(container, list):
-        container[:] = contents
-    elif isinstance(container, dict):
-        container.clear()
-        container.update(contents)
-    else:
-        vars(container).update(vars(contents))

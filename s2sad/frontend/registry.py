@@ -14,6 +14,8 @@ from typing import Any, TypeVar
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 NATIVE: set[Callable[..., Any]] = set()
+TAKE_CHOICES: set[Callable[..., Any]] = set()
+TAKE_OBJECTS: set[Callable[..., Any]] = set()
 # Keyed by the function itself, or by its dotted name if its module is not to be imported here.
 FUNCTIONS: dict[Any, Callable[..., Any]] = {}
 # Keyed by (type, name). The type np.ndarray covers NumPy's scalars as well.
@@ -23,6 +25,18 @@ ATTRIBUTES: dict[tuple[type, str], Callable[..., Any]] = {}
 
 def native(function: _Function) -> _Function:
     NATIVE.add(function)
+    return function
+
+
+def takes_choices(function: _Function) -> _Function:
+    """It is lowered once for an argument that is one of several kinds, not once for each kind."""
+    TAKE_CHOICES.add(function)
+    return function
+
+
+def takes_objects(function: _Function) -> _Function:
+    """It still stands in when an argument is something of which only the run knows anything."""
+    TAKE_OBJECTS.add(function)
     return function
 
 
@@ -50,7 +64,8 @@ def attribute(owner: type, *names: str) -> Callable[[_Function], _Function]:
 
 @functools.cache
 def _dotted_names() -> list[tuple[str, str, str]]:
-    return [(key, *key.rsplit(".", 1)) for key in FUNCTIONS if isinstance(key, str)]  # type: ignore[misc]
+    parts = [(key, key.rpartition(".")) for key in FUNCTIONS if isinstance(key, str)]
+    return [(key, module, name) for key, (module, _, name) in parts]
 
 
 def stand_in(function: Any) -> Callable[..., Any] | None:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import gast
 import numpy as np
@@ -12,14 +13,17 @@ import numpy as np
 from s2sad.frontend import (
     arithmetic,
     calls,
+    containers,
     control,
+    demands,
     expressions,
+    handlers,
     iteration,
     names,
     objects,
     outside,
+    subscripts,
 )
-from s2sad.frontend import subscripts
 from s2sad.frontend.inputs import is_library
 from s2sad.frontend.state import PathEnded, Restart, computed, fail, here, refuse, trace, within
 from s2sad.frontend.values import NEVER, UNDEFINED, Deferred, is_static
@@ -28,7 +32,6 @@ from s2sad.ir.nodes import Const, next_serial
 from s2sad.primitives import effects
 
 _HINTS = {
-    gast.Try: "test the condition with `if` instead",
     gast.ClassDef: "define the class outside the function",
     gast.Match: "use `if` and `elif` instead",
 }
@@ -56,9 +59,14 @@ def run(body: Sequence[Any]) -> None:
                 )
             lower(node)
             if current.store[scope, "$skip"] is not False:
-                if position + 1 < len(body):
-                    control.unless("$skip", lambda start=position + 1: run(body[start:]))  # type: ignore[misc]
+                carry_on(body[position + 1 :])
                 return
+
+
+def carry_on(body: Sequence[Any]) -> None:
+    """Lower `body` for the paths that have not returned, broken or continued."""
+    if body:
+        control.unless("$skip", functools.partial(run, body))
 
 
 def _exits(body: Sequence[Any]) -> bool:
@@ -132,9 +140,9 @@ def _while(node: Any) -> None:
         before, mark = dict(current.store), next_serial()
         holds = expressions.condition(node.test)
         ops = b.cursor.scope.block.walk()
-        acts = any(op.prim.writes or op.name in ("call", "print", "opaque") for op in ops)
+        acts = any(op.prim.writes or op.name in ("call", "print", "opaque", "draw") for op in ops)
         if acts or any(
-            slot in before or slot[0].serial < mark
+            slot in before or not isinstance(slot, tuple) or slot[0].serial < mark
             for slot in control.changed_slots(before, current.store, mark)
             if not _is_heap(slot, before)
         ):
@@ -221,7 +229,7 @@ def _augmented(node: Any) -> None:
         owner = expressions.evaluate(target.value)
         old = objects.attribute(owner, target.attr)
         new = arithmetic.in_place(operation, old, expressions.evaluate(node.value))
-        if new is not old:
+        if new is not old or objects.has_setter(owner, target.attr):
             objects.set_attribute(owner, target.attr, new)
     else:
         subscripts.update(
@@ -237,12 +245,18 @@ def _delete(node: Any) -> None:
         if isinstance(target, gast.Name):
             names.store(target.id, UNDEFINED)
         elif isinstance(target, gast.Subscript):
-            calls.call(
-                objects.attribute(expressions.evaluate(target.value), "pop"),
-                [expressions.evaluate(target.slice)],
-            )
+            _delete_item(expressions.evaluate(target.value), expressions.evaluate(target.slice))
         else:
             refuse("only variables and items can be deleted")
+
+
+def _delete_item(container: Any, index: Any) -> None:
+    if objects.type_of_value(container) is list and isinstance(index, slice):
+        containers.edit(container, list.__delitem__, demands.static(index, "a slice of a list"))
+    elif objects.type_of_value(container) is list or containers.is_dict(container):
+        calls.call(objects.attribute(container, "pop"), [index])
+    else:
+        calls.call(objects.attribute(container, "__delitem__"), [index])
 
 
 def _raise(node: Any) -> None:
@@ -251,7 +265,7 @@ def _raise(node: Any) -> None:
     throw(expressions.evaluate(node.exc))
 
 
-def throw(error: Any) -> None:
+def throw(error: Any) -> NoReturn:
     exporter = outside.Exporter()
     template = exporter(error)
     b.emit(effects.fail, exporter.operands, {"error": template})
@@ -328,6 +342,7 @@ _STATEMENTS: dict[type, Any] = {
     gast.Raise: _raise,
     gast.Assert: _assert,
     gast.With: _with,
+    gast.Try: lambda node: handlers.attempt(node),
     gast.FunctionDef: _define,
     gast.Import: _import,
     gast.ImportFrom: _import,

@@ -15,12 +15,14 @@ from s2sad.frontend import (
     containers,
     control,
     demands,
+    dicts,
     iteration,
     objects,
     outside,
+    texts,
 )
-from s2sad.frontend import statements
 from s2sad.frontend import values as v
+from s2sad.frontend.registry import stand_in
 from s2sad.frontend.state import computed, fail, refuse, require
 from s2sad.ir import builder as b
 from s2sad.ir import shapes
@@ -61,9 +63,7 @@ def read(container: Any, index: Any) -> Any:
     if v.is_object(container):
         return outside.call(operator.getitem, [container, index])
     if containers.is_dict(container):
-        return containers.find(
-            container, index, lambda: statements.throw(v.Deferred(KeyError, (index,)))
-        )
+        return dicts.read(container, index)
     if isinstance(container, v.Ref | v.External | tuple) and (
         hook := objects.special(container, "__getitem__")
     ):
@@ -72,11 +72,13 @@ def read(container: Any, index: Any) -> Any:
         return _slice(container, index) if isinstance(index, slice) else _item(container, index)
     if container is np.s_ or container is np.index_exp:
         return index if container is np.s_ or isinstance(index, tuple) else (index,)
+    if texts.is_text(container):
+        container = texts.spelled_out(container)
     if not v.is_static(container):
         fail(
             TypeError(f"'{objects.type_of_value(container).__name__}' object is not subscriptable")
         )
-    if (hook := calls.stand_in(container)) is not None:  # np.r_ and its kin
+    if (hook := stand_in(container)) is not None:  # np.r_ and its kin
         return calls.call(hook, [index])
     return calls.adopt(computed(operator.getitem, container, demands.static(index, "this index")))
 
@@ -133,9 +135,7 @@ def write(container: Any, index: Any, value: Any) -> None:
     elif v.is_array(container):
         _locate(container, index, writing=True).write(value)
     elif containers.is_dict(container):
-        containers.replace(
-            container, containers.held(container) | {demands.static(index, "a dict's key"): value}
-        )
+        dicts.write(container, index, value)
     elif isinstance(container, v.GrowingList) and not isinstance(index, slice):
         containers.set_entry(container, containers.checked_position(container, index), value)
     elif containers.is_list(container):
@@ -145,13 +145,10 @@ def write(container: Any, index: Any, value: Any) -> None:
     ):
         calls.call(hook, [index, value])
     elif objects.type_of_value(container) is list:
-        refuse("this list cannot be changed in this way", "use an array")
+        containers.make_editable(container)
     else:
-        fail(
-            TypeError(
-                f"'{objects.type_of_value(container).__name__}' object does not support item assignment"
-            )
-        )
+        kind = objects.type_of_value(container).__name__
+        fail(TypeError(f"'{kind}' object does not support item assignment"))
 
 
 def _write_list(target: v.Ref, index: Any, value: Any) -> None:
@@ -163,9 +160,12 @@ def _write_list(target: v.Ref, index: Any, value: Any) -> None:
     elif isinstance(position := containers.checked_position(target, index), int):
         computed(items.__setitem__, position, value)
     else:
-        for k, old in enumerate(items):
+
+        def updated(k: int, old: Any) -> Any:
             is_here = position.eq(k) | position.eq(k - len(items))
-            items[k] = control.branch(is_here, lambda: value, lambda old=old: old)  # type: ignore[misc]
+            return control.branch(is_here, lambda: value, lambda: old)
+
+        items = [updated(k, old) for k, old in enumerate(items)]
     containers.replace(target, tuple(items))
 
 
@@ -174,7 +174,8 @@ def update(container: Any, index: Any, operation: str, evaluate: Callable[[], An
     if not v.is_array(container) or _has_choice(container, index):
         old = read(container, index)
         new = arithmetic.in_place(operation, old, evaluate())
-        if new is not old or v.is_array(container) or isinstance(container, v.Choice | tuple):
+        is_plain = objects.type_of_value(container) is list or containers.is_dict(container)
+        if new is not old or not is_plain:
             write(container, index, new)
         return
     place = _locate(container, index)
@@ -185,11 +186,11 @@ def update(container: Any, index: Any, operation: str, evaluate: Callable[[], An
         op.prim.writes or op.name in ("call", "opaque")
         for op in Block(ops=block.ops[first:]).walk()
     )
-    if place.kind == "entry" and undisturbed and v.is_number(value):
-        if (term := arithmetic.added_term(operation, container.type, value)) is not None:
-            place.write(term, add=True)
-            return
-    place.write(arithmetic.in_place(operation, old, value))
+    can_add = place.kind == "entry" and undisturbed and v.is_number(value)
+    if can_add and (term := arithmetic.added_term(operation, container.type, value)) is not None:
+        place.write(term, add=True)
+    else:
+        place.write(arithmetic.in_place(operation, old, value))
 
 
 def fitted(value: Value, shape: Sequence[Any], target: Type, native: str | None) -> Value:
@@ -214,7 +215,7 @@ def fitted(value: Value, shape: Sequence[Any], target: Type, native: str | None)
 
 @dataclass
 class _Place:
-    """Part of an array: one "entry", a "view", or what index arrays "gather" from its first axes."""
+    """Part of an array: an "entry", a "view", or what indexes "gather" from its first axes."""
 
     kind: str
     array: Value

@@ -37,6 +37,10 @@ class Poison:
     hint: str | None = None
 
 
+# The contents of a list from outside that is only added to; see `histories`.
+UNREAD = Poison("a list from outside is both added to and read here", "read a copy of it instead")
+
+
 @dataclass(eq=False)
 class Origin:
     """How to fetch something from outside again at each call: `code`, with `{}` for the parent."""
@@ -141,6 +145,21 @@ class Iterator(Compound):
     kind: Any
     parts: tuple[Any, ...]
     used: Ref
+
+
+@dataclass(frozen=True, eq=False)
+class View(Compound):
+    """A dict's "keys", "values" or "items", which follow its changes."""
+
+    source: Ref
+    kind: str
+
+
+@dataclass(frozen=True)
+class Factory:
+    """The `site` of a defaultdict: what makes its missing values."""
+
+    function: Any
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import dataclasses
 import functools
+import inspect
 import operator
 from typing import Any
 
@@ -17,10 +18,11 @@ from s2sad.frontend import (
     derivatives,
     iteration,
     objects,
+    outside,
+    subscripts,
 )
-from s2sad.frontend import outside, subscripts
 from s2sad.frontend import values as v
-from s2sad.frontend.registry import FUNCTIONS, attribute, implements, method, native
+from s2sad.frontend.registry import FUNCTIONS, attribute, implements, method, native, takes_choices
 from s2sad.frontend.state import computed, fail, refuse, require
 from s2sad.ir import builder as b
 from s2sad.ir import types
@@ -62,6 +64,7 @@ def slice_stop(value: slice) -> Any:
 
 
 @implements(zip)
+@takes_choices
 @native
 def make_zip(*iterables: Any, strict: Any = False) -> v.Iterator:
     return iteration.iterator(zip, strict, *iterables)
@@ -74,6 +77,7 @@ def make_map(function: Any, /, *iterables: Any) -> v.Iterator:
 
 
 @implements(enumerate)
+@takes_choices
 @native
 def make_enumerate(iterable: Any, start: Any = 0) -> v.Iterator:
     return iteration.iterator(enumerate, iterable, demands.integer(start))
@@ -89,9 +93,8 @@ def make_iter(iterable: Any, /) -> v.Iterator:
 @native
 def make_reversed(sequence: Any, /) -> Any:
     if isinstance(sequence, v.Range) and v.same(sequence.step, 1):
-        return v.Range(
-            *(v.known(b.as_value(end) - 1) for end in (sequence.stop, sequence.start)), -1
-        )
+        last, before = (v.known(b.as_value(end) - 1) for end in (sequence.stop, sequence.start))
+        return v.Range(last, before, -1)
     return iteration.iterator(reversed, sequence)
 
 
@@ -105,14 +108,6 @@ def make_tuple(iterable: Any = (), /) -> Any:
 @native
 def make_list(iterable: Any = (), /) -> Any:
     return iteration.to_list(iterable)
-
-
-@implements(dict)
-@native
-def make_dict(source: Any = (), /, **more: Any) -> Any:
-    made = containers.new_dict({})
-    containers.update(made, source, **more)
-    return made
 
 
 def _converter(cls: type, to: types.Type) -> None:
@@ -206,12 +201,13 @@ def _extreme(original: Any, name: str) -> None:
         def better(best: Any, item: Any) -> Any:
             if control.has_choice(best, item):
                 return control.dispatch(better, best, item)
-            if best is None:
-                return (item,)
             if key is None:
-                return (_better(name, best[0], item),)
-            wins = arithmetic.binary(name, calls.call(key, [item]), calls.call(key, best))
-            return control.branch(arithmetic.truth(wins), lambda: (item,), lambda: best)
+                return (item if best is None else _better(name, best[0], item),)
+            scored = item, calls.call(key, [item])
+            if best is None:
+                return scored
+            wins = arithmetic.binary(name, scored[1], best[1])
+            return control.branch(arithmetic.truth(wins), lambda: scored, lambda: best)
 
         def result(best: Any) -> Any:
             if isinstance(best, v.Choice):
@@ -289,27 +285,28 @@ def is_callable(value: Any, /) -> bool:
 @implements(getattr)
 @native
 def get_attribute(value: Any, name: Any, /, *default: Any) -> Any:
-    return objects.attribute(value, demands.static(name, "an attribute's name"), *default)
+    return objects.attribute(value, containers.key_of(name, "an attribute's name"), *default)
 
 
 @implements(hasattr)
 @native
-def has_attribute(value: Any, name: Any, /) -> bool:
+def has_attribute(value: Any, name: Any, /) -> Any:
     if v.is_numeric(value) or containers.is_sequence(value):
         return hasattr(objects.type_of_value(value), name)
-    return get_attribute(value, name, _NOTHING) is not _NOTHING
+    found = get_attribute(value, name, v.UNDEFINED)
+    return containers.if_present(found, lambda _: True, lambda: False)
 
 
 @implements(setattr)
 @native
 def set_attribute(value: Any, name: Any, new: Any, /) -> None:
-    objects.set_attribute(value, demands.static(name, "an attribute's name"), new)
+    objects.set_attribute(value, containers.key_of(name, "an attribute's name"), new)
 
 
 @implements(object.__setattr__)
 @native
 def set_plainly(value: Any, name: Any, new: Any, /) -> None:
-    objects.set_attribute(value, demands.static(name, "an attribute's name"), new, plainly=True)
+    objects.set_attribute(value, containers.key_of(name, "an attribute's name"), new, plainly=True)
 
 
 @implements(super)
@@ -319,6 +316,7 @@ def make_super(cls: type, instance: Any, /) -> Any:
 
 
 @implements(functools.partial)
+@takes_choices
 @native
 def partial(function: Any, /, *args: Any, **keywords: Any) -> v.Partial:
     return v.Partial(function, args, tuple(keywords.items()))
@@ -363,11 +361,14 @@ def items_by_name(record: Any) -> Any:
 @native
 def deep_copy(value: Any) -> Any:
     def copied(leaf: Any) -> Any:
-        if isinstance(leaf, v.External | v.GrowingList | v.Choice):
+        if isinstance(leaf, v.GrowingList):
+            containers.fix_length(leaf.site)
+        is_function = isinstance(leaf, v.External) and inspect.isfunction(leaf.target)
+        if isinstance(leaf, v.External | v.GrowingList | v.Choice) and not is_function:
             refuse("this cannot be copied deeply", "copy its arrays one by one")
         return f.cast(leaf, to=leaf.type.element) if v.is_array(leaf) and leaf.type.rank else leaf
 
-    return derivatives.map_leaves(copied, value)
+    return derivatives.map_leaves(copied, value, memo={})
 
 
 @implements(copy.copy)
@@ -376,7 +377,7 @@ def shallow_copy(value: Any) -> Any:
     if objects.type_of_value(value) is list:
         return iteration.to_list(value)
     if isinstance(value, v.Ref):
-        return containers.new_dict(containers.held(value), value.cls)
+        return containers.new_dict(containers.held(value), value.cls, value.site)
     return value if isinstance(value, tuple) else deep_copy(value)
 
 
@@ -384,8 +385,8 @@ def _operator(name: str, lower: Any) -> Any:
     return native(lambda *operands: lower(name, *operands))
 
 
-for _name in "add sub mul truediv floordiv mod pow matmul lt le eq ne gt ge".split():
+for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul"):
+    FUNCTIONS[getattr(operator, _name)] = _operator(_name, arithmetic.binary)
+for _name in ("lt", "le", "eq", "ne", "gt", "ge"):
     FUNCTIONS[getattr(operator, _name)] = _operator(_name, arithmetic.binary)
 FUNCTIONS[operator.neg] = _operator("neg", arithmetic.unary)
-for _function in (make_zip, make_enumerate, partial):
-    _function.takes_choices = True  # type: ignore[attr-defined]

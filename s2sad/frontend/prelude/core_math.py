@@ -1,4 +1,4 @@
-"""The `math` module, which works on Python's floats and raises where NumPy gives NaN or infinity."""
+"""The `math` module, which works on Python's floats and raises where NumPy gives NaN or inf."""
 
 from __future__ import annotations
 
@@ -121,8 +121,9 @@ for _original, _prim, _limits in (
     (math.isfinite, f.isfinite, {}),
 ):
     _define(_original, functools.partial(applied, _prim, **_limits))
-for _original, _prim in ((math.floor, f.floor), (math.ceil, f.ceil), (math.trunc, f.trunc)):
-    _define(_original, functools.partial(_whole, _prim))
+_define(math.floor, functools.partial(_whole, f.floor))
+_define(math.ceil, functools.partial(_whole, f.ceil))
+_define(math.trunc, functools.partial(_whole, f.trunc))
 _define(math.log, _log)
 _define(math.pow, _pow)
 _define(math.fmod, _fmod)
@@ -131,3 +132,23 @@ _define(math.degrees, lambda x: real(x) * (180.0 / math.pi))
 _define(math.radians, lambda x: real(x) * (math.pi / 180.0))
 implements(math.prod)(native(_product))
 implements(math.isclose)(native(_isclose))
+
+
+@implements(math.fsum)
+def _compensated_sum(values: Any, /) -> Any:
+    total = lost = 0.0
+    for value in values:
+        term = float(value)
+        new = total + term
+        if math.isfinite(new):
+            lost += (total - new) + term if abs(total) >= abs(term) else (term - new) + total
+        total = new
+    return total + lost
+
+
+@implements(math.dist)
+def _distance(p: Any, q: Any, /) -> Any:
+    distance = 0.0
+    for mine, other in zip(p, q, strict=True):
+        distance = math.hypot(distance, mine - other)
+    return distance
