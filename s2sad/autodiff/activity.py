@@ -108,7 +108,7 @@ class Activity:
                     raise op.attrs["refusal"]
                 if exposed and op.name == "opaque":
                     raise UnsupportedError(
-                        f"this call may read `{exposed[0].name}`, which holds differentiated values",
+                        f"this call may read `{exposed[0].name}`, which is differentiated",
                         op.loc,
                         "keep them in a local array instead",
                     )

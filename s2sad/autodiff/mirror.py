@@ -119,7 +119,7 @@ class Mirror:
         b.append(op)
 
     def follow_list(self, op: Op) -> None:
-        """The companion list has the same fields; those without a derivative repeat the primal's."""
+        """The companion has the same fields; those without a derivative repeat the primal's."""
         b.append(op)
         if op.name == "list_new":
             made = b.emit(op.prim, [], op.attrs)[0]

@@ -153,7 +153,7 @@ class _Keeper:
         return True
 
     def _save(self, saved: list[Var], emit: Callable[[], object]) -> None:
-        """Save as soon as the values exist; but after any recursive call, whose records come first."""
+        """Save as soon as the values exist; in a callee last, after the records of its calls."""
         ops = self.sweep.forward.ops
         ready = [k + 1 for k, op in enumerate(ops) if any(var.op is op for var in saved)]
         position = max(ready, default=0) if self.function is self.entry else len(ops)

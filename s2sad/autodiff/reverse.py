@@ -118,15 +118,18 @@ class _Reverser:
     def callee(self, forward: Function) -> None:
         backward, adjoint = self.backward[forward], self.adjoint
         inputs = iter(backward.function.params)
-        with b.function_body(backward.function) as block, b.located(None):
-            with self._reversing(forward.body, forward) as sweep:
-                seeds = [(forward.body.results[k], next(inputs)) for k in backward.results]
-                sweep.in_reach = {forward.params[k]: next(inputs) for k in backward.arrays}
-                adjoint.shadows.update({forward.params[k]: next(inputs) for k in backward.shadows})
-                for result, seed in seeds:
-                    adjoint.add(result, seed)
-                self._reverse_ops(forward.body)
-                block.results = [adjoint.take_or_zero(forward.params[k]) for k in backward.scalars]
+        with (
+            b.function_body(backward.function) as block,
+            b.located(None),
+            self._reversing(forward.body, forward) as sweep,
+        ):
+            seeds = [(forward.body.results[k], next(inputs)) for k in backward.results]
+            sweep.in_reach = {forward.params[k]: next(inputs) for k in backward.arrays}
+            adjoint.shadows.update({forward.params[k]: next(inputs) for k in backward.shadows})
+            for result, seed in seeds:
+                adjoint.add(result, seed)
+            self._reverse_ops(forward.body)
+            block.results = [adjoint.take_or_zero(forward.params[k]) for k in backward.scalars]
 
     def _reverse_ops(self, block: Block) -> None:
         with_snapshots: list[Op] = []
@@ -197,8 +200,8 @@ class _Reverser:
         for step in reversed(linear_ops):
             self._reverse(step)
         adjoint.linear = outer
-        for arg, unknown in zip(op.args, unknowns, strict=True):
-            if unknown and (cotangent := adjoint.take(unknown)):
+        for arg, solved in zip(op.args, unknowns, strict=True):
+            if solved and (cotangent := adjoint.take(solved)):
                 adjoint.add(arg, cotangent)
 
     def _outer_numbers(self, op: Op) -> list[Var]:
@@ -210,7 +213,9 @@ class _Reverser:
         adjoint = self.adjoint
         seeds = [adjoint.take(v) if v in self.by_value else None for v in op.results]
         outer = self._outer_numbers(op)
-        before = {v: adjoint.frame.pending[v] for v in outer if v in adjoint.frame.pending}
+        before: dict[Value, Value] = {
+            v: adjoint.frame.pending[v] for v in outer if v in adjoint.frame.pending
+        }
         sides = []
         for truth, side in zip((True, False), op.blocks, strict=True):
             with b.nested() as block, self._reversing(side, op):
@@ -250,8 +255,8 @@ class _Reverser:
         backwards = op.name == "for" and not op.attrs["reverse"]
         finals = b.finish_for(start, stop, inits, block, step, backwards)
         adjoint.frame.pending.update(zip(outer, finals[len(chosen) :], strict=True))
-        for position, cotangent in zip(chosen, finals, strict=False):
-            adjoint.add(op.inits[position], cotangent)
+        for position, final in zip(chosen, finals, strict=False):
+            adjoint.add(op.inits[position], final)
 
     def _trips(self, op: Op) -> tuple[Value, Value, int]:
         """The range that the forward loop really ran over; it is made to count if it must."""

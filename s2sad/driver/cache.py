@@ -26,7 +26,7 @@ _compiled: dict[str, ModuleType] = {}
 
 
 def load_plain(source: str, given: dict[str, object] | None = None) -> ModuleType:
-    """A fresh module that runs `source` among the names `given`. Tracebacks and `pdb` show its lines."""
+    """A fresh module that runs `source` among `given`. Tracebacks and `pdb` show its lines."""
     key = _digest(source)
     module = ModuleType(f"s2sad_plain_{key}")
     vars(module).update(given or {})

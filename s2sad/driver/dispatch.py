@@ -14,7 +14,8 @@ from s2sad.markers import MISS
 
 Parameter = inspect.Parameter
 _TOKEN = re.compile(
-    r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|\bo\[(\d+)\]|(?<![.\w])(type|len|tuple|set|map|getattr|layout_of)\b"""
+    r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|\bo\[(\d+)\]|"""
+    r"""(?<![.\w])(type|len|tuple|set|map|getattr|layout_of)\b"""
 )
 _HELPERS = {f.__name__: f for f in (type, len, tuple, set, map, getattr, layout_of)}
 
@@ -69,7 +70,8 @@ def guarded(
     body = "".join(f"        {line}\n" for line in lines or ["pass"])
     source = (
         f"def dispatch{inspect.Signature(declared)}:\n    try:\n{body}"
-        f"    except _s2_errors:\n        return _s2_miss\n    return _s2_run({', '.join(passed)})\n"
+        f"    except _s2_errors:\n        return _s2_miss\n"
+        f"    return _s2_run({', '.join(passed)})\n"
     )
     exec(compile(source, "<s2sad dispatch>", "exec"), namespace)
     function: Callable[..., Any] = namespace["dispatch"]

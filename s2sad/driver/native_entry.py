@@ -10,6 +10,7 @@ from s2sad.driver import cache, pipeline
 from s2sad.emit import syntax
 from s2sad.emit.interface import Facade
 from s2sad.emit.module import Module
+from s2sad.emit.numba_dialect import numpy_name
 from s2sad.emit.unparse import unparse
 from s2sad.errors import UnsupportedError
 from s2sad.frontend.program import Program
@@ -40,7 +41,7 @@ def native_entry(program: Program) -> Any:
         code, of = unparse(facade.fetch(source.path)), given.var.type
         if source.path.parameter in program.hidden:
             namespace[code] = np.array(given.example, of.dtype) if of.is_array else given.example
-        dtype = f"np.{of.dtype.name.replace('bool', 'bool_')}"
+        dtype = numpy_name(of)
         if of.is_scalar:
             args.append(f"{dtype}({code})")
         elif of.is_array:

@@ -31,8 +31,8 @@ _COMPILER_DEPTH = 20_000
 _lock = threading.RLock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
-        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock._at_fork_reinit
-    )  # type: ignore[attr-defined]
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
 
 
 @contextlib.contextmanager
@@ -49,8 +49,21 @@ def compiling(loc: Location | None) -> Iterator[None]:
             sys.setrecursionlimit(usual)
 
 
+def _compiled(generated: Generated) -> dict[str, Any]:
+    from numba.core.errors import NumbaError
+
+    try:
+        return vars(cache.load_compiled(generated.kernels))
+    except NumbaError as error:
+        if os.environ.get("S2SAD_VERIFY"):
+            raise
+        reason = f"Numba rejects the code generated for {generated.name} ({type(error).__name__})"
+        hint = 'this is a fault in s2sad; meanwhile, use backend="numpy"'
+        raise UnsupportedError(reason, generated.loc, hint) from None
+
+
 def load(generated: Generated, calls_outside: bool = False) -> Callable[..., Any]:
-    given = dict(vars(cache.load_compiled(generated.kernels))) if generated.kernels else {}
+    given = _compiled(generated) if generated.kernels else {}
     given = {name: value for name, value in given.items() if not name.startswith("__")}
     module = cache.load_plain(generated.main.text, given | generated.objects)
     vars(module)["UnsupportedError"] = UnsupportedError

@@ -16,6 +16,7 @@ from s2sad.emit.numba_dialect import NumbaDialect, boxed, numba_type
 from s2sad.emit.numpy_dialect import NumPyDialect
 from s2sad.emit.syntax import Node
 from s2sad.emit.writer import FunctionWriter
+from s2sad.errors import Location
 from s2sad.ir.nodes import Const, Function
 from s2sad.ir.types import GENERATOR, Type
 
@@ -35,6 +36,7 @@ class Generated:
     bindings: str
     main: Source
     objects: dict[str, Any]
+    loc: Location | None
 
     @property
     def text(self) -> str:
@@ -84,7 +86,12 @@ def numpy_module(entry: Function, interface: Interface) -> Generated:
     quiet = [syntax.expression('np.errstate(all="ignore")')] if is_careful else []
     definitions = [*facade.define(body, quiet), *(_write(f, dialect) for f in module.functions)]
     return Generated(
-        interface.name, "", module.bindings(), module.source(definitions)[0], module.objects
+        interface.name,
+        "",
+        module.bindings(),
+        module.source(definitions)[0],
+        module.objects,
+        entry.loc,
     )
 
 
@@ -112,7 +119,9 @@ def numba_module(
         *facade.define(body),
     ]
     main = module.source(definitions, sorted(defined))[0]
-    return Generated(interface.name, kernels.text, module.bindings(), main, module.objects)
+    return Generated(
+        interface.name, kernels.text, module.bindings(), main, module.objects, original.loc
+    )
 
 
 def _kernels(entry: Function, dialect: NumbaDialect) -> list[Node]:
@@ -204,7 +213,7 @@ class _Wrapper:
                 flat = syntax.expression("_0.ravel()", array)
                 if position in interface.written and position in interface.shared:
                     name = syntax.name(self.local(f"{param.name}_flat"))
-                    refusal = 'if not _0.flags.writeable: raise ValueError("assignment destination is read-only")'
+                    refusal = 'if not _0.flags.writeable: raise ValueError("array is read-only")'
                     setup += [*syntax.statements(refusal, array), syntax.assign(name, flat)]
                     back = "if not _0.flags.c_contiguous: _0[...] = _1.reshape(_0.shape)"
                     cleanup += syntax.statements(back, array, name)

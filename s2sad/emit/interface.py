@@ -54,7 +54,7 @@ class Interface:
 
 
 class Facade:
-    """Writes the outside of the public function; `names` are its parameters as the body has them."""
+    """Writes the outside of the public function. `names` are its parameters inside it."""
 
     def __init__(self, interface: Interface, module: Module) -> None:
         self.interface, self.module = interface, module
@@ -91,7 +91,8 @@ class Facade:
                 if second != first and not (second in interface.written and second < first):
                     paths = [interface.inputs[k].path for k in (first, second)]
                     test = syntax.call("overlap", [self.fetch(path) for path in paths])
-                    message = f"{paths[0].parameter} is written, and shares memory with {paths[1].parameter}"
+                    target, other = (path.parameter for path in paths)
+                    message = f"{target} is written, and shares memory with {other}"
                     written.append(syntax.conditional(test, _raising("UnsupportedError", message)))
         return written
 

@@ -23,8 +23,26 @@ from s2sad.ir.nodes import Function
 
 _MARK = re.compile(r"^( *# )<(\d+)> ")
 _BUILTINS = frozenset(
-    "abs bool complex dict float getattr int len list max min print range reversed setattr slice"
-    " str tuple".split()
+    [
+        "abs",
+        "bool",
+        "complex",
+        "dict",
+        "float",
+        "getattr",
+        "int",
+        "len",
+        "list",
+        "max",
+        "min",
+        "print",
+        "range",
+        "reversed",
+        "setattr",
+        "slice",
+        "str",
+        "tuple",
+    ]
 )
 _MOST_ENTRIES_SHOWN = 16
 

@@ -50,6 +50,10 @@ def numba_type(of: Type) -> str:
     return f"{name}[::1]" if of.is_array else name
 
 
+def numpy_name(of: Type) -> str:
+    return "np.bool_" if of.kind == "b" else f"np.{of.dtype.name}"
+
+
 class NumbaDialect(Dialect):
     reuses_names = False  # each reassigned name slows Numba's own conversion to SSA
 
@@ -103,7 +107,7 @@ class NumbaDialect(Dialect):
                 return self._entry(operands[0], op.args[1], operands[1])
             case "allocate":
                 return syntax.expression(
-                    f"np.empty(_0, np.{op.result.type.dtype.type.__name__.replace('bool', 'bool_')})",
+                    f"np.empty(_0, {numpy_name(op.result.type)})",
                     *operands,
                 )
             case "reshape" if op.result.type.rank == 1:
@@ -211,8 +215,8 @@ class NumbaDialect(Dialect):
         if of == GENERATOR:
             return syntax.expression("seeded(np.int64(0))")
         if of.is_array:
-            return syntax.expression(f"np.empty(0, np.{of.dtype.name.replace('bool', 'bool_')})")
-        return syntax.expression(f"np.{of.dtype.name.replace('bool', 'bool_')}(0)")
+            return syntax.expression(f"np.empty(0, {numpy_name(of)})")
+        return syntax.expression(f"{numpy_name(of)}(0)")
 
     def _fail(self, op: Op, operands: Sequence[Node]) -> list[Node]:
         shown = [self._as(FLOAT.dtype, op.args[k], operands[k]) for k in self.sites[op].shown]

@@ -170,17 +170,10 @@ class NumPyDialect(Dialect):
 
     def _lengths(self, values: Sequence[Value], nodes: Sequence[Node], brief: bool = False) -> Node:
         """A shape; `x.shape` where it is all of one array's."""
-        sources = [producer(value, "dim") for value in values]
-        first = sources[0] if sources else None
-        if (
-            first
-            and len(values) == first.args[0].type.rank
-            and all(isinstance(n, gast.Subscript) for n in nodes)
-        ):
-            if all(
-                op and op.args == first.args and op.attrs["axis"] == k
-                for k, op in enumerate(sources)
-            ):
+        axes = [(op.args[0], op.attrs["axis"]) for v in values if (op := producer(v, "dim"))]
+        if axes and all(isinstance(node, gast.Subscript) for node in nodes):
+            array = axes[0][0]
+            if len(axes) == len(values) and axes == [(array, k) for k in range(array.type.rank)]:
                 return nodes[0].value
         return syntax.one_or_tuple(nodes) if brief and nodes else syntax.tuple_of(nodes)
 

@@ -14,7 +14,7 @@ _MAY_SKIP_OPERANDS = ("where", "logical_and", "logical_or")
 
 
 def line_of(op: Op) -> tuple[str, int] | None:
-    return op.loc and (op.loc.file, op.loc.line)
+    return (op.loc.file, op.loc.line) if op.loc else None
 
 
 @dataclass
@@ -93,17 +93,18 @@ class Schedule:
                 size, ordered = absorb(op.args[: 2 if op.name == "for" else None], line)
             if op.blocks or op.prim.effect or op.prim.writes or op.name == "call":
                 waiting = {v: state for v, state in waiting.items() if not state[1]}
-            elif len(op.results) == 1 and op.result.name is None and self.used[op.result] == 1:
-                if not op.name.startswith("list_") or op.name == "list_length":
-                    waiting[op.result] = (
-                        size,
-                        ordered or op in self.raises or bool(op.prim.reads(op)),
-                    )
+            elif len(op.results) == 1 and self._can_move(op):
+                ordered = ordered or op in self.raises or bool(op.prim.reads(op))
+                waiting[op.result] = size, ordered
         raising = any(op in self.raises for op in self.statements[block])
         absorb(final_uses, object() if raising and not self._is_test(block) else None)
         self.statements[block] = [
             op for op in self.statements[block] if not (op.results and op.result in self.inlined)
         ]
+
+    def _can_move(self, op: Op) -> bool:
+        is_record = op.name in ("list_new", "list_get")
+        return op.result.name is None and self.used[op.result] == 1 and not is_record
 
     def behind(self, value: Value) -> Value:
         """The variable that `value` is merely another view of, or else itself."""

@@ -129,7 +129,7 @@ class FunctionWriter:
             for target, source in zip(targets, sources, strict=True)
             if getattr(source, "id", None) != self.names[target]
         ]
-        written = []
+        written: list[Node] = []
         while moves:
             readers = Counter(name for target, _, read in moves for name in read - {target})
             ready = [move for move in moves if not readers[move[0]]]
@@ -153,10 +153,11 @@ class FunctionWriter:
 
     def _inherited(self, var: Var, sources: Sequence[Value]) -> str | None:
         """The name of a value that `var` takes over from, which saves a copy."""
-        for source in map(self.schedule.behind, sources):
-            if isinstance(source, Var) and source in self.names and var.name in (None, source.name):
-                if self.names[source] not in self.holders and var not in self._wishes:
-                    return self.names[source]
+        for source in map(self.schedule.behind, () if var in self._wishes else sources):
+            if not isinstance(source, Var) or var.name not in (None, source.name):
+                continue
+            if source in self.names and self.names[source] not in self.holders:
+                return self.names[source]
         return None
 
     def _if(self, op: Op) -> list[Node]:

@@ -63,7 +63,7 @@ def _let_grow(ref: Ref, samples: Iterable[tuple[Any, Store]]) -> None:
     entry: Form = forms.NOTHING
     for items, store in samples:
         for item in items:
-            entry = forms.join(entry, Describer(store, -1e300)(item))
+            entry = forms.join(entry, Describer(store, forms.EVERYTHING)(item))
     is_uniform = forms.is_portable(entry) and not any(
         isinstance(f, forms.Union) for f in forms.subforms(entry)
     )
@@ -192,7 +192,7 @@ class Loop:
 
     def lower(self) -> None:
         current = trace()
-        # An earlier visit's forms are a good start, and keep nested loops from taking exponential time.
+        # Starting from an earlier visit's forms keeps nested loops from taking exponential time.
         carried = {
             (self.scope, name): forms.join(
                 self.describe_entry(self._initial((self.scope, name))), form
@@ -283,7 +283,8 @@ class Loop:
     def _finish(
         self, carried: dict[Any, Form], params: list[Var], test: Block, scope: b.Scope, ended: bool
     ) -> None:
-        current, inits, until = trace(), [], None
+        current, until = trace(), None
+        inits: list[Value] = []
         for slot, form in carried.items():
             if slot == (self.scope, "$stop") and isinstance(form, forms.Leaf):
                 until = len(inits)

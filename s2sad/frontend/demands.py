@@ -104,7 +104,8 @@ def explain_float(value: Var) -> None:
             raise Restart
         if origin is not None:
             refuse(
-                f"`{origin.name}` was converted to a float to be differentiated, but an integer is needed here",
+                f"`{origin.name}` was converted to a float to be differentiated, "
+                "but an integer is needed here",
                 "choose another argument with argnums",
             )
     merged = (var for var in ancestors if var.op is None or var.op.blocks or var.op.name == "call")

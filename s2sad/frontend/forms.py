@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
@@ -34,6 +35,7 @@ from s2sad.ir.nodes import Const, Value, Var
 from s2sad.primitives.functions import where
 
 _MOST_OPTIONS, _DEEPEST = 8, 40
+EVERYTHING = -math.inf  # a mark before which nothing was made
 UNSTABLE = Poison(
     "this value changes its structure from one path or trip to the next",
     "keep a tuple's length and a dict's keys fixed, or collect values in a list or an array",
@@ -85,7 +87,7 @@ Form = Fixed | Leaf | Branching | Boxed | Union
 NOTHING = Fixed(NEVER)
 
 
-def split(value: Any) -> tuple[Hashable, tuple[Any, ...]] | None:
+def split(value: Any) -> tuple[Any, tuple[Any, ...]] | None:
     if isinstance(value, tuple):
         return (type(value), len(value)), value
     if isinstance(value, dict):
@@ -93,7 +95,7 @@ def split(value: Any) -> tuple[Hashable, tuple[Any, ...]] | None:
     if isinstance(value, slice):
         return (slice, None), (value.start, value.stop, value.step)
     if isinstance(value, Compound):
-        identity = value.site if isinstance(value, GrowingList) else None
+        identity: Any = value.site if isinstance(value, GrowingList) else None
         identity = (value.node, value.scope) if isinstance(value, Closure) else identity
         return (type(value), identity), tuple(
             getattr(value, f.name) for f in dataclasses.fields(value)
@@ -113,11 +115,11 @@ def contents(ref: Ref, store: Store) -> Any:
 
 
 class Describer:
-    """Finds forms. Variables and objects made after `mark` will be out of reach, so cannot be fixed."""
+    """Finds forms. What was made after `mark` will be out of reach, so cannot be fixed."""
 
     def __init__(self, store: Store, mark: float, extra: Any = None) -> None:
         self.store, self.mark, self.extra = store, mark, extra
-        self.erases = mark == -1e300
+        self.erases = mark == EVERYTHING
 
     @functools.cached_property
     def _names(self) -> Counter[Ref]:
@@ -163,7 +165,7 @@ class Describer:
 
 def erased(value: Any) -> Form:
     """The form of `value` with every number, array and object's contents left open."""
-    return Describer(trace().store, -1e300)(value)
+    return Describer(trace().store, EVERYTHING)(value)
 
 
 def _leaf_type(form: Form) -> types.Type | None:
@@ -180,7 +182,7 @@ def _blend(first: Form, second: Form) -> Form | None:
     left, right = _leaf_type(first), _leaf_type(second)
     if left and right:
         common = types.join(left, right)
-        return common and Leaf(common)
+        return Leaf(common) if common else None
     first, second = (f.contents or f if isinstance(f, Fixed) else f for f in (first, second))
     if isinstance(first, Branching) and isinstance(second, Branching) and first.tag == second.tag:
         return Branching(first.tag, tuple(map(join, first.parts, second.parts)))

@@ -112,7 +112,7 @@ def _bind(
         given = inspect.Signature(parameters).bind(*args, **keywords).arguments
     except TypeError as error:
         fail(TypeError(f"{callee.name}(): {error}"))
-    bound = {}
+    bound: dict[str, Any] = {}
     for parameter in parameters:
         name = parameter.name
         if parameter.kind is Parameter.VAR_KEYWORD:

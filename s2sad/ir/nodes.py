@@ -96,7 +96,7 @@ class Const(Value):
     def key(self) -> Hashable:
         if self.type.is_object:
             return id(self.value)
-        return type(self.value), repr(self.value)
+        return self.type, repr(self.value)
 
     def __repr__(self) -> str:
         return repr(self.value)

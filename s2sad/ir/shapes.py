@@ -61,7 +61,8 @@ def sliced(whole: Extent, start: Any, stop: Any, step: Any) -> Extent:
         # One form for every trim by the same amount, so that x[1:] and x[:-1] agree.
         trimmed = (start or 0) - (stop or 0)
         if isinstance(whole, Sliced) and is_trim(whole):
-            whole, trimmed = whole.whole, trimmed + whole.start
+            trimmed += whole.start
+            whole = whole.whole
         return Sliced(whole, trimmed, None, 1) if trimmed else whole
     return Sliced(whole, start, stop, step)
 

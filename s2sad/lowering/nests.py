@@ -12,7 +12,7 @@ from s2sad.ir.nodes import Const, Extent, Op, Value, Var
 from s2sad.ir.types import Type
 from s2sad.lowering.fusion import REDUCTIONS, Fusion, Nest, Statement, is_producer, streamed
 from s2sad.lowering.operands import Operands, Uniform
-from s2sad.lowering.strided import Strided, unless_stretched
+from s2sad.lowering.strided import Strided, for_each_index, unless_stretched
 from s2sad.primitives import effects, functions
 
 # A loop counter for each axis, with the extent that it runs over.
@@ -86,16 +86,10 @@ class NestWriter:
         """A copy of `source`, taken before anything is written."""
         copy = Strided.new(self.operands.shape(source), source.type.dtype, "staged")
 
-        def fill(point: Point) -> None:
-            if len(point) == source.type.rank:
-                copy.store([i for i, _ in point], self._entry(source, point))
-                return
-            extent = source.shape[len(point)]
-            b.for_range(
-                0, copy.shape[len(point)], [], lambda i, _: fill((*point, (i, extent))) or [], "i"
-            )
+        def fill(index: Sequence[Value]) -> None:
+            copy.store(index, self._entry(source, tuple(zip(index, source.shape, strict=True))))
 
-        fill(())
+        for_each_index(copy.shape, fill)
         return copy
 
     def _prepare_reduction(self, op: Op) -> None:
@@ -109,7 +103,7 @@ class NestWriter:
                 op.result, zeroed=not is_final and op.name not in _COMBINE
             )
             if not is_final and op.name in _COMBINE:
-                self.operands.fill(output, _neutral(op, op.result.type.element))
+                output.fill(_neutral(op, op.result.type.element))
         self.reductions[op] = _Reduction(op, depth, output, is_final)
 
     def _loops(self, point: Point, totals: dict[Op, Value]) -> dict[Op, Value]:
@@ -172,8 +166,8 @@ class NestWriter:
             entry = self._entry(self.fusion.summed_source(op) or op.args[1], point)
             array(op.args[0]).store(self._index(op.args[0], point), entry, op.attrs["add"])
         elif op.name == "scatter":
-            index = self._gather_index(op.args[0], op.args[2:], point)
-            array(op.args[0]).store(index, self._entry(op.args[1], point), op.attrs["add"])
+            chosen = self._gather_index(op.args[0], op.args[2:], point)
+            array(op.args[0]).store(chosen, self._entry(op.args[1], point), op.attrs["add"])
         else:
             entry = self._compute(op, point)
             if op.result not in self.kept:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from s2sad.ir import builder as b
 from s2sad.ir.nodes import Axis, Extent, Sliced, Stretch, Value, Var
 from s2sad.ir.types import INT, Type, array, list_of
-from s2sad.lowering.strided import Strided, slice_length
-from s2sad.primitives import arrays, extents, writes
+from s2sad.lowering.strided import Strided, for_each_index, slice_length
+from s2sad.primitives import arrays, extents
 from s2sad.primitives.functions import where
 
 
@@ -68,27 +68,12 @@ class Operands:
         made = self.values[var] = Strided.new(self.shape(var), var.type.dtype, var.name, zeroed)
         return made
 
-    def fill(self, target: Strided, value: Value) -> None:
-        def store(position: Var, _: list[Value]) -> list[Value]:
-            writes.store(target.buffer, value, position, add=False)
-            return []
-
-        b.for_range(0, extents.product(target.shape), [], store, "i")
-
     def contiguous(self, value: Value) -> Strided:
         source = self.array(value)
         if value.type.layout == "C" or source.is_contiguous():
             return source
         copy = Strided.new(source.shape, value.type.dtype, "packed")
-
-        def nest(index: list[Value]) -> list[Value]:
-            if len(index) == len(copy.shape):
-                copy.store(index, source.load(index))
-            else:
-                b.for_range(0, copy.shape[len(index)], [], lambda i, _: nest([*index, i]), "i")
-            return []
-
-        nest([])
+        for_each_index(copy.shape, lambda index: copy.store(index, source.load(index)))
         return copy
 
     def shaped(self, value: Value) -> Value:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from s2sad.ir import builder as b
@@ -52,6 +52,9 @@ class Strided:
         entry = b.convert(value, self.buffer.type)
         writes.store(self.buffer, entry, self.position(index), add=add)
 
+    def fill(self, value: Value) -> None:
+        for_each_index(self.shape, lambda index: self.store(index, value))
+
     def wrapped(self, index: Sequence[Value]) -> list[Value]:
         return [wrap(i, n) for i, n in zip(index, self.shape, strict=False)]
 
@@ -82,6 +85,17 @@ class Strided:
         return arrays.view(self.buffer, [(self.offset, end, Const(None))])
 
 
+def for_each_index(shape: Sequence[Value], visit: Callable[[Sequence[Value]], None]) -> None:
+    def nest(index: list[Value]) -> list[Value]:
+        if len(index) == len(shape):
+            visit(index)
+        else:
+            b.for_range(0, shape[len(index)], [], lambda i, _: nest([*index, i]), "i")
+        return []
+
+    nest([])
+
+
 def wrap(index: Value, length: Value) -> Value:
     index = b.convert(index, INT)
     negative = index < 0
@@ -109,7 +123,7 @@ def _bound(length: Value, given: Value, step: Value, is_start: bool) -> Value:
 
 
 def _first_entry(length: Value, start: Value, step: Value) -> Value:
-    if _step(step).bounds[0] > 0 and 0 <= start.bounds[0] and start.bounds[1] <= extents.LONGEST:
+    if _step(step).bounds[0] > 0 and start.bounds[0] >= 0 and start.bounds[1] <= extents.LONGEST:
         return start  # past the end only if the slice is empty
     return _bound(length, start, step, is_start=True)
 

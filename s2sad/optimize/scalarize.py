@@ -1,10 +1,11 @@
-"""For compiled code: small arrays become numbers, tiny loops unroll, short branches become selects."""
+"""For compiled code: small arrays become numbers, tiny loops unroll, short branches select."""
 
 from __future__ import annotations
 
 import functools
 import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -194,7 +195,7 @@ def _rearranged(positions: np.ndarray, op: Op, shape: Index) -> np.ndarray:
         return positions.transpose(op.attrs["axes"])
     if op.name == "reshape":
         return positions.reshape(shape)
-    index = [
+    index: list[Any] = [
         slice(*map(constant, s)) if isinstance(s, tuple) else s and constant(s)
         for s in arrays.subscripts(op)
     ]

@@ -37,7 +37,8 @@ def _guard_tail(block: Block, branch: Op) -> None:
     for idle, side in enumerate(branch.blocks):
         pairs = zip(branch.results, side.results, strict=True)
         zeros: set[Value] = {v for v, value in pairs if v.type.is_inexact and constant(value) == 0}
-        moved, kept = [], []
+        moved: list[Op] = []
+        kept: list[Op] = []
         for op in tail:
             is_moved = _vanishes(op, zeros)
             zeros.update(op.results if is_moved else ())

@@ -53,7 +53,7 @@ class _Overflows(Primitive):
         if known is None:
             return None
         low, high = known(*(arg.bounds for arg in op.args))
-        return Const(False) if -(2**63) <= low and high < 2**63 else None
+        return Const(False) if low >= -(2**63) and high < 2**63 else None
 
 
 class _Opaque(_Effect):

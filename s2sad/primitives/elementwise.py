@@ -210,7 +210,7 @@ class Where(Elementwise):
 
 
 class Cast(Elementwise):
-    """Converts to the scalar type `to`. An array is always copied; complex loses its imaginary part."""
+    """Converts to the scalar type `to`. An array is copied; complex keeps its real part."""
 
     def dtypes(self, op: Op) -> tuple[DType, ...]:
         return op.args[0].type.dtype, op.attrs["to"].dtype

@@ -88,7 +88,7 @@ where = Where(
     selects=True,
 )
 cast = Cast(np.positive, _same, name="cast", cheap=True)
-conjugate = Elementwise(np.conjugate, lambda y, z: lambda g: conjugate(g), cheap=True)
+conjugate: Elementwise = Elementwise(np.conjugate, lambda y, z: lambda g: conjugate(g), cheap=True)
 
 floor_divide = Elementwise(np.floor_divide)
 remainder = Elementwise(np.remainder, _same, lambda y, p, q: -(p // q))
@@ -136,7 +136,7 @@ logaddexp2 = Elementwise(
 )
 
 sin = Elementwise(np.sin, lambda y, x: cos(x))
-cos = Elementwise(np.cos, lambda y, x: -sin(x))
+cos: Elementwise = Elementwise(np.cos, lambda y, x: -sin(x))
 tan = Elementwise(np.tan, lambda y, x: 1.0 + y * y)
 arcsin = Elementwise(np.arcsin, lambda y, x: Over(sqrt((1.0 - x) * (1.0 + x))), singular=True)
 arccos = Elementwise(np.arccos, lambda y, x: Over(-sqrt((1.0 - x) * (1.0 + x))), singular=True)
@@ -145,7 +145,7 @@ arctan2 = Elementwise(
     np.arctan2, lambda y, p, q: _angle_slope(q, p, q), lambda y, p, q: _angle_slope(-p, p, q)
 )
 sinh = Elementwise(np.sinh, lambda y, x: cosh(x), overflows=True)
-cosh = Elementwise(np.cosh, lambda y, x: sinh(x), overflows=True)
+cosh: Elementwise = Elementwise(np.cosh, lambda y, x: sinh(x), overflows=True)
 tanh = Elementwise(np.tanh, _tanh_slope)
 arcsinh = Elementwise(np.arcsinh, lambda y, x: Over(cosh(y)))
 arccosh = Elementwise(np.arccosh, lambda y, x: Over(sinh(y)), singular=True)
@@ -168,9 +168,9 @@ erfc = Elementwise(
 )
 
 # Steps, comparisons and logic have no slope.
-sign, floor, ceil, trunc, rint = (
-    Elementwise(f, cheap=True) for f in (np.sign, np.floor, np.ceil, np.trunc, np.rint)
-)
+sign: Elementwise = Elementwise(np.sign, cheap=True)
+rint: Elementwise = Elementwise(np.rint, cheap=True)
+floor, ceil, trunc = (Elementwise(f, cheap=True) for f in (np.floor, np.ceil, np.trunc))
 isnan, isinf, isfinite, signbit = map(Elementwise, (np.isnan, np.isinf, np.isfinite, np.signbit))
 less, less_equal, equal, not_equal, greater, greater_equal = map(
     Elementwise, (np.less, np.less_equal, np.equal, np.not_equal, np.greater, np.greater_equal)
@@ -256,9 +256,9 @@ def _simplify_multiply(first: Value, second: Value) -> Value | None:
     if product and first.type.weak and product.args[1].type.element == second.type.element:
         factor = constant(product.args[0])
         exact = _is_power_of_two(factor) or _is_power_of_two(first.value)
-        if product.args[0].type.weak and factor is not None and exact:
-            if 1e-30 < abs(merged := first.value * factor) < 1e30:
-                return b.as_value(merged) * product.args[1]
+        merged = first.value * factor if product.args[0].type.weak and factor else 0
+        if exact and 1e-30 < abs(merged) < 1e30:
+            return b.as_value(merged) * product.args[1]
     return None
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Any, TypeVar, overload
 
 from s2sad.markers import Argnums, Request, intrinsic
@@ -108,14 +108,18 @@ def _remembered(f: Function, request: Request, backend: str) -> Derivative:
 
 def _reused(f: Function, request: Request, backend: str) -> Derivative:
     """`vjp` and `jvp` are given the function anew each time, and should not compile it anew."""
-    return _remembered(f, request, backend) if type(f).__hash__ else Derivative(f, request, backend)
+    return (
+        _remembered(f, request, backend)
+        if isinstance(f, Hashable)
+        else Derivative(f, request, backend)
+    )
 
 
 @intrinsic
 def vjp(
     f: Function, *args: Any, argnums: Any = ..., backend: str = "auto"
 ) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]:
-    """`(f(*args), pullback)`. `pullback(cotangent)` gives a tuple with an entry for each of `argnums`."""
+    """`(f(*args), pullback)`. `pullback(cotangent)` gives a tuple, with an entry per argnum."""
     from s2sad.transforms.pullback import Pullback
 
     argnums = tuple(range(len(args))) if argnums is ... else _normal(argnums)
@@ -134,7 +138,7 @@ def forward_derivative(f: Function, argnums: Argnums, backend: str = "auto") -> 
 def jvp(
     f: Function, primals: Sequence[Any], tangents: Sequence[Any], *, backend: str = "auto"
 ) -> tuple[Any, Any]:
-    """`f(*primals)` and its derivative along `tangents`. A tangent of None holds an argument constant."""
+    """`f(*primals)` and its derivative along `tangents`, in which None means constant."""
     if not all(isinstance(group, tuple | list) for group in (primals, tangents)):
         raise TypeError("primals and tangents must be tuples, with an entry for each argument")
     if len(primals) != len(tangents):

@@ -34,7 +34,7 @@ def check_backend(backend: str, allowed: tuple[str, ...] = _BACKENDS) -> None:
 
 
 class Derivative(Transformed):
-    """A transformed function. It is compiled when it is first called with each kind of arguments."""
+    """A transformed function, compiled when it is first called with each kind of arguments."""
 
     def __init__(self, function: Callable[..., Any], request: Request, backend: str) -> None:
         if not callable(function):

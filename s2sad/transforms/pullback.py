@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from operator import length_hint
 from typing import Any
 
 import numpy as np
@@ -56,7 +57,7 @@ class Pullback:
         return {k for k in templates.holes(whole) if k >= 0 and self._types[k].is_inexact}
 
     def _taken(self, template: Template, result: Any) -> Template:
-        """`template`, with each choice between kinds of result narrowed to the one that `result` is."""
+        """`template`, with each choice of kinds narrowed to the one that `result` is."""
         match template:
             case Invoke(_, (Display(items=options), _)):
                 return self._taken(next(o for o in options if self._fits(o, result)), result)
@@ -73,7 +74,7 @@ class Pullback:
                 of, found = self._types[k], type_of(result)
                 return (of.ndim, of.dtype) == (found.ndim, found.dtype)
             case Display(cls, items, keys):
-                return type(result) is cls and (bool(keys) or len(result) == len(items))
+                return (bool(keys) or length_hint(result) == len(items)) and type(result) is cls
             case Literal(value):
                 return result is value or (type(result) is type(value) and result == value)
         return not type_of(result).is_scalar
@@ -99,7 +100,7 @@ def _part(tree: Any, cls: type, key: Any, count: int) -> Any:
     except (LookupError, TypeError, AttributeError):
         pass
     raise ValueError(
-        f"the cotangent must have the structure of the result, with a {cls.__name__} of {count} items"
+        f"the cotangent must have the structure of the result: a {cls.__name__} of {count}"
     )
 
 
