@@ -32,7 +32,7 @@ class Body:
 
 class Ball(Body):
     def __init__(self, mass):
-        super().__init__(2 * mass)
+        super(Ball, self).__init__(2 * mass)  # noqa: UP008  (a bare super() is no call)
 
 
 def each(functions, *args, **options):
@@ -244,6 +244,7 @@ ARRAYS = [
     example(lambda a, b: np.array([a, a * b]), draw(3), draw(3), tag="rows"),
     *each((np.array, np.asarray, np.asanyarray, np.transpose, np.ravel, np.real), MATRIX),
     example(lambda a: np.asarray(a, np.float32), MATRIX),
+    example(lambda a, b: (np.copy(a), a.dot(b), np.imag(b)), MATRIX, draw(3)),
     example(lambda a: np.ravel(a[::2]) ** 2, draw(4), tag="strided"),
     example(lambda a: (a.astype(np.float32), np.astype(a, float, copy=False)), MATRIX),
     example(lambda a: (a.T, a.transpose(1, 0), a.copy(), a.ravel()), MATRIX),

@@ -13,6 +13,7 @@ _MODULES = (
     "math",
     "operator",
     "functools",
+    "warnings",
     "numpy",
     "numpy.linalg",
     "numpy.fft",
@@ -32,8 +33,9 @@ def _exported():
         for name, value in vars(importlib.import_module(module)).items():
             # Of several names for one object, its own is preferred.
             is_own = getattr(value, "__name__", None) == name
+            is_key = callable(value) or hasattr(type(value), "__getitem__")  # np.r_ is indexed
             known = found.get(id(value))
-            if callable(value) and name[0] != "_" and (not known or is_own and not known[1]):
+            if is_key and name[0] != "_" and (not known or is_own and not known[1]):
                 found[id(value)] = (_short(f"{module}.{name}"), is_own)
     return {key: name for key, (name, _) in found.items()}
 
@@ -49,6 +51,8 @@ def public_name(key) -> str:
     if isinstance(key, tuple):
         return f"{key[0].__name__}.{key[1]}"
     if isinstance(getattr(key, "__self__", None), np.ufunc):
+        return f"{public_name(key.__self__)}.{key.__name__}"
+    if isinstance(getattr(key, "__self__", None), type):
         return f"{public_name(key.__self__)}.{key.__name__}"
     if id(key) in _exported():
         return _exported()[id(key)]

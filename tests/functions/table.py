@@ -1,8 +1,10 @@
 """Writes docs/functions.md from the registry: `python -m tests.functions.table`."""
 
+import collections
 import inspect
 import re
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,7 @@ PAGE = Path(__file__).resolve().parents[2] / "docs" / "functions.md"
 VERSIONS = "Python {}.{} and NumPy {}.{}".format(*sys.version_info[:2], *np.__version__.split("."))
 
 _BOTH, _PLAIN, _REFUSED = "numba, numpy", "numpy", "refused"
+_UFUNC_METHODS = "2 Methods of ufuncs"
 _NAMESPACES = {"np": np, "np.linalg": np.linalg, "np.fft": np.fft, "ndarray": np.ndarray}
 _INTRODUCTION = f"""\
 # Supported functions
@@ -26,7 +29,7 @@ _INTRODUCTION = f"""\
 | --- | --- |
 | {_BOTH} | differentiated in both modes and to any order, and compiled |
 | {_PLAIN} | differentiated likewise, but `backend="auto"` falls back to NumPy source |
-| {_REFUSED} | an `UnsupportedError` if it is given a differentiated value; on constants it is called as it is, and the derivative may not compile |
+| {_REFUSED} | an `UnsupportedError` if it is given a differentiated value; a function is called as it is on constants, and the derivative may then not compile |
 
 A function counts as compiled when one of its examples in `tests/functions/` is. Some arguments
 still need the NumPy backend, such as complex and float16 ones, and a rarely used option may be
@@ -40,7 +43,7 @@ def _section(name: str) -> str:
     if owner == "np":
         return "1 NumPy ufuncs" if isinstance(getattr(np, last, None), np.ufunc) else "3 NumPy"
     if name.startswith("np.") and isinstance(getattr(np, owner[3:], None), np.ufunc):
-        return "2 Methods of ufuncs"
+        return _UFUNC_METHODS
     if owner == "ndarray":
         return "4 Methods and attributes of arrays"
     if name.startswith(("np.", "scipy.")):
@@ -63,24 +66,42 @@ def _public_names() -> dict[str, str]:
     return found
 
 
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
+
+
+def _by_methods(names: list[str]) -> list[str]:
+    """One cell for all the ufuncs that have the same methods."""
+    methods, owners = collections.defaultdict(list), collections.defaultdict(list)
+    for name in names:
+        ufunc, _, method = name.rpartition(".")
+        methods[ufunc].append(method)
+    for ufunc, own in methods.items():
+        owners[_listed(own)].append(ufunc)
+    return [f"{own} of {_listed(ufuncs)}" for own, ufuncs in owners.items()]
+
+
 def page(compiled: set[str]) -> str:
     """`compiled` has the entries that are reached by an example which Numba accepts."""
     supported = reach.entries()
     sections: dict[str, dict[str, list[str]]] = {}
     for name, entry in sorted((_public_names() | {name: name for name in supported}).items()):
         backends = _REFUSED if entry not in supported else _BOTH if entry in compiled else _PLAIN
-        sections.setdefault(_section(name), {}).setdefault(backends, []).append(f"`{name}`")
+        sections.setdefault(_section(name), {}).setdefault(backends, []).append(name)
     parts = [_INTRODUCTION]
     for heading, rows in sorted(sections.items()):
         lines = [f"## {heading[2:]}", "", "| backends | functions |", "| --- | --- |"]
-        lines += [f"| {key} | {', '.join(rows[key])} |" for key in sorted(rows)]
+        for backends, names in sorted(rows.items()):
+            cells = _by_methods(names) if heading == _UFUNC_METHODS else [_listed(names)]
+            lines += [f"| {backends} | {cell} |" for cell in cells]
         parts.append("\n".join(lines) + "\n")
     return "\n".join(parts)
 
 
 def backends_listed(text: str) -> dict[str, str]:
     rows = re.findall(r"^\| ([a-z, ]+) \| (`.*`) \|$", text, re.MULTILINE)
-    return {name: backends for backends, names in rows for name in names.split(", ")}
+    plain = [(backends, names) for backends, names in rows if " of " not in names]
+    return {name: backends for backends, names in plain for name in names.split(", ")}
 
 
 def main() -> None:
