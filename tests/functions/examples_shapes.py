@@ -87,6 +87,8 @@ CREATION = [
     example(lambda p, q: (np.logspace(p, q, 3, base=2), np.geomspace(-p, -q, 3)), 0.2, 1.4),
     example(lambda x: (np.vander(x), np.vander(x, 2, increasing=True)), U),
     example(lambda x: np.fromiter((entry**2 for entry in x), float, 2), U),
+    example(lambda n: (np.bartlett(n), np.hanning(n), np.hamming(1), np.blackman(n)), 5),
+    example(lambda a: (np.ndarray(a.shape).size, np.iterable(a), np.iterable(a[0, 0])), A),
     example(lambda a, s: np.full_like(a, fill_value=s), A, 0.3),
     example(lambda x, y: (np.meshgrid(x, y), np.meshgrid(x, y, sparse=True, indexing="ij")), U, W),
     example(lambda s: (np.fromfunction(lambda i, j: s * i - j, (2, 3)), np.indices((2, 1))), 0.3),
@@ -97,7 +99,8 @@ CREATION = [
 
 CONVERSION = [
     example(lambda a: (np.ascontiguousarray(a), np.asfortranarray(a), a.view(), a.nbytes), A),
-    example(lambda a: np.array(np.asarray_chkfinite(a).tolist()), A),
+    example(lambda a: (np.asarray_chkfinite(a), a.tolist()[1][2], np.array(a[0].tolist())), A),
+    example(lambda a: (a.T.ravel("K"), a.T.flatten("A"), a.reshape(3, 2, copy=True)), A),
     example(through_flat, A, 0.3),
 ]
 

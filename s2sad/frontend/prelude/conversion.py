@@ -66,6 +66,13 @@ def tolist(a: Any) -> Any:
     return [tolist(part) for part in a]
 
 
+@implements(np.iterable)
+def iterable(y: Any) -> Any:
+    if isinstance(y, np.ndarray):
+        return y.ndim > 0
+    return hasattr(type(y), "__iter__")
+
+
 @attribute(np.ndarray, "nbytes")
 def nbytes(a: Any) -> Any:
     return a.size * a.itemsize
@@ -84,6 +91,9 @@ class Flat:
 
     def __array__(self) -> Any:
         return self.base.ravel()
+
+    def __getattr__(self, name: str) -> Any:
+        refuse("the attributes of `flat` are not supported", "use flatten() or ravel()")
 
     def __getitem__(self, index: Any) -> Any:
         a = with_rank(self.base, 1)

@@ -360,14 +360,30 @@ def transpose_method(a: Any, *axes: Any) -> Any:
     return transpose(a, axes[0] if len(axes) == 1 else axes or None)
 
 
+@native
+def resolved_order(a: Any, order: Any, by_layout: str = "AK") -> str:
+    """Either "C" or "F". The orders in `by_layout` stand for the one that `a` has in memory."""
+    order, of = (demands.static(order, "the order") or "C").upper(), b.as_value(a).type
+    if order not in ("C", "F", *by_layout):
+        fail(ValueError(f"the order {order!r} is not permitted here"))
+    if order in ("C", "F"):
+        return str(order)
+    if of.rank > 1 and of.layout not in "CF":
+        refuse(f"order={order!r} is supported only for contiguous arrays", 'use "C" or "F"')
+    return "F" if of.layout == "F" else "C"
+
+
 @implements(np.reshape)
 @native
-def reshape(a: Any, shape: Any, order: Any = "C") -> Any:
+def reshape(a: Any, shape: Any, order: Any = "C", *, copy: Any = None) -> Any:
     source, lengths = as_array(a), lengths_of(shape)
-    if demands.static(order, "the order") == "F":
-        return transpose(reshape(transpose(source), tuple(map(v.known, lengths[::-1]))))
-    if order != "C":
-        refuse(f"order={order!r} is not supported", 'use "C" or "F"')
+    if resolved_order(source, order, "A") == "F":
+        flipped = tuple(map(v.known, lengths[::-1]))
+        return transpose(reshape(transpose(source), flipped, copy=copy))
+    if demands.static(copy, "whether to copy"):
+        source = arrays.copy(source)
+    elif copy is not None and source.type.layout != "C":
+        refuse("copy=False is supported only for contiguous arrays", "leave it out")
     size = extents.product(b.dims(source))
     unknown: Value = b.as_value(0)
     for length in lengths:
@@ -400,8 +416,8 @@ def _only_inserts_ones(source: Value, lengths: list[Value]) -> list[int] | None:
 
 @method(np.ndarray, "reshape")
 @native
-def reshape_method(a: Any, *shape: Any, order: Any = "C") -> Any:
-    return reshape(a, shape[0] if len(shape) == 1 else shape, order)
+def reshape_method(a: Any, *shape: Any, order: Any = "C", copy: Any = None) -> Any:
+    return reshape(a, shape[0] if len(shape) == 1 else shape, order, copy=copy)
 
 
 @method(np.ndarray, "ravel")
@@ -411,7 +427,7 @@ def ravel(a: Any, order: Any = "C") -> Any:
     source = as_array(a)
     if source.type.rank == 1 and source.type.layout != "C":
         return arrays.contiguous(source)
-    return reshape(source, -1, order)
+    return reshape(source, -1, resolved_order(source, order))
 
 
 @implements(np.broadcast_to)

@@ -144,3 +144,34 @@ def fromiter(iter: Any, dtype: Any, count: Any = -1) -> Any:
     if count > len(made):
         raise ValueError("the iterator is too short")
     return made if count < 0 else made[:count].copy()
+
+
+@implements(np.ndarray)
+def uninitialised(shape: Any, dtype: Any = None, *, order: Any = None) -> Any:
+    return np.empty(shape, dtype, order)
+
+
+def _across_window(count: Any) -> Any:
+    """From -1 to 1; a single point is at 0."""
+    return np.arange(1 - count, count, 2) / np.float64(max(count - 1, 1))
+
+
+@implements(np.bartlett)
+def bartlett(M: Any) -> Any:  # noqa: N803
+    return 1 - np.abs(_across_window(M))
+
+
+@implements(np.hanning)
+def hanning(M: Any) -> Any:  # noqa: N803
+    return 0.5 + 0.5 * np.cos(np.pi * _across_window(M))
+
+
+@implements(np.hamming)
+def hamming(M: Any) -> Any:  # noqa: N803
+    return 0.54 + 0.46 * np.cos(np.pi * _across_window(M))
+
+
+@implements(np.blackman)
+def blackman(M: Any) -> Any:  # noqa: N803
+    angle = np.pi * _across_window(M)
+    return 0.42 + 0.5 * np.cos(angle) + 0.08 * np.cos(2 * angle)

@@ -149,7 +149,7 @@ def block(arrays: Any) -> Any:
 @native
 def _directive(text: str, defaults: tuple[int, ...]) -> tuple[int, ...]:
     """The axis, the least rank, and where an item's own axes start: "0,2,-1"."""
-    if not text.strip("-0123456789, ") == "":
+    if text.strip("-0123456789, "):
         state.refuse(f"the directive {text!r} is not supported", "use np.concatenate")
     given = tuple(state.computed(int, number) for number in text.split(","))
     return given + defaults[len(given) :]

@@ -14,7 +14,7 @@ from s2sad.frontend.prelude.shaping import with_rank
 from s2sad.frontend.prelude.support import entries, is_known, regrouped, some_axes, static
 from s2sad.frontend.registry import implements, method, native
 from s2sad.ir import builder as b
-from s2sad.ir.nodes import Axis, Stretch
+from s2sad.ir.nodes import Axis, Sliced, Stretch
 
 
 def contracted(a: Any, b: Any, axes_a: tuple[int, ...], axes_b: tuple[int, ...]) -> Any:
@@ -119,6 +119,9 @@ def kron(a: Any, b: Any) -> Any:
 def _component_count(vectors: Any) -> Any:
     """The length of the last axis. If inputs alone decide it, they are specialised on."""
     extent, length = vectors.shape[-1], v.known(b.dims(vectors)[-1])
+    if isinstance(extent, Sliced) and extent == Sliced(extent.whole, None, 2, 1):
+        state.require(length.eq(2), ValueError, "a cross product needs vectors of length 2 or 3")
+        return 2
     parts = extent.parts if isinstance(extent, Stretch) else (extent,)
     origins = state.trace().inputs.origins
     if all(isinstance(part, Axis) and part.array in origins for part in parts):

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from s2sad.frontend.prelude.core_arrays import resolved_order
 from s2sad.frontend.prelude.support import integer, integers, one_axis, some_axes, static
 from s2sad.frontend.registry import attribute, implements, method
 
 
 @method(np.ndarray, "flatten")
 def flatten(a: Any, order: Any = "C") -> Any:
-    return np.reshape(a.copy(order), -1, order)
+    return np.reshape(a, -1, resolved_order(a, order), copy=True)
 
 
 @implements(np.expand_dims)

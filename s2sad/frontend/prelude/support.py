@@ -17,7 +17,7 @@ from s2sad.primitives import arrays
 
 @native
 def static(value: Any, role: str = "this argument") -> Any:
-    """`value`, known while lowering, with lists as tuples. An input is specialised on to make it so."""
+    """`value`, known while lowering, with lists as tuples. Inputs are specialised on if need be."""
     return demands.static(value, role)
 
 
