@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import functools
+import gc
 import inspect
 import os
 import sys
@@ -41,12 +42,16 @@ def compiling(loc: Location | None) -> Iterator[None]:
     with _lock:
         usual = sys.getrecursionlimit()
         sys.setrecursionlimit(max(usual, _COMPILER_DEPTH))
+        collects = gc.isenabled()
+        gc.disable()  # compiling makes many objects and frees few
         try:
             yield
         except RecursionError:
             raise LimitError("this function is nested too deeply to compile", loc) from None
         finally:
             sys.setrecursionlimit(usual)
+            if collects:
+                gc.enable()
 
 
 def _compiled(generated: Generated) -> dict[str, Any]:

@@ -29,6 +29,8 @@ def _require(condition: bool, problem: str) -> None:
 
 
 def _fits(given: Type, wanted: Type) -> bool:
+    if given is wanted:
+        return True
     if given.is_array and wanted.is_array:
         contiguous = given.layout == "C" or wanted.layout != "C"
         return contiguous and (given.dtype, given.ndim) == (wanted.dtype, wanted.ndim)
@@ -36,8 +38,9 @@ def _fits(given: Type, wanted: Type) -> bool:
 
 
 def _check_types(given: Sequence[Type], wanted: Sequence[Type]) -> None:
-    same = len(given) == len(wanted) and all(map(_fits, given, wanted))
-    _require(same, f"({', '.join(map(str, given))}) stands for ({', '.join(map(str, wanted))})")
+    if len(given) != len(wanted) or not all(map(_fits, given, wanted)):
+        shown = [", ".join(map(str, types)) for types in (given, wanted)]
+        raise InvalidIRError(f"({shown[0]}) stands for ({shown[1]})")
 
 
 def _check_uses(values: Sequence[Value], visible: set[Var], user: object) -> None:
@@ -49,7 +52,8 @@ def _check_uses(values: Sequence[Value], visible: set[Var], user: object) -> Non
 def _check_block(block: Block, visible: set[Var], defined: set[Var]) -> None:
     def define(variables: Sequence[Var]) -> None:
         for var in variables:
-            _require(var not in defined, f"{var} is defined twice")
+            if var in defined:
+                raise InvalidIRError(f"{var} is defined twice")
             defined.add(var)
             visible.add(var)
 
