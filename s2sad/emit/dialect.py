@@ -91,6 +91,9 @@ class Dialect:
             value = self.expression(op, operands)
         if all(target.id == "_" for target in targets):
             return [gast.Expr(value)]
+        is_update = isinstance(value, gast.BinOp) and getattr(value.left, "id", "") == targets[0].id
+        if is_update and op.result.type.is_scalar and op.name in OPERATORS:
+            return [gast.AugAssign(targets[0], value.op, value.right)]
         return [syntax.assign(syntax.one_or_tuple(targets), value)]
 
     def range(self, loop: Op, start: Node, stop: Node) -> Node:

@@ -1,8 +1,4 @@
-"""The spelling for people: whole-array NumPy, which leaves out the checks that NumPy makes itself.
-
-Python's floats and NumPy's float64 are not converted into each other here, as that would
-clutter every line. The few places where the difference shows are spelled to suit both.
-"""
+"""The spelling for people: whole-array NumPy, without the checks that NumPy makes itself."""
 
 from __future__ import annotations
 
@@ -14,10 +10,11 @@ import gast
 from s2sad.emit import syntax
 from s2sad.emit.dialect import LOGIC, OPERATORS, Dialect, update
 from s2sad.emit.module import Module
+from s2sad.emit.python_numbers import PythonNumbers
 from s2sad.emit.syntax import Node
 from s2sad.ir import shapes, templates
 from s2sad.ir.aliases import Aliases
-from s2sad.ir.nodes import Const, Function, Op, Sliced, Value, Var, constant, producer
+from s2sad.ir.nodes import Const, Function, Op, Sliced, Value, constant, producer
 from s2sad.ir.types import FLOAT, INT, Type
 from s2sad.primitives.elementwise import Elementwise
 from s2sad.primitives.routines import Routine
@@ -25,28 +22,11 @@ from s2sad.primitives.routines import Routine
 _SIMPLE = {"arange": "np.arange(_0)", "list_new": "[]", "contiguous": "np.ascontiguousarray(_0)"}
 
 
-def _is_numpy(value: Value) -> bool:
-    """Whether `value` is sure to be NumPy's at run time, and so never raises in arithmetic."""
-    if isinstance(value, Const) or value.type.is_array or value.type.dtype != FLOAT.dtype:
-        return value.type.is_array or (not value.type.weak and isinstance(value, Var))
-    assert isinstance(value, Var)
-    for _ in range(6):
-        op = value.op
-        if op is None or value.type.weak or op.name in ("cast", "where") or op.blocks:
-            return False
-        if op.name not in OPERATORS:
-            return op.name not in ("call", "list_pop", "list_get", "chain", "stop_gradient")
-        strong = [arg for arg in op.args if isinstance(arg, Var) and not arg.type.weak]
-        if not strong:
-            return False
-        value = strong[-1]
-    return False
-
-
 class NumPyDialect(Dialect):
     def __init__(self, module: Module, entry: Function) -> None:
         super().__init__(module)
         self.aliases = Aliases(entry)
+        self.python = PythonNumbers(entry, self.aliases)
         self.calls_outside = any(op.name == "opaque" for op in entry.all_ops())
         self.raises: set[Op] = set()
         self.params = {param for function in entry.reachable() for param in function.params}
@@ -77,7 +57,11 @@ class NumPyDialect(Dialect):
         return omitted, self.raises
 
     def is_free(self, op: Op) -> bool:
-        return op.name == "dim" and op.args[0] in self.params and op.result.name is None
+        if op.name == "view":
+            is_simple = all(isinstance(arg, Const) for arg in op.args[1:]) and op not in self.raises
+        else:
+            is_simple = op.name == "transpose" or (op.name == "dim" and op.args[0] in self.params)
+        return is_simple and op.result.name is None
 
     def is_transparent(self, op: Op) -> bool:
         return super().is_transparent(op) and op.result.type != INT
@@ -138,7 +122,7 @@ class NumPyDialect(Dialect):
         if op.name == "where" and op.result.type.is_scalar and arg.type.dtype != dtype:
             narrow = arg is not op.args[0]
             return syntax.call(f"np.{op.result.type.dtype.name}", [node]) if narrow else node
-        if not narrow or (isinstance(arg, Const) and arg.type.weak) or _is_numpy(arg):
+        if not narrow or (isinstance(arg, Const) and arg.type.weak) or arg not in self.python:
             return node
         return syntax.call(str(arg.type) if arg.type.weak else f"np.{arg.type}", [node])
 
@@ -151,7 +135,7 @@ class NumPyDialect(Dialect):
         if (
             op in self.raises
             or op in self.nonzero
-            or any(map(_is_numpy, op.args))
+            or any(arg not in self.python for arg in op.args)
             or op.result.type == INT
         ):
             return True
@@ -319,6 +303,9 @@ class NumPyDialect(Dialect):
     def _write(self, op: Op, operands: Sequence[Node]) -> list[Node]:
         target, source, *index = operands
         add = op.attrs["add"]
+        spread = producer(op.args[1], "broadcast")
+        if spread and spread.args[0].type.is_scalar and isinstance(source, gast.Call):
+            source = source.args[0]
         if op.name == "scatter" and add and not op.attrs["unique"]:
             return syntax.statements(
                 "np.add.at(_0, _1, _2)", target, syntax.one_or_tuple(index), source

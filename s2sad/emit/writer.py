@@ -33,7 +33,7 @@ class FunctionWriter:
 
     def declare(self, var: Var, wanted: str | None = None) -> str:
         """Give `var` a name that no live value has."""
-        stem = var.name if var.name and var.name.isidentifier() else "t"
+        stem = var.name if var.name and var.name.isidentifier() else ""
         stem = "trip" if stem == "_" else stem  # `_` is for what nothing reads
         target = self._wishes.get(var)
         if (
@@ -59,9 +59,9 @@ class FunctionWriter:
             return not (name in taken or clashes or keyword.iskeyword(name))
 
         def numbered(number: int) -> str:
-            return f"{stem}{'' if stem == 't' else '_'}{number}" if number else stem
+            return f"t{number}" if not stem else f"{stem}_{number}" if number else stem
 
-        for number in range(stem == "t", _MOST_TRIES):
+        for number in range(not stem, _MOST_TRIES):
             if is_free(numbered(number)):
                 return numbered(number)
         while not is_free(candidate := numbered(_MOST_TRIES + self._suffixes[stem])):
@@ -98,7 +98,7 @@ class FunctionWriter:
         self.holders = {name: var for name, var in self.holders.items() if var in live}
         written: list[Node] = []
         for op in self.schedule.statements[block]:
-            if op.loc is not None and line_of(op) != self._line:
+            if op.loc is not None and op.loc.end_column and line_of(op) != self._line:
                 self._line = line_of(op)
                 written += self.dialect.module.quote(op.loc, gap=block is self.function.body)
             written += (

@@ -41,6 +41,8 @@ def _base_slope(_: Value, base: Value, exponent: Value) -> Partial:
     fixed = constant(exponent)
     if fixed is None:
         return chain(exponent, base ** (exponent - 1))
+    if fixed == 2:
+        return 2.0 * base
     return None if fixed == 0 else exponent * base ** (exponent - 1)
 
 
@@ -253,10 +255,13 @@ def _simplify_multiply(first: Value, second: Value) -> Value | None:
     if _is(first, 0) and second.type == INT:
         return first
     product = pure_producer(second, "multiply")
-    if product and first.type.weak and product.args[1].type.element == second.type.element:
+    keeps_type = first.type.weak or first.type == second.type.element
+    if product and keeps_type and product.args[1].type.element == second.type.element:
         factor = constant(product.args[0])
         exact = _is_power_of_two(factor) or _is_power_of_two(first.value)
-        merged = first.value * factor if product.args[0].type.weak and factor else 0
+        merged = (
+            np.asarray(first.value).item() * factor if product.args[0].type.weak and factor else 0
+        )
         if exact and 1e-30 < abs(merged) < 1e30:
             return b.as_value(merged) * product.args[1]
     return None
