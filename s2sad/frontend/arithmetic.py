@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.errors import UnsupportedError
 from s2sad.frontend import (
     calls,
     containers,
     control,
     demands,
+    handlers,
     iteration,
     objects,
     outside,
@@ -276,9 +276,7 @@ def _python_power(base: Value, exponent: Value) -> Any:
     )
     if exponent.type == FLOAT:
         is_real = ~(base < 0) | f.floor(exponent).eq(exponent)
-        require(
-            is_real, UnsupportedError, "a negative Python float to a fractional power is complex"
-        )
+        handlers.refuse_unless(is_real, "a negative Python float to a fractional power is complex")
     result = base**exponent
     if not (isinstance(exponent, Const) and 0 <= exponent.value <= 1):
         is_given = f.isinf(base) | f.isinf(exponent)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import enum
-import inspect
 import types
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,12 +10,22 @@ from typing import Any
 import numpy as np
 
 from s2sad.errors import UnsupportedError
-from s2sad.frontend import arithmetic, containers, control, derivatives, functions, objects, outside
+from s2sad.frontend import (
+    arithmetic,
+    containers,
+    control,
+    derivatives,
+    functions,
+    generators,
+    objects,
+    outside,
+)
 from s2sad.frontend import values as v
 from s2sad.frontend.inputs import is_library, is_prelude
 from s2sad.frontend.registry import NATIVE, TAKE_CHOICES, TAKE_OBJECTS, stand_in
 from s2sad.frontend.state import Restart, computed, fail, here, refuse, trace
 from s2sad.ir import builder as b
+from s2sad.ir.nodes import next_serial
 from s2sad.ir.types import type_of
 from s2sad.markers import INTRINSICS
 from s2sad.primitives import arrays
@@ -53,10 +62,6 @@ _PURE_BUILTINS = (
 _IMMUTABLE = (str, bytes, tuple, frozenset, np.dtype, *v.NUMBERS)
 
 
-class _FinalRefusal(UnsupportedError):
-    """Running the enclosing helper as it is would be no better."""
-
-
 def call(function: Any, args: Sequence[Any] = (), keywords: Mapping[str, Any] | None = None) -> Any:
     keywords = dict(keywords or {})
     if isinstance(function, v.Choice):
@@ -65,8 +70,10 @@ def call(function: Any, args: Sequence[Any] = (), keywords: Mapping[str, Any] | 
         return call(function.function, [*function.args, *args], dict(function.keywords) | keywords)
     if isinstance(function, v.Derived):
         return derivatives.call(function, args, keywords)
+    if generators.is_generator(function):
+        return generators.start(function, args, keywords)
     if isinstance(function, v.Closure):
-        return functions.call(function, args, keywords)
+        return _call_with_source(function, args, keywords)
     if isinstance(function, v.External) and isinstance(function.target, types.FunctionType):
         return _call_users_function(function, args, keywords)
     if isinstance(function, v.External | v.Ref):
@@ -84,6 +91,17 @@ def _not_callable(function: Any) -> Any:
     fail(TypeError(f"'{objects.type_of_value(function).__name__}' object is not callable"))
 
 
+def _call_with_source(function: Any, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
+    """A call that is not inlined returns copies, which would miss a later change to an argument."""
+    mark = next_serial()
+    result = functions.call(function, args, keywords)
+    returned = containers.objects_in(result) if trace().facts.outlined else ()
+    if kinds := {ref.cls for ref in returned if ref.is_copy and ref.serial > mark}:
+        for ref in containers.objects_in((*args, *keywords.values())):
+            ref.is_copy |= ref.cls in kinds
+    return result
+
+
 def _call_users_function(
     function: v.External, args: Sequence[Any], keywords: dict[str, Any]
 ) -> Any:
@@ -96,13 +114,9 @@ def _call_users_function(
             raise current.facts.opaque[site] from None
     is_helper = any(not frame.is_prelude for frame in current.frames)
     try:
-        return functions.call(function, args, keywords)
+        return _call_with_source(function, args, keywords)
     except UnsupportedError as error:
-        if (
-            not is_helper
-            or error in current.facts.opaque.values()
-            or isinstance(error, _FinalRefusal)
-        ):
+        if not is_helper or error in current.facts.opaque.values():
             raise
         current.facts.opaque[site] = error
         raise Restart from None
@@ -110,11 +124,15 @@ def _call_users_function(
 
 def _call_known(function: Any, args: list[Any], keywords: dict[str, Any]) -> Any:
     if any(function is builtin for builtin in _REFLECTION):
-        raise _FinalRefusal(
+        if function is vars and len(args) == 1 and isinstance(args[0], v.Ref):
+            return objects.attribute(args[0], "__dict__")
+        # Among these, so that the enclosing helper is not run as it is, which would be no better.
+        error = trace().facts.opaque[here("reflection")] = UnsupportedError(
             f"`{function.__name__}` hides which values are used",
             b.cursor.loc,
             "write the code out, and pass values by name",
         )
+        raise error
     if isinstance(function, types.FunctionType) and function in INTRINSICS:
         return derivatives.intrinsic(function, args, keywords)
     is_ours = isinstance(function, types.FunctionType) and (
@@ -181,8 +199,6 @@ def _call_unknown(function: Any, args: list[Any], keywords: dict[str, Any]) -> A
         named = dict(zip(keywords, plain[len(args) :], strict=True))
         with np.errstate(all="ignore"):
             return adopt(computed(function, *plain[: len(args)], **named))
-    if inspect.isgeneratorfunction(function):
-        refuse("generators are not supported", "build a list instead")
     return outside.call(function, args, keywords)
 
 

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from s2sad.errors import UnsupportedError
 from s2sad.frontend import (
     arithmetic,
     calls,
@@ -18,6 +19,7 @@ from s2sad.frontend import (
     iteration,
     objects,
     outside,
+    subscripts,
     texts,
 )
 from s2sad.frontend import values as v
@@ -53,6 +55,7 @@ def fix_length(site: Any) -> None:
     if site in current.facts.growing and site not in current.inputs.uses.fixed_lists:
         current.inputs.uses.fixed_lists.add(site)
         del current.facts.growing[site]
+        _forget_lists_holding(site)
         raise Restart
 
 
@@ -61,7 +64,13 @@ def _unroll_loops_filling(target: v.Ref) -> None:
     if not isinstance(target.site, v.Site) or target.site not in current.inputs.uses.fixed_lists:
         return
     for site, trips in current.loops[current.inputs.loops_around.get(target.site, 0) :]:
-        if trips is not None and demands.static(trips, "this list's length") <= _LONGEST_FIXED:
+        try:
+            is_short = trips is not None and demands.static(trips) <= _LONGEST_FIXED
+        except UnsupportedError:  # it may follow the length of another list
+            for other in list(current.facts.growing):
+                fix_length(other)
+            return
+        if is_short:
             current.facts.unrolled.add(site)
             raise Restart
 
@@ -198,6 +207,10 @@ def objects_in(value: Any) -> Iterator[v.Ref]:
 
 
 def mapping(value: Any) -> dict[Any, Any]:
+    if isinstance(value, v.Ref | v.External) and (keys := objects.special(value, "keys")):
+        return {
+            key_of(key): subscripts.read(value, key) for key in iteration.items(calls.call(keys))
+        }
     if not is_dict(value):
         fail(TypeError(f"'{objects.type_of_value(value).__name__}' object is not a mapping"))
     contents: dict[Any, Any] = held(value)
@@ -238,6 +251,15 @@ def length(value: Any) -> Any:
     fail(TypeError(f"object of type '{objects.type_of_value(value).__name__}' has no len()"))
 
 
+def _forget_lists_holding(site: v.Site) -> None:
+    """The type of the list from `site` has changed, and so has that of any list of such lists."""
+    growing = trace().facts.growing
+    for outer, form in growing.items():
+        if outer != site and forms.Fixed(site) in forms.subforms(form):
+            growing[outer] = forms.NOTHING
+            _forget_lists_holding(outer)
+
+
 def _record(target: v.GrowingList, item: Any) -> list[Value]:
     current = trace()
     known_form = current.facts.growing[target.site]
@@ -247,6 +269,7 @@ def _record(target: v.GrowingList, item: Any) -> list[Value]:
         refuse("a list that grows in a loop can hold only numbers, arrays and containers of them")
     if form != known_form:
         current.facts.growing[target.site] = form
+        _forget_lists_holding(target.site)
         raise Restart
     for ref in objects_in(item):  # the list takes their contents, and would miss a later change
         ref.is_copy, current.inputs.listed_in[ref] = True, target.site
@@ -370,12 +393,6 @@ def edit(target: Any, change: Any, *args: Any) -> Any:
     result = computed(change, edited, *args)
     replace(target, edited if isinstance(edited, dict) else tuple(edited))
     return result
-
-
-@method(list, "reverse")
-@native
-def reverse(target: Any) -> None:
-    edit(target, list.reverse)
 
 
 @method(list, "copy")

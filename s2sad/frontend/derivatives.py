@@ -27,7 +27,7 @@ from s2sad.frontend import (
     objects,
 )
 from s2sad.frontend import values as v
-from s2sad.frontend.registry import native
+from s2sad.frontend.registry import native, takes_choices
 from s2sad.frontend.state import PathEnded, computed, fail, refuse, require, trace, within
 from s2sad.ir import builder as b
 from s2sad.ir.aliases import root
@@ -383,6 +383,7 @@ def _push_forward(primal: Primal, tangents: Any) -> Any:
     return value, map_leaves(tangent, value)
 
 
+@takes_choices
 @native
 def _pull_back(primal: Primal, value: Any, cotangent: Any) -> Any:
     if any(op.name in ("opaque", "draw") for op in primal.function.all_ops()):

@@ -6,7 +6,7 @@ import collections
 from collections.abc import Callable
 from typing import Any
 
-from s2sad.frontend import arithmetic, calls, containers, control, iteration, statements
+from s2sad.frontend import arithmetic, calls, containers, control, iteration, objects, statements
 from s2sad.frontend import values as v
 from s2sad.frontend.registry import METHODS, implements, method, native, takes_choices
 from s2sad.frontend.state import computed, refuse
@@ -105,8 +105,9 @@ def clear(target: v.Ref) -> None:
 def update(target: v.Ref, other: Any = (), /, **more: Any) -> None:
     if target.cls is collections.Counter:
         refuse("Counter.update is not supported", "add to each count with +=")
-    if containers.is_dict(other):
-        new = containers.held(other)
+    is_instance = isinstance(other, v.Ref | v.External)
+    if containers.is_dict(other) or (is_instance and objects.special(other, "keys")):
+        new = containers.mapping(other)
     else:
         couples = (iteration.unpack(pair, 2, None) for pair in iteration.items(other))
         new = {containers.key_of(key): value for key, value in couples}

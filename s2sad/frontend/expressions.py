@@ -171,6 +171,8 @@ def _call(node: Any) -> Any:
         return objects.super_proxy(
             names.load("__class__"), next(iter(trace().frame.args[1].values()))
         )
+    if function is zip and [type(arg) for arg in (*node.args, *node.keywords)] == [gast.Starred]:
+        return iteration.columns(evaluate(node.args[0].value))
     args = _items(node.args)
     pairs = _pairs([k.arg for k in node.keywords], [k.value for k in node.keywords], str)
     if len(dict(pairs)) < len(pairs):
@@ -201,8 +203,6 @@ def capture() -> Scope:
 def closure(node: Any) -> Closure:
     spec = node.args
     keyword_defaults = zip(spec.kwonlyargs, spec.kw_defaults, strict=True)
-    if any(isinstance(inner, gast.Yield | gast.YieldFrom) for inner in gast.walk(node)):
-        refuse("generators are not supported", "build a list and return it")
     return Closure(
         node,
         capture(),

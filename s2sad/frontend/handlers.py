@@ -1,4 +1,4 @@
-"""`try` statements.
+"""`try` and `with` statements.
 
 An exception that is certain while lowering goes to its handler. One that depends on the data
 cannot, so the program is written for the case that none is raised, and refuses if one is.
@@ -6,12 +6,16 @@ cannot, so the program is written for the case that none is raised, and refuses 
 
 from __future__ import annotations
 
+import warnings
 from typing import Any
+
+import gast
+import numpy as np
 
 from s2sad.errors import UnsupportedError
 from s2sad.frontend import expressions, names, statements
 from s2sad.frontend import values as v
-from s2sad.frontend.state import PathEnded, refuse, trace
+from s2sad.frontend.state import PathEnded, refuse, require, trace
 from s2sad.ir import builder as b
 from s2sad.ir import templates
 from s2sad.ir.nodes import Block, Op
@@ -21,6 +25,12 @@ _HINT = "test the condition with `if` instead"
 
 class TryRefusal(UnsupportedError):
     """Raised at first, since a helper that sees only constants is better run as it is."""
+
+
+def refuse_unless(condition: Any, reason: str, hint: str | None = None) -> None:
+    """A refusal that only the run can decide on."""
+    message = str(UnsupportedError(reason, b.cursor.loc, hint))
+    require(condition, UnsupportedError, message.replace("{}", "{ }"))
 
 
 def _raised_class(op: Op) -> Any:
@@ -83,3 +93,29 @@ def attempt(node: Any) -> None:
     if (name := node.handlers[handler].name) is not None:
         names.store(name.id, v.Poison("a caught exception cannot be used", _HINT))
     statements.run(node.handlers[handler].body)
+
+
+def _only_quietens(manager: Any) -> bool:
+    """Whether this context manager decides nothing but which warnings are shown."""
+    if not isinstance(manager, gast.Call) or manager.args:
+        return False
+    function = expressions.evaluate(manager.func)
+    if function is warnings.catch_warnings:
+        return not manager.keywords
+    modes = (expressions.evaluate(keyword.value) for keyword in manager.keywords)
+    return function is np.errstate and all(v.same(m, "ignore") or v.same(m, "warn") for m in modes)
+
+
+def enter(node: Any) -> None:
+    if not all(_only_quietens(item.context_expr) and not item.optional_vars for item in node.items):
+        refuse(
+            "`with` is supported only for np.errstate and warnings.catch_warnings that quieten",
+            "write out what it does",
+        )
+    inputs, managers = trace().inputs, (item.context_expr.func for item in node.items)
+    catches = any(expressions.evaluate(manager) is not np.errstate for manager in managers)
+    inputs.catching_warnings += catches
+    try:
+        statements.run(node.body)
+    finally:
+        inputs.catching_warnings -= catches

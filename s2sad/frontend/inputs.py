@@ -128,6 +128,8 @@ class Inputs:
     loops_around: dict[Hashable, int] = field(default_factory=dict)  # how many, by container's site
     made_at: dict[Ref, Hashable] = field(default_factory=dict)  # the sites of dicts and instances
     listed_in: dict[Ref, Hashable] = field(default_factory=dict)  # objects in lists that grow
+    consumers: dict[Hashable, Any] = field(default_factory=dict)  # of the generators being inlined
+    catching_warnings: int = 0
     copies: dict[Ref, Ref] = field(default_factory=dict)  # derivatives' own, with the originals
     _containers: dict[int, Ref] = field(default_factory=dict)
     _identities: dict[type, dict[int, Origin]] = field(default_factory=dict)

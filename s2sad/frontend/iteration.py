@@ -23,6 +23,8 @@ from s2sad.frontend import (
     expressions,
     forms,
     functions,
+    generators,
+    handlers,
     objects,
     statements,
     subscripts,
@@ -110,6 +112,10 @@ def _spend(value: v.Iterator) -> None:
 
 
 def _of_iterator(value: v.Iterator) -> Indexable:
+    if value.kind == generators.KIND:
+        if generators.may_be_endless(value):
+            refuse("a generator that may be endless cannot be zipped", "use `for` and `break`")
+        return indexable(to_list(value))
     if value.kind == "generator" and not _is_one_to_one(value):
         return indexable(to_list(value))
     _spend(value)
@@ -142,6 +148,9 @@ def _of_iterator(value: v.Iterator) -> Indexable:
         if value.kind is zip and first:
             require(length.eq(source.length), ValueError, "zip() arguments have different lengths")
         length = minimum(length, source.length)
+    for part, source in zip(rest, sources, strict=True):
+        if isinstance(part, v.Iterator) and part.kind == generators.KIND:  # it has run to its end
+            handlers.refuse_unless(length.eq(source.length), "this generator is left unfinished")
     combine = tuple if value.kind is zip else lambda items: calls.call(first, items)
     fixed = min((source.fixed for source in sources if source.fixed is not None), default=None)
     if fixed is not None and not trace().frame.is_prelude:
@@ -155,8 +164,7 @@ def _settled(length: Any, most: int) -> Any:
     """The length of a zip that must unroll. Trips that are certain can make keys and entries."""
     with contextlib.suppress(UnsupportedError):
         return demands.static(length)
-    message = f"zip() of {most} items with fewer is supported only for lengths known beforehand"
-    require(length.eq(most), UnsupportedError, message)
+    handlers.refuse_unless(length.eq(most), f"zip() ended before all {most} items were used")
     return most
 
 
@@ -170,12 +178,24 @@ def repeat(iterable: Any, trip: Callable[[Any], None], small_unrolls: bool = Fal
         node, outer, first, is_prelude = iterable.parts
         _interleave(node, 0, first, outer, is_prelude, trip, small_unrolls)
         return
+    if isinstance(iterable, v.Ref | v.External) and (
+        start := objects.special(iterable, "__iter__")
+    ):
+        repeat(calls.call(start), trip, small_unrolls)
+        return
+    if isinstance(iterable, v.Iterator) and iterable.kind in (generators.KIND, iter):
+        _spend(iterable)
+        if iterable.kind is iter:
+            repeat(iterable.parts[0], trip, small_unrolls)
+        else:
+            generators.run(iterable, trip)
+        return
     if isinstance(iterable, v.Iterator) and iterable.kind is enumerate and runs_ahead(iterable):
         _count_along(iterable, trip, small_unrolls)
         return
-    if runs_ahead(iterable) and not small_unrolls:
+    if runs_ahead(iterable) and not (small_unrolls or trace().frame.is_prelude):
         refuse(
-            "a generator that filters or nests cannot be zipped or mapped in a `for`",
+            "this generator cannot be zipped or mapped in a `for`",
             "make it a list first",
         )
     source, current = indexable(iterable), trace()
@@ -199,8 +219,8 @@ def repeat(iterable: Any, trip: Callable[[Any], None], small_unrolls: bool = Fal
         control.Loop(lambda k: trip(source.item(k)), limits, length=source.length).lower()
         if isinstance(iterable, v.GrowingList) and not current.frame.is_prelude:
             unchanged = b.as_value(containers.length(iterable)).eq(source.length)
-            require(
-                unchanged, UnsupportedError, "this list changed its length while being looped over"
+            handlers.refuse_unless(
+                unchanged, "this list changed its length while being looped over"
             )
 
 
@@ -238,12 +258,28 @@ def _unroll(source: Indexable, trip: Callable[[Any], None], first: int, count: i
 
 def items(value: Any) -> list[Any]:
     """The items of something whose length must be known now."""
-    if isinstance(value, v.Iterator) and value.kind == "generator":
+    if isinstance(value, v.Iterator) and value.kind in ("generator", generators.KIND):
         value = to_list(value)
     if isinstance(value, v.GrowingList):
         containers.fix_length(value.site)
     source = indexable(value)
     return [source.item(k) for k in range(demands.static(source.length, "this length"))]
+
+
+def columns(rows: Any) -> Any:
+    """`zip(*rows)`. For a list of tuples that grows, each column is another list that does."""
+    match trace().facts.growing[rows.site] if isinstance(rows, v.GrowingList) else None:
+        case forms.Branching((type() as cls, int(width))) if issubclass(cls, tuple):
+            handlers.refuse_unless(containers.length(rows) > 0, "zip(*rows) was given no rows")
+            return iterator(iter, tuple(_column(rows, k) for k in range(width)))
+    return calls.call(zip, items(rows))
+
+
+def _column(rows: v.GrowingList, position: int) -> Any:
+    with within(("column", position)):
+        column = containers.new_list([])
+        for_each(rows, lambda row: containers.append(column, row()[position]))
+    return column
 
 
 def unpack(value: Any, count: int, starred: int | None) -> list[Any]:
@@ -276,6 +312,8 @@ def runs_ahead(iterable: Any, is_nested: bool = False) -> bool:
     """Whether looping over `iterable` evaluates all of a generator before the first trip."""
     if not isinstance(iterable, v.Iterator):
         return False
+    if iterable.kind == generators.KIND:
+        return is_nested
     if iterable.kind == "generator":
         is_eager = is_nested and not _is_one_to_one(iterable)
         return is_eager or runs_ahead(iterable.parts[2], is_nested)

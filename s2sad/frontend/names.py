@@ -48,6 +48,8 @@ def declared_names(node: Any) -> tuple[frozenset[str], frozenset[str]]:
             found.add(item.id)
         elif isinstance(item, gast.alias):
             found.add(item.asname or item.name.split(".")[0])
+        elif isinstance(item, gast.MatchAs) and item.name:
+            found.add(item.name)
         elif type(item) in declared:
             declared[type(item)].update(item.names)
         if isinstance(item, _SCOPES):

@@ -6,6 +6,7 @@ import dataclasses
 import enum
 import functools
 import inspect
+import io
 import logging
 import operator
 import types
@@ -23,6 +24,7 @@ from s2sad.ir.nodes import Var
 from s2sad.ir.types import GENERATOR
 
 _ABSENT = object()
+_COMPARISONS = ("__eq__", "__lt__", "__le__", "__gt__", "__ge__")
 _PYTHON_TYPES = {"b": bool, "i": int, "f": float, "c": complex}
 
 
@@ -52,6 +54,8 @@ def type_of_value(value: Any) -> type:
             return list
         case v.Range():
             return range
+        case v.Iterator(kind=kind):
+            return kind if isinstance(kind, type) else types.GeneratorType
         case v.View(kind=kind):
             return type(getattr({}, kind)())
         case v.Closure() | v.Partial() | v.Derived():
@@ -158,8 +162,8 @@ def special(instance: Any, name: str) -> Any:
     owner, member = _class_member(cls, name)
     if member is _ABSENT or member is None or not is_ours(owner):
         return None
-    if name == "__eq__" and _is_generated(owner, member):
-        return v.Partial(_have_equal_fields, (instance,))
+    if name in _COMPARISONS and _is_generated(owner, member):
+        return v.Partial(_compare_fields, (getattr(operator, name), instance))
     return _bound_member(owner, member, name, instance, cls)
 
 
@@ -170,13 +174,15 @@ def _is_generated(owner: type, member: Any) -> bool:
 
 
 @native
-def _have_equal_fields(first: Any, second: Any) -> Any:
+def _compare_fields(comparison: Any, first: Any, second: Any) -> Any:
     cls = type_of_value(first)
-    if first is second or cls is not type_of_value(second):
-        return first is second or NotImplemented
+    if cls is not type_of_value(second):
+        return NotImplemented
+    if first is second and comparison is operator.eq:
+        return True
     compared = [field.name for field in dataclasses.fields(cls) if field.compare]
     sides = (tuple(attribute(side, name) for name in compared) for side in (first, second))
-    return calls.call(operator.eq, list(sides))
+    return calls.call(comparison, list(sides))
 
 
 def _state_slot(instance: v.External, name: str) -> names.StateSlot:
@@ -228,6 +234,8 @@ def attribute(value: Any, name: str, default: Any = _ABSENT) -> Any:
         kind = tuple if is_library(_class_member(cls, name)[0]) or name[:1] == "_" else kind
     elif isinstance(value, logging.Logger):
         kind = logging.Logger
+    elif isinstance(value, v.Ref) and name == "__dict__":
+        kind = object
     if (kind, name) in ATTRIBUTES and hasattr(cls, name):
         return calls.call(ATTRIBUTES[kind, name], [value])
     if (kind, name) in METHODS and hasattr(cls, name):
@@ -329,6 +337,13 @@ def _do_nothing() -> None:
 
 @native
 def _call_method(owner: Any, name: str, /, *args: Any, **keywords: Any) -> Any:
+    is_stream = any(
+        parameter.var is owner and isinstance(parameter.example, io.TextIOBase)
+        for parameter in trace().inputs.parameters
+    )
+    if is_stream and name == "write" and len(args) == 1 and texts.is_text(args[0]):
+        texts.report(print, args, {"end": "", "file": owner})
+        return v.Poison("the number of characters written is not known")
     return outside.call(owner, args, keywords, method=name)
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from s2sad.errors import S2sadError, UnsupportedError
-from s2sad.frontend import containers, control, forms, histories, iteration
+from s2sad.frontend import containers, control, forms, histories, iteration, objects
 from s2sad.frontend import values as v
 from s2sad.frontend.inputs import is_library
 from s2sad.frontend.state import PathEnded, here, refuse, trace
@@ -80,6 +80,8 @@ class Exporter:
 
     def contents(self, ref: v.Ref) -> Template:
         self.refs.append(ref)
+        if is_library(ref.cls) and objects.is_ours(ref.cls):
+            refuse("this cannot be handed to code outside", "convert it to a list or an array")
         if ref in self._open:
             refuse("an object that holds itself cannot be handed to code outside")
         self._open.add(ref)

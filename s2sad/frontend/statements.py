@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import functools
 import importlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 import gast
-import numpy as np
 
 from s2sad.frontend import (
     arithmetic,
@@ -17,24 +16,22 @@ from s2sad.frontend import (
     control,
     demands,
     expressions,
+    generators,
     handlers,
     iteration,
     names,
     objects,
     outside,
+    patterns,
     subscripts,
 )
 from s2sad.frontend.inputs import is_library
 from s2sad.frontend.state import PathEnded, Restart, computed, fail, here, refuse, trace, within
-from s2sad.frontend.values import NEVER, UNDEFINED, Deferred, is_static
+from s2sad.frontend.values import NEVER, UNDEFINED, Deferred
 from s2sad.ir import builder as b
 from s2sad.ir.nodes import Const, next_serial
 from s2sad.primitives import effects
 
-_HINTS = {
-    gast.ClassDef: "define the class outside the function",
-    gast.Match: "use `if` and `elif` instead",
-}
 _LONGEST_STATIC_LOOP = 200
 
 
@@ -53,10 +50,9 @@ def run(body: Sequence[Any]) -> None:
                 return
             lower = _STATEMENTS.get(type(node))
             if lower is None:
-                refuse(
-                    f"`{type(node).__name__.lower()}` statements are not supported",
-                    _HINTS.get(type(node)),
-                )
+                if isinstance(node, gast.ClassDef):
+                    refuse("a class cannot be defined here", "define it outside the function")
+                refuse(f"`{type(node).__name__.lower()}` statements are not supported")
             lower(node)
             if current.store[scope, "$skip"] is not False:
                 carry_on(body[position + 1 :])
@@ -88,7 +84,11 @@ def _flag(name: str) -> Any:
 
 
 def _return(node: Any) -> None:
-    value = expressions.evaluate(node.value) if node.value else None
+    leave(expressions.evaluate(node.value) if node.value else None)
+
+
+def leave(value: Any = None) -> None:
+    """Return from the function being lowered."""
     current, scope = trace(), trace().frame.scope
     if not scope.is_captured:
         current.store.update({(scope, name): NEVER for name in sorted(scope.names)})
@@ -123,11 +123,15 @@ def _for(node: Any) -> None:
         assign(node.target, item)
         run(node.body)
 
-    frame, iterable = trace().frame, expressions.evaluate(node.iter)
+    loop(expressions.evaluate(node.iter), trip, node.orelse)
+
+
+def loop(iterable: Any, trip: Callable[[Any], None], otherwise: Sequence[Any] = ()) -> None:
+    frame = trace().frame
     outer_break = frame.has_break
     iteration.repeat(iterable, trip)
     frame.has_break = outer_break
-    _after_loop(node.orelse)
+    _after_loop(otherwise)
 
 
 def _while(node: Any) -> None:
@@ -152,9 +156,9 @@ def _while(node: Any) -> None:
         return holds
 
     def tested_trip(_: Any) -> None:
-        control.branch(expressions.condition(node.test), lambda: run(node.body), leave)
+        control.branch(expressions.condition(node.test), lambda: run(node.body), finish)
 
-    def leave() -> None:
+    def finish() -> None:
         _set_flags(stop=True, skip=True, exhausted=True)
 
     if frame.is_prelude and _unroll_while(node):
@@ -280,25 +284,11 @@ def _assert(node: Any) -> None:
         control.branch(expressions.condition(node.test), lambda: None, failed)
 
 
-def _with(node: Any) -> None:
-    for item in node.items:
-        manager = item.context_expr
-        is_errstate = (
-            isinstance(manager, gast.Call) and expressions.evaluate(manager.func) is np.errstate
-        )
-        modes = (
-            [expressions.evaluate(keyword.value) for keyword in manager.keywords]
-            if is_errstate
-            else []
-        )
-        if not is_errstate or not all(
-            is_static(mode) and mode in ("ignore", "warn") for mode in modes
-        ):
-            refuse(
-                "`with` is supported only for np.errstate that ignores or warns",
-                "write out what it does",
-            )
-    run(node.body)
+def _expression(node: Any) -> None:
+    if isinstance(node.value, gast.Yield | gast.YieldFrom):
+        generators.lower_yield(node.value)
+    else:
+        expressions.evaluate(node.value)
 
 
 def _define(node: Any) -> None:
@@ -341,11 +331,12 @@ _STATEMENTS: dict[type, Any] = {
     gast.Delete: _delete,
     gast.Raise: _raise,
     gast.Assert: _assert,
-    gast.With: _with,
+    gast.With: lambda node: handlers.enter(node),
     gast.Try: lambda node: handlers.attempt(node),
     gast.FunctionDef: _define,
     gast.Import: _import,
     gast.ImportFrom: _import,
-    gast.Expr: lambda node: expressions.evaluate(node.value),
+    gast.Expr: _expression,
+    gast.Match: lambda node: patterns.match(node),
     **dict.fromkeys((gast.Pass, gast.Global, gast.Nonlocal), lambda _: None),
 }

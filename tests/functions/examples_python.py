@@ -2,12 +2,15 @@
 
 import collections
 import dataclasses
+import heapq
 import itertools
 import logging
 import math
 import operator
 import types
 import warnings
+
+import numba.typed
 
 from tests.functions.example import draw, example
 
@@ -68,7 +71,35 @@ def reports(x):
     return x * x
 
 
+def quietened(x):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        warnings.filterwarnings("ignore", category=RuntimeWarning)
+        return x * x
+
+
+def queue(x, y):
+    waiting = collections.deque([x, y], 3)
+    waiting.appendleft(x * y)
+    waiting.extend([2.0])
+    waiting[0] *= waiting.pop()
+    return waiting.popleft() * weigh(waiting) * isinstance(waiting, collections.deque)
+
+
+def numba_inside(x):
+    if x < 100:  # so that the plain call compiles nothing
+        return x * x
+    square = numba.njit(fastmath=True)(numba.jit(lambda y: y * y))
+    return sum(numba.typed.List([square(x)]))
+
+
 EXAMPLES = [
+    example(quietened, draw()),
+    example(queue, draw(), draw()),
+    example(numba_inside, draw()),
+    example(lambda x: weigh(Pair(x, 2.0).__dict__.values()), draw()),
+    example(lambda a: weigh(heapq.nlargest(2, a) + heapq.nsmallest(1, a)), draw(4)),
+    example(lambda a: weigh_rows(itertools.zip_longest(a, [0.5], fillvalue=2.0)), draw(3)),
     example(lambda a, b: weigh_rows(itertools.product(a, b)), draw(2), draw(3)),
     example(lambda a: weigh_rows(itertools.combinations(a, 2)), draw(4)),
     example(lambda a: weigh_rows(itertools.combinations_with_replacement(a, 2)), draw(3)),

@@ -4,7 +4,7 @@ import logging
 import warnings
 from typing import Any
 
-_already_warned: dict[Any, Any] = {}
+_already_warned = dict[str, dict[object, object]]()
 
 
 def log_to(logger: str | None, method: str, /, *args: Any, **keywords: Any) -> None:
@@ -12,7 +12,7 @@ def log_to(logger: str | None, method: str, /, *args: Any, **keywords: Any) -> N
 
 
 def warn_at(file: str, line: int, module: str, message: Any, category: Any = None) -> None:
-    shown = _already_warned.setdefault(file, {})
+    shown: Any = _already_warned.setdefault(file, {})
     warnings.warn_explicit(message, category or UserWarning, file, line, module, shown)
 
 

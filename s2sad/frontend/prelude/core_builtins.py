@@ -22,6 +22,7 @@ from s2sad.frontend import (
     subscripts,
 )
 from s2sad.frontend import values as v
+from s2sad.frontend.inputs import is_library
 from s2sad.frontend.registry import FUNCTIONS, attribute, implements, method, native, takes_choices
 from s2sad.frontend.state import computed, fail, refuse, require
 from s2sad.ir import builder as b
@@ -104,7 +105,7 @@ def make_tuple(iterable: Any = (), /) -> Any:
     return tuple(iteration.items(iterable))
 
 
-@implements(list)
+@implements(list, "numba.typed.List")
 @native
 def make_list(iterable: Any = (), /) -> Any:
     return iteration.to_list(iterable)
@@ -232,23 +233,16 @@ def total(iterable: Any, /, start: Any = 0) -> Any:
 
 
 @implements(any)
-@native
 def any_true(iterable: Any, /) -> Any:
-    return iteration.fold(
-        iterable,
-        False,
-        lambda found, item: control.branch(found, lambda: True, lambda: to_bool(item())),
-    )
+    for item in iterable:  # noqa: SIM110
+        if item:
+            return True
+    return False
 
 
 @implements(all)
-@native
 def all_true(iterable: Any, /) -> Any:
-    return iteration.fold(
-        iterable,
-        True,
-        lambda holds, item: control.branch(holds, lambda: to_bool(item()), lambda: False),
-    )
+    return not any(not item for item in iterable)
 
 
 @implements(functools.reduce)
@@ -267,13 +261,14 @@ def reduce(function: Any, iterable: Any, /, *initial: Any) -> Any:
 @implements(isinstance)
 @native
 def is_instance(value: Any, classes: Any, /) -> Any:
-    return computed(issubclass, objects.type_of_value(value), classes)
+    return computed(issubclass, type_of(value), classes)
 
 
 @implements(type)
 @native
 def type_of(value: Any, /) -> type:
-    return objects.type_of_value(value)
+    cls = objects.type_of_value(value)
+    return getattr(cls, "stands_for", cls) if is_library(cls) else cls
 
 
 @implements(callable)
@@ -331,6 +326,13 @@ def _unchanged(function: Any) -> Any:
 @native
 def wraps(_: Any) -> Any:
     return _unchanged
+
+
+@implements("numba.njit", "numba.jit")
+@native
+def compiled(function: Any = None, /, **_: Any) -> Any:
+    is_function = isinstance(function, v.Closure | v.External | v.Derived)
+    return function if is_function else _unchanged
 
 
 @implements(dataclasses.replace)

@@ -134,3 +134,12 @@ def first_item(iterator: Any, /, *default: Any) -> Any:
     if default:
         return default[0]
     raise StopIteration
+
+
+@implements(itertools.zip_longest)
+def zip_longest(*iterables: Any, fillvalue: Any = None) -> Any:
+    pools = tuple(_pool(iterable) for iterable in iterables)
+    return (
+        tuple(pool[k] if k < len(pool) else fillvalue for pool in pools)
+        for k in range(max((len(pool) for pool in pools), default=0))
+    )

@@ -8,8 +8,9 @@ import operator
 import types
 from typing import Any
 
-from s2sad.frontend import containers, objects
-from s2sad.frontend.registry import implements, native
+from s2sad.frontend import containers, dicts, objects
+from s2sad.frontend.prelude.support import refuse
+from s2sad.frontend.registry import attribute, implements, native
 from s2sad.frontend.state import computed
 
 
@@ -74,3 +75,63 @@ def attribute_getter(path: Any, /, *more: Any) -> Any:
         return tuple(_follow(source, p) for p in (path, *more)) if more else _follow(source, path)
 
     return get
+
+
+@native
+def _attribute_names(instance: Any) -> Any:
+    return tuple(containers.held(instance))
+
+
+class Attributes:
+    """The `__dict__` of an instance."""
+
+    stands_for = dict
+
+    def __init__(self, instance: Any) -> None:
+        self.instance = instance
+
+    def keys(self) -> Any:
+        return _attribute_names(self.instance)
+
+    def values(self) -> Any:
+        return (self[name] for name in self.keys())
+
+    def items(self) -> Any:
+        return ((name, self[name]) for name in self.keys())
+
+    def copy(self) -> Any:
+        return dict(self.items())
+
+    def update(self, other: Any = (), /, **more: Any) -> None:
+        for name, value in dict(other, **more).items():
+            self[name] = value
+
+    def __iter__(self) -> Any:
+        return iter(self.keys())
+
+    def __len__(self) -> int:
+        return len(self.keys())
+
+    def __getitem__(self, name: Any) -> Any:
+        return _held_attribute(self.instance, name)
+
+    def __setitem__(self, name: Any, value: Any) -> None:
+        _hold_attribute(self.instance, name, value)
+
+    def __getattr__(self, name: str) -> Any:
+        refuse(f"`{name}` of an instance's __dict__ is not supported", "use getattr and setattr")
+
+
+@native
+def _held_attribute(instance: Any, name: Any) -> Any:
+    return dicts.read(instance, name)
+
+
+@native
+def _hold_attribute(instance: Any, name: Any, value: Any) -> None:
+    dicts.write(instance, name, value)
+
+
+@attribute(object, "__dict__")
+def attributes(instance: Any) -> Any:
+    return Attributes(instance)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import collections
 from typing import Any
 
 import numpy as np
 
 from s2sad.frontend import calls, containers, demands, iteration, outside
 from s2sad.frontend import values as v
+from s2sad.frontend.prelude.support import refuse
 from s2sad.frontend.registry import implements, method, native
 from s2sad.frontend.state import computed
 
@@ -50,9 +52,25 @@ def sorted_list(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> A
     return [items[k] for k in order]
 
 
+@implements("heapq.nsmallest")
+def smallest(n: Any, iterable: Any, key: Any = None) -> Any:
+    return sorted_list(iterable, key=key)[: max(n, 0)]
+
+
+@implements("heapq.nlargest")
+def largest(n: Any, iterable: Any, key: Any = None) -> Any:
+    return sorted_list(iterable, key=key, reverse=True)[: max(n, 0)]
+
+
 @method(list, "sort")
 def sort(items: Any, *, key: Any = None, reverse: Any = False) -> None:
     for position, item in enumerate(sorted_list(items, key=key, reverse=reverse)):
+        items[position] = item
+
+
+@method(list, "reverse")
+def reverse_in_place(items: Any) -> None:
+    for position, item in enumerate(items[::-1]):
         items[position] = item
 
 
@@ -130,3 +148,55 @@ def make_set(members: Any = (), /) -> Any:
     if known is v.NEVER or not known:
         return outside.call(set, [members])
     return computed(frozenset, known)
+
+
+class Deque:
+    stands_for = collections.deque
+
+    def __init__(self, iterable: Any = (), maxlen: Any = None) -> None:
+        self.items: list[Any] = []
+        self.maxlen = maxlen
+        self.extend(iterable)
+
+    def append(self, item: Any) -> None:
+        self.items.append(item)
+        if self.maxlen is not None and len(self.items) > self.maxlen:
+            self.items.pop(0)
+
+    def appendleft(self, item: Any) -> None:
+        self.items.insert(0, item)
+        if self.maxlen is not None and len(self.items) > self.maxlen:
+            self.items.pop()
+
+    def extend(self, iterable: Any) -> None:
+        for item in list(iterable):
+            self.append(item)
+
+    def pop(self) -> Any:
+        return self.items.pop()
+
+    def popleft(self) -> Any:
+        return self.items.pop(0)
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __iter__(self) -> Any:
+        return iter(self.items)
+
+    def __getitem__(self, position: Any) -> Any:
+        return self.items[position]
+
+    def __setitem__(self, position: Any, item: Any) -> None:
+        self.items[position] = item
+
+    def __array__(self) -> Any:
+        return np.array(self.items)
+
+    def __getattr__(self, name: str) -> Any:
+        refuse(f"`{name}` of a deque is not supported", "use a list")
+
+
+@implements(collections.deque)
+def make_deque(iterable: Any = (), maxlen: Any = None) -> Any:
+    return Deque(iterable, maxlen)

@@ -1,0 +1,103 @@
+"""Generator functions. The body is inlined, and each `yield` is one trip of the consumer's loop."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import gast
+
+from s2sad.frontend import containers, control, expressions, functions, iteration, statements
+from s2sad.frontend import values as v
+from s2sad.frontend.source import SourceUnavailable, function_source
+from s2sad.frontend.state import refuse, trace, within
+
+KIND = "generator function"
+
+
+@functools.lru_cache(maxsize=1024)
+def _yields(node: Any) -> bool:
+    waiting = list(node.body) if isinstance(node.body, list) else [node.body]
+    while waiting:
+        item = waiting.pop()
+        if isinstance(item, gast.Yield | gast.YieldFrom):
+            return True
+        if not isinstance(item, gast.FunctionDef | gast.Lambda):
+            waiting += gast.iter_child_nodes(item)
+    return False
+
+
+def is_generator(function: Any) -> bool:
+    if isinstance(function, v.Closure):
+        return _yields(function.node)
+    return isinstance(function, v.External) and inspect.isgeneratorfunction(function.target)
+
+
+def _as_closure(function: v.External) -> v.Closure:
+    target, inputs = function.target, trace().inputs
+
+    def part(name: str) -> Any:
+        return inputs.take(getattr(target, name), inputs.child(function.origin, "attr", name))
+
+    inputs.pin(inputs.child(function.origin, "attr", "__code__"), target.__code__)
+    try:
+        source = function_source(target.__code__, target.__globals__)
+    except SourceUnavailable as error:
+        refuse(str(error), "define it in a file or a notebook cell, and import that afresh")
+    named = part("__kwdefaults__")
+    return v.Closure(
+        source.node,
+        v.Scope(frozenset(), None, function, source),
+        part("__defaults__") or (),
+        tuple(containers.held(named).items()) if named else (),
+    )
+
+
+def start(function: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> v.Iterator:
+    closure = function if isinstance(function, v.Closure) else _as_closure(function)
+    return iteration.iterator(KIND, closure, tuple(args), tuple(keywords.items()))
+
+
+def may_be_endless(generator: v.Iterator) -> bool:
+    """Whether it may rely on its consumer to stop it, so far as its own text shows."""
+    return any(
+        isinstance(node, gast.While)
+        or getattr(node, "attr", getattr(node, "id", None)) in ("count", "cycle", "repeat")
+        for node in gast.walk(generator.parts[0].node)
+    )
+
+
+def run(generator: v.Iterator, trip: Callable[[Any], None]) -> None:
+    current, (closure, args, keywords) = trace(), generator.parts
+    outer = closure.scope
+    link = v.Scope(frozenset(), outer, outer.owner, outer.source)
+    current.inputs.consumers[link] = current.frame, trip
+    current.facts.inlined.add(id(closure.node))
+    linked = v.Closure(closure.node, link, closure.defaults, closure.keyword_defaults)
+    functions.call(linked, args, dict(keywords))
+
+
+def _hand_over(item: Any) -> None:
+    current = trace()
+    own = current.frame
+    consumer, trip = current.inputs.consumers[own.scope.parent]
+    # A loop of the generator's carries these flags, but no trip starts with one set.
+    current.store.update(control.flags(consumer.scope))
+    current.frames.append(consumer)
+    try:
+        with within(own.position):
+            trip(item)
+    finally:
+        current.frames.pop()
+    current.store[consumer.scope, "$skip"] = False
+    control.branch(current.store[consumer.scope, "$stop"], statements.leave, lambda: None)
+
+
+def lower_yield(node: Any) -> None:
+    value = expressions.evaluate(node.value) if node.value else None
+    if isinstance(node, gast.YieldFrom):
+        statements.loop(value, _hand_over)
+    else:
+        _hand_over(value)
