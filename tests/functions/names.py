@@ -2,11 +2,8 @@
 
 import functools
 import importlib
-import sys
 
 import numpy as np
-
-from s2sad.frontend import registry
 
 _MODULES = (
     "builtins",
@@ -40,11 +37,6 @@ def _exported():
     return {key: name for key, (name, _) in found.items()}
 
 
-def _resolve(dotted):
-    module, name = dotted.rsplit(".", 1)
-    return getattr(sys.modules.get(module), name, None)
-
-
 def public_name(key) -> str:
     if isinstance(key, str):
         return _short(key)
@@ -56,8 +48,5 @@ def public_name(key) -> str:
         return f"{public_name(key.__self__)}.{key.__name__}"
     if id(key) in _exported():
         return _exported()[id(key)]
-    for dotted in registry.FUNCTIONS:
-        if isinstance(dotted, str) and _resolve(dotted) is key:
-            return _short(dotted)
     name = getattr(key, "__qualname__", None) or getattr(key, "__name__", type(key).__name__)
     return _short(f"{getattr(key, '__module__', None) or 'builtins'}.{name}")

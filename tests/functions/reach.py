@@ -4,7 +4,7 @@ import contextlib
 from unittest import mock
 
 import s2sad
-from s2sad.frontend import arithmetic, calls, objects, prelude, registry
+from s2sad.frontend import arithmetic, objects, prelude, registry
 from s2sad.ir.nodes import Op
 from s2sad.ir.primitive import PRIMITIVES
 from s2sad.primitives.elementwise import UFUNCS
@@ -28,21 +28,19 @@ def primitives() -> set[str]:
 @contextlib.contextmanager
 def _recording():
     prelude.load()
-    keys, prims, new_op = [], set(), Op.__init__
+    keys, prims = [], set()
+    new_op, find_ufunc = Op.__init__, arithmetic.ufunc_stand_in
 
-    class Members(dict):
+    class Table(dict):
         def __getitem__(self, key):
             keys.append(key)
             return super().__getitem__(key)
 
-    def noting(lookup):
-        def look_up(function):
-            found = lookup(function)
-            if found is not None:
-                keys.append(function)
-            return found
-
-        return look_up
+    def note_ufunc(function):
+        found = find_ufunc(function)
+        if found is not None:
+            keys.append(function)
+        return found
 
     def note_op(self, prim, *args, **keywords):
         prims.add(prim)
@@ -50,10 +48,10 @@ def _recording():
 
     reached: set[str] = set()
     with (
-        mock.patch.object(calls, "stand_in", noting(calls.stand_in)),
-        mock.patch.object(arithmetic, "ufunc_stand_in", noting(arithmetic.ufunc_stand_in)),
-        mock.patch.object(objects, "METHODS", Members(registry.METHODS)),
-        mock.patch.object(objects, "ATTRIBUTES", Members(registry.ATTRIBUTES)),
+        mock.patch.object(registry, "FUNCTIONS", Table(registry.FUNCTIONS)),
+        mock.patch.object(arithmetic, "ufunc_stand_in", note_ufunc),
+        mock.patch.object(objects, "METHODS", Table(registry.METHODS)),
+        mock.patch.object(objects, "ATTRIBUTES", Table(registry.ATTRIBUTES)),
         mock.patch.object(Op, "__init__", note_op),
     ):
         yield reached
