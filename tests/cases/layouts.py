@@ -1,4 +1,4 @@
-"""Memory layouts and dtypes. A gradient has its argument's shape and float dtype, whatever the strides."""
+"""Memory layouts and dtypes. A gradient has its argument's shape and float dtype in all of them."""
 
 import numpy as np
 

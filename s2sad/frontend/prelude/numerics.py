@@ -170,7 +170,7 @@ def interp(
     slope = (high - low) / (xp[upper] - xp[lower])
     start = pick(knot == lower, low, high)
     inside = pick(np.isinf(start), low + high + offset, slope * offset + start)
-    inside = pick((offset == 0) & ~np.isfinite(slope), start, inside)
+    inside = pick((offset == 0) & ~np.isfinite(slope) | (len(xp) == 1), start, inside)
     inside = pick(x > xp[-1], fp[-1] if right is None else right, inside)
     return pick(x < xp[0], fp[0] if left is None else left, inside)
 

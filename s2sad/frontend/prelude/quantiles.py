@@ -102,15 +102,15 @@ def _quantiles(a: Any, q: Any, axis: Any, method: Any, keepdims: Any, skips_nan:
     if not np.all((q >= 0) & (q <= 1)):
         raise ValueError("Quantiles must be in the range [0, 1], and percentiles in [0, 100]")
     rows, counts = _ordered(a, axis, skips_nan)
-    dtype = a.dtype if method in _CHOOSING else np.result_type(a, q, 1.0)
+    chooses = method in _CHOOSING or (method == "linear" and numeric(q).dtype.kind in "biu")
+    dtype = a.dtype if chooses else np.result_type(a, q, 1.0)
     if skips_nan and rows.shape[1] == 0:
         return as_reduction(np.full((*np.shape(q), len(rows)), np.nan, dtype), a, axis, keepdims)
     place = _place(np.asarray(q, np.float64)[..., None], counts, method)
     below = np.floor(place)
-    if method in _CHOOSING:
+    if chooses:
         found = _entries(rows, counts, below)
     else:
-        below = np.minimum(below, np.maximum(counts - 2, 0)) if method == "linear" else below
         low, high = _entries(rows, counts, below), _entries(rows, counts, below + 1)
         share = converted(place - below, dtype)
         found = pick(share < 0.5, low + (high - low) * share, high - (high - low) * (1 - share))
@@ -129,7 +129,7 @@ def _define(original: Any, whole: int, skips_nan: bool) -> None:
         keepdims: Any = False,
     ) -> Any:
         q = q if np.isscalar(q) else numeric(q)
-        return _quantiles(a, q / whole, axis, method, keepdims, skips_nan)
+        return _quantiles(a, q if whole == 1 else q / whole, axis, method, keepdims, skips_nan)
 
 
 _define(np.quantile, 1, False)
