@@ -27,6 +27,7 @@ class Request:
     argnums: Argnums = 0
     has_aux: bool = False
     name: str | None = None
+    tangents: str = "tangents"  # the keyword, which is longer if f has a parameter of this name
 
     def for_method(self) -> Request:
         """The same request for a function whose first argument is `self`, which is not counted."""

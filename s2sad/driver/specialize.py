@@ -46,8 +46,11 @@ def compiling(loc: Location | None) -> Iterator[None]:
         gc.disable()  # compiling makes many objects and frees few
         try:
             yield
-        except RecursionError:
-            raise LimitError("this function is nested too deeply to compile", loc) from None
+        except (RecursionError, SyntaxError) as error:
+            if isinstance(error, SyntaxError) and "too many" not in str(error):
+                raise
+            reason = "this function is nested more deeply than generated Python can be"
+            raise LimitError(reason, loc, "move its inner loops and branches apart") from None
         finally:
             sys.setrecursionlimit(usual)
             if collects:
@@ -193,7 +196,7 @@ class Specialiser:
             chosen, (given, named) = self._find(signature, args, keywords)
             program = chosen.program
             kept = {k: snapshot(value) for k, value in named.items()} if program.pullback else named
-            state = _shared_arrays(program) if program.outside_calls else []
+            state = _shared_arrays(program, given, named) if program.outside_calls else []
             try:
                 with record.replaying(), np.errstate(all="ignore"):
                     result = chosen.run(*given, **named)
@@ -228,9 +231,14 @@ def snapshot(value: Any) -> Any:
     )
 
 
-def _shared_arrays(program: Program) -> list[tuple[Any, Any]]:
+def _shared_arrays(program: Program, args: Any, keywords: Any) -> list[tuple[Any, Any]]:
     """The caller's arrays that the program may write, each with its present contents."""
-    arrays = (program.inputs.parameters[k].example for k in program.interface.shared)
+    interface = program.interface
+    if not interface.shared:
+        return []
+    parameters = sorted(interface.parameters, key=lambda parameter: parameter.kind)
+    given = inspect.Signature(parameters).bind(*args, **keywords).arguments
+    arrays = (interface.inputs[k].path.follow(given) for k in interface.shared)
     return [
         (array, array.copy())
         for array in arrays

@@ -25,7 +25,7 @@ def _frame_at(place: Location, below: TracebackType | None) -> TracebackType:
     return TracebackType(below, frame, -1, place.line)
 
 
-def add_users_lines(error: BaseException) -> None:
+def add_users_lines(error: BaseException, function: Location | None = None) -> None:
     innermost: Any = None
     place = None
     link = error.__traceback__
@@ -36,7 +36,7 @@ def add_users_lines(error: BaseException) -> None:
             innermost, place = link, found
         link = link.tb_next
     if isinstance(error, S2sadError) and error.location is None:
-        error.location = place
+        error.location = place or function
     if place is not None:
         for call in place.stack():
             innermost.tb_next = _frame_at(call, innermost.tb_next)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,6 +23,12 @@ class Path:
 
     parameter: str
     steps: tuple[tuple[str, Any], ...] = ()
+
+    def follow(self, arguments: Mapping[str, Any]) -> Any:
+        value = arguments[self.parameter]
+        for kind, key in self.steps:
+            value = getattr(value, key) if kind == "attr" else value[key]
+        return value
 
     def step(self, kind: str, key: Any) -> Path:
         return Path(self.parameter, (*self.steps, (kind, key)))

@@ -339,7 +339,7 @@ def call(derived: v.Derived, args: Sequence[Any], keywords: Mapping[str, Any]) -
             return calls.call(derived.function, args, keywords)
         finally:
             trace().primals.pop()
-    tangents = keywords.pop("tangents") if kind == "jvp" else None
+    tangents = keywords.pop(derived.request.tangents) if kind == "jvp" else None
     primal = lower_primal(derived, args, keywords)
     if kind == "jvp":
         return _push_forward(primal, tangents)

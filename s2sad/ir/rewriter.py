@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from s2sad.ir import builder as b
-from s2sad.ir.nodes import Axis, Block, Const, Function, Op, Value, Var
+from s2sad.ir.nodes import Axis, Block, Bounds, Const, Function, Op, Value, Var
 
 
 class Rewriter:
@@ -69,8 +69,9 @@ class Rewriter:
         inits = self.get_all(op.inits)
         steady = b.steady_axes(op)
         carried = [Var(param.type, param.name) for param in op.carried]
-        for old, new, init, first in zip(op.carried, carried, inits, op.inits, strict=True):
-            new.bounds = old.bounds
+        rows = zip(op.carried, carried, inits, op.inits, op.body.results, strict=True)
+        for old, new, init, first, update in rows:
+            new.bounds = self.carried_bounds(old, init, update)
             new.shape = tuple(
                 init.shape[axis]
                 if Axis(old, axis) in steady or old.shape[axis] == first.shape[axis]
@@ -78,28 +79,29 @@ class Rewriter:
                 for axis, own in enumerate(new.shape)
             )
         self.bind(op.carried, carried)
-        return self.rebuild_loop(op, inits, carried)
+        return self._rebuild_loop(op, inits, carried)
 
-    def loop_body(self, op: Op) -> list[Value]:
+    def carried_bounds(self, param: Var, init: Value, update: Value) -> Bounds:
+        return param.bounds
+
+    def _loop_body(self, op: Op) -> list[Value]:
         """The updates of the carried values; the body's parameters are already bound."""
         return self.inline(Block([], op.body.ops, op.body.results))
 
-    def rebuild_loop(
-        self, op: Op, inits: Sequence[Value], carried: Sequence[Var], until: int | None = None
-    ) -> list[Value]:
-        until = op.attrs["until"] if until is None else until
+    def _rebuild_loop(self, op: Op, inits: Sequence[Value], carried: Sequence[Var]) -> list[Value]:
+        until = op.attrs["until"]
         if op.name == "while":
             with b.nested() as test:
                 test.results = self.inline(op.blocks[0])
             with b.nested(carried) as body:
-                body.results = self.loop_body(op)
+                body.results = self._loop_body(op)
             return b.finish_while(inits, test, body, _needed(until, body))
         start, stop = self.get_all(op.args[:2])
         step = op.attrs["step"]
         index = b.loop_index(start, stop, step)
         self.bind(op.body.params[:1], [index])
         with b.nested([index, *carried]) as body:
-            body.results = self.loop_body(op)
+            body.results = self._loop_body(op)
         return b.finish_for(
             start, stop, inits, body, step, op.attrs["reverse"], _needed(until, body)
         )

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from s2sad.ir import builder as b
 from s2sad.ir.aliases import Memory
-from s2sad.ir.nodes import Block, Const, Function, Op, Value, Var, constant
+from s2sad.ir.nodes import Block, Bounds, Function, Op, Value, Var, constant
 from s2sad.ir.rewriter import Rewriter
 from s2sad.ir.types import INT
 
@@ -40,10 +40,14 @@ class Simplifier(Rewriter):
         moving = [k for k in range(len(op.results)) if k not in fixed]
         inits = self.get_all(op.inits)
         self.bind([op.carried[k] for k in fixed], [inits[k] for k in fixed])
-        for k in moving:
-            _bound_counter(op.carried[k], inits[k], op.body.results[k])
         results = dict(zip(moving, self.loop(_only(op, moving)), strict=True))
         return [results.get(k, init) for k, init in enumerate(inits)]
+
+    def carried_bounds(self, param: Var, init: Value, update: Value) -> Bounds:
+        """A counter that only rises by small steps stays above its start, and cannot overflow."""
+        if param.type == INT and math.isfinite(init.bounds[0]) and _rises(update, param):
+            return init.bounds[0], init.bounds[1] + 2**60
+        return param.bounds
 
 
 def simplify(entry: Function) -> Function:
@@ -70,19 +74,10 @@ def _only(loop: Op, kept: list[int]) -> Op:
     )
 
 
-def _bound_counter(param: Var, init: Value, update: Value) -> None:
-    """A counter that only rises by small steps is never negative, and cannot overflow."""
-
-    def rises(value: Value, depth: int) -> bool:
-        if isinstance(value, Const):
-            return False
-        terms, step = b.affine(value)
-        if list(terms.values()) != [1] or not 0 <= step <= 1024:
-            return False
-        (base,) = terms
-        if base is param:
-            return True
-        return depth < 4 and bool(base.options) and all(rises(v, depth + 1) for v in base.options)
-
-    if param.type == INT and math.isfinite(init.bounds[0]) and rises(update, 0):
-        param.bounds = init.bounds[0], init.bounds[1] + 2**60
+def _rises(value: Value, param: Var, depth: int = 4) -> bool:
+    terms, step = b.affine(value)
+    if list(terms.values()) != [1] or not 0 <= step <= 1024:
+        return False
+    (base,) = terms
+    sides = base.options if depth else ()
+    return base is param or (bool(sides) and all(_rises(v, param, depth - 1) for v in sides))

@@ -131,7 +131,10 @@ def vjp(
 def forward_derivative(f: Function, argnums: Argnums, backend: str = "auto") -> Derivative:
     """What `jvp` calls: it takes the arguments of `f`, and a tuple `tangents` by keyword."""
     argnums = argnums if isinstance(argnums, tuple) or argnums is None else (argnums,)
-    return _reused(f, Request("jvp", argnums), backend)
+    code, keyword = getattr(getattr(f, "primal", f), "__code__", None), "tangents"
+    while code is not None and keyword in code.co_varnames:
+        keyword += "_"
+    return _reused(f, Request("jvp", argnums, tangents=keyword), backend)
 
 
 @intrinsic
@@ -144,9 +147,9 @@ def jvp(
     if len(primals) != len(tangents):
         raise ValueError(f"there are {len(primals)} primals but {len(tangents)} tangents")
     moving = tuple(k for k, tangent in enumerate(tangents) if tangent is not None)
-    result: tuple[Any, Any] = forward_derivative(f, moving, backend)(
-        *primals, tangents=tuple(tangents[k] for k in moving)
-    )
+    derivative = forward_derivative(f, moving, backend)
+    given = {derivative.request.tangents: tuple(tangents[k] for k in moving)}
+    result: tuple[Any, Any] = derivative(*primals, **given)
     return result
 
 

@@ -45,7 +45,8 @@ class Derivative(Transformed):
         self.__qualname__ = getattr(function, "__qualname__", self.__name__)
         self.__module__ = getattr(function, "__module__", None) or __name__
         self.__doc__ = getattr(function, "__doc__", None)
-        self.__signature__ = signatures.signature_of(function, tangents=request.kind == "jvp")
+        self._tangents = request.tangents if request.kind == "jvp" else None
+        self.__signature__ = signatures.signature_of(function, self._tangents)
         signatures.check_argnums(request.argnums, self.__signature__)
         self._direct: list[Callable[..., Any]] = []
         self._latest: Any = None  # the dispatcher that took the last call
@@ -80,7 +81,7 @@ class Derivative(Transformed):
                     self._latest = run
                     return result
         except Exception as error:
-            _explain(error)
+            self._explain(error)
             raise
         return self.run(args, keywords).result
 
@@ -89,26 +90,33 @@ class Derivative(Transformed):
         try:
             outcome = specialiser.run(self.__signature__, args, keywords)
         except Exception as error:
-            _explain(error)
+            self._explain(error)
             raise
         finally:
             self._direct = specialiser.direct
         self._latest = outcome.specialisation.arguments
         return outcome
 
+    def _explain(self, error: Exception) -> None:
+        from s2sad.driver.tracebacks import add_users_lines
+
+        add_users_lines(error, self._specialiser.loc)
+
     def _call_like(self, args: Any, keywords: Any) -> Any:
         signature = self.__signature__
         if not args and not keywords:
             if self._latest is not None:
                 return self._latest.call
-            args, keywords = signatures.example_arguments(signature)
-        if self.request.kind == "jvp" and "tangents" not in keywords:
-            given = signature.bind(*args, **keywords, tangents=None)
+            args, keywords = signatures.example_arguments(signatures.signature_of(self.function))
+        if self._tangents and self._tangents not in keywords:
+            given = signature.bind(*args, **keywords, **{self._tangents: None})
             given.apply_defaults()
             chosen = signatures.chosen_names(self.request.argnums, signature)
             keywords = {
                 **keywords,
-                "tangents": tuple(signatures.as_tangent(given.arguments[name]) for name in chosen),
+                self._tangents: tuple(
+                    signatures.as_tangent(given.arguments[name]) for name in chosen
+                ),
             }
         return self._specialiser.bind(signature, args, keywords)
 
@@ -127,9 +135,7 @@ class Derivative(Transformed):
 
         call = self._call_like(args, keywords)
         arguments = {
-            name: value
-            for name, value in call.arguments.items()
-            if name != "tangents" or self.request.kind != "jvp"
+            name: value for name, value in call.arguments.items() if name != self._tangents
         }
         plain = dataclasses.replace(
             call,
@@ -172,9 +178,3 @@ class Derivative(Transformed):
 
     def __repr__(self) -> str:
         return f"<s2sad {self.__name__}{inspect.signature(self)}>"
-
-
-def _explain(error: Exception) -> None:
-    from s2sad.driver.tracebacks import add_users_lines
-
-    add_users_lines(error)

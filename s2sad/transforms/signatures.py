@@ -28,7 +28,7 @@ def name_of(function: Any) -> str:
     return re.sub(r"\W", "", getattr(function, "__name__", None) or type(function).__name__)
 
 
-def signature_of(function: Any, tangents: bool = False) -> inspect.Signature:
+def signature_of(function: Any, tangents: str | None = None) -> inspect.Signature:
     """A wrapper that passes everything on has the signature of what it wraps."""
     function = getattr(function, "py_func", function)
     try:
@@ -43,7 +43,7 @@ def signature_of(function: Any, tangents: bool = False) -> inspect.Signature:
     parameters = list(signature.parameters.values())
     if tangents:
         last = len(parameters) - any(p.kind is p.VAR_KEYWORD for p in parameters)
-        parameters.insert(last, Parameter("tangents", Parameter.KEYWORD_ONLY))
+        parameters.insert(last, Parameter(tangents, Parameter.KEYWORD_ONLY))
     return signature.replace(parameters=parameters)
 
 
@@ -96,9 +96,7 @@ def example_arguments(signature: inspect.Signature) -> tuple[list[Any], dict[str
         return _EXAMPLES.get(text.rpartition(".")[2], 1.0)
 
     parameters = signature.parameters.values()
-    named = {
-        p.name: example(p) for p in parameters if p.kind is p.KEYWORD_ONLY and p.name != "tangents"
-    }
+    named = {p.name: example(p) for p in parameters if p.kind is p.KEYWORD_ONLY}
     return [example(p) for p in parameters if p.kind in _POSITIONAL], named
 
 
