@@ -59,3 +59,17 @@ def test_pullback_ignores_later_writes(backend):
     out, pullback = vjp(f, x, backend=backend)
     x[:] = out[:] = 0.0
     assert_allclose(pullback(np.ones(5))[0], 2 * X * np.exp(X * X))
+
+
+def writes_through_a_chosen_array(x, m):
+    for k in range(len(x)):
+        (m[::-1] if k == 1 else np.exp(x))[:] = x**2
+    return np.sum(np.sin(m))
+
+
+def test_forward_over_reverse_through_a_chosen_array():
+    x, v = np.array([0.3, -0.7, 1.1]), np.array([1.0, 2.0, -1.0])
+    slope = grad(writes_through_a_chosen_array)
+    curvature = 2 * np.cos(x**2) - 4 * x**2 * np.sin(x**2)
+    got = jvp(slope, (x, np.ones(3)), (v, None), backend="numpy")[1]
+    assert_allclose(got, curvature * v)

@@ -11,7 +11,7 @@ from s2sad.ir import builder as b
 from s2sad.ir.aliases import AliasClass, Aliases, Memory, root
 from s2sad.ir.nodes import Block, Function, Op, Value, Var
 from s2sad.ir.rewriter import clone
-from s2sad.optimize.lifetimes import Lifetimes
+from s2sad.optimize.lifetimes import Lifetimes, possible_roots
 from s2sad.primitives import arrays, effects, extents
 
 _AMBIGUOUS = (
@@ -117,7 +117,7 @@ def _elide_in(
         if op.name != "copy" or not op.args[0].type.is_array or op.args[0].type.layout not in "CR":
             continue
         source, result = op.args[0], op.result
-        if {memory.of(source), memory.of(result)} & changed:
+        if not changed.isdisjoint(map(memory.of, (*possible_roots(source), result))):
             continue
         is_last = lifetimes.last_use.get(source) == position and source not in lifetimes.escapes
         if source in local and is_last and _is_new(source):

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from s2sad.ir.aliases import Memory, root
 from s2sad.ir.nodes import Block, Op, Value, Var
 
 _PASS_ON = ("call", "list_push", "list_set")
 
 
-def _origin(value: Value) -> Value:
-    """The array that `value` may be, or be a window on."""
-    value = root(value)
+def possible_roots(value: Value) -> Iterator[Value]:
+    """The arrays that `value` may be, or be a window on."""
+    yield (value := root(value))
     if isinstance(value, Var) and value.op is not None and value.op.prim.may_alias(value.op):
-        return _origin(value.op.args[0])
-    return value
+        yield from possible_roots(value.op.args[0])
 
 
 class Lifetimes:
@@ -33,15 +34,10 @@ class Lifetimes:
 
     def _note(self, values: list[Value], position: int, escaping: bool) -> None:
         for value in values:
-            while value.type.is_array:
-                value = root(value)
-                self.last_use.setdefault(value, position)
+            for base in possible_roots(value) if value.type.is_array else ():
+                self.last_use.setdefault(base, position)
                 if escaping:
-                    self.escapes.add(value)
-                if _origin(value) is value:
-                    break
-                assert isinstance(value, Var) and value.op is not None
-                value = value.op.args[0]
+                    self.escapes.add(base)
 
     def outlives_change(self, op: Op, by_last_use: bool) -> bool:
         """Whether a write could tell the result of `op` from a view of its operand.
