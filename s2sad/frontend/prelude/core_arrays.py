@@ -361,13 +361,13 @@ def transpose_method(a: Any, *axes: Any) -> Any:
 
 
 @native
-def resolved_order(a: Any, order: Any, by_layout: str = "AK") -> str:
+def resolved_order(a: Any, order: Any, by_layout: str = "AK") -> Any:
     """Either "C" or "F". The orders in `by_layout` stand for the one that `a` has in memory."""
     order, of = (demands.static(order, "the order") or "C").upper(), b.as_value(a).type
     if order not in ("C", "F", *by_layout):
         fail(ValueError(f"the order {order!r} is not permitted here"))
     if order in ("C", "F"):
-        return str(order)
+        return order
     if of.rank > 1 and of.layout not in "CF":
         refuse(f"order={order!r} is supported only for contiguous arrays", 'use "C" or "F"')
     return "F" if of.layout == "F" else "C"

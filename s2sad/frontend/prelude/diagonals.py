@@ -96,16 +96,23 @@ def diag_indices_from(arr: Any) -> Any:
     return diag_indices(_cube_side(arr), arr.ndim)
 
 
+def _lower_mask(m: Any, k: Any) -> Any:
+    """A vector stands for a square matrix whose rows are all alike."""
+    if m.ndim == 0:
+        raise TypeError("a triangle needs an array with at least one axis")
+    return np.tri(m.shape[-min(m.ndim, 2)], m.shape[-1], k, bool)
+
+
 @implements(np.tril)
 def tril(m: Any, k: Any = 0) -> Any:
     m = np.asarray(m)
-    return np.where(np.tri(*m.shape[-2:], k=k, dtype=bool), m, m.dtype.type(0))
+    return np.where(_lower_mask(m, k), m, m.dtype.type(0))
 
 
 @implements(np.triu)
 def triu(m: Any, k: Any = 0) -> Any:
     m = np.asarray(m)
-    return np.where(np.tri(*m.shape[-2:], k=k - 1, dtype=bool), m.dtype.type(0), m)
+    return np.where(_lower_mask(m, k - 1), m.dtype.type(0), m)
 
 
 @implements(np.tril_indices)

@@ -65,7 +65,7 @@ def put_along_axis(arr: Any, indices: Any, values: Any, axis: Any) -> None:
 
 def coordinates(position: Any, shape: Any) -> Any:
     """The index of the entry at `position` in C order. If that is out of range, so is the first."""
-    found = []
+    found: list[Any] = []
     for length in shape[:0:-1]:
         found.insert(0, position % max(length, 1))
         position = position // max(length, 1)
