@@ -95,7 +95,7 @@ def _eigh_tangent(results: Values, _: Values, tangents: Values, upper: bool) -> 
 def _completed(basis: Value, within: Value, leaving: Value) -> Value:
     """The tangent of a square `basis`, given that of its leading columns.
 
-    That is the sum of a part `within` their span and a part `leaving` it, which the rest must dodge.
+    That has a part `within` their span and a part `leaving` it, which the rest must dodge.
     """
     _, length, short = b.dims(leaving)
     overlaps = reductions.matmul(swapped(leaving), basis, careful=True)

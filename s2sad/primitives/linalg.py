@@ -63,6 +63,12 @@ def identity_like(a: Value) -> Value:
     return arrays.broadcast(b.convert(row.eq(column), a.type), *b.dims(a))
 
 
+def _outer(columns: Value, rows: Value, careful: bool) -> Value:
+    if columns.shape[2] == 1:  # fuses with what follows, and compiles in half the time
+        return chain(columns, rows) if careful else columns * rows
+    return reductions.matmul(columns, rows, careful=careful)
+
+
 class _Solve(MatrixRoutine):
     """The x for which a @ x = b, given a, b and any factors; with `transposed`, a.T @ x = b."""
 
@@ -95,7 +101,7 @@ class _Solve(MatrixRoutine):
         if adjoint.wants(a):
             x = adjoint.primal(op.result)
             left, right = (x, -of_rhs) if op.attrs["transposed"] else (-of_rhs, x)
-            outer = reductions.matmul(left, swapped(right), careful=adjoint.needs_care(op))
+            outer = _outer(left, swapped(right), adjoint.needs_care(op))
             adjoint.add(a, self._part_read(op, outer))
 
 
