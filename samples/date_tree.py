@@ -66,7 +66,9 @@ def main() -> None:
     rng = np.random.default_rng(0)
     dna = dict(evolve(TREE, rng.integers(4, size=SITES), rng))
     start = np.log([0.2] * len(TRUTH) + [1.0])
-    fit = scipy.optimize.minimize(s2sad.value_and_grad(surprise), start, (dna,), jac=True)
+    # A few dozen calls of whole-array code would not repay compiling.
+    value_and_gradient = s2sad.value_and_grad(surprise, backend="numpy")
+    fit = scipy.optimize.minimize(value_and_gradient, start, (dna,), jac=True)
     print(f"log likelihood {-fit.fun * SITES:.1f}, after {fit.nfev} gradients\n")
     print(f"{'':12}{'fitted':>8}{'true':>8}")
     for (name, true), fitted in zip((TRUTH | {"kappa": KAPPA}).items(), np.exp(fit.x), strict=True):

@@ -11,6 +11,7 @@ import gast
 from s2sad.frontend import (
     arithmetic,
     calls,
+    comprehensions,
     containers,
     control,
     iteration,
@@ -244,8 +245,8 @@ _EXPRESSIONS: dict[type, Callable[[Any], Any]] = {
     gast.NamedExpr: _named,
     gast.Lambda: closure,
     gast.JoinedStr: _formatted,
-    gast.ListComp: lambda node: iteration.comprehension(node),
-    gast.SetComp: lambda node: iteration.comprehension(node),
-    gast.DictComp: lambda node: iteration.comprehension(node),
-    gast.GeneratorExp: lambda node: iteration.generator(node),
+    gast.ListComp: lambda node: comprehensions.comprehension(node),
+    gast.SetComp: lambda node: comprehensions.comprehension(node),
+    gast.DictComp: lambda node: comprehensions.comprehension(node),
+    gast.GeneratorExp: lambda node: comprehensions.generator(node),
 }

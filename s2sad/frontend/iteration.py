@@ -6,32 +6,29 @@ import contextlib
 import dataclasses
 import enum
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
-
-import gast
 
 from s2sad.errors import UnsupportedError
 from s2sad.frontend import (
     arithmetic,
     calls,
+    comprehensions,
     containers,
     control,
     demands,
     dicts,
     expressions,
     forms,
-    functions,
     generators,
     handlers,
     objects,
-    statements,
     subscripts,
     texts,
 )
 from s2sad.frontend import values as v
-from s2sad.frontend.state import Frame, fail, here, refuse, require, trace, within
+from s2sad.frontend.state import fail, here, refuse, require, trace, within
 from s2sad.ir import builder as b
 from s2sad.primitives import arrays
 from s2sad.primitives.functions import maximum, minimum, where
@@ -116,18 +113,14 @@ def _of_iterator(value: v.Iterator) -> Indexable:
         if generators.may_be_endless(value):
             refuse("a generator that may be endless cannot be zipped", "use `for` and `break`")
         return indexable(to_list(value))
-    if value.kind == "generator" and not _is_one_to_one(value):
+    if value.kind == "generator" and not comprehensions.is_one_to_one(value):
         return indexable(to_list(value))
     _spend(value)
     if value.kind == "generator":
-        node, outer, source, is_prelude = value.parts
-        inner = indexable(source)
-
-        def element(k: Any) -> Any:
-            scope = _bound(node.generators[0].target, inner.item(k), outer, is_prelude)
-            return _yielded(node.elt, scope, is_prelude)
-
-        return dataclasses.replace(inner, item=element)
+        inner = indexable(value.parts[2])
+        return dataclasses.replace(
+            inner, item=lambda k: comprehensions.element(value, inner.item(k))
+        )
     if value.kind is iter:
         return indexable(value.parts[0])
     if value.kind is enumerate:
@@ -176,7 +169,7 @@ def repeat(iterable: Any, trip: Callable[[Any], None], small_unrolls: bool = Fal
     if isinstance(iterable, v.Iterator) and iterable.kind == "generator":
         _spend(iterable)
         node, outer, first, is_prelude = iterable.parts
-        _interleave(node, 0, first, outer, is_prelude, trip, small_unrolls)
+        comprehensions.interleave(node, 0, first, outer, is_prelude, trip, small_unrolls)
         return
     if isinstance(iterable, v.Ref | v.External) and (
         start := objects.special(iterable, "__iter__")
@@ -190,10 +183,14 @@ def repeat(iterable: Any, trip: Callable[[Any], None], small_unrolls: bool = Fal
         else:
             generators.run(iterable, trip)
         return
-    if isinstance(iterable, v.Iterator) and iterable.kind is enumerate and runs_ahead(iterable):
+    if (
+        isinstance(iterable, v.Iterator)
+        and iterable.kind is enumerate
+        and comprehensions.runs_ahead(iterable)
+    ):
         _count_along(iterable, trip, small_unrolls)
         return
-    if runs_ahead(iterable) and not (small_unrolls or trace().frame.is_prelude):
+    if comprehensions.runs_ahead(iterable) and not (small_unrolls or trace().frame.is_prelude):
         refuse(
             "this generator cannot be zipped or mapped in a `for`",
             "make it a list first",
@@ -296,150 +293,18 @@ def unpack(value: Any, count: int, starred: int | None) -> list[Any]:
     return [*found[:starred], containers.new_list(found[starred:end]), *found[end:]]
 
 
-def generator(node: Any) -> v.Iterator:
-    frame = trace().frame
-    first = expressions.evaluate(node.generators[0].iter)
-    return iterator("generator", node, expressions.capture(), first, frame.is_prelude)
-
-
-def _is_one_to_one(generator: v.Iterator) -> bool:
-    """Whether a generator expression gives one item for each of its source's."""
-    first, *others = generator.parts[0].generators
-    return not (others or first.ifs)
-
-
-def runs_ahead(iterable: Any, is_nested: bool = False) -> bool:
-    """Whether looping over `iterable` evaluates all of a generator before the first trip."""
-    if not isinstance(iterable, v.Iterator):
-        return False
-    if iterable.kind == generators.KIND:
-        return is_nested
-    if iterable.kind == "generator":
-        is_eager = is_nested and not _is_one_to_one(iterable)
-        return is_eager or runs_ahead(iterable.parts[2], is_nested)
-    return any(runs_ahead(part, True) for part in iterable.parts)
-
-
-@contextlib.contextmanager
-def _inside(scope: v.Scope, is_prelude: bool) -> Iterator[None]:
-    around = trace().frame
-    with functions.entered(Frame(scope, around.name, around.call, is_prelude)):
-        yield
-
-
-def _bound(target: Any, item: Any, outer: v.Scope, is_prelude: bool) -> v.Scope:
-    """A scope for one trip of a generator's clause, in which `target` is `item`."""
-    names = frozenset(node.id for node in gast.walk(target) if isinstance(node, gast.Name))
-    scope = v.Scope(names, outer, outer.owner, outer.source, is_captured=True)
-    with _inside(scope, is_prelude):
-        statements.assign(target, item)
-    return scope
-
-
-def _yielded(node: Any, scope: v.Scope, is_prelude: bool) -> Any:
-    with _inside(scope, is_prelude):
-        value = expressions.evaluate(node)
-    parts = () if is_prelude else forms.subforms(forms.erased(value))
-    if any(isinstance(form, forms.Fixed) and form.value is scope for form in parts):
-        # It would see this trip's variables, where Python shows it the latest trip's.
-        refuse("a generator cannot yield a function or a generator here", "make it a list first")
-    return value
-
-
-def _interleave(
-    node: Any,
-    position: int,
-    source: Any,
-    outer: v.Scope,
-    is_prelude: bool,
-    trip: Callable[[Any], None],
-    small_unrolls: bool,
-) -> None:
-    """Loop over a generator from this clause on. The loops are the consumer's, which may break."""
-    clause, later = node.generators[position], node.generators[position + 1 :]
-
-    def visit(item: Any) -> None:
-        scope = _bound(clause.target, item, outer, is_prelude)
-
-        def accepted() -> None:
-            value = _yielded(later[0].iter if later else node.elt, scope, is_prelude)
-            if later:
-                _interleave(node, position + 1, value, scope, is_prelude, trip, small_unrolls)
-            else:
-                trip(value)
-
-        with _inside(scope, is_prelude):
-            passes = not clause.ifs or expressions.condition(gast.BoolOp(gast.And(), clause.ifs))
-        control.branch(passes, accepted, lambda: None)
-
-    with within(("clause", position)):
-        repeat(source, visit, small_unrolls)
-
-
-def _run_clauses(
-    node: Any, outer: v.Scope, first: Any, is_prelude: bool, emit: Callable[[], None]
-) -> None:
-    targets = (
-        n.id
-        for clause in node.generators
-        for n in gast.walk(clause.target)
-        if isinstance(n, gast.Name)
-    )
-    scope = v.Scope(frozenset(targets), outer, outer.owner, outer.source)
-
-    def clause(position: int) -> None:
-        if position == len(node.generators):
-            emit()
-            return
-        spec = node.generators[position]
-
-        def filtered(test: int) -> None:
-            if test == len(spec.ifs):
-                clause(position + 1)
-            else:
-                control.branch(
-                    expressions.condition(spec.ifs[test]), lambda: filtered(test + 1), lambda: None
-                )
-
-        def trip(item: Any) -> None:
-            statements.assign(spec.target, item)
-            filtered(0)
-
-        with expressions.at(spec.iter), within(position):
-            repeat(expressions.evaluate(spec.iter) if position else first, trip, small_unrolls=True)
-
-    with _inside(scope, is_prelude):
-        clause(0)
-
-
-def comprehension(node: Any) -> Any:
-    frame, is_list = trace().frame, not isinstance(node, gast.DictComp)
-    result = containers.new_list([]) if is_list else containers.new_dict({})
-
-    def add() -> None:
-        if is_list:
-            containers.append(result, expressions.evaluate(node.elt))
-        else:
-            key = expressions.evaluate(node.key)
-            subscripts.write(result, key, expressions.evaluate(node.value))
-
-    first = expressions.evaluate(node.generators[0].iter)
-    _run_clauses(node, frame.scope, first, frame.is_prelude, add)
-    return calls.call(set, [result]) if isinstance(node, gast.SetComp) else result
-
-
 def for_each(iterable: Any, visit: Callable[[Callable[[], Any]], None]) -> None:
     """`visit` is given a function that evaluates the item, so that it can decline to."""
     if isinstance(iterable, v.Iterator) and iterable.kind == "generator":
         _spend(iterable)
         node, scope, first, is_prelude = iterable.parts
-        _run_clauses(
+        comprehensions.run_clauses(
             node, scope, first, is_prelude, lambda: visit(lambda: expressions.evaluate(node.elt))
         )
         return
     frame = trace().frame
     scope = v.Scope(frozenset(), frame.scope, frame.scope.owner, frame.scope.source)
-    with _inside(scope, frame.is_prelude):
+    with comprehensions.inside(scope, frame.is_prelude):
         repeat(iterable, lambda item: visit(lambda: item), small_unrolls=True)
 
 
