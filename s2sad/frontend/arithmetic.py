@@ -169,10 +169,7 @@ def binary(name: str, left: Any, right: Any) -> Any:
             return calls.adopt(computed(_python_operator(name), left, right))
     if v.is_object(left) or v.is_object(right):
         return outside.call(_python_operator(name), [left, right])
-    for first, second, method in (
-        (left, right, name),
-        (right, left, _MIRRORED.get(name, f"r{name}")),
-    ):
+    for first, second, method in _turns(name, left, right):
         if isinstance(first, v.Ref | v.External | tuple) and (
             hook := objects.special(first, f"__{method}__")
         ):
@@ -197,6 +194,16 @@ def binary(name: str, left: Any, right: Any) -> Any:
     ):
         return _numeric(name, left, right)
     return _on_containers(name, left, right)
+
+
+def _turns(name: str, left: Any, right: Any) -> list[tuple[Any, Any, str]]:
+    """Whose method is tried, in order. A subclass with one of its own goes first."""
+    mirror = _MIRRORED.get(name, f"r{name}")
+    turns = [(left, right, name), (right, left, mirror)]
+    base, derived = map(objects.type_of_value, (left, right))
+    methods = [getattr(cls, f"__{mirror}__", None) for cls in (base, derived)]
+    is_special = derived is not base and issubclass(derived, base)
+    return turns[::-1] if is_special and (name in _MIRRORED or methods[0] != methods[1]) else turns
 
 
 def _is_array_like(value: Any) -> bool:
@@ -431,7 +438,9 @@ def truth(value: Any) -> Any:
         return outside.call(bool, [value])
     if isinstance(value, Var):
         return v.known(b.known(value if value.type.kind == "b" else value.ne(0)))
-    if isinstance(value, v.Ref | v.External) and (hook := objects.special(value, "__bool__")):
+    if isinstance(value, v.Ref | v.External | tuple) and (
+        hook := objects.special(value, "__bool__")
+    ):
         return truth(calls.call(hook))
     if (
         not v.is_static(value)

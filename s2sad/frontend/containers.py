@@ -244,7 +244,9 @@ def length(value: Any) -> Any:
         return len(held(value))
     if isinstance(value, v.View):
         return length(value.source)
-    if isinstance(value, v.Ref | v.External) and (measure := objects.special(value, "__len__")):
+    if isinstance(value, v.Ref | v.External | tuple) and (
+        measure := objects.special(value, "__len__")
+    ):
         return calls.call(measure)
     if isinstance(value, tuple) or v.is_static(value):
         return computed(len, value)
@@ -362,7 +364,9 @@ def contains(container: Any, item: Any) -> Any:
 @takes_choices
 @native
 def append(target: Any, item: Any) -> None:
-    if isinstance(target, v.GrowingList):
+    if isinstance(target, v.Choice):
+        control.dispatch(append, target, item)
+    elif isinstance(target, v.GrowingList):
         lists.push(target.records, *_record(target, item))
     elif not isinstance(target, v.Ref):
         histories.note_adding(target)

@@ -20,8 +20,8 @@ def find(
     present: Callable[[Any], Any] = lambda value: value,
 ) -> Any:
     """The value at `key`, which may hold numbers that only the run knows, or else `missing()`."""
-    if isinstance(key, v.Choice):
-        return control.dispatch(lambda option: find(source, option, missing, present), key)
+    if control.has_choice(source, key):
+        return control.dispatch(find, source, key, missing, present)
     contents = containers.entries(source)
 
     def at(known: Any) -> Any:

@@ -141,9 +141,15 @@ def _of_iterator(value: v.Iterator) -> Indexable:
         if value.kind is zip and first:
             require(length.eq(source.length), ValueError, "zip() arguments have different lengths")
         length = minimum(length, source.length)
+    has_ended: Any = False
     for part, source in zip(rest, sources, strict=True):
-        if isinstance(part, v.Iterator) and part.kind == generators.KIND:  # it has run to its end
-            handlers.refuse_unless(length.eq(source.length), "this generator is left unfinished")
+        # Python would have run such a source further, or less far, than it has run here.
+        kind = part.kind if isinstance(part, v.Iterator) else None
+        is_used_up = length.eq(source.length)
+        if kind in (generators.KIND, "generator", map):
+            is_exact = is_used_up if kind == generators.KIND else is_used_up | has_ended
+            handlers.refuse_unless(is_exact, "this iterator is left unfinished", "slice its source")
+        has_ended = is_used_up | has_ended
     combine = tuple if value.kind is zip else lambda items: calls.call(first, items)
     fixed = min((source.fixed for source in sources if source.fixed is not None), default=None)
     if fixed is not None and not trace().frame.is_prelude:

@@ -1,6 +1,7 @@
 """Generators, `match`, deques, nested lists and other ways in which people write Python."""
 
 import collections
+import copy
 import dataclasses
 import itertools
 import math
@@ -185,6 +186,68 @@ def array_appended_and_changed(x):
     return sum(seen)
 
 
+def list_is_chosen_at_run_time(x):
+    groups, tables = [[x[0]], [x[1]]], [{"a": x[2]}, {}]
+    groups[int(x[0] > 0)].append(tables[int(x[1] > 0)].get("a", 2.0))
+    return sum(groups[1]) ** 2
+
+
+# Special methods
+
+
+class Base:
+    def __init__(self, value):
+        self.value = value
+
+    def __mul__(self, other):
+        return self.value
+
+    def __copy__(self):
+        return Base(self.value * 3)
+
+    def __deepcopy__(self, memo):
+        return Base(self.value * 2)
+
+    def __reversed__(self):
+        return iter([self.value**2])
+
+
+class Special(Base):
+    def __rmul__(self, other):
+        return self.value**2
+
+
+class Empty(collections.namedtuple("Empty", "value")):
+    def __len__(self):
+        return 0
+
+
+def special_methods_are_heeded(x):
+    first = copy.copy(Base(x[0])).value * (Base(x[1]) * Special(x[2]))
+    return first * sum(reversed(Base(x[3]))) if not Empty(x[0]) else x[0]
+
+
+def class_copies_itself_deeply(x):
+    return copy.deepcopy([Base(x)])[0].value  # <- refused
+
+
+def deep_copy_shares_arrays(x):
+    y = x * 1
+    first, second = copy.deepcopy((y, y))
+    first *= x
+    return second * y
+
+
+def zip_takes_one_item_too_many(x):
+    product = [1.0]
+
+    def note(v):
+        product[0] *= v
+        return v
+
+    return sum(k * v for v, k in zip(map(note, x), range(2), strict=False)) * product[0]
+
+
 # The rest
 
 
@@ -257,6 +320,11 @@ CASES = [
     Case(recursion_returns_its_argument, (X,), outcome="either"),
     Case(names_swap_in_a_loop, (X,)),
     Case(array_appended_and_changed, (X,)),
+    Case(list_is_chosen_at_run_time, (X,)),
+    Case(special_methods_are_heeded, (X,)),
+    Case(class_copies_itself_deeply, (0.7,), outcome="refused"),
+    Case(deep_copy_shares_arrays, (X,)),
+    Case(zip_takes_one_item_too_many, (X,), outcome="either"),
     Case(matched, (X, None), tag="none"),
     Case(matched, (X, ("power", 3)), tag="sequence"),
     Case(matched, (X, Event(2.0, 0)), tag="class"),

@@ -9,6 +9,8 @@ import inspect
 import operator
 from typing import Any
 
+import numpy as np
+
 from s2sad.frontend import (
     arithmetic,
     calls,
@@ -93,6 +95,8 @@ def make_iter(iterable: Any, /) -> v.Iterator:
 @implements(reversed)
 @native
 def make_reversed(sequence: Any, /) -> Any:
+    if hook := objects.special(sequence, "__reversed__"):
+        return calls.call(hook)
     if isinstance(sequence, v.Range) and v.same(sequence.step, 1):
         last, before = (v.known(b.as_value(end) - 1) for end in (sequence.stop, sequence.start))
         return v.Range(last, before, -1)
@@ -261,7 +265,10 @@ def reduce(function: Any, iterable: Any, /, *initial: Any) -> Any:
 @implements(isinstance)
 @native
 def is_instance(value: Any, classes: Any, /) -> Any:
-    return computed(issubclass, type_of(value), classes)
+    answer = computed(issubclass, type_of(value), classes)
+    if isinstance(value, frozenset) and answer != issubclass(set, classes):
+        refuse("a set cannot be told from a frozenset here")
+    return answer
 
 
 @implements(type)
@@ -362,13 +369,19 @@ def items_by_name(record: Any) -> Any:
 @implements(copy.deepcopy)
 @native
 def deep_copy(value: Any) -> Any:
+    if any(hasattr(ref.cls, "__deepcopy__") for ref in containers.objects_in(value)):
+        refuse("a class's own __deepcopy__ is not supported", "call a method that copies it")
+    twins: dict[Any, Any] = {}
+
     def copied(leaf: Any) -> Any:
         if isinstance(leaf, v.GrowingList):
             containers.fix_length(leaf.site)
         is_function = isinstance(leaf, v.External) and inspect.isfunction(leaf.target)
         if isinstance(leaf, v.External | v.GrowingList | v.Choice) and not is_function:
             refuse("this cannot be copied deeply", "copy its arrays one by one")
-        return f.cast(leaf, to=leaf.type.element) if v.is_array(leaf) and leaf.type.rank else leaf
+        if v.is_array(leaf) and leaf not in twins:
+            twins[leaf] = calls.call(np.copy, [leaf])
+        return twins[leaf] if v.is_array(leaf) else leaf
 
     return derivatives.map_leaves(copied, value, memo={})
 
@@ -376,6 +389,8 @@ def deep_copy(value: Any) -> Any:
 @implements(copy.copy)
 @native
 def shallow_copy(value: Any) -> Any:
+    if hook := objects.special(value, "__copy__"):
+        return calls.call(hook)
     if objects.type_of_value(value) is list:
         return iteration.to_list(value)
     if isinstance(value, v.Ref):

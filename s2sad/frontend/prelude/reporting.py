@@ -22,7 +22,6 @@ def _define_level(name: str) -> None:
         texts.report(log_to, [None, name, *args], keywords)
 
     @method(logging.Logger, name)
-    @takes_choices
     @native
     def through_logger(logger: logging.Logger, /, *args: Any, **keywords: Any) -> None:
         if logging.getLogger(logger.name) is logger:
