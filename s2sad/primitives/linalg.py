@@ -39,7 +39,8 @@ def product(left: Value, right: Value) -> Value:
 
 
 def swapped(a: Value) -> Value:
-    return arrays.transpose(a, axes=(0, 2, 1))
+    """A copy: for a view, compiled code would need loops of its own before each routine."""
+    return _swapped(a)
 
 
 def hermitian(a: Value) -> Value:
@@ -149,6 +150,13 @@ def _slogdet_tangent(
     return [sign * (of_logarithm - of_size) if a.type.kind == "c" else None, of_size]
 
 
+_swapped = Routine(
+    "swapped",
+    lambda a: [(a.type.dtype, (a.shape[0], a.shape[2], a.shape[1]))],
+    "_0.mT.copy()",
+    "transposed_matrices(_0)",
+    transpose=lambda cotangent, _: swapped(cotangent),
+)
 resized = MatrixRoutine(
     "resized",
     lambda a, *lengths: [(a.type.dtype, (a.shape[0], *map(extent_of, lengths)))],

@@ -13,7 +13,15 @@ from importlib import resources
 
 _FILES = {
     "numpy": ("shared", "reports", "plain", "signals", "linalg_plain", "fourier"),
-    "numba": ("shared", "reports", "intrinsics", "compiled", "linalg_compiled", "special"),
+    "numba": (
+        "shared",
+        "reports",
+        "intrinsics",
+        "compiled",
+        "linalg_compiled",
+        "products",
+        "special",
+    ),
 }
 
 

@@ -50,9 +50,9 @@ def real_type(dtype: Any) -> Any:
 @native
 def layers(a: Any, dtype: Any, shape: Any = None) -> Any:
     """`a`, broadcast to `shape`, on three axes and in double precision."""
-    *stack, m, n = lengths = b.dims(a) if shape is None else list(map(b.as_value, shape))
+    *stack, m, n = b.dims(a) if shape is None else list(map(b.as_value, shape))
     wide = b.convert(a, types.scalar(np.promote_types(dtype, np.float64)))
-    whole = wide if shape is None else arrays.broadcast(wide, *lengths)
+    whole = wide if shape is None or not stack else arrays.broadcast(wide, *stack, *b.dims(a)[-2:])
     return arrays.reshape(arrays.copy(whole), extents.product(stack), m, n)
 
 
