@@ -116,12 +116,10 @@ class NumbaDialect(Dialect):
                 return syntax.expression(
                     "_0.reshape(_1)", operands[0], syntax.tuple_of(operands[1:])
                 )
-            case "matmul":
-                helper = "matrix_product" if op.result.type.is_inexact else "product_by_loops"
-                helper = "stacked_product" if op.result.type.rank == 3 else helper
-                return syntax.expression(
-                    f"{helper}(_0, _1, np.bool_({op.attrs['careful']}))", *operands
-                )
+            case "matrix_products":
+                sizes = syntax.tuple_of([syntax.call("np.int64", [n]) for n in operands[2:]])
+                flags = [syntax.expression(f"np.bool_({flag})") for flag in op.attrs["flags"]]
+                return syntax.call(op.name, [*operands[:2], sizes, syntax.tuple_of(flags)])
             case "overflows" if op.attrs["of"] == "power":
                 return syntax.call("power_overflows", operands)
             case "overflows":

@@ -14,6 +14,7 @@ from s2sad.ir.types import INT, OBJECT, Type, array
 from s2sad.lowering.fusion import Fusion, Nest
 from s2sad.lowering.nests import NestWriter
 from s2sad.lowering.operands import Operands, Uniform, flat_types, length_named, stretched
+from s2sad.lowering.products import multiply_matrices
 from s2sad.lowering.strided import Strided, slice_length, unless_stretched
 from s2sad.primitives import arrays, extents
 from s2sad.primitives.routines import Routine
@@ -110,7 +111,9 @@ class _Lowerer:
         elif op.name == "store":
             target, (value, *index) = operands.array(op.args[0]), map(operands.scalar, op.args[1:])
             target.store(target.wrapped(index), value, op.attrs["add"])
-        elif op.name in ("matmul", "draw") or isinstance(op.prim, Routine):
+        elif op.name == "matmul":
+            operands.values[op.result] = multiply_matrices(op, operands)
+        elif op.name == "draw" or isinstance(op.prim, Routine):
             self._routine(op)
         elif op.results and op.result.type.is_array:
             operands.values[op.result] = self._array(op)
@@ -177,9 +180,10 @@ class _Lowerer:
         return Strided.contiguous(packed.buffer, shape, None if packed.is_whole else packed.offset)
 
     def _routine(self, op: Op) -> None:
-        shaped = self._matrix if op.name == "matmul" else self.operands.shaped
         for var, made in zip(
-            op.results, b.emit(op.prim, list(map(shaped, op.args)), op.attrs), strict=True
+            op.results,
+            b.emit(op.prim, list(map(self.operands.shaped, op.args)), op.attrs),
+            strict=True,
         ):
             if not var.type.is_array:
                 self.operands.values[var] = made
@@ -187,14 +191,6 @@ class _Lowerer:
             lengths = b.dims(made)
             buffer = b.named(arrays.reshape(made, extents.product(lengths)), var.name)
             self.operands.values[var] = Strided.contiguous(buffer, lengths)
-
-    def _matrix(self, value: Value) -> Value:
-        """BLAS takes a transposed matrix as it is."""
-        if value.type.rank == 2 and not (source := self.operands.array(value)).is_contiguous():
-            flipped = source.transposed((1, 0))
-            if flipped.is_contiguous():
-                return arrays.transpose(arrays.reshape(flipped.flat(), *flipped.shape), axes=(1, 0))
-        return self.operands.shaped(value)
 
     def _structured(self, op: Op) -> list[Value]:
         operands, types = self.operands, [var.type for var in op.results]

@@ -119,5 +119,13 @@ class _Matmul(Primitive):
                 adjoint.add(right, matmul(_swapped(other), cotangent, careful=careful))
 
 
+class _MatrixProducts(Primitive):
+    """`matmul` once it is lowered: two buffers, then the count, rows, inner length and columns."""
+
+    def infer(self, op: Op) -> Sequence[Type]:
+        return [array(op.args[0].type.dtype, 1)]
+
+
+matrix_products = _MatrixProducts("matrix_products")
 total, largest, smallest = _Sum("sum"), _Extreme("max"), _Extreme("min")
 sum_to, matmul = _SumTo("sum_to"), _Matmul("matmul")

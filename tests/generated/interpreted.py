@@ -51,6 +51,7 @@ _STAND_INS = {
     "accumulate": lambda total, term: total + term,
     "overflows": _overflows,
     "clear": lambda buffer: buffer.fill(0),
+    "fortran_routine": lambda library, name: None,  # generated matrices are too small for BLAS
     "use_huge_pages": lambda buffer: None,
 }
 
