@@ -160,7 +160,30 @@ def saturated_activations(x):
     return np.tanh(x) + 1.0 / (1.0 + np.exp(-x))
 
 
+def spread_of_equal_values(x):
+    return np.std(x) + np.nanstd(x)
+
+
+def missing_data_is_skipped(s, data):
+    return np.nanmean(s * data) + np.nanmedian(s * data) + np.fmax(s * data, 0.0).sum()
+
+
+def missing_sample_is_masked_after_filter(kernel, data):
+    smooth = np.convolve(data, kernel, "valid")
+    return np.where(np.isnan(smooth), 0.0, smooth)
+
+
+def interpolation_at_knots(x):
+    return np.interp(x, [0.0, 1.0, 1.0, 2.0], [0.0, 2.0, 5.0, 8.0])
+
+
 CASES = [
+    Case(spread_of_equal_values, (vec(2, 2, 2),), expect=(vec(0, 0, 0),)),
+    Case(missing_data_is_skipped, (2.0, vec(1, np.nan, 3)), expect=(8.0,)),
+    Case(
+        missing_sample_is_masked_after_filter, (vec(1, 2), vec(np.nan, 3, 5)), expect=(vec(5, 3),)
+    ),
+    Case(interpolation_at_knots, (vec(-np.inf, 0, 1, 2, 3),), expect=(vec(0, 2, 3, 3, 0),)),
     Case(abs_at_zero, (vec(-2, 0, -0.0, 3), 0.0), (0, 1), expect=(vec(-1, 0, 0, 1), 0.0)),
     Case(
         elementwise_ties_are_split,

@@ -32,9 +32,14 @@ def count_nonzero(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
     return np.sum(_truth(a), axis, keepdims=keepdims)
 
 
+def _operand(value: Any) -> Any:
+    """A Python number stays one, so that it does not widen float32."""
+    return value if np.isscalar(value) else numeric(value)
+
+
 @implements(np.isclose)
 def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: Any = False) -> Any:
-    a, b = a if np.isscalar(a) else numeric(a), 1.0 * (b if np.isscalar(b) else numeric(b))
+    a, b = _operand(a), 1.0 * _operand(b)
     close = (abs(a - b) <= atol + rtol * abs(b)) & np.isfinite(b) | (a == b)
     return close | np.isnan(a) & np.isnan(b) if equal_nan else close
 

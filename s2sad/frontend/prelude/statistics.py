@@ -201,7 +201,7 @@ def _covariances(
         if np.any(repeats != np.rint(repeats)):
             raise TypeError("fweights must be integer")
         trust = 1.0 if aweights is None else _observation_weights(aweights, count)
-        weights = repeats * trust
+        weights: Any = repeats * trust
         centred = x - average(x, 1, weights, keepdims=True)
         weighted = centred * weights
         freedom = weights.sum() - ddof * np.sum(weights * trust) / weights.sum()
