@@ -157,7 +157,7 @@ _swapped = Routine(
     "transposed_matrices(_0)",
     transpose=lambda cotangent, _: swapped(cotangent),
 )
-resized = MatrixRoutine(
+resized: MatrixRoutine = MatrixRoutine(
     "resized",
     lambda a, *lengths: [(a.type.dtype, (a.shape[0], *map(extent_of, lengths)))],
     "resized_matrices(_0, _1, _2)",

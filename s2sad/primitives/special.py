@@ -25,7 +25,7 @@ class Special(Elementwise):
     """All operands have the result's dtype."""
 
     def __init__(self, known_as: str, *rules: Rule | None, **options: Any) -> None:
-        defaults = {"name": known_as, "compiled": f"scipy_{known_as}"}
+        defaults: dict[str, Any] = {"name": known_as, "compiled": f"scipy_{known_as}"}
         super().__init__(np.add, *rules, path=f"scipy.special.{known_as}", **defaults | options)
         BY_NAME[known_as] = self
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from s2sad.frontend.registry import implements
 from s2sad.primitives import fourier
 
 
-def _both(name: str) -> Any:
+def _both(name: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     return implements(getattr(np.fft, name), f"scipy.fft.{name}")
 
 

@@ -228,7 +228,8 @@ def eigh(
     a: Any, b: Any = None, *, lower: Any = True, eigvals_only: Any = False, check_finite: Any = True
 ) -> Any:
     a, lower, eigvals_only = _square(a, check_finite), static(lower), static(eigvals_only)
-    dtype, half = _result_type("cholesky", a), "L" if lower else "U"
+    dtype = _result_type("cholesky", a)
+    half: Any = "L" if lower else "U"
     if b is not None:
         factor = np.linalg.cholesky(_mirrored(_square(b, check_finite), lower, adjoint))
         a = solve_triangular(factor, _mirrored(a, lower, adjoint), 0, True, check_finite=False)
