@@ -297,3 +297,13 @@ def test_exception_that_would_be_caught_is_refused_by_line(backend):
     line = f.__code__.co_firstlineno + 2
     with pytest.raises(s2sad.UnsupportedError, match=f"test_python.py:{line}"):
         derivative(-4.0)
+
+
+def test_growing_list_is_returned_only_with_arrays_of_one_shape(backend):
+    def f(x, n, step):
+        return [x[: 1 + k * step] * 2 for k in range(n) if x[k] > 0]
+
+    compiled = jit(f, backend=backend)
+    assert_allclose(compiled(np.ones(3), 2, 0), [[2.0], [2.0]])
+    with pytest.raises(s2sad.UnsupportedError, match="one shape"):
+        compiled(np.ones(3), 2, 1)

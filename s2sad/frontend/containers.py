@@ -15,6 +15,7 @@ from s2sad.frontend import (
     demands,
     dicts,
     forms,
+    handlers,
     histories,
     iteration,
     objects,
@@ -309,6 +310,14 @@ def stacked(source: v.GrowingList) -> Any:
     if not isinstance(trace().facts.growing[source.site], forms.Leaf | forms.Fixed):
         fix_length(source.site)
         refuse("a list that grows in a loop can be returned only if it holds numbers or arrays")
+
+    def check_shape(item: Callable[[], Any]) -> None:
+        for own, first in zip(b.dims(item()), b.dims(entry(source, 0)), strict=True):
+            reason = "a list that grows in a loop can be returned only with arrays of one shape"
+            handlers.refuse_unless(own.eq(first), reason)
+
+    if any(of.is_array for of in source.records.type.fields or ()):
+        iteration.for_each(source, check_shape)
     return calls.call(np.array, [source])
 
 
