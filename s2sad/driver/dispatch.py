@@ -13,11 +13,9 @@ from s2sad.ir.types import layout_of
 from s2sad.markers import MISS
 
 Parameter = inspect.Parameter
-_TOKEN = re.compile(
-    r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|\bo\[(\d+)\]|"""
-    r"""(?<![.\w])(type|len|tuple|set|map|getattr|layout_of)\b"""
-)
+_STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _HELPERS = {f.__name__: f for f in (type, len, tuple, set, map, getattr, layout_of)}
+_TOKEN = re.compile(rf"{_STRING}|\bo\[(\d+)\]|(?<![.\w])({'|'.join(_HELPERS)})\b")
 
 
 def _private(code: str) -> str:

@@ -44,6 +44,6 @@ def multiply_matrices(op: Op, operands: Operands) -> Strided:
     *stack, rows, inner = operands.shape(op.args[0])
     shape = [*stack, rows, operands.shape(op.args[1])[-1]]
     flags = (*are_transposed, op.result.type.is_inexact, op.attrs["careful"])
-    sizes = (*(stack or [1]), rows, inner, shape[-1])
+    sizes = (*(stack or [b.as_value(1)]), rows, inner, shape[-1])
     product = reductions.matrix_products(*buffers, *sizes, flags=flags)
     return Strided.contiguous(b.named(product, op.result.name), shape)

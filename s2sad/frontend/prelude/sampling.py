@@ -115,7 +115,6 @@ def _register(function: Any) -> None:
         return calls.call(function, [rng, *args], keywords)
 
 
-for _function in (_random, _standard_normal, _standard_exponential, _integers):
-    _register(_function)
-for _function in (_normal, _lognormal, _uniform, _exponential):
+_METHODS: tuple[Any, ...] = (_random, _standard_normal, _standard_exponential, _integers)
+for _function in (*_METHODS, _normal, _lognormal, _uniform, _exponential):
     _register(_function)
