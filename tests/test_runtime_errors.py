@@ -136,3 +136,13 @@ def test_large_integers_are_right_or_overflow():
     assert grad(f, backend="numba")(1.0, 6) == 1e18
     with contextlib.suppress(OverflowError):
         assert grad(f, backend="numba")(1.0, 7) == 1e21
+
+
+def test_an_array_too_big_to_count_is_an_error():
+    def f(x, n):
+        table = np.zeros((n, n))
+        table[5, 5] = x
+        return table[5, 5]
+
+    with pytest.raises(ValueError, match="too big"):
+        grad(f, backend="numba")(1.0, 2**32)

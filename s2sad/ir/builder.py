@@ -330,10 +330,12 @@ def for_range(
     start: Any,
     stop: Any,
     inits: Sequence[Value],
-    body: Callable[[Var, list[Value]], Sequence[Value]],
+    body: Callable[[Value, list[Value]], Sequence[Value]],
     name: str | None = None,
 ) -> list[Value]:
     start, stop = as_value(start), as_value(stop)
+    if isinstance(start, Const) and isinstance(stop, Const) and stop.value - start.value == 1:
+        return list(body(start, list(inits)))
     index = loop_index(start, stop, 1, name)
     carried = [Var(init.type) for init in inits]
     with nested([index, *carried]) as block:

@@ -113,7 +113,7 @@ class NestWriter:
         starting = [r for r in self.reductions.values() if r.depth == depth]
         totals = totals | {r.op: _neutral(r.op, r.type) for r in starting}
 
-        def trip(counter: Var, carried: list[Value]) -> Sequence[Value]:
+        def trip(counter: Value, carried: list[Value]) -> Sequence[Value]:
             inner = self._loops(
                 (*point, (counter, self.domain[depth])), dict(zip(totals, carried, strict=True))
             )

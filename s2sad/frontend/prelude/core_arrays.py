@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -45,6 +46,10 @@ def new_lengths(shape: Any) -> list[Value]:
     lengths = lengths_of(shape)
     for length in lengths:
         require(length >= 0, ValueError, "negative dimensions are not allowed")
+    if len(lengths) > 1 and any(length.bounds[1] > extents.LONGEST for length in lengths):
+        # Compiled code multiplies the lengths, which must not wrap round.
+        size = functools.reduce(f.multiply, [b.convert(n, types.FLOAT) for n in lengths])
+        require(size < 2.0**60, ValueError, "array is too big", native="never")
     return lengths
 
 
