@@ -49,7 +49,9 @@ EXAMPLES = [
     example(lambda x: (np.sinc(x), np.sinc(x[1])), np.array([0.0, 0.02, 0.04, -1.3])),
     example(lambda x: (x * np.round(9 * x), np.around(x, 2), (99 * x).round(-1), np.fix(3 * x)), X),
     example(
-        lambda x, n: (x * np.round(x, n), np.round(17 * WHOLE, -n), np.round(WHOLE)), SINGLE, 1
+        lambda x, n: (x * np.round(x, n), np.round(17 * WHOLE, -n), np.round(WHOLE)),
+        np.float32([0.11, -0.39, 0.7, 1.2]),
+        1,
     ),
     example(lambda x, y: (np.clip(x, y, 0.5), x.clip(max=0.1), np.clip(x[0], -2, None)), X, Y),
     example(lambda x, k: (np.clip(x, 0, 0.5), k.clip(-1, 300)), SINGLE, np.uint8([0, 7])),

@@ -23,7 +23,10 @@ EXAMPLES = [
         M,
         KNOTS,
     ),
-    example(lambda m: (np.unwrap(9 * m), np.unwrap(m, axis=0, period=0.5)), M),
+    example(
+        lambda m: (np.unwrap(9 * m), np.unwrap(m, axis=0, period=0.5)),
+        np.array([[0.1, 0.9, -0.7], [0.5, -0.5, 0.2]]),
+    ),
     example(lambda x, xp, fp: (np.interp(x, xp, fp), np.interp(x[0], xp, fp)), X, KNOTS, Y),
     example(lambda x, s: (np.interp(2 * x, KNOTS, Y, s, 2), np.interp(x, [0], [s])), X, 0.3),
     example(lambda x, fp: np.interp(3 * x, KNOTS, fp, period=1.7), X, Y),

@@ -26,7 +26,7 @@ EXAMPLES = [
         lambda t: (np.var(t), t.var((0, 2), ddof=1, keepdims=True), np.var(t, 1, correction=1)), T
     ),
     example(
-        lambda m: (np.std(m), m.std(0, ddof=1), np.std(m, where=m > -0.5), np.std(SMALL)), SINGLE
+        lambda m: (np.std(m), m.std(0, ddof=1), np.std(m, where=GAPS == 0), np.std(SMALL)), SINGLE
     ),
     example(lambda m: (np.ptp(m), np.ptp(m, 0, keepdims=True)), M),
     example(
@@ -60,7 +60,10 @@ EXAMPLES = [
     example(lambda x: x[np.lexsort((x, x > 0, [1, 0, 1, 0, 0]))], X),
     example(lambda m: (m * np.searchsorted(KNOTS, m), KNOTS.searchsorted(0.4, "right")), M),
     example(lambda x: (x * np.digitize(x, KNOTS), np.digitize(x[0], KNOTS[::-1], right=True)), X),
-    example(lambda m: (np.median(m), np.median(m, 0, keepdims=True), np.median(SMALL, 1)), SINGLE),
+    example(
+        lambda m: (np.median(m), np.median(m, 0, keepdims=True), np.median(SMALL, 1)),
+        np.float32([[3, 1, 4], [1.5, 5, 9]]),
+    ),
     example(lambda m: (np.nanmedian(m + GAPS, 1), np.isnan(np.median(m + GAPS, 1))), M),
     example(
         lambda m, q: (np.quantile(m, q), np.percentile(m, [0, 35, 100], 1, keepdims=True)), M, 0.3
