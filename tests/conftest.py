@@ -10,7 +10,7 @@ pytest.register_assert_rewrite("tests.support")
 
 def pytest_addoption(parser):
     parser.addoption(
-        "--compile-all", action="store_true", help="run every case with Numba, not one in five"
+        "--compile-all", action="store_true", help="run every case with Numba, not a spread"
     )
 
 

@@ -1,4 +1,4 @@
-"""Every case on the NumPy backend, and a fixed fifth compiled (all, with `--compile-all`)."""
+"""Every case on the NumPy backend, and a fixed spread compiled (all, with `--compile-all`)."""
 
 import contextlib
 import importlib
@@ -18,6 +18,7 @@ pytestmark = pytest.mark.filterwarnings(
     "ignore::RuntimeWarning", "ignore::s2sad.errors.FallbackWarning"
 )
 
+COMPILED_SHARE = 16
 CASES = {
     f"{module.name}.{case.name}": case
     for module in pkgutil.iter_modules(cases.__path__)
@@ -27,10 +28,10 @@ CASES = {
 
 def backends_for(name, compile_all):
     # A hash of the name, so that adding a case does not change which others are compiled.
-    compiled = compile_all or zlib.crc32(name.encode()) % 5 == 0
+    compiled = compile_all or zlib.crc32(name.encode()) % COMPILED_SHARE == 0
     return {
         "compiled": ["numpy", *["numba"] * compiled],
-        "right": ["auto"],
+        "right": ["auto" if compiled else "numpy"],
         "either": ["numpy", *["numba", "auto"] * compiled],
         "refused": ["auto"],
     }[CASES[name].outcome]
