@@ -123,7 +123,8 @@ class Cotangents:
             cotangent = _summed(cotangent, shape, value)
             earlier = earlier and _summed(earlier, before, value)
         total = earlier + cotangent if earlier else cotangent
-        self.frame.pending[value] = total
+        is_reduced = value.type.is_array and not total.type.is_array  # a sum of arrays with no axes
+        self.frame.pending[value] = arrays.broadcast(total) if is_reduced else total
 
     def take(self, value: Value) -> Value | None:
         """The whole cotangent of `value`, once all its uses have been reversed."""

@@ -90,6 +90,8 @@ class _Keeper:
         op = var.op
         if op is None or op.blocks or len(op.results) > 1 or not op.prim.is_cheap(op):
             return None
+        if self.memory.is_written(var) and not op.prim.is_view(op):
+            return None  # made again, it would lack what was written into it
         read = op.prim.reads(op)
         if read and not self.memory.knows(op):
             return None  # a snapshot
@@ -162,12 +164,12 @@ class _Keeper:
         ops[position:position] = saving.ops
 
     def _is_data(self, var: Var) -> bool:
-        """Whether a copy of `var` is as good as `var`; a twin's is not."""
+        """Whether a copy of `var` is as good as `var`, which it is not if `var` is written."""
         if not var.type.is_array:
             return var.type.is_scalar
-        if var.op is not None and var.op.name == "copy":
-            return True
-        return self.memory.knows(var) and not self.memory.is_written(var)
+        if not self.memory.knows(var):
+            return var.op is not None and var.op.name == "copy"  # a snapshot
+        return not self.memory.is_written(var)
 
     def _tape(self, saved: list[Var]) -> None:
         if not saved:

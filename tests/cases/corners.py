@@ -202,6 +202,22 @@ def chosen_array_is_kept_in_a_list(x):
     return kept[0] * kept[1]
 
 
+def scratch_is_filled_then_read(x):
+    total = 0.0
+    for v in x:
+        pair, scaled, copied = np.array([v, 1.0]), x * v, x.copy()
+        pair[1] = v * v
+        scaled[1:] *= x[1:]
+        copied[0] = np.sin(v)
+        total += pair[0] * pair[1] + np.sum(scaled * scaled) + np.sum(copied * scaled)
+    return total
+
+
+def array_without_axes_is_used_twice(s):
+    held = np.asarray(s * s)
+    return held.reshape(1) * np.atleast_1d(held)
+
+
 def single_precision_in_a_loop(x, rate):
     total = 0.0
     for k in range(len(x)):
@@ -244,6 +260,8 @@ CASES = [
     Case(transposed_argument_is_written, (np.asfortranarray(M),), tag="Fortran"),
     Case(scaled_operand_is_overwritten, (X,)),
     Case(chosen_array_is_kept_in_a_list, (X,)),
+    Case(scratch_is_filled_then_read, (X,)),
+    Case(array_without_axes_is_used_twice, (0.8,)),
     Case(single_precision_in_a_loop, (X.astype(np.float32), 0.7), (0, 1), rtol=1e-3),
     Case(integer_power_is_an_index, (X, 1)),
     Case(zero_trips_over_nothing, (X, np.zeros(0)), (0, 1)),
