@@ -16,6 +16,9 @@ from s2sad.ir.nodes import Axis, Block, Const, Function, Sliced, Var
 from s2sad.ir.types import FLOAT, INT, array
 from s2sad.ir.verifier import InvalidIRError, verify
 from s2sad.lowering.strided import slice_length
+from tests.cases import corners
+from tests.support.case import Case
+from tests.support.checks import assert_case_is_right
 
 
 def sine_if_positive():
@@ -115,6 +118,12 @@ def test_compiled_source_fuses_and_preallocates():
     source = s2sad.grad(f).source(np.ones(4), 3, backend="numba")
     assert ".append(" not in source
     assert len(re.findall(r"^ {8}for ", source, re.MULTILINE)) <= 3
+
+
+def test_a_loop_that_only_sums_runs_once():
+    derivative = s2sad.value_and_grad(corners.sum_over_pairs, backend="numba")
+    assert len(re.findall(r"^ +for ", derivative.source(corners.X, backend="numba"), re.M)) == 2
+    assert_case_is_right(Case(corners.sum_over_pairs, (corners.X,)), "numba")
 
 
 def test_a_parameter_may_be_called_tangents():

@@ -24,6 +24,7 @@ from s2sad.optimize.hoist import hoist_invariants
 from s2sad.optimize.scalarize import scalarize
 from s2sad.optimize.simplify import simplify
 from s2sad.optimize.small_state import version_small_loops
+from s2sad.optimize.sweeps import merge_sweeps
 from s2sad.optimize.zero_paths import skip_zero_paths
 
 Pass = Callable[[Function], Any]
@@ -95,7 +96,7 @@ def generate(program: Program, backend: str) -> Generated:
     if backend == "numpy":
         return numpy_module(_run(entry, copies.own_results), program.interface)
     refuse_uncompilable(entry)
-    entry = optimize(_run(entry, scalarize, expand_vector_products))
+    entry = optimize(_run(entry, scalarize, expand_vector_products, merge_sweeps))
     entry = _run(
         entry,
         _hoist_freely,

@@ -215,6 +215,18 @@ def _collapsed(first: Value, second: Value, sign_of_second: int) -> Value | None
     return var + shift if shift > 0 else var - -shift if shift else var
 
 
+def _rejoined(first: Value, second: Value) -> Value | None:
+    """The value that a selection has split into these two parts."""
+    kept, rest = pure_producer(first, "where"), pure_producer(second, "where")
+    if not (kept and rest and kept.args[0] is rest.args[0]):
+        return None
+    for side, other in ((1, 2), (2, 1)):
+        is_split = _is(kept.args[other], 0) and _is(rest.args[side], 0)
+        if is_split and kept.args[side].key == rest.args[other].key:
+            return kept.args[side]
+    return None
+
+
 def _simplify_add(first: Value, second: Value) -> Value | None:
     if _is(first, 0) or _is(second, 0):
         return second if _is(first, 0) else first
@@ -224,7 +236,7 @@ def _simplify_add(first: Value, second: Value) -> Value | None:
         return first - inner
     if (inner := _negation_of(first)) is not None:
         return second - inner
-    return _collapsed(first, second, 1)
+    return _rejoined(first, second) or _collapsed(first, second, 1)
 
 
 def _simplify_subtract(first: Value, second: Value) -> Value | None:

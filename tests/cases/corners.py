@@ -176,6 +176,15 @@ def pairs_within_a_cutoff(x):
     return total
 
 
+def sum_over_pairs(x):
+    total = 0.0
+    for i in range(len(x)):
+        for j in range(i + 1, len(x)):
+            if (gap := x[i] - x[j]) > 0:
+                total += 1.0 / (1.0 + gap * gap)
+    return total
+
+
 def written_copy_of_a_transpose(m):
     a = m.T.copy() * 2.0
     a.ravel()[1] = m[2, 2] * m[0, 1]
@@ -255,6 +264,7 @@ CASES = [
     Case(small_state_of_another_length, (X[:2], 3), tag="the same"),
     Case(small_state_of_another_length, (X[:1], 3), tag="stretched"),
     Case(pairs_within_a_cutoff, (X,)),
+    Case(sum_over_pairs, (X,)),
     Case(written_copy_of_a_transpose, (M,)),
     Case(transposed_argument_is_written, (M,), tag="C"),
     Case(transposed_argument_is_written, (np.asfortranarray(M),), tag="Fortran"),
