@@ -26,7 +26,7 @@ def _private(code: str) -> str:
 def guarded(
     program: Program, signature: inspect.Signature, run: Callable[..., Any]
 ) -> Callable[..., Any]:
-    """A function with `signature` that returns MISS, or what `run` does with the program's arguments."""
+    """A function with `signature` that returns MISS, or else calls `run` for the program."""
     inputs = program.inputs
     namespace: dict[str, Any] = {f"_s2_o{k}": thing for k, thing in enumerate(inputs.objects)}
     namespace |= {f"_s2_{name}": helper for name, helper in _HELPERS.items()}
