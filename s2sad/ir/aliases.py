@@ -182,6 +182,9 @@ class Memory(Aliases):
         group = self.of(flow.target)
         if group.writes or group.tangled or flow.target.type.is_list:
             return True
+        if flow.target.op is not None and flow.target.op.is_loop:
+            # A loop's result is its carried variable, so the two are treated alike.
+            return self.of(flow.source).tangled or self.is_written(flow.source)
         return self.written_after(flow.source, flow.place)
 
     def _writes_in(self, group: AliasClass, function: Function) -> Iterator[Op]:

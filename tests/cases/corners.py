@@ -222,6 +222,15 @@ def scratch_is_filled_then_read(x):
     return total
 
 
+def carried_array_is_only_sometimes_replaced(x):
+    y, seen = x, []
+    while len(seen) < 3:
+        seen.append(y)
+        if len(seen) == 2:
+            y = np.sqrt(1.0 + y**2)
+    return np.sin(y[::-1]) * seen[0]
+
+
 def array_without_axes_is_used_twice(s):
     held = np.asarray(s * s)
     return held.reshape(1) * np.atleast_1d(held)
@@ -271,6 +280,7 @@ CASES = [
     Case(scaled_operand_is_overwritten, (X,)),
     Case(chosen_array_is_kept_in_a_list, (X,)),
     Case(scratch_is_filled_then_read, (X,)),
+    Case(carried_array_is_only_sometimes_replaced, (X,)),
     Case(array_without_axes_is_used_twice, (0.8,)),
     Case(single_precision_in_a_loop, (X.astype(np.float32), 0.7), (0, 1), rtol=1e-3),
     Case(integer_power_is_an_index, (X, 1)),
