@@ -17,6 +17,7 @@ _FILES = {
         "shared",
         "reports",
         "intrinsics",
+        "vector_math",
         "compiled",
         "linalg_compiled",
         "products",
