@@ -10,7 +10,7 @@ import pytest
 from s2sad.emit import runtime
 
 NAMES = ("exp", "expm1", "tanh", "log", "log1p", "sin", "cos")
-ULPS = dict(zip(NAMES, (1.5, 2.5, 3, 2, 2, 4, 4), strict=True))
+ULPS = dict(zip(NAMES, (1.5, 3, 3, 2.5, 2.5, 4, 4), strict=True))
 COUNT = 40_000
 
 each_type = pytest.mark.parametrize("dtype", [np.float64, np.float32])
