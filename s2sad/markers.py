@@ -2,13 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
+
+import numpy as np
 
 MISS = object()  # what a compiled function returns for a call that it was not compiled for
 Argnums = int | str | tuple[int | str, ...] | None
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def is_trainable(array: Any) -> bool:
+    return bool(getattr(array, "requires_grad", True))
+
+
+class Params:
+    """The arrays given as `params`, which count by identity."""
+
+    def __init__(self, arrays: Iterable[Any]) -> None:
+        if isinstance(arrays, np.ndarray) or not isinstance(arrays, Iterable):
+            raise TypeError("params must be a list of arrays, such as module.parameters()")
+        self.arrays = tuple(arrays)
+        for array in self.arrays:
+            if not isinstance(array, np.ndarray):
+                raise TypeError(f"params must hold arrays, not {type(array).__name__}")
+            if array.dtype.kind not in "fc" and is_trainable(array):
+                raise TypeError(f"params must hold arrays of floats, not of {array.dtype}")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Params) and [*map(id, self.arrays)] == [*map(id, other.arrays)]
+
+    def __hash__(self) -> int:
+        return hash(tuple(map(id, self.arrays)))
 
 
 @dataclass(frozen=True)
@@ -28,6 +54,7 @@ class Request:
     has_aux: bool = False
     name: str | None = None
     tangents: str = "tangents"  # the keyword, which is longer if f has a parameter of this name
+    params: Params | None = None
 
     def for_method(self) -> Request:
         """The same request for a function whose first argument is `self`, which is not counted."""

@@ -25,6 +25,7 @@ from s2sad.frontend import (
     functions,
     iteration,
     objects,
+    parameters,
 )
 from s2sad.frontend import values as v
 from s2sad.frontend.registry import native, takes_choices
@@ -116,12 +117,11 @@ def parameter_names(function: Any) -> list[str]:
         case v.Derived(inner):
             return parameter_names(inner)
         case v.External(target) if inspect.isfunction(target):
-            parameters = inspect.signature(target).parameters.values()
-            return [
-                p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)
-            ]
+            own = inspect.signature(target).parameters.values()
+            return [p.name for p in own if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
         case v.External() | v.Ref():
-            return parameter_names(objects.special(function, "__call__"))
+            method = getattr(objects.type_of_value(function).__call__, "__delegates_to__", None)
+            return parameter_names(objects.special(function, method or "__call__"))
     return []
 
 
@@ -154,6 +154,7 @@ class Primal:
     slots: list[Hashable]
     outputs: tuple[int, ...]
     request: Request
+    params: list[tuple[Var, bool]]  # with whether each is trainable
 
     def run(
         self, mode: str, seeds: Sequence[Value] = (), again: bool = False
@@ -169,6 +170,8 @@ class Primal:
             base = root(self.args[position])
             if sum(root(arg) is base for arg in self.args) > 1:
                 refuse("an array that this function writes reaches it twice", "pass a copy")
+            if position in self.private and any(base is var for var, _ in self.params):
+                refuse("one of `params` is passed as an argument, and written", "pass a copy")
             current.exclusive.add(base)
         results = b.call(derived, [*self.args, *seeds])
         if self.gives == forms.NOTHING:
@@ -185,7 +188,16 @@ class Primal:
             map_leaves(lambda leaf: found.get(leaf) if isinstance(leaf, Var) else None, x)
             for x in self.chosen
         )
-        return trees if isinstance(self.request.argnums, tuple) else trees[0] if trees else ()
+        by_arguments = trees if isinstance(self.request.argnums, tuple) else (*trees, ())[0]
+        if self.request.params is None:
+            return by_arguments
+
+        def total(var: Var, is_trainable: bool) -> Value:
+            shares = [leaf for leaf, arg in zip(leaves, self.args, strict=False) if arg is var]
+            return sum(shares[1:], shares[0]) if is_trainable else arrays.new_zeros_like(var)
+
+        by_params = tuple(total(*param) for param in self.params)
+        return by_params if self.request.argnums is None else (by_arguments, by_params)
 
 
 def lower_primal(derived: v.Derived, args: Sequence[Any], keywords: Mapping[str, Any]) -> Primal:
@@ -195,6 +207,7 @@ def lower_primal(derived: v.Derived, args: Sequence[Any], keywords: Mapping[str,
     places = computed(
         chosen_arguments, request.argnums, parameter_names(derived.function), len(args), keywords
     )
+    params = parameters.variables(request.params)
     function, mark = Function("primal", loc=b.cursor.loc), next_serial()
     operands: list[Value] = []
     passed: set[Value] = set()
@@ -233,14 +246,17 @@ def lower_primal(derived: v.Derived, args: Sequence[Any], keywords: Mapping[str,
     own = _private_copies(given, lambda place: choose if place in places else keep, places)
     chosen, wrt = [own[place] for place in places], list(function.params)
     gives, slots, outputs = _lower_body(function, derived, own, len(args), mark)
-    free = close_over(function)[function]
+    trainable = list(dict.fromkeys(var for var, is_trainable in params if is_trainable))
+    free = list(dict.fromkeys([*trainable, *close_over(function)[function]]))
+    parameters.refuse_views([*operands, *free], trainable)
     stand_ins: dict[Var, Value] = {var: Var(var.type, var.name) for var in free}
     function.body.substitute(stand_ins)
     function.params.extend(param for param in stand_ins.values() if isinstance(param, Var))
     current.exclusive.update(stand_ins[var] for var in free if var in current.exclusive)
     private = (*range(len(wrt)), *(len(wrt) + k for k, var in enumerate(free) if var in passed))
+    wrt = function.params[: len(wrt) + len(trainable)]
     return Primal(
-        function, [*operands, *free], private, chosen, wrt, gives, slots, outputs, request
+        function, [*operands, *free], private, chosen, wrt, gives, slots, outputs, request, params
     )
 
 
@@ -450,4 +466,5 @@ def intrinsic(
             {},
         )
     has_aux = bool(demands.static(given.get("has_aux", False), "has_aux"))
-    return v.Derived(given["f"], Request(kind, argnums, has_aux, given.get("name")))
+    params = parameters.named_by(given.get("params"))
+    return v.Derived(given["f"], Request(kind, argnums, has_aux, given.get("name"), params=params))

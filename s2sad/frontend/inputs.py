@@ -19,8 +19,10 @@ from typing import Any
 
 import numpy as np
 
+from s2sad.frontend.libraries import is_library as is_library
+from s2sad.frontend.reach import Region
 from s2sad.frontend.registry import stand_in
-from s2sad.frontend.state import trace
+from s2sad.frontend.state import refuse, trace
 from s2sad.frontend.values import (
     NUMBERS,
     UNREAD,
@@ -35,13 +37,9 @@ from s2sad.frontend.values import (
 )
 from s2sad.ir import types
 from s2sad.ir.nodes import Var
-from s2sad.markers import Transformed
+from s2sad.markers import Transformed, is_trainable
 
 _LONGEST_UNPACKED = 32
-_LIBRARIES = frozenset(
-    {*sys.stdlib_module_names, "s2sad", "numpy", "scipy", "numba", "pandas", "matplotlib"}
-    | {"sklearn", "torch", "jax", "jaxlib", "dask", "tqdm", "sympy"}
-)
 _HARMLESS_OVERRIDES = frozenset(
     {"__module__", "__doc__", "__dict__", "__weakref__", "__new__", "__init__", "__repr__"}
     | {"__str__", "__array_finalize__", "__reduce__", "__reduce_ex__", "__setstate__"}
@@ -49,18 +47,6 @@ _HARMLESS_OVERRIDES = frozenset(
 )
 _BY_IDENTITY = (type, enum.Enum, np.ufunc, python_types.NoneType, python_types.EllipsisType, bool)
 _BY_VALUE = (str, bytes, np.dtype, frozenset, slice)
-
-
-def is_library(thing: Any) -> bool:
-    """Whether a module, class or function is someone else's code, which is not looked into."""
-    name = thing.__name__ if isinstance(thing, python_types.ModuleType) else thing.__module__
-    if isinstance(thing, python_types.FunctionType):
-        name = thing.__globals__.get("__name__")
-    top = (name or "").split(".")[0]
-    if top in sys.stdlib_module_names:  # the user's own file may have such a name
-        file = getattr(sys.modules.get(top), "__file__", None)
-        return file is None or file.startswith(sys.base_prefix)
-    return top in _LIBRARIES
 
 
 def is_prelude(function: Any) -> bool:
@@ -78,6 +64,7 @@ def _is_plain_array(value: Any) -> bool:
     if not isinstance(value, np.ndarray) or value.dtype.kind not in "biufc":
         return False
     added = type(value).__mro__[: type(value).__mro__.index(np.ndarray)]
+    added = tuple(cls for cls in added if not cls.__module__.startswith("s2sad."))
     overrides = {name for cls in added for name in vars(cls) if hasattr(np.ndarray, name)}
     return overrides <= _HARMLESS_OVERRIDES
 
@@ -101,6 +88,7 @@ class Uses:
     # By site: the keys and attributes that are first set in a loop; None if that was tried in vain.
     late_keys: dict[Hashable, tuple[Any, ...] | None] = field(default_factory=dict)
     enters_try: bool = False
+    watched: dict[int, Any] = field(default_factory=dict)  # the arrays in any `params`, by id
 
 
 def _are_distinct(*things: Any) -> bool:
@@ -125,6 +113,7 @@ class Inputs:
     aliases: set[Var] = field(default_factory=set)  # derivatives' parameters that stand for inputs
     varied: set[Hashable] = field(default_factory=set)  # keys of inputs that are differentiated
     _seen: dict[Hashable, Any] = field(default_factory=dict)
+    _taken: dict[Hashable, Any] = field(default_factory=dict)
     loops_around: dict[Hashable, int] = field(default_factory=dict)  # how many, by container's site
     made_at: dict[Ref, Hashable] = field(default_factory=dict)  # the sites of dicts and instances
     listed_in: dict[Ref, Hashable] = field(default_factory=dict)  # objects in lists that grow
@@ -202,11 +191,16 @@ class Inputs:
         var: Var = self._seen[key]
         return var
 
+    def known_as(self, parameter: Parameter) -> Any:
+        """The object that `parameter` is on this call; a container has no example."""
+        return self._taken.get(parameter.origin.key, parameter.example)
+
     def take(self, value: Any, origin: Origin, varied: bool = False) -> Any:
         """What `value` is to the front end. With `varied`, it will be differentiated."""
         if origin.key not in self._seen:
             if varied:
                 self.varied.add(origin.key)
+            self._taken[origin.key] = value
             self._seen[origin.key] = self._take(value, origin, varied)
         return self._seen[origin.key]
 
@@ -221,6 +215,10 @@ class Inputs:
             self.test(origin, f"{{}} == {self.refer(value)}")
             self.fixed.append((origin, value))
             return value
+        if isinstance(value, np.ndarray) and id(value) in self.uses.watched:
+            return self.watched(self.pin(origin, value), origin.name)
+        if isinstance(value, np.ndarray) and self.uses.watched:
+            self._require_apart(value, origin)
         if isinstance(value, NUMBERS) or _is_plain_array(value):
             return self._numeric(value, origin, varied)
         if isinstance(value, tuple | list | dict) and (
@@ -234,6 +232,35 @@ class Inputs:
         ):
             return self._container(value, origin, varied)
         return self._other(value, origin)
+
+    def watched(self, array: Any, name: str | None = None) -> Var:
+        """The one variable for an array in `params`. The first path to it gives it its name."""
+        key = ("watched", id(array))
+        if key not in self._seen:
+            if not _is_plain_array(array):
+                refuse(f"a {type(array).__name__} cannot be one of `params`", "use a plain array")
+            origin = self.root(array, "{}", "parameter")
+            self.test(origin, f"{self.refer(is_trainable)}({{}}) is {is_trainable(array)}")
+            others = [other for other in self.uses.watched.values() if other is not array]
+            if is_trainable(array) and Region(others).overlaps(array):
+                refuse("two of `params` share memory", "list the whole array, and slice it inside")
+            self._seen[key] = self._numeric(array, origin, varied=False)
+        var: Var = self._seen[key]
+        if name and name.isidentifier() and self.origins[var].name == "parameter":
+            var.name = self.origins[var].name = name
+        return var
+
+    @functools.cached_property
+    def trainable(self) -> Region:
+        return Region([array for array in self.uses.watched.values() if is_trainable(array)])
+
+    def _require_apart(self, array: Any, origin: Origin) -> None:
+        if self.trainable.overlaps(array):
+            refuse(
+                f"`{origin.name}` is another array on the memory of one of `params`",
+                "make the view where it is used, or store a copy if it is to be a constant",
+            )
+        self.test(origin, f"not {self.refer(self.trainable.overlaps)}({{}})")
 
     def _numeric(self, value: Any, origin: Origin, varied: bool) -> Var:
         own = of = types.type_of(value)

@@ -277,7 +277,8 @@ def _lookup(value: Any, cls: type, name: str) -> Any:
             or isinstance(found, (*v.NUMBERS, str, v.Missing, types.ModuleType))
             or found is None
         )
-        if is_live and value.__name__.split(".")[0] != "numpy":
+        is_live |= isinstance(found, types.ModuleType) and not is_library(found)
+        if is_live and getattr(value, "__name__", "").split(".")[0] != "numpy":
             return trace().inputs.take(found, trace().inputs.root(value, f"{{}}.{name}", name))
         return found if found is v.UNDEFINED else calls.adopt(found)
     if isinstance(value, v.Range) and name in ("start", "stop", "step"):

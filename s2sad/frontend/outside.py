@@ -146,6 +146,7 @@ def call(
         "write it with NumPy operations, or pass stop_gradient(...) to count it as a constant",
     )
     template = exporter.call(function, args, keywords or {})
+    _keep_from_parameters(title, template, exporter.operands)
     if _may_run_users_code(template, exporter.operands) and _has_pending_state():
         refuse(
             "this call might read a global or an attribute that was set earlier",
@@ -161,6 +162,23 @@ def call(
                 "give it a copy instead",
             )
     return _typed(result, [operand for operand in exporter.operands if operand.type.is_array])
+
+
+def _keep_from_parameters(title: str, call: Template, operands: Sequence[Value]) -> None:
+    """Outside code must have no way to the arrays in `params`, on this call or a later one."""
+    inputs = trace().inputs
+    if not inputs.uses.watched:
+        return
+    given = [p for p in inputs.parameters if p.var.type.is_object and p.var in operands]
+    things = [(inputs.known_as(p), p.origin) for p in given]
+    things += [(x, inputs.root(x, "{}", title)) for x in literals(call) if not np.isscalar(x)]
+    for thing, origin in things:
+        if inputs.trainable.is_reached_from(thing):
+            refuse(
+                f"`{title}` has no derivative that s2sad knows, and can reach one of `params`",
+                "write it with NumPy operations, or call it before the derivative",
+            )
+        inputs.test(origin, f"not {inputs.refer(inputs.trainable.is_reached_from)}({{}})")
 
 
 def _has_pending_state() -> bool:

@@ -67,6 +67,8 @@ def lower(
 ) -> Program:
     prelude.load()
     facts, uses = Facts(observed=observed), Uses()
+    if call.request.params:
+        uses.watched = {id(array): array for array in call.request.params.arrays}
     for _ in range(_MOST_RESTARTS):
         with (
             tracing(Trace(facts, Inputs(uses), expand, guess_results)),

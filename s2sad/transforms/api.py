@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from typing import Any, TypeVar, overload
 
-from s2sad.markers import Argnums, Request, intrinsic
+from s2sad.markers import Argnums, Params, Request, intrinsic
 from s2sad.transforms.derivative import Derivative
 
 Function = Callable[..., Any]
@@ -24,12 +24,20 @@ def _normal(argnums: Any) -> Any:
     return tuple(argnums) if isinstance(argnums, list | range) else argnums
 
 
+def _gradient(
+    kind: str, argnums: Any, has_aux: bool, params: Iterable[Any] | None, name: str | None
+) -> Request:
+    chosen = None if params is None else Params(params)
+    return Request(kind, _normal(argnums), has_aux, name, params=chosen)
+
+
 @overload
 def grad(
     f: Function,
     argnums: Argnums = 0,
     *,
     has_aux: bool = False,
+    params: Iterable[Any] | None = None,
     name: str | None = None,
     backend: str = "auto",
 ) -> Derivative: ...
@@ -39,6 +47,7 @@ def grad(
     argnums: Argnums = 0,
     *,
     has_aux: bool = False,
+    params: Iterable[Any] | None = None,
     name: str | None = None,
     backend: str = "auto",
 ) -> Decorator: ...
@@ -48,6 +57,7 @@ def grad(
     argnums: Argnums = 0,
     *,
     has_aux: bool = False,
+    params: Iterable[Any] | None = None,
     name: str | None = None,
     backend: str = "auto",
 ) -> Any:
@@ -55,9 +65,11 @@ def grad(
 
     `argnums` is a position, a parameter's name, or a tuple of them, which gives a tuple.
     With `has_aux`, `f` returns `(value, aux)` and the derivative gives `(gradient, aux)`.
+    `params` lists arrays that `f` reaches by itself, such as a module's parameters. The gradient
+    is then `(by the arguments, by each of params)`, or only the latter if `argnums` is None.
     `name` lets `stop_gradient` single this derivative out. Also works as `@grad` and `@grad(...)`.
     """
-    return _derive(f, Request("grad", _normal(argnums), has_aux, name), backend)
+    return _derive(f, _gradient("grad", argnums, has_aux, params, name), backend)
 
 
 @overload
@@ -66,6 +78,7 @@ def value_and_grad(
     argnums: Argnums = 0,
     *,
     has_aux: bool = False,
+    params: Iterable[Any] | None = None,
     name: str | None = None,
     backend: str = "auto",
 ) -> Derivative: ...
@@ -75,6 +88,7 @@ def value_and_grad(
     argnums: Argnums = 0,
     *,
     has_aux: bool = False,
+    params: Iterable[Any] | None = None,
     name: str | None = None,
     backend: str = "auto",
 ) -> Decorator: ...
@@ -84,11 +98,12 @@ def value_and_grad(
     argnums: Argnums = 0,
     *,
     has_aux: bool = False,
+    params: Iterable[Any] | None = None,
     name: str | None = None,
     backend: str = "auto",
 ) -> Any:
     """As `grad`, but the derivative gives `(value, gradient)`, or `((value, aux), gradient)`."""
-    return _derive(f, Request("value_and_grad", _normal(argnums), has_aux, name), backend)
+    return _derive(f, _gradient("value_and_grad", argnums, has_aux, params, name), backend)
 
 
 @overload

@@ -71,6 +71,7 @@ class Derivative(Transformed):
                 code.co_filename, code.co_firstlineno, 0, 0, f"def {code.co_name}", code.co_name
             )
         chosen = signatures.chosen_names(self.request.argnums, self.__signature__)
+        chosen += ["the parameters"] if self.request.params else []
         summary = _SUMMARIES[self.request.kind].format(title, ", ".join(chosen) or "nothing")
         return Specialiser(self.function, self.request, self.backend, self.__name__, summary, loc)
 
@@ -170,11 +171,11 @@ class Derivative(Transformed):
         for part in self.__qualname__.split("."):
             found = getattr(found, part, None)
         # Under a decorator, the function's own name leads here instead of to the function.
-        return (
-            self.__qualname__
-            if found is self
-            else (Derivative, (self.function, self.request, self.backend))
-        )
+        if found is self:
+            return self.__qualname__
+        from s2sad.transforms.pickling import portable
+
+        return Derivative, (self.function, portable(self.request, self.function), self.backend)
 
     def __repr__(self) -> str:
         return f"<s2sad {self.__name__}{inspect.signature(self)}>"

@@ -31,6 +31,9 @@ def name_of(function: Any) -> str:
 def signature_of(function: Any, tangents: str | None = None) -> inspect.Signature:
     """A wrapper that passes everything on has the signature of what it wraps."""
     function = getattr(function, "py_func", function)
+    # A module's `__call__` passes everything on to its `forward`.
+    if target := getattr(type(function).__call__, "__delegates_to__", None):
+        function = getattr(function, target)
     try:
         signature = inspect.signature(function, follow_wrapped=False)
         if all(p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in signature.parameters.values()):

@@ -1,0 +1,25 @@
+"""Which code is lowered, and which is someone else's."""
+
+from __future__ import annotations
+
+import sys
+import types
+from typing import Any
+
+_LIBRARIES = frozenset(
+    {*sys.stdlib_module_names, "s2sad", "numpy", "scipy", "numba", "pandas", "matplotlib"}
+    | {"sklearn", "torch", "jax", "jaxlib", "dask", "tqdm", "sympy"}
+)
+_PLAIN_NUMPY = (["s2sad", "nn"], ["s2sad", "optim"])  # lowered like anyone's code
+
+
+def is_library(thing: Any) -> bool:
+    """Whether a module, class or function is someone else's code, which is not looked into."""
+    name = thing.__name__ if isinstance(thing, types.ModuleType) else thing.__module__
+    if isinstance(thing, types.FunctionType):
+        name = thing.__globals__.get("__name__")
+    path = (name or "").split(".")
+    if path[0] in sys.stdlib_module_names:  # the user's own file may have such a name
+        file = getattr(sys.modules.get(path[0]), "__file__", None)
+        return file is None or file.startswith(sys.base_prefix)
+    return path[0] in _LIBRARIES and path[:2] not in _PLAIN_NUMPY
