@@ -2,7 +2,7 @@
 
 from s2sad.errors import FallbackWarning, LimitError, S2sadError, UnsupportedError
 from s2sad.transforms.api import grad, jit, jvp, stop_gradient, value_and_grad, vjp
-from s2sad.transforms.checks import check_grad
+from s2sad.transforms.checks import check_grad, check_jacobian
 
 __all__ = [
     "FallbackWarning",
@@ -10,6 +10,7 @@ __all__ = [
     "S2sadError",
     "UnsupportedError",
     "check_grad",
+    "check_jacobian",
     "grad",
     "jit",
     "jvp",

@@ -1,4 +1,4 @@
-"""`check_grad` must accept right derivatives, and reject ones that are made wrong on purpose."""
+"""The checkers must accept right derivatives, and reject ones that are made wrong on purpose."""
 
 import math
 from collections import namedtuple
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from s2sad import check_grad, grad
+from s2sad import UnsupportedError, check_grad, check_jacobian, grad, stop_gradient
 from s2sad.transforms import checks
 from s2sad.transforms.trees import leaves, map_leaves
 
@@ -113,7 +113,15 @@ def test_step_and_tolerance_can_be_chosen(claim):
 
 
 @pytest.mark.parametrize(
-    "options", [{"order": 3}, {"samples": 0}, {"step": 0.0}, {"argnums": "y"}, {"argnums": 2}]
+    "options",
+    [
+        {"order": 3},
+        {"order": 2, "outputs": 0},
+        {"samples": 0},
+        {"step": 0.0},
+        {"argnums": "y"},
+        {"argnums": 2},
+    ],
 )
 def test_bad_options_are_named(options):
     with pytest.raises(ValueError, match=next(iter(options))):
@@ -157,3 +165,94 @@ def test_wrong_second_derivative_is_caught(claim, monkeypatch):
     pretend(6.01 * X)
     with pytest.raises(AssertionError, match="second derivative"):
         check_grad(lambda x: x**3, X, order=2)
+
+
+def right_and_wrong(x):
+    return np.sin(x), x * stop_gradient(x), len(x)
+
+
+@pytest.mark.parametrize("check", [check_grad, check_jacobian])
+def test_only_the_chosen_outputs_are_judged(check):
+    assert check(right_and_wrong, X, outputs=[0], backend="numpy").failed == 0
+    for outputs in (None, [1], -2):
+        with pytest.raises(AssertionError, match="right_and_wrong disagrees"):
+            check(right_and_wrong, X, outputs=outputs, backend="numpy")
+
+
+def test_outputs_of_a_dict_and_of_a_namedtuple():
+    def f(x):
+        return {"loss": np.sum(x**3), "metric": np.nan * x}
+
+    assert check_grad(f, X, outputs="loss", backend="numpy").checked == 3
+    with pytest.raises(AssertionError, match=r"d out\.right"):
+        check_jacobian(lambda x: Pair(x, stop_gradient(x)), X, outputs=[1], backend="numpy")
+
+
+@pytest.mark.parametrize(
+    ("f", "outputs"),
+    [(waves, [0]), (right_and_wrong, [3]), (right_and_wrong, []), (right_and_wrong, [2])],
+)
+def test_bad_outputs_are_named(f, outputs):
+    with pytest.raises(ValueError, match="outputs"):
+        check_jacobian(f, X, outputs=outputs, backend="numpy")
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_jacobian_names_an_error_that_the_gradient_hides(dtype):
+    def f(x):
+        error = 0.01 * (x[2] - stop_gradient(x[2]))
+        return x, np.array([x[0] * x[2] + error, x[1] * x[2] - error])
+
+    assert check_grad(f, X.astype(dtype), backend="numpy").failed == 0
+    with pytest.raises(AssertionError, match=r"2 of 15 entries\n.*d out\[1\]\[0\] / d x\[2\]"):
+        check_jacobian(f, X.astype(dtype), backend="numpy")
+
+
+def test_jacobian_of_containers_in_both_modes():
+    def f(n, model, x):
+        x[0] *= model["layer"].bias
+        return Pair(model["layer"].weights * x**n, [np.sum(x), n]), "label"
+
+    model = {"layer": Layer(X + 2, 1.5), "name": "first"}
+    report = check_jacobian(f, 2, model, X, argnums=("x", "model"), backend="numpy")
+    assert (report.checked, report.total, report.modes) == (28, 28, ("reverse", "forward"))
+
+
+def test_sample_of_a_large_sparse_jacobian_meets_its_nonzeros():
+    def f(x, leak):
+        return np.sin(x[::-1]) + leak * stop_gradient(x[::-1])
+
+    x = np.linspace(0.0, 1.0, 5000)
+    report = check_jacobian(f, x, 0.0, samples=4, backend="numpy")
+    assert (report.checked, report.total) == (16, 5000**2)
+    with pytest.raises(AssertionError):
+        check_jacobian(f, x, 1e-3, samples=4, backend="numpy")
+
+
+def test_residuals_that_vanish_and_outputs_of_unlike_sizes():
+    t = np.linspace(0.0, 30.0, 40)
+
+    def f(p, y, leak):
+        return p[0] * np.exp(-p[1] * t) + p[2] - y, 1e20 * p, p * p + leak * stop_gradient(p)
+
+    p = np.array([2.0, 1.0, 5.0])
+    y = f(p, 0.0, 0.0)[0]
+    assert check_jacobian(f, p, y, 0.0, backend="numpy").failed == 0
+    with pytest.raises(AssertionError, match=r"d out\[2\]"):
+        check_jacobian(f, p, y, 1e-3, backend="numpy")
+
+
+def test_wrong_forward_mode_is_caught(monkeypatch):
+    monkeypatch.setattr(checks, "jvp", lambda f, x, v, **_: (None, 2.01 * x[0] * v[0]))
+    with pytest.raises(AssertionError, match=r"mode: +forward"):
+        check_jacobian(lambda x: x * x, X, backend="numpy")
+
+
+def test_reverse_mode_is_checked_where_forward_mode_is_refused(monkeypatch):
+    def refuse(*_, **__):
+        raise UnsupportedError("no forward rule")
+
+    monkeypatch.setattr(checks, "jvp", refuse)
+    assert check_jacobian(waves, X, backend="numpy").modes == ("reverse",)
+    with pytest.raises(AssertionError, match=r"mode: +reverse"):
+        check_jacobian(right_and_wrong, X, backend="numpy")

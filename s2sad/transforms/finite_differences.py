@@ -1,48 +1,57 @@
-"""The slope of a function of one number, from its values alone. Only the checkers use this."""
+"""The slopes of a function of one number, from its values alone. Only the checkers use this."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
 
 
-@dataclass(frozen=True)
-class Measurement:
-    value: float
-    rounding: float
+class Measurement(NamedTuple):
+    """A function's values at one point, as a vector."""
+
+    value: Floats
+    rounding: Floats
     """How far rounding may have moved `value`."""
 
 
-@dataclass(frozen=True)
-class Slope:
-    value: float
-    rounding: float
-    spread: float
+class Slope(NamedTuple):
+    value: Floats
+    rounding: Floats
+    spread: Floats
     """How much the estimate changes when the step is doubled."""
 
     @property
-    def uncertainty(self) -> float:
+    def uncertainty(self) -> Floats:
         total = self.rounding + self.spread
-        return math.inf if math.isnan(total) else total
+        return np.where(np.isnan(total), np.inf, total)
 
 
 def estimate_slope(
-    measure: Callable[[float], Measurement], at: float, rtol: float, step: float | None
+    measure: Callable[[float], Measurement], at: float, count: int, rtol: float, step: float | None
 ) -> Slope:
-    """Central differences at `step`, or else at the step that is most consistent with itself.
+    """Central differences of `count` values at `step`, or each at its most self-consistent step.
 
     No one step suits both a kink close by and a large value that swamps small changes.
     """
-    slopes = []
+    best = Slope(*np.full((3, count), np.nan))
+    settled = np.zeros(count, bool)
     for size in _steps(at) if step is None else [step]:
-        slope = _central_difference(measure, at, size)
-        if slope.uncertainty < 0.1 * rtol * abs(slope.value):
-            return slope
-        slopes.append(slope)
-    return min(slopes, key=lambda slope: slope.uncertainty)
+        try:
+            slope = _central_difference(measure, at, size)
+        except (ArithmeticError, AssertionError, ValueError):  # it left the function's domain
+            continue
+        is_enough = slope.uncertainty < 0.1 * rtol * np.abs(slope.value)
+        is_taken = ~settled & (is_enough | (slope.uncertainty < best.uncertainty))
+        best = Slope(*np.where(is_taken, slope, best))
+        settled |= is_enough
+        if settled.all():
+            break
+    return best
 
 
 def _steps(at: float) -> list[float]:
@@ -52,12 +61,9 @@ def _steps(at: float) -> list[float]:
 
 def _central_difference(measure: Callable[[float], Measurement], at: float, step: float) -> Slope:
     step = (at + step) - at  # one that can be taken exactly
-    try:
-        with np.errstate(all="ignore"):
-            points = [measure(at + multiple * step) for multiple in (-2, -1, 1, 2)]
+    with np.errstate(all="ignore"):
+        points = [measure(at + multiple * step) for multiple in (-2, -1, 1, 2)]
         narrow = (points[2].value - points[1].value) / (2 * step)
         wide = (points[3].value - points[0].value) / (4 * step)
-    except (ArithmeticError, AssertionError, ValueError):  # the step left the function's domain
-        return Slope(math.nan, math.nan, math.nan)
-    rounding = max(point.rounding for point in points) / abs(step)
-    return Slope((4 * narrow - wide) / 3, rounding, abs(narrow - wide))
+        rounding = np.max([point.rounding for point in points], axis=0) / abs(step)
+        return Slope((4 * narrow - wide) / 3, rounding, np.abs(narrow - wide))
