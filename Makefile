@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint clean
+.PHONY: demo test lint bench clean
 
 demo: $(VENV)/.runtime
 	$(BIN)/python samples/fit_ode.py
@@ -17,6 +17,10 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy --strict s2sad
 	$(BIN)/lint-imports
 
+# For other options: make bench BENCH="--growth --markdown". See benchmarks/run.py --help.
+bench: $(VENV)/.bench
+	$(BIN)/python benchmarks/run.py --json build/bench.json --chart build/bench.svg $(BENCH)
+
 clean:
 	rm -rf $(VENV) build dist *.egg-info .hypothesis .*_cache
 
@@ -27,4 +31,8 @@ $(VENV)/.runtime: pyproject.toml
 
 $(VENV)/.dev: $(VENV)/.runtime
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	touch $@
+
+$(VENV)/.bench: $(VENV)/.runtime
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[bench]'
 	touch $@

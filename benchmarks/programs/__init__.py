@@ -1,0 +1,1 @@
+"""Programs for the derivatives other than a plain gradient."""
