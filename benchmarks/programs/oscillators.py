@@ -26,11 +26,24 @@ def advance(phase, frequency, steps):
 
 
 def jax_advance(phase, frequency, steps):
-    """Vectorised over the ring, with one sine for each link instead of two."""
+    """Vectorised over the ring, and linearised before the tangents are pushed through.
+
+    Left to itself, XLA fuses the cosines into the loop over tangents and computes them again for
+    each one, which is some twenty times slower.
+    """
     jax, jnp = load_jax()
 
     def step(phase, _):
-        link = DT * COUPLING * jnp.sin(jnp.roll(phase, -1) - phase)
-        return phase + DT * frequency + link - jnp.roll(link, 1), None
+        pull = jnp.sin(jnp.roll(phase, 1) - phase) + jnp.sin(jnp.roll(phase, -1) - phase)
+        return phase + DT * (frequency + COUPLING * pull), None
 
-    return jax.lax.scan(step, phase, length=steps)[0]
+    def run(phase):
+        return jax.lax.scan(step, phase, length=steps)[0]
+
+    def push_forward(primals, tangents):
+        out, linear = jax.linearize(run, *primals)
+        return out, linear(*tangents)
+
+    tuned = jax.custom_jvp(run)
+    tuned.defjvp(push_forward)
+    return tuned(phase)
