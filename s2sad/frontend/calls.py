@@ -17,6 +17,7 @@ from s2sad.frontend import (
     derivatives,
     functions,
     generators,
+    models,
     objects,
     outside,
 )
@@ -135,6 +136,8 @@ def _call_known(function: Any, args: list[Any], keywords: dict[str, Any]) -> Any
         raise error
     if isinstance(function, types.FunctionType) and function in INTRINSICS:
         return derivatives.intrinsic(function, args, keywords)
+    if (helper := models.stand_in(function)) is not None:
+        return helper(*args, **keywords)
     is_ours = isinstance(function, types.FunctionType) and (
         function in NATIVE or is_prelude(function)
     )

@@ -12,7 +12,7 @@ from typing import Any
 import gast
 
 from s2sad.errors import LimitError, UnsupportedError
-from s2sad.frontend import containers, control, forms, names, statements
+from s2sad.frontend import containers, control, forms, models, names, statements
 from s2sad.frontend.inputs import is_prelude
 from s2sad.frontend.source import FunctionSource, SourceUnavailable, function_source
 from s2sad.frontend.state import Frame, PathEnded, Restart, Store, fail, here, refuse, trace, within
@@ -127,7 +127,8 @@ def _bind(
 def call(function: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
     callee, current = _resolve(function), trace()
     bound, key = _bind(function, callee, args, keywords), id(callee.node)
-    if is_prelude(callee.owner.target) or key in current.facts.inlined:
+    target = callee.owner.target
+    if is_prelude(target) or models.is_layer_code(target) or key in current.facts.inlined:
         return _inline(callee, bound)
     if key in current.facts.outlined:
         return _call_outlined(callee, bound)

@@ -113,6 +113,7 @@ class Inputs:
     aliases: set[Var] = field(default_factory=set)  # derivatives' parameters that stand for inputs
     varied: set[Hashable] = field(default_factory=set)  # keys of inputs that are differentiated
     _seen: dict[Hashable, Any] = field(default_factory=dict)
+    new_parameters: set[Var] = field(default_factory=set)  # what `nn.Parameter` has made here
     _taken: dict[Hashable, Any] = field(default_factory=dict)
     loops_around: dict[Hashable, int] = field(default_factory=dict)  # how many, by container's site
     made_at: dict[Ref, Hashable] = field(default_factory=dict)  # the sites of dicts and instances

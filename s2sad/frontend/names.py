@@ -11,7 +11,7 @@ from typing import Any
 import gast
 
 from s2sad.errors import UnsupportedError
-from s2sad.frontend import calls, control, forms, outside
+from s2sad.frontend import calls, control, forms, models, outside
 from s2sad.frontend.inputs import is_prelude
 from s2sad.frontend.state import fail, refuse, require, trace
 from s2sad.frontend.values import UNDEFINED, Choice, Derived, External, Origin, Scope
@@ -179,4 +179,5 @@ def keep_constant(name: str, value: Any) -> None:
 def set_state(slot: Hashable, value: Any) -> None:
     if outside.is_local_function(value):
         refuse("a function made here cannot be stored outside")
+    models.keep_local(value)
     trace().store[slot] = value
