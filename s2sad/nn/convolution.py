@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from s2sad.hints import setting
-from s2sad.nn.windows import Size, batched, padded, per_axis, spans, tap_slices, window_counts
+from s2sad.nn.windows import Size, padded, per_axis, spans, tap_slices, window_counts
 
 
 def margins_for(padding: Any, kernel: Any, stride: Any, dilation: Any) -> Any:
@@ -65,7 +65,7 @@ def convolve(
 ) -> Any:
     groups = setting(groups)
     _check_operands(input, weight, rank, groups)
-    x, kernel = batched(input, rank), weight.shape[2:]
+    x, kernel = input if input.ndim == weight.ndim else input[None], weight.shape[2:]
     batch, channels = x.shape[:2]
     if channels != weight.shape[1] * groups:
         raise ValueError(
@@ -105,7 +105,7 @@ def convolve_transposed(
 ) -> Any:
     groups = setting(groups)
     _check_operands(input, weight, rank, groups)
-    x, kernel = batched(input, rank), weight.shape[2:]
+    x, kernel = input if input.ndim == weight.ndim else input[None], weight.shape[2:]
     batch, counts = len(x), x.shape[2:]
     if x.shape[1] != len(weight):
         raise ValueError(

@@ -6,39 +6,56 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.nn.windows import Size, batched, padded, per_axis, spans, tap_position, tap_slices
+from s2sad.nn.windows import Size, padded, per_axis, spans, tap_position, tap_slices, window_counts
 
 
 class _Windows:
-    """Where the windows of a pooling lie."""
+    """The windows of a pooling, over all the planes of the input as one stack."""
 
     def __init__(
-        self, input: Any, kernel: Any, stride: Any, padding: Any, dilation: Any, ceil_mode: Any
+        self,
+        input: Any,
+        kernel: Any,
+        stride: Any,
+        padding: Any,
+        dilation: Any,
+        ceil_mode: Any,
+        fill: Any,
     ) -> None:
+        if input.ndim not in (3, 4):
+            raise ValueError(f"expected an input with 3 or 4 axes, got shape {input.shape}")
         self.kernel = per_axis(kernel, 2, "kernel_size", 1)
         self.stride = self.kernel if stride is None else per_axis(stride, 2, "stride", 1)
         self.padding = per_axis(padding, 2, "padding", 0)
         self.dilation = per_axis(dilation, 2, "dilation", 1)
-        self.taps = self.kernel[0] * self.kernel[1]
-        self.counts: list[Any] = []
-        self.margins: list[Any] = []
+        margins = []
         for axis, span in enumerate(spans(self.kernel, self.dilation)):
             length, step, pad = input.shape[axis - 2], self.stride[axis], self.padding[axis]
-            if 2 * pad > span:
-                raise ValueError(f"padding {pad} is more than half of a window of {span}")
-            count, after = (length + 2 * pad - span) // step + 1, pad
-            if ceil_mode:  # a window may hang over the end, but not start in the padding there
-                count = min(length + 2 * pad - span + step - 1, length + pad - 1) // step + 1
-                after = max(pad, (count - 1) * step + span - length - pad)
-            if count < 1:
-                raise ValueError(
-                    f"an input of shape {input.shape} is too small for a kernel of {self.kernel}"
-                )
-            self.counts.append(count)
-            self.margins.append((pad, after))
+            if pad > self.kernel[axis] // 2:
+                raise ValueError(f"padding {self.padding} is over half the kernel {self.kernel}")
+            after = pad
+            if ceil_mode:  # the last window may hang over the end, but not start beyond the input
+                last = min(length + 2 * pad - span + step - 1, length + pad - 1) // step * step
+                after = max(pad, last + span - length - pad) if last >= 0 else pad
+            margins.append((pad, after))
+        planes = (
+            input
+            if input.ndim == 3
+            else input.reshape(len(input) * input.shape[1], *input.shape[2:])
+        )
+        self.planes = padded(planes, margins, fill)
+        self.counts = window_counts(self.planes, self.kernel, self.stride, self.dilation)
+        if min(self.counts) < 1:
+            raise ValueError(
+                f"an input of shape {input.shape} is too small for a kernel of {self.kernel}"
+            )
+        self.stack_shape = (len(planes), *self.counts)
+        self.output_shape = (*input.shape[:-2], *self.counts)
+        # Read off the input, since a loop of known length is unrolled, and slow to compile.
+        self.taps = self.kernel[0] * self.kernel[1] * min(len(planes), 1)
 
     def at(self, tap: Any) -> Any:
-        return tap_slices(tap, self.kernel, self.stride, self.dilation, self.counts)
+        return self.planes[tap_slices(tap, self.kernel, self.stride, self.dilation, self.counts)]
 
     def starts(self, axis: int) -> Any:
         """Where each window starts in the input; negative in the padding."""
@@ -58,22 +75,22 @@ def max_pool2d(
 
     With `return_indices`, also where each was found: `row * width + column`.
     """
-    x = batched(input, 2)
-    windows = _Windows(input, kernel_size, stride, padding, dilation, ceil_mode)
-    x = padded(x, windows.margins, -np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min)
-    best = x[windows.at(0)].copy()
-    winner = np.zeros(best.shape, np.int64) if return_indices else None
-    for tap in range(1, windows.taps):
-        entry = x[windows.at(tap)]
+    lowest = -np.inf if input.dtype.kind == "f" else np.iinfo(input.dtype).min
+    windows = _Windows(input, kernel_size, stride, padding, dilation, ceil_mode, lowest)
+    best = np.full(windows.stack_shape, lowest, input.dtype)
+    winner = np.zeros(windows.stack_shape, np.int64) if return_indices else None
+    for tap in range(windows.taps):
+        entry = np.broadcast_to(
+            windows.at(tap), windows.stack_shape
+        )  # tells the compiler its shape
         wins = (entry > best) | (entry != entry)
         best = np.where(wins, entry, best)
         if winner is not None:
             winner = np.where(wins, tap, winner)
-    is_batched = input.ndim == 4
+    output = best.reshape(windows.output_shape)
     if winner is None:
-        return best if is_batched else best[0]
-    indices = _flat_indices(winner, windows, input.shape[-1])
-    return (best, indices) if is_batched else (best[0], indices[0])
+        return output
+    return output, _flat_indices(winner, windows, input.shape[-1]).reshape(output.shape)
 
 
 def _flat_indices(winner: Any, windows: _Windows, width: Any) -> Any:
@@ -95,12 +112,10 @@ def avg_pool2d(
     divisor_override: int | None = None,
 ) -> Any:
     """The mean of each window."""
-    x = batched(input, 2)
-    windows = _Windows(input, kernel_size, stride, padding, 1, ceil_mode)
-    x = padded(x, windows.margins, 0)
-    total = np.zeros((*x.shape[:2], *windows.counts), np.result_type(x.dtype, 1.0))
+    windows = _Windows(input, kernel_size, stride, padding, 1, ceil_mode, 0)
+    total = np.zeros(windows.stack_shape, np.result_type(input.dtype, 1.0))
     for tap in range(windows.taps):
-        total += x[windows.at(tap)]
+        total += windows.at(tap)
     if divisor_override is None:
         sizes = []
         for axis in (0, 1):
@@ -112,4 +127,4 @@ def avg_pool2d(
         raise ValueError("divisor_override cannot be 0")
     else:
         mean = total / divisor_override
-    return mean if input.ndim == 4 else mean[0]
+    return mean.reshape(windows.output_shape)

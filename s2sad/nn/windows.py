@@ -28,15 +28,6 @@ def per_axis(given: Any, rank: int, name: str, least: int) -> Any:
     return values
 
 
-def batched(input: Any, rank: int) -> Any:
-    """`input` with a batch axis, which PyTorch lets the caller leave out."""
-    if input.ndim not in (rank + 1, rank + 2):
-        raise ValueError(
-            f"expected an input with {rank + 1} or {rank + 2} axes, got shape {input.shape}"
-        )
-    return input if input.ndim == rank + 2 else input[None]
-
-
 def spans(kernel: Any, dilation: Any) -> Any:
     """How far the window reaches along each axis."""
     return [d * (k - 1) + 1 for k, d in zip(kernel, dilation, strict=True)]
@@ -46,14 +37,19 @@ def padded(x: Any, margins: Any, fill: Any) -> Any:
     """`margins` has a pair (before, after) for each spatial axis."""
     if sum([before + after for before, after in margins]) == 0:
         return x
-    return np.pad(x, [(0, 0), (0, 0), *margins], constant_values=fill)
+    rank = len(margins)
+    rows = list(zip(x.shape[-rank:], margins, strict=True))
+    shape = (*x.shape[:-rank], *[before + length + after for length, (before, after) in rows])
+    frame = np.zeros(shape, x.dtype) if fill == 0 else np.full(shape, fill, x.dtype)
+    frame[(..., *[slice(before, before + length) for length, (before, _) in rows])] = x
+    return frame
 
 
 def window_counts(x: Any, kernel: Any, stride: Any, dilation: Any) -> Any:
     """How many places the window has along each spatial axis of `x`, which is padded already."""
-    rows = zip(x.shape[2:], spans(kernel, dilation), stride, strict=True)
+    rows = zip(x.shape[-len(kernel) :], spans(kernel, dilation), stride, strict=True)
     starts = [slice(0, max(length - span + 1, 0), step) for length, span, step in rows]
-    return x[(..., *starts)].shape[2:]
+    return x[(..., *starts)].shape[-len(kernel) :]
 
 
 def tap_position(tap: Any, kernel: Any) -> Any:
