@@ -14,14 +14,15 @@ class Parameter(np.ndarray[Any, Any]):
     """A copy of `array` that `Module.parameters` lists. Arithmetic on it gives plain arrays."""
 
     requires_grad: bool
-    __array_priority__ = -1.0  # so that `np.dot` and its kin give plain arrays too
+    # NumPy gives this class to views, to `zeros_like` and to more; those are not parameters.
+    _is_listed = False
 
     def __new__(cls, array: Any, requires_grad: bool = True) -> Self:
         given = np.asarray(array)
         if requires_grad and given.dtype.kind not in "fc":
             raise TypeError(f"a trainable parameter must hold floats, not {given.dtype}")
         made = super().__new__(cls, given.shape, given.dtype)
-        made[...], made.requires_grad = given, requires_grad
+        made[...], made.requires_grad, made._is_listed = given, requires_grad, True
         return made
 
     def __array_finalize__(self, source: Any) -> None:
@@ -32,8 +33,26 @@ class Parameter(np.ndarray[Any, Any]):
             return self
         return np.asarray(array)[()] if return_scalar else np.asarray(array)
 
+    def _successor(self, made: Any) -> Any:
+        if isinstance(made, Parameter):
+            made._is_listed = self._is_listed
+        return made
+
+    def copy(self, order: Any = "C") -> Any:
+        return self._successor(super().copy(order))
+
+    def astype(self, *args: Any, **keywords: Any) -> Any:
+        return self._successor(super().astype(*args, **keywords))
+
+    def __copy__(self) -> Any:
+        return self.copy("K")
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        return self.copy("K")
+
     def __reduce_ex__(self, protocol: Any) -> Any:
-        return type(self), (np.asarray(self), self.requires_grad)
+        plain = np.asarray(self)
+        return (type(self), (plain, self.requires_grad)) if self._is_listed else plain.__reduce__()
 
 
 def _walk(thing: Any, seen: set[int]) -> Iterator[Any]:
@@ -52,7 +71,7 @@ def _modules(root: Module) -> tuple[Module, ...]:
 
 def _parameters(root: Module) -> tuple[Parameter, ...]:
     found = (thing for thing in _walk(root, set()) if isinstance(thing, Parameter))
-    return tuple(p for p in found if not isinstance(p.base, Parameter))  # a view is not its own
+    return tuple(p for p in found if p._is_listed)
 
 
 def _trainable_parameters(root: Module) -> tuple[Parameter, ...]:

@@ -10,7 +10,7 @@ from s2sad.nn.windows import Size, padded, per_axis, spans, tap_position, tap_sl
 
 
 class _Windows:
-    """The windows of a pooling, over all the planes of the input as one stack."""
+    """The windows of a pooling. `entries` has a column for each, and a row for each tap."""
 
     def __init__(
         self,
@@ -43,19 +43,21 @@ class _Windows:
             if input.ndim == 3
             else input.reshape(len(input) * input.shape[1], *input.shape[2:])
         )
-        self.planes = padded(planes, margins, fill)
-        self.counts = window_counts(self.planes, self.kernel, self.stride, self.dilation)
+        planes = padded(planes, margins, fill)
+        self.counts = window_counts(planes, self.kernel, self.stride, self.dilation)
         if min(self.counts) < 1:
             raise ValueError(
                 f"an input of shape {input.shape} is too small for a kernel of {self.kernel}"
             )
-        self.stack_shape = (len(planes), *self.counts)
+        # The compiler would unroll a loop whose length it knows, and take longer for no gain.
+        taps = self.kernel[0] * self.kernel[1] * min(len(planes), 1)
+        entries = np.empty((taps, len(planes), *self.counts), input.dtype)
+        for tap in range(taps):
+            entries[tap] = planes[
+                tap_slices(tap, self.kernel, self.stride, self.dilation, self.counts)
+            ]
+        self.entries = entries.reshape(taps, len(planes) * self.counts[0] * self.counts[1])
         self.output_shape = (*input.shape[:-2], *self.counts)
-        # Read off the input, since a loop of known length is unrolled, and slow to compile.
-        self.taps = self.kernel[0] * self.kernel[1] * min(len(planes), 1)
-
-    def at(self, tap: Any) -> Any:
-        return self.planes[tap_slices(tap, self.kernel, self.stride, self.dilation, self.counts)]
 
     def starts(self, axis: int) -> Any:
         """Where each window starts in the input; negative in the padding."""
@@ -77,12 +79,10 @@ def max_pool2d(
     """
     lowest = -np.inf if input.dtype.kind == "f" else np.iinfo(input.dtype).min
     windows = _Windows(input, kernel_size, stride, padding, dilation, ceil_mode, lowest)
-    best = np.full(windows.stack_shape, lowest, input.dtype)
-    winner = np.zeros(windows.stack_shape, np.int64) if return_indices else None
-    for tap in range(windows.taps):
-        entry = np.broadcast_to(
-            windows.at(tap), windows.stack_shape
-        )  # tells the compiler its shape
+    size = windows.entries.shape[1]
+    best = np.full(size, lowest, input.dtype)
+    winner = np.zeros(size, np.int64) if return_indices else None
+    for tap, entry in enumerate(windows.entries):
         wins = (entry > best) | (entry != entry)
         best = np.where(wins, entry, best)
         if winner is not None:
@@ -90,7 +90,7 @@ def max_pool2d(
     output = best.reshape(windows.output_shape)
     if winner is None:
         return output
-    return output, _flat_indices(winner, windows, input.shape[-1]).reshape(output.shape)
+    return output, _flat_indices(winner.reshape(output.shape), windows, input.shape[-1])
 
 
 def _flat_indices(winner: Any, windows: _Windows, width: Any) -> Any:
@@ -113,18 +113,15 @@ def avg_pool2d(
 ) -> Any:
     """The mean of each window."""
     windows = _Windows(input, kernel_size, stride, padding, 1, ceil_mode, 0)
-    total = np.zeros(windows.stack_shape, np.result_type(input.dtype, 1.0))
-    for tap in range(windows.taps):
-        total += windows.at(tap)
+    total = np.sum(windows.entries, 0, np.result_type(input.dtype, 1.0))
+    total = total.reshape(windows.output_shape)
     if divisor_override is None:
         sizes = []
         for axis in (0, 1):
             starts, counted = windows.starts(axis), windows.padding[axis] * count_include_pad
             stops = np.minimum(starts + windows.kernel[axis], input.shape[axis - 2] + counted)
             sizes.append((stops - np.maximum(starts, -counted)).astype(total.dtype))
-        mean = total / (sizes[0][:, None] * sizes[1])
-    elif divisor_override == 0:
+        return total / (sizes[0][:, None] * sizes[1])
+    if divisor_override == 0:
         raise ValueError("divisor_override cannot be 0")
-    else:
-        mean = total / divisor_override
-    return mean.reshape(windows.output_shape)
+    return total / divisor_override
