@@ -57,7 +57,8 @@ def test_a_loss_may_list_parameters_and_make_modules():
 
     def loss():
         head = nn.Sequential(nn.Linear(1, 2, rng=np.random.default_rng(1)), nn.Sigmoid())
-        return np.sum(head(net(X))) + sum(np.sum(p * p) for p in net.parameters())
+        decayed = [p for p in net.parameters() if isinstance(p, nn.Parameter) and p.requires_grad]
+        return np.sum(head(net(X))) + sum(np.sum(p * p) for p in decayed)
 
     value, gradients = by_parameters(loss, net)()
     assert value == pytest.approx(loss())

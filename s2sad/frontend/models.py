@@ -23,6 +23,23 @@ def _example(value: Any) -> Any:
     return next((p.example for p in trace().inputs.parameters if p.var is value), None)
 
 
+def parameter_class(value: Any) -> type | None:
+    """The class of `value`, if it is an `nn.Parameter` from outside."""
+    current = trace()
+    while v.is_array(value) and value in current.inputs.aliases:
+        value = current.sources[value][0]
+    cls = type(_example(value)) if v.is_array(value) else None
+    return cls if hasattr(cls, "requires_grad") else None
+
+
+def added_attribute(value: Any, name: str) -> Any:
+    """What a subclass adds to an array from outside, such as `requires_grad`."""
+    inputs, example = trace().inputs, _example(value)
+    if name not in getattr(example, "__dict__", ()):
+        return v.UNDEFINED
+    return inputs.take(getattr(example, name), inputs.child(inputs.origins[value], "attr", name))
+
+
 def _setting(value: Any) -> Any:
     inputs = trace().inputs
     if type(value) is tuple:
@@ -54,7 +71,10 @@ def _looked_up(query: Any, thing: Any) -> Any:
     elif isinstance(thing, Var) and thing in inputs.origins:
         origin, target = inputs.origins[thing], _example(thing)
     else:
-        refuse("only a module or parameter from outside the function can be asked this")
+        refuse(
+            "the parts of a module made here, or of a dataclass argument, cannot be listed",
+            "name its attributes instead",
+        )
     for slot, value in current.store.items() if isinstance(thing, v.External) else ():
         is_outside = slot in current.holders or (isinstance(slot, v.Ref) and slot.origin)
         if is_outside and _may_hold_parameters((value, current.base.get(slot))):

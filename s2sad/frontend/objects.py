@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend import calls, containers, control, iteration, names, outside, texts
+from s2sad.frontend import calls, containers, control, iteration, models, names, outside, texts
 from s2sad.frontend import values as v
 from s2sad.frontend.inputs import is_library
 from s2sad.frontend.registry import ATTRIBUTES, METHODS, native
@@ -284,7 +284,7 @@ def _lookup(value: Any, cls: type, name: str) -> Any:
     if isinstance(value, v.Range) and name in ("start", "stop", "step"):
         return getattr(value, name)
     if not hasattr(cls, name):
-        return v.UNDEFINED
+        return models.added_attribute(value, name)
     if isinstance(value, v.Ref | v.GrowingList) or cls is list:
         refuse(f"the method `{name}` of a {cls.__name__} is not supported")
     if callable(getattr(cls, name)):

@@ -131,7 +131,7 @@ def convolve_transposed(
         x.swapaxes(0, 1).copy().reshape(groups, inner, batch * math.prod(counts)),
         groups,
     ).reshape(channels, taps, batch, *counts)
-    output = np.zeros((channels, batch, *lengths), columns.dtype)
+    output: Any = np.zeros((channels, batch, *lengths), columns.dtype)
     for tap in range(taps):
         output[tap_slices(tap, kernel, stride, dilation, counts)] += columns[:, tap]
     kept = [slice(p, length - p) for p, length in zip(padding, lengths, strict=True)]

@@ -13,7 +13,7 @@ from s2sad.hints import looked_up
 class Parameter(np.ndarray[Any, Any]):
     """A copy of `array` that `Module.parameters` lists. Arithmetic on it gives plain arrays."""
 
-    requires_grad: bool
+    requires_grad = True
     # NumPy gives this class to views, to `zeros_like` and to more; those are not parameters.
     _is_listed = False
 

@@ -40,7 +40,7 @@ def padded(x: Any, margins: Any, fill: Any) -> Any:
     rank = len(margins)
     rows = list(zip(x.shape[-rank:], margins, strict=True))
     shape = (*x.shape[:-rank], *[before + length + after for length, (before, after) in rows])
-    frame = np.zeros(shape, x.dtype) if fill == 0 else np.full(shape, fill, x.dtype)
+    frame: Any = np.zeros(shape, x.dtype) if fill == 0 else np.full(shape, fill, x.dtype)
     frame[(..., *[slice(before, before + length) for length, (before, _) in rows])] = x
     return frame
 

@@ -19,6 +19,7 @@ from s2sad.frontend import (
     demands,
     derivatives,
     iteration,
+    models,
     objects,
     outside,
     subscripts,
@@ -265,7 +266,7 @@ def reduce(function: Any, iterable: Any, /, *initial: Any) -> Any:
 @implements(isinstance)
 @native
 def is_instance(value: Any, classes: Any, /) -> Any:
-    answer = computed(issubclass, type_of(value), classes)
+    answer = computed(issubclass, models.parameter_class(value) or type_of(value), classes)
     if isinstance(value, frozenset) and answer != issubclass(set, classes):
         refuse("a set cannot be told from a frozenset here")
     return answer
@@ -294,7 +295,7 @@ def get_attribute(value: Any, name: Any, /, *default: Any) -> Any:
 @native
 def has_attribute(value: Any, name: Any, /) -> Any:
     if v.is_numeric(value) or containers.is_sequence(value):
-        return hasattr(objects.type_of_value(value), name)
+        return hasattr(models.parameter_class(value) or objects.type_of_value(value), name)
     found = get_attribute(value, name, v.UNDEFINED)
     return containers.if_present(found, lambda _: True, lambda: False)
 
