@@ -12,6 +12,9 @@ def pytest_addoption(parser):
     parser.addoption(
         "--compile-all", action="store_true", help="run every case with Numba, not a spread"
     )
+    parser.addoption(
+        "--interpret", action="store_true", help="run Numba source as plain Python, uncompiled"
+    )
 
 
 def pytest_configure(config):
@@ -20,6 +23,10 @@ def pytest_configure(config):
     config.add_cleanup(cache.cleanup)
     os.environ["S2SAD_CACHE_DIR"] = cache.name
     os.environ["S2SAD_VERIFY"] = "1"  # the compiler verifies its IR after each pass
+    if config.getoption("interpret"):
+        from tests.generated.interpreted import interpret_kernels
+
+        interpret_kernels()
 
 
 @pytest.fixture(params=["numpy", "numba"])

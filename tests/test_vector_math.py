@@ -29,22 +29,22 @@ LIMIT = copied("VECTOR_TRIG_LIMIT")["VECTOR_TRIG_LIMIT"]
 @functools.cache
 def kernel():
     """One loop that calls every function, each copied alone with only what it needs."""
-    exp, expm1, tanh, log, log1p, sin, cos, is_large = (
-        copied(name)[name] for name in (*(f"vector_{name}" for name in NAMES), "is_large_angle")
+    exp, expm1, tanh, log, log1p, sin, cos = (
+        copied(f"vector_{name}")[f"vector_{name}"] for name in NAMES
     )
 
     @numba.njit
-    def apply(x, a, b, c, d, e, f, g, large):
+    def apply(x, a, b, c, d, e, f, g):
         for i in range(x.size):
             v = x[i]
             a[i], b[i], c[i], d[i], e[i] = exp(v), expm1(v), tanh(v), log(v), log1p(v)
-            f[i], g[i], large[i] = sin(v), cos(v), is_large(v)
+            f[i], g[i] = sin(v), cos(v)
 
     return apply
 
 
 def evaluate(name, x):
-    results = {key: np.empty_like(x) for key in (*NAMES, "is_large_angle")}
+    results = {key: np.empty_like(x) for key in NAMES}
     kernel()(x, *results.values())
     return results[name]
 
@@ -71,7 +71,6 @@ def samples(name, dtype, count=COUNT):
         quarter_turn = 2 * np.arctan(np.longdouble(1))
         parts.append(with_neighbours(np.arange(1, LIMIT / quarter_turn) * quarter_turn, dtype))
     x = np.concatenate(parts).astype(dtype)
-    x = x[np.abs(x) <= LIMIT] if name in ("sin", "cos") else x
     return x if name == "log" else np.concatenate([x, -x])
 
 
@@ -113,12 +112,6 @@ def test_special_values_are_those_of_numpy(name, dtype):
 @pytest.mark.parametrize("name", ["tanh", "sin", "cos"])
 def test_bounded_functions_stay_within_one(name, dtype):
     assert np.abs(evaluate(name, samples(name, dtype))).max() == 1
-
-
-@each_type
-def test_large_angles_are_finite_and_beyond_the_limit(dtype):
-    x = np.array([0, LIMIT, np.inf, np.nan, LIMIT + 0.01, np.finfo(dtype).max], dtype)
-    assert evaluate("is_large_angle", np.concatenate([x, -x])).tolist() == [0, 0, 0, 0, 1, 1] * 2
 
 
 @each_type

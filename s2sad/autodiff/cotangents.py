@@ -6,13 +6,15 @@ inside a nested block: then it gets a shadow, and a view's shadow is the same vi
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from s2sad.autodiff.activity import Activity
 from s2sad.autodiff.mirror import derivative_name
 from s2sad.autodiff.twins import Twins
+from s2sad.autodiff.undo import replaced_by
 from s2sad.ir import builder as b
-from s2sad.ir.aliases import root
+from s2sad.ir.aliases import AliasClass, root
 from s2sad.ir.nodes import Block, Op, Value, Var
 from s2sad.ir.shapes import Shape
 from s2sad.primitives import arrays, reductions, writes
@@ -31,7 +33,10 @@ class Frame:
 class Cotangents:
     """Implements `Adjoint`, for the operation `current`."""
 
-    def __init__(self, activity: Activity, twins: Twins, at_risk: set[Op]) -> None:
+    def __init__(
+        self, activity: Activity, twins: Twins, at_risk: set[Op], restored: set[AliasClass]
+    ) -> None:
+        self.restored = restored
         self.activity, self.memory, self.twins, self.at_risk = (
             activity,
             activity.memory,
@@ -62,10 +67,23 @@ class Cotangents:
         op = self.current
         if not value.type.is_array or not self.memory.written_after(value, op):
             return value
+        if self.memory.of(value) in self.restored:
+            return value
+        return self._snapshot(value, lambda: arrays.copy(value))
+
+    def undo(self, write: Op) -> None:
+        """Put back what `write` has replaced, if its array is one that is restored."""
+        target = write.args[0]
+        if self.memory.of(target) in self.restored:
+            old = self._snapshot(target, lambda: replaced_by(write))
+            b.emit(write.prim, [target, old, *write.args[2:]], {"add": False})
+
+    def _snapshot(self, value: Value, take: Callable[[], Value]) -> Value:
+        op = self.current
         if (op, value) not in self._snapshots:
             with b.at(b.Scope(Block())) as block, b.located(op.loc):
                 name = getattr(value, "name", None)
-                b.named(arrays.copy(value), name and f"old_{name}")
+                b.named(take(), name and f"old_{name}")
             self._snapshots[op, value] = block.ops[0]
         return self._snapshots[op, value].result
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 from s2sad.autodiff.min_cut import values_to_save
 from s2sad.ir import builder as b
-from s2sad.ir.aliases import Memory
+from s2sad.ir.aliases import AliasClass, Memory, root
 from s2sad.ir.nodes import Block, Function, Op, Value, Var
 from s2sad.ir.shapes import variables_in
 from s2sad.primitives import arrays, lists, writes
@@ -27,22 +27,34 @@ class Sweep:
     parent: Sweep | None
     # Forward variables for which the reverse block has parameters of its own.
     in_reach: dict[Var, Value] = field(default_factory=dict)
+    is_merged: bool = False  # the reverse now follows the forward, in the same block
 
-    def owners(self) -> Iterator[Op | Function]:
+    def outwards(self) -> Iterator[Sweep]:
+        """This sweep and those around it, up to one whose two halves share a block."""
         sweep: Sweep | None = self
         while sweep is not None:
-            yield sweep.owner
-            sweep = sweep.parent
+            yield sweep
+            sweep = None if sweep.is_merged else sweep.parent
 
 
-def keep_residuals(entry: Function, sweeps: list[Sweep], memory: Memory, preallocate: bool) -> None:
-    """`sweeps` lists inner blocks before those around them."""
+def keep_residuals(
+    entry: Function, sweeps: list[Sweep], memory: Memory, undone: set[AliasClass], preallocate: bool
+) -> list[Value]:
+    """`sweeps` lists inner blocks before those around them. Returns the tapes."""
     alive = {block for function in entry.reachable() for block in function.body.blocks()}
     shared: dict[Hashable, Value] = {}
     for sweep in sweeps:
         if sweep.reverse in alive:
             with b.located(None):
-                _Keeper(entry, sweep, memory, preallocate, shared).run()
+                _Keeper(entry, sweep, memory, undone, preallocate, shared).run()
+    return list(shared.values())
+
+
+def _range_of(loop: Op) -> tuple[Value, Value]:
+    """A range that holds every index of `loop`."""
+    if loop.attrs["mark"] == "lanes":
+        return b.as_value(0), b.as_value(int(loop.args[1].bounds[1]))
+    return loop.args[0], loop.args[1]
 
 
 class _Keeper:
@@ -51,14 +63,18 @@ class _Keeper:
         entry: Function,
         sweep: Sweep,
         memory: Memory,
+        undone: set[AliasClass],
         preallocate: bool,
         tapes: dict[Hashable, Value],
     ) -> None:
-        self.tapes = tapes
+        self.tapes, self.undone = tapes, undone
         self.entry, self.sweep, self.memory, self.preallocate = entry, sweep, memory, preallocate
         self.local = set(sweep.forward.defined()) - sweep.in_reach.keys()
         self.restored: dict[Var, Value] = dict(sweep.in_reach)
-        *self.regions, self.function = sweep.owners()
+        *inner, outermost = sweep.outwards()
+        self.regions = [s.owner for s in inner if isinstance(s.owner, Op)]
+        self.top = outermost.forward
+        self.in_callee = not outermost.is_merged and outermost.owner is not entry
 
     def run(self) -> None:
         forward, reverse = self.sweep.forward, self.sweep.reverse
@@ -95,9 +111,15 @@ class _Keeper:
         read = op.prim.reads(op)
         if read and not self.memory.knows(op):
             return None  # a snapshot
-        if any(self.memory.written_after(value, op) for value in read):
+        if any(self._is_lost(value, op) for value in read):
             return None
         return [arg for arg in op.args if isinstance(arg, Var) and arg in self.local]
+
+    def _is_lost(self, array: Value, reader: Op) -> bool:
+        """Whether `array` will not be as `reader` saw it, when the reverse block starts."""
+        if self.memory.of(array) in self.undone:
+            return self.memory.written_between(array, reader, self.sweep.forward)
+        return self.memory.written_after(array, reader)
 
     def _recomputed(self, needed: list[Var]) -> set[Var]:
         wanted: set[Var] = set()
@@ -111,7 +133,7 @@ class _Keeper:
 
     def _export(self, var: Var) -> bool:
         """A branch that runs at most once hands a number on as one more result."""
-        once = self.function is self.entry and all(r.name == "if" for r in self.regions)
+        once = not self.in_callee and all(r.name == "if" for r in self.regions)
         if not once or not var.type.is_scalar:
             return False
         owner = self.sweep.owner
@@ -123,30 +145,41 @@ class _Keeper:
 
     def _store(self, var: Var) -> bool:
         """Loops whose lengths are known beforehand save into one array, at their indexes."""
-        loops = [region for region in reversed(self.regions) if isinstance(region, Op)]
+        loops = self.regions[::-1]
         plain = all(
             op.name == "for" and op.attrs["until"] is None and op.attrs["step"] == 1 for op in loops
         )
-        if not (self.preallocate and plain and self.function is self.entry and self._is_data(var)):
+        is_final = self._is_data(var)
+        if (
+            not self.preallocate
+            or not plain
+            or self.in_callee
+            or not (is_final or self._is_own(var))
+        ):
             return False
-        top = self.entry.body
+        top = self.top
         position = top.ops.index(loops[0])
-        ready = set(Block(top.params, top.ops[:position]).defined())
-        limits = [v for op in loops for v in op.args[:2] if isinstance(v, Var)]
-        if not ready.issuperset([*limits, *variables_in(var.shape)]):
+        varying = {v for block in loops[0].body.blocks() for v in block.defined()}
+        ranges = list(map(_range_of, loops))
+        limits = [v for pair in ranges for v in pair if isinstance(v, Var)]
+        if not varying.isdisjoint([*limits, *variables_in(var.shape)]):
             return False
-        with b.at(b.Scope(Block())) as setup:
-            lengths = [*(op.args[1] - op.args[0] for op in loops), *b.dims(var)]
+        with b.at(b.Scope(Block())) as setup, b.located(loops[0].loc):
+            lengths = [*(stop - start for start, stop in ranges), *b.dims(var)]
             lengths = [maximum(length, 0) for length in lengths]
-            tape = arrays.allocate(*lengths, dtype=var.type.dtype, zeroed=False)
+            tape = arrays.allocate(*lengths, dtype=var.type.dtype, zeroed=False, saved=True)
             b.named(tape, f"saved_{var.name or 'value'}")
         top.ops[position:position] = setup.ops
 
         def index() -> list[Value]:
-            return [op.body.params[0] - op.args[0] for op in loops]
+            return [op.body.params[0] - start for op, (start, _) in zip(loops, ranges, strict=True)]
 
         if var.type.is_array:
-            self._save([var], lambda: writes.assign(arrays.view(tape, index()), var, add=False))
+            self._save(
+                [var],
+                lambda: writes.assign(arrays.view(tape, index()), var, add=False),
+                last=not is_final,
+            )
             again = arrays.reshape(arrays.view(tape, index()), *b.dims(var))
         else:
             self._save([var], lambda: writes.store(tape, var, *index(), add=False))
@@ -154,11 +187,11 @@ class _Keeper:
         self.restored[var] = b.named(again, var.name)
         return True
 
-    def _save(self, saved: list[Var], emit: Callable[[], object]) -> None:
+    def _save(self, saved: list[Var], emit: Callable[[], object], last: bool = False) -> None:
         """Save as soon as the values exist; in a callee last, after the records of its calls."""
         ops = self.sweep.forward.ops
         ready = [k + 1 for k, op in enumerate(ops) if any(var.op is op for var in saved)]
-        position = max(ready, default=0) if self.function is self.entry else len(ops)
+        position = len(ops) if last or self.in_callee else max(ready, default=0)
         with b.at(b.Scope(Block())) as saving:
             emit()
         ops[position:position] = saving.ops
@@ -171,18 +204,23 @@ class _Keeper:
             return var.op is not None and var.op.name == "copy"  # a snapshot
         return not self.memory.is_written(var)
 
+    def _is_own(self, var: Var) -> bool:
+        """Whether `var` is an array that nothing can write once this block has run."""
+        known = var.type.is_array and self.memory.knows(var)
+        return known and root(var) in self.local and not self.memory.of(var).tangled
+
     def _tape(self, saved: list[Var]) -> None:
         if not saved:
             return
         # Callees push last and pop first, so those with records of one type can share a tape.
         fields = tuple(var.type for var in saved)
-        can_share = self.function is not self.entry and not any(of.in_memory for of in fields)
+        can_share = self.in_callee and not any(of.in_memory for of in fields)
         key = fields if can_share else self.sweep
         if key not in self.tapes:
             name = saved[0].name if len(saved) == 1 and not can_share else None
             with b.at(b.Scope(Block())) as setup:
                 self.tapes[key] = b.named(
-                    lists.new(fields=fields), f"saved_{name}" if name else "saved"
+                    lists.new(fields=fields, saved=True), f"saved_{name}" if name else "saved"
                 )
             self.entry.body.ops[:0] = setup.ops
         tape = self.tapes[key]

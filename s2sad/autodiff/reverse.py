@@ -12,10 +12,13 @@ from collections.abc import Iterator, Sequence
 
 from s2sad.autodiff.activity import Activity
 from s2sad.autodiff.cotangents import Cotangents, Frame
+from s2sad.autodiff.merging import localise_tapes, merge_sweeps
 from s2sad.autodiff.mirror import derivative_name
 from s2sad.autodiff.residuals import Sweep, keep_residuals
 from s2sad.autodiff.twins import Twins
+from s2sad.autodiff.undo import restored_arrays
 from s2sad.ir import builder as b
+from s2sad.ir.aliases import AliasClass
 from s2sad.ir.closures import close_over
 from s2sad.ir.liveness import remove_dead_code
 from s2sad.ir.nodes import Block, Const, Derivation, Function, Op, Value, Var
@@ -34,20 +37,24 @@ class _Backward:
     scalars: list[int]  # and returns the cotangents of these
 
 
-def reverse_mode(entry: Function, derivation: Derivation, preallocate: bool) -> None:
+def reverse_mode(entry: Function, derivation: Derivation, compiled: bool) -> None:
     activity = Activity(entry, derivation)
     at_risk = activity.cotangents_at_risk()
-    reverser = _Reverser(activity, at_risk)
+    restored = restored_arrays(activity) if compiled else set()
+    reverser = _Reverser(activity, at_risk, restored)
     reverser.entry(entry, derivation)
     for callee in reverser.backward:
         reverser.callee(callee)
     remove_dead_code(entry, keep_calls=True)
-    keep_residuals(entry, reverser.sweeps, activity.memory, preallocate)
+    if compiled:
+        merge_sweeps(entry, reverser.sweeps)
+    tapes = keep_residuals(entry, reverser.sweeps, activity.memory, restored, compiled)
     close_over(entry)
+    localise_tapes(entry, reverser.sweeps, tapes)
 
 
 class _Reverser:
-    def __init__(self, activity: Activity, at_risk: set[Op]) -> None:
+    def __init__(self, activity: Activity, at_risk: set[Op], restored: set[AliasClass]) -> None:
         self.activity = activity
         calls = activity.split_off_idle_calls()
         self.busy = {op for f in calls for op in f.body.walk() if activity.is_busy(op)}
@@ -61,7 +68,7 @@ class _Reverser:
         }
         self.backward = {f: self._declare(f, sites) for f, sites in list(calls.items())[1:]}
         self.twins = Twins(activity, calls)
-        self.adjoint = Cotangents(activity, self.twins, at_risk)
+        self.adjoint = Cotangents(activity, self.twins, at_risk, restored)
         self.sweeps: list[Sweep] = []
         self._open: list[Sweep] = []
 
@@ -155,6 +162,7 @@ class _Reverser:
             self.twins.reverse_list(op, numbers, adjoint)
         elif op.prim.writes:
             op.prim.transpose(op, adjoint.shadow(op.args[0]), adjoint)
+            adjoint.undo(op)
         else:
             cotangents = [adjoint.take(v) if adjoint.wants(v) else None for v in op.results]
             wanted = any(adjoint.wants(op.args[k]) for k in op.prim.differentiable(op))
@@ -253,7 +261,7 @@ class _Reverser:
             self._reverse_ops(op.body)
             block.results = [adjoint.take_or_zero(v) for v in primals]
         backwards = op.name == "for" and not op.attrs["reverse"]
-        finals = b.finish_for(start, stop, inits, block, step, backwards)
+        finals = b.finish_for(start, stop, inits, block, step, backwards, mark=op.attrs.get("mark"))
         adjoint.frame.pending.update(zip(outer, finals[len(chosen) :], strict=True))
         for position, final in zip(chosen, finals, strict=False):
             adjoint.add(op.inits[position], final)

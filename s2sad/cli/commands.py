@@ -31,6 +31,8 @@ def dump(options: argparse.Namespace) -> str:
             derivative = _derivative(function, options.wrt, options.mode)
             if options.stage == "ssa":
                 text = derivative.ir(*examples)
+            elif options.stage == "saved":
+                text = derivative.saved(*examples, backend=options.backend)
             else:
                 text = derivative.source(*examples, backend=options.backend)
         except S2sadError as error:

@@ -93,9 +93,9 @@ def _parser() -> argparse.ArgumentParser:
     )
     dump.add_argument(
         "--stage",
-        choices=["ssa", "source"],
+        choices=["ssa", "source", "saved"],
         default="source",
-        help="the SSA of the function, or the source of its derivative (the default)",
+        help="the function's SSA, its derivative's source (the default), or what that saves",
     )
     dump.add_argument(
         "--backend",

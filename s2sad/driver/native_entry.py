@@ -16,7 +16,7 @@ from s2sad.errors import UnsupportedError
 from s2sad.frontend.program import Program
 from s2sad.ir import templates
 
-_DEEPEST_RECURSION = 100_000
+_SETTINGS = {"recursion_limit": 100_000, "threads": 1}  # the caller may have threads of its own
 
 
 def native_entry(program: Program) -> Any:
@@ -59,7 +59,7 @@ def native_entry(program: Program) -> Any:
                 else f"np.ascontiguousarray({code}).ravel()"
             )
             args += [flat, *(f"{code}.shape[{axis}]" for axis in range(of.rank))]
-    args += [str(_DEEPEST_RECURSION)] * (len(kernel.signatures[0]) - len(args))
+    args += [str(_SETTINGS[name]) for name in generated.settings]
     targets, results = [], []
     for k, of in enumerate(program.entry.result_types):
         lengths = [f"_s2_r{k}_{axis}" for axis in range(of.rank if of.rank > 1 else 0)]

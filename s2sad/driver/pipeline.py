@@ -8,6 +8,7 @@ from typing import Any
 
 from s2sad.autodiff import differentiate
 from s2sad.emit.generate import Generated, numba_module, numpy_module
+from s2sad.emit.saved import describe_saved
 from s2sad.frontend.program import Program
 from s2sad.ir.aliases import Memory
 from s2sad.ir.liveness import remove_dead_code
@@ -15,16 +16,24 @@ from s2sad.ir.nodes import Derivation, Function
 from s2sad.ir.rewriter import clone
 from s2sad.ir.verifier import verify
 from s2sad.lowering.buffers import hoist_buffers
+from s2sad.lowering.check_groups import group_checks
 from s2sad.lowering.loops import lower_arrays, refuse_uncompilable
-from s2sad.lowering.products import expand_vector_products
+from s2sad.lowering.products import accumulate_products, expand_vector_products
 from s2sad.lowering.recursion import remove_recursion
+from s2sad.lowering.splitting import split_large_functions
+from s2sad.lowering.strength import expand_powers
+from s2sad.lowering.vectors import arrange_for_vectors
 from s2sad.optimize import copies
 from s2sad.optimize.bounds_checks import hoist_checks
+from s2sad.optimize.domains import unify_domains
 from s2sad.optimize.hoist import hoist_invariants
+from s2sad.optimize.known_lengths import learn_lengths
+from s2sad.optimize.limits import limit_tapes
 from s2sad.optimize.scalarize import scalarize
 from s2sad.optimize.simplify import simplify
 from s2sad.optimize.small_state import version_small_loops
-from s2sad.optimize.sweeps import merge_sweeps
+from s2sad.optimize.stencils import gather_stencils
+from s2sad.optimize.wavefronts import slant_recurrences
 from s2sad.optimize.zero_paths import skip_zero_paths
 
 Pass = Callable[[Function], Any]
@@ -77,10 +86,11 @@ def expand(primal: Function, derivation: Derivation, compiled: bool) -> tuple[Fu
     written = {k for k, param in enumerate(program.params) if memory.is_written(param)}
     program = optimize(_run(program, lambda p: copies.protect(p, derivation.private)))
     if compiled:
-        program = optimize(
-            _run(program, version_small_loops, clone, scalarize, remove_dead_code, scalarize)
-        )
-    program = _run(program, lambda p: differentiate(p, derivation, preallocate=compiled))
+        program = _run(program, learn_lengths, version_small_loops, clone, scalarize)
+        program = optimize(_run(program, remove_dead_code, scalarize))
+        program = _run(program, unify_domains, _hoist_freely, hoist_checks, slant_recurrences)
+        program = _run(program, simplify, remove_dead_code)
+    program = _run(program, lambda p: differentiate(p, derivation, compiled))
     program = _run(program, remove_dead_code, clone)
     for function in program.reachable():
         function.is_derived = True
@@ -91,23 +101,31 @@ def readable_ir(program: Program) -> Function:
     return optimize(_prepared(program.entry))
 
 
+def saved_values(program: Program, backend: str) -> str:
+    entry = optimize(_prepared(program.entry))
+    return describe_saved(entry if backend == "numpy" else _for_compiling(entry))
+
+
 def generate(program: Program, backend: str) -> Generated:
     entry = optimize(_prepared(program.entry))
     if backend == "numpy":
-        return numpy_module(_run(entry, copies.own_results), program.interface)
+        entry = _run(entry, copies.own_results, lambda p: limit_tapes(p, compiled=False))
+        return numpy_module(entry, program.interface)
     refuse_uncompilable(entry)
-    entry = optimize(_run(entry, scalarize, expand_vector_products, merge_sweeps))
-    entry = _run(
-        entry,
-        _hoist_freely,
-        skip_zero_paths,
-        hoist_checks,
-        simplify,
-        remove_dead_code,
-        copies.own_results,
-    )
-    flat = optimize(_run(entry, lower_arrays))
-    flat = _run(flat, hoist_buffers, _hoist_freely, hoist_buffers)
-    is_recursive = remove_recursion(flat)
+    entry = _for_compiling(entry)
+    return numba_module(_as_loops(entry), entry, program.interface)
+
+
+def _for_compiling(entry: Function) -> Function:
+    entry = optimize(_run(entry, scalarize, expand_vector_products))
+    entry = _run(entry, _hoist_freely, skip_zero_paths, hoist_checks, simplify, remove_dead_code)
+    entry = _run(entry, gather_stencils, accumulate_products, slant_recurrences, remove_dead_code)
+    return _run(entry, lambda p: copies.own_results(p, compiled=True), remove_dead_code)
+
+
+def _as_loops(entry: Function) -> Function:
+    flat = optimize(_run(entry, lower_arrays, expand_powers))
+    flat = _run(flat, hoist_buffers, _hoist_freely, arrange_for_vectors, hoist_buffers)
+    flat = _run(flat, lambda p: limit_tapes(p, compiled=True), remove_recursion)
     flat = _run(flat, remove_dead_code, simplify, remove_dead_code)
-    return numba_module(flat, entry, program.interface, is_recursive)
+    return _run(flat, split_large_functions, group_checks)

@@ -12,15 +12,17 @@ from s2sad.emit import syntax
 from s2sad.emit.dialect import Dialect
 from s2sad.emit.interface import Facade, Interface
 from s2sad.emit.module import Module, Source
-from s2sad.emit.numba_dialect import NumbaDialect, boxed, numba_type
+from s2sad.emit.numba_dialect import NumbaDialect, boxed, error_of, numba_type
 from s2sad.emit.numpy_dialect import NumPyDialect
 from s2sad.emit.syntax import Node
 from s2sad.emit.writer import FunctionWriter
 from s2sad.errors import Location
-from s2sad.ir.nodes import Const, Function
-from s2sad.ir.types import GENERATOR, Type
+from s2sad.ir.aliases import Aliases
+from s2sad.ir.nodes import Function, constant
+from s2sad.ir.types import GENERATOR, OBJECT, Type
 
 _OPTIONS = 'error_model="numpy"'
+_SETTINGS = {"recursion_limit": "sys.getrecursionlimit()", "threads": "thread_count()"}
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Generated:
     main: Source
     objects: dict[str, Any]
     loc: Location | None
+    settings: tuple[str, ...] = ()  # what the kernel takes after the program's own inputs
 
     @property
     def text(self) -> str:
@@ -95,9 +98,7 @@ def numpy_module(entry: Function, interface: Interface) -> Generated:
     )
 
 
-def numba_module(
-    lowered: Function, original: Function, interface: Interface, is_recursive: bool
-) -> Generated:
+def numba_module(lowered: Function, original: Function, interface: Interface) -> Generated:
     """`lowered` is `original` on flat buffers."""
     module = Module("numba")
     kernel, explain = module.claim("kernel"), module.claim("explain")
@@ -111,7 +112,11 @@ def numba_module(
     run = module.claim("run")
     wrapper = _Wrapper(facade, original)
     body = facade.guards([k for k, param in enumerate(original.params) if param.type.is_array])
-    body += wrapper.call(run, explain if dialect.sites else None, is_recursive)
+    if any(part.name == "limit_memory" for site in dialect.sites.values() for part in site.parts):
+        body += syntax.statements("apply_memory_limit()")
+    count = sum(1 + param.type.rank for param in original.params if param.type != OBJECT)
+    settings = tuple(str(param.name) for param in lowered.params[count:])
+    body += wrapper.call(run, explain if dialect.sites else None, settings)
     definitions = [
         # Skips Numba's dispatch on types, which the conversions below make needless.
         *syntax.statements(f"{run} = {kernel}.get_overload({kernel}.signatures[0])"),
@@ -120,8 +125,21 @@ def numba_module(
     ]
     main = module.source(definitions, sorted(defined))[0]
     return Generated(
-        interface.name, kernels.text, module.bindings(), main, module.objects, original.loc
+        interface.name,
+        kernels.text,
+        module.bindings(),
+        main,
+        module.objects,
+        original.loc,
+        settings,
     )
+
+
+def _has_buffers_apart(function: Function, aliases: Aliases) -> bool:
+    buffers = [param for param in function.params if param.type.in_memory]
+    changed = [aliases.of(param) for param in buffers if aliases.is_written(param)]
+    is_plain = not any(group.tangled for group in changed)
+    return is_plain and 0 < len(changed) == len(set(changed))
 
 
 def _kernels(entry: Function, dialect: NumbaDialect) -> list[Node]:
@@ -134,7 +152,7 @@ def _kernels(entry: Function, dialect: NumbaDialect) -> list[Node]:
             ordered.append(function)
 
     visit(entry)
-    written = []
+    aliases, written = Aliases(entry), []
     for function in ordered:
         dialect.current = function
         extra = [dialect.failure] if function in dialect.fallible else []
@@ -144,9 +162,11 @@ def _kernels(entry: Function, dialect: NumbaDialect) -> list[Node]:
             node.decorator_list = [syntax.expression(f'njit("({types})", cache=True, {_OPTIONS})')]
             if dialect.fallible:
                 node.body[:0] = syntax.statements(
-                    f"{dialect.failure} = np.empty({dialect.width + 1})\nclear({dialect.failure})"
+                    f"{dialect.failure} = empty({dialect.width + 1}, np.float64)\nclear({dialect.failure})"
                 )
         else:
+            if _has_buffers_apart(function, aliases):
+                node.body[:0] = syntax.statements("buffers_are_apart()")
             node.decorator_list = [
                 syntax.expression(
                     f"njit({_OPTIONS}, no_cpython_wrapper=True, no_cfunc_wrapper=True)"
@@ -160,16 +180,23 @@ def _explainer(name: str, dialect: NumbaDialect) -> Node:
     """The function that raises what plain Python would have, given a `Failure`'s arguments."""
     module, body = dialect.module, []
     for op, site in dialect.sites.items():
-        holes = [module.refer(arg.value if isinstance(arg, Const) else None) for arg in op.args]
-        for slot, position in enumerate(site.shown):
-            holes[position] = _converted(
-                syntax.expression(f"shown[{slot}]"), op.args[position].type
-            )
-        raising = syntax.statements("raise _0 from None", module.render(site.error, holes))
-        body += module.quote(op.loc, gap=False) if op.loc else []
-        body.append(
-            syntax.conditional(syntax.expression(f"site == {dialect.numbers[op]}"), raising)
-        )
+        known = {
+            var: _converted(syntax.expression(f"shown[{k}]"), var.type)
+            for k, var in enumerate(site.shown)
+        }
+        # The memory limit is blamed only if nothing else has failed.
+        parts = sorted(site.parts, key=lambda part: part.name == "limit_memory")
+        cases: list[Node] = []
+        for part in parts:
+            holes = [known.get(arg) or module.refer(constant(arg)) for arg in part.args]
+            raising = syntax.statements("raise _0 from None", module.render(error_of(part), holes))
+            cases += module.quote(part.loc, gap=False) if part.loc else []
+            if part is parts[-1] or part.name == "limit_memory":
+                cases += raising
+                break
+            wrong = "not _0" if part.name == "check" else "not -_1 <= _0 < _1"
+            cases.append(syntax.conditional(syntax.expression(wrong, *holes), raising))
+        body.append(syntax.conditional(syntax.expression(f"site == {dialect.numbers[op]}"), cases))
     return syntax.function(name, ["site", "*shown"], body)
 
 
@@ -180,10 +207,9 @@ class _Wrapper:
         self.facade, self.original = facade, original
         self.local = facade.module.claim
 
-    def call(self, run: str, explain: str | None, is_recursive: bool) -> list[Node]:
+    def call(self, run: str, explain: str | None, settings: Sequence[str]) -> list[Node]:
         setup, args, cleanup = self._arguments()
-        if is_recursive:
-            args.append(syntax.expression("sys.getrecursionlimit()"))
+        args += [syntax.expression(_SETTINGS[name]) for name in settings]
         targets, results = self._results()
         call = syntax.call(run, args)
         step = [syntax.assign(syntax.one_or_tuple(targets), call) if targets else gast.Expr(call)]
@@ -209,9 +235,15 @@ class _Wrapper:
                 args.append(node)
             elif param.type.is_array:
                 array = syntax.name(self.local(f"{param.name}_array"))
-                setup.append(syntax.assign(array, _converted(node, param.type)))
-                flat = syntax.expression("_0.ravel()", array)
-                if position in interface.written and position in interface.shared:
+                is_changed = position in interface.written and position in interface.shared
+                if param.type.rank == 1 and not is_changed:  # one call, since each costs latency
+                    packed = f"np.asarray(_0, np.{param.type.dtype.name}, 'C')"
+                    setup.append(syntax.assign(array, syntax.expression(packed, node)))
+                    flat = array
+                else:
+                    setup.append(syntax.assign(array, _converted(node, param.type)))
+                    flat = syntax.expression("_0.ravel()", array)
+                if is_changed:
                     name = syntax.name(self.local(f"{param.name}_flat"))
                     refusal = 'if not _0.flags.writeable: raise ValueError("array is read-only")'
                     setup += [*syntax.statements(refusal, array), syntax.assign(name, flat)]

@@ -7,6 +7,7 @@ crosses a call leaks the caller's arrays.
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ import numpy as np
 from s2sad.emit import syntax
 from s2sad.emit.dialect import LOGIC, OPERATORS, Dialect, update
 from s2sad.emit.module import Module, is_builtin, is_helper, spelled
+from s2sad.emit.runtime.limits import too_much_saved
 from s2sad.emit.syntax import Node
 from s2sad.errors import UnsupportedError
 from s2sad.ir import templates
@@ -26,21 +28,43 @@ from s2sad.primitives.elementwise import Elementwise
 from s2sad.primitives.routines import Routine
 
 _NATIVE = (FLOAT.dtype, INT.dtype, np.dtype(bool))
-_CHECKS = ("check", "check_index", "raise")
+_CHECKS = ("check", "check_index", "checks", "limit_memory", "raise")
+_ON_TAPES = {
+    "list_pop": "pop(_0)",
+    "list_get": "record_at(_0, _1)",
+    "list_length": "tape_length(_0)",
+    "list_rewind": "rewind(_0)",
+}
 _OUT_OF_BOUNDS = templates.error(IndexError, "index {} is out of bounds for an axis with size {}")
 
 
 @dataclass(frozen=True)
 class Site:
-    """A place that can fail. The variables among `op.args[first:]` travel in the `Failure`."""
+    """A place that can fail: one check, or several with one branch."""
 
     op: Op
-    error: templates.Template
-    first: int
 
     @property
-    def shown(self) -> list[int]:
-        return [k for k, arg in enumerate(self.op.args) if k >= self.first and isinstance(arg, Var)]
+    def parts(self) -> Sequence[Op]:
+        parts: Sequence[Op] = self.op.attrs.get("parts", [self.op])
+        return parts
+
+    @property
+    def shown(self) -> list[Var]:
+        """What travels in the `Failure`, for the message and to tell which part has failed."""
+        wanted = [arg for part in self.parts if part.name != "limit_memory" for arg in part.args]
+        if self.op.name == "check":
+            del wanted[0]
+        return list(dict.fromkeys(v for v in wanted if isinstance(v, Var)))
+
+
+def error_of(check: Op) -> templates.Template:
+    if check.name == "limit_memory":
+        return templates.Invoke(
+            templates.Literal(too_much_saved), (templates.Literal(str(check.loc)),)
+        )
+    error: templates.Template = check.attrs.get("error", _OUT_OF_BOUNDS)
+    return error
 
 
 def numba_type(of: Type) -> str:
@@ -60,18 +84,17 @@ class NumbaDialect(Dialect):
     def __init__(self, module: Module, entry: Function) -> None:
         super().__init__(module)
         self.entry = self.current = entry
-        self.sites = {
-            op: Site(op, op.attrs.get("error", _OUT_OF_BOUNDS), int(op.name == "check"))
-            for op in entry.all_ops()
-            if op.name in _CHECKS
-        }
+        self.sites = {op: Site(op) for op in entry.all_ops() if op.name in _CHECKS}
         self.numbers = {op: number for number, op in enumerate(self.sites, 1)}
         self.width = max((len(site.shown) for site in self.sites.values()), default=0)
         self.fallible = {
             f for f in entry.reachable()[1:] if any(op.name in _CHECKS for op in f.all_ops())
-        }
+        } | {op.callee for op in entry.all_ops() if "summed" in op.attrs}
         self.failure = module.claim("failure")
         self.support: list[Node] = []  # functions that the kernels call
+
+    def is_transparent(self, op: Op) -> bool:
+        return op.name == "bounded" or super().is_transparent(op)
 
     def constant(self, value: Const) -> Node:
         if value.type.is_object:
@@ -100,26 +123,23 @@ class NumbaDialect(Dialect):
             return self._elementwise(op, op.prim, operands)
         if isinstance(op.prim, Routine):
             return syntax.expression(str(op.prim.compiled).format(**op.attrs), *operands)
+        if op.name in _ON_TAPES:
+            return syntax.expression(_ON_TAPES[op.name], *operands)
         match op.name:
+            case "bounded":
+                return operands[0]
             case "seeded":
                 return syntax.call("seeded", operands)
             case "load":
                 return self._entry(operands[0], op.args[1], operands[1])
             case "allocate":
-                return syntax.expression(
-                    f"np.empty(_0, {numpy_name(op.result.type)})",
-                    *operands,
-                )
+                return syntax.expression(f"empty(_0, {numpy_name(op.result.type)})", *operands)
             case "reshape" if op.result.type.rank == 1:
                 return syntax.expression("_0.ravel()", *operands)
             case "reshape":
                 return syntax.expression(
                     "_0.reshape(_1)", operands[0], syntax.tuple_of(operands[1:])
                 )
-            case "matrix_products":
-                sizes = syntax.tuple_of([syntax.call("np.int64", [n]) for n in operands[2:]])
-                flags = [syntax.expression(f"np.bool_({flag})") for flag in op.attrs["flags"]]
-                return syntax.call(op.name, [*operands[:2], sizes, syntax.tuple_of(flags)])
             case "overflows" if op.attrs["of"] == "power":
                 return syntax.call("power_overflows", operands)
             case "overflows":
@@ -148,7 +168,11 @@ class NumbaDialect(Dialect):
             if name == "logical_not":
                 return syntax.negated(operands[0])
         if name == "power":
-            return self._power(op, operands)
+            return syntax.expression(
+                "math.pow(_0, _1)" if dtype.kind == "f" else "_0 ** _1", *operands
+            )
+        if op.attrs.get("vector"):
+            return syntax.call(f"vector_{name}", operands)
         if name in ("maximum", "minimum") and dtype.kind != "f":
             return syntax.call(name[:3], operands)
         if name == "chain" and dtype.kind != "f":
@@ -156,16 +180,6 @@ class NumbaDialect(Dialect):
         if name in OPERATORS and not (name == "absolute" and dtype.kind == "b"):
             return syntax.expression(OPERATORS[name], *operands)
         return syntax.call(prim.compiled, operands)
-
-    def _power(self, op: Op, operands: Sequence[Node]) -> Node:
-        exponent = constant(op.args[1])
-        if exponent is None or exponent % 1 or abs(exponent) > 16:
-            return syntax.expression(
-                "_0 ** _1" if op.result.type.kind != "f" else "math.pow(_0, _1)", *operands
-            )
-        # Numba multiplies out a whole exponent, but raises on zero to a negative one.
-        whole = syntax.expression(f"_0 ** {abs(int(exponent))}", operands[0])
-        return syntax.expression("1.0 / _0", whole) if exponent < 0 else whole
 
     def statement(self, op: Op, operands: Sequence[Node], targets: Sequence[Node]) -> list[Node]:
         match op.name:
@@ -175,29 +189,33 @@ class NumbaDialect(Dialect):
                 )
             case "assign":
                 return syntax.statements("clear(_0)", operands[0])
-            case "allocate" if op.args[0].bounds[1] > 1 << 18:
-                advice = syntax.statements("use_huge_pages(_0)", *targets)
-                return super().statement(op, operands, targets) + advice
             case "list_new":
-                # Numba takes a list's type from its first entry.
-                return syntax.statements(
-                    "_0 = _1\n_0.pop()", targets[0], self.placeholder(op.result.type)
-                )
-            case "check":
-                return [syntax.conditional(syntax.negated(operands[0]), self._fail(op, operands))]
-            case "check_index":
-                wrong = "_0 >= _1" if op.args[0].bounds[0] >= 0 else "(_0 < -_1) | (_0 >= _1)"
-                return [
-                    syntax.conditional(
-                        syntax.expression(wrong, *operands), self._fail(op, operands)
-                    )
+                return [syntax.assign(targets[0], self.placeholder(op.result.type))]
+            case "list_push":
+                return syntax.statements("push(_0, _1)", operands[0], syntax.tuple_of(operands[1:]))
+            case "list_set":
+                record = syntax.tuple_of(operands[2:])
+                return syntax.statements("replace_record(_0, _1, _2)", *operands[:2], record)
+            case "list_pop" | "list_get":
+                return [syntax.assign(syntax.tuple_of(targets), self.expression(op, operands))]
+            case "matrix_product":
+                groups = [syntax.tuple_of(operands[k : k + 4]) for k in range(0, 16, 4)]
+                flags = [syntax.literal(bool(op.attrs[key])) for key in ("add", "careful")]
+                return [gast.Expr(syntax.call(op.name, [*groups, *flags]))]
+            case "check" | "check_index" | "checks" | "limit_memory":
+                nodes = iter(operands)
+                tests = [
+                    _failing(part, [next(nodes) for _ in part.args])
+                    for part in self.sites[op].parts
                 ]
+                wrong = functools.reduce(functools.partial(syntax.expression, "_0 | _1"), tests)
+                return [syntax.conditional(wrong, self._fail(op, operands))]
             case "raise":
                 return self._fail(op, operands)
             case "print":
                 return self._print(op, operands)
             case "call" if op.callee in self.fallible:
-                call = super().statement(op, [*operands, syntax.name(self.failure)], targets)
+                call = self._call(op, [*operands, syntax.name(self.failure)], targets)
                 passed_up = [
                     syntax.expression(f"{self.failure}[{k}]") for k in range(self.width + 1)
                 ]
@@ -205,19 +223,27 @@ class NumbaDialect(Dialect):
                 return [*call, syntax.conditional(passed_up[0], leave)]
         return super().statement(op, operands, targets)
 
+    def _call(self, op: Op, operands: Sequence[Node], targets: Sequence[Node]) -> list[Node]:
+        if "summed" not in op.attrs:
+            return super().statement(op, operands, targets)
+        split, callee = 2 + op.attrs["summed"], syntax.name(self.module.functions[op.callee])
+        groups = map(syntax.tuple_of, (operands[2:split], operands[split:-1]))
+        return [gast.Expr(syntax.call("in_threads", [callee, operands[1], *groups, operands[-1]]))]
+
     def placeholder(self, of: Type) -> Node:
         if of.fields is not None:
-            return gast.List(
-                [syntax.one_or_tuple([self.placeholder(field) for field in of.fields])], gast.Load()
+            return syntax.call(
+                "new_tape", [syntax.tuple_of(list(map(self.placeholder, of.fields)))]
             )
         if of == GENERATOR:
             return syntax.expression("seeded(np.int64(0))")
         if of.is_array:
-            return syntax.expression(f"np.empty(0, {numpy_name(of)})")
+            return syntax.expression(f"empty(0, {numpy_name(of)})")
         return syntax.expression(f"{numpy_name(of)}(0)")
 
     def _fail(self, op: Op, operands: Sequence[Node]) -> list[Node]:
-        shown = [self._as(FLOAT.dtype, op.args[k], operands[k]) for k in self.sites[op].shown]
+        nodes = dict(zip(op.args, operands, strict=True))
+        shown = [self._as(FLOAT.dtype, var, nodes[var]) for var in self.sites[op].shown]
         return self._leave([syntax.literal(float(self.numbers[op])), *shown])
 
     def _leave(self, report: list[Node]) -> list[Node]:
@@ -262,6 +288,15 @@ class NumbaDialect(Dialect):
             return syntax.expression("range(_0 - 1, _1, -1)", stop, end)
         last = f"_0 + (_1 - _0 - {1 if step > 0 else -1}) // {step} * {step}"
         return syntax.expression(f"range({last}, _0 - {step}, {-step})", start, stop)
+
+
+def _failing(check: Op, operands: Sequence[Node]) -> Node:
+    if check.name == "limit_memory":
+        return syntax.call("over_memory_limit", operands)
+    if check.name == "check":
+        return syntax.negated(operands[0])
+    wrong = "_0 >= _1" if check.args[0].bounds[0] >= 0 else "(_0 < -_1) | (_0 >= _1)"
+    return syntax.expression(wrong, *operands)
 
 
 def boxed(of: Type, node: Node) -> Node:

@@ -272,6 +272,10 @@ class NumPyDialect(Dialect):
                 if op.name == "check"
                 else failure
             )
+        if op.name == "limit_memory":
+            return [
+                gast.Expr(syntax.call("check_memory", [syntax.literal(str(op.loc)), *operands]))
+            ]
         if op.name == "check_index":
             return [gast.Expr(syntax.call("check_index", operands))]
         if op.name == "print":

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from s2sad.ir.nodes import Block, Function, Op, Value, Var
 
 _LARGEST_EXPRESSION = 9
-_REPEAT_OPERANDS = ("check_index", "expect")
+_REPEAT_OPERANDS = ("check_index", "checks", "expect")
 _MAY_SKIP_OPERANDS = ("where", "logical_and", "logical_or")
 
 

@@ -12,6 +12,7 @@ from s2sad.frontend.state import PathEnded, Restart, Store, here, refuse, trace,
 from s2sad.frontend.values import NEVER, UNDEFINED, Choice, Poison, Ref, Scope, Site, same
 from s2sad.ir import builder as b
 from s2sad.ir.nodes import Block, Const, Value, Var, next_serial
+from s2sad.primitives import effects
 
 _MOST_ATTEMPTS = 24
 _LONGEST_UNROLLED, _LONGEST_UNROLLED_FOR_LISTS = 1000, 8
@@ -107,11 +108,21 @@ def branch(condition: Any, then: Callable[[], Any], otherwise: Callable[[], Any]
     for path in paths:
         path.scope.block.ops, current.store = [], path.store
         b.cursor.scope.known.update(path.scope.known)
-    b.finish_if(condition, *blocks)
+    _fail_on_one_side(condition, blocks)
     b.cursor.scope.block.ops += rest
     if not paths:
         raise PathEnded
     return paths[0].value
+
+
+def _fail_on_one_side(condition: Value, blocks: Sequence[Block]) -> None:
+    """The prelude's `if ...: raise ...` is a check like any other."""
+    ops = [op for block in blocks for op in block.ops]
+    if trace().frame.is_prelude and [(op.name, op.args) for op in ops] == [("raise", [])]:
+        with b.at(b.Scope(b.cursor.scope.block)), b.located(ops[0].loc):
+            effects.check(~condition if blocks[0].ops else condition, native=None, **ops[0].attrs)
+    else:
+        b.finish_if(condition, *blocks)
 
 
 def _merge(condition: Value, paths: Sequence[_Path], mark: int) -> Any:
@@ -184,7 +195,9 @@ class Loop:
         limits: tuple[Value, Value, int] | None = None,
         test: Callable[[], Any] | None = None,
         length: Any = None,
+        mark: str | None = None,
     ) -> None:
+        self.range_mark = mark
         self.trip, self.limits, self.test, self.length = trip, limits, test, length
         self.site, self.scope = here("loop"), trace().frame.scope
         self.before, self.mark = trace().store, next_serial()
@@ -297,7 +310,9 @@ class Loop:
             scope.block.results = list(params)
         if self.limits:
             start, stop, step = self.limits
-            finals = b.finish_for(start, stop, inits, scope.block, step, until=until)
+            finals = b.finish_for(
+                start, stop, inits, scope.block, step, until=until, mark=self.range_mark
+            )
         else:
             finals = b.finish_while(inits, test, scope.block, until)
         current.store, leaves = dict(self.before), iter(finals)

@@ -216,7 +216,7 @@ def repeat(iterable: Any, trip: Callable[[Any], None], small_unrolls: bool = Fal
         _unroll(source, trip, 0, count)
     elif isinstance(iterable, v.Range) and isinstance(iterable.step, int):
         limits = b.as_value(iterable.start), b.as_value(iterable.stop), iterable.step
-        control.Loop(trip, limits, length=source.length).lower()
+        control.Loop(trip, limits, length=source.length, mark=iterable.mark).lower()
     else:
         limits = b.as_value(0), b.as_value(source.length), 1
         control.Loop(lambda k: trip(source.item(k)), limits, length=source.length).lower()

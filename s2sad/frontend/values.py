@@ -136,6 +136,7 @@ class Range(Compound):
     start: Any
     stop: Any
     step: Any
+    mark: str | None = None  # for the loop over it
 
 
 @dataclass(frozen=True, eq=False)

@@ -219,12 +219,12 @@ class Memory(Aliases):
                 return True
         return False
 
-    def written_between(self, value: Value, first: Op, last: Op) -> bool:
+    def written_between(self, value: Value, first: Op, last: Op | Block) -> bool:
         """Whether `value` may change after `first` starts and before `last` ends, in one block."""
         if not self.is_written(value):
             return False
         start = self._places[first]
-        end = self._places[last.body if last.blocks else last].position
+        end = self._places[last.body if isinstance(last, Op) and last.blocks else last].position
         writes = self._writes_in(self.of(value), start.function)
         return any(start.position < self._places[write].position <= end for write in writes)
 

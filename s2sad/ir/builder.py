@@ -281,8 +281,9 @@ def finish_for(
     step: int = 1,
     reverse: bool = False,
     until: int | None = None,
+    mark: str | None = None,
 ) -> list[Value]:
-    attrs = {"step": step, "reverse": reverse, "until": until}
+    attrs = {"step": step, "reverse": reverse, "until": until, "mark": mark}
     return _finish_loop(Op(FOR, [start, stop, *inits], attrs, blocks=[body], loc=cursor.loc))
 
 
@@ -332,6 +333,8 @@ def for_range(
     inits: Sequence[Value],
     body: Callable[[Value, list[Value]], Sequence[Value]],
     name: str | None = None,
+    reverse: bool = False,
+    mark: str | None = None,
 ) -> list[Value]:
     start, stop = as_value(start), as_value(stop)
     if isinstance(start, Const) and isinstance(stop, Const) and stop.value - start.value == 1:
@@ -340,11 +343,13 @@ def for_range(
     carried = [Var(init.type) for init in inits]
     with nested([index, *carried]) as block:
         block.results = list(body(index, list(carried)))
-    return finish_for(start, stop, inits, block)
+    return finish_for(start, stop, inits, block, reverse=reverse, mark=mark)
 
 
-def call(function: Function, args: Sequence[Value]) -> list[Value]:
-    op = Op(CALL, list(args), {"function": function}, loc=cursor.loc)
+def call(function: Function, args: Sequence[Value], summed: int | None = None) -> list[Value]:
+    """With `summed`, every thread makes the call: see `lowering.threads`."""
+    attrs = {"function": function} | ({} if summed is None else {"summed": summed})
+    op = Op(CALL, list(args), attrs, loc=cursor.loc)
     for result_type in function.result_types:
         op.add_result(result_type)
     return append(op)

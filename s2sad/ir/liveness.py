@@ -33,6 +33,9 @@ def remove_dead_code(entry: Function, keep_calls: bool = False) -> None:
 
 def _trim(op: Op, live: set[Hashable], returned: dict[Function, list[bool]]) -> None:
     if op.name == "call":
+        if "summed" in op.attrs:
+            summed = op.callee.params[2 : 2 + op.attrs["summed"]]
+            op.attrs = {**op.attrs, "summed": sum(param in live for param in summed)}
         op.args = [
             arg for arg, param in zip(op.args, op.callee.params, strict=True) if param in live
         ]

@@ -115,6 +115,12 @@ class Var(Value):
         self.below: tuple[Value, int] | None = None  # a loop's index is less than this sum
         self.options: tuple[Value, ...] = ()  # the values that a branch chose this one from
 
+    def twin(self) -> Var:
+        """A new parameter that will be given the values that this variable has."""
+        var = Var(self.type, self.name)
+        var.bounds = self.bounds
+        return var
+
     def __repr__(self) -> str:
         return f"%{self.name or ''}.{self.serial}"
 
@@ -172,6 +178,8 @@ class Op:
     while  args: *inits               blocks: test, body(*carried); the test sees `carried` too
 
     A loop ends early once the carried flag at position `attrs["until"]` is true.
+    The `mark` of a `for` is "prange" if the user wrote that, or "lanes" for a few trips
+    that share no memory, except to read it or to add into it.
     """
 
     prim: Primitive

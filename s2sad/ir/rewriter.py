@@ -29,7 +29,7 @@ class Rewriter:
         return self.functions[old]
 
     def declare(self, old: Function) -> Function:
-        params = [Var(param.type, param.name) for param in old.params]
+        params = [param.twin() for param in old.params]
         return Function(old.name, Block(params), list(old.result_types), old.loc, old.is_derived)
 
     def fill(self, old: Function, new: Function) -> None:
@@ -62,7 +62,7 @@ class Rewriter:
         if op.is_loop:
             return self.loop(op)
         if op.name == "call":
-            return b.call(self.function(op.callee), self.get_all(op.args))
+            return b.call(self.function(op.callee), self.get_all(op.args), op.attrs.get("summed"))
         return b.emit(op.prim, self.get_all(op.args), op.attrs)
 
     def loop(self, op: Op) -> list[Value]:
@@ -103,7 +103,14 @@ class Rewriter:
         with b.nested([index, *carried]) as body:
             body.results = self._loop_body(op)
         return b.finish_for(
-            start, stop, inits, body, step, op.attrs["reverse"], _needed(until, body)
+            start,
+            stop,
+            inits,
+            body,
+            step,
+            op.attrs["reverse"],
+            _needed(until, body),
+            op.attrs["mark"],
         )
 
 

@@ -1,8 +1,9 @@
 """Decides which array operations share a loop nest.
 
-First, a result used once is computed entry by entry where it is used. What is left are
-statements. Then neighbouring statements over the same shape are grouped, as long as no entry
-that one writes is touched by another at a different index.
+First, a result that is used once, or is no dearer to compute than to fetch, is computed entry by
+entry where it is used. What is left are statements. Each then joins the latest nest over the
+same shape that it can reach, as long as no entry that one writes is touched by another at a
+different index.
 """
 
 from __future__ import annotations
@@ -12,24 +13,34 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from s2sad.ir.aliases import Memory
+from s2sad.ir.footprints import Footprint, Footprints
 from s2sad.ir.nodes import Block, Function, Op, Value, Var
-from s2sad.ir.shapes import Shape
+from s2sad.ir.shapes import Shape, variables_in
 from s2sad.primitives import arrays
 from s2sad.primitives.elementwise import Elementwise
 
 REDUCTIONS = ("sum", "max", "min", "sum_to")
-_MOST_ARRAYS = 14  # beyond this, LLVM gives up on the overlap tests that vectorising needs
+_MOST_ARRAYS = 20  # more streams than this outrun the registers and the prefetcher
+_FURTHEST_MOVE = 48
+_PER_ENTRY = ("copy", "take", "arange", "stop_gradient", "stretched")
 
 
 def is_producer(op: Op) -> bool:
     """Whether each entry of the result can be computed by itself."""
-    per_entry = isinstance(op.prim, Elementwise) or op.name in (
-        "copy",
-        "take",
-        "arange",
-        "stop_gradient",
-    )
+    per_entry = isinstance(op.prim, Elementwise) or op.name in _PER_ENTRY
     return per_entry and op.result.type.is_array
+
+
+def _is_trivial(op: Op) -> bool:
+    """Whether computing an entry again reads no more memory than fetching it would."""
+    is_light = isinstance(op.prim, Elementwise) and op.prim.is_cheap(op) and op.name != "divide"
+    full = {arg for arg in op.args if arg.type.is_array and not _is_repeated(arg, op.result.shape)}
+    return op.name == "stretched" or (is_light and len(full) <= 1)
+
+
+def _is_repeated(array: Value, domain: Shape) -> bool:
+    pairs = zip(array.shape, domain, strict=False)
+    return array.type.rank < len(domain) or any(mine == 1 != whole for mine, whole in pairs)
 
 
 def is_statement(op: Op) -> bool:
@@ -55,6 +66,8 @@ class Statement:
     domain: Shape
     reads: list[Access]
     target: Access | None
+    operands: list[Value]  # all that must exist before it runs
+    is_indexed: bool  # it needs the counter of each axis by itself
     overlaps: bool = False  # it must read all of its source before it writes
 
 
@@ -62,9 +75,23 @@ class Statement:
 class Nest:
     statements: list[Statement] = field(default_factory=list)
 
-    @property
-    def results(self) -> set[Var]:
-        return {var for statement in self.statements for var in statement.op.results}
+
+@dataclass(eq=False)
+class _Step:
+    work: Op | Nest
+    needs: set[Value]
+    gives: set[Value]
+    touches: Footprint
+
+    def must_follow(self, other: _Step) -> bool:
+        """A check may guard anything after it."""
+        is_ordered = other.touches.can_fail or self.touches.conflicts(other.touches)
+        return is_ordered or not self.needs.isdisjoint(other.gives)
+
+    def include(self, other: _Step) -> None:
+        self.needs |= other.needs
+        self.gives |= other.gives
+        self.touches.include(other.touches)
 
 
 class Fusion:
@@ -72,7 +99,7 @@ class Fusion:
         self.memory = Memory(entry)
         self.inlined: set[Value] = set()
         self.consumers: dict[Value, set[Op | Block]] = defaultdict(set)
-        self._visible = {self.memory.of(param) for param in entry.params if param.type.is_array}
+        self.footprints = Footprints(entry, self.memory)
         self._users: dict[Value, list[Op | Block]] = defaultdict(list)
         blocks = [block for function in entry.reachable() for block in function.body.blocks()]
         for block in blocks:
@@ -85,21 +112,24 @@ class Fusion:
             self._choose_inlined(block)
 
     def _choose_inlined(self, block: Block) -> None:
-        positions = {op: k for k, op in enumerate(block.ops)}
-        home: dict[Op | Block, Op] = {}  # the statement in which an inlined operation runs
+        positions: dict[Op | Block, int] = {op: k for k, op in enumerate(block.ops)}
+        homes: dict[Op | Block, set[Op | Block]] = {}  # the statements that an inlined one runs in
+        depths: dict[Op | Block, int] = {}  # of repeated work, which could otherwise multiply
         for op in reversed(block.ops):
-            if op.results and op.result.type.is_array:
-                users = self._users[op.result]
-                self.consumers[op.result] = {home.get(user, user) for user in users}
-                user = users[0] if len(users) == 1 else None
-                if isinstance(user, Op) and user in positions and self._fits(op, user):
-                    statement = home.get(user, user)
-                    before = block.ops[positions[statement] - 1]
-                    if not any(
-                        self.memory.written_between(v, op, before) for v in op.prim.reads(op)
-                    ):
-                        self.inlined.add(op.result)
-                        home[op] = statement
+            if not (op.results and op.result.type.is_array):
+                continue
+            users = self._users[op.result]
+            consumers = {home for user in users for home in homes.get(user, (user,))}
+            self.consumers[op.result] = consumers
+            depth = max((depths.get(user, 0) for user in users), default=0)
+            is_single = len(users) == 1 and len(consumers) == 1
+            if not users or not (is_single or (_is_trivial(op) and depth < 3)):
+                continue
+            if all(isinstance(u, Op) and u in positions and self._fits(op, u) for u in users):
+                before = block.ops[max(positions[home] for home in consumers) - 1]
+                if not any(self.memory.written_between(v, op, before) for v in op.prim.reads(op)):
+                    self.inlined.add(op.result)
+                    homes[op], depths[op] = consumers, depth + (not is_single)
 
     def _fits(self, op: Op, user: Op) -> bool:
         result = op.result
@@ -111,11 +141,8 @@ class Fusion:
             return (
                 user.name == "assign" and user.attrs["add"] and user.args[0].shape == result.shape
             )
-        domain = self._domain(user)
-        repeated = len(result.shape) < len(domain) or any(
-            mine == 1 and whole != 1 for mine, whole in zip(result.shape, domain, strict=False)
-        )
-        return is_producer(op) and not repeated
+        is_free = op.name == "stretched"
+        return is_producer(op) and (is_free or not _is_repeated(result, self._domain(user)))
 
     def _domain(self, op: Op) -> Shape:
         if op.name == "scatter":
@@ -157,7 +184,15 @@ class Fusion:
             target = Access(op.result, is_producer(op))
         reads = list(self._reads(op, domain, True))
         overlaps = op.prim.writes and any(self._clash(target, read) for read in reads)
-        return Statement(op, domain, reads, target, overlaps)
+        operands = list(self._operands(op))
+        operands += variables_in(n for value in (*operands, *op.results) for n in value.shape)
+        return Statement(op, domain, reads, target, operands, self._is_indexed(op), overlaps)
+
+    def _is_indexed(self, op: Op) -> bool:
+        inner = (
+            arg.op for arg in op.args if arg in self.inlined and isinstance(arg, Var) and arg.op
+        )
+        return op.name in ("take", "arange") or any(map(self._is_indexed, inner))
 
     def _clash(self, write: Access | None, other: Access | None) -> bool:
         if write is None or other is None or not write.array.type.is_array:
@@ -177,9 +212,10 @@ class Fusion:
         }
         if len(arrays_used) > _MOST_ARRAYS or new.overlaps:
             return False
-        scalars = {v for v in self._operands(new.op) if not v.type.is_array}
-        return scalars.isdisjoint(nest.results) and not any(
+        scalars = {v for v in new.operands if not v.type.is_array}
+        return not any(
             old.domain != new.domain
+            or not scalars.isdisjoint(old.op.results)
             or old.overlaps
             or old.op.prim.effect
             or any(self._clash(old.target, access) for access in (*new.reads, new.target))
@@ -191,34 +227,50 @@ class Fusion:
         for arg in op.args:
             if arg in self.inlined and isinstance(arg, Var) and arg.op:
                 yield from self._operands(arg.op)
+                yield from variables_in(arg.shape)
             else:
                 yield arg
 
-    def _can_precede(self, op: Op, nest: Nest) -> bool:
-        """Whether `op`, which is no statement, may run before the nest that it follows."""
-        if op.blocks or op.name == "call" or op.prim.writes or not nest.results.isdisjoint(op.args):
-            return False
-        changed = {self.memory.of(s.op.args[0]) for s in nest.statements if s.op.prim.writes}
-        if op.prim.effect:
-            quiet = changed.isdisjoint(self._visible) and not any(
-                s.op.prim.effect for s in nest.statements
-            )
-            return quiet and op.name.startswith("check") and not op.prim.reads(op)
-        return changed.isdisjoint(map(self.memory.of, op.prim.reads(op)))
+    def _step(self, op: Op) -> _Step:
+        touches = Footprint()
+        touches.include(self.footprints.of(op))
+        if not is_statement(op):
+            lengths = variables_in(n for value in op.results for n in value.shape)
+            return _Step(op, {*op.free_variables(), *lengths}, set(op.results), touches)
+        statement = self._statement(op)
+        touches.reads.update(self.memory.of(read.array) for read in statement.reads)
+        return _Step(Nest([statement]), set(statement.operands), set(op.results), touches)
 
-    def schedule(self, block: Block) -> Iterator[Op | Nest]:
-        nest = Nest()
+    def _join_earlier(self, steps: list[_Step], new: _Step, statement: Statement) -> bool:
+        """Move `new` up into a nest, with the checks and the cheap operations that it needs."""
+        escort: list[_Step] = []
+        for position in range(len(steps) - 1, max(len(steps) - _FURTHEST_MOVE, -1), -1):
+            step = steps[position]
+            holds_escort = any(other.must_follow(step) for other in escort)
+            if isinstance(step.work, Nest):
+                keeps_order = not (step.touches.is_seen and new.touches.can_fail)
+                if keeps_order and not holds_escort and self._can_join(step.work, statement):
+                    step.work.statements.append(statement)
+                    step.include(new)
+                    steps[position:] = [*escort, *(s for s in steps[position:] if s not in escort)]
+                    return True
+            if holds_escort or new.must_follow(step):
+                work = step.work
+                if isinstance(work, Nest) or work.blocks or work.name == "call":
+                    return False
+                if step.touches.is_seen or work.prim.writes or work.name == "matmul":
+                    return False
+                escort.insert(0, step)
+        return False
+
+    def schedule(self, block: Block) -> list[Op | Nest]:
+        steps: list[_Step] = []
         for op in block.ops:
-            if op.results and op.result in self.inlined:
-                continue
-            statement = self._statement(op) if is_statement(op) else None
-            stays = self._can_join(nest, statement) if statement else self._can_precede(op, nest)
-            if nest.statements and not stays:
-                yield nest
-                nest = Nest()
-            if statement:
-                nest.statements.append(statement)
-            else:
-                yield op
-        if nest.statements:
-            yield nest
+            if not (op.results and op.result in self.inlined):
+                step = self._step(op)
+                nest = step.work
+                if not (
+                    isinstance(nest, Nest) and self._join_earlier(steps, step, *nest.statements)
+                ):
+                    steps.append(step)
+        return [step.work for step in steps]

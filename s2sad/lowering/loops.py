@@ -5,18 +5,23 @@ The entry takes each array as its buffer and its lengths, and returns each the s
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 from s2sad.errors import UnsupportedError
 from s2sad.ir import builder as b
+from s2sad.ir.footprints import Footprints
 from s2sad.ir.nodes import Block, Const, Function, Op, Value, Var
-from s2sad.ir.types import INT, OBJECT, Type, array
+from s2sad.ir.types import FLOAT, INT, OBJECT, Type, array
 from s2sad.lowering.fusion import Fusion, Nest
 from s2sad.lowering.nests import NestWriter
 from s2sad.lowering.operands import Operands, Uniform, flat_types, length_named, stretched
 from s2sad.lowering.products import multiply_matrices
+from s2sad.lowering.sharing import Sharing, summed_arrays
 from s2sad.lowering.strided import Strided, slice_length, unless_stretched
-from s2sad.primitives import arrays, extents
+from s2sad.lowering.threads import share_loops
+from s2sad.optimize.hoist import hoist_invariants
+from s2sad.primitives import arrays, effects, extents
 from s2sad.primitives.routines import Routine
 
 
@@ -38,7 +43,11 @@ def refuse_uncompilable(entry: Function) -> None:
 
 
 def lower_arrays(entry: Function) -> Function:
-    return _Lowerer(entry).entry()
+    lowerer = _Lowerer(entry)
+    lowered = lowerer.entry()
+    hoist_invariants(lowered, compiled=True)  # so that the lengths of inner loops can be seen
+    share_loops(lowered, lowerer.sharings)
+    return lowered
 
 
 def _flat(types: Sequence[Type]) -> list[Type]:
@@ -57,6 +66,7 @@ def _fresh(variables: Sequence[Var]) -> list[Var]:
 class _Lowerer:
     def __init__(self, entry: Function) -> None:
         self.old_entry, self.fusion, self.operands = entry, Fusion(entry), Operands()
+        self.footprints, self.sharings = Footprints(entry), list[Sharing]()
         self.functions = {
             old: Function(old.name, Block(_fresh(old.params)), _flat(old.result_types), old.loc)
             for old in entry.reachable()[1:]
@@ -96,11 +106,18 @@ class _Lowerer:
         return [buffer, *lengths]
 
     def _block(self, block: Block, types: Sequence[Type]) -> list[Value]:
+        saved: Value = Const(0.0)  # bytes
         for step in self.fusion.schedule(block):
             if isinstance(step, Nest):
-                NestWriter(self.operands, self.fusion, step).write()
+                self.sharings += filter(
+                    None, [NestWriter(self.operands, self.fusion, step).write()]
+                )
             else:
                 with b.located(step.loc):
+                    if step.name == "allocate" and step.attrs.get("saved"):
+                        lengths = (b.convert(n, FLOAT) for n in self.operands.shape(step.result))
+                        saved += math.prod(lengths, start=step.result.type.dtype.itemsize)
+                        effects.limit_memory(saved, cumulative=True)
                     self._op(step)
         return self.operands.flatten(block.results, types)
 
@@ -112,7 +129,11 @@ class _Lowerer:
             target, (value, *index) = operands.array(op.args[0]), map(operands.scalar, op.args[1:])
             target.store(target.wrapped(index), value, op.attrs["add"])
         elif op.name == "matmul":
-            operands.values[op.result] = multiply_matrices(op, operands)
+            multiply_matrices(
+                operands.allocate(op.result), *op.args, operands, add=False, **op.attrs
+            )
+        elif op.name == "matrix_product":
+            multiply_matrices(operands.array(op.args[0]), *op.args[1:], operands, **op.attrs)
         elif op.name == "draw" or isinstance(op.prim, Routine):
             self._routine(op)
         elif op.results and op.result.type.is_array:
@@ -161,6 +182,8 @@ class _Lowerer:
         source = operands.array(op.args[0])
         if op.name == "transpose":
             return source.transposed(op.attrs["axes"])
+        if op.name == "sized":
+            return Strided(source.buffer, source.offset, shape, source.strides)
         if op.name == "view":
             lowered = Op(op.prim, [op.args[0], *map(operands.scalar, op.args[1:])], op.attrs)
             return source.viewed(list(arrays.subscripts(lowered)), shape)
@@ -206,7 +229,7 @@ class _Lowerer:
             args = operands.flatten(op.args, [param.type for param in op.callee.params])
             return b.call(self.functions[op.callee], args)
         if op.name == "list_new":
-            return b.emit(op.prim, [], {"fields": flat_types(op.result.type)[0].fields})
+            return b.emit(op.prim, [], {**op.attrs, "fields": flat_types(op.result.type)[0].fields})
         fields = op.args[0].type.fields if op.name in ("list_push", "list_set") else ()
         leading = [arg.type for arg in op.args[: len(op.args) - len(fields or ())]]
         return b.emit(op.prim, operands.flatten(op.args, [*leading, *(fields or ())]))
@@ -229,4 +252,8 @@ class _Lowerer:
         with b.nested([index, *carried]) as body:
             operands.bind(op.body.params, body.params)
             body.results = self._block(op.body, types)
-        return b.finish_for(start, stop, inits, body, op.attrs["step"], op.attrs["reverse"], until)
+        results = b.finish_for(start, stop, inits, body, **{**op.attrs, "until": until})
+        if (summed := summed_arrays(op, self.footprints)) is not None:
+            buffers = [operands.array(array).buffer for array in summed]
+            self.sharings.append(Sharing(b.cursor.scope.block.ops[-1], buffers, Const(True)))
+        return results

@@ -8,16 +8,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from s2sad.ir import builder as b
-from s2sad.ir.nodes import Const, Extent, Op, Value, Var
+from s2sad.ir.nodes import Const, Extent, Op, Value, Var, constant
+from s2sad.ir.shapes import Shape
 from s2sad.ir.types import Type
 from s2sad.lowering.fusion import REDUCTIONS, Fusion, Nest, Statement, is_producer, streamed
 from s2sad.lowering.operands import Operands, Uniform
+from s2sad.lowering.sharing import Sharing
 from s2sad.lowering.strided import Strided, for_each_index, unless_stretched
-from s2sad.primitives import effects, functions
+from s2sad.primitives import effects, extents, functions
 
 # A loop counter for each axis, with the extent that it runs over.
 Point = tuple[tuple[Value, Extent], ...]
 _COMBINE = {"max": functions.maximum, "min": functions.minimum}
+_COMBINE_FLOATS = {"max": functions.running_max, "min": functions.running_min}
 
 
 @dataclass(eq=False)
@@ -34,8 +37,11 @@ class _Reduction:
         return Type(np.dtype(np.float64)) if own.kind == "f" and self.op.name == "sum" else own
 
     def combine(self, total: Value, entry: Value) -> Value:
-        adder = functions.accumulate if self.type.kind == "f" else functions.add
-        return _COMBINE.get(self.op.name, adder)(total, b.convert(entry, self.type))
+        if self.type.kind == "f":
+            join = _COMBINE_FLOATS.get(self.op.name, functions.accumulate)
+        else:
+            join = _COMBINE.get(self.op.name, functions.add)
+        return join(total, b.convert(entry, self.type))
 
 
 def _neutral(op: Op, of: Type) -> Value:
@@ -56,15 +62,82 @@ class NestWriter:
         self.reductions: dict[Op, _Reduction] = {}
         self.kept: set[Value] = set()  # results that only this nest needs
         self.entries: dict[tuple[Value, Point], Value] = {}
+        self.lengths: list[Value] = []  # of the loops; an axis that joined the next has 1
         self.staged: dict[Value, Strided] = {}
 
-    def write(self) -> None:
+    def write(self) -> Sharing | None:
+        """Returns how threads could share the outermost loop, if they could."""
         members = {statement.op for statement in self.statements}
         for statement in self.statements:
             with b.located(statement.op.loc):
                 self._prepare(statement, members)
         with b.located(self.statements[0].op.loc):
+            self.lengths = list(map(self.operands.extent, self.domain))
+            for axis in range(len(self.domain) - 1):
+                if self._can_merge(axis):
+                    self.lengths[axis + 1] = extents.product(self.lengths[axis : axis + 2])
+                    self.lengths[axis] = Const(1)
+            sharing, before = self._sharing(), len(b.cursor.scope.block.ops)
             self._loops((), {})
+        loops = [op for op in b.cursor.scope.block.ops[before:] if op.is_loop]
+        return Sharing(loops[0], *sharing) if sharing and len(loops) == 1 else None
+
+    def _can_merge(self, axis: int) -> bool:
+        """Whether one counter can run over this axis and the next, for every array."""
+        if any(s.overlaps or s.op.name == "scatter" or s.is_indexed for s in self.statements):
+            return False
+        arrays: list[tuple[Value, Shape]] = []
+        for statement in self.statements:
+            op, axes = statement.op, statement.op.attrs.get("axes", ())
+            arrays += [(read.array, read.array.shape) for read in statement.reads]
+            if (axis in axes) != (axis + 1 in axes):
+                return False
+            if op.prim.writes or (op.results and not axes):
+                target = op.args[0] if op.prim.writes else op.result
+                arrays.append((target, target.shape))
+        for array, shape in arrays:
+            own = axis + len(shape) - len(self.domain)
+            pair = tuple(shape[k] if k >= 0 else 1 for k in (own, own + 1))
+            stored = self.operands.values.get(array)
+            if pair == (1, 1) or isinstance(stored, Uniform):
+                continue
+            if own < 0 or pair != self.domain[axis : axis + 2]:
+                return False
+            if isinstance(stored, Strided) and not stored.is_packed_from(own):
+                return False
+        return True
+
+    def _sharing(self) -> tuple[list[Value], Value] | None:
+        """The buffers that all trips add into, and when the rest are apart from trip to trip."""
+        axis = next((k for k, n in enumerate(self.lengths) if constant(n) != 1), None)
+        summed, is_apart = [], b.as_value(True)
+        for statement in self.statements if axis is not None else ():
+            op = statement.op
+            target = op.args[0] if op.prim.writes else op.results[0] if op.results else None
+            if target is None or not target.type.is_array or is_producer(op):
+                continue
+            assert axis is not None
+            own = axis + target.type.rank - len(self.domain)
+            if op.name == "scatter" or "axes" in op.attrs:
+                varies = op.name != "scatter" and axis not in op.attrs["axes"]
+            else:
+                varies = own >= 0 and target.shape[own] != 1
+                if varies and target.shape[own] != self.domain[axis]:
+                    is_apart &= self.operands.extent(target.shape[own]).ne(1)
+            if not varies:
+                adds = op.attrs.get("add") or op.name in ("sum", "sum_to")
+                if not adds or target.type.kind != "f":
+                    return None
+                summed.append(target)
+        buffers = [self.operands.array(target).buffer for target in summed]
+        groups = set(map(self.fusion.memory.of, summed))
+        others = [a.array for s in self.statements for a in (*s.reads, s.target) if a]
+        if any(
+            a not in summed and a.type.is_array and self.fusion.memory.of(a) in groups
+            for a in others
+        ):
+            return None
+        return None if axis is None else (buffers, is_apart)
 
     def _prepare(self, statement: Statement, members: set[Op]) -> None:
         op = statement.op
@@ -119,8 +192,8 @@ class NestWriter:
             )
             return [inner[op] for op in totals]
 
-        length = self.operands.extent(self.domain[depth])
-        finals = b.for_range(0, length, list(totals.values()), trip, "ijklmn"[min(depth, 5)])
+        name = "ijklmn"[min(sum(not isinstance(i, Const) for i, _ in point), 5)]
+        finals = b.for_range(0, self.lengths[depth], list(totals.values()), trip, name)
         totals = {
             op: b.named(v, op.result.name or "total") for op, v in zip(totals, finals, strict=True)
         }
@@ -210,7 +283,7 @@ class NestWriter:
         return stored.load(self._index(value, point))
 
     def _compute(self, op: Op, point: Point) -> Value:
-        if op.name in ("copy", "stop_gradient"):
+        if op.name in ("copy", "stop_gradient", "stretched"):
             entry = self._entry(op.args[0], point)
         elif op.name == "arange":
             entry = self._index(op.result, point)[0]

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 
 from s2sad.ir import builder as b
-from s2sad.ir.nodes import Function, Op, Value, producer
+from s2sad.ir.aliases import Memory
+from s2sad.ir.nodes import Const, Function, Op, Value, constant, producer
 from s2sad.ir.rewriter import Rewriter
 from s2sad.lowering.operands import Operands
-from s2sad.lowering.strided import Strided
+from s2sad.lowering.strided import Strided, for_each_index
 from s2sad.primitives import arrays, functions, reductions
 
 
@@ -33,17 +35,52 @@ def expand_vector_products(entry: Function) -> Function:
     return _VectorProducts().run(entry)
 
 
-def multiply_matrices(op: Op, operands: Operands) -> Strided:
-    buffers, are_transposed = [], []
-    for matrix in op.args:
+def accumulate_products(entry: Function) -> None:
+    """`c += a @ b` becomes one operation, which BLAS does in place."""
+    memory, uses = Memory(entry), Counter(v for f in entry.reachable() for v in f.body.operands())
+    for block in [block for function in entry.reachable() for block in function.body.blocks()]:
+        here = set(block.ops)
+        for position, op in enumerate(block.ops):
+            product = producer(op.args[1], "matmul") if op.name == "assign" else None
+            if product is None or product not in here or uses[product.result] > 1:
+                continue
+            target = op.args[0]
+            fits = (target.shape, target.type.dtype) == (
+                product.result.shape,
+                product.result.type.dtype,
+            )
+            if (
+                fits
+                and target.type.layout in "CF"
+                and not any(
+                    memory.of(v) is memory.of(target) or memory.written_between(v, product, op)
+                    for v in product.args
+                )
+            ):
+                attrs = {**op.attrs, **product.attrs}
+                block.ops[position] = Op(
+                    reductions.matrix_product, [target, *product.args], attrs, loc=product.loc
+                )
+
+
+def multiply_matrices(
+    target: Strided, left: Value, right: Value, operands: Operands, add: bool, careful: bool
+) -> None:
+    def for_blas(matrix: Value) -> Strided:
         given = operands.array(matrix)
-        flipped = given.transposed((1, 0)) if matrix.type.rank == 2 else given
-        is_transposed = flipped.is_contiguous() and not given.is_contiguous()
-        buffers.append((flipped if is_transposed else operands.contiguous(matrix)).flat())
-        are_transposed.append(is_transposed)
-    *stack, rows, inner = operands.shape(op.args[0])
-    shape = [*stack, rows, operands.shape(op.args[1])[-1]]
-    flags = (*are_transposed, op.result.type.is_inexact, op.attrs["careful"])
-    sizes = (*(stack or [b.as_value(1)]), rows, inner, shape[-1])
-    product = reductions.matrix_products(*buffers, *sizes, flags=flags)
-    return Strided.contiguous(b.named(product, op.result.name), shape)
+        return given if 1 in map(constant, given.strides[-2:]) else operands.contiguous(matrix)
+
+    matrices = [target, for_blas(left), for_blas(right)]
+    if constant(target.strides[-1]) != 1:
+        swapped = (*range(len(target.shape) - 2), -1, -2)
+        matrices = [matrices[k].transposed(swapped) for k in (0, 2, 1)]
+    *stack, rows, columns = matrices[0].shape
+
+    def multiply(layer: Sequence[Value]) -> None:
+        corner = [*layer, Const(0), Const(0)]
+        places = [v for m in matrices for v in (m.buffer, m.position(corner), *m.strides[-2:])]
+        reductions.matrix_product(
+            *places, rows, matrices[1].shape[-1], columns, add=add, careful=careful
+        )
+
+    for_each_index(stack, multiply)

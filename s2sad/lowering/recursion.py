@@ -52,7 +52,7 @@ class _Return:
     args: list[Value]
 
 
-def remove_recursion(entry: Function) -> bool:
+def remove_recursion(entry: Function) -> None:
     """If there is any, `entry` gains a last parameter: the deepest recursion allowed."""
     limit = Var(INT, "recursion_limit")
     machines: dict[Function, Function] = {}
@@ -69,7 +69,6 @@ def remove_recursion(entry: Function) -> bool:
     if machines:
         entry.params.append(limit)
         close_over(entry)
-    return bool(machines)
 
 
 class _Copier(Rewriter):

@@ -39,6 +39,10 @@ class Strided:
         rows = zip(self.shape, self.strides, packed, strict=True)
         return all(constant(n) == 1 or mine.key == wanted.key for n, mine, wanted in rows)
 
+    def is_packed_from(self, axis: int) -> bool:
+        packed = Strided.contiguous(self.buffer, self.shape).strides
+        return [v.key for v in self.strides[axis:]] == [v.key for v in packed[axis:]]
+
     def position(self, index: Sequence[Value]) -> Value:
         total = self.offset
         for step, stride in zip(index, self.strides, strict=True):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from s2sad.ir import builder as b
 from s2sad.ir.aliases import Aliases
 from s2sad.ir.nodes import Block, Function, Op, Value, Var, producer
+from s2sad.optimize.hoist import can_speculate
 
 
 def hoist_checks(entry: Function) -> None:
@@ -28,56 +29,92 @@ def hoist_checks(entry: Function) -> None:
                 and not any(map(shows_progress, op.walk()))
             ):
                 with b.at(b.Scope(block)), b.located(op.loc):
-                    _check_ends(op)
+                    _Ends(op).hoist()
             block.ops.append(op)
 
 
-def _check_ends(loop: Op) -> None:
-    index, local = loop.body.params[0], set(loop.body.defined())
+class _Ends:
+    """A check of something linear in the index holds on every trip if it does on the first and last."""
 
-    def is_straight(value: Value) -> bool:
-        return value.type.is_scalar and local.isdisjoint(b.affine(value)[0].keys() - {index})
+    def __init__(self, loop: Op) -> None:
+        self.loop, self.index = loop, loop.body.params[0]
+        self.local = {var for block in loop.body.blocks() for var in block.defined()}
+        self._fixed: dict[Value, bool] = {}
 
-    def is_movable(op: Op) -> bool:
+    def is_fixed(self, value: Value) -> bool:
+        if value not in self._fixed:
+            op = value.op if isinstance(value, Var) else None
+            self._fixed[value] = value not in self.local or bool(
+                op
+                and value.type.is_scalar
+                and not op.blocks
+                and not op.prim.reads(op)
+                and can_speculate(op)
+                and all(map(self.is_fixed, op.args))
+            )
+        return self._fixed[value]
+
+    def is_straight(self, value: Value) -> bool:
+        return value.type.is_scalar and all(
+            map(self.is_fixed, b.affine(value)[0].keys() - {self.index})
+        )
+
+    def is_movable(self, op: Op) -> bool:
+        if op.name == "if":  # the checks that an inner loop has left before itself
+            then, otherwise = op.blocks
+            effects = [inner for inner in then.ops if inner.blocks or not can_speculate(inner)]
+            is_guard = bool(effects) and not op.results and not otherwise.ops
+            return is_guard and self.is_fixed(op.args[0]) and all(map(self.is_movable, effects))
         if op.name == "check_index":
-            return is_straight(op.args[0]) and op.args[1] not in local
+            return self.is_straight(op.args[0]) and self.is_fixed(op.args[1])
         if op.name != "check":
             return False
-        if local.isdisjoint(op.args):
+        if all(map(self.is_fixed, op.args)):
             return True
         negated = producer(op.args[0], "logical_not")
         test = negated and producer(negated.args[0], "overflows")
         if not test or test.attrs["of"] == "power" or len(op.args) > 1:
             return False
-        is_linear = test.attrs["of"] != "multiply" or any(arg not in local for arg in test.args)
-        return is_linear and all(map(is_straight, test.args))
+        is_linear = test.attrs["of"] != "multiply" or any(map(self.is_fixed, test.args))
+        return is_linear and all(map(self.is_straight, test.args))
 
-    moved = list(filter(is_movable, loop.body.ops))
-    if not moved:
-        return
-    loop.body.ops = [op for op in loop.body.ops if op not in moved]
-    (start, stop), step = loop.args[:2], loop.attrs["step"]
-
-    def at_trip(value: Value, trip: Value) -> Value:
-        if value not in local:
+    def at(self, value: Value, trip: Value) -> Value:
+        if value not in self.local:
             return value
         assert isinstance(value, Var)
-        if value is index:
+        if value is self.index:
             return trip
-        if value.op is not None and value.op.name in ("logical_not", "overflows"):
-            return b.emit(value.op.prim, [at_trip(v, trip) for v in value.op.args], value.op.attrs)[
+        if value.op and (self.is_fixed(value) or value.op.name in ("logical_not", "overflows")):
+            return b.emit(value.op.prim, [self.at(v, trip) for v in value.op.args], value.op.attrs)[
                 0
             ]
         terms, offset = b.affine(value)
         return sum(
-            (factor * at_trip(var, trip) for var, factor in terms.items()), b.as_value(offset)
+            (factor * self.at(var, trip) for var, factor in terms.items()), b.as_value(offset)
         )
 
-    runs = start < stop if step > 0 else start > stop
-    with b.nested() as checks:
-        last = start + (stop - start - (1 if step > 0 else -1)) // step * step
-        for trip in (start, last):
-            for op in moved:
-                with b.located(op.loc):
-                    b.emit(op.prim, [at_trip(arg, trip) for arg in op.args], op.attrs)
-    b.finish_if(runs, checks, Block())
+    def repeat(self, ops: list[Op], trips: tuple[Value, Value]) -> None:
+        for trip in trips:
+            for op in ops:
+                if op.name.startswith("check"):
+                    with b.located(op.loc):
+                        b.emit(op.prim, [self.at(arg, trip) for arg in op.args], op.attrs)
+        for op in ops:
+            if op.name == "if":
+                condition = self.at(op.args[0], trips[0])
+                with b.nested() as checks:
+                    self.repeat(op.blocks[0].ops, trips)
+                b.finish_if(condition, checks, Block())
+
+    def hoist(self) -> None:
+        body = self.loop.body
+        moved = list(filter(self.is_movable, body.ops))
+        if not moved:
+            return
+        body.ops = [op for op in body.ops if op not in moved]
+        (start, stop), step = self.loop.args[:2], self.loop.attrs["step"]
+        runs = start < stop if step > 0 else start > stop
+        with b.nested() as checks:
+            last = start + (stop - start - (1 if step > 0 else -1)) // step * step
+            self.repeat(moved, (start, last))
+        b.finish_if(runs, checks, Block())

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 from s2sad.errors import UnsupportedError
 from s2sad.ir import builder as b
 from s2sad.ir.aliases import AliasClass, Aliases, Memory, root
-from s2sad.ir.nodes import Block, Function, Op, Value, Var
+from s2sad.ir.nodes import Block, Function, Op, Value, Var, producer
 from s2sad.ir.rewriter import clone
 from s2sad.optimize.lifetimes import Lifetimes, possible_roots
 from s2sad.primitives import arrays, effects, extents
@@ -79,20 +79,31 @@ def _copy_in_order(array: Value) -> Value:
     return arrays.transpose(arrays.copy(arrays.transpose(array, axes=backwards)), axes=backwards)
 
 
-def own_results(entry: Function, may_share: Collection[int] = ()) -> None:
-    """Make each array result memory of its own, except those at the positions `may_share`."""
-    aliases = Aliases(entry)
+class _Lowered(Aliases):
+    """Compiled code makes a new array for every `sum_to`, where NumPy source may not."""
+
+    def _follow_flows(self, entry: Function) -> None:
+        self.flows = [f for f in self.flows if getattr(f.place, "name", None) != "sum_to"]
+        super()._follow_flows(entry)
+
+
+def own_results(entry: Function, compiled: bool = False) -> None:
+    """Make each array result memory of its own."""
+    aliases = _Lowered(entry) if compiled else Aliases(entry)
     taken = {aliases.of(param) for param in entry.params}
     borrowed = {aliases.of(op.result) for op in entry.all_ops() if op.name == "broadcast"}
     with b.at(b.Scope(entry.body)), b.located(None):
         for position, value in enumerate(entry.body.results):
-            if value.type.is_array and position not in may_share:
+            if compiled and (last := producer(value, "copy")) and producer(last.args[0], "sum_to"):
+                value = entry.body.results[position] = last.args[0]
+            if value.type.is_array:
                 group = aliases.of(value)
                 if group in taken or group in borrowed or root(value) is not value:
                     copied = b.named(arrays.copy(value), getattr(value, "name", None))
                     entry.body.results[position] = copied
                 else:
                     taken.add(group)
+    entry.result_types = [value.type for value in entry.body.results]
 
 
 def elide_copies(entry: Function) -> Function:

@@ -83,7 +83,7 @@ class _Scalarizer(Simplifier):
             return _packed(
                 whole, shape, lambda at: b.emit(op.prim, [_entry(v, at) for v in args], op.attrs)[0]
             )
-        if op.name in ("copy", "broadcast"):
+        if op.name in ("copy", "broadcast", "stretched"):
             return _packed(whole, shape, functools.partial(_entry, args[0]))
         source = producer(args[0], "pack") if op.name in ("view", "transpose", "reshape") else None
         if source is None or not all(isinstance(arg, Const) for arg in args[1:]):

@@ -23,7 +23,8 @@ class Simplifier(Rewriter):
         return not any(map(self.memory.is_written, (*op.args, *op.results)))
 
     def rewrite(self, op: Op) -> Sequence[Value]:
-        if op.name == "call" and self.call_sites[op.callee] == 1 and not op.callee.is_recursive():
+        is_only_call = op.name == "call" and self.call_sites[op.callee] == 1
+        if is_only_call and "summed" not in op.attrs and not op.callee.is_recursive():
             return self.inline(op.callee.body, self.get_all(op.args))
         if op.is_loop:
             return self._loop(op)

@@ -11,11 +11,13 @@ from collections.abc import Iterator, Sequence
 
 from s2sad.ir import builder as b
 from s2sad.ir.aliases import Memory
-from s2sad.ir.nodes import Axis, Extent, Function, Op, Value
+from s2sad.ir.footprints import Footprints
+from s2sad.ir.nodes import Axis, Block, Extent, Function, Op, Value
 from s2sad.ir.rewriter import Rewriter
+from s2sad.optimize.known_lengths import LONGEST_SHORT, LengthChecks
 from s2sad.primitives import arrays
 
-_LONGEST, _MOST_OPS = 16, 1500
+_MOST_OPS = 1500
 
 
 def _fixed_lengths(extent: Extent, depth: int = 4) -> Iterator[int]:
@@ -29,7 +31,7 @@ def _fixed_lengths(extent: Extent, depth: int = 4) -> Iterator[int]:
 class _Versioner(Rewriter):
     def __init__(self, entry: Function) -> None:
         super().__init__()
-        self.memory = Memory(entry)
+        self.memory, self.footprints = Memory(entry), Footprints(entry)
         self.is_inside = False  # versions do not nest, which would multiply the code
 
     def _small_lengths(self, loop: Op) -> dict[int, int]:
@@ -39,9 +41,20 @@ class _Versioner(Rewriter):
             is_open = init.type.rank == 1 and not isinstance(init.shape[0], int)
             if is_open and not self.memory.is_written(loop.carried[k]):
                 lengths = set(_fixed_lengths(update.shape[0]))
-                if len(lengths) == 1 and 1 < max(lengths) <= _LONGEST:
+                if len(lengths) == 1 and 1 < max(lengths) <= LONGEST_SHORT:
                     found[k] = lengths.pop()
         return found
+
+    def _for_other_lengths(self, loop: Op, lengths: dict[int, int]) -> Op:
+        """`loop`, cut down to its checks if the first trip is sure to fail one."""
+        failing: list[Op] = []
+        for k, length in lengths.items():
+            checks = LengthChecks(loop.body, Axis(loop.carried[k], 0), self.footprints)
+            if checks.possible() != [length]:
+                return loop
+            failing += checks.repeated()
+        body = Block(loop.body.params, failing, list(loop.carried))
+        return Op(loop.prim, loop.args, loop.attrs, blocks=[*loop.blocks[:-1], body])
 
     def rewrite(self, op: Op) -> Sequence[Value]:
         lengths = self._small_lengths(op) if op.is_loop and not self.is_inside else {}
@@ -60,7 +73,7 @@ class _Versioner(Rewriter):
             return self.loop(Op(op.prim, [*limits, *sized], op.attrs, blocks=op.blocks))
 
         self.is_inside = True
-        results = b.branch(fits, small, lambda: self.loop(op))
+        results = b.branch(fits, small, lambda: self.loop(self._for_other_lengths(op, lengths)))
         self.is_inside = False
         return results
 

@@ -132,6 +132,38 @@ class _Broadcast(Linear):
         adjoint.add(op.args[0], cotangent, like=op.result)
 
 
+class _Stretched(Linear):
+    """A copy of the first operand with the lengths that follow; an axis of length 1 repeats."""
+
+    def infer(self, op: Op) -> Sequence[Type]:
+        return [array(op.args[0].type.dtype, len(op.args) - 1)]
+
+    def shapes(self, op: Op) -> Sequence[Shape]:
+        return [tuple(map(extent_of, op.args[1:]))]
+
+    def is_cheap(self, op: Op) -> bool:
+        return True
+
+    def fold(self, op: Op) -> Value | None:
+        return op.args[0] if op.args[0].shape == op.result.shape else _spread_scalar(op)
+
+    def transpose(self, op: Op, cotangent: Value, adjoint: Adjoint) -> None:
+        adjoint.add(op.args[0], cotangent, like=op.result)
+
+
+class _Sized(Primitive):
+    """Its first operand, whose lengths are known to be those that follow."""
+
+    def is_view(self, op: Op) -> bool:
+        return True
+
+    def infer(self, op: Op) -> Sequence[Type]:
+        return [op.args[0].type]
+
+    def shapes(self, op: Op) -> Sequence[Shape]:
+        return [tuple(map(extent_of, op.args[1:]))]
+
+
 def _spread_scalar(op: Op) -> Value | None:
     """Any rearrangement of a broadcast scalar is that scalar, broadcast."""
     spread = producer(op.args[0], "broadcast")
@@ -158,7 +190,7 @@ class _View(Linear):
             rest.pop(0)
         if rest and isinstance(rest[0], tuple) and rest[0][2].key in (WHOLE[2].key, Const(1).key):
             rest.pop(0)
-        if source.layout == "C" and all(map(_is_whole, rest)):
+        if source.layout == "C" and all(map(is_whole, rest)):
             layout = "C"
         return [array(source.dtype, len(pattern) - pattern.count("i"), layout)]
 
@@ -174,17 +206,17 @@ class _View(Linear):
         return [tuple(shape)]
 
     def fold(self, op: Op) -> Value | None:
-        return op.args[0] if all(map(_is_whole, subscripts(op))) else _spread_scalar(op)
+        return op.args[0] if all(map(is_whole, subscripts(op))) else _spread_scalar(op)
 
     def transpose(self, op: Op, cotangent: Value, adjoint: Adjoint) -> None:
         entries = list(subscripts(op))
-        if all(s is None or _is_whole(s) for s in entries):
+        if all(s is None or is_whole(s) for s in entries):
             adjoint.add(op.args[0], view(cotangent, [WHOLE if s else Const(0) for s in entries]))
         else:
             b.apply("assign", view(adjoint.shadow(op.args[0]), entries), cotangent, add=True)
 
 
-def _is_whole(subscript: Subscript) -> bool:
+def is_whole(subscript: Subscript) -> bool:
     return isinstance(subscript, tuple) and all(v.key == WHOLE[0].key for v in subscript)
 
 
@@ -324,7 +356,7 @@ class _Arange(Primitive):
 allocate, copy, pack = _Allocate("allocate"), _Copy("copy"), _Pack("pack")
 broadcast, _view, transpose = _Broadcast("broadcast"), _View("view"), _Transpose("transpose")
 reshape, load, take, arange = _Reshape("reshape"), _Load("load"), _Take("take"), _Arange("arange")
-_contiguous = _Contiguous("contiguous")
+_contiguous, stretched, sized = _Contiguous("contiguous"), _Stretched("stretched"), _Sized("sized")
 
 
 def contiguous(value: Value) -> Value:

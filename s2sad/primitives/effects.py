@@ -52,6 +52,8 @@ class _Overflows(Primitive):
         known = {p.name: p.on_bounds for p in (add, subtract, multiply)}.get(op.attrs["of"])
         if known is None:
             return None
+        if constant(op.args[1]) == (op.attrs["of"] == "multiply"):
+            return Const(False)
         low, high = known(*(arg.bounds for arg in op.args))
         return Const(False) if low >= -(2**63) and high < 2**63 else None
 
@@ -88,8 +90,11 @@ class _StopGradient(Primitive):
 
 
 check, check_index = _Check("check"), _CheckIndex("check_index")
+checks = _Effect("checks")  # all of the checks `parts`, with their operands one after another
 fail, show = _Effect("raise"), _Effect("print")  # templates: `error`, and `call`
 overflows, opaque, expect = _Overflows("overflows"), _Opaque("opaque"), _Expect("expect")
+# Raises MemoryError, for the loop at its location, if too much is saved: on the given tapes, or with so many bytes more.
+limit_memory = _Effect("limit_memory")
 keep_constant = _Effect("keep_constant")  # raises `refusal` if differentiated; else does nothing
 stop_gradient = _StopGradient("stop_gradient")
 

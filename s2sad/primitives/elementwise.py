@@ -33,6 +33,7 @@ Partial = Value | float | Over | Callable[[Value], Value] | None
 Rule = Callable[..., Partial]  # takes the result, then the operands
 
 UFUNCS: dict[Any, Elementwise] = {}
+_HUGE = 2**400
 
 
 def fresh_layout(operands: Sequence[Value]) -> Layout:
@@ -116,7 +117,11 @@ class Elementwise(Primitive):
         if self.on_bounds is None:
             return UNBOUNDED
         low, high = self.on_bounds(*(arg.bounds for arg in op.args))
-        return UNBOUNDED if math.isnan(low + 0.0) or math.isnan(high + 0.0) else (low, high)
+        # Written so that NaN gives no bound, and neither does an integer too large for a float.
+        return (
+            low if -_HUGE < low < _HUGE else -math.inf,
+            high if -_HUGE < high < _HUGE else math.inf,
+        )
 
     def is_cheap(self, op: Op) -> bool:
         return self._cheap or not op.result.type.is_inexact

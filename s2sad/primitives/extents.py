@@ -55,6 +55,15 @@ class _SliceLength(_Length):
         return None if extent == given else b.measure(extent)
 
 
+class _Bounded(_Length):
+    """Its operand, which is known to lie within `bounds`."""
+
+    def bounds(self, op: Op) -> Bounds:
+        known: Bounds = op.attrs["bounds"]
+        return known
+
+
+bounded = _Bounded("bounded")
 dim, stretch, slice_length = _Dim("dim"), _Stretch("stretch"), _SliceLength("slice_length")
 
 

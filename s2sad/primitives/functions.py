@@ -78,6 +78,9 @@ chain = Elementwise(
 )
 # An addition that may be reordered with others of its chain, so that a sum can be vectorised.
 accumulate = Elementwise(np.add, name="accumulate", path="accumulate", cheap=True)
+# The same for the extremes of floats.
+running_max = Elementwise(np.maximum, name="running_max", path="running_max", cheap=True)
+running_min = Elementwise(np.minimum, name="running_min", path="running_min", cheap=True)
 where = Where(
     np.add,
     None,

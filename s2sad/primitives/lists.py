@@ -45,3 +45,4 @@ class _Length(Primitive):
 new, length = _New("list_new"), _Length("list_length")
 push, pop = _Put("list_push"), _Pop("list_pop")  # (list, *record), and (list)
 put, get = _Put("list_set"), _Fetch("list_get")  # (list, index, *record), and (list, index)
+rewind = _Put("list_rewind")  # empties a list of numbers, once it is lowered

@@ -119,13 +119,15 @@ class _Matmul(Primitive):
                 adjoint.add(right, matmul(_swapped(other), cotangent, careful=careful))
 
 
-class _MatrixProducts(Primitive):
-    """`matmul` once it is lowered: two buffers, then the count, rows, inner length and columns."""
+class _MatrixProduct(Primitive):
+    """A `matmul` that writes, or with `add` adds, into its first operand.
 
-    def infer(self, op: Op) -> Sequence[Type]:
-        return [array(op.args[0].type.dtype, 1)]
+    Lowered, each matrix is a buffer, a first entry and two strides, and the three lengths follow.
+    """
+
+    writes = True
 
 
-matrix_products = _MatrixProducts("matrix_products")
+matrix_product = _MatrixProduct("matrix_product")
 total, largest, smallest = _Sum("sum"), _Extreme("max"), _Extreme("min")
 sum_to, matmul = _SumTo("sum_to"), _Matmul("matmul")

@@ -150,6 +150,16 @@ class Derivative(Transformed):
                 pipeline.readable_ir(self._specialiser.lower(plain, "numpy", guess_results=True))
             )
 
+    def saved(self, *args: Any, backend: str = "numba", **keywords: Any) -> str:
+        """What loops and calls save for the reverse pass, by source line, as text."""
+        from s2sad.driver import pipeline, specialize
+
+        check_backend(backend, ("numpy", "numba"))
+        call = self._call_like(args, keywords)
+        with specialize.compiling(call.loc):
+            program = self._specialiser.lower(call, backend, guess_results=True)
+            return pipeline.saved_values(program, backend)
+
     def compile(self, *args: Any, backend: str = "numba", **keywords: Any) -> Any:
         """Compile now, for arguments like these, into a function that `@njit` code can call."""
         from s2sad.driver import native_entry, specialize

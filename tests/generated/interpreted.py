@@ -10,15 +10,12 @@ import types
 import numpy as np
 
 from s2sad.driver import cache
+from s2sad.emit import generate
+from s2sad.lowering import threads
 
 
-class _PoisoningNumPy:
-    def __getattr__(self, name):
-        return getattr(np, name)
-
-    @staticmethod
-    def empty(shape, dtype=np.float64):
-        return np.full(shape, np.nan if np.dtype(dtype).kind == "f" else 99, dtype)
+def _empty(count, dtype):
+    return np.full(count, np.nan if np.dtype(dtype).kind == "f" else 99, dtype)
 
 
 def _njit(function=None, **_):
@@ -42,34 +39,80 @@ def _overflows(operation, first, second):
     return not -(2**63) <= exact < 2**63
 
 
+def _matrix_product(c, a, b, sizes, add, careful):
+    def places(matrix, rows, columns):
+        _, first, down, across = matrix
+        return first + down * np.arange(rows)[:, None] + across * np.arange(columns)
+
+    rows, inner, columns = sizes
+    left, right = a[0][places(a, rows, inner)][:, :, None], b[0][places(b, inner, columns)]
+    terms = np.where(careful & ((left == 0) | (right == 0)), 0, left * right)
+    target = places(c, rows, columns)
+    c[0][target] = terms.sum(axis=1) + (c[0][target] if add else 0)
+
+
+def _in_threads(function, threads, summed, shared, report):
+    """The last thread goes first, which shows up trips that are not independent."""
+    for thread in reversed(range(threads)):
+        copies = [np.zeros_like(buffer) for buffer in summed]
+        function(thread, threads, *copies, *shared, report)
+        for buffer, copy in zip(summed, copies, strict=True):
+            buffer += copy
+
+
 _STAND_INS = {
-    "np": _PoisoningNumPy(),
+    "np": np,
     "njit": _njit,
     "uint64": _unsigned,
     "select": lambda condition, first, second: first if condition else second,
     "chain": lambda first, second: first * second if first and second else type(first)(0),
     "accumulate": lambda total, term: total + term,
+    "running_max": np.maximum,
+    "running_min": np.minimum,
     "overflows": _overflows,
+    "empty": _empty,
     "clear": lambda buffer: buffer.fill(0),
-    "fortran_routine": lambda library, name: None,  # generated matrices are too small for BLAS
-    "use_huge_pages": lambda buffer: None,
+    "buffers_are_apart": lambda: None,
+    "new_tape": lambda example: [],
+    "push": list.append,
+    "pop": list.pop,
+    "rewind": list.clear,
+    "record_at": list.__getitem__,
+    "replace_record": list.__setitem__,
+    "tape_length": len,
+    "over_memory_limit": lambda more: False,
+    "matrix_product": _matrix_product,
+    "in_threads": _in_threads,
+    **{
+        f"vector_{f}": getattr(np, f)
+        for f in ("exp", "log", "tanh", "expm1", "log1p", "sin", "cos")
+    },
 }
 
 
-def _load(source):
+def _load(source, compile_instead=cache.load_compiled):
+    if "fortran_routine(" in source or "special_function(" in source:
+        return compile_instead(source)
     tree = ast.parse(source)
-    tree.body = [
-        node
-        for node in tree.body
-        if getattr(node, "name", None) not in _STAND_INS
-        and not (isinstance(node, ast.ImportFrom) and node.module.startswith(("numba", "llvm")))
-        and not (isinstance(node, ast.Import) and node.names[0].name == "numpy")
-    ]
+    tree.body = [node for node in tree.body if not _is_replaced(node)]
     module = types.ModuleType("interpreted")
     vars(module).update(_STAND_INS)
     exec(compile(tree, "<interpreted kernels>", "exec"), vars(module))
+    vars(module).update(_STAND_INS)
     return module
 
 
+def _is_replaced(node):
+    if isinstance(node, ast.ImportFrom):
+        node.names = [alias for alias in node.names if alias.name not in _STAND_INS]
+        return not node.names
+    return getattr(node, "name", None) in _STAND_INS
+
+
 def interpret_kernels(set_attribute=setattr):
+    """Every loop that threads could share is shared, however little it does."""
     set_attribute(cache, "load_compiled", _load)
+    set_attribute(threads, "_WORK_FOR_A_THREAD", 1e-3)
+    set_attribute(threads, "_COPYING", 0.0)
+    set_attribute(threads, "_is_worthwhile", lambda loop, depth: True)
+    set_attribute(generate, "_SETTINGS", {**generate._SETTINGS, "threads": "3"})

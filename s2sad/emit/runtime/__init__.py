@@ -12,11 +12,16 @@ from dataclasses import dataclass
 from importlib import resources
 
 _FILES = {
-    "numpy": ("shared", "reports", "plain", "signals", "linalg_plain", "fourier"),
+    "numpy": ("shared", "reports", "limits", "plain", "signals", "linalg_plain", "fourier"),
     "numba": (
         "shared",
         "reports",
+        "limits",
+        "words",
         "intrinsics",
+        "buffers",
+        "tapes",
+        "threads",
         "vector_math",
         "compiled",
         "linalg_compiled",

@@ -1,13 +1,13 @@
 """Single instructions that Python cannot spell. They compile far faster than functions do."""
 
-import sys
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding
 from numba import njit, objmode, types
-from numba.core import cgutils
 from numba.extending import intrinsic
+
+from s2sad.emit.runtime.words import call_c
 
 
 @intrinsic
@@ -54,33 +54,22 @@ def overflows(typer: Any, operation: Any, a: Any, b: Any) -> Any:
     return types.boolean(operation, types.int64, types.int64), generate
 
 
-@intrinsic
-def clear(typer: Any, buffer: Any) -> Any:
-    """buffer[:] = 0"""
-
+def running_extreme(name: str, relation: str) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        array = context.make_array(buffer)(context, builder, args[0])
-        cgutils.memset(builder, array.data, builder.mul(array.nitems, array.itemsize), 0)
+        if binding.llvm_version_info[0] < 17:  # has no machine code for the instruction below
+            stays = builder.fcmp_ordered(relation, *args)
+            return builder.select(
+                builder.or_(stays, builder.fcmp_unordered("uno", args[0], args[0])), *args
+            )
+        kind = args[0].type
+        return call_c(builder, f"llvm.{name}.{kind.intrinsic_name}", kind, *args)
 
-    return types.void(buffer), generate
+    return intrinsic(lambda typer, so_far, entry: (so_far(so_far, so_far), generate))
 
 
-@intrinsic
-def use_huge_pages(typer: Any, buffer: Any) -> Any:
-    """Ask Linux to map a large new buffer in few page faults, as NumPy does for its own."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        if sys.platform != "linux":
-            return
-        array = context.make_array(buffer)(context, builder, args[0])
-        size, word = builder.mul(array.nitems, array.itemsize), array.nitems.type
-        with cgutils.if_unlikely(builder, builder.icmp_signed(">=", size, word(1 << 22))):
-            kind = ir.FunctionType(ir.IntType(32), [word, word, ir.IntType(32)])
-            madvise = cgutils.get_or_insert_function(builder.module, kind, "madvise")
-            page = builder.and_(builder.ptrtoint(array.data, word), word(-4096))
-            builder.call(madvise, [page, size, ir.IntType(32)(14)])
-
-    return types.void(buffer), generate
+# np.maximum and np.minimum of floats, in a form that lets a reduction be vectorised.
+running_max = running_extreme("maximum", ">")
+running_min = running_extreme("minimum", "<")
 
 
 @njit

@@ -2,54 +2,136 @@
 
 from typing import Any
 
-import numpy as np
-from numba import njit
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import get_cython_function_address, intrinsic
 
-from s2sad.emit.runtime.linalg_compiled import OPTION_N, OPTION_T, fortran_routine
-
-dgemm = fortran_routine("blas", "dgemm")
-sgemm = fortran_routine("blas", "sgemm")
+from s2sad.emit.runtime.words import WORD, call_c, subroutine
 
 
-@njit(error_model="numpy")
-def matrix_products(a: Any, b: Any, sizes: Any, flags: Any) -> Any:
-    """Multiplies two flat stacks of matrices. With `careful`, zero times anything is zero."""
-    count, rows, inner, columns = sizes
-    a_is_transposed, b_is_transposed, are_floats, careful = flags
-    a_down, a_across = (1, rows) if a_is_transposed else (inner, 1)
-    b_down, b_across = (1, inner) if b_is_transposed else (columns, 1)
-    products, scales = np.empty(count * rows * columns, a.dtype), np.empty(2, a.dtype)
-    scales[0], scales[1] = 1, 0
-    for layer in range(count):
-        left, right = a[layer * rows * inner :], b[layer * inner * columns :]
-        product = products[layer * rows * columns :]
-        is_done = are_floats and rows * inner * columns > 512  # below that, calling costs more
-        if is_done:
-            # BLAS is column-major, so it is asked for the transpose: b.T @ a.T.
-            operands = (
-                OPTION_T if b_is_transposed else OPTION_N,
-                OPTION_T if a_is_transposed else OPTION_N,
-                columns,
-                rows,
-                inner,
-                scales,
-                right,
-                b_down * b_across,
-                left,
-                a_down * a_across,
-                scales[1:],
-                product,
-                columns,
+def blas_symbol(name: str) -> str:
+    # An address in the machine code would keep it out of the disk cache; a symbol does not.
+    binding.add_symbol(
+        f"s2sad_{name}", get_cython_function_address("scipy.linalg.cython_blas", name)
+    )
+    return f"s2sad_{name}"
+
+
+GEMM = {"double": blas_symbol("dgemm"), "float": blas_symbol("sgemm")}
+
+
+class MatrixAt:
+    def __init__(
+        self, builder: Any, start: Any, down: Any, across: Any, rows: Any, columns: Any
+    ) -> None:
+        self.builder, self.start, self.down, self.across = builder, start, down, across
+        self.by_rows = builder.and_(
+            builder.icmp_signed("==", across, WORD(1)), builder.icmp_signed(">=", down, columns)
+        )
+        self.lines, self.width, self.pitch, step = (
+            builder.select(self.by_rows, *pair)
+            for pair in ((rows, columns), (columns, rows), (down, across), (across, down))
+        )
+        is_narrow = builder.icmp_unsigned("<", builder.or_(self.pitch, self.lines), WORD(2**31))
+        is_spaced = builder.and_(is_narrow, builder.icmp_signed(">=", self.pitch, self.width))
+        self.suits_blas = builder.and_(is_spaced, builder.icmp_signed("==", step, WORD(1)))
+
+    def entry(self, i: Any, j: Any) -> Any:
+        builder = self.builder
+        return builder.gep(
+            self.start, [builder.add(builder.mul(i, self.down), builder.mul(j, self.across))]
+        )
+
+    def require_finite(self, verdict: Any) -> None:
+        builder = self.builder
+        is_dense = builder.icmp_signed("==", self.pitch, self.width)
+        width = builder.select(is_dense, builder.mul(self.lines, self.width), self.width)
+        with (
+            cgutils.for_range(builder, builder.select(is_dense, WORD(1), self.lines)) as i,
+            cgutils.for_range(builder, width) as j,
+        ):
+            x = builder.load(
+                builder.gep(self.start, [builder.add(builder.mul(i.index, self.pitch), j.index)])
             )
-            _ = dgemm(operands) if a.itemsize == 8 else sgemm(operands)
-            for position in range(rows * columns if careful else 0):
-                is_done &= product[position] == product[position]
-        for i in range(0 if is_done else rows):
-            for j in range(columns):
-                total = scales[1]
-                for k in range(inner):
-                    p, q = left[i * a_down + k * a_across], right[k * b_down + j * b_across]
-                    if not careful or (p != 0 and q != 0):
-                        total += p * q
-                product[i * columns + j] = total
-    return products
+            is_finite = builder.fcmp_ordered("==", builder.fsub(x, x), x.type(0))
+            builder.store(builder.and_(builder.load(verdict), is_finite), verdict)
+
+
+def try_gemm(builder: Any, matrices: Any, sizes: Any, add: Any, careful: Any) -> None:
+    """Returns from the function being written if BLAS can make the product."""
+    (c, a, b), (rows, inner, columns), number = matrices, sizes, matrices[0].start.type.pointee
+    is_large = builder.icmp_signed(">", builder.mul(builder.mul(rows, inner), columns), WORD(512))
+    suits = builder.and_(
+        builder.and_(a.suits_blas, b.suits_blas), builder.and_(c.suits_blas, c.by_rows)
+    )
+    verdict = cgutils.alloca_once_value(builder, builder.and_(is_large, suits))
+    with builder.if_then(builder.and_(builder.load(verdict), careful)):
+        a.require_finite(verdict)
+        b.require_finite(verdict)
+    with builder.if_then(builder.load(verdict)):
+        letter, narrow = ir.IntType(8), ir.IntType(32)
+        # BLAS is column-major, so it is asked for the transpose: b.T @ a.T.
+        operands = [
+            *(builder.select(m.by_rows, letter(ord("N")), letter(ord("T"))) for m in (b, a)),
+            *(builder.trunc(n, narrow) for n in (columns, rows, inner)),
+            number(1),
+            *(part for m in (b, a) for part in (m.start, builder.trunc(m.pitch, narrow))),
+            builder.uitofp(add, number),
+            c.start,
+            builder.trunc(c.pitch, narrow),
+        ]
+        pointers = [
+            x if x.type == c.start.type else cgutils.alloca_once_value(builder, x) for x in operands
+        ]
+        call_c(builder, GEMM[str(number)], ir.VoidType(), *pointers)
+        builder.ret_void()
+
+
+def define_product(
+    builder: Any, rows: Any, inner: Any, columns: Any, add: Any, careful: Any, *places: Any
+) -> None:
+    shapes = ((rows, columns), (rows, inner), (inner, columns))
+    c, a, b = (
+        MatrixAt(builder, *places[3 * k : 3 * k + 3], *shape) for k, shape in enumerate(shapes)
+    )
+    zero, are_floats = c.start.type.pointee(0), str(c.start.type.pointee) in GEMM
+    if are_floats:
+        try_gemm(builder, (c, a, b), (rows, inner, columns), add, careful)
+    total = cgutils.alloca_once(builder, zero.type)
+    with cgutils.for_range(builder, rows) as i, cgutils.for_range(builder, columns) as j:
+        builder.store(builder.select(add, builder.load(c.entry(i.index, j.index)), zero), total)
+        with cgutils.for_range(builder, inner) as k:
+            p, q = builder.load(a.entry(i.index, k.index)), builder.load(b.entry(k.index, j.index))
+            if are_floats:
+                vanishes = builder.or_(*(builder.fcmp_ordered("==", x, zero) for x in (p, q)))
+                term = builder.select(builder.and_(careful, vanishes), zero, builder.fmul(p, q))
+                builder.store(builder.fadd(builder.load(total), term), total)
+            else:
+                builder.store(builder.add(builder.load(total), builder.mul(p, q)), total)
+        builder.store(builder.load(total), c.entry(i.index, j.index))
+    builder.ret_void()
+
+
+@intrinsic
+def matrix_product(typer: Any, c: Any, a: Any, b: Any, sizes: Any, add: Any, careful: Any) -> Any:
+    """c = a @ b, or with `add`, c += a @ b. With `careful`, zero times anything is zero.
+
+    A matrix is (buffer, first entry, step down, step across); `sizes` is (rows, inner, columns).
+    """
+    matrix = types.Tuple((c[0], types.int64, types.int64, types.int64))
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        operands = [*cgutils.unpack_tuple(builder, args[3]), *args[4:]]
+        for buffer, first, down, across in (cgutils.unpack_tuple(builder, m) for m in args[:3]):
+            data = context.make_array(c[0])(context, builder, buffer).data
+            operands += [builder.gep(data, [first]), down, across]
+        params = [x.type for x in operands]
+        builder.call(
+            subroutine(builder, f"product.{c[0].dtype}", ir.VoidType(), params, define_product),
+            operands,
+        )
+
+    return types.void(
+        matrix, matrix, matrix, types.UniTuple(types.int64, 3), types.boolean, types.boolean
+    ), generate

@@ -5,6 +5,7 @@ for special values. None relies on a fused multiply-add, a conversion between in
 or an arithmetic shift: AVX2 lacks the last two for 64 bits.
 """
 
+import functools
 import math
 from typing import Any
 
@@ -12,7 +13,9 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-# Beyond this, vector_sin and vector_cos return nonsense: the number of quarter turns must fit in
+from s2sad.emit.runtime.words import call_c, subroutine
+
+# Beyond this, vector_sin and vector_cos ask the C library: the number of quarter turns must fit in
 # 16 bits for its products with HALF_PI_PARTS to be exact.
 VECTOR_TRIG_LIMIT = 1e5
 
@@ -211,24 +214,48 @@ def turned_sine(x: Any, quarters: int) -> Any:
     return chosen.flipped((k + quarters << x.width - 2).sign_bit())
 
 
+def define_mending(name: str, builder: Any, x: Any, y: Any) -> None:
+    """Returns y, but with the C library's result in each lane where the angle x is too large."""
+    count = getattr(x.type, "count", 0)
+    mask = ir.IntType(count or 1)
+    beyond = builder.fcmp_ordered(">", builder.fmul(x, x), x.type(VECTOR_TRIG_LIMIT**2))
+    with builder.if_then(
+        builder.icmp_unsigned("==", builder.bitcast(beyond, mask), mask(0)), likely=True
+    ):
+        builder.ret(y)
+    if not count:
+        builder.ret(call_c(builder, f"llvm.{name}.{x.type.intrinsic_name}", x.type, x))
+        return
+    exact = call_c(builder, f"llvm.{name}.v{count}{x.type.element.intrinsic_name}", x.type, x)
+    builder.ret(builder.select(beyond, exact, y))
+
+
+def mended(name: str, x: Any, y: Any) -> Any:
+    """A branch would stop vectorising, so it hides in a function that has vector variants."""
+    builder, number, names = x.builder, x.value.type, []
+    for count in (0, 4, 8):
+        kind = ir.VectorType(number, count) if count else number
+        names.append(f"mend_{name}_{number}_{count}")
+        function = subroutine(
+            builder, names[-1], kind, [kind, kind], functools.partial(define_mending, name)
+        )
+        function.linkage = "weak_odr"  # or the variants would be dropped before they are used
+    call = builder.call(builder.module.globals[names[0]], [x.value, y.value])
+    variants = ",".join(
+        f"_ZGV_LLVM_N{count}vv_{names[0]}({v})" for count, v in zip((4, 8), names[1:], strict=True)
+    )
+    set.update(
+        call.attributes,
+        ("nounwind", "readnone", "willreturn", f'"vector-function-abi-variant"="{variants}"'),
+    )
+    return Lane(builder, call)
+
+
 @lane_function
 def vector_sin(x: Any) -> Any:
-    return turned_sine(x, 0).flipped(x.sign_bit())
+    return mended("sin", x, turned_sine(x, 0).flipped(x.sign_bit()))
 
 
 @lane_function
 def vector_cos(x: Any) -> Any:
-    return turned_sine(x, 1)
-
-
-@intrinsic
-def is_large_angle(typer: Any, x: Any) -> Any:
-    """Whether x is finite and too large for vector_sin and vector_cos."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        angle = Lane(builder, args[0])
-        size = angle.flipped(angle.sign_bit()).value
-        large = builder.fcmp_ordered(">", size, size.type(VECTOR_TRIG_LIMIT))
-        return builder.and_(large, builder.fcmp_ordered("<", size, size.type(math.inf)))
-
-    return (types.boolean(x), generate) if isinstance(x, types.Float) else None
+    return mended("cos", x, turned_sine(x, 1))

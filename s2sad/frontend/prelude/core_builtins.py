@@ -41,12 +41,18 @@ def length(value: Any, /) -> Any:
     return containers.length(value)
 
 
-@implements(range, "numba.prange")
+@implements(range)
 @native
 def make_range(first: Any, stop: Any = None, step: Any = 1, /) -> v.Range:
     start, stop, step = map(demands.integer, (0, first, 1) if stop is None else (first, stop, step))
     require(b.as_value(step).ne(0), ValueError, "range() arg 3 must not be zero")
     return v.Range(start, stop, step)
+
+
+@implements("numba.prange")
+@native
+def make_parallel_range(*limits: Any) -> v.Range:
+    return dataclasses.replace(make_range(*limits), mark="prange")
 
 
 @implements(slice)

@@ -1,0 +1,55 @@
+"""Cuts very large functions into parts: Numba's time grows with the square of their branches."""
+
+from __future__ import annotations
+
+from s2sad.ir.nodes import Block, Function, Op, Value
+from s2sad.ir.primitive import CALL
+
+_MOST_BRANCHES, _BRANCHES_IN_A_PART = 120, 30
+
+
+def _branches(op: Op) -> int:
+    return sum(2 if o.is_loop else bool(o.blocks) or o.name.startswith("check") for o in op.walk())
+
+
+def _as_call(ops: list[Op], later: set[Value], name: str) -> Op:
+    """Moves `ops` into a function. The call's results are those of theirs that are used `later`."""
+    body = Block(ops=ops)
+    given = Op(CALL, [], blocks=[body]).free_variables()
+    outputs = [var for op in ops for var in op.results if var in later]
+    inner = {var: var.twin() for var in (*given, *outputs)}
+    for op in ops:
+        op.results = [inner.get(var, var) for var in op.results]
+        for var in op.results:
+            var.op = op
+    body.substitute(dict(inner))
+    body.params, body.results = [inner[var] for var in given], [inner[var] for var in outputs]
+    function = Function(name, body, [var.type for var in outputs], ops[0].loc)
+    call = Op(CALL, list(given), {"function": function}, outputs, loc=ops[0].loc)
+    for var in outputs:
+        var.op = call
+    return call
+
+
+def _split(block: Block, stem: str) -> None:
+    later: set[Value] = set(block.results)
+    done: list[Op] = []
+    part: list[Op] = []
+    weight = 0
+    for op in reversed(block.ops):
+        if _branches(op) > _MOST_BRANCHES:
+            for inner in op.blocks[op.name == "while" :]:
+                _split(inner, stem)
+        part.append(op)
+        weight += _branches(op)
+        if weight >= _BRANCHES_IN_A_PART:
+            done.append(_as_call(part[::-1], later, f"{stem}_part"))
+            later.update(done[-1].args)
+            part, weight = [], 0
+    block.ops = [*part[::-1], *done[::-1]]
+
+
+def split_large_functions(entry: Function) -> None:
+    for function in entry.reachable():
+        if sum(map(_branches, function.body.ops)) > _MOST_BRANCHES:
+            _split(function.body, "kernel" if function is entry else function.name)
