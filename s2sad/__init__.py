@@ -1,8 +1,16 @@
 """Source-to-source automatic differentiation of plain Python and NumPy, compiled by Numba."""
 
 from s2sad.errors import FallbackWarning, LimitError, S2sadError, UnsupportedError
-from s2sad.transforms.api import grad, jit, jvp, stop_gradient, value_and_grad, vjp
+from s2sad.transforms.api import grad, jit, jvp, value_and_grad, vjp
 from s2sad.transforms.checks import check_grad, check_jacobian
+from s2sad.transforms.controls import (
+    checkpointed,
+    custom_jvp,
+    custom_vjp,
+    on_gradient,
+    stop_gradient,
+)
+from s2sad.transforms.matrices import hessian, hvp, jacobian
 
 __all__ = [
     "FallbackWarning",
@@ -11,9 +19,16 @@ __all__ = [
     "UnsupportedError",
     "check_grad",
     "check_jacobian",
+    "checkpointed",
+    "custom_jvp",
+    "custom_vjp",
     "grad",
+    "hessian",
+    "hvp",
+    "jacobian",
     "jit",
     "jvp",
+    "on_gradient",
     "stop_gradient",
     "value_and_grad",
     "vjp",

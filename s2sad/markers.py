@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 MISS = object()  # what a compiled function returns for a call that it was not compiled for
+MODES = ("auto", "forward", "reverse")
 Argnums = int | str | tuple[int | str, ...] | None
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -47,6 +48,15 @@ class Request:
     "jit"                                       f's result
     "vjp"                                       (result, pullback)
     "jvp"       those, and `tangents=`          (result, its tangent)
+    "jacobian"  f's arguments                   for each leaf of the result, one for each input
+    "hessian"                                   the Jacobian of the gradient
+    "hvp"       with a direction after argnums  the derivative of the gradient along it
+
+    The steps of a sparse Jacobian see all inputs, and all outputs, as one vector each:
+
+    "pattern"   f's arguments                   the graph of `autodiff.patterns`, and the sizes
+    "columns"   those, and a matrix `tangents=` the Jacobian times that
+    "rows"      likewise                        the transposed Jacobian times that
     """
 
     kind: str
@@ -55,6 +65,12 @@ class Request:
     name: str | None = None
     tangents: str = "tangents"  # the keyword, which is longer if f has a parameter of this name
     params: Params | None = None
+    mode: str = "auto"  # of a Jacobian
+    is_repeat: bool = False  # another run of the same call has its effects
+
+    @property
+    def seed_keyword(self) -> str | None:
+        return self.tangents if self.kind in ("jvp", "columns", "rows") else None
 
     def for_method(self) -> Request:
         """The same request for a function whose first argument is `self`, which is not counted."""
@@ -75,6 +91,14 @@ class Transformed:
 
     function: Callable[..., Any]
     request: Request
+
+
+class Ruled:
+    """The base of functions that have the user's own derivative: a "vjp" or a "jvp" `rule`."""
+
+    function: Callable[..., Any]
+    rule: Callable[..., Any]
+    kind: str
 
 
 # Public functions that the front end lowers itself when differentiated code calls them.

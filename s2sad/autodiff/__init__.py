@@ -3,17 +3,26 @@
 from __future__ import annotations
 
 from s2sad.autodiff.forward import forward_mode
+from s2sad.autodiff.lanes import with_lanes
+from s2sad.autodiff.patterns import with_patterns
 from s2sad.autodiff.reverse import reverse_mode
+from s2sad.ir.liveness import remove_dead_code
 from s2sad.ir.nodes import Derivation, Function
 
 
-def differentiate(program: Function, derivation: Derivation, compiled: bool) -> None:
-    """Turn `program`, a private copy of the primal, into its derivative.
+def differentiate(program: Function, derivation: Derivation, compiled: bool) -> Function:
+    """The derivative of `program`, a private copy of the primal, which is used up.
 
-    If it is to be `compiled`, sweeps merge where they can, and loops of known length save into
-    arrays instead of lists.
+    If it is to be `compiled`, speed counts for more than plainness: sweeps merge where they can,
+    and loops of known length save into arrays instead of lists.
     """
-    if derivation.mode == "forward":
+    params, results = len(program.params), len(program.result_types)
+    if derivation.mode in ("forward", "pattern"):
         forward_mode(program, derivation)
     elif derivation.mode != "primal":
         reverse_mode(program, derivation, compiled)
+    remove_dead_code(program)
+    if not derivation.lanes and derivation.mode != "pattern":
+        return program
+    widen = with_lanes if derivation.lanes else with_patterns
+    return widen(program, program.params[params:], len(program.result_types) - results)

@@ -13,7 +13,7 @@ from s2sad.ir.rewriter import Rewriter
 Graph = dict[Hashable, list[Hashable]]
 
 
-def _reachable(starts: Iterable[Hashable], graph: Graph) -> set[Hashable]:
+def reachable(starts: Iterable[Hashable], graph: Graph) -> set[Hashable]:
     found: set[Hashable] = set()
     waiting = list(starts)
     while waiting:
@@ -40,10 +40,10 @@ class Activity:
             for source, target in self._edges(op):
                 self._onward[source].append(target)
                 self._backward[target].append(source)
-        self._varied = _reachable(
+        self._varied = reachable(
             (self._node(entry.params[k]) for k in derivation.wrt), self._onward
         )
-        self._active = self._varied & _reachable(map(self._node, self.outputs), self._backward)
+        self._active = self._varied & reachable(map(self._node, self.outputs), self._backward)
         self._refuse_escapes()
         self._busy: dict[Op, bool] = {}
 
@@ -103,7 +103,10 @@ class Activity:
             if self.memory.is_written(param) and self._is_in(param, self._varied)
         ]
         for op in self.entry.all_ops():
-            if op.name in ("opaque", "keep_constant"):
+            if "unwritten" in op.attrs and op.result.type.is_array:
+                if any(write.name != "opaque" for write in self.memory.of(op.result).writes):
+                    raise op.attrs["unwritten"]
+            elif op.name in ("opaque", "keep_constant"):
                 if any(self._is_in(arg, self._varied) for arg in op.args):
                     raise op.attrs["refusal"]
                 if exposed and op.name == "opaque":
@@ -135,14 +138,14 @@ class Activity:
         """The operations that an infinite tangent may reach."""
         ops = list(self.entry.all_ops())
         steep = (self._node(op.result) for op in ops if op.prim.is_steep(op))
-        nodes = _reachable(steep, self._onward)
+        nodes = reachable(steep, self._onward)
         return {op for op in ops if any(self._node(arg) in nodes for arg in op.args)}
 
     def cotangents_at_risk(self) -> set[Op]:
         """The operations whose cotangent may be infinite, or zero because of a selection."""
         ops = [op for op in self.entry.all_ops() if self.is_busy(op)]
         singular = (self._node(arg) for op in ops if op.prim.is_singular(op) for arg in op.args)
-        infinite, used = _reachable(singular, self._backward), self._surely_used()
+        infinite, used = reachable(singular, self._backward), self._surely_used()
         return {
             op for op in ops if any(v not in used or self._node(v) in infinite for v in op.results)
         }

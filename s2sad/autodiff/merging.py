@@ -83,6 +83,7 @@ class _Merger:
         outside = self.footprints.reachable([*forward.free_variables(), *forward.results])
         return (
             outside.isdisjoint(touched.writes | touched.adds)
+            and forward.attrs.get("mark") != "checkpointed"
             and not self.footprints.of(reverse).is_seen
             and not any(var.type.in_memory for var in forward.results)
             and all(sums.additions(reverse, k) is not None for k in range(len(reverse.results)))

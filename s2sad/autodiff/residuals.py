@@ -28,6 +28,7 @@ class Sweep:
     # Forward variables for which the reverse block has parameters of its own.
     in_reach: dict[Var, Value] = field(default_factory=dict)
     is_merged: bool = False  # the reverse now follows the forward, in the same block
+    holds_replay: bool = False  # its reverse runs forward code again, on the arrays themselves
 
     def outwards(self) -> Iterator[Sweep]:
         """This sweep and those around it, up to one whose two halves share a block."""
@@ -44,7 +45,7 @@ def keep_residuals(
     alive = {block for function in entry.reachable() for block in function.body.blocks()}
     shared: dict[Hashable, Value] = {}
     for sweep in sweeps:
-        if sweep.reverse in alive:
+        if sweep.reverse in alive and not sweep.is_merged:
             with b.located(None):
                 _Keeper(entry, sweep, memory, undone, preallocate, shared).run()
     return list(shared.values())
@@ -206,7 +207,7 @@ class _Keeper:
 
     def _is_own(self, var: Var) -> bool:
         """Whether `var` is an array that nothing can write once this block has run."""
-        known = var.type.is_array and self.memory.knows(var)
+        known = var.type.is_array and self.memory.knows(var) and not self.sweep.holds_replay
         return known and root(var) in self.local and not self.memory.of(var).tangled
 
     def _tape(self, saved: list[Var]) -> None:

@@ -10,6 +10,7 @@ import contextlib
 import dataclasses
 from collections.abc import Iterator, Sequence
 
+from s2sad.autodiff import checkpoints
 from s2sad.autodiff.activity import Activity
 from s2sad.autodiff.cotangents import Cotangents, Frame
 from s2sad.autodiff.merging import localise_tapes, merge_sweeps
@@ -24,6 +25,7 @@ from s2sad.ir.liveness import remove_dead_code
 from s2sad.ir.nodes import Block, Const, Derivation, Function, Op, Value, Var
 from s2sad.ir.types import INT
 from s2sad.primitives import arrays
+from s2sad.primitives.custom import custom
 
 
 @dataclasses.dataclass
@@ -38,6 +40,7 @@ class _Backward:
 
 
 def reverse_mode(entry: Function, derivation: Derivation, compiled: bool) -> None:
+    checkpoints.separate_callees(entry)
     activity = Activity(entry, derivation)
     at_risk = activity.cotangents_at_risk()
     restored = restored_arrays(activity) if compiled else set()
@@ -48,6 +51,7 @@ def reverse_mode(entry: Function, derivation: Derivation, compiled: bool) -> Non
     remove_dead_code(entry, keep_calls=True)
     if compiled:
         merge_sweeps(entry, reverser.sweeps)
+    checkpoints.replay_segments(entry, reverser.sweeps, activity, reverser.twins)
     tapes = keep_residuals(entry, reverser.sweeps, activity.memory, restored, compiled)
     close_over(entry)
     localise_tapes(entry, reverser.sweeps, tapes)
@@ -168,7 +172,9 @@ class _Reverser:
             wanted = any(adjoint.wants(op.args[k]) for k in op.prim.differentiable(op))
             if not wanted or not any(cotangents) or self.activity.is_stopped(op):
                 return
-            if op.prim.has_transpose:
+            if op.prim is custom:
+                custom.pull_back(op, cotangents, adjoint)
+            elif op.prim.has_transpose:
                 assert cotangents[0] is not None
                 op.prim.transpose(op, cotangents[0], adjoint)
             else:
@@ -260,8 +266,9 @@ class _Reverser:
                 adjoint.add(op.body.results[position], cotangent)
             self._reverse_ops(op.body)
             block.results = [adjoint.take_or_zero(v) for v in primals]
+        mark = None if checkpoints.is_marked(op) else op.attrs.get("mark")
         backwards = op.name == "for" and not op.attrs["reverse"]
-        finals = b.finish_for(start, stop, inits, block, step, backwards, mark=op.attrs.get("mark"))
+        finals = b.finish_for(start, stop, inits, block, step, backwards, mark=mark)
         adjoint.frame.pending.update(zip(outer, finals[len(chosen) :], strict=True))
         for position, final in zip(chosen, finals, strict=False):
             adjoint.add(op.inits[position], final)

@@ -56,8 +56,12 @@ def restored_arrays(activity: Activity) -> set[AliasClass]:
     own = {var for op in entry.body.ops for var in op.results}
     kept = {memory.of(value) for value in entry.body.results if value.type.in_memory}
 
+    replayed = {
+        inner for op in depths if op.attrs.get("mark") == "checkpointed" for inner in op.walk()
+    }
+
     def depth_of(write: Op) -> float:
-        if write not in depths or write.name not in ("store", "assign"):
+        if write not in depths or write in replayed or write.name not in ("store", "assign"):
             return float("inf")
         return depths[write] + (write.args[0].type.rank if write.name == "assign" else 0)
 

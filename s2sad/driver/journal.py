@@ -21,6 +21,12 @@ class Journal:
         self._calls: list[tuple[Any, list[Any]]] = []
         self._printed = 0
 
+    def continued(self) -> Journal:
+        """For a silent run that repeats these calls, and then goes further."""
+        twin = Journal()
+        twin._calls = list(self._calls)
+        return twin
+
     @contextlib.contextmanager
     def replaying(self) -> Iterator[None]:
         outer = getattr(_local, "run", None)

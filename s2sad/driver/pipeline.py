@@ -29,6 +29,7 @@ from s2sad.optimize.domains import unify_domains
 from s2sad.optimize.hoist import hoist_invariants
 from s2sad.optimize.known_lengths import learn_lengths
 from s2sad.optimize.limits import limit_tapes
+from s2sad.optimize.rules import drop_rules
 from s2sad.optimize.scalarize import scalarize
 from s2sad.optimize.simplify import simplify
 from s2sad.optimize.small_state import version_small_loops
@@ -90,8 +91,7 @@ def expand(primal: Function, derivation: Derivation, compiled: bool) -> tuple[Fu
         program = optimize(_run(program, remove_dead_code, scalarize))
         program = _run(program, unify_domains, _hoist_freely, hoist_checks, slant_recurrences)
         program = _run(program, simplify, remove_dead_code)
-    program = _run(program, lambda p: differentiate(p, derivation, compiled))
-    program = _run(program, remove_dead_code, clone)
+    program = _run(program, lambda p: differentiate(p, derivation, compiled), clone)
     for function in program.reachable():
         function.is_derived = True
     return program, written
@@ -101,13 +101,18 @@ def readable_ir(program: Program) -> Function:
     return optimize(_prepared(program.entry))
 
 
+def _final(program: Program) -> Function:
+    """Nothing will be differentiated any more."""
+    return optimize(_run(_prepared(program.entry), drop_rules))
+
+
 def saved_values(program: Program, backend: str) -> str:
-    entry = optimize(_prepared(program.entry))
+    entry = _final(program)
     return describe_saved(entry if backend == "numpy" else _for_compiling(entry))
 
 
 def generate(program: Program, backend: str) -> Generated:
-    entry = optimize(_prepared(program.entry))
+    entry = _final(program)
     if backend == "numpy":
         entry = _run(entry, copies.own_results, lambda p: limit_tapes(p, compiled=False))
         return numpy_module(entry, program.interface)

@@ -7,6 +7,7 @@ import copy
 import functools
 import gc
 import inspect
+import itertools
 import os
 import sys
 import threading
@@ -105,6 +106,7 @@ class Outcome:
     specialisation: Specialisation
     keywords: dict[str, Any]  # as they were before the run
     journal: journal.Journal
+    specialiser: Specialiser
 
 
 class Specialiser:
@@ -189,6 +191,36 @@ class Specialiser:
             )
         return found
 
+    def _learn(self, chosen: Specialisation, error: TypeError, surprises: int) -> None:
+        """Take note of what an outside call has returned, if that is what `error` is about."""
+        if type(error).__name__ != "UnexpectedResult":
+            raise error
+        sites = chosen.program.outside_calls
+        if surprises > 4 * len(sites) + 8:
+            reason = "this call returns a different kind of value each time"
+            raise UnsupportedError(reason, sites[error.args[1]].loc) from None
+        self._observed[sites[error.args[1]]] = error.args[2]
+        self.latest = [s for s in self.latest if s is not chosen]
+
+    def pull_back(self, outcome: Outcome, seeds: list[Any]) -> Any:
+        """A custom rule may call outside code, whose results are learnt here as in `run`."""
+        record = outcome.journal.continued()
+        for surprises in itertools.count(1):
+            chosen = outcome.specialisation
+            inputs = {  # arrays are not changed by a run, but generators are
+                name: value if isinstance(value, np.ndarray) else snapshot(value)
+                for name, value in outcome.keywords.items()
+            }
+            try:
+                with record.replaying(), np.errstate(all="ignore"):
+                    return chosen.run_pullback(**inputs, cotangents=seeds)
+            except TypeError as error:
+                self._learn(chosen, error, surprises)
+            call = chosen.arguments.call  # type: ignore[attr-defined]
+            bound = inspect.BoundArguments(call.signature, call.arguments)
+            outcome.specialisation, (_, now) = self._find(call.signature, bound.args, bound.kwargs)
+            outcome.keywords = {name: outcome.keywords.get(name, now[name]) for name in now}
+
     def run(self, signature: inspect.Signature, args: Any, keywords: Any) -> Outcome:
         """The general way to make a call; `direct` is the quick one."""
         record, surprises = journal.Journal(), 0
@@ -201,21 +233,14 @@ class Specialiser:
                 with record.replaying(), np.errstate(all="ignore"):
                     result = chosen.run(*given, **named)
             except TypeError as error:
-                if type(error).__name__ != "UnexpectedResult":
-                    raise
-                site, surprises = program.outside_calls[error.args[1]], surprises + 1
-                if surprises > 4 * len(program.outside_calls) + 8:
-                    raise UnsupportedError(
-                        "this call returns a different kind of value each time", site.loc
-                    ) from None
-                self._observed[site] = error.args[2]
-                self.latest = [s for s in self.latest if s is not chosen]
+                surprises += 1
+                self._learn(chosen, error, surprises)
                 for array, before in state:
                     array[...] = before
                 continue
             if program.outside_calls and not program.interface.updates:
                 _require_unchanged(named, chosen.arguments(*args, **keywords), program)
-            return Outcome(result, chosen, kept, record)
+            return Outcome(result, chosen, kept, record, self)
 
 
 def snapshot(value: Any) -> Any:

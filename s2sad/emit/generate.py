@@ -18,7 +18,7 @@ from s2sad.emit.syntax import Node
 from s2sad.emit.writer import FunctionWriter
 from s2sad.errors import Location
 from s2sad.ir.aliases import Aliases
-from s2sad.ir.nodes import Function, constant
+from s2sad.ir.nodes import Function, Value, constant
 from s2sad.ir.types import GENERATOR, OBJECT, Type
 
 _OPTIONS = 'error_model="numpy"'
@@ -161,9 +161,8 @@ def _kernels(entry: Function, dialect: NumbaDialect) -> list[Node]:
             types = "".join(f"{numba_type(param.type)}, " for param in function.params).rstrip()
             node.decorator_list = [syntax.expression(f'njit("({types})", cache=True, {_OPTIONS})')]
             if dialect.fallible:
-                node.body[:0] = syntax.statements(
-                    f"{dialect.failure} = empty({dialect.width + 1}, np.float64)\nclear({dialect.failure})"
-                )
+                made = f"_0 = empty({dialect.width + 1}, np.float64)\nclear(_0)"
+                node.body[:0] = syntax.statements(made, syntax.name(dialect.failure))
         else:
             if _has_buffers_apart(function, aliases):
                 node.body[:0] = syntax.statements("buffers_are_apart()")
@@ -180,7 +179,7 @@ def _explainer(name: str, dialect: NumbaDialect) -> Node:
     """The function that raises what plain Python would have, given a `Failure`'s arguments."""
     module, body = dialect.module, []
     for op, site in dialect.sites.items():
-        known = {
+        known: dict[Value, Node] = {
             var: _converted(syntax.expression(f"shown[{k}]"), var.type)
             for k, var in enumerate(site.shown)
         }

@@ -126,6 +126,8 @@ class NumbaDialect(Dialect):
         if op.name in _ON_TAPES:
             return syntax.expression(_ON_TAPES[op.name], *operands)
         match op.name:
+            case "fork":
+                return syntax.call("forked", operands)
             case "bounded":
                 return operands[0]
             case "seeded":

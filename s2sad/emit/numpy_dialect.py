@@ -19,7 +19,13 @@ from s2sad.ir.types import FLOAT, INT, Type
 from s2sad.primitives.elementwise import Elementwise
 from s2sad.primitives.routines import Routine
 
-_SIMPLE = {"arange": "np.arange(_0)", "list_new": "[]", "contiguous": "np.ascontiguousarray(_0)"}
+_SIMPLE = {
+    "sized": "_0",
+    "fork": "copy_of(_0)",
+    "arange": "np.arange(_0)",
+    "list_new": "[]",
+    "contiguous": "np.ascontiguousarray(_0)",
+}
 
 
 class NumPyDialect(Dialect):
@@ -52,8 +58,6 @@ class NumPyDialect(Dialect):
                     self.raises.add(op)
                 elif op.name == "divide" and (op.loc, None) in waiting:
                     self.nonzero.add(op)
-                elif op.name == "keep_constant":
-                    omitted.add(op)
         return omitted, self.raises
 
     def is_free(self, op: Op) -> bool:
@@ -64,7 +68,7 @@ class NumPyDialect(Dialect):
         return is_simple and op.result.name is None
 
     def is_transparent(self, op: Op) -> bool:
-        return super().is_transparent(op) and op.result.type != INT
+        return op.name == "sized" or (super().is_transparent(op) and op.result.type != INT)
 
     def constant(self, value: Const) -> Node:
         if value.type.is_scalar and value.type.dtype in (FLOAT.dtype, INT.dtype, bool):
@@ -181,9 +185,6 @@ class NumPyDialect(Dialect):
         if spread and isinstance(source, gast.Call) and spread.args[0].type.is_scalar:
             return self._typed("np.full", source.args[::-1], op.result.type)
         return syntax.expression("_0.copy()", source)
-
-    def _stop_gradient(self, op: Op, operands: Sequence[Node]) -> Node:
-        return syntax.expression("_0.copy()", *operands) if op.result.type.is_array else operands[0]
 
     def _pack(self, op: Op, operands: Sequence[Node]) -> Node:
         entries = iter(operands)

@@ -14,7 +14,7 @@ from s2sad.ir.aliases import Aliases, flows, list_entries
 from s2sad.ir.builder import is_relabelling
 from s2sad.ir.nodes import Const, Function, Op, Value
 
-_PASS_THROUGH = ("where", "chain", "stop_gradient")
+_PASS_THROUGH = ("where", "chain")
 
 
 class PythonNumbers:

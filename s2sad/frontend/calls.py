@@ -14,12 +14,13 @@ from s2sad.frontend import (
     arithmetic,
     containers,
     control,
-    derivatives,
     functions,
     generators,
     models,
     objects,
     outside,
+    rules,
+    transforms,
 )
 from s2sad.frontend import values as v
 from s2sad.frontend.inputs import is_library, is_prelude
@@ -70,7 +71,9 @@ def call(function: Any, args: Sequence[Any] = (), keywords: Mapping[str, Any] | 
     if isinstance(function, v.Partial):
         return call(function.function, [*function.args, *args], dict(function.keywords) | keywords)
     if isinstance(function, v.Derived):
-        return derivatives.call(function, args, keywords)
+        return transforms.call(function, args, keywords)
+    if isinstance(function, v.WithRule):
+        return rules.call(function, args, keywords)
     if generators.is_generator(function):
         return generators.start(function, args, keywords)
     if isinstance(function, v.Closure):
@@ -135,7 +138,7 @@ def _call_known(function: Any, args: list[Any], keywords: dict[str, Any]) -> Any
         )
         raise error
     if isinstance(function, types.FunctionType) and function in INTRINSICS:
-        return derivatives.intrinsic(function, args, keywords)
+        return transforms.intrinsic(function, args, keywords)
     if (helper := models.stand_in(function)) is not None:
         return helper(*args, **keywords)
     is_ours = isinstance(function, types.FunctionType) and (

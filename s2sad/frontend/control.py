@@ -13,6 +13,7 @@ from s2sad.frontend.values import NEVER, UNDEFINED, Choice, Poison, Ref, Scope, 
 from s2sad.ir import builder as b
 from s2sad.ir.nodes import Block, Const, Value, Var, next_serial
 from s2sad.primitives import effects
+from s2sad.primitives.functions import maximum, minimum
 
 _MOST_ATTEMPTS = 24
 _LONGEST_UNROLLED, _LONGEST_UNROLLED_FOR_LISTS = 1000, 8
@@ -203,8 +204,9 @@ class Loop:
         self.before, self.mark = trace().store, next_serial()
         self.describe_entry = Describer(self.before, self.mark)
 
-    def lower(self) -> None:
-        current = trace()
+    def lower(self, snapshots: Value | None = None) -> None:
+        """With `snapshots`, the loop is cut into that many segments, to be reversed one by one."""
+        current, self.snapshots = trace(), snapshots
         # Starting from an earlier visit's forms keeps nested loops from taking exponential time.
         carried = {
             (self.scope, name): forms.join(
@@ -308,7 +310,9 @@ class Loop:
                 )
         if ended:
             scope.block.results = list(params)
-        if self.limits:
+        if self.limits and self.snapshots:
+            finals = _in_segments(self.limits[1], self.snapshots, inits, scope.block, until)
+        elif self.limits:
             start, stop, step = self.limits
             finals = b.finish_for(
                 start, stop, inits, scope.block, step, until=until, mark=self.range_mark
@@ -318,6 +322,21 @@ class Loop:
         current.store, leaves = dict(self.before), iter(finals)
         for slot, form in carried.items():
             current.store[slot] = forms.unflatten(form, leaves)
+
+
+def _in_segments(
+    trips: Value, most: Value, inits: list[Value], body: Block, until: int | None
+) -> list[Value]:
+    width = b.named(maximum((trips - 1) // most + 1, 1), "width")
+    count = (trips - 1) // width + 1
+    segment = b.loop_index(Const(0), count, 1, "segment")
+    carried = [param.twin() for param in body.params[1:]]
+    with b.nested([segment, *carried]) as outer:
+        first = b.named(segment * width, "first")
+        outer.results = b.finish_for(
+            first, minimum(first + width, trips), carried, body, until=until
+        )
+    return b.finish_for(Const(0), count, inits, outer, until=until, mark="checkpointed")
 
 
 def _is_inner_scope(value: Any, mark: int) -> bool:

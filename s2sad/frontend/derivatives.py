@@ -1,4 +1,4 @@
-"""Calls of derivatives. The user's own call of one is lowered exactly as a nested one is.
+"""Prepares a function for being differentiated.
 
 The function is lowered by itself, with the chosen arguments' numbers and arrays as its
 parameters, and the driver differentiates it on the spot. What comes back is an ordinary function.
@@ -8,11 +8,9 @@ from __future__ import annotations
 
 import dataclasses
 import inspect
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
-
-import numpy as np
 
 from s2sad.errors import LimitError
 from s2sad.frontend import (
@@ -20,15 +18,12 @@ from s2sad.frontend import (
     calls,
     containers,
     control,
-    demands,
     forms,
-    functions,
     iteration,
     objects,
     parameters,
 )
 from s2sad.frontend import values as v
-from s2sad.frontend.registry import native, takes_choices
 from s2sad.frontend.state import PathEnded, computed, fail, refuse, require, trace, within
 from s2sad.ir import builder as b
 from s2sad.ir.aliases import root
@@ -36,7 +31,7 @@ from s2sad.ir.closures import close_over
 from s2sad.ir.nodes import Derivation, Function, Value, Var, next_serial
 from s2sad.ir.types import FLOAT, Type
 from s2sad.markers import Argnums, Request
-from s2sad.primitives import arrays, effects
+from s2sad.primitives import arrays
 
 _HIGHEST_ORDER = 12
 
@@ -114,7 +109,7 @@ def parameter_names(function: Any) -> list[str]:
             return [arg.id for arg in (*node.args.posonlyargs, *node.args.args)]
         case v.Partial(inner, args):
             return parameter_names(inner)[len(args) :]
-        case v.Derived(inner):
+        case v.Derived(inner) | v.WithRule(inner):
             return parameter_names(inner)
         case v.External(target) if inspect.isfunction(target):
             own = inspect.signature(target).parameters.values()
@@ -157,13 +152,13 @@ class Primal:
     params: list[tuple[Var, bool]]  # with whether each is trainable
 
     def run(
-        self, mode: str, seeds: Sequence[Value] = (), again: bool = False
+        self, mode: str, seeds: Sequence[Value] = (), again: bool = False, lanes: bool = False
     ) -> tuple[Any, list[Value]]:
         """Call a derivative. With `again`, the function has had its effects already."""
         current = trace()
         private = tuple(range(len(self.args))) if again else self.private
         wrt = tuple(range(len(self.wrt)))
-        derivation = Derivation(mode, wrt, self.outputs, private, self.request.name, silent=again)
+        derivation = Derivation(mode, wrt, self.outputs, private, self.request.name, again, lanes)
         derived, written = current.expand(self.function, derivation)
         written |= {k for k, param in enumerate(self.function.params) if param in current.exclusive}
         for position in () if again else sorted(written):
@@ -181,6 +176,17 @@ class Primal:
         if not again:
             current.store.update(zip(self.slots, changes, strict=True))
         return value, list(leaves)
+
+    def kept(self) -> Primal:
+        """For running again later, on the arguments as they are now."""
+        args = [arrays.copy(x) if x.type.is_array else x for x in self.args]
+        return dataclasses.replace(self, args=args)
+
+    @property
+    def is_repeatable(self) -> bool:
+        """Whether a second run would see what the first did."""
+        ops = self.function.all_ops()
+        return all(op.attrs.get("is_repeatable") for op in ops if op.name in ("opaque", "draw"))
 
     def gradients(self, leaves: Sequence[Value]) -> Any:
         found = dict(zip(self.wrt, leaves, strict=True))
@@ -347,124 +353,37 @@ def seed_for(like: Value, given: Any, role: str) -> Value:
     return arrays.copy(seed) if like.type.is_array else seed
 
 
-def call(derived: v.Derived, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
-    kind, keywords = derived.request.kind, dict(keywords)
-    if kind == "jit":
-        trace().primals.append(getattr(derived.function, "target", None))
-        try:
-            return calls.call(derived.function, args, keywords)
-        finally:
-            trace().primals.pop()
-    tangents = keywords.pop(derived.request.tangents) if kind == "jvp" else None
-    primal = lower_primal(derived, args, keywords)
-    if kind == "jvp":
-        return _push_forward(primal, tangents)
-    if kind == "vjp":
-        # The pullback runs the function again, on the arguments as they are now.
-        saved = dataclasses.replace(
-            primal, args=[arrays.copy(x) if x.type.is_array else x for x in primal.args]
-        )
-        value = primal.run("primal")[0]
-        return value, v.Partial(_pull_back, (saved, value))
-    value, leaves = primal.run("gradient")
-    gradient = primal.gradients(leaves)
-    if kind == "value_and_grad":
-        return value, gradient
-    return (gradient, value[1]) if derived.request.has_aux else gradient
-
-
-def _is_output(leaf: Any) -> bool:
+def is_output(leaf: Any) -> bool:
     return v.is_numeric(leaf) and b.as_value(leaf).type.is_inexact
 
 
-def _push_forward(primal: Primal, tangents: Any) -> Any:
-    seeds: dict[Var, Value] = {}
-    operands = dict(zip(primal.wrt, primal.args, strict=False))
+def outputs_in(tree: Any, role: str) -> list[Value]:
+    """The floats and arrays of floats in `tree`, which is the result of what `role` names."""
+    found: list[Value] = []
 
-    def gather(leaf: Any, tangent: Any) -> None:
-        if isinstance(leaf, Var) and leaf in operands:
-            seeds[leaf] = seed_for(operands[leaf], tangent, "tangent")
+    def gather(leaf: Any) -> None:
+        if isinstance(leaf, v.Choice | v.GrowingList):
+            refuse(f"{role} needs one structure on every path", "use one kind of value")
+        if is_output(leaf):
+            found.append(b.as_value(leaf))
 
-    map_leaves(gather, tuple(primal.chosen), tangents)
-    value, leaves = primal.run("forward", [seeds[param] for param in primal.wrt])
-    remaining = iter(leaves)
-
-    def tangent(leaf: Any) -> Any:
-        if isinstance(leaf, v.Choice):
-            return v.Choice(
-                leaf.selector, {key: map_leaves(tangent, x) for key, x in leaf.options.items()}
-            )
-        return next(remaining) if _is_output(leaf) else None
-
-    return value, map_leaves(tangent, value)
+    map_leaves(gather, tree)
+    return found
 
 
-@takes_choices
-@native
-def _pull_back(primal: Primal, value: Any, cotangent: Any) -> Any:
-    if any(op.name in ("opaque", "draw") for op in primal.function.all_ops()):
-        refuse(
-            "a nested vjp of a function that calls outside code is not supported", "use grad or jvp"
-        )
+def with_outputs(tree: Any, values: Iterable[Any], keep_others: bool = False) -> Any:
+    """A tree like `tree` with `values` for its outputs, and None for other leaves."""
+    rest = iter(values)
+    return map_leaves(lambda x: next(rest) if is_output(x) else x if keep_others else None, tree)
+
+
+def seeds_for(tree: Any, given: Any, role: str) -> list[Value]:
+    """The tangents or cotangents in `given`, for each output in `tree`."""
     seeds: list[Value] = []
 
-    def gather(leaf: Any, given: Any) -> None:
-        if isinstance(leaf, v.Choice):
-            refuse(
-                "a nested vjp needs a result with one structure on every path",
-                "return one kind of value",
-            )
-        if _is_output(leaf):
-            seeds.append(seed_for(b.as_value(leaf), given, "cotangent"))
+    def gather(leaf: Any, seed: Any) -> None:
+        if is_output(leaf):
+            seeds.append(seed_for(b.as_value(leaf), seed, role))
 
-    map_leaves(gather, value, cotangent)
-    return primal.gradients(primal.run("reverse", seeds, again=True)[1])
-
-
-def stopped(tree: Any, only: tuple[str, ...] | None = None) -> Any:
-    def stop(leaf: Any) -> Any:
-        if isinstance(leaf, v.Choice):
-            return control.dispatch(lambda option: stopped(option, only), leaf)
-        if isinstance(leaf, v.GrowingList):
-            refuse("stop_gradient of a list that grows is not supported", "apply it to each item")
-        return (
-            effects.stop_gradient(leaf, only=only)
-            if isinstance(leaf, Var) and leaf.type.is_inexact
-            else leaf
-        )
-
-    return map_leaves(stop, tree)
-
-
-def intrinsic(
-    function: Callable[..., Any], args: Sequence[Any], keywords: Mapping[str, Any]
-) -> Any:
-    """A call of `grad` or one of its relatives, inside a function that is being lowered."""
-    bound = computed(functions.signature_of(function).bind, *args, **keywords)
-    bound.apply_defaults()
-    given, kind = bound.arguments, function.__name__
-    if kind == "stop_gradient":
-        only = None if given["only"] is None else demands.static(given["only"], "`only`")
-        only = (only,) if isinstance(only, str) else only
-        return stopped(given["x"], only)
-    if given["f"] is None:
-        return v.Partial(function, (), tuple(keywords.items()))
-    if kind == "jvp":
-        primals, tangents = (iteration.items(given[key]) for key in ("primals", "tangents"))
-        require(
-            len(primals) == len(tangents), ValueError, "there must be one tangent for each primal"
-        )
-        moving = tuple(k for k, tangent in enumerate(tangents) if tangent is not None)
-        derived = v.Derived(given["f"], Request("jvp", moving))
-        return call(derived, primals, {"tangents": tuple(tangents[k] for k in moving)})
-    argnums = demands.static(given.get("argnums"), "argnums")
-    if kind == "vjp":
-        argnums = tuple(range(len(given["args"]))) if argnums is ... else argnums
-        return call(
-            v.Derived(given["f"], Request("vjp", tuple(np.atleast_1d(argnums).tolist()))),
-            given["args"],
-            {},
-        )
-    has_aux = bool(demands.static(given.get("has_aux", False), "has_aux"))
-    params = parameters.named_by(given.get("params"))
-    return v.Derived(given["f"], Request(kind, argnums, has_aux, given.get("name"), params=params))
+    map_leaves(gather, tree, given)
+    return seeds

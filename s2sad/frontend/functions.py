@@ -124,6 +124,17 @@ def _bind(
     return bound
 
 
+def positionally(function: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> list[Any]:
+    """All the arguments of a call, defaults too, in the order of the parameters."""
+    is_plain = isinstance(function, External) and inspect.isfunction(function.target)
+    if not (is_plain or isinstance(function, Closure)):
+        return list(args)
+    callee = _resolve(function)
+    spec, bound = callee.node.args, _bind(function, callee, args, keywords)
+    named = [bound[arg.id] for arg in (*spec.posonlyargs, *spec.args)]
+    return [*named, *(bound[spec.vararg.id] if spec.vararg else ())]
+
+
 def call(function: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
     callee, current = _resolve(function), trace()
     bound, key = _bind(function, callee, args, keywords), id(callee.node)

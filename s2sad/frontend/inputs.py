@@ -34,10 +34,11 @@ from s2sad.frontend.values import (
     Partial,
     Range,
     Ref,
+    WithRule,
 )
 from s2sad.ir import types
 from s2sad.ir.nodes import Var
-from s2sad.markers import Transformed, is_trainable
+from s2sad.markers import Ruled, Transformed, is_trainable
 
 _LONGEST_UNPACKED = 32
 _HARMLESS_OVERRIDES = frozenset(
@@ -358,6 +359,8 @@ class Inputs:
             self.pin(origin, value)
             return Derived(part("function"), value.request)
         self._test_type(origin, value)
+        if isinstance(value, Ruled):
+            return WithRule(part("function"), part("rule"), part("kind"))
         if isinstance(value, python_types.MethodType) and not is_library(type(value.__self__)):
             return Partial(part("__func__"), (part("__self__"),))
         if isinstance(value, functools.partial):

@@ -30,8 +30,9 @@ from s2sad.frontend import (
 from s2sad.frontend import values as v
 from s2sad.frontend.state import fail, here, refuse, require, trace, within
 from s2sad.ir import builder as b
+from s2sad.ir.types import FLOAT, INT
 from s2sad.primitives import arrays
-from s2sad.primitives.functions import maximum, minimum, where
+from s2sad.primitives.functions import maximum, minimum, sqrt, where
 
 _LONGEST_SMALL_RANGE = 16
 
@@ -42,6 +43,7 @@ class Indexable:
     item: Callable[[Any], Any]
     # If the items differ in kind, so that the loop must unroll: at most how many there are.
     fixed: int | None = None
+    snapshots: Any = None  # how many a checkpointed loop over this may keep
 
 
 def range_length(span: v.Range) -> Any:
@@ -109,6 +111,8 @@ def _spend(value: v.Iterator) -> None:
 
 
 def _of_iterator(value: v.Iterator) -> Indexable:
+    if value.kind == "checkpointed":
+        return _checkpointed(*value.parts)
     if value.kind == generators.KIND:
         if generators.may_be_endless(value):
             refuse("a generator that may be endless cannot be zipped", "use `for` and `break`")
@@ -131,8 +135,10 @@ def _of_iterator(value: v.Iterator) -> Indexable:
     if value.kind is reversed:
         inner = indexable(value.parts[0])
         count = demands.static(inner.length) if inner.fixed is not None else inner.length
-        return Indexable(
-            count, lambda k: inner.item(v.known(maximum(b.as_value(count) - 1 - k, 0))), inner.fixed
+        return dataclasses.replace(
+            inner,
+            length=count,
+            item=lambda k: inner.item(v.known(maximum(b.as_value(count) - 1 - k, 0))),
         )
     first, *rest = value.parts
     sources = [indexable(part) for part in rest]
@@ -154,9 +160,19 @@ def _of_iterator(value: v.Iterator) -> Indexable:
     fixed = min((source.fixed for source in sources if source.fixed is not None), default=None)
     if fixed is not None and not trace().frame.is_prelude:
         length = b.as_value(_settled(v.known(length), fixed))
+    snapshots = next((s.snapshots for s in sources if s.snapshots is not None), None)
     return Indexable(
-        v.known(length), lambda k: combine([source.item(k) for source in sources]), fixed
+        v.known(length), lambda k: combine([source.item(k) for source in sources]), fixed, snapshots
     )
+
+
+def _checkpointed(iterable: Any, snapshots: Any) -> Indexable:
+    source = indexable(iterable)
+    if snapshots is None:
+        snapshots = b.convert(sqrt(b.convert(b.as_value(source.length), FLOAT)), INT) + 1
+    snapshots = b.as_value(demands.integer(snapshots))
+    require(snapshots > 0, ValueError, "snapshots must be at least 1, not {}", snapshots)
+    return dataclasses.replace(source, snapshots=maximum(snapshots, 1))
 
 
 def _settled(length: Any, most: int) -> Any:
@@ -219,7 +235,8 @@ def repeat(iterable: Any, trip: Callable[[Any], None], small_unrolls: bool = Fal
         control.Loop(trip, limits, length=source.length, mark=iterable.mark).lower()
     else:
         limits = b.as_value(0), b.as_value(source.length), 1
-        control.Loop(lambda k: trip(source.item(k)), limits, length=source.length).lower()
+        loop = control.Loop(lambda k: trip(source.item(k)), limits, length=source.length)
+        loop.lower(source.snapshots)
         if isinstance(iterable, v.GrowingList) and not current.frame.is_prelude:
             unchanged = b.as_value(containers.length(iterable)).eq(source.length)
             handlers.refuse_unless(

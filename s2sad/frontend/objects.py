@@ -58,7 +58,7 @@ def type_of_value(value: Any) -> type:
             return kind if isinstance(kind, type) else types.GeneratorType
         case v.View(kind=kind):
             return type(getattr({}, kind)())
-        case v.Closure() | v.Partial() | v.Derived():
+        case v.Closure() | v.Partial() | v.Derived() | v.WithRule():
             return types.FunctionType
     return str if texts.is_text(value) else type(value)
 

@@ -38,7 +38,7 @@ _LEAVE_ARGUMENTS_ALONE = (
 
 def is_local_function(value: Any) -> bool:
     return isinstance(value, v.Closure) or (
-        isinstance(value, v.Partial | v.Derived) and is_local_function(value.function)
+        isinstance(value, v.Partial | v.Derived | v.WithRule) and is_local_function(value.function)
     )
 
 
@@ -152,9 +152,8 @@ def call(
             "this call might read a global or an attribute that was set earlier",
             "set it afterwards",
         )
-    result = b.emit(
-        effects.opaque, exporter.operands, {"call": template, "method": method, "refusal": refusal}
-    )[0]
+    attrs = {"call": template, "method": method, "refusal": refusal}
+    result = effects.opaque(*exporter.operands, **attrs, is_repeatable=current.behind_rules > 0)
     if may_change:
         for ref in exporter.refs:
             current.store[ref] = v.Poison(
@@ -207,6 +206,7 @@ def _typed(result: Value, given: list[Value]) -> Any:
     form = current.facts.observed.get(site, "float" if current.guess_results else None)
     current.outside_calls.append(site)
     attrs = {"form": form, "site": len(current.outside_calls) - 1}
+    attrs["is_repeatable"] = current.behind_rules > 0
     shape = _as_form(form)
     leaves = b.emit(
         effects.expect, [result, *given], {**attrs, "types": tuple(forms.leaf_types(shape))}

@@ -30,7 +30,8 @@ def named_by(listed: Any) -> Params | None:
         if given is None or not isinstance(given.example, np.ndarray):
             refuse("`params` must be arrays from outside the function", "use argnums for this one")
         found.append(given.example)
-    return computed(Params, found)
+    params: Params = computed(Params, found)
+    return params
 
 
 def variables(params: Params | None) -> list[tuple[Var, bool]]:

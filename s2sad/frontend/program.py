@@ -22,6 +22,7 @@ from s2sad.frontend import (
     objects,
     outside,
     prelude,
+    transforms,
 )
 from s2sad.frontend import values as v
 from s2sad.frontend.handlers import TryRefusal
@@ -155,7 +156,7 @@ class _Attempt:
                     prefix = list(entry.body.ops)
                     result = primal.run("primal")[0]
                 else:
-                    result = derivatives.call(derived, args, keywords)
+                    result = transforms.call(derived, args, keywords)
             except PathEnded:
                 primal = None
             interface = self._export(entry, result, with_updates=True)

@@ -35,7 +35,11 @@ def parts(thing: Any) -> dict[Hashable, Any]:
             found |= {1: thing.__defaults__, 2: thing.__kwdefaults__, 3: vars(thing)}
         return found
     if isinstance(thing, types.ModuleType | type):
-        own = {} if is_library(thing) else {**vars(thing), 0: getattr(thing, "__bases__", ())}
+        own = (
+            {}
+            if is_library(thing)
+            else dict(vars(thing), __bases__=getattr(thing, "__bases__", ()))
+        )
         return {key: x for key, x in own.items() if key not in ("__builtins__", "__loader__")}
     if isinstance(thing, Transformed):
         return {0: thing.function}

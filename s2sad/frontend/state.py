@@ -85,6 +85,8 @@ class Trace:
     exclusive: set[Value] = field(default_factory=set)  # arrays that a derivative writes
     outside_calls: list[Site] = field(default_factory=list)
     primals: list[Any] = field(default_factory=list)  # the functions being differentiated
+    behind_rules: int = 0  # inside functions with rules, which are taken to have no effects
+    open_rules: int = 0
     speculating: int = 0  # inside one option of a Choice, which may never be taken
 
     @property

@@ -141,7 +141,7 @@ class Range(Compound):
 
 @dataclass(frozen=True, eq=False)
 class Iterator(Compound):
-    """`kind` is zip, enumerate, reversed, map or "generator". `used` records that it is spent."""
+    """`kind` is such as zip, map or "generator". `used` records that it is spent."""
 
     kind: Any
     parts: tuple[Any, ...]
@@ -183,6 +183,13 @@ class Listed(Compound):
 class Derived(Compound):
     function: Any
     request: Request
+
+
+@dataclass(frozen=True, eq=False)
+class WithRule(Compound):
+    function: Any
+    rule: Any
+    kind: str
 
 
 @dataclass(frozen=True)

@@ -100,7 +100,10 @@ class Aliases:
         return _leader(self._classes[base])
 
     def field(self, list_value: Value, position: int) -> AliasClass:
-        return _leader(self.of(list_value).fields.setdefault(position, AliasClass([])))
+        return self.field_of(self.of(list_value), position)
+
+    def field_of(self, group: AliasClass, position: int) -> AliasClass:
+        return _leader(group.fields.setdefault(position, AliasClass([])))
 
     def fields_of(self, group: AliasClass) -> list[AliasClass]:
         return [_leader(inner) for inner in group.fields.values()]

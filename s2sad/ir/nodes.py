@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Hashable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -178,8 +179,8 @@ class Op:
     while  args: *inits               blocks: test, body(*carried); the test sees `carried` too
 
     A loop ends early once the carried flag at position `attrs["until"]` is true.
-    The `mark` of a `for` is "prange" if the user wrote that, or "lanes" for a few trips
-    that share no memory, except to read it or to add into it.
+    The `mark` of a `for` is "prange" or "checkpointed" if the user wrote that, or "lanes" for a
+    few trips that share no memory, except to read it or to add into it.
     """
 
     prim: Primitive
@@ -246,6 +247,7 @@ class Function:
     result_types: list[Type] = field(default_factory=list)
     loc: Location | None = None
     is_derived: bool = False  # written by the compiler, not lowered from the user's code
+    is_rule: bool = False  # the user's own derivative rule, just put in place
 
     @property
     def params(self) -> list[Var]:
@@ -281,6 +283,10 @@ class Derivation:
     "reverse":  (*params, *cotangents of outputs) -> the same
     "forward":  (*params, *tangents of wrt) -> (*results, *tangents of outputs)
     "primal":   (*params) -> (*results)
+    "pattern":  as "forward", with sets of inputs for tangents; see `autodiff.patterns`
+
+    With `lanes`, a last parameter says how many directions there are, and every tangent and
+    cotangent has a last axis of that length.
     """
 
     mode: str
@@ -289,6 +295,19 @@ class Derivation:
     private: tuple[int, ...] = ()  # parameters whose changes the caller must not see
     label: str | None = None
     silent: bool = False  # the function has already run once, and printed what it prints
+    lanes: bool = False
+
+
+def users_in(blocks: Iterable[Block]) -> dict[Value, list[Op | Block]]:
+    """For each value, the operations that take it and the blocks that yield it."""
+    users: dict[Value, list[Op | Block]] = defaultdict(list)
+    for block in blocks:
+        for op in block.ops:
+            for arg in dict.fromkeys(op.args):
+                users[arg].append(op)
+        for value in block.results:
+            users[value].append(block)
+    return users
 
 
 def constant(value: Value) -> Any:

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 
 from s2sad.ir.aliases import Memory
 from s2sad.ir.footprints import Footprint, Footprints
-from s2sad.ir.nodes import Block, Function, Op, Value, Var
+from s2sad.ir.nodes import Block, Function, Op, Value, Var, users_in
 from s2sad.ir.shapes import Shape, variables_in
 from s2sad.primitives import arrays
 from s2sad.primitives.elementwise import Elementwise
@@ -22,7 +22,7 @@ from s2sad.primitives.elementwise import Elementwise
 REDUCTIONS = ("sum", "max", "min", "sum_to")
 _MOST_ARRAYS = 20  # more streams than this outrun the registers and the prefetcher
 _FURTHEST_MOVE = 48
-_PER_ENTRY = ("copy", "take", "arange", "stop_gradient", "stretched")
+_PER_ENTRY = ("copy", "take", "arange", "stretched")
 
 
 def is_producer(op: Op) -> bool:
@@ -100,14 +100,8 @@ class Fusion:
         self.inlined: set[Value] = set()
         self.consumers: dict[Value, set[Op | Block]] = defaultdict(set)
         self.footprints = Footprints(entry, self.memory)
-        self._users: dict[Value, list[Op | Block]] = defaultdict(list)
         blocks = [block for function in entry.reachable() for block in function.body.blocks()]
-        for block in blocks:
-            for op in block.ops:
-                for arg in dict.fromkeys(op.args):
-                    self._users[arg].append(op)
-            for value in block.results:
-                self._users[value].append(block)
+        self._users = users_in(blocks)
         for block in blocks:
             self._choose_inlined(block)
 

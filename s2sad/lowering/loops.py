@@ -129,18 +129,16 @@ class _Lowerer:
             target, (value, *index) = operands.array(op.args[0]), map(operands.scalar, op.args[1:])
             target.store(target.wrapped(index), value, op.attrs["add"])
         elif op.name == "matmul":
-            multiply_matrices(
-                operands.allocate(op.result), *op.args, operands, add=False, **op.attrs
-            )
+            multiply_matrices(operands.allocate(op.result), op, operands)
         elif op.name == "matrix_product":
-            multiply_matrices(operands.array(op.args[0]), *op.args[1:], operands, **op.attrs)
+            multiply_matrices(operands.array(op.args[0]), op, operands)
         elif op.name == "draw" or isinstance(op.prim, Routine):
             self._routine(op)
         elif op.results and op.result.type.is_array:
             operands.values[op.result] = self._array(op)
         elif op.results:
             operands.values[op.result] = b.named(self._number(op), op.result.name)
-        elif op.name != "keep_constant":
+        else:
             shown = operands.shaped if op.name == "print" else self._for_message
             b.emit(op.prim, list(map(shown, op.args)), op.attrs)
 
@@ -159,7 +157,7 @@ class _Lowerer:
             return stretched(args)
         if op.name == "slice_length":
             return slice_length(*args)
-        return args[0] if op.name == "stop_gradient" else b.emit(op.prim, args, op.attrs)[0]
+        return b.emit(op.prim, args, op.attrs)[0]
 
     def _array(self, op: Op) -> Strided | Uniform:
         operands, result = self.operands, op.result
@@ -195,9 +193,11 @@ class _Lowerer:
             kept = [s if own == whole else s * unless_stretched(n) for own, whole, n, s in rows]
             return Strided(source.buffer, source.offset, shape, [*[Const(0)] * extra, *kept])
         assert op.name in ("reshape", "contiguous"), op
-        if op.name == "reshape" and len(source.shape) == 1:
-            steps = Strided.contiguous(source.buffer, shape).strides
-            strides = [step * source.strides[0] for step in steps]
+        split = len(source.shape) - (kept := op.attrs.get("kept", 0))
+        if op.name == "reshape" and split <= 1:
+            steps = Strided.contiguous(source.buffer, shape[: len(shape) - kept]).strides
+            strides = [step * source.strides[0] if split else step for step in steps]
+            strides += source.strides[split:]
             return Strided(source.buffer, source.offset, shape, strides, source.is_whole)
         packed = operands.contiguous(op.args[0])
         return Strided.contiguous(packed.buffer, shape, None if packed.is_whole else packed.offset)

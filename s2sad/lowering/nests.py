@@ -283,7 +283,7 @@ class NestWriter:
         return stored.load(self._index(value, point))
 
     def _compute(self, op: Op, point: Point) -> Value:
-        if op.name in ("copy", "stop_gradient", "stretched"):
+        if op.name in ("copy", "stretched"):
             entry = self._entry(op.args[0], point)
         elif op.name == "arange":
             entry = self._index(op.result, point)[0]

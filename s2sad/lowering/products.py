@@ -63,14 +63,12 @@ def accumulate_products(entry: Function) -> None:
                 )
 
 
-def multiply_matrices(
-    target: Strided, left: Value, right: Value, operands: Operands, add: bool, careful: bool
-) -> None:
+def multiply_matrices(target: Strided, op: Op, operands: Operands) -> None:
     def for_blas(matrix: Value) -> Strided:
         given = operands.array(matrix)
         return given if 1 in map(constant, given.strides[-2:]) else operands.contiguous(matrix)
 
-    matrices = [target, for_blas(left), for_blas(right)]
+    matrices = [target, *map(for_blas, op.args[-2:])]
     if constant(target.strides[-1]) != 1:
         swapped = (*range(len(target.shape) - 2), -1, -2)
         matrices = [matrices[k].transposed(swapped) for k in (0, 2, 1)]
@@ -80,7 +78,7 @@ def multiply_matrices(
         corner = [*layer, Const(0), Const(0)]
         places = [v for m in matrices for v in (m.buffer, m.position(corner), *m.strides[-2:])]
         reductions.matrix_product(
-            *places, rows, matrices[1].shape[-1], columns, add=add, careful=careful
+            *places, rows, matrices[1].shape[-1], columns, **{"add": False, **op.attrs}
         )
 
     for_each_index(stack, multiply)

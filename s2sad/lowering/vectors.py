@@ -42,10 +42,11 @@ class _Stages:
         self.changing: set[Op] = set()  # accesses to memory that the loop writes
         self._order(aliases)
         self.of.update({op: _VECTOR for op in loop.body.ops if _is_costly(op)})
+        nodes: list[Op | Value] = [*loop.body.ops, *loop.carried]
         rising = True
         while rising:
             rising = False
-            for node in (*loop.body.ops, *loop.carried):
+            for node in nodes:
                 stage = max(self.of[other] for other in (node, *self.follows[node]))
                 stage = _AFTER if stage == _VECTOR and node in self.serial else stage
                 rising |= stage != self.of[node]

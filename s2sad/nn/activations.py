@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from s2sad.hints import setting
 from s2sad.nn.randomness import generator
-from s2sad.transforms.api import stop_gradient
+from s2sad.transforms.controls import stop_gradient
 
 
 def _delivered(output: Any, input: Any, inplace: bool) -> Any:

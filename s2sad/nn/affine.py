@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.transforms.api import stop_gradient
+from s2sad.transforms.controls import stop_gradient
 
 
 def linear(input: Any, weight: Any, bias: Any = None) -> Any:

@@ -34,7 +34,7 @@ def hoist_checks(entry: Function) -> None:
 
 
 class _Ends:
-    """A check of something linear in the index holds on every trip if it does on the first and last."""
+    """A check on something linear in the index holds throughout if it does at both ends."""
 
     def __init__(self, loop: Op) -> None:
         self.loop, self.index = loop, loop.body.params[0]

@@ -6,12 +6,11 @@ have different lengths as far as anyone can prove. Stretching `x` first makes th
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 from s2sad.ir import builder as b
 from s2sad.ir.aliases import Memory
-from s2sad.ir.nodes import Block, Function, Op, Value
+from s2sad.ir.nodes import Block, Function, Op, Value, users_in
 from s2sad.ir.shapes import Shape, broadcast_shapes
 from s2sad.optimize.simplify import Simplifier
 from s2sad.primitives import arrays
@@ -34,12 +33,8 @@ class _Unifier(Simplifier):
         self.models: dict[Op, Value] = {}
         self.waiting: dict[Value, Op] = {}
         self.shapes: dict[Value, Shape] = {}
-        users: dict[Value, list[Op | Block]] = defaultdict(list)
         blocks = [block for function in entry.reachable() for block in function.body.blocks()]
-        for block in blocks:
-            for user, operands in (*((op, op.args) for op in block.ops), (block, block.results)):
-                for value in operands:
-                    users[value].append(user)
+        users = users_in(blocks)
         for block in blocks:
             self._choose(block, users, self.memory)
 

@@ -63,6 +63,8 @@ class _Scalarizer(Simplifier):
         start, stop = map(constant, self.get_all(loop.args[:2]))
         if start is None or stop is None or loop.attrs["until"] is not None:
             return None
+        if loop.attrs["mark"] == "checkpointed" or any(map(_is_on_large_arrays, loop.walk())):
+            return None
         trips = range(start, stop, loop.attrs["step"])
         size = len(trips[:_MOST_TRIPS]) * len(list(loop.walk()))
         if (
@@ -200,6 +202,11 @@ def _rearranged(positions: np.ndarray, op: Op, shape: Index) -> np.ndarray:
         for s in arrays.subscripts(op)
     ]
     return np.asarray(positions[tuple(index)])
+
+
+def _is_on_large_arrays(op: Op) -> bool:
+    """Such work gains nothing from being unrolled, and each copy of it takes time to compile."""
+    return op.name == "assign" and op.args[0].type.rank > 1 and static_shape(op.args[0]) is None
 
 
 def _is_short(branch: Op) -> bool:

@@ -48,13 +48,11 @@ def _distances(
     for mine, theirs in zip(first.subscripts, second.subscripts, strict=True):
         for k, loop in enumerate(loops):
             index = loop.body.params[0]
-            if mine and theirs and mine[0] == theirs[0] and mine[0].get(index) in (1, -1):
-                if local.isdisjoint(mine[0].keys() - {index}):
-                    found[k] = (
-                        (mine[1] - theirs[1])
-                        * mine[0][index]
-                        * (-1 if loop.attrs["reverse"] else 1)
-                    )
+            if not (mine and theirs and mine[0] == theirs[0] and mine[0].get(index) in (1, -1)):
+                continue
+            if local.isdisjoint(mine[0].keys() - {index}):
+                direction = mine[0][index] * (-1 if loop.attrs["reverse"] else 1)
+                found[k] = (mine[1] - theirs[1]) * direction
     return found
 
 

@@ -2,6 +2,7 @@
 
 from s2sad.primitives import (
     arrays,
+    custom,
     decompositions,
     effects,
     elementwise,
@@ -18,6 +19,7 @@ from s2sad.primitives import (
 
 __all__ = [
     "arrays",
+    "custom",
     "decompositions",
     "effects",
     "elementwise",

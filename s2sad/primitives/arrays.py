@@ -151,7 +151,7 @@ class _Stretched(Linear):
         adjoint.add(op.args[0], cotangent, like=op.result)
 
 
-class _Sized(Primitive):
+class _Sized(Linear):
     """Its first operand, whose lengths are known to be those that follow."""
 
     def is_view(self, op: Op) -> bool:
@@ -162,6 +162,12 @@ class _Sized(Primitive):
 
     def shapes(self, op: Op) -> Sequence[Shape]:
         return [tuple(map(extent_of, op.args[1:]))]
+
+    def fold(self, op: Op) -> Value | None:
+        return op.args[0] if op.args[0].shape == op.result.shape else None
+
+    def transpose(self, op: Op, cotangent: Value, adjoint: Adjoint) -> None:
+        adjoint.add(op.args[0], sized(cotangent, *b.dims(op.args[0])))
 
 
 def _spread_scalar(op: Op) -> Value | None:
@@ -271,10 +277,14 @@ class _Transpose(Linear):
 
 
 class _Reshape(Linear):
-    """A view of a vector or a C-contiguous array; of any other, a view or a copy."""
+    """A view of a vector or a C-contiguous array; of any other, a view or a copy.
+
+    The last `kept` axes, if there are any, stay as they are, and do not count.
+    """
 
     def is_view(self, op: Op) -> bool:
-        return op.args[0].type.layout == "C" or op.args[0].type.rank == 1
+        source = op.args[0].type
+        return source.layout == "C" or source.rank - op.attrs.get("kept", 0) <= 1
 
     def may_alias(self, op: Op) -> bool:
         return not self.is_view(op)
@@ -291,7 +301,7 @@ class _Reshape(Linear):
         return op.args[0] if op.args[0].shape == op.result.shape else _spread_scalar(op)
 
     def transpose(self, op: Op, cotangent: Value, adjoint: Adjoint) -> None:
-        adjoint.add(op.args[0], reshape(cotangent, *b.dims(op.args[0])))
+        adjoint.add(op.args[0], reshape(cotangent, *b.dims(op.args[0]), **op.attrs))
 
 
 class _Load(Linear):

@@ -13,7 +13,7 @@ from s2sad.ir.types import FLOAT, GENERATOR, Type, array, scalar
 
 
 class _Seeded(Primitive):
-    """`np.random.default_rng` of an integer."""
+    """`np.random.default_rng` of an integer; or, as `fork`, a copy of another generator."""
 
     effect = True
 
@@ -34,4 +34,4 @@ class _Draw(Primitive):
         return [(extent_of(op.args[-1]),) if op.attrs["sized"] else ()]
 
 
-seeded, draw = _Seeded("seeded"), _Draw("draw")
+seeded, fork, draw = _Seeded("seeded"), _Seeded("fork"), _Draw("draw")

@@ -93,7 +93,8 @@ check, check_index = _Check("check"), _CheckIndex("check_index")
 checks = _Effect("checks")  # all of the checks `parts`, with their operands one after another
 fail, show = _Effect("raise"), _Effect("print")  # templates: `error`, and `call`
 overflows, opaque, expect = _Overflows("overflows"), _Opaque("opaque"), _Expect("expect")
-# Raises MemoryError, for the loop at its location, if too much is saved: on the given tapes, or with so many bytes more.
+# Raises MemoryError for the loop at its location if too much is saved: on the tapes that it is
+# given, or else on all tapes with the given number of bytes more.
 limit_memory = _Effect("limit_memory")
 keep_constant = _Effect("keep_constant")  # raises `refusal` if differentiated; else does nothing
 stop_gradient = _StopGradient("stop_gradient")

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
-from typing import Any, TypeVar, overload
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any, overload
 
 from s2sad.markers import Argnums, Params, Request, intrinsic
 from s2sad.transforms.derivative import Derivative
+from s2sad.transforms.signatures import unused_keyword
 
 Function = Callable[..., Any]
 Decorator = Callable[[Function], Derivative]
-_T = TypeVar("_T")
 
 
 def _derive(f: Function | None, request: Request, backend: str) -> Any:
@@ -20,7 +20,7 @@ def _derive(f: Function | None, request: Request, backend: str) -> Any:
     return Derivative(f, request, backend)
 
 
-def _normal(argnums: Any) -> Any:
+def normal_argnums(argnums: Any) -> Any:
     return tuple(argnums) if isinstance(argnums, list | range) else argnums
 
 
@@ -28,7 +28,7 @@ def _gradient(
     kind: str, argnums: Any, has_aux: bool, params: Iterable[Any] | None, name: str | None
 ) -> Request:
     chosen = None if params is None else Params(params)
-    return Request(kind, _normal(argnums), has_aux, name, params=chosen)
+    return Request(kind, normal_argnums(argnums), has_aux, name, params=chosen)
 
 
 @overload
@@ -137,7 +137,7 @@ def vjp(
     """`(f(*args), pullback)`. `pullback(cotangent)` gives a tuple, with an entry per argnum."""
     from s2sad.transforms.pullback import Pullback
 
-    argnums = tuple(range(len(args))) if argnums is ... else _normal(argnums)
+    argnums = tuple(range(len(args))) if argnums is ... else normal_argnums(argnums)
     request = Request("vjp", argnums if isinstance(argnums, tuple) else (argnums,))
     outcome = _reused(f, request, backend).run(args, {})
     return outcome.result, Pullback(outcome)
@@ -146,10 +146,7 @@ def vjp(
 def forward_derivative(f: Function, argnums: Argnums, backend: str = "auto") -> Derivative:
     """What `jvp` calls: it takes the arguments of `f`, and a tuple `tangents` by keyword."""
     argnums = argnums if isinstance(argnums, tuple) or argnums is None else (argnums,)
-    code, keyword = getattr(getattr(f, "primal", f), "__code__", None), "tangents"
-    while code is not None and keyword in code.co_varnames:
-        keyword += "_"
-    return _reused(f, Request("jvp", argnums, tangents=keyword), backend)
+    return _reused(f, Request("jvp", argnums, tangents=unused_keyword(f)), backend)
 
 
 @intrinsic
@@ -166,9 +163,3 @@ def jvp(
     given = {derivative.request.tangents: tuple(tangents[k] for k in moving)}
     result: tuple[Any, Any] = derivative(*primals, **given)
     return result
-
-
-@intrinsic
-def stop_gradient(x: _T, only: Collection[str] | None = None) -> _T:
-    """`x`, as a constant for every derivative, or for those whose `name` is in `only`."""
-    return x

@@ -6,10 +6,11 @@ import dataclasses
 import functools
 import inspect
 import os
-import sys
 import types
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from s2sad.errors import Location
 from s2sad.markers import MISS, Request, Transformed
@@ -25,6 +26,12 @@ _SUMMARIES = {
     "jvp": "Value of {}, and its derivative along `tangents`, which has an entry for {}.",
     "vjp": "The two halves of the vector-Jacobian product of {} with respect to {}.",
     "jit": "{}, compiled.",
+    "jacobian": "Jacobian of {} with respect to {}.",
+    "hessian": "Hessian of {} with respect to {}.",
+    "hvp": "Hessian of {} with respect to {}, times the next argument.",
+    "pattern": "What each entry of {} depends on, among those of {}, as a graph.",
+    "columns": "Jacobian of {} with respect to {}, times the matrix `tangents`.",
+    "rows": "Transposed Jacobian of {} with respect to {}, times the matrix `tangents`.",
 }
 
 
@@ -45,9 +52,11 @@ class Derivative(Transformed):
         self.__qualname__ = getattr(function, "__qualname__", self.__name__)
         self.__module__ = getattr(function, "__module__", None) or __name__
         self.__doc__ = getattr(function, "__doc__", None)
-        self._tangents = request.tangents if request.kind == "jvp" else None
+        self._tangents = request.seed_keyword
         self.__signature__ = signatures.signature_of(function, self._tangents)
         signatures.check_argnums(request.argnums, self.__signature__)
+        if request.kind == "hvp" and isinstance(request.argnums, int):
+            self.__signature__ = signatures.with_direction(self.__signature__, request.argnums)
         self._direct: list[Callable[..., Any]] = []
         self._latest: Any = None  # the dispatcher that took the last call
 
@@ -109,6 +118,10 @@ class Derivative(Transformed):
             if self._latest is not None:
                 return self._latest.call
             args, keywords = signatures.example_arguments(signatures.signature_of(self.function))
+            if self.request.kind == "hvp":
+                args = [args[0], *args]
+        if self.request.kind in ("columns", "rows"):
+            keywords = {self.request.tangents: np.ones((1, 1)), **keywords}
         if self._tangents and self._tangents not in keywords:
             given = signature.bind(*args, **keywords, **{self._tangents: None})
             given.apply_defaults()
@@ -135,13 +148,12 @@ class Derivative(Transformed):
         from s2sad.ir.printer import format_program
 
         call = self._call_like(args, keywords)
-        arguments = {
-            name: value for name, value in call.arguments.items() if name != self._tangents
-        }
+        own = signatures.signature_of(self.function)
+        arguments = {name: call.arguments[name] for name in own.parameters}
         plain = dataclasses.replace(
             call,
             request=Request("jit"),
-            signature=signatures.signature_of(self.function),
+            signature=own,
             arguments=arguments,
             name=signatures.name_of(self.function),
         )
@@ -177,12 +189,8 @@ class Derivative(Transformed):
         return self._method if instance is None else types.MethodType(self._method, instance)
 
     def __reduce__(self) -> Any:
-        found: Any = sys.modules.get(self.__module__)
-        for part in self.__qualname__.split("."):
-            found = getattr(found, part, None)
-        # Under a decorator, the function's own name leads here instead of to the function.
-        if found is self:
-            return self.__qualname__
+        if name := signatures.reduced_by_name(self):
+            return name
         from s2sad.transforms.pickling import portable
 
         return Derivative, (self.function, portable(self.request, self.function), self.backend)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterator
 from operator import length_hint
 from typing import Any
 
 import numpy as np
 
-from s2sad.driver.specialize import Outcome, snapshot
+from s2sad.driver.specialize import Outcome
 from s2sad.driver.tracebacks import add_users_lines
 from s2sad.ir import templates
 from s2sad.ir.templates import Display, Hole, Invoke, Literal, Template
@@ -22,9 +23,8 @@ class Pullback:
     """
 
     def __init__(self, outcome: Outcome) -> None:
-        self._specialisation, self._inputs = outcome.specialisation, outcome.keywords
-        self._journal = outcome.journal
-        program = self._specialisation.program
+        self._outcome = dataclasses.replace(outcome, result=None)
+        self._program = program = outcome.specialisation.program
         self._types = program.entry.result_types
         self._template = self._taken(program.interface.result, outcome.result)
         self._shapes = {
@@ -38,14 +38,8 @@ class Pullback:
             for k, of in enumerate(self._types)
             if k in self._holes
         ]
-        inputs = {  # arrays are not changed by a run, but generators are
-            name: value if isinstance(value, np.ndarray) else snapshot(value)
-            for name, value in self._inputs.items()
-        }
         try:
-            with self._journal.replaying(), np.errstate(all="ignore"):
-                run = self._specialisation.run_pullback
-                gradients: tuple[Any, ...] = run(**inputs, cotangents=seeds)
+            gradients: tuple[Any, ...] = self._outcome.specialiser.pull_back(self._outcome, seeds)
         except Exception as error:
             add_users_lines(error)
             raise
@@ -53,7 +47,7 @@ class Pullback:
 
     @property
     def _holes(self) -> set[int]:
-        whole = self._specialisation.program.interface.result
+        whole = self._program.interface.result
         return {k for k in templates.holes(whole) if k >= 0 and self._types[k].is_inexact}
 
     def _taken(self, template: Template, result: Any) -> Template:

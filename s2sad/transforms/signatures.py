@@ -5,13 +5,14 @@ from __future__ import annotations
 import functools
 import inspect
 import re
+import sys
 import types
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from s2sad.markers import Argnums, Transformed
+from s2sad.markers import Argnums
 from s2sad.transforms.trees import map_leaves
 
 Parameter = inspect.Parameter
@@ -48,6 +49,26 @@ def signature_of(function: Any, tangents: str | None = None) -> inspect.Signatur
         last = len(parameters) - any(p.kind is p.VAR_KEYWORD for p in parameters)
         parameters.insert(last, Parameter(tangents, Parameter.KEYWORD_ONLY))
     return signature.replace(parameters=parameters)
+
+
+def unused_keyword(function: Any) -> str:
+    """The keyword under which a derivative of `function` takes its tangents."""
+    keyword, taken = "tangents", signature_of(function).parameters
+    while keyword in taken:
+        keyword += "_"
+    return keyword
+
+
+def with_direction(signature: inspect.Signature, position: int) -> inspect.Signature:
+    """The signature of a Hessian-vector product: `v` follows the point, at `position`."""
+    parameters, name = list(signature.parameters.values()), "v"
+    while name in signature.parameters:
+        name += "_"
+    if any(p.kind is p.VAR_POSITIONAL for p in parameters[: position + 1]):
+        return signature
+    required = [p.replace(default=p.empty) for p in parameters[: position + 1]]
+    direction = Parameter(name, parameters[position].kind)
+    return signature.replace(parameters=[*required, direction, *parameters[position + 1 :]])
 
 
 def _each(argnums: Argnums) -> tuple[int | str, ...]:
@@ -113,6 +134,15 @@ def as_tangent(value: Any) -> Any:
     return map_leaves(leaf, value)
 
 
+def reduced_by_name(wrapper: Any) -> str | None:
+    """For pickle. Under a decorator, a function's own name leads to `wrapper`, not to itself."""
+    name: str = getattr(wrapper, "__qualname__", "")
+    found: Any = sys.modules.get(wrapper.__module__)
+    for part in name.split("."):
+        found = getattr(found, part, None)
+    return name if found is wrapper else None
+
+
 class _OwnName(dict[str, Any]):
     """A module's globals, except for one name."""
 
@@ -126,7 +156,7 @@ class _OwnName(dict[str, Any]):
         return self.namespace[name]
 
 
-def calling_itself(function: Callable[..., Any], derivative: Transformed) -> Callable[..., Any]:
+def calling_itself(function: Callable[..., Any], derivative: object) -> Callable[..., Any]:
     """`function`, but where its own name has come to mean `derivative`, it means the function."""
     if not isinstance(function, types.FunctionType):
         return function

@@ -149,7 +149,7 @@ def empty(typer: Any, count: Any, dtype: Any) -> Any:
 
 @intrinsic
 def buffers_are_apart(typer: Any) -> Any:
-    """Tells LLVM that no buffer which the calling function writes overlaps another that it takes."""
+    """Tells LLVM that no buffer which the caller writes overlaps another that it takes."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         for param in builder.function.args:

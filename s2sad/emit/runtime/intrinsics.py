@@ -7,6 +7,7 @@ from llvmlite import binding
 from numba import njit, objmode, types
 from numba.extending import intrinsic
 
+from s2sad.emit.runtime.shared import copy_of
 from s2sad.emit.runtime.words import call_c
 
 
@@ -77,3 +78,10 @@ def seeded(seed: int) -> Any:
     with objmode(generator="npy_rng"):
         generator = np.random.default_rng(seed)
     return generator
+
+
+@njit
+def forked(generator: Any) -> Any:
+    with objmode(twin="npy_rng"):
+        twin = copy_of(generator)
+    return twin

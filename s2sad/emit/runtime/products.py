@@ -22,9 +22,8 @@ GEMM = {"double": blas_symbol("dgemm"), "float": blas_symbol("sgemm")}
 
 
 class MatrixAt:
-    def __init__(
-        self, builder: Any, start: Any, down: Any, across: Any, rows: Any, columns: Any
-    ) -> None:
+    def __init__(self, builder: Any, place: Any, rows: Any, columns: Any) -> None:
+        start, down, across = place
         self.builder, self.start, self.down, self.across = builder, start, down, across
         self.by_rows = builder.and_(
             builder.icmp_signed("==", across, WORD(1)), builder.icmp_signed(">=", down, columns)
@@ -93,7 +92,7 @@ def define_product(
 ) -> None:
     shapes = ((rows, columns), (rows, inner), (inner, columns))
     c, a, b = (
-        MatrixAt(builder, *places[3 * k : 3 * k + 3], *shape) for k, shape in enumerate(shapes)
+        MatrixAt(builder, places[3 * k : 3 * k + 3], *shape) for k, shape in enumerate(shapes)
     )
     zero, are_floats = c.start.type.pointee(0), str(c.start.type.pointee) in GEMM
     if are_floats:

@@ -19,3 +19,10 @@ def rebuild(cls: Any, attributes: dict[str, Any]) -> Any:
 
 def overlap(first: Any, second: Any) -> bool:
     return np.may_share_memory(first, second) and np.shares_memory(first, second)
+
+
+def copy_of(generator: Any) -> Any:
+    """A generator that will draw what this one is about to."""
+    bits = type(generator.bit_generator)(0)
+    bits.state = generator.bit_generator.state
+    return np.random.Generator(bits)

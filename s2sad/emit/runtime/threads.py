@@ -18,7 +18,7 @@ from s2sad.emit.runtime.words import WORD, call_c, subroutine
 
 
 def thread_count() -> int:
-    """Numba's setting. Asking Numba for it would start its pool, so that is done only if it runs."""
+    """Numba's setting. Asking for it starts Numba's pool, so that is done only if it runs."""
     pool = sys.modules.get("numba.np.ufunc.parallel")
     is_running = getattr(pool, "_is_initialized", False)
     count: int = numba.get_num_threads() if is_running else numba.config.NUMBA_NUM_THREADS

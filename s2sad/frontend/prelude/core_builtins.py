@@ -22,6 +22,7 @@ from s2sad.frontend import (
     models,
     objects,
     outside,
+    rules,
     subscripts,
 )
 from s2sad.frontend import values as v
@@ -178,7 +179,7 @@ def rounded(number: Any, ndigits: Any = None) -> Any:
         return computed(round, number, ndigits)
     if ndigits is not None or not v.is_number(number):
         # Python rounds by decimal digits, exactly; a step function has no slope to lose.
-        flat = derivatives.stopped(number)
+        flat = rules.stopped(number)
         return outside.call(round, [flat, ndigits])
     return arithmetic.python_number(
         f.rint(number) if number.type.kind == "f" else number, types.INT

@@ -1,0 +1,184 @@
+"""Reverses a `checkpointed` loop from snapshots. Each of its trips is one segment of the user's.
+
+The forward sweep runs a copy of the body, which saves only the state at the start of each trip.
+The reverse of a trip brings that state back, runs the real body again with its effects left out,
+reverses it at once, and leaves memory as it found it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from s2sad.autodiff.activity import Activity
+from s2sad.autodiff.residuals import Sweep
+from s2sad.autodiff.twins import Twins
+from s2sad.errors import UnsupportedError
+from s2sad.ir import builder as b
+from s2sad.ir.aliases import AliasClass
+from s2sad.ir.footprints import Footprints
+from s2sad.ir.nodes import Block, Function, Op, Value, Var
+from s2sad.ir.rewriter import Rewriter
+from s2sad.ir.types import GENERATOR
+from s2sad.primitives import arrays, draws, lists, writes
+
+
+def is_marked(op: Op) -> bool:
+    return op.attrs.get("mark") == "checkpointed"
+
+
+class _Copier(Rewriter):
+    """Copies the callees too, and takes the marks off."""
+
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        if is_marked(op):
+            op = Op(op.prim, op.args, {**op.attrs, "mark": None}, op.results, op.blocks, op.loc)
+        return super().rewrite(op)
+
+
+def _calls_in(block: Block) -> list[Op]:
+    return [op for op in block.walk() if op.name == "call"]
+
+
+def separate_callees(entry: Function) -> None:
+    """What a segment calls loses its effects when it is replayed, so nothing else may call it."""
+    for loop in list(filter(is_marked, entry.all_ops())):
+        copier = Rewriter()
+        for call in _calls_in(loop.body):
+            if any(map(is_marked, call.callee.all_ops())) and loop in call.callee.all_ops():
+                raise UnsupportedError("a checkpointed loop cannot call its own function", call.loc)
+            call.attrs = {"function": copier.run(call.callee)}
+
+
+class _Replay:
+    def __init__(self, entry: Function, loop: Op, activity: Activity, twins: Twins) -> None:
+        self.entry, self.loop, self.activity, self.twins = entry, loop, activity, twins
+        self.footprints = Footprints(entry)
+        touched, free = (
+            self.footprints.of(loop),
+            Op(loop.prim, [], blocks=loop.blocks).free_variables(),
+        )
+        self.outside = self.footprints.reachable([*free, *loop.carried])
+        changed = self.outside & (touched.writes | touched.adds)
+        # What the loop fills and never looks at, such as a history, need not be brought back.
+        self.unread = {group for group in changed - touched.reads if not group.tangled}
+        self.unread |= {self._class(v) for v in free if v.type.is_list} & (changed - touched.reads)
+        state = [
+            v
+            for v in (*free, *loop.carried)
+            if v.type.in_memory and self._class(v) in changed - self.unread
+        ]
+        if any(v.type.is_list for v in state):
+            self._refuse(
+                "a list that this loop both changes and reads", "keep its items in an array"
+            )
+        shadows = set(twins.companions.values())
+        self.arrays = [v for v in state if v not in shadows]
+        self.generators = [v for v in (*free, *loop.carried) if v.type == GENERATOR]
+
+    def _class(self, value: Value) -> AliasClass:
+        return self.footprints.aliases.of(value)
+
+    def _refuse(self, what: str, hint: str, place: Op | None = None) -> None:
+        reason = f"a checkpointed loop runs twice, which is not supported with {what}"
+        raise UnsupportedError(reason, (place or self.loop).loc, hint)
+
+    def first_pass(self) -> tuple[Block, Value, Value]:
+        """A copy of the body that saves the state; the tape of that; and one of the shadows."""
+        loop, copier = self.loop, _Copier()
+        params = [param.twin() for param in loop.body.params]
+        copier.bind(loop.body.params, params)
+        with b.at(b.Scope(Block(params))) as body:
+            record = [
+                *params[1:],
+                *(b.named(arrays.copy(copier.get(v)), v.name) for v in self.arrays),
+                *(draws.fork(copier.get(v)) for v in self.generators),
+            ]
+            states = self._push(record, "snapshots")
+            body.results = copier.inline(Block([], loop.body.ops, loop.body.results))
+            shadows = self._push([body.results[k] for k in self._twin_positions()], "d_ends")
+        for call in _calls_in(body):
+            copier.run(next(old for old, new in copier.functions.items() if new is call.callee))
+        return body, states, shadows
+
+    def _push(self, record: list[Value], name: str) -> Value:
+        with b.at(b.Scope(Block())) as setup:
+            tape = b.named(lists.new(fields=tuple(v.type for v in record), saved=True), name)
+        self.entry.body.ops[:0] = setup.ops if record else []
+        if record:
+            lists.push(tape, *record)
+        return tape
+
+    def _twin_positions(self) -> list[int]:
+        shadows = set(self.twins.companions.values())
+        return [k for k, v in enumerate(self.loop.carried) if v in shadows and v.type.is_array]
+
+    def silence(self) -> None:
+        body = self.loop.body
+        functions = dict.fromkeys(f for call in _calls_in(body) for f in call.callee.reachable())
+        for top in (body, *(function.body for function in functions)):
+            used = set(top.operands())
+            for block in top.blocks():
+                block.ops = [op for op in block.ops if not self._is_done_once(op, used)]
+
+    def _is_done_once(self, op: Op, used: set[Value]) -> bool:
+        if op.name in ("opaque", "expect") and not op.attrs.get("is_repeatable"):
+            has_say = op.name == "expect" and not used.isdisjoint(op.results)
+            if has_say or any(arg.type.in_memory for arg in op.args):
+                self._refuse("this call to outside code", "move it out of the loop", op)
+            return True
+        is_output = op.prim.writes and self._class(op.args[0]) in self.unread
+        listed = op.args[1:] if is_output and op.name == "list_push" else []
+        if any(v.type.in_memory and self.activity.is_active(v) for v in listed):
+            self._refuse("a list of differentiated arrays", "fill the rows of one array", op)
+        return is_output or op.name == "print"
+
+    def rewire(self, sweep: Sweep) -> None:
+        loop, reverse = self.loop, sweep.reverse
+        first, states, shadows = self.first_pass()
+        self.silence()
+        body, positions = loop.body, self._twin_positions()
+        with b.at(b.Scope(Block())) as before:
+            fetched = b.emit(lists.pop, [states]) if states.type.fields else []
+            for position, param in enumerate(loop.carried):
+                param.op = before.ops[0]
+                param.op.results[position] = param
+            copies = fetched[len(loop.carried) :]
+            latest = [b.named(arrays.copy(v), v.name and f"latest_{v.name}") for v in self.arrays]
+            for array, snapshot in zip(self.arrays, copies, strict=False):
+                writes.assign(array, arrays.sized(snapshot, *b.dims(array)), add=False)
+        with b.at(b.Scope(Block())) as between:
+            # Arrays made in the segment are made again, and so are their shadows.
+            ends = b.emit(lists.pop, [shadows]) if positions else []
+            moved = []
+            for end in ends:
+                moved.append(arrays.copy(end))
+                writes.assign(end, b.placeholder(end.type.element), add=False)
+            for position, cotangent in zip(positions, moved, strict=True):
+                writes.assign(body.results[position], cotangent, add=True)
+        with b.at(b.Scope(Block())) as after:
+            for array, contents in zip(self.arrays, latest, strict=True):
+                writes.assign(array, contents, add=False)
+        body.substitute(dict(zip(self.generators, copies[len(self.arrays) :], strict=True)))
+        reverse.ops = [*before.ops, *body.ops, *between.ops, *reverse.ops, *after.ops]
+        reverse.substitute(sweep.in_reach)
+        loop.blocks, loop.attrs = [first], {**loop.attrs, "mark": None}
+        sweep.forward, sweep.is_merged = reverse, True
+
+
+def replay_segments(entry: Function, sweeps: list[Sweep], activity: Activity, twins: Twins) -> None:
+    """`sweeps` lists inner blocks before those around them."""
+    for sweep in reversed(sweeps):
+        loop = sweep.owner
+        if not (isinstance(loop, Op) and is_marked(loop)):
+            continue
+        local = {var for block in loop.body.blocks() for var in block.defined()}
+        needed = [v for v in sweep.reverse.operands() if v in local and isinstance(v, Var)]
+        is_alive = any(
+            sweep.reverse is block for f in entry.reachable() for block in f.body.blocks()
+        )
+        if is_alive and (needed or _calls_in(sweep.reverse)):
+            with b.located(loop.loc):
+                _Replay(entry, loop, activity, twins).rewire(sweep)
+            outer = sweep.parent
+            while outer is not None:
+                outer.holds_replay, outer = True, outer.parent

@@ -1,0 +1,80 @@
+"""Values whose derivative the user has written."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from s2sad.ir import builder as b
+from s2sad.ir.nodes import Function, Op, Value
+from s2sad.ir.primitive import Adjoint, Primitive, Tangents
+from s2sad.ir.rewriter import clone
+from s2sad.ir.shapes import Shape
+from s2sad.ir.types import Type
+from s2sad.primitives import arrays
+
+
+class Rule(Protocol):
+    """Each direction takes its derivatives, then all the operands of the operation."""
+
+    outputs: int
+    inputs: int
+
+    def forward(self) -> Function | None:
+        """From the inputs' tangents to the outputs'. None stands for the identity."""
+
+    def reverse(self) -> Function:
+        """From the outputs' cotangents to the inputs'."""
+
+
+def _apply(rule: Function, linear: Sequence[Value], operands: Sequence[Value]) -> list[Value]:
+    own = clone(rule)
+    own.is_rule = True
+    given = [*linear, *operands]
+    # A derivative may be a view that only stands for its zeros.
+    pairs = zip(given, own.params, strict=True)
+    return b.call(
+        own,
+        [
+            arrays.copy(v) if p.type.layout == "C" != v.type.layout else b.convert(v, p.type)
+            for v, p in pairs
+        ],
+    )
+
+
+class _Custom(Primitive):
+    """Copies of the outputs. Operands: the outputs, the inputs, then what else the `rule` reads."""
+
+    selects = True
+
+    def infer(self, op: Op) -> Sequence[Type]:
+        return [arg.type.with_layout("C") for arg in op.args[: op.attrs["rule"].outputs]]
+
+    def shapes(self, op: Op) -> Sequence[Shape]:
+        return [arg.shape for arg in op.args[: op.attrs["rule"].outputs]]
+
+    def differentiable(self, op: Op) -> Sequence[int]:
+        rule = op.attrs["rule"]
+        return range(rule.outputs, rule.outputs + rule.inputs)
+
+    def _operands(self, op: Op) -> list[Value]:
+        """With the results for the outputs, so that a higher derivative meets the rule again."""
+        return [*op.results, *op.args[len(op.results) :]]
+
+    def tangent(self, op: Op, tangents: Tangents, careful: bool) -> Tangents:
+        given = [tangents[k] or arrays.zeros_like(op.args[k]) for k in self.differentiable(op)]
+        rule = op.attrs["rule"].forward()
+        return given if rule is None else _apply(rule, given, self._operands(op))
+
+    def pull_back(self, op: Op, cotangents: Tangents, adjoint: Adjoint) -> None:
+        given = [g or arrays.zeros_like(v) for g, v in zip(cotangents, op.results, strict=True)]
+        operands = list(map(adjoint.primal, self._operands(op)))
+        results = _apply(op.attrs["rule"].reverse(), given, operands)
+        for position, cotangent in zip(self.differentiable(op), results, strict=True):
+            value = op.args[position]
+            adjoint.add(
+                value, arrays.sized(cotangent, *b.dims(value)) if value.type.rank else cotangent
+            )
+
+
+custom = _Custom("custom")

@@ -1,0 +1,106 @@
+"""From the graph of what depends on what, to a sparse pattern and the few sweeps that fill it."""
+
+from __future__ import annotations
+
+import functools
+from importlib import resources
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from s2sad.driver import cache
+
+# A second sweep must save this many lanes, to pay for itself and for its compilation.
+_SECOND_SWEEP = 16
+
+
+@functools.cache
+def _searches() -> Any:
+    text = resources.files("s2sad.emit.runtime").joinpath("graphs.py").read_text(encoding="utf-8")
+    return cache.load_compiled(text)
+
+
+def _lists(matrix: Any) -> tuple[Any, Any]:
+    return matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64)
+
+
+def pattern_of(outputs: Any, nodes: int, parents: Any, children: Any, *, columns: int) -> Any:
+    """A row for each of `outputs`, with the inputs that it reaches. Input `k` is node `k + 1`."""
+    graph = sparse.csr_array(
+        (np.ones(len(parents), bool), (parents, children)), shape=(nodes, nodes)
+    )
+    starts, found = _searches().reached_inputs(*_lists(graph), np.array(outputs, np.int64), columns)
+    pattern = sparse.csr_array(
+        (np.ones(len(found), bool), found, starts), shape=(len(outputs), columns)
+    )
+    pattern.sort_indices()
+    return pattern
+
+
+def _colours(pattern: Any) -> Any:
+    """One for each column, such that no row has two entries of one colour."""
+    return _searches().colour_columns(*_lists(pattern), *_lists(pattern.tocsc()))
+
+
+def _rows_to_reverse(pattern: Any, mode: str) -> Any:
+    """A full row would need a colour for every column, but takes one lane of a reverse sweep."""
+    lengths = np.diff(pattern.indptr)
+    if mode != "auto" or not pattern.nnz:
+        return np.full(len(lengths), mode == "reverse")
+    falling = np.append(np.sort(lengths)[::-1], 0)
+    reversed_rows = np.arange(len(falling))
+    lanes = falling + np.where(reversed_rows, _SECOND_SWEEP + 2 * reversed_rows, 0)
+    if _SECOND_SWEEP + 2 * np.bincount(pattern.indices).max() < lanes.min():
+        return np.ones(len(lengths), bool)
+    return lengths > falling[np.argmin(lanes)]
+
+
+def _seeds(colours: Any, chosen: Any) -> Any:
+    seeds = np.zeros((len(colours), colours.max(initial=0) + 1))
+    seeds[chosen, colours[chosen]] = 1.0
+    return seeds
+
+
+class Plan:
+    def __init__(self, pattern: Any, mode: str) -> None:
+        self.pattern, self.mode = pattern, mode
+        self.is_reversed = _rows_to_reverse(pattern, mode)
+        self.column_colours = _colours(pattern[np.flatnonzero(~self.is_reversed)])
+        self.row_colours = np.zeros(pattern.shape[0], np.int64)
+        self.row_colours[self.is_reversed] = _colours(
+            pattern[np.flatnonzero(self.is_reversed)].T.tocsr()
+        )
+        self.rows = np.repeat(np.arange(pattern.shape[0]), np.diff(pattern.indptr))
+
+    def is_for(self, pattern: Any) -> bool:
+        own = self.pattern
+        same = np.array_equal(own.indptr, pattern.indptr) and np.array_equal(
+            own.indices, pattern.indices
+        )
+        return bool(same and own.shape == pattern.shape)
+
+    def column_seeds(self) -> Any:
+        return (
+            None
+            if self.mode == "reverse"
+            else _seeds(self.column_colours, np.arange(self.pattern.shape[1]))
+        )
+
+    def row_seeds(self) -> Any:
+        is_needed = self.mode == "reverse" or self.is_reversed.any()
+        return _seeds(self.row_colours, np.flatnonzero(self.is_reversed)) if is_needed else None
+
+    def matrix(self, by_columns: Any, by_rows: Any) -> Any:
+        """The Jacobian, from its products with the seeds."""
+        rows, columns = self.rows, self.pattern.indices
+        if by_columns is None:
+            entries = by_rows[columns, self.row_colours[rows]]
+        else:
+            entries = by_columns[rows, self.column_colours[columns]]
+        if by_columns is not None and by_rows is not None:
+            late = self.is_reversed[rows]
+            entries[late] = by_rows[columns[late], self.row_colours[rows[late]]]
+        return sparse.csr_array(
+            (entries, columns.copy(), self.pattern.indptr.copy()), shape=self.pattern.shape
+        )

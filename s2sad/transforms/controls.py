@@ -1,0 +1,80 @@
+"""Ways to steer a derivative from inside the function. In a plain call they change no value."""
+
+from __future__ import annotations
+
+import functools
+import operator
+import types
+from collections.abc import Callable, Collection, Iterable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from s2sad.markers import Ruled, intrinsic
+from s2sad.transforms.signatures import reduced_by_name
+from s2sad.transforms.trees import map_leaves
+
+_T = TypeVar("_T")
+
+
+def _copied(tree: _T) -> _T:
+    """Differentiated code works on a copy, so a plain call must too, in case either is written."""
+
+    def copy(_: Any, leaf: Any) -> Any:
+        return leaf.copy() if isinstance(leaf, np.ndarray) and leaf.dtype.kind in "fc" else leaf
+
+    twin: _T = map_leaves(copy, tree)
+    return twin
+
+
+@intrinsic
+def stop_gradient(x: _T, only: Collection[str] | None = None) -> _T:
+    """`x`, as a constant for every derivative, or for those whose `name` is in `only`."""
+    return _copied(x)
+
+
+@intrinsic
+def on_gradient(x: _T, hook: Callable[[Any], Any]) -> _T:
+    """`x`. In the reverse pass, its cotangent `g` becomes `hook(g)`."""
+    return _copied(x)
+
+
+@intrinsic
+def checkpointed(iterable: Iterable[_T], snapshots: int | None = None) -> Iterable[_T]:
+    """A loop over this is reversed from `snapshots` saved states, a segment at a time.
+
+    The default is about the square root of the number of trips.
+    """
+    if snapshots is not None and operator.index(snapshots) < 1:
+        raise ValueError(f"snapshots must be at least 1, not {snapshots}")
+    return iterable
+
+
+class FunctionWithRule(Ruled):
+    def __init__(self, function: Callable[..., Any], rule: Callable[..., Any], kind: str) -> None:
+        for given in (function, rule):
+            if not callable(given):
+                raise TypeError(f"expected a function, got {type(given).__name__}")
+        functools.update_wrapper(self, function, updated=())
+        self.function, self.rule, self.kind = function, rule, kind
+
+    def __call__(self, /, *args: Any, **keywords: Any) -> Any:
+        return self.function(*args, **keywords)
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        return self if instance is None else types.MethodType(self, instance)
+
+    def __reduce__(self) -> Any:
+        return reduced_by_name(self) or (FunctionWithRule, (self.function, self.rule, self.kind))
+
+
+@intrinsic
+def custom_vjp(f: Callable[..., Any], backward: Callable[..., Any]) -> Callable[..., Any]:
+    """`f`, whose derivative is `backward(cotangent, out, *args)`: an entry or None for each."""
+    return FunctionWithRule(f, backward, "vjp")
+
+
+@intrinsic
+def custom_jvp(f: Callable[..., Any], tangent: Callable[..., Any]) -> Callable[..., Any]:
+    """`f`, whose derivative is `tangent(tangents, out, *args)`, which is linear in `tangents`."""
+    return FunctionWithRule(f, tangent, "jvp")

@@ -1,0 +1,91 @@
+"""Sparse Jacobians: find the pattern, give columns that never meet one lane, and sweep once."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import inspect
+import types
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from s2sad.markers import Request
+from s2sad.transforms import signatures
+from s2sad.transforms.derivative import Derivative
+
+if TYPE_CHECKING:
+    from s2sad.transforms.colouring import Plan
+
+
+class SparseDerivative:
+    """The pattern is found at each call, since it follows the path taken."""
+
+    def __init__(self, function: Callable[..., Any], request: Request, backend: str) -> None:
+        self._dense = Derivative(function, request, backend)
+        for name in ("__name__", "__qualname__", "__module__", "__doc__", "__signature__"):
+            setattr(self, name, getattr(self._dense, name))
+        self._is_hessian = request.kind == "hessian"
+        if self._is_hessian:
+            function = Derivative(function, dataclasses.replace(request, kind="grad"), backend)
+        self._keyword = signatures.unused_keyword(function)
+
+        def step(kind: str, is_repeat: bool) -> Derivative:
+            own = Request(kind, request.argnums, tangents=self._keyword, is_repeat=is_repeat)
+            return Derivative(function, own, backend)
+
+        # The last to run has the function's effects.
+        self._pattern, self._columns = step("pattern", True), step("columns", False)
+        self._rows = step("rows", request.mode != "reverse")
+        self._plan: Plan | None = None
+
+    def __call__(self, /, *args: Any, **keywords: Any) -> Any:
+        from s2sad.transforms.colouring import Plan, pattern_of
+
+        *graph, sizes = self._pattern(*args, **keywords)
+        pattern, plan = pattern_of(*graph, columns=sum(sizes)), self._plan
+        if plan is None or not plan.is_for(pattern):
+            plan = self._plan = Plan(pattern, self._dense.request.mode)
+
+        def sweep(step: Derivative, seeds: Any) -> Any:
+            return None if seeds is None else step(*args, **keywords, **{self._keyword: seeds})
+
+        rows = sweep(self._rows, plan.row_seeds())
+        matrix = plan.matrix(sweep(self._columns, plan.column_seeds()), rows)
+        if not isinstance(self._dense.request.argnums, tuple):
+            return matrix
+        ends = np.cumsum(sizes).tolist()
+        spans = [slice(end - size, end) for size, end in zip(sizes, ends, strict=True)]
+        if self._is_hessian:
+            return tuple(tuple(matrix[rows, columns] for columns in spans) for rows in spans)
+        return tuple(matrix[:, columns] for columns in spans)
+
+    @property
+    def primal(self) -> Callable[..., Any]:
+        """The undifferentiated function."""
+        return signatures.calling_itself(self._dense.function, self)
+
+    def source(self, *args: Any, backend: str = "numpy", **keywords: Any) -> str:
+        """The generated module of the sweep that computes the entries."""
+        step = self._rows if self._dense.request.mode == "reverse" else self._columns
+        return step.source(*args, backend=backend, **keywords)
+
+    def ir(self, *args: Any, **keywords: Any) -> str:
+        """The SSA of the function whose Jacobian this is, as text."""
+        return self._pattern.ir(*args, **keywords)
+
+    @functools.cached_property
+    def _method(self) -> SparseDerivative:
+        dense = self._dense
+        return SparseDerivative(dense.function, dense.request.for_method(), dense.backend)
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        return self._method if instance is None else types.MethodType(self._method, instance)
+
+    def __reduce__(self) -> Any:
+        parts = self._dense.function, self._dense.request, self._dense.backend
+        return signatures.reduced_by_name(self) or (SparseDerivative, parts)
+
+    def __repr__(self) -> str:
+        return f"<s2sad sparse {self._dense.__name__}{inspect.signature(self._dense)}>"
