@@ -1,14 +1,18 @@
-"""Chooses the cheapest set of values from which everything needed can be recomputed."""
+"""Chooses the cheapest set of values from which everything needed can be recomputed.
+
+SciPy has a maximum flow, but importing it takes longer than all of a small compilation.
+"""
 
 from __future__ import annotations
 
+import itertools
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-
-import numpy as np
 
 from s2sad.ir.nodes import Var
 
-_UNCUTTABLE = 1 << 29
+_UNCUTTABLE = 1 << 60
+_Node = tuple[Var, int]
 
 
 def _cost(var: Var) -> int:
@@ -23,30 +27,44 @@ def values_to_save(needed: Sequence[Var], inputs: Callable[[Var], list[Var] | No
 
     Of equally cheap choices, this is the one with the least to recompute.
     """
-    nodes = list(needed)
-    numbers = {var: k for k, var in enumerate(nodes)}
-    source, sink = 0, 1  # a value enters at 2k + 2 and leaves at 2k + 3
-    edges = {(2 * k + 3, sink): _UNCUTTABLE for k in range(len(nodes))}
-    given = []
-    for k, var in enumerate(nodes):
-        edges[2 * k + 2, 2 * k + 3] = _cost(var)
+    # Flow runs from each needed value back to those that cannot be recomputed. A value is entered
+    # at (var, 0) and left at (var, 1), and the edge between the two has its cost for capacity.
+    room: dict[_Node, dict[_Node, int]] = defaultdict(dict)
+    nodes, given = dict.fromkeys(needed), set[_Node]()
+    waiting = list(nodes)
+    for var in waiting:
+        room[var, 0][var, 1] = _cost(var)
         operands = inputs(var)
-        if operands is None:
-            edges[source, 2 * k + 2] = _UNCUTTABLE
-            given.append(k)
+        given.update([(var, 1)] if operands is None else ())
         for operand in operands or ():
-            if operand not in numbers:
-                numbers[operand] = len(nodes)
-                nodes.append(operand)
-            edges[2 * numbers[operand] + 3, 2 * k + 2] = _UNCUTTABLE
-    if all(k < len(needed) for k in given):
-        return [nodes[k] for k in given]
+            room[var, 1][operand, 0] = _UNCUTTABLE
+            waiting += [] if operand in nodes else [operand]
+            nodes[operand] = None
+    cut_off: set[_Node] = set()  # from which no more can flow, now or later
+    for var in needed:
+        while path := _path_from((var, 0), room, given, cut_off):
+            steps = list(itertools.pairwise(path))
+            flow = min(room[first][second] for first, second in steps)
+            for first, second in steps:
+                room[first][second] -= flow
+                room[second][first] = room[second].get(first, 0) + flow
+    return [var for var in nodes if (var, 0) in cut_off and (var, 1) not in cut_off]
 
-    from scipy.sparse import csgraph, csr_array
 
-    size = 2 * len(nodes) + 2
-    capacities = np.array(list(edges.values()), np.int32)
-    graph = csr_array((capacities, tuple(np.array(list(edges), np.int32).T)), shape=(size, size))
-    slack = (graph - csgraph.maximum_flow(graph, source, sink).flow) > 0
-    near_sink = set(csgraph.breadth_first_order(slack.T, sink, return_predecessors=False).tolist())
-    return [v for k, v in enumerate(nodes) if 2 * k + 3 in near_sink and 2 * k + 2 not in near_sink]
+def _path_from(
+    start: _Node, room: dict[_Node, dict[_Node, int]], ends: set[_Node], cut_off: set[_Node]
+) -> list[_Node]:
+    """A shortest one with room on every edge. If there is none, all that was tried is cut off."""
+    before = {start: start}
+    for node in (waiting := [] if start in cut_off else [start]):
+        if node in ends:
+            path = [node]
+            while path[-1] != start:
+                path.append(before[path[-1]])
+            return path[::-1]
+        for other, free in room[node].items():
+            if free and other not in before and other not in cut_off:
+                before[other] = node
+                waiting.append(other)
+    cut_off.update(before)
+    return []

@@ -122,15 +122,17 @@ def generate(program: Program, backend: str) -> Generated:
 
 
 def _for_compiling(entry: Function) -> Function:
-    entry = optimize(_run(entry, scalarize, expand_vector_products))
+    entry = _run(entry, scalarize, expand_vector_products, remove_dead_code, copies.elide_copies)
     entry = _run(entry, _hoist_freely, skip_zero_paths, hoist_checks, simplify, remove_dead_code)
     entry = _run(entry, gather_stencils, accumulate_products, slant_recurrences, remove_dead_code)
     return _run(entry, lambda p: copies.own_results(p, compiled=True), remove_dead_code)
 
 
 def _as_loops(entry: Function) -> Function:
-    flat = optimize(_run(entry, lower_arrays, expand_powers))
-    flat = _run(flat, hoist_buffers, _hoist_freely, arrange_for_vectors, hoist_buffers)
+    flat = _run(entry, lower_arrays, expand_powers, remove_dead_code, _hoist_freely, simplify)
+    flat = _run(
+        flat, remove_dead_code, hoist_buffers, _hoist_freely, arrange_for_vectors, hoist_buffers
+    )
     flat = _run(flat, lambda p: limit_tapes(p, compiled=True), remove_recursion)
-    flat = _run(flat, remove_dead_code, simplify, remove_dead_code)
+    flat = _run(flat, simplify, remove_dead_code)
     return _run(flat, split_large_functions, group_checks)

@@ -29,6 +29,7 @@ from s2sad.markers import MISS, Request
 
 _MOST_SPECIALISATIONS = 32
 _COMPILER_DEPTH = 20_000
+_OBJECTS_BETWEEN_COLLECTIONS = 10_000
 
 _lock = threading.RLock()
 if hasattr(os, "register_at_fork"):
@@ -43,8 +44,9 @@ def compiling(loc: Location | None) -> Iterator[None]:
     with _lock:
         usual = sys.getrecursionlimit()
         sys.setrecursionlimit(max(usual, _COMPILER_DEPTH))
-        collects = gc.isenabled()
-        gc.disable()  # compiling makes many objects and frees few
+        thresholds = gc.get_threshold()
+        if thresholds[0]:  # compiling makes many objects, and most of them last
+            gc.set_threshold(max(thresholds[0], _OBJECTS_BETWEEN_COLLECTIONS), 2, 1000)
         try:
             yield
         except (RecursionError, SyntaxError) as error:
@@ -54,8 +56,7 @@ def compiling(loc: Location | None) -> Iterator[None]:
             raise LimitError(reason, loc, "move its inner loops and branches apart") from None
         finally:
             sys.setrecursionlimit(usual)
-            if collects:
-                gc.enable()
+            gc.set_threshold(*thresholds)
 
 
 def _compiled(generated: Generated) -> dict[str, Any]:

@@ -216,7 +216,7 @@ class _Wrapper:
         if explain:
             failure = self.local("failed")
             handler = syntax.statements(
-                f"try: pass\nexcept Failure as {failure}: {explain}(*{failure}.args)"
+                f"try: pass\nexcept Failure as {failure}: {explain}(*{failure}.report)"
             )
             handlers = handler[0].handlers
         if handlers or cleanup:

@@ -29,6 +29,7 @@ from s2sad.primitives.routines import Routine
 
 _NATIVE = (FLOAT.dtype, INT.dtype, np.dtype(bool))
 _CHECKS = ("check", "check_index", "checks", "limit_memory", "raise")
+_EXTREMES = {"maximum": "larger", "minimum": "smaller"}
 _ON_TAPES = {
     "list_pop": "pop(_0)",
     "list_get": "record_at(_0, _1)",
@@ -176,7 +177,7 @@ class NumbaDialect(Dialect):
         if op.attrs.get("vector"):
             return syntax.call(f"vector_{name}", operands)
         if name in ("maximum", "minimum") and dtype.kind != "f":
-            return syntax.call(name[:3], operands)
+            return syntax.call(_EXTREMES[name] if dtype == INT.dtype else name[:3], operands)
         if name == "chain" and dtype.kind != "f":
             name = "multiply"
         if name in OPERATORS and not (name == "absolute" and dtype.kind == "b"):
@@ -218,11 +219,10 @@ class NumbaDialect(Dialect):
                 return self._print(op, operands)
             case "call" if op.callee in self.fallible:
                 call = self._call(op, [*operands, syntax.name(self.failure)], targets)
-                passed_up = [
-                    syntax.expression(f"{self.failure}[{k}]") for k in range(self.width + 1)
-                ]
-                leave = self._leave(passed_up) if self.current is self.entry else self._return()
-                return [*call, syntax.conditional(passed_up[0], leave)]
+                first = syntax.expression(f"{self.failure}[0]")
+                raising = f"raise Failure(entries({self.failure}, {self.width + 1}))"
+                leave = syntax.statements(raising) if self.current is self.entry else self._return()
+                return [*call, syntax.conditional(first, leave)]
         return super().statement(op, operands, targets)
 
     def _call(self, op: Op, operands: Sequence[Node], targets: Sequence[Node]) -> list[Node]:
@@ -245,16 +245,12 @@ class NumbaDialect(Dialect):
 
     def _fail(self, op: Op, operands: Sequence[Node]) -> list[Node]:
         nodes = dict(zip(op.args, operands, strict=True))
-        shown = [self._as(FLOAT.dtype, var, nodes[var]) for var in self.sites[op].shown]
-        return self._leave([syntax.literal(float(self.numbers[op])), *shown])
-
-    def _leave(self, report: list[Node]) -> list[Node]:
+        shown = [nodes[var] for var in self.sites[op].shown]
+        report = [syntax.literal(self.numbers[op]), *shown]
         if self.current is self.entry:
             return [gast.Raise(syntax.call("Failure", report), None)]
-        filled = [
-            syntax.statements(f"{self.failure}[{k}] = _0", node)[0] for k, node in enumerate(report)
-        ]
-        return filled + self._return()
+        noting = syntax.call("note_failure", [syntax.name(self.failure), syntax.tuple_of(report)])
+        return [gast.Expr(noting), *self._return()]
 
     def _return(self) -> list[Node]:
         results = [self.placeholder(of) for of in self.current.result_types]

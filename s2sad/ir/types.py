@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -29,6 +29,13 @@ class Type:
     fields: tuple[Type, ...] | None = (
         None  # set for a list of records, which is also what a tape is
     )
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.dtype, self.ndim, self.weak, self.layout, self.fields))
 
     @cached_property
     def is_array(self) -> bool:
@@ -64,7 +71,7 @@ class Type:
 
     @cached_property
     def element(self) -> Type:
-        return Type(self.dtype) if self.is_array else self
+        return scalar(self.dtype) if self.is_array else self
 
     def with_layout(self, layout: Layout) -> Type:
         return array(self.dtype, self.rank, layout) if self.is_array else self
@@ -87,10 +94,12 @@ GENERATOR = Type(np.dtype(object), weak=True)  # NumPy's, the one object that co
 WEAK = {"b": BOOL, "i": INT, "u": INT, "f": FLOAT, "c": COMPLEX}
 
 
+@cache
 def scalar(dtype: Any) -> Type:
     return Type(np.dtype(dtype))
 
 
+@cache
 def array(dtype: Any, ndim: int, layout: Layout = "C") -> Type:
     if ndim == 0:
         layout = "C"
@@ -113,7 +122,7 @@ def type_of(value: Any) -> Type:
     if isinstance(value, np.ndarray):
         return array(value.dtype, value.ndim, layout_of(value))
     if isinstance(value, np.generic):
-        return Type(value.dtype)
+        return scalar(value.dtype)
     for python_type, weak in ((bool, BOOL), (int, INT), (float, FLOAT), (complex, COMPLEX)):
         if isinstance(value, python_type):
             return weak

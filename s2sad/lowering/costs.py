@@ -31,6 +31,14 @@ def is_demanding(body: Block) -> bool:
     )
 
 
+def nesting(op: Op) -> int:
+    """How many loops of unknown length surround the innermost work of `op`."""
+    if op.name == "matrix_product":
+        return sum(isinstance(length, Var) for length in op.args[-3:])
+    is_open = op.name == "while" or (op.name == "for" and op.args[1].bounds[1] > _UNKNOWN_TRIPS)
+    return is_open + max((nesting(inner) for block in op.blocks for inner in block.ops), default=0)
+
+
 def estimate(loop: Op) -> Value:
     """Emits, ahead of `loop`, the arithmetic for its cost."""
     local = {var for block in loop.body.blocks() for var in block.defined()}

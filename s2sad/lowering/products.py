@@ -32,7 +32,8 @@ class _VectorProducts(Rewriter):
 
 
 def expand_vector_products(entry: Function) -> Function:
-    return _VectorProducts().run(entry)
+    is_needed = any(op.name == "matmul" for op in entry.all_ops())
+    return _VectorProducts().run(entry) if is_needed else entry
 
 
 def accumulate_products(entry: Function) -> None:

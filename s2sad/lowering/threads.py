@@ -40,10 +40,12 @@ def _joins(loop: Op, decisive: set[Value]) -> list[Elementwise] | None:
     return joins
 
 
-def _is_worthwhile(loop: Op, depth: int) -> bool:
-    """Each function costs compile time, so loops that do little with each entry stay put."""
+def _is_worthwhile(loop: Op, depth: int, deepest: int) -> bool:
+    """Each function costs compile time, so loops that do little, or far less than others, stay."""
     if loop.attrs["mark"] == "prange":
         return True
+    if depth + costs.nesting(loop) < deepest:
+        return False
     bodies = [op.body for op in loop.walk() if op.is_loop]
     if depth > _DEEPEST or (depth and len(bodies) == 1):
         return depth <= _DEEPEST and costs.FUNCTION in map(costs.of_arithmetic, loop.walk())
@@ -56,12 +58,13 @@ class _Outliner:
         self.available = Var(INT, "threads")
         self.available.bounds = 1, 2**20
         self.decisive = sums.decisive_values(entry)
+        self.deepest = max(map(costs.nesting, entry.body.ops), default=0)
         self.count = 0
 
     def within(self, block: Block, depth: int) -> None:
         ops, block.ops = block.ops, []
         for op in ops:
-            is_candidate = op in self.sharings and _is_worthwhile(op, depth)
+            is_candidate = op in self.sharings and _is_worthwhile(op, depth, self.deepest)
             joins = _joins(op, self.decisive) if is_candidate else None
             if joins is not None:
                 with b.at(b.Scope(Block())) as replacement, b.located(op.loc):

@@ -17,6 +17,8 @@ from s2sad.ir.shapes import Shape
 from s2sad.ir.types import BOOL, INT, OBJECT, Type
 from s2sad.primitives.functions import add, multiply, subtract
 
+_FEW = 12  # a check of a fixed index below this covers the smaller ones
+
 
 class _Effect(Primitive):
     effect = True
@@ -36,6 +38,13 @@ class _CheckIndex(_Effect):
         index, length = op.args
         if index.type != INT or index.bounds[0] < -length.bounds[0]:
             return False
+        if index.bounds[0] >= 0 and index.bounds[1] < _FEW:
+            later = (Const(k).key for k in range(int(index.bounds[1]) + 1, _FEW))
+            attrs = tuple(op.attrs.items())
+            if any(
+                b.cursor.scope.lookup((self, (k, length.key), attrs)) is not None for k in later
+            ):
+                return True
         return index.bounds[1] < length.bounds[0] or b.is_surely_less(index, length)
 
 

@@ -13,6 +13,7 @@ import functools
 import inspect
 import multiprocessing
 import os
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -41,7 +42,7 @@ def script(found, backend):
             inspect.getsource(compare),
             'if __name__ == "__main__":\n'
             '    __import__("os").environ.setdefault("S2SAD_VERIFY", "1")\n'
-            f'    compare(f, points, ARGNUMS, SECOND_ORDER, backend="{backend}")\n',
+            f'    compare(f, points, ARGNUMS, FURTHER, backend="{backend}")\n',
         ]
     )
 
@@ -68,7 +69,7 @@ def shrink(options, found):
             return True
         return False
 
-    still_fails(found.source.replace("SECOND_ORDER = True", "SECOND_ORDER = False"))
+    still_fails(re.sub("FURTHER = .*", "FURTHER = None", found.source))
     reduce(smallest.source, still_fails, options.attempts)
     return smallest
 
@@ -114,7 +115,7 @@ def _touches_the_prelude(x):
 def warm_up(backend):
     """Once here, not in every forked process."""
     s2sad.grad(_touches_the_prelude, backend=backend)(np.ones(2))
-    __import__("scipy.sparse.csgraph")
+    __import__("s2sad.transforms.colouring").transforms.colouring._searches()
 
 
 def parse(argv):

@@ -139,8 +139,29 @@ def compare_second_order(f, all_args, argnum, backend):
         untouched("second order", lambda args=args: compare_at(args), args)
 
 
-def compare(f, points, argnums, second_order, backend):
+def compare_matrix(f, all_args, argnum, kind, backend):
+    """A Jacobian or a Hessian, times a direction, against forward mode."""
+    options = {"sparse": True} if kind == "sparse" else {"mode": kind}
+    matrix = s2sad.jacobian(f, argnum, **({} if kind == "hessian" else options), backend=backend)
+    if kind == "hessian":
+        matrix, f = s2sad.hessian(f, argnum, backend=backend), s2sad.grad(f, argnum)
+    for args in all_args:
+        along = direction(args, (argnum,))
+        found = untouched("a Jacobian", lambda args=args: matrix(*args), args)
+        if kind == "sparse":
+            product = found @ flatten(along[argnum])
+        else:
+            parts = found if isinstance(found, tuple) else (found,)
+            axes = np.ndim(along[argnum])
+            product = flatten(tuple(np.tensordot(part, along[argnum], axes) for part in parts))
+        want = flatten(s2sad.jvp(f, args, along, backend=backend)[1])
+        expect(f"the matrix ({kind}) differs from forward mode", product, want, 10 * TIGHT)
+
+
+def compare(f, points, argnums, further, backend):
     for args in points():
         compare_first_order(f, args, argnums, backend)
-    if second_order:
+    if further == "second order":
         compare_second_order(f, points(), argnums[0], backend)
+    elif further:
+        compare_matrix(f, points(), argnums[0], further, backend)

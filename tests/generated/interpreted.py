@@ -69,6 +69,10 @@ _STAND_INS = {
     "accumulate": lambda total, term: total + term,
     "running_max": np.maximum,
     "running_min": np.minimum,
+    "larger": max,
+    "smaller": min,
+    "note_failure": lambda failure, report: failure.put(range(len(report)), report),
+    "entries": lambda buffer, count: tuple(buffer),
     "overflows": _overflows,
     "empty": _empty,
     "clear": lambda buffer: buffer.fill(0),
@@ -114,5 +118,5 @@ def interpret_kernels(set_attribute=setattr):
     set_attribute(cache, "load_compiled", _load)
     set_attribute(threads, "_WORK_FOR_A_THREAD", 1e-3)
     set_attribute(threads, "_COPYING", 0.0)
-    set_attribute(threads, "_is_worthwhile", lambda loop, depth: True)
+    set_attribute(threads, "_is_worthwhile", lambda *_: True)
     set_attribute(generate, "_SETTINGS", {**generate._SETTINGS, "threads": "3"})

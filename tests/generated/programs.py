@@ -1,7 +1,7 @@
 """One program for each seed, as the text of a module.
 
 The module defines `f(x, w, m, s, n)`, the `points()` at which to differentiate it, `ARGNUMS`
-and `SECOND_ORDER`. Several points cost no further compile, and take different paths.
+and what to try `FURTHER`. Several points cost no further compile, and take different paths.
 """
 
 import ast
@@ -17,7 +17,7 @@ from .vetting import Untame, vet
 MAX_SOURCE_LINES = 110
 MIN_COVERAGE = 0.7
 POINTS = 3
-SECOND_ORDER_SHARE = 0.2
+FURTHER = (*[None] * 9, "second order", "second order", "forward", "reverse", "sparse", "hessian")
 
 
 def programs(stream=0, longest=MAX_SOURCE_LINES):
@@ -80,8 +80,9 @@ def draft(module):
     lines = [
         "import math",
         "import numpy as np",
+        "from s2sad import checkpointed",
         f"ARGNUMS = {argnums}",
-        f"SECOND_ORDER = {rng.random() < SECOND_ORDER_SHARE}",
+        f"FURTHER = {rng.choice(FURTHER)!r}",
         *module.constants,
         *(line for definition in module.definitions for line in definition),
         "def f(x, w, m, s, n):",

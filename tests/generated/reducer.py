@@ -107,7 +107,7 @@ def without_unused(tree):
     def name_of(node):
         return node.targets[0].id if isinstance(node, ast.Assign) else getattr(node, "name", None)
 
-    wanted, count = {None, "f", "points", "ARGNUMS", "SECOND_ORDER"}, 0
+    wanted, count = {None, "f", "points", "ARGNUMS", "FURTHER"}, 0
     while count != len(wanted):
         count = len(wanted)
         kept = [node for node in tree.body if name_of(node) in wanted]

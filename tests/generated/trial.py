@@ -20,8 +20,14 @@ class Failure(typing.NamedTuple):
 
 
 def check(source, path, backend):
-    with imported(source, path) as program:
-        compare(program.f, program.points, program.ARGNUMS, program.SECOND_ORDER, backend)
+    try:
+        with imported(source, path) as program:
+            compare(program.f, program.points, program.ARGNUMS, program.FURTHER, backend)
+    except s2sad.UnsupportedError as error:
+        if not error.reason.startswith("a checkpointed loop runs twice"):
+            raise
+        plain = source.replace("from s2sad import checkpointed", "checkpointed = lambda r, _: r")
+        check(plain, path.with_stem(f"plain_{path.stem}"), backend)
 
 
 def signature(error):

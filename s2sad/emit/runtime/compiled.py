@@ -10,6 +10,10 @@ from numba import njit, objmode, uint64  # noqa: F401
 class Failure(Exception):  # noqa: N818
     """Raised by compiled code: the number of the check that failed, and what its message shows."""
 
+    @property
+    def report(self) -> Any:
+        return self.args[0] if isinstance(self.args[0], tuple) else self.args
+
 
 @njit
 def power_overflows(base: int, exponent: int) -> bool:

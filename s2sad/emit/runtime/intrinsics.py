@@ -8,7 +8,7 @@ from numba import njit, objmode, types
 from numba.extending import intrinsic
 
 from s2sad.emit.runtime.shared import copy_of
-from s2sad.emit.runtime.words import call_c
+from s2sad.emit.runtime.words import WORD, call_c
 
 
 @intrinsic
@@ -53,6 +53,44 @@ def overflows(typer: Any, operation: Any, a: Any, b: Any) -> Any:
         return builder.extract_value(checked(args[1], args[2]), 1)
 
     return types.boolean(operation, types.int64, types.int64), generate
+
+
+def integer_extreme(relation: str) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.icmp_signed(relation, *args), *args)
+
+    return intrinsic(lambda typer, a, b: (types.int64(types.int64, types.int64), generate))
+
+
+larger = integer_extreme(">")
+smaller = integer_extreme("<")
+
+
+@intrinsic
+def note_failure(typer: Any, failure: Any, report: Any) -> Any:
+    """failure[: len(report)] = report"""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = context.make_array(failure)(context, builder, args[0]).data
+        for position, kind in enumerate(report):
+            value = context.cast(
+                builder, builder.extract_value(args[1], position), kind, types.float64
+            )
+            builder.store(value, builder.gep(data, [WORD(position)]))
+
+    return types.void(failure, report), generate
+
+
+@intrinsic(prefer_literal=True)
+def entries(typer: Any, buffer: Any, count: Any) -> Any:
+    """tuple(buffer[:count])"""
+    kind = types.UniTuple(buffer.dtype, count.literal_value)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = context.make_array(buffer)(context, builder, args[0]).data
+        return builder.load(builder.bitcast(data, context.get_value_type(kind).as_pointer()))
+
+    return kind(buffer, count), generate
 
 
 def running_extreme(name: str, relation: str) -> Any:

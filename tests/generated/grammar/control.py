@@ -15,6 +15,12 @@ def loop(c, header, *variables, first=(), last=()):
     return [*lines, "else:", *c.block()] if c.chance(0.15) else lines
 
 
+def trips(c, limits):
+    if c.chance(0.15):
+        return f"checkpointed(range({limits}), {c.pick(None, 1, 2)})"
+    return f"range({limits})"
+
+
 def item_of(c, shape):
     return c.new("array", shape[1:]) if len(shape) == 2 else c.new("scalar")
 
@@ -62,7 +68,7 @@ def for_range(c):
         stop = v.shape[0]
         text = c.pick(f"len({v})", f"1, {v}.shape[0]", f"len({v}) - 1, -1, -1")
     k = c.new("integer", fixed=True, below=stop)
-    return loop(c, f"for {k} in range({text}):", k)
+    return loop(c, f"for {k} in {trips(c, text)}:", k)
 
 
 @rule("statement", 0.7)
@@ -131,4 +137,47 @@ def double_buffer(c):
         [f"for j in range(len({old})):", f"    {new}[j] += 0.4 * {old}[j] * np.cos({old}[j - 1])"],
     )
     step.append(f"{old}, {new} = {new}, {old}" if c.chance(0.8) else f"{old}[:] = {new}")
-    return lines + loop(c, f"for {k} in range({c.integer()} % 3 + 1):", k, last=step)
+    return lines + loop(c, f"for {k} in {trips(c, f'{c.integer()} % 3 + 1')}:", k, last=step)
+
+
+@rule("statement", 1)
+def recurrence_over_a_table(c):
+    table = c.new("array", c.pick((3, 3), (3, 4)), fixed=True)
+    start = f"{table} = np.ones((n % 1 + 3, {table.shape[1]})) * {c.array(table.shape)}"
+    rows = c.pick(f"1, len({table})", f"1, len({table}) - 1")
+    cells = [f"{table}[i - 1, j]", f"{table}[i, j - 1]", f"{table}[i - 1, j - 1]"]
+    cells += [f"{table}[i - 1, j + 1]", f"{table}[i, j + 1]", f"{table}[i][j]"]
+    first, second = c.pick(*cells), c.pick(*cells)
+    update = c.pick(f"0.4 * ({first} + {second})", f"np.tanh({first}) * np.cos({second})")
+    c.variables.append(table)
+    return [
+        start,
+        f"for i in range({rows}):",
+        f"    for j in range(1, {table}.shape[1] - 1):",
+        f"        {table}[i, j] {c.pick('=', '+=')} {update} - 0.3 * {cells[1]}",
+    ]
+
+
+@rule("statement", 1)
+def substitution(c):
+    """Reads each entry more often than it writes it."""
+    known = c.array(shape := (c.pick(4, 5),))
+    x, s = c.new("array", shape, fixed=True), c.new("scalar", fixed=True)
+    lines = [
+        f"{x} = 1.0 * {known}",
+        f"for i in range(len({x})):",
+        f"    {s} = {x}[i]",
+        f"    for j in range({c.pick('i', f'len({x})')}):",
+        f"        {s} {c.pick('+=', '-=')} 0.2 * {c.pick(f'{x}[j] * {x}[i]', f'np.sin({x}[j])')}",
+        f"    {x}[i] = np.tanh({s})",
+    ]
+    c.variables.append(x)
+    return lines
+
+
+@rule("statement", 1, leaf=True)
+def stencil(c):
+    u = c.find("array")
+    if u and u.shape[0] > 2:
+        window = f"({u}[2:] {c.pick('+', '-')} {c.scalar()} * {u}[1:-1] + {u}[:-2])"
+        return [f"{u}[1:-1] += 0.2 * {c.pick(window, f'np.tanh{window}')}"]
