@@ -24,6 +24,9 @@ class _Tangents(Mirror):
         b.append(op)
         if op.prim.is_view(op):
             self.set(op.result, b.emit(op.prim, [incoming[0], *op.args[1:]], op.attrs)[0])
+        elif op.name == "allocate":  # a slab's entries are all written before they are read
+            zeroed = not op.attrs.get("saved")
+            self.set(op.result, b.emit(op.prim, op.args, {**op.attrs, "zeroed": zeroed})[0])
         elif op.results:
             self._compute(op, incoming)
 

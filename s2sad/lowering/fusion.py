@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from s2sad.ir.aliases import Memory
+from s2sad.ir.aliases import AliasClass, Memory
 from s2sad.ir.footprints import Footprint, Footprints
 from s2sad.ir.nodes import Block, Function, Op, Value, Var, users_in
 from s2sad.ir.shapes import Shape, variables_in
@@ -102,8 +102,28 @@ class Fusion:
         self.footprints = Footprints(entry, self.memory)
         blocks = [block for function in entry.reachable() for block in function.body.blocks()]
         self._users = users_in(blocks)
+        self.first_additions: dict[Value, Op] = {}  # into new zeros, which need not be cleared
         for block in blocks:
             self._choose_inlined(block)
+            self._find_first_additions(block)
+
+    def _find_first_additions(self, block: Block) -> None:
+        untouched: dict[AliasClass, Value] = {}
+        for op in block.ops:
+            if op.name == "allocate" and op.attrs["zeroed"]:
+                if not self.memory.of(op.result).tangled:
+                    untouched[self.memory.of(op.result)] = op.result
+            elif untouched:
+                touched = self.footprints.of(op)
+                for group in touched.reads | touched.adds | touched.writes:
+                    zeros = untouched.pop(group, None)
+                    if (
+                        zeros
+                        and op.name == "assign"
+                        and op.args[0] is zeros
+                        and group not in touched.reads
+                    ):
+                        self.first_additions[zeros] = op
 
     def _choose_inlined(self, block: Block) -> None:
         positions: dict[Op | Block, int] = {op: k for k, op in enumerate(block.ops)}

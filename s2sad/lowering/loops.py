@@ -162,7 +162,9 @@ class _Lowerer:
     def _array(self, op: Op) -> Strided | Uniform:
         operands, result = self.operands, op.result
         if op.name == "allocate":
-            return operands.allocate(result, op.attrs["zeroed"])
+            return operands.allocate(
+                result, op.attrs["zeroed"] and result not in self.fusion.first_additions
+            )
         shape = operands.shape(result)
         if op.name == "pack":
             made = operands.allocate(result)

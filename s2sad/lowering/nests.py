@@ -15,7 +15,7 @@ from s2sad.lowering.fusion import REDUCTIONS, Fusion, Nest, Statement, is_produc
 from s2sad.lowering.operands import Operands, Uniform
 from s2sad.lowering.sharing import Sharing
 from s2sad.lowering.strided import Strided, for_each_index, unless_stretched
-from s2sad.primitives import effects, extents, functions
+from s2sad.primitives import effects, extents, functions, writes
 
 # A loop counter for each axis, with the extent that it runs over.
 Point = tuple[tuple[Value, Extent], ...]
@@ -63,6 +63,7 @@ class NestWriter:
         self.kept: set[Value] = set()  # results that only this nest needs
         self.entries: dict[tuple[Value, Point], Value] = {}
         self.lengths: list[Value] = []  # of the loops; an axis that joined the next has 1
+        self.starts: dict[Op, Value] = {}  # whether an addition is the first for every entry
         self.staged: dict[Value, Strided] = {}
 
     def write(self) -> Sharing | None:
@@ -129,6 +130,7 @@ class NestWriter:
                 if not adds or target.type.kind != "f":
                     return None
                 summed.append(target)
+                is_apart &= ~self.starts.get(op, Const(False))
         buffers = [self.operands.array(target).buffer for target in summed]
         groups = set(map(self.fusion.memory.of, summed))
         others = [a.array for s in self.statements for a in (*s.reads, s.target) if a]
@@ -141,6 +143,8 @@ class NestWriter:
 
     def _prepare(self, statement: Statement, members: set[Op]) -> None:
         op = statement.op
+        if op.name == "assign" and self.fusion.first_additions.get(op.args[0]) is op:
+            self._start_sum(op, op.args[0])
         if statement.overlaps:
             summed = self.fusion.summed_source(op) if op.name == "assign" else None
             for source in [summed] if summed else streamed(op):
@@ -154,6 +158,31 @@ class NestWriter:
                 self.kept.add(op.result)
             else:
                 self.operands.allocate(op.result)
+
+    def _start_sum(self, op: Op, target: Value) -> None:
+        """`target` is new. If each entry is met only once, it need not be cleared first."""
+        is_once = b.as_value(True)
+        for own, whole in zip(target.shape, self.domain, strict=True):
+            is_once &= own == whole or self.operands.extent(own).eq(self.operands.extent(whole))
+        self.starts[op] = is_once
+
+        def clear() -> list[Value]:
+            writes.assign(self.operands.array(target).buffer, 0, add=False)
+            return []
+
+        b.branch(is_once, list, clear)
+
+    def _store(
+        self, op: Op, target: Value, index: Sequence[Value], entry: Value, add: bool
+    ) -> None:
+        array, is_first = self.operands.array(target), self.starts.get(op, Const(False))
+        if add and not isinstance(is_first, Const):
+            so_far = functions.where(
+                is_first, b.placeholder(target.type.element), array.load(index)
+            )
+            array.store(index, so_far + b.convert(entry, target.type))
+        else:
+            array.store(index, entry, add and not constant(is_first))
 
     def _stage(self, source: Value) -> Strided:
         """A copy of `source`, taken before anything is written."""
@@ -172,9 +201,9 @@ class NestWriter:
         is_final = op.name != "sum_to" and len(axes) == len(self.domain) - depth
         output = None
         if op.result.type.is_array:
-            output = self.operands.allocate(
-                op.result, zeroed=not is_final and op.name not in _COMBINE
-            )
+            output = self.operands.allocate(op.result, zeroed=not is_final and op.name == "sum")
+            if op.name == "sum_to":
+                self._start_sum(op, op.result)
             if not is_final and op.name in _COMBINE:
                 output.fill(_neutral(op, op.result.type.element))
         self.reductions[op] = _Reduction(op, depth, output, is_final)
@@ -213,7 +242,7 @@ class NestWriter:
         if op.name in _COMBINE and not reduction.is_final:
             output.store(index, reduction.combine(output.load(index), value))
         else:
-            output.store(index, value, add=not reduction.is_final)
+            self._store(op, op.result, index, value, add=not reduction.is_final)
 
     def _body(self, point: Point, totals: dict[Op, Value]) -> dict[Op, Value]:
         totals = dict(totals)
@@ -237,7 +266,7 @@ class NestWriter:
             b.emit(effects.check_index, [index, length], op.attrs)
         elif op.name == "assign":
             entry = self._entry(self.fusion.summed_source(op) or op.args[1], point)
-            array(op.args[0]).store(self._index(op.args[0], point), entry, op.attrs["add"])
+            self._store(op, op.args[0], self._index(op.args[0], point), entry, op.attrs["add"])
         elif op.name == "scatter":
             chosen = self._gather_index(op.args[0], op.args[2:], point)
             array(op.args[0]).store(chosen, self._entry(op.args[1], point), op.attrs["add"])

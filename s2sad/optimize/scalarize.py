@@ -53,6 +53,8 @@ class _Scalarizer(Simplifier):
             return state
         if op.name == "if":
             return self._branch(op)
+        if op.name == "power" and op.result.type.kind == "f" and not op.prim.is_cheap(op):
+            op.attrs = {"reuse": True}  # its slope is to come from its result
         results = super().rewrite(op)
         if len(results) == 1 and not op.blocks and not self.memory.is_written(op.result):
             with b.immutable(self.is_immutable(op)):

@@ -201,6 +201,21 @@ class Power(Elementwise):
     def is_singular(self, op: Op) -> bool:
         return self._whole_exponent(op) is None
 
+    def _partial(self, op: Op, position: int, primal: Callable[[Value], Value]) -> Partial:
+        if position or not op.attrs.get("reuse"):
+            return super()._partial(op, position, primal)
+        base, exponent = (b.convert(primal(arg), op.result.type) for arg in op.args[:2])
+        return b.apply(
+            "chain", exponent, b.apply("lowered_power", base, exponent - 1, primal(op.result))
+        )
+
+
+class LoweredPower(Power):
+    """`x ** p`, given `x ** (p + 1)`: one division, unless that would lose digits."""
+
+    def dtypes(self, op: Op) -> tuple[DType, ...]:
+        return (op.args[0].type.dtype,) * 4
+
 
 class Where(Elementwise):
     def dtypes(self, op: Op) -> tuple[DType, ...]:

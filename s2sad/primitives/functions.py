@@ -12,7 +12,15 @@ import numpy as np
 from s2sad.ir import builder as b
 from s2sad.ir.nodes import UNBOUNDED, Bounds, Const, Value, constant, pure_producer
 from s2sad.ir.types import FLOAT, INT
-from s2sad.primitives.elementwise import Cast, Elementwise, Over, Partial, Power, Where
+from s2sad.primitives.elementwise import (
+    Cast,
+    Elementwise,
+    LoweredPower,
+    Over,
+    Partial,
+    Power,
+    Where,
+)
 
 _LN2, _LN10 = math.log(2.0), math.log(10.0)
 
@@ -73,6 +81,14 @@ multiply = Elementwise(np.multiply, lambda y, p, q: q, lambda y, p, q: p, cheap=
 divide = Elementwise(np.divide, lambda y, p, q: Over(q), _quotient_slope, cheap=True)
 negative = Elementwise(np.negative, _negated, cheap=True)
 power = Power(np.power, _base_slope, _exponent_slope)
+lowered_power = LoweredPower(
+    np.power,
+    lambda y, x, p, _: _base_slope(y, x, p),
+    lambda y, x, p, _: _exponent_slope(y, x, p),
+    None,
+    name="lowered_power",
+    path="lowered_power",
+)
 chain = Elementwise(
     np.multiply, *multiply.rules, name="chain", path="chain", cheap=True, overflows=True
 )

@@ -69,6 +69,9 @@ _STAND_INS = {
     "accumulate": lambda total, term: total + term,
     "running_max": np.maximum,
     "running_min": np.minimum,
+    "lowered_power": lambda x, p, higher: (
+        higher / x if 0 < abs(higher) < np.inf else np.power(x, p)
+    ),
     "larger": max,
     "smaller": min,
     "note_failure": lambda failure, report: failure.put(range(len(report)), report),

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from llvmlite import binding
 from numba import njit, objmode, types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from s2sad.emit.runtime.shared import copy_of
@@ -32,6 +33,28 @@ def chain(typer: Any, a: Any, b: Any) -> Any:
         return builder.select(vanishes, zero, builder.fmul(*args))
 
     return a(a, a), generate
+
+
+@intrinsic
+def lowered_power(typer: Any, x: Any, p: Any, higher: Any) -> Any:
+    """x ** p, given x ** (p + 1)."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind, limits = args[0].type, np.finfo(x.name)
+        size = call_c(builder, f"llvm.fabs.{kind.intrinsic_name}", kind, args[2])
+        is_normal = builder.and_(
+            builder.fcmp_ordered(">=", size, kind(float(limits.tiny))),
+            builder.fcmp_ordered("<=", size, kind(float(limits.max))),
+        )
+        quotient = builder.fdiv(args[2], args[0])
+        result = cgutils.alloca_once_value(builder, quotient)
+        with cgutils.if_unlikely(builder, builder.not_(is_normal)):
+            builder.store(
+                call_c(builder, f"llvm.pow.{kind.intrinsic_name}", kind, *args[:2]), result
+            )
+        return builder.load(result)
+
+    return x(x, x, x), generate
 
 
 @intrinsic

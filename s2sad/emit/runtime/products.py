@@ -65,7 +65,8 @@ def try_gemm(builder: Any, matrices: Any, sizes: Any, add: Any, careful: Any) ->
         builder.and_(a.suits_blas, b.suits_blas), builder.and_(c.suits_blas, c.by_rows)
     )
     verdict = cgutils.alloca_once_value(builder, builder.and_(is_large, suits))
-    with builder.if_then(builder.and_(builder.load(verdict), careful)):
+    # A product that is added cannot be taken back, so then it is the factors that are looked at.
+    with builder.if_then(builder.and_(builder.load(verdict), builder.and_(careful, add))):
         a.require_finite(verdict)
         b.require_finite(verdict)
     with builder.if_then(builder.load(verdict)):
@@ -84,7 +85,10 @@ def try_gemm(builder: Any, matrices: Any, sizes: Any, add: Any, careful: Any) ->
             x if x.type == c.start.type else cgutils.alloca_once_value(builder, x) for x in operands
         ]
         call_c(builder, GEMM[str(number)], ir.VoidType(), *pointers)
-        builder.ret_void()
+        with builder.if_then(builder.and_(careful, builder.not_(add))):
+            c.require_finite(verdict)
+        with builder.if_then(builder.load(verdict)):
+            builder.ret_void()
 
 
 def define_product(
