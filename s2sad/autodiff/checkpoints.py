@@ -14,7 +14,7 @@ from s2sad.autodiff.residuals import Sweep
 from s2sad.autodiff.twins import Twins
 from s2sad.errors import UnsupportedError
 from s2sad.ir import builder as b
-from s2sad.ir.aliases import AliasClass
+from s2sad.ir.aliases import AliasClass, root
 from s2sad.ir.footprints import Footprints
 from s2sad.ir.nodes import Block, Function, Op, Value, Var
 from s2sad.ir.rewriter import Rewriter
@@ -37,6 +37,15 @@ class _Copier(Rewriter):
 
 def _calls_in(block: Block) -> list[Op]:
     return [op for op in block.walk() if op.name == "call"]
+
+
+def _writable(array: Var) -> Var:
+    """`array`, unless it may repeat entries; then all that it is a view of."""
+    view: Value = array
+    while isinstance(view, Var) and view.op and view.op.name in ("view", "transpose", "reshape"):
+        view = view.op.args[0]
+    whole = root(array)
+    return whole if view is not whole and isinstance(whole, Var) else array
 
 
 def separate_callees(entry: Function) -> None:
@@ -65,18 +74,29 @@ class _Replay:
         state = [
             v
             for v in (*free, *loop.carried)
-            if v.type.in_memory and self._class(v) in changed - self.unread
+            if v.type.in_memory
+            if self._class(v) in changed - self.unread
+            or (self._class(v) in touched.reads and self._changes_later(v))
         ]
         if any(v.type.is_list for v in state):
             self._refuse(
-                "a list that this loop both changes and reads", "keep its items in an array"
+                "a list that it reads, and that changes in it or after it",
+                "keep its items in an array",
             )
         shadows = set(twins.companions.values())
-        self.arrays = [v for v in state if v not in shadows]
+        self.arrays = list(dict.fromkeys(_writable(v) for v in state if v not in shadows))
         self.generators = [v for v in (*free, *loop.carried) if v.type == GENERATOR]
 
     def _class(self, value: Value) -> AliasClass:
         return self.footprints.aliases.of(value)
+
+    def _changes_later(self, value: Value) -> bool:
+        """Whether `value`, or an array that it lists, may change once the loop has begun."""
+        memory = self.activity.memory
+        groups = [memory.of(value)]
+        for group in groups:
+            groups += (inner for inner in memory.fields_of(group) if inner not in groups)
+        return any(memory.written_after(v, self.loop) for g in groups for v in g.roots[:1])
 
     def _refuse(self, what: str, hint: str, place: Op | None = None) -> None:
         reason = f"a checkpointed loop runs twice, which is not supported with {what}"

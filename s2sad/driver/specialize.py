@@ -208,10 +208,8 @@ class Specialiser:
         record = outcome.journal.continued()
         for surprises in itertools.count(1):
             chosen = outcome.specialisation
-            inputs = {  # arrays are not changed by a run, but generators are
-                name: value if isinstance(value, np.ndarray) else snapshot(value)
-                for name, value in outcome.keywords.items()
-            }
+            # Arrays are not changed by a run, but generators are.
+            inputs = _snapshots(chosen.program, outcome.keywords, arrays=False)
             try:
                 with record.replaying(), np.errstate(all="ignore"):
                     return chosen.run_pullback(**inputs, cotangents=seeds)
@@ -228,7 +226,7 @@ class Specialiser:
         while True:
             chosen, (given, named) = self._find(signature, args, keywords)
             program = chosen.program
-            kept = {k: snapshot(value) for k, value in named.items()} if program.pullback else named
+            kept = _snapshots(program, named) if program.pullback else named
             state = _shared_arrays(program, given, named) if program.outside_calls else []
             try:
                 with record.replaying(), np.errstate(all="ignore"):
@@ -255,6 +253,20 @@ def snapshot(value: Any) -> Any:
         if type(value) is list
         else value
     )
+
+
+def _snapshots(program: Program, inputs: dict[str, Any], arrays: bool = True) -> dict[str, Any]:
+    """The lists and arrays in which hooks keep records stay themselves."""
+    assert program.pullback is not None
+    interface, streamed = program.pullback.interface, program.inputs.uses.streamed
+    records = {interface.inputs[k].path.parameter for k in interface.shared}
+    records |= {name for name, origin in program.hidden.items() if origin.key in streamed}
+    return {
+        name: value
+        if name in records or (isinstance(value, np.ndarray) and not arrays)
+        else snapshot(value)
+        for name, value in inputs.items()
+    }
 
 
 def _shared_arrays(program: Program, args: Any, keywords: Any) -> list[tuple[Any, Any]]:

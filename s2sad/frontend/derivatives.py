@@ -12,7 +12,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from s2sad.errors import LimitError
+from s2sad.errors import LimitError, UnsupportedError
 from s2sad.frontend import (
     arithmetic,
     calls,
@@ -26,7 +26,7 @@ from s2sad.frontend import (
 from s2sad.frontend import values as v
 from s2sad.frontend.state import PathEnded, computed, fail, refuse, require, trace, within
 from s2sad.ir import builder as b
-from s2sad.ir.aliases import root
+from s2sad.ir.aliases import Aliases, root
 from s2sad.ir.closures import close_over
 from s2sad.ir.nodes import Derivation, Function, Value, Var, next_serial
 from s2sad.ir.types import FLOAT, Type
@@ -34,6 +34,7 @@ from s2sad.markers import Argnums, Request
 from s2sad.primitives import arrays
 
 _HIGHEST_ORDER = 12
+_PASS_ON = ("custom", "call", "for", "while")  # they hand arrays on without reading them
 
 
 def map_leaves(
@@ -150,6 +151,7 @@ class Primal:
     outputs: tuple[int, ...]
     request: Request
     params: list[tuple[Var, bool]]  # with whether each is trainable
+    records: frozenset[int] = frozenset()  # positions of the arrays that hooks and rules write
 
     def run(
         self, mode: str, seeds: Sequence[Value] = (), again: bool = False, lanes: bool = False
@@ -161,6 +163,11 @@ class Primal:
         derivation = Derivation(mode, wrt, self.outputs, private, self.request.name, again, lanes)
         derived, written = current.expand(self.function, derivation)
         written |= {k for k, param in enumerate(self.function.params) if param in current.exclusive}
+        if again and not self.records.isdisjoint(written):
+            refuse(
+                "this function runs twice here, and writes an array that a hook also writes",
+                "give the hook an array of its own",
+            )
         for position in () if again else sorted(written):
             base = root(self.args[position])
             if sum(root(arg) is base for arg in self.args) > 1:
@@ -179,7 +186,10 @@ class Primal:
 
     def kept(self) -> Primal:
         """For running again later, on the arguments as they are now."""
-        args = [arrays.copy(x) if x.type.is_array else x for x in self.args]
+        args = [
+            arrays.copy(x) if x.type.is_array and k not in self.records else x
+            for k, x in enumerate(self.args)
+        ]
         return dataclasses.replace(self, args=args)
 
     @property
@@ -261,9 +271,27 @@ def lower_primal(derived: v.Derived, args: Sequence[Any], keywords: Mapping[str,
     current.exclusive.update(stand_ins[var] for var in free if var in current.exclusive)
     private = (*range(len(wrt)), *(len(wrt) + k for k, var in enumerate(free) if var in passed))
     wrt = function.params[: len(wrt) + len(trainable)]
+    given_args, records = [*operands, *free], _written_by_rules(function)
     return Primal(
-        function, [*operands, *free], private, chosen, wrt, gives, slots, outputs, request, params
+        function, given_args, private, chosen, wrt, gives, slots, outputs, request, params, records
     )
+
+
+def _written_by_rules(function: Function) -> frozenset[int]:
+    """Such writes come in the reverse pass, which counts on what the function read being intact."""
+    ruled = [op for op in function.all_ops() if op.name == "custom"]
+    writes = [(op, op.args[k]) for op in ruled for k in op.attrs["rule"].writes()]
+    if not writes:
+        return frozenset()
+    aliases = Aliases(function)
+    own = [op for f in function.reachable() if not f.is_derived for op in f.body.walk()]
+    read = {aliases.of(x) for op in own if op.name not in _PASS_ON for x in op.prim.reads(op)}
+    for op, array in writes:
+        if aliases.of(array) in read:
+            reason = "this hook or rule writes into an array that the function reads"
+            raise UnsupportedError(reason, op.loc, "give it an array of its own")
+    groups = {aliases.of(array) for _, array in writes}
+    return frozenset(k for k, param in enumerate(function.params) if aliases.of(param) in groups)
 
 
 def _lower_body(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -107,10 +108,16 @@ def _is_about_square(primal: Primal) -> bool:
     """Whether the shapes alone show that the result is no smaller than the input, give or take."""
     results = [primal.function.body.results[k] for k in primal.outputs]
 
-    def untrimmed(value: Value) -> set[Any]:
-        return {n.whole if isinstance(n, Sliced) and shapes.is_trim(n) else n for n in value.shape}
+    def untrimmed(value: Value) -> Counter[Any]:
+        return Counter(
+            n.whole if isinstance(n, Sliced) and shapes.is_trim(n) else n for n in value.shape
+        )
 
     return all(any(untrimmed(x) <= untrimmed(y) for y in results) for x in primal.wrt)
+
+
+def _kinds_of_rule(primal: Primal) -> set[str]:
+    return {op.attrs["rule"].kind for op in primal.function.all_ops() if op.name == "custom"}
 
 
 def _mode(primal: Primal) -> str:
@@ -120,7 +127,7 @@ def _mode(primal: Primal) -> str:
         return primal.request.mode
     if not primal.is_repeatable or any(of.kind == "c" for of in types):
         return "forward"
-    written = {op.attrs["rule"].kind for op in primal.function.all_ops() if op.name == "custom"}
+    written = _kinds_of_rule(primal)
     if written - {"jvp"}:
         return "reverse"
     if written or _is_about_square(primal):
@@ -168,7 +175,8 @@ def _pattern(primal: Primal) -> tuple[Any, ...]:
     size_of: dict[Value, Value] = dict(zip(primal.wrt, inputs.sizes, strict=True))
     groups = ([size_of.get(x, 0) for x in outputs_in(tree, _ROLE)] for tree in primal.chosen)
     sizes = tuple(v.known(sum(group, b.as_value(0))) for group in groups)
-    return _Vector(outputs_in(value, _ROLE)).joined(leaves[:-3]), *leaves[-3:], sizes
+    outputs = _Vector(outputs_in(value, _ROLE)).joined(leaves[:-3])
+    return outputs, *leaves[-3:], sizes, "hook" in _kinds_of_rule(primal)
 
 
 def sparse_step(primal: Primal, seeds: Any) -> Any:
@@ -180,6 +188,11 @@ def sparse_step(primal: Primal, seeds: Any) -> Any:
         given = inputs.split(matrix)
         value, tangents = primal.run("forward", given, again, lanes=True)
         return _Vector(outputs_in(value, _ROLE)).joined(tangents, given[-1])
+    if "hook" in _kinds_of_rule(primal):  # a hook would see several rows added together
+        refuse(
+            "a sparse Jacobian in reverse mode cannot use on_gradient",
+            'use mode="forward", which ignores hooks, or a dense Jacobian',
+        )
     saved, value = primal.kept(), primal.run("primal", again=again)[0]
     given = _Vector(outputs_in(value, _ROLE)).split(matrix)
     return inputs.joined(saved.run("reverse", given, again=True, lanes=True)[1], given[-1])

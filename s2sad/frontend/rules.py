@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
+from s2sad.autodiff.seeds import SeedFollower
 from s2sad.errors import UnsupportedError
 from s2sad.frontend import calls, containers, control, functions
 from s2sad.frontend import values as v
@@ -18,12 +19,15 @@ from s2sad.frontend.derivatives import (
 )
 from s2sad.frontend.state import PathEnded, Restart, fail, here, refuse, trace, within
 from s2sad.ir import builder as b
+from s2sad.ir.aliases import Memory
 from s2sad.ir.closures import close_over
 from s2sad.ir.liveness import remove_dead_code
 from s2sad.ir.nodes import Block, Derivation, Function, Value, Var, next_serial
 from s2sad.ir.rewriter import clone
+from s2sad.ir.types import INT, Type
 from s2sad.primitives import arrays, effects
 from s2sad.primitives.custom import custom
+from s2sad.primitives.elementwise import Elementwise
 
 _ROLE = "a function with a custom rule"
 
@@ -50,6 +54,21 @@ class _Rule:
 
     def __str__(self) -> str:
         return self.written.name
+
+    @functools.cached_property
+    def is_linear(self) -> bool:
+        if any(op.name == "print" for op in self.written.all_ops()) or self.writes():
+            return False
+        try:
+            return bool(self._transposed)
+        except UnsupportedError:
+            return False
+
+    def writes(self) -> list[int]:
+        """The positions, among the operands, of the captured arrays that the rule writes."""
+        memory, operands = Memory(self.written), self.written.params[self.seeds :]
+        captured = range(self.outputs + self.inputs, len(operands))
+        return [k for k in captured if any(op.prim.writes for op in memory.of(operands[k]).writes)]
 
     def forward(self) -> Function | None:
         return (
@@ -84,27 +103,53 @@ class _Rule:
             derived = self._derived("reverse")
         except UnsupportedError:
             raise refusal from None
-        del derived.body.results[:-count], derived.result_types[:-count]
-        if _looks_at(derived, count):
+        if _looks_at(derived, count) or _has_steps(written, count):
             raise refusal
         seeds = [param.twin() for param in derived.params[len(written.params) :]]
         operands = [param.twin() for param in written.params[count:]]
         models = operands[self.outputs :] if self.kind == "jvp" else operands
         function = Function(
-            f"{written.name}_transposed", Block([*seeds, *operands]), derived.result_types, self.loc
+            f"{written.name}_transposed",
+            Block([*seeds, *operands]),
+            derived.result_types[-count:],
+            self.loc,
         )
         with b.function_body(function), b.located(self.loc):
             zeros = [
                 arrays.new_zeros_like(x) if x.type.is_array else b.placeholder(x.type)
                 for x in models[:count]
             ]
-            function.body.results = b.call(derived, [*zeros, *operands, *seeds])
+            results = b.call(derived, [*zeros, *operands, *seeds])
+            for at_zero in results[:-count]:  # a transpose would drop a constant term
+                message = str(refusal).replace("{}", "{ }")
+                effects.require(_is_zero_or_nan(at_zero), UnsupportedError, message)
+            function.body.results = results[-count:]
         return function
 
 
+def _is_zero_or_nan(value: Value) -> Value:
+    others = b.apply("absolute", value) > 0
+    if not value.type.rank:
+        return ~(arrays.load(others) if others.type.is_array else others)
+    axes = tuple(range(value.type.rank))
+    return b.apply("sum", b.convert(others, Type(INT.dtype)), axes=axes).eq(0)
+
+
+def _has_steps(function: Function, count: int) -> bool:
+    """Whether the first parameters are rounded or the like, which a transpose shows as zero."""
+    taint = SeedFollower(function, function.params[:count])
+    return any(
+        taint.is_marked(arg) and position not in op.prim.differentiable(op)
+        for op in function.all_ops()
+        if isinstance(op.prim, Elementwise) and op.result.type.kind != "b"
+        for position, arg in enumerate(op.args)
+    )
+
+
 def _looks_at(function: Function, count: int) -> bool:
-    """Whether the results depend on the first parameters; a linear rule's transpose does not."""
+    """Whether the last results depend on the first parameters; not so if a rule is linear."""
     bare = clone(function)
+    del bare.body.results[:-count], bare.result_types[:-count]
     for block in [block for callee in bare.reachable() for block in callee.body.blocks()]:
         block.ops = [op for op in block.ops if not op.prim.effect]
     remove_dead_code(bare)
@@ -159,11 +204,27 @@ def _require_no_change(rule: Any, before: dict[Any, Any], mark: int) -> None:
             b.cursor.loc,
             "write into an array instead",
         )
-        code = getattr(getattr(rule, "target", None), "__code__", None)
-        if code is None or (site := here("call", id(code))) in current.facts.opaque:
-            raise refusal
-        current.facts.opaque[site] = refusal
-        raise Restart
+        _leave_to_python(rule, refusal)
+
+
+def _leave_to_python(function: Any, refusal: UnsupportedError) -> NoReturn:
+    """Start again, to call `function` as it is; or refuse, if that cannot be or has been tried."""
+    opaque = trace().facts.opaque
+    code = getattr(getattr(function, "target", None), "__code__", None)
+    if code is None or refusal in opaque.values() or (site := here("call", id(code))) in opaque:
+        raise refusal
+    opaque[site] = refusal
+    raise Restart
+
+
+def _call_somehow(
+    function: Any, args: Sequence[Any], keywords: Mapping[str, Any] | None = None
+) -> Any:
+    """Neither a rule nor its function need be code that s2sad can read."""
+    try:
+        return calls.call(function, args, keywords)
+    except UnsupportedError as refusal:
+        _leave_to_python(function, refusal)
 
 
 def _attach(rule: Any, kind: str, out: Any, args: tuple[Any, ...]) -> Any:
@@ -177,12 +238,12 @@ def _attach(rule: Any, kind: str, out: Any, args: tuple[Any, ...]) -> Any:
         own_out = with_outputs(out, rest, keep_others=True)
         own_args = with_outputs(args, rest[len(outputs) :], keep_others=True)
         if kind == "jvp":
-            found = calls.call(rule, [with_outputs(args, linear), own_out, *own_args])
+            found = _call_somehow(rule, [with_outputs(args, linear), own_out, *own_args])
             return seeds_for(own_out, _given(found), "tangent")
         cotangent = with_outputs(out, linear)
         if kind == "hook":
-            return seeds_for(own_out, _given(calls.call(rule, [cotangent])), "cotangent")
-        found = calls.call(rule, [cotangent, own_out, *own_args])
+            return seeds_for(own_out, _given(_call_somehow(rule, [cotangent])), "cotangent")
+        found = _call_somehow(rule, [cotangent, own_out, *own_args])
         found = containers.held(found) if containers.is_list(found) else found
         if not isinstance(found, tuple) or len(found) != len(args):
             fail(TypeError(f"backward must return a tuple of {len(args)}, one for each argument"))
@@ -225,7 +286,7 @@ def call(ruled: v.WithRule, args: Sequence[Any], keywords: Mapping[str, Any]) ->
         ref.is_copy = True
     current.behind_rules += 1
     try:
-        out = calls.call(ruled.function, constants, others)
+        out = _call_somehow(ruled.function, constants, others)
     finally:
         current.behind_rules -= 1
     captures = UnsupportedError(

@@ -20,6 +20,10 @@ class Rule(Protocol):
     outputs: int
     inputs: int
 
+    @property
+    def is_linear(self) -> bool:
+        """Whether `forward` is known to be linear code with no effects on its tangents."""
+
     def forward(self) -> Function | None:
         """From the inputs' tangents to the outputs'. None stands for the identity."""
 
@@ -27,9 +31,12 @@ class Rule(Protocol):
         """From the outputs' cotangents to the inputs'."""
 
 
-def _apply(rule: Function, linear: Sequence[Value], operands: Sequence[Value]) -> list[Value]:
+def _apply(
+    rule: Function, linear: Sequence[Value], operands: Sequence[Value], is_linear: bool = False
+) -> list[Value]:
+    """Lanes and sparsity patterns go through linear code; other code runs once for each lane."""
     own = clone(rule)
-    own.is_rule = True
+    own.is_rule = not is_linear
     given = [*linear, *operands]
     # A derivative may be a view that only stands for its zeros.
     pairs = zip(given, own.params, strict=True)
@@ -63,8 +70,10 @@ class _Custom(Primitive):
 
     def tangent(self, op: Op, tangents: Tangents, careful: bool) -> Tangents:
         given = [tangents[k] or arrays.zeros_like(op.args[k]) for k in self.differentiable(op)]
-        rule = op.attrs["rule"].forward()
-        return given if rule is None else _apply(rule, given, self._operands(op))
+        rule: Rule = op.attrs["rule"]
+        if (forward := rule.forward()) is None:
+            return given
+        return _apply(forward, given, self._operands(op), rule.is_linear)
 
     def pull_back(self, op: Op, cotangents: Tangents, adjoint: Adjoint) -> None:
         given = [g or arrays.zeros_like(v) for g, v in zip(cotangents, op.results, strict=True)]

@@ -59,7 +59,7 @@ class FunctionWithRule(Ruled):
         self.function, self.rule, self.kind = function, rule, kind
 
     def __call__(self, /, *args: Any, **keywords: Any) -> Any:
-        return self.function(*args, **keywords)
+        return _copied(self.function(*args, **keywords))
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)

@@ -43,10 +43,12 @@ class SparseDerivative:
     def __call__(self, /, *args: Any, **keywords: Any) -> Any:
         from s2sad.transforms.colouring import Plan, pattern_of
 
-        *graph, sizes = self._pattern(*args, **keywords)
+        *graph, sizes, has_hooks = self._pattern(*args, **keywords)
         pattern, plan = pattern_of(*graph, columns=sum(sizes)), self._plan
-        if plan is None or not plan.is_for(pattern):
-            plan = self._plan = Plan(pattern, self._dense.request.mode)
+        mode = self._dense.request.mode
+        mode = "forward" if has_hooks and mode == "auto" else mode
+        if plan is None or plan.mode != mode or not plan.is_for(pattern):
+            plan = self._plan = Plan(pattern, mode)
 
         def sweep(step: Derivative, seeds: Any) -> Any:
             return None if seeds is None else step(*args, **keywords, **{self._keyword: seeds})

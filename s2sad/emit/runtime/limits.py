@@ -32,7 +32,12 @@ def free_memory(second: int) -> int:
 
 def memory_limit() -> int:
     given = os.environ.get("S2SAD_MEMORY_LIMIT")
-    return int(min(float(given), 2**62) if given else 0.8 * free_memory(int(time.monotonic())))
+    if not given:
+        return int(0.8 * free_memory(int(time.monotonic())))
+    try:
+        return int(min(float(given), 2**62))
+    except ValueError:
+        raise ValueError(f"S2SAD_MEMORY_LIMIT must be a number of bytes, not {given!r}") from None
 
 
 def too_much_saved(loop: str) -> MemoryError:

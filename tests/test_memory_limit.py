@@ -1,0 +1,65 @@
+"""A tape that outgrows S2SAD_MEMORY_LIMIT raises, and `saved` says what is on it."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import s2sad
+
+
+def endless(x, bound):
+    while x < bound:
+        x = np.sin(x)
+    return x
+
+
+def settle(x, n):
+    for _ in range(n):
+        x = np.sin(x)
+    return x
+
+
+def settle_in_segments(x, n):
+    for _ in s2sad.checkpointed(range(n)):
+        x = np.sin(x)
+    return x
+
+
+def place_of_loop(f):
+    return f"test_memory_limit.py:{f.__code__.co_firstlineno + 1}"
+
+
+@pytest.fixture(autouse=True)
+def small_limit(monkeypatch):
+    monkeypatch.setenv("S2SAD_MEMORY_LIMIT", "1e6")
+
+
+def test_runaway_loop_is_named(backend):
+    df = s2sad.grad(endless, backend=backend)
+    with pytest.raises(MemoryError, match=f"{place_of_loop(endless)}.*checkpointed"):
+        df(0.5, 1.0)
+    assert df(2.0, 1.0) == 1.0
+
+
+def test_checkpointing_fits_where_saving_all_does_not(backend, monkeypatch):
+    x, plain = np.ones(500), s2sad.grad(settle, backend=backend)
+    with pytest.raises(MemoryError, match=place_of_loop(settle)):
+        plain(x, 1000)
+    found = s2sad.grad(settle_in_segments, backend="numpy")(x, 1000)
+    monkeypatch.setenv("S2SAD_MEMORY_LIMIT", "1e8")
+    assert_allclose(plain(x, 1000), found)
+
+
+def test_forward_mode_saves_nothing():
+    x = np.ones(500)
+    assert_allclose(s2sad.jvp(settle, (x, 1000), (x, None), backend="numpy")[0], settle(x, 1000))
+
+
+def test_a_malformed_limit_is_named(monkeypatch):
+    monkeypatch.setenv("S2SAD_MEMORY_LIMIT", "2GB")
+    with pytest.raises(ValueError, match="S2SAD_MEMORY_LIMIT"):
+        s2sad.grad(settle, backend="numpy")(1.0, 10)
+
+
+def test_saved_names_the_loop(backend):
+    assert place_of_loop(settle) in s2sad.grad(settle).saved(np.ones(3), 5, backend=backend)
