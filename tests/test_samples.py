@@ -22,3 +22,9 @@ def test_fit_is_near_the_truth(sample, count):
     rows = re.findall(r"^[a-z]+ .*?(-?[\d.]+) +(-?[\d.]+)$", shown, re.MULTILINE)
     fitted, true = ([float(row[k]) for row in rows] for k in range(2))
     assert len(rows) == count and fitted == pytest.approx(true, rel=0.1)
+
+
+def test_stiff_ode_needs_fewer_calls_with_its_jacobian():
+    shown = run_python("samples/stiff_ode.py")
+    few, many, gap = map(float, re.findall(r": (\S+)$", shown, re.MULTILINE))
+    assert "400 x 400, with 1596 entries" in shown and few < many and gap < 1e-4
