@@ -259,3 +259,9 @@ def test_a_function_with_hundreds_of_branches(tmp_path):
         ]
     with imported("\n".join([*lines, "    return a * b", ""]), tmp_path / "large.py") as module:
         compare_first_order(module.f, (draw(3), draw(1)), (0, 1), "numba")
+
+
+def test_threads_share_both_sweeps_of_a_prange_with_a_while():
+    source = s2sad.value_and_grad(newton_for_each).source(draw(3), draw(1), backend="numba")
+    kernel = source[source.index("def kernel") :]
+    assert "while " in source and "\n        while " not in kernel and "new_tape" not in kernel

@@ -193,3 +193,12 @@ def test_scipy_takes_them():
     options = {"args": (10.0,), "jac": grad(rosenbrock), "method": "trust-ncg", "tol": 1e-8}
     for second in {"hess": hessian(rosenbrock)}, {"hessp": hvp(rosenbrock)}:
         assert_allclose(scipy.optimize.minimize(rosenbrock, X, **options, **second).x, 1, 1e-6)
+
+
+def test_the_direction_may_be_the_point_itself():
+    def cubes(x):
+        x *= x * x
+        return np.sum(x)
+
+    x = np.array([1.0, 2.0])
+    assert s2sad.hvp(cubes, backend="numpy")(x, x).tolist() == [6.0, 24.0]

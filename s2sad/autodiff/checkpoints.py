@@ -3,6 +3,9 @@
 The forward sweep runs a copy of the body, which saves only the state at the start of each trip.
 The reverse of a trip brings that state back, runs the real body again with its effects left out,
 reverses it at once, and leaves memory as it found it.
+
+A `prange` loop whose trips would share a tape is treated alike, with no state to save. Each trip
+of its reverse then has a tape of its own, and threads can share both loops.
 """
 
 from __future__ import annotations
@@ -14,6 +17,7 @@ from s2sad.autodiff.residuals import Sweep
 from s2sad.autodiff.twins import Twins
 from s2sad.errors import UnsupportedError
 from s2sad.ir import builder as b
+from s2sad.ir import sums
 from s2sad.ir.aliases import AliasClass, root
 from s2sad.ir.footprints import Footprints
 from s2sad.ir.nodes import Block, Function, Op, Value, Var
@@ -78,14 +82,29 @@ class _Replay:
             if self._class(v) in changed - self.unread
             or (self._class(v) in touched.reads and self._changes_later(v))
         ]
-        if any(v.type.is_list for v in state):
-            self._refuse(
-                "a list that it reads, and that changes in it or after it",
-                "keep its items in an array",
-            )
+        self.has_list_state = any(v.type.is_list for v in state)
         shadows = set(twins.companions.values())
         self.arrays = list(dict.fromkeys(_writable(v) for v in state if v not in shadows))
         self.generators = [v for v in (*free, *loop.carried) if v.type == GENERATOR]
+
+    def can_go_without_state(self) -> bool:
+        """Whether any trip can be run again by itself, and would otherwise need a tape."""
+        loop, touched = self.loop, self.footprints.of(self.loop)
+        local = {var for block in loop.body.blocks() for var in block.defined()}
+        inner = [op for op in loop.body.walk() if op.blocks or op.name == "call"]
+        is_regular = all(
+            op.name == "for" and local.isdisjoint(op.args[:2]) and op.attrs["until"] is None
+            for op in inner
+        )
+        called = [self.footprints.of(call) for call in _calls_in(loop.body)]
+        return not (
+            is_regular
+            or touched.acts
+            or self.arrays
+            or any(v.type.is_list for v in loop.free_variables())
+            or any(self.outside & (each.writes | each.adds) for each in called)
+            or any(sums.additions(loop, k) is None for k in range(len(loop.carried)))
+        )
 
     def _class(self, value: Value) -> AliasClass:
         return self.footprints.aliases.of(value)
@@ -109,7 +128,7 @@ class _Replay:
         copier.bind(loop.body.params, params)
         with b.at(b.Scope(Block(params))) as body:
             record = [
-                *params[1:],
+                *(params[1:] if is_marked(loop) else ()),
                 *(b.named(arrays.copy(copier.get(v)), v.name) for v in self.arrays),
                 *(draws.fork(copier.get(v)) for v in self.generators),
             ]
@@ -154,12 +173,15 @@ class _Replay:
 
     def rewire(self, sweep: Sweep) -> None:
         loop, reverse = self.loop, sweep.reverse
+        if self.has_list_state:
+            changing = "a list that it reads, and that changes in it or after it"
+            self._refuse(changing, "keep its items in an array")
         first, states, shadows = self.first_pass()
         self.silence()
         body, positions = loop.body, self._twin_positions()
         with b.at(b.Scope(Block())) as before:
             fetched = b.emit(lists.pop, [states]) if states.type.fields else []
-            for position, param in enumerate(loop.carried):
+            for position, param in enumerate(loop.carried if is_marked(loop) else ()):
                 param.op = before.ops[0]
                 param.op.results[position] = param
             copies = fetched[len(loop.carried) :]
@@ -179,26 +201,38 @@ class _Replay:
             for array, contents in zip(self.arrays, latest, strict=True):
                 writes.assign(array, contents, add=False)
         body.substitute(dict(zip(self.generators, copies[len(self.arrays) :], strict=True)))
+        if not is_marked(loop):
+            body.substitute({total: b.placeholder(total.type) for total in loop.carried})
         reverse.ops = [*before.ops, *body.ops, *between.ops, *reverse.ops, *after.ops]
         reverse.substitute(sweep.in_reach)
-        loop.blocks, loop.attrs = [first], {**loop.attrs, "mark": None}
+        loop.blocks, loop.attrs = (
+            [first],
+            {**loop.attrs, "mark": None if is_marked(loop) else "prange"},
+        )
         sweep.forward, sweep.is_merged = reverse, True
 
 
-def replay_segments(entry: Function, sweeps: list[Sweep], activity: Activity, twins: Twins) -> None:
+def replay_segments(
+    entry: Function, sweeps: list[Sweep], activity: Activity, twins: Twins, compiled: bool
+) -> None:
     """`sweeps` lists inner blocks before those around them."""
     for sweep in reversed(sweeps):
         loop = sweep.owner
-        if not (isinstance(loop, Op) and is_marked(loop)):
+        if not isinstance(loop, Op) or sweep.is_merged:
+            continue
+        if not is_marked(loop) and not (compiled and loop.attrs.get("mark") == "prange"):
             continue
         local = {var for block in loop.body.blocks() for var in block.defined()}
         needed = [v for v in sweep.reverse.operands() if v in local and isinstance(v, Var)]
         is_alive = any(
             sweep.reverse is block for f in entry.reachable() for block in f.body.blocks()
         )
-        if is_alive and (needed or _calls_in(sweep.reverse)):
+        if not is_alive or not (needed or _calls_in(sweep.reverse)):
+            continue
+        replay = _Replay(entry, loop, activity, twins)
+        if is_marked(loop) or replay.can_go_without_state():
             with b.located(loop.loc):
-                _Replay(entry, loop, activity, twins).rewire(sweep)
+                replay.rewire(sweep)
             outer = sweep.parent
             while outer is not None:
                 outer.holds_replay, outer = True, outer.parent

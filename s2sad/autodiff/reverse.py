@@ -51,7 +51,7 @@ def reverse_mode(entry: Function, derivation: Derivation, compiled: bool) -> Non
     remove_dead_code(entry, keep_calls=True)
     if compiled:
         merge_sweeps(entry, reverser.sweeps)
-    checkpoints.replay_segments(entry, reverser.sweeps, activity, reverser.twins)
+    checkpoints.replay_segments(entry, reverser.sweeps, activity, reverser.twins, compiled)
     tapes = keep_residuals(entry, reverser.sweeps, activity.memory, restored, compiled)
     close_over(entry)
     localise_tapes(entry, reverser.sweeps, tapes)

@@ -57,6 +57,7 @@ class Interface:
     # Positions among the inputs: those that are written, and those whose changes the caller sees.
     written: Sequence[int] = ()
     shared: Sequence[int] = ()
+    copied: Sequence[int] = ()  # those that are done with before anything is written
 
 
 class Facade:
@@ -93,7 +94,7 @@ class Facade:
                 message = f"this source was written for another value of {path.parameter}"
                 written.append(syntax.conditional(test, _raising("ValueError", message)))
         for first in interface.written:
-            for second in arrays:
+            for second in (k for k in arrays if k not in interface.copied):
                 if second != first and not (second in interface.written and second < first):
                     paths = [interface.inputs[k].path for k in (first, second)]
                     test = syntax.call("overlap", [self.fetch(path) for path in paths])

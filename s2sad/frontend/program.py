@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import inspect
+import itertools
 import keyword
 import operator
 from collections.abc import Hashable, Sequence
@@ -293,8 +294,22 @@ class _Attempt:
             ],
             written=[] if seeds else sorted({*shared, *exclusive}),
             shared=shared,
+            copied=[k for k in _read_at_once(entry) if k not in exclusive],
         )
         return Program(entry, interface, self.inputs, self.hidden, current.outside_calls)
+
+
+def _read_at_once(entry: Function) -> list[int]:
+    """The parameters that are only read, before the first write, branch, loop or call."""
+    ops = entry.body.ops
+    calm = list(
+        itertools.takewhile(
+            lambda op: not (op.blocks or op.prim.writes or op.name in ("call", "opaque")), ops
+        )
+    )
+    later = set(Block([], ops[len(calm) :], entry.body.results).operands())
+    later.update(op.args[0] for op in calm if op.prim.is_view(op) or op.prim.may_alias(op))
+    return [k for k, param in enumerate(entry.params) if param not in later]
 
 
 def _shown(example: Any) -> Any:

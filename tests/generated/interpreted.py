@@ -5,6 +5,7 @@ and more strictly: every index is checked, and memory that was never written hol
 """
 
 import ast
+import math
 import types
 
 import numpy as np
@@ -62,6 +63,7 @@ def _in_threads(function, threads, summed, shared, report):
 
 _STAND_INS = {
     "np": np,
+    "math": types.SimpleNamespace(**{**vars(math), "pow": np.power}),
     "njit": _njit,
     "uint64": _unsigned,
     "select": lambda condition, first, second: first if condition else second,

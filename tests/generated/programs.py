@@ -80,6 +80,7 @@ def draft(module):
     lines = [
         "import math",
         "import numpy as np",
+        "from numba import prange",
         "from s2sad import checkpointed",
         f"ARGNUMS = {argnums}",
         f"FURTHER = {rng.choice(FURTHER)!r}",

@@ -18,7 +18,7 @@ def loop(c, header, *variables, first=(), last=()):
 def trips(c, limits):
     if c.chance(0.15):
         return f"checkpointed(range({limits}), {c.pick(None, 1, 2)})"
-    return f"range({limits})"
+    return f"{c.pick('range', 'range', 'prange')}({limits})"
 
 
 def item_of(c, shape):
