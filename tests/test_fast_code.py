@@ -184,6 +184,17 @@ def layers(a, b):
     return total.T @ total
 
 
+def additions_in_two_shapes(x, w):
+    w -= w[::-1]
+    x += w
+    return x + np.sum(w)
+
+
+def around_a_short_axis(x, w):
+    cube = np.ones((len(x), 1, len(w))) * x[:, None, None].copy()
+    return np.sin(cube * x.reshape(len(x), 1, 1).copy()) * w[0]
+
+
 def powers(x, p):
     return np.sum(x**2.5 + (x + 1) ** p + x**-3)
 
@@ -206,6 +217,8 @@ CASES = [
     *((softmax, draw(*n), draw(*m)) for n, m in (((7,), (7,)), ((7,), (1,)), ((1,), (7,)))),
     *((softmax, draw(*n), draw(*m)) for n, m in (((4, 3), (4, 3)), ((4, 1), (1, 3)))),
     (layers, 0.3 * draw(3, 2), 0.3 * draw(2, 3)),
+    (additions_in_two_shapes, draw(4), draw(4)),
+    (around_a_short_axis, draw(4), draw(3)),
     (powers, draw(4), draw(4)),
 ]
 
@@ -232,6 +245,15 @@ def test_a_sum_that_decides_a_branch_keeps_its_order():
     for shift in (-4e-16, 0.0, 4e-16):
         nudged = steps + np.eye(30)[-1] * shift
         assert s2sad.grad(clock, 1, backend="numba")(nudged, 1.0) == clock(nudged, 1.0)
+
+
+def test_a_slice_added_to_itself_in_every_lane():
+    def doubled(x):
+        x[1:-1] += x[1:-1]
+        return np.sum(x)
+
+    row = s2sad.jacobian(doubled, mode="reverse", backend="numba")(draw(5))
+    np.testing.assert_array_equal(row, [1, 2, 2, 2, 1])
 
 
 def test_the_slope_of_a_power_where_the_power_overflows():

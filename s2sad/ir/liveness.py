@@ -121,6 +121,8 @@ def _link_region(op: Op, needs: dict[Hashable, list[Hashable]]) -> None:
 def _link_call(op: Op, needs: dict[Hashable, list[Hashable]]) -> None:
     callee = op.callee
     needs[callee].append(op)  # anything that must run in the callee needs every call of it
+    if "summed" in op.attrs:
+        needs[op] += callee.params[:2]  # the thread's number and the count have fixed places
     param: Var
     for arg, param in zip(op.args, callee.params, strict=True):
         needs[param].append(arg)

@@ -252,6 +252,8 @@ class Fusion:
             lengths = variables_in(n for value in op.results for n in value.shape)
             return _Step(op, {*op.free_variables(), *lengths}, set(op.results), touches)
         statement = self._statement(op)
+        if op.prim.writes and self.first_additions.get(op.args[0]) is op:
+            touches.writes |= touches.adds  # no other addition may pass it
         touches.reads.update(self.memory.of(read.array) for read in statement.reads)
         return _Step(Nest([statement]), set(statement.operands), set(op.results), touches)
 

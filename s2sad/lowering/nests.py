@@ -74,35 +74,38 @@ class NestWriter:
                 self._prepare(statement, members)
         with b.located(self.statements[0].op.loc):
             self.lengths = list(map(self.operands.extent, self.domain))
+            first = 0
             for axis in range(len(self.domain) - 1):
-                if self._can_merge(axis):
+                if self._can_merge(range(first, axis + 2)):
                     self.lengths[axis + 1] = extents.product(self.lengths[axis : axis + 2])
                     self.lengths[axis] = Const(1)
+                else:
+                    first = axis + 1
             sharing, before = self._sharing(), len(b.cursor.scope.block.ops)
             self._loops((), {})
         loops = [op for op in b.cursor.scope.block.ops[before:] if op.is_loop]
         return Sharing(loops[0], *sharing) if sharing and len(loops) == 1 else None
 
-    def _can_merge(self, axis: int) -> bool:
-        """Whether one counter can run over this axis and the next, for every array."""
+    def _can_merge(self, run: range) -> bool:
+        """Whether one counter can go over this run of axes, for every array."""
         if any(s.overlaps or s.op.name == "scatter" or s.is_indexed for s in self.statements):
             return False
         arrays: list[tuple[Value, Shape]] = []
         for statement in self.statements:
             op, axes = statement.op, statement.op.attrs.get("axes", ())
             arrays += [(read.array, read.array.shape) for read in statement.reads]
-            if (axis in axes) != (axis + 1 in axes):
+            if len({axis in axes for axis in run}) > 1:
                 return False
             if op.prim.writes or (op.results and not axes):
                 target = op.args[0] if op.prim.writes else op.result
                 arrays.append((target, target.shape))
         for array, shape in arrays:
-            own = axis + len(shape) - len(self.domain)
-            pair = tuple(shape[k] if k >= 0 else 1 for k in (own, own + 1))
+            own = run.start + len(shape) - len(self.domain)
+            extent = tuple(shape[k] if k >= 0 else 1 for k in range(own, own + len(run)))
             stored = self.operands.values.get(array)
-            if pair == (1, 1) or isinstance(stored, Uniform):
+            if set(extent) == {1} or isinstance(stored, Uniform):
                 continue
-            if own < 0 or pair != self.domain[axis : axis + 2]:
+            if own < 0 or extent != self.domain[run.start : run.stop]:
                 return False
             if isinstance(stored, Strided) and not stored.is_packed_from(own):
                 return False
@@ -110,7 +113,8 @@ class NestWriter:
 
     def _sharing(self) -> tuple[list[Value], Value] | None:
         """The buffers that all trips add into, and when the rest are apart from trip to trip."""
-        axis = next((k for k, n in enumerate(self.lengths) if constant(n) != 1), None)
+        unmerged = map(self.operands.extent, self.domain)
+        axis = next((k for k, n in enumerate(unmerged) if constant(n) != 1), None)
         summed, is_apart = [], b.as_value(True)
         for statement in self.statements if axis is not None else ():
             op = statement.op
@@ -133,11 +137,10 @@ class NestWriter:
                 is_apart &= ~self.starts.get(op, Const(False))
         buffers = [self.operands.array(target).buffer for target in summed]
         groups = set(map(self.fusion.memory.of, summed))
-        others = [a.array for s in self.statements for a in (*s.reads, s.target) if a]
-        if any(
-            a not in summed and a.type.is_array and self.fusion.memory.of(a) in groups
-            for a in others
-        ):
+        others = [read.array for s in self.statements for read in s.reads]
+        targets = (s.target.array for s in self.statements if s.target)
+        others += [target for target in targets if target not in summed]
+        if any(a.type.is_array and self.fusion.memory.of(a) in groups for a in others):
             return None
         return None if axis is None else (buffers, is_apart)
 
