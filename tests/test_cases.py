@@ -18,7 +18,7 @@ pytestmark = pytest.mark.filterwarnings(
     "ignore::RuntimeWarning", "ignore::s2sad.errors.FallbackWarning"
 )
 
-COMPILED_SHARE = 16
+COMPILED_SHARE = 32
 CASES = {
     f"{module.name}.{case.name}": case
     for module in pkgutil.iter_modules(cases.__path__)

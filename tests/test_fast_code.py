@@ -12,6 +12,7 @@ from numba import prange
 import s2sad
 from tests.generated.compare import compare_first_order
 from tests.generated.interpreted import interpret_kernels
+from tests.support.modules import imported
 
 rng = np.random.default_rng(5)
 
@@ -270,11 +271,11 @@ def test_saved_values_are_listed_by_line():
     assert "saves anything" in s2sad.grad(two_sums).saved(draw(3), draw(2))
 
 
-def test_a_function_with_hundreds_of_branches(tmp_path):
-    from tests.support.modules import imported
-
+def test_a_function_that_is_cut_into_parts(tmp_path, monkeypatch):
+    monkeypatch.setattr("s2sad.lowering.splitting._MOST_BRANCHES", 12)
+    monkeypatch.setattr("s2sad.lowering.splitting._BRANCHES_IN_A_PART", 5)
     lines = ["import numpy as np", "def f(x, y):", "    a, b = x[0], y[0]"]
-    for k in range(70):
+    for k in range(14):
         lines += [
             f"    if np.cos(a + {k}) > 0:",
             f"        a, b = b + 0.01 * np.sin(a * x[{k % 3}]), a",

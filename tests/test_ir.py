@@ -116,7 +116,8 @@ def test_compiled_source_fuses_and_preallocates():
         return np.sum(x * x)
 
     source = s2sad.grad(f).source(np.ones(4), 3, backend="numba")
-    assert ".append(" not in source
+    source = source[source.index("def kernel") :]
+    assert "push(" not in source
     assert len(re.findall(r"^ {8}for ", source, re.MULTILINE)) <= 3
 
 

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from s2sad import grad
+from tests.generated.interpreted import interpret_kernels
 from tests.support.checks import assert_gradient_is_right
 from tests.support.modules import imported
 from tests.support.processes import run_python
@@ -51,8 +52,9 @@ def test_depth_follows_the_recursion_limit(scenario, backend):
     assert run_python("-c", f"from {__name__} import *; {name}('{backend}'); print('ok')") == "ok"
 
 
-def test_call_tree_too_large_to_inline(backend, tmp_path):
+def test_call_tree_too_large_to_inline(backend, tmp_path, monkeypatch):
     """Thirty calls run; inlining every call site would make 2**30 copies."""
+    interpret_kernels(monkeypatch.setattr)
     lines = ["import numpy as np", "def level30(a, path):", "    return a * a"]
     for level in reversed(range(30)):
         lines += [

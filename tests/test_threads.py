@@ -35,6 +35,7 @@ def is_right(x=X):
 @pytest.fixture(autouse=True)
 def four_threads(monkeypatch):
     monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 4)
+    monkeypatch.setattr(numba, "get_num_threads", lambda: numba.config.NUMBA_NUM_THREADS)
 
 
 def test_the_thread_count_is_respected_and_results_repeat(monkeypatch):

@@ -21,6 +21,7 @@ import numpy as np
 from s2sad.driver import cache, journal, pipeline, tracebacks
 from s2sad.driver.dispatch import guarded
 from s2sad.emit.generate import Generated
+from s2sad.emit.runtime.limits import memory_limit
 from s2sad.errors import FallbackWarning, LimitError, Location, UnsupportedError
 from s2sad.frontend import program as front_end
 from s2sad.frontend.program import Call, Program
@@ -76,7 +77,7 @@ def load(generated: Generated, calls_outside: bool = False) -> Callable[..., Any
     given = _compiled(generated) if generated.kernels else {}
     given = {name: value for name, value in given.items() if not name.startswith("__")}
     module = cache.load_plain(generated.main.text, given | generated.objects)
-    vars(module)["UnsupportedError"] = UnsupportedError
+    vars(module).update(UnsupportedError=UnsupportedError, memory_limit=memory_limit)
     if calls_outside:
         vars(module).update(outside=journal.outside, print=journal.once(print))
         for name in {"log_to", "warn_at", "extend_history"} & vars(module).keys():

@@ -18,7 +18,7 @@ import numpy as np
 from s2sad.emit import syntax
 from s2sad.emit.dialect import LOGIC, OPERATORS, Dialect, update
 from s2sad.emit.module import Module, is_builtin, is_helper, spelled
-from s2sad.emit.runtime.limits import too_much_saved
+from s2sad.emit.runtime.overdraft import too_much_saved
 from s2sad.emit.syntax import Node
 from s2sad.errors import UnsupportedError
 from s2sad.ir import templates

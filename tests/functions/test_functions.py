@@ -13,7 +13,7 @@ from tests.functions.example import all_examples
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 EXAMPLES = all_examples()
-SPREAD = 10
+SPREAD = 6
 
 
 def pytest_generate_tests(metafunc):

@@ -12,11 +12,12 @@ from dataclasses import dataclass
 from importlib import resources
 
 _FILES = {
-    "numpy": ("shared", "reports", "limits", "plain", "signals", "linalg_plain", "fourier"),
+    "numpy": ("shared", "reports", "overdraft", "plain", "signals", "linalg_plain", "fourier"),
     "numba": (
         "shared",
         "reports",
         "limits",
+        "overdraft",
         "words",
         "intrinsics",
         "buffers",
@@ -76,7 +77,7 @@ def helpers(backend: str) -> dict[str, Helper]:
                 ):
                     statement = f"{origin}import {ast.unparse(alias)}"
                     found[alias.asname or alias.name] = Helper(statement, frozenset(), True)
-            for bound in _bound_names(node):
+            for bound in (name for name in _bound_names(node) if name not in found):
                 source = _without_annotations(node, lines)
                 names = {n.id for n in ast.walk(node) if isinstance(n, ast.Name)}
                 found[bound] = Helper(source, frozenset(names))

@@ -143,7 +143,7 @@ def double_buffer(c):
 @rule("statement", 1)
 def recurrence_over_a_table(c):
     table = c.new("array", c.pick((3, 3), (3, 4)), fixed=True)
-    start = f"{table} = np.ones((n % 1 + 3, {table.shape[1]})) * {c.array(table.shape)}"
+    start = f"{table} = np.ones((len({c.array((3,))}), {table.shape[1]})) * {c.array(table.shape)}"
     rows = c.pick(f"1, len({table})", f"1, len({table}) - 1")
     cells = [f"{table}[i - 1, j]", f"{table}[i, j - 1]", f"{table}[i - 1, j - 1]"]
     cells += [f"{table}[i - 1, j + 1]", f"{table}[i, j + 1]", f"{table}[i][j]"]
