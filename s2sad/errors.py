@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from types import CodeType
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +19,12 @@ class Location:
     text: str
     function: str
     caller: Location | None = None
+
+    @staticmethod
+    def of(code: CodeType) -> Location:
+        """Where a function is defined."""
+        name = code.co_name
+        return Location(code.co_filename, code.co_firstlineno, 0, 0, f"def {name}", name)
 
     def __str__(self) -> str:
         return f"{os.path.basename(self.file)}:{self.line}"
@@ -67,4 +74,4 @@ class LimitError(S2sadError):
 
 
 class FallbackWarning(UserWarning):
-    """`backend="auto"` could not compile a function, and runs its NumPy source instead."""
+    """Something runs in a slower way: as NumPy source under "auto", or in order on a GPU."""

@@ -67,6 +67,7 @@ class Request:
     params: Params | None = None
     mode: str = "auto"  # of a Jacobian
     is_repeat: bool = False  # another run of the same call has its effects
+    is_kernel: bool = False  # the function is the body of the user's CUDA kernel
 
     @property
     def seed_keyword(self) -> str | None:

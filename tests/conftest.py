@@ -15,6 +15,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--interpret", action="store_true", help="run Numba source as plain Python, uncompiled"
     )
+    parser.addoption("--gpu", action="store_true", help="run CUDA on a GPU, not in the simulator")
 
 
 def pytest_configure(config):
@@ -23,6 +24,7 @@ def pytest_configure(config):
     config.add_cleanup(cache.cleanup)
     os.environ["S2SAD_CACHE_DIR"] = cache.name
     os.environ["S2SAD_VERIFY"] = "1"  # the compiler verifies its IR after each pass
+    os.environ["NUMBA_ENABLE_CUDASIM"] = "0" if config.getoption("gpu") else "1"
     if config.getoption("interpret"):
         from tests.generated.interpreted import interpret_kernels
 

@@ -284,6 +284,12 @@ def test_a_function_that_is_cut_into_parts(tmp_path, monkeypatch):
         compare_first_order(module.f, (draw(3), draw(1)), (0, 1), "numba")
 
 
+def test_a_part_that_only_starts_threads(monkeypatch):
+    monkeypatch.setattr("s2sad.lowering.splitting._MOST_BRANCHES", 1)
+    monkeypatch.setattr("s2sad.lowering.splitting._BRANCHES_IN_A_PART", 1)
+    compare_first_order(softmax, (draw(7), draw(7)), (0, 1), "numba")
+
+
 def test_threads_share_both_sweeps_of_a_prange_with_a_while():
     source = s2sad.value_and_grad(newton_for_each).source(draw(3), draw(1), backend="numba")
     kernel = source[source.index("def kernel") :]

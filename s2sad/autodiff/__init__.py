@@ -10,17 +10,17 @@ from s2sad.ir.liveness import remove_dead_code
 from s2sad.ir.nodes import Derivation, Function
 
 
-def differentiate(program: Function, derivation: Derivation, compiled: bool) -> Function:
+def differentiate(program: Function, derivation: Derivation, target: str) -> Function:
     """The derivative of `program`, a private copy of the primal, which is used up.
 
-    If it is to be `compiled`, speed counts for more than plainness: sweeps merge where they can,
-    and loops of known length save into arrays instead of lists.
+    Unless the `target` is "numpy", speed counts for more than plainness: sweeps merge where they
+    can, and loops of known length save into arrays instead of lists.
     """
     params, results = len(program.params), len(program.result_types)
     if derivation.mode in ("forward", "pattern"):
         forward_mode(program, derivation)
     elif derivation.mode != "primal":
-        reverse_mode(program, derivation, compiled)
+        reverse_mode(program, derivation, target)
     remove_dead_code(program)
     if not derivation.lanes and derivation.mode != "pattern":
         return program

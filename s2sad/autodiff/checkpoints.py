@@ -5,7 +5,8 @@ The reverse of a trip brings that state back, runs the real body again with its 
 reverses it at once, and leaves memory as it found it.
 
 A `prange` loop whose trips would share a tape is treated alike, with no state to save. Each trip
-of its reverse then has a tape of its own, and threads can share both loops.
+of its reverse then has a tape of its own, and threads can share both loops. So is every kernel.
+Its trips are known to be independent, so one snapshot, taken before the loop, serves them all.
 """
 
 from __future__ import annotations
@@ -23,7 +24,9 @@ from s2sad.ir.footprints import Footprints
 from s2sad.ir.nodes import Block, Function, Op, Value, Var
 from s2sad.ir.rewriter import Rewriter
 from s2sad.ir.types import GENERATOR
+from s2sad.optimize.accesses import changed_outside
 from s2sad.primitives import arrays, draws, lists, writes
+from s2sad.primitives.device import is_kernel
 
 
 def is_marked(op: Op) -> bool:
@@ -54,7 +57,7 @@ def _writable(array: Var) -> Var:
 
 def separate_callees(entry: Function) -> None:
     """What a segment calls loses its effects when it is replayed, so nothing else may call it."""
-    for loop in list(filter(is_marked, entry.all_ops())):
+    for loop in [op for op in entry.all_ops() if is_marked(op) or is_kernel(op)]:
         copier = Rewriter()
         for call in _calls_in(loop.body):
             if any(map(is_marked, call.callee.all_ops())) and loop in call.callee.all_ops():
@@ -85,6 +88,12 @@ class _Replay:
         self.has_list_state = any(v.type.is_list for v in state)
         shadows = set(twins.companions.values())
         self.arrays = list(dict.fromkeys(_writable(v) for v in state if v not in shadows))
+        self.kernel_state = [v for v in state if is_kernel(loop) and v not in shadows]
+        if is_kernel(loop):
+            self.arrays = []
+            accesses = [a for own in changed_outside(loop, self.footprints).values() for a in own]
+            self.uses = {(root(access.base), access.writes) for access in accesses}
+            self.uses |= {(root(a.base), False) for a in accesses if a.op.name == "call"}
         self.generators = [v for v in (*free, *loop.carried) if v.type == GENERATOR]
 
     def can_go_without_state(self) -> bool:
@@ -171,6 +180,31 @@ class _Replay:
             self._refuse("a list of differentiated arrays", "fill the rows of one array", op)
         return is_output or op.name == "print"
 
+    def _snapshot_once(self, reverse: Block) -> None:
+        """The replay reads copies and writes scratch; an array that it uses both ways goes back."""
+        written = [v for v in self.kernel_state if (root(v), True) in self.uses]
+        changed = [v for v in written if (root(v), False) in self.uses]
+        with b.at(b.Scope(Block())) as saving:
+            copies = {
+                v: b.named(arrays.copy(v), v.name and f"old_{v.name}") for v in self.kernel_state
+            }
+        with b.at(b.Scope(Block())) as before:
+            old = {v: arrays.sized(copy, *b.dims(v)) for v, copy in copies.items()}
+            old |= {v: arrays.new_zeros_like(v) for v in written if v not in changed}
+            latest = [b.named(arrays.copy(v), v.name and f"latest_{v.name}") for v in changed]
+            for array in changed:
+                writes.assign(array, old.pop(array), add=False)
+        with b.at(b.Scope(Block())) as after:
+            for array, contents in zip(changed, latest, strict=True):
+                writes.assign(array, contents, add=False)
+        reverse.substitute(old)
+        for block in [block for f in self.entry.reachable() for block in f.body.blocks()]:
+            for position, op in reversed(list(enumerate(block.ops))):
+                if op is self.loop:
+                    block.ops[position:position] = saving.ops
+                elif op.blocks and op.body is reverse:
+                    block.ops[position : position + 1] = [*before.ops, op, *after.ops]
+
     def rewire(self, sweep: Sweep) -> None:
         loop, reverse = self.loop, sweep.reverse
         if self.has_list_state:
@@ -205,10 +239,11 @@ class _Replay:
             body.substitute({total: b.placeholder(total.type) for total in loop.carried})
         reverse.ops = [*before.ops, *body.ops, *between.ops, *reverse.ops, *after.ops]
         reverse.substitute(sweep.in_reach)
-        loop.blocks, loop.attrs = (
-            [first],
-            {**loop.attrs, "mark": None if is_marked(loop) else "prange"},
-        )
+        loop.blocks = [first]
+        if is_marked(loop):
+            loop.attrs = {**loop.attrs, "mark": None}
+        if self.kernel_state:
+            self._snapshot_once(reverse)
         sweep.forward, sweep.is_merged = reverse, True
 
 
@@ -220,7 +255,8 @@ def replay_segments(
         loop = sweep.owner
         if not isinstance(loop, Op) or sweep.is_merged:
             continue
-        if not is_marked(loop) and not (compiled and loop.attrs.get("mark") == "prange"):
+        must_replay = is_marked(loop) or is_kernel(loop)
+        if not must_replay and not (compiled and loop.attrs.get("mark") == "prange"):
             continue
         local = {var for block in loop.body.blocks() for var in block.defined()}
         needed = [v for v in sweep.reverse.operands() if v in local and isinstance(v, Var)]
@@ -230,7 +266,7 @@ def replay_segments(
         if not is_alive or not (needed or _calls_in(sweep.reverse)):
             continue
         replay = _Replay(entry, loop, activity, twins)
-        if is_marked(loop) or replay.can_go_without_state():
+        if must_replay or replay.can_go_without_state():
             with b.located(loop.loc):
                 replay.rewire(sweep)
             outer = sweep.parent

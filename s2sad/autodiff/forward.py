@@ -63,10 +63,14 @@ def forward_mode(entry: Function, derivation: Derivation) -> None:
         for position, param in enumerate(primals):
             seed = None
             if position in derivation.wrt:
-                seed = Var(param.type.with_layout("C"), derivative_name(param))
+                of = param.type if derivation.in_place else param.type.with_layout("C")
+                seed = Var(of, derivative_name(param))
                 entry.params.append(seed)
             if tangents.has_companion(param):
-                tangents.set(param, conform(seed, param, tangents.is_shared(param)))
+                if derivation.in_place and seed and seed.type.is_array:
+                    tangents.set(param, arrays.sized(seed, *b.dims(param)))
+                else:
+                    tangents.set(param, conform(seed, param, tangents.is_shared(param)))
     tangents.run(prologue)
     with b.at(b.Scope(entry.body)), b.located(entry.loc):
         results = [conform(tangents.companions.get(v), v, own=True) for v in activity.outputs]

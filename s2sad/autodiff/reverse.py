@@ -39,12 +39,16 @@ class _Backward:
     scalars: list[int]  # and returns the cotangents of these
 
 
-def reverse_mode(entry: Function, derivation: Derivation, compiled: bool) -> None:
+def reverse_mode(entry: Function, derivation: Derivation, target: str) -> None:
+    compiled = target != "numpy"
     checkpoints.separate_callees(entry)
     activity = Activity(entry, derivation)
     at_risk = activity.cotangents_at_risk()
-    restored = restored_arrays(activity) if compiled else set()
-    reverser = _Reverser(activity, at_risk, restored)
+    restored = restored_arrays(activity) if target == "numba" else set()
+    with b.at(b.Scope(Block())) as prologue:
+        given = _given_shadows(entry, derivation)
+    reverser = _Reverser(activity, at_risk, restored, given)
+    entry.body.ops[:0] = prologue.ops
     reverser.entry(entry, derivation)
     for callee in reverser.backward:
         reverser.callee(callee)
@@ -57,8 +61,23 @@ def reverse_mode(entry: Function, derivation: Derivation, compiled: bool) -> Non
     localise_tapes(entry, reverser.sweeps, tapes)
 
 
+def _given_shadows(entry: Function, derivation: Derivation) -> dict[Value, Value]:
+    given: dict[Value, Value] = {}
+    for param in [entry.params[k] for k in derivation.wrt if derivation.in_place]:
+        if param.type.is_array:
+            entry.params.append(Var(param.type, derivative_name(param)))
+            given[param] = arrays.sized(entry.params[-1], *b.dims(param))
+    return given
+
+
 class _Reverser:
-    def __init__(self, activity: Activity, at_risk: set[Op], restored: set[AliasClass]) -> None:
+    def __init__(
+        self,
+        activity: Activity,
+        at_risk: set[Op],
+        restored: set[AliasClass],
+        given: dict[Value, Value],
+    ) -> None:
         self.activity = activity
         calls = activity.split_off_idle_calls()
         self.busy = {op for f in calls for op in f.body.walk() if activity.is_busy(op)}
@@ -71,8 +90,9 @@ class _Reverser:
             and not (var.type.in_memory and activity.memory.of(var).tangled)
         }
         self.backward = {f: self._declare(f, sites) for f, sites in list(calls.items())[1:]}
-        self.twins = Twins(activity, calls)
+        self.twins = Twins(activity, calls, given)
         self.adjoint = Cotangents(activity, self.twins, at_risk, restored)
+        self.adjoint.shadows.update(given)
         self.sweeps: list[Sweep] = []
         self._open: list[Sweep] = []
 
@@ -109,7 +129,7 @@ class _Reverser:
     def entry(self, entry: Function, derivation: Derivation) -> None:
         adjoint = self.adjoint
         with b.at(b.Scope(Block())) as block, b.located(None), self._reversing(entry.body, entry):
-            for output in self.activity.outputs:
+            for output in () if derivation.in_place else self.activity.outputs:
                 if derivation.mode == "gradient":
                     seed: Value = b.convert(Const(1.0), output.type)
                 else:
@@ -119,7 +139,12 @@ class _Reverser:
                         seed = arrays.reshape(seed, *b.dims(output))
                 adjoint.add(output, seed)
             self._reverse_ops(entry.body)
-            gradients = [adjoint.take_or_zero(entry.params[k]) for k in derivation.wrt]
+            chosen = [entry.params[k] for k in derivation.wrt]
+            gradients = [
+                adjoint.take_or_zero(param)
+                for param in chosen
+                if not (derivation.in_place and param.type.is_array)
+            ]
             gradients = [arrays.copy(g) if g.type.is_array else g for g in gradients]
         self.sweeps.pop()  # at the top, forward values are simply in scope
         entry.body.ops += block.ops

@@ -17,8 +17,12 @@ from s2sad.primitives import arrays, lists
 
 
 class Twins(Mirror):
-    def __init__(self, activity: Activity, calls: dict[Function, list[Op]]) -> None:
+    def __init__(
+        self, activity: Activity, calls: dict[Function, list[Op]], given: dict[Value, Value]
+    ) -> None:
+        """`given` has the shadows that the caller brings."""
         super().__init__(activity, calls)
+        self.companions.update((k, v) for k, v in given.items() if self.has_companion(k))
         self._displaced: dict[Op, list[Value]] = {}
         with b.at(b.Scope(Block())) as prologue, b.located(activity.entry.loc):
             for param in activity.entry.params:
@@ -31,7 +35,7 @@ class Twins(Mirror):
         return value.type.is_list or self.memory.of(value).tangled
 
     def _start(self, root: Value) -> None:
-        if self.has_companion(root):
+        if self.has_companion(root) and root not in self.companions:
             self.companions[root] = b.named(arrays.new_zeros_like(root), derivative_name(root))
 
     def follow(self, op: Op) -> None:

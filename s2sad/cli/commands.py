@@ -31,6 +31,8 @@ def dump(options: argparse.Namespace) -> str:
             derivative = _derivative(function, options.wrt, options.mode)
             if options.stage == "ssa":
                 text = derivative.ir(*examples)
+            elif options.stage == "ptx":
+                text = derivative.ptx(*examples)
             elif options.stage == "saved":
                 text = derivative.saved(*examples, backend=options.backend)
             else:

@@ -93,15 +93,16 @@ def _parser() -> argparse.ArgumentParser:
     )
     dump.add_argument(
         "--stage",
-        choices=["ssa", "source", "saved"],
+        choices=["ssa", "source", "saved", "ptx"],
         default="source",
-        help="the function's SSA, its derivative's source (the default), or what that saves",
+        help="the function's SSA, its derivative's source (the default), what that saves, "
+        "or the PTX of its CUDA kernels",
     )
     dump.add_argument(
         "--backend",
-        choices=["numpy", "numba"],
+        choices=["numpy", "numba", "cuda"],
         default="numpy",
-        help="source to read (the default), or exactly what Numba compiles",
+        help="source to read (the default), or exactly what Numba compiles for a CPU or a GPU",
     )
     dump.add_argument("-o", "--output", metavar="FILE", help="write to FILE")
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.driver import cache, pipeline
+from s2sad.driver import cache, gpu, pipeline
 from s2sad.emit import syntax
 from s2sad.emit.interface import Facade
 from s2sad.emit.module import Module
@@ -23,14 +23,39 @@ def native_entry(program: Program) -> Any:
     """Captured values are frozen into it, and errors arrive as the kernel's `Failure`."""
     import numba
 
+    _require_plain(program)
+    generated = pipeline.generate(program, "numba")
+    kernel = cache.load_compiled(generated.kernels).kernel
+    settings = [_SETTINGS[name] for name in generated.settings]
+    return numba.njit(_caller(program, kernel, settings, on_device=False))
+
+
+def device_entry(program: Program) -> Any:
+    """The same as a device function, which returns NaN for an error."""
+    _require_plain(program)
+    if any(of.is_array for of in program.entry.result_types) or not program.entry.result_types:
+        reason = "a device function must return numbers, since it cannot make an array"
+        hint = "take the chosen argument as a tuple of numbers"
+        raise UnsupportedError(reason, program.entry.loc, hint)
+    source, settings = pipeline.generate_device_function(program)
+    gpu.require_numba_cuda(program.entry.loc)
+    module = cache.load_plain(source)
+    caller = _caller(program, module.kernel, [_SETTINGS["recursion_limit"]] * settings, True)
+    return module.cuda.jit(caller, device=True)
+
+
+def _require_plain(program: Program) -> None:
     interface, loc = program.interface, program.entry.loc
     plain = all(value in (tuple, None) for value in templates.literals(interface.result))
     if interface.updates or interface.passed or not plain:
         raise UnsupportedError(
             "a function for Numba can return only numbers, arrays and tuples, and set no state", loc
         )
-    generated = pipeline.generate(program, "numba")
-    kernel = cache.load_compiled(generated.kernels).kernel
+
+
+def _caller(program: Program, kernel: Any, settings: list[int], on_device: bool) -> Any:
+    """A plain function with the user's signature, which calls `kernel`."""
+    interface, loc = program.interface, program.entry.loc
     own = [parameter for parameter in interface.parameters if parameter.name not in program.hidden]
     facade = Facade(interface, Module("numba"))
     namespace: dict[str, Any] = {"np": np, "kernel": kernel}
@@ -44,6 +69,14 @@ def native_entry(program: Program) -> Any:
         dtype = numpy_name(of)
         if of.is_scalar:
             args.append(f"{dtype}({code})")
+        elif of.is_array and on_device:
+            shape = [f"{code}.shape[{axis}]" for axis in range(of.rank)]
+            if code in namespace:
+                shape, namespace[code] = (
+                    list(map(str, given.example.shape)),
+                    namespace[code].ravel(),
+                )
+            args += [code if of.rank == 1 or code in namespace else f"{code}.flat", *shape]
         elif of.is_array:
             is_shared = k in interface.shared and source.path.parameter not in program.hidden
             if is_shared and of.layout != "C":
@@ -59,7 +92,7 @@ def native_entry(program: Program) -> Any:
                 else f"np.ascontiguousarray({code}).ravel()"
             )
             args += [flat, *(f"{code}.shape[{axis}]" for axis in range(of.rank))]
-    args += [str(_SETTINGS[name]) for name in generated.settings]
+    args += map(str, settings)
     targets, results = [], []
     for k, of in enumerate(program.entry.result_types):
         lengths = [f"_s2_r{k}_{axis}" for axis in range(of.rank if of.rank > 1 else 0)]
@@ -77,4 +110,4 @@ def native_entry(program: Program) -> Any:
         facade.names[p.name] + (f"=_s2_{p.name}" if p.default is not p.empty else "") for p in own
     )
     source_text = f"def {interface.name}({params}):\n" + "".join(f"    {line}\n" for line in lines)
-    return numba.njit(getattr(cache.load_plain(source_text, namespace | defaults), interface.name))
+    return getattr(cache.load_plain(source_text, namespace | defaults), interface.name)

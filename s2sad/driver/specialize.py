@@ -18,9 +18,10 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.driver import cache, journal, pipeline, tracebacks
+from s2sad.driver import cache, gpu, journal, pipeline, tracebacks
 from s2sad.driver.dispatch import guarded
 from s2sad.emit.generate import Generated
+from s2sad.emit.runtime.exchange import is_on_device
 from s2sad.emit.runtime.limits import memory_limit
 from s2sad.errors import FallbackWarning, LimitError, Location, UnsupportedError
 from s2sad.frontend import program as front_end
@@ -142,7 +143,7 @@ class Specialiser:
         )
 
     def lower(self, call: Call, backend: str, guess_results: bool = False) -> Program:
-        expand = functools.partial(pipeline.expand, compiled=backend == "numba")
+        expand = functools.partial(pipeline.expand, target=backend)
         return front_end.lower(call, expand, self._observed, guess_results)
 
     def generate(self, call: Call, backend: str) -> Generated:
@@ -150,10 +151,18 @@ class Specialiser:
             return pipeline.generate(self.lower(call, backend, guess_results=True), backend)
 
     def _build(self, call: Call) -> Specialisation:
-        backend = "numpy" if self.backend == "numpy" else "numba"
+        backend = "numba" if self.backend == "auto" else self.backend
+        if backend == "cuda":
+            gpu.require_gpu(self.loc)
         program = self.lower(call, backend)
+        _require_reachable_inputs(program, backend)
         try:
-            run = load(pipeline.generate(program, backend), bool(program.outside_calls))
+            generated = pipeline.generate(program, backend)
+            run = load(generated, bool(program.outside_calls))
+            for place in dict.fromkeys(map(str, generated.in_order)):
+                reason = "its trips cannot be shown to be independent"
+                message = f"the loop at {place} runs in order on the GPU, because {reason}"
+                warnings.warn(message, FallbackWarning, stacklevel=6)
         except UnsupportedError as error:
             if self.backend != "auto":
                 raise
@@ -243,8 +252,18 @@ class Specialiser:
             return Outcome(result, chosen, kept, record, self)
 
 
+def _require_reachable_inputs(program: Program, backend: str) -> None:
+    for parameter in program.inputs.parameters if backend != "cuda" else ():
+        if is_on_device(parameter.example):
+            reason = f"`{parameter.origin.name}` is an array on a GPU"
+            hint = 'use backend="cuda", or copy it to the host'
+            raise UnsupportedError(reason, program.entry.loc, hint)
+
+
 def snapshot(value: Any) -> Any:
     """A copy of an input that later changes do not reach."""
+    if is_on_device(value):
+        return gpu.copy_on_device(value)
     if isinstance(value, np.random.Generator):
         return copy.deepcopy(value)
     return (
@@ -264,7 +283,8 @@ def _snapshots(program: Program, inputs: dict[str, Any], arrays: bool = True) ->
     records |= {name for name, origin in program.hidden.items() if origin.key in streamed}
     return {
         name: value
-        if name in records or (isinstance(value, np.ndarray) and not arrays)
+        if name in records
+        or ((isinstance(value, np.ndarray) or is_on_device(value)) and not arrays)
         else snapshot(value)
         for name, value in inputs.items()
     }

@@ -1,8 +1,8 @@
-"""Assembles whole modules for the two backends."""
+"""Assembles whole modules for the backends that run on the CPU."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,14 +12,14 @@ from s2sad.emit import syntax
 from s2sad.emit.dialect import Dialect
 from s2sad.emit.interface import Facade, Interface
 from s2sad.emit.module import Module, Source
-from s2sad.emit.numba_dialect import NumbaDialect, boxed, error_of, numba_type
+from s2sad.emit.numba_dialect import NumbaDialect, boxed, converted, error_of, numba_type
 from s2sad.emit.numpy_dialect import NumPyDialect
 from s2sad.emit.syntax import Node
 from s2sad.emit.writer import FunctionWriter
 from s2sad.errors import Location
 from s2sad.ir.aliases import Aliases
 from s2sad.ir.nodes import Function, Value, constant
-from s2sad.ir.types import GENERATOR, OBJECT, Type
+from s2sad.ir.types import GENERATOR, OBJECT
 
 _OPTIONS = 'error_model="numpy"'
 _SETTINGS = {"recursion_limit": "sys.getrecursionlimit()", "threads": "thread_count()"}
@@ -40,6 +40,8 @@ class Generated:
     objects: dict[str, Any]
     loc: Location | None
     settings: tuple[str, ...] = ()  # what the kernel takes after the program's own inputs
+    launched: tuple[tuple[str, str], ...] = ()  # for a GPU: each kernel's name and signature
+    in_order: tuple[Location, ...] = ()  # and the `prange` loops that threads cannot share
 
     @property
     def text(self) -> str:
@@ -50,18 +52,12 @@ def _returning(results: Sequence[Node]) -> list[Node]:
     return [gast.Return(syntax.one_or_tuple(results))] if results else []
 
 
-def _write(function: Function, dialect: Dialect, extra: Sequence[str] = ()) -> Node:
+def write_function(function: Function, dialect: Dialect, extra: Sequence[str] = ()) -> Node:
     writer = FunctionWriter(function, dialect)
     params = [writer.declare(param) for param in function.params]
     return syntax.function(
         dialect.module.functions[function], [*params, *extra], writer.body(_returning)
     )
-
-
-def _converted(node: Node, to: Type) -> Node:
-    if to.is_array:
-        return syntax.expression(f"np.asarray(_0, np.{to.dtype.name})", node)
-    return syntax.call(str(to) if to.weak else f"np.{to}", [node])
 
 
 def numpy_module(entry: Function, interface: Interface) -> Generated:
@@ -80,14 +76,17 @@ def numpy_module(entry: Function, interface: Interface) -> Generated:
         elif writer.schedule.used[param]:
             writer.declare(param)
         if writer.schedule.used[param] and (source.path.steps or source.convert):
-            value = _converted(node, param.type) if source.convert else node
+            value = converted(node, param.type) if source.convert else node
             body.append(syntax.assign(syntax.name(writer.names[param]), value))
     module.taken.update(facade.names[path.parameter] for path in interface.passed)
     writer.holders = {writer.names[param]: param for param, _ in pairs if param in writer.names}
     body += writer.body(facade.finish)
     is_careful = any(op.name == "chain" or op.attrs.get("careful") for op in entry.all_ops())
     quiet = [syntax.expression('np.errstate(all="ignore")')] if is_careful else []
-    definitions = [*facade.define(body, quiet), *(_write(f, dialect) for f in module.functions)]
+    definitions = [
+        *facade.define(body, quiet),
+        *(write_function(f, dialect) for f in module.functions),
+    ]
     return Generated(
         interface.name,
         "",
@@ -120,7 +119,7 @@ def numba_module(lowered: Function, original: Function, interface: Interface) ->
     definitions = [
         # Skips Numba's dispatch on types, which the conversions below make needless.
         *syntax.statements(f"{run} = {kernel}.get_overload({kernel}.signatures[0])"),
-        *([_explainer(explain, dialect)] if dialect.sites else []),
+        *([explainer(explain, dialect)] if dialect.sites else []),
         *facade.define(body),
     ]
     main = module.source(definitions, sorted(defined))[0]
@@ -156,7 +155,7 @@ def _kernels(entry: Function, dialect: NumbaDialect) -> list[Node]:
     for function in ordered:
         dialect.current = function
         extra = [dialect.failure] if function in dialect.fallible else []
-        node = _write(function, dialect, extra)
+        node = write_function(function, dialect, extra)
         if function is entry:
             types = "".join(f"{numba_type(param.type)}, " for param in function.params).rstrip()
             node.decorator_list = [syntax.expression(f'njit("({types})", cache=True, {_OPTIONS})')]
@@ -175,12 +174,12 @@ def _kernels(entry: Function, dialect: NumbaDialect) -> list[Node]:
     return [*dialect.support, *written]
 
 
-def _explainer(name: str, dialect: NumbaDialect) -> Node:
+def explainer(name: str, dialect: NumbaDialect) -> Node:
     """The function that raises what plain Python would have, given a `Failure`'s arguments."""
     module, body = dialect.module, []
     for op, site in dialect.sites.items():
         known: dict[Value, Node] = {
-            var: _converted(syntax.expression(f"shown[{k}]"), var.type)
+            var: dialect.reported(var.type, syntax.expression(f"shown[{k}]"))
             for k, var in enumerate(site.shown)
         }
         # The memory limit is blamed only if nothing else has failed.
@@ -209,7 +208,7 @@ class _Wrapper:
     def call(self, run: str, explain: str | None, settings: Sequence[str]) -> list[Node]:
         setup, args, cleanup = self._arguments()
         args += [syntax.expression(_SETTINGS[name]) for name in settings]
-        targets, results = self._results()
+        targets, results = received_results(self.original, self.facade.module, _reshaped)
         call = syntax.call(run, args)
         step = [syntax.assign(syntax.one_or_tuple(targets), call) if targets else gast.Expr(call)]
         handlers = []
@@ -240,7 +239,7 @@ class _Wrapper:
                     setup.append(syntax.assign(array, syntax.expression(packed, node)))
                     flat = array
                 else:
-                    setup.append(syntax.assign(array, _converted(node, param.type)))
+                    setup.append(syntax.assign(array, converted(node, param.type)))
                     flat = syntax.expression("_0.ravel()", array)
                 if is_changed:
                     name = syntax.name(self.local(f"{param.name}_flat"))
@@ -252,16 +251,27 @@ class _Wrapper:
                 args += [flat, gast.Starred(syntax.expression("_0.shape", array), gast.Load())]
         return setup, args, cleanup
 
-    def _results(self) -> tuple[list[Node], list[Node]]:
-        targets, results = [], []
-        for value in self.original.body.results:
-            name = syntax.name(self.local(getattr(value, "name", None) or "result"))
-            rank = value.type.rank
-            lengths = [
-                syntax.name(self.local(f"{name.id}_len{k}")) for k in range(rank if rank > 1 else 0)
-            ]
-            targets += [name, *lengths]
-            if value.type.is_array and rank != 1:
-                name = syntax.expression("_0.reshape(_1)", name, syntax.tuple_of(lengths))
-            results.append(boxed(value.type, name))
-        return targets, results
+
+def received_results(
+    original: Function, module: Module, shaped: Callable[[Node, Node | None], Node]
+) -> tuple[list[Node], list[Node]]:
+    """Names for a lowered function's results, and the original's results in terms of those.
+
+    `shaped` is given each buffer, with its shape unless it is a vector.
+    """
+    targets, results = [], []
+    for value in original.body.results:
+        name = syntax.name(module.claim(getattr(value, "name", None) or "result"))
+        rank = value.type.rank
+        lengths = [
+            syntax.name(module.claim(f"{name.id}_len{k}")) for k in range(rank if rank > 1 else 0)
+        ]
+        targets += [name, *lengths]
+        if value.type.is_array:
+            name = shaped(name, None if rank == 1 else syntax.tuple_of(lengths))
+        results.append(boxed(value.type, name))
+    return targets, results
+
+
+def _reshaped(buffer: Node, shape: Node | None) -> Node:
+    return buffer if shape is None else syntax.expression("_0.reshape(_1)", buffer, shape)

@@ -58,6 +58,7 @@ class Interface:
     written: Sequence[int] = ()
     shared: Sequence[int] = ()
     copied: Sequence[int] = ()  # those that are done with before anything is written
+    grid: Path | None = None  # for the user's own kernel: its blocks, their shape and its stream
 
 
 class Facade:

@@ -82,14 +82,17 @@ def numpy_name(of: Type) -> str:
 class NumbaDialect(Dialect):
     reuses_names = False  # each reassigned name slows Numba's own conversion to SSA
 
-    def __init__(self, module: Module, entry: Function) -> None:
+    def __init__(self, module: Module, entry: Function, *others: Function) -> None:
         super().__init__(module)
         self.entry = self.current = entry
-        self.sites = {op: Site(op) for op in entry.all_ops() if op.name in _CHECKS}
+        ops = (op for function in (entry, *others) for op in function.all_ops())
+        self.sites = {op: Site(op) for op in ops if op.name in _CHECKS}
         self.numbers = {op: number for number, op in enumerate(self.sites, 1)}
         self.width = max((len(site.shown) for site in self.sites.values()), default=0)
         self.fallible = {
-            f for f in entry.reachable()[1:] if any(op.name in _CHECKS for op in f.all_ops())
+            function
+            for function in entry.reachable()[1:]
+            if any(op.name in _CHECKS or "summed" in op.attrs for op in function.all_ops())
         } | {op.callee for op in entry.all_ops() if "summed" in op.attrs}
         self.failure = module.claim("failure")
         self.support: list[Node] = []  # functions that the kernels call
@@ -243,6 +246,10 @@ class NumbaDialect(Dialect):
             return syntax.expression(f"empty(0, {numpy_name(of)})")
         return syntax.expression(f"{numpy_name(of)}(0)")
 
+    def reported(self, of: Type, word: Node) -> Node:
+        """A number that has travelled in a report of failure, as Python would have it."""
+        return converted(word, of)
+
     def _fail(self, op: Op, operands: Sequence[Node]) -> list[Node]:
         nodes = dict(zip(op.args, operands, strict=True))
         shown = [nodes[var] for var in self.sites[op].shown]
@@ -300,3 +307,9 @@ def _failing(check: Op, operands: Sequence[Node]) -> Node:
 def boxed(of: Type, node: Node) -> Node:
     """Numba hands back Python numbers, whatever their type was."""
     return syntax.call(f"np.{of.dtype.name}", [node]) if of.is_scalar and not of.weak else node
+
+
+def converted(node: Node, to: Type) -> Node:
+    if to.is_array:
+        return syntax.expression(f"np.asarray(_0, np.{to.dtype.name})", node)
+    return syntax.call(str(to) if to.weak else f"np.{to}", [node])

@@ -24,7 +24,7 @@ from s2sad.frontend import (
 )
 from s2sad.frontend import values as v
 from s2sad.frontend.registry import native
-from s2sad.frontend.state import computed, fail, refuse, require
+from s2sad.frontend.state import computed, fail, refuse, require, trace
 from s2sad.ir import builder as b
 from s2sad.ir import shapes
 from s2sad.ir.nodes import Const, Op, Value, Var
@@ -71,7 +71,9 @@ def operand(value: Any) -> Value:
                 "this is neither a number nor an array",
                 "convert it to an array outside the function",
             )
-    return arrays.load(value) if v.is_array(value) and value.type.rank == 0 else b.as_value(value)
+    taken = arrays.load(value) if v.is_array(value) and value.type.rank == 0 else b.as_value(value)
+    is_small = taken.type.is_scalar and taken.type.kind in "iu" and taken.type.dtype.itemsize < 8
+    return b.convert(taken, Type(INT.dtype)) if is_small and trace().in_kernel else taken
 
 
 def strong(value: Value) -> Any:

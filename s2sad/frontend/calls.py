@@ -24,6 +24,7 @@ from s2sad.frontend import (
 )
 from s2sad.frontend import values as v
 from s2sad.frontend.inputs import is_library, is_prelude
+from s2sad.frontend.libraries import numpy_type
 from s2sad.frontend.registry import NATIVE, TAKE_CHOICES, TAKE_OBJECTS, stand_in
 from s2sad.frontend.state import Restart, computed, fail, here, refuse, trace
 from s2sad.ir import builder as b
@@ -228,4 +229,8 @@ def adopt(value: Any) -> Any:
         return containers.new_list([adopt(item) for item in value])
     if isinstance(value, dict):
         return containers.new_dict({key: adopt(item) for key, item in value.items()})
-    return v.Range(value.start, value.stop, value.step) if isinstance(value, range) else value
+    return (
+        v.Range(value.start, value.stop, value.step)
+        if isinstance(value, range)
+        else numpy_type(value)
+    )

@@ -19,7 +19,9 @@ from typing import Any
 
 import numpy as np
 
+from s2sad.emit.runtime.exchange import is_on_device, outline
 from s2sad.frontend.libraries import is_library as is_library
+from s2sad.frontend.libraries import numpy_type
 from s2sad.frontend.reach import Region
 from s2sad.frontend.registry import stand_in
 from s2sad.frontend.state import refuse, trace
@@ -68,6 +70,10 @@ def _is_plain_array(value: Any) -> bool:
     added = tuple(cls for cls in added if not cls.__module__.startswith("s2sad."))
     overrides = {name for cls in added for name in vars(cls) if hasattr(np.ndarray, name)}
     return overrides <= _HARMLESS_OVERRIDES
+
+
+def _type_on_device(value: Any) -> types.Type | None:
+    return types.type_of(outline(value)) if is_on_device(value) else None
 
 
 @dataclass
@@ -221,7 +227,9 @@ class Inputs:
             return self.watched(self.pin(origin, value), origin.name)
         if isinstance(value, np.ndarray) and self.uses.watched:
             self._require_apart(value, origin)
-        if isinstance(value, NUMBERS) or _is_plain_array(value):
+        if numpy_type(value) is not value:
+            return numpy_type(self.pin(origin, value))
+        if isinstance(value, NUMBERS) or _is_plain_array(value) or is_on_device(value):
             return self._numeric(value, origin, varied)
         if isinstance(value, tuple | list | dict) and (
             type(value).__module__ in ("builtins", "collections") or hasattr(value, "_fields")
@@ -265,9 +273,13 @@ class Inputs:
         self.test(origin, f"not {self.refer(self.trainable.overlaps)}({{}})")
 
     def _numeric(self, value: Any, origin: Origin, varied: bool) -> Var:
-        own = of = types.type_of(value)
+        own = of = _type_on_device(value) or types.type_of(value)
         self._test_type(origin, value)
-        if own.is_array:
+        if is_on_device(value):
+            self.test(origin, f"{self.refer(_type_on_device)}({{}}) == {self.refer(own)}")
+            if own.kind not in "biufc":
+                refuse(f"arrays of {own.dtype} are not supported")
+        elif own.is_array:
             layout = (
                 "{}.flags.c_contiguous"
                 if own.layout == "C"

@@ -6,10 +6,13 @@ import sys
 import types
 from typing import Any
 
+import numpy as np
+
 _LIBRARIES = frozenset(
     {*sys.stdlib_module_names, "s2sad", "numpy", "scipy", "numba", "pandas", "matplotlib"}
     | {"sklearn", "torch", "jax", "jaxlib", "dask", "tqdm", "sympy"}
 )
+_NUMBER_TYPES = ("Float", "Integer", "Boolean", "Complex")
 _PLAIN_NUMPY = (["s2sad", "nn"], ["s2sad", "optim"])  # lowered like anyone's code
 
 
@@ -23,3 +26,10 @@ def is_library(thing: Any) -> bool:
         file = getattr(sys.modules.get(path[0]), "__file__", None)
         return file is None or file.startswith(sys.base_prefix)
     return path[0] in _LIBRARIES and path[:2] not in _PLAIN_NUMPY
+
+
+def numpy_type(thing: Any) -> Any:
+    """NumPy's type for one of Numba's, such as `numba.float32`; anything else as it is."""
+    if type(thing).__module__.startswith("numba.") and type(thing).__name__ in _NUMBER_TYPES:
+        return np.dtype(thing.name).type
+    return thing

@@ -15,7 +15,17 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend import calls, containers, control, iteration, models, names, outside, texts
+from s2sad.frontend import (
+    calls,
+    containers,
+    control,
+    cuda_names,
+    iteration,
+    models,
+    names,
+    outside,
+    texts,
+)
 from s2sad.frontend import values as v
 from s2sad.frontend.inputs import is_library
 from s2sad.frontend.registry import ATTRIBUTES, METHODS, native
@@ -252,6 +262,8 @@ def attribute(value: Any, name: str, default: Any = _ABSENT) -> Any:
 def _lookup(value: Any, cls: type, name: str) -> Any:
     if name == "__class__":
         return cls
+    if cuda_names.is_cuda_module(value):
+        return cuda_names.attribute(name)
     if isinstance(value, v.Derived) and name == "primal":
         return value.function
     if isinstance(value, type) and not is_library(value):

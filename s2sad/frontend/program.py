@@ -73,7 +73,7 @@ def lower(
         uses.watched = {id(array): array for array in call.request.params.arrays}
     for _ in range(_MOST_RESTARTS):
         with (
-            tracing(Trace(facts, Inputs(uses), expand, guess_results)),
+            tracing(Trace(facts, Inputs(uses), expand, guess_results, call.request.is_kernel)),
             b.located(call.loc),
             b.immutable(False),
         ):

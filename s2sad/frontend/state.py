@@ -68,6 +68,7 @@ class Trace:
     inputs: Inputs
     expand: Expander
     guess_results: bool  # assume that unseen outside calls give floats, instead of finding out
+    in_kernel: bool = False  # where arithmetic raises nothing, and small integers widen
     store: Store = field(default_factory=dict)
     base: Store = field(default_factory=dict)  # what came from outside, true on every path
     frames: list[Frame] = field(default_factory=list)
@@ -147,6 +148,8 @@ def fail(error: Exception) -> NoReturn:
 def require(
     condition: Any, kind: type[Exception], message: str, *values: Any, native: str | None = None
 ) -> None:
+    if trace().in_kernel and (kind is ZeroDivisionError or message.startswith("math ")):
+        return
     condition = b.known(b.as_value(condition))
     if isinstance(condition, Const) and not condition.value:
         effects.fail(*values, error=templates.error(kind, message))

@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 
 from s2sad.ir.aliases import AliasClass, Aliases, flows
 from s2sad.ir.nodes import Block, Function, Op, Value, Var
 
 
-def remove_dead_code(entry: Function, keep_calls: bool = False) -> None:
-    """With `keep_calls`, every call stays, and so does every array parameter."""
-    live = _mark(entry, keep_calls)
+def remove_dead_code(
+    entry: Function, keep_calls: bool = False, scratch: Sequence[Var] = ()
+) -> None:
+    """With `keep_calls`, every call stays, and so does every array parameter.
+
+    What is left in the parameters `scratch` does not matter.
+    """
+    live = _mark(entry, keep_calls, scratch)
     functions = entry.reachable()
     returned: dict[Function, list[bool]] = {}
     for function in functions[1:]:
@@ -53,7 +58,7 @@ def _trim(op: Op, live: set[Hashable], returned: dict[Function, list[bool]]) -> 
         op.results = [op.results[k] for k in kept]
 
 
-def _mark(entry: Function, keep_calls: bool) -> set[Hashable]:
+def _mark(entry: Function, keep_calls: bool, scratch: Sequence[Var]) -> set[Hashable]:
     """Nodes: variables, operations, the contents of alias classes, functions and their results."""
     aliases = Aliases(entry)
     needs: dict[Hashable, list[Hashable]] = defaultdict(list)
@@ -95,7 +100,7 @@ def _mark(entry: Function, keep_calls: bool) -> set[Hashable]:
     for function in functions:
         visit(function.body, function)
     for value in (*entry.params, *entry.body.results):
-        roots += contents(value)
+        roots += () if value in scratch else contents(value)
     live: set[Hashable] = set()
     while roots:
         node = roots.pop()

@@ -180,7 +180,8 @@ class Op:
 
     A loop ends early once the carried flag at position `attrs["until"]` is true.
     The `mark` of a `for` is "prange" or "checkpointed" if the user wrote that, or "lanes" for a
-    few trips that share no memory, except to read it or to add into it.
+    few trips that share no memory, except to read it or to add into it. "entries" is for a trip
+    to each entry of an array, in any order. `primitives.device` has the marks for a GPU.
     """
 
     prim: Primitive
@@ -287,6 +288,10 @@ class Derivation:
 
     With `lanes`, a last parameter says how many directions there are, and every tangent and
     cotangent has a last axis of that length.
+
+    With `in_place`, the outputs are parameters that are written, and the companions of arrays are
+    updated where they are. So "reverse" takes a shadow for each array among `wrt` instead, and
+    returns only the cotangents of the numbers.
     """
 
     mode: str
@@ -296,6 +301,7 @@ class Derivation:
     label: str | None = None
     silent: bool = False  # the function has already run once, and printed what it prints
     lanes: bool = False
+    in_place: bool = False
 
 
 def users_in(blocks: Iterable[Block]) -> dict[Value, list[Op | Block]]:

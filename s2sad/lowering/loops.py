@@ -17,15 +17,16 @@ from s2sad.lowering.fusion import Fusion, Nest
 from s2sad.lowering.nests import NestWriter
 from s2sad.lowering.operands import Operands, Uniform, flat_types, length_named, stretched
 from s2sad.lowering.products import multiply_matrices
-from s2sad.lowering.sharing import Sharing, summed_arrays
+from s2sad.lowering.sharing import Sharing
 from s2sad.lowering.strided import Strided, slice_length, unless_stretched
 from s2sad.lowering.threads import share_loops
 from s2sad.optimize.hoist import hoist_invariants
+from s2sad.optimize.independence import summed_arrays
 from s2sad.primitives import arrays, effects, extents
 from s2sad.primitives.routines import Routine
 
 
-def refuse_uncompilable(entry: Function) -> None:
+def refuse_uncompilable(entry: Function, compiler: str = "Numba") -> None:
     for op in entry.all_ops():
         reason = None
         if op.name == "opaque" or any(isinstance(v, Var) and v.type == OBJECT for v in op.args):
@@ -38,12 +39,12 @@ def refuse_uncompilable(entry: Function) -> None:
         if reason:
             hint = 'move it out of the function, or use backend="numpy"'
             raise UnsupportedError(
-                f"Numba cannot compile this line: {reason}", op.loc or entry.loc, hint
+                f"{compiler} cannot compile this line: {reason}", op.loc or entry.loc, hint
             )
 
 
 def lower_arrays(entry: Function) -> Function:
-    lowerer = _Lowerer(entry)
+    lowerer = Lowerer(entry, Fusion(entry))
     lowered = lowerer.entry()
     hoist_invariants(lowered, compiled=True)  # so that the lengths of inner loops can be seen
     share_loops(lowered, lowerer.sharings)
@@ -63,9 +64,9 @@ def _fresh(variables: Sequence[Var]) -> list[Var]:
     return flat
 
 
-class _Lowerer:
-    def __init__(self, entry: Function) -> None:
-        self.old_entry, self.fusion, self.operands = entry, Fusion(entry), Operands()
+class Lowerer:
+    def __init__(self, entry: Function, fusion: Fusion) -> None:
+        self.old_entry, self.fusion, self.operands = entry, fusion, Operands()
         self.footprints, self.sharings = Footprints(entry), list[Sharing]()
         self.functions = {
             old: Function(old.name, Block(_fresh(old.params)), _flat(old.result_types), old.loc)
@@ -75,9 +76,7 @@ class _Lowerer:
     def entry(self) -> Function:
         operands, old = self.operands, self.old_entry
         for callee, lowered in self.functions.items():
-            with b.function_body(lowered):
-                operands.bind(callee.params, lowered.params)
-                lowered.body.results = self._block(callee.body, callee.result_types)
+            self._callee(callee, lowered)
         new = Function(old.name, loc=old.loc)
         with b.function_body(new), b.located(None):
             for param in old.params:
@@ -95,6 +94,15 @@ class _Lowerer:
         new.result_types = [value.type for value in new.body.results]
         return new
 
+    def _callee(self, callee: Function, lowered: Function) -> None:
+        with b.function_body(lowered):
+            self.operands.bind(callee.params, lowered.params)
+            lowered.body.results = self._block(callee.body, callee.result_types)
+
+    def _nest(self, nest: Nest) -> None:
+        if sharing := NestWriter(self.operands, self.fusion, nest).write():
+            self.sharings.append(sharing)
+
     def _receive(self, param: Var) -> list[Var]:
         if not param.type.is_array:
             self.operands.values[param] = number = Var(param.type, param.name)
@@ -109,9 +117,7 @@ class _Lowerer:
         saved: Value = Const(0.0)  # bytes
         for step in self.fusion.schedule(block):
             if isinstance(step, Nest):
-                self.sharings += filter(
-                    None, [NestWriter(self.operands, self.fusion, step).write()]
-                )
+                self._nest(step)
             else:
                 with b.located(step.loc):
                     if step.name == "allocate" and step.attrs.get("saved"):
@@ -255,7 +261,14 @@ class _Lowerer:
             operands.bind(op.body.params, body.params)
             body.results = self._block(op.body, types)
         results = b.finish_for(start, stop, inits, body, **{**op.attrs, "until": until})
-        if (summed := summed_arrays(op, self.footprints)) is not None:
-            buffers = [operands.array(array).buffer for array in summed]
-            self.sharings.append(Sharing(b.cursor.scope.block.ops[-1], buffers, Const(True)))
+        self._note_sharing(self._summed_arrays(op))
         return results
+
+    def _summed_arrays(self, loop: Op) -> list[Value] | None:
+        return summed_arrays(loop, self.footprints)
+
+    def _note_sharing(self, summed: list[Value] | None) -> None:
+        """For the loop that has just been emitted."""
+        if summed is not None:
+            buffers = [self.operands.array(array).buffer for array in summed]
+            self.sharings.append(Sharing(b.cursor.scope.block.ops[-1], buffers, Const(True)))

@@ -24,17 +24,12 @@ _COMBINE_FLOATS = {"max": functions.running_max, "min": functions.running_min}
 
 
 @dataclass(eq=False)
-class _Reduction:
+class Reduction:
     op: Op
     depth: int  # the loops from here inwards all reduce, so they gather in a variable
     output: Strided | None
     is_final: bool  # no loop further out reduces
-
-    @property
-    def type(self) -> Type:
-        """Sums of floats gather in double precision, which is as accurate as NumPy's pairs."""
-        own = self.op.result.type.element
-        return Type(np.dtype(np.float64)) if own.kind == "f" and self.op.name == "sum" else own
+    type: Type  # of that variable
 
     def combine(self, total: Value, entry: Value) -> Value:
         if self.type.kind == "f":
@@ -44,22 +39,22 @@ class _Reduction:
         return join(total, b.convert(entry, self.type))
 
 
-def _neutral(op: Op, of: Type) -> Value:
-    if op.name not in _COMBINE:
+def neutral(reduction: str, of: Type) -> Value:
+    if reduction not in _COMBINE:
         return b.placeholder(of)
     if of.kind == "b":
-        return Const(np.bool_(op.name == "min"))
+        return Const(np.bool_(reduction == "min"))
     low, high = (
         (-np.inf, np.inf) if of.kind == "f" else (np.iinfo(of.dtype).min, np.iinfo(of.dtype).max)
     )
-    return Const(of.dtype.type(low if op.name == "max" else high))
+    return Const(of.dtype.type(low if reduction == "max" else high))
 
 
 class NestWriter:
     def __init__(self, operands: Operands, fusion: Fusion, nest: Nest) -> None:
         self.operands, self.fusion, self.statements = operands, fusion, nest.statements
         self.domain = nest.statements[0].domain
-        self.reductions: dict[Op, _Reduction] = {}
+        self.reductions: dict[Op, Reduction] = {}
         self.kept: set[Value] = set()  # results that only this nest needs
         self.entries: dict[tuple[Value, Point], Value] = {}
         self.lengths: list[Value] = []  # of the loops; an axis that joined the next has 1
@@ -68,23 +63,28 @@ class NestWriter:
 
     def write(self) -> Sharing | None:
         """Returns how threads could share the outermost loop, if they could."""
-        members = {statement.op for statement in self.statements}
-        for statement in self.statements:
-            with b.located(statement.op.loc):
-                self._prepare(statement, members)
+        self._prepare_all()
         with b.located(self.statements[0].op.loc):
-            self.lengths = list(map(self.operands.extent, self.domain))
-            first = 0
-            for axis in range(len(self.domain) - 1):
-                if self._can_merge(range(first, axis + 2)):
-                    self.lengths[axis + 1] = extents.product(self.lengths[axis : axis + 2])
-                    self.lengths[axis] = Const(1)
-                else:
-                    first = axis + 1
+            self._merge_axes()
             sharing, before = self._sharing(), len(b.cursor.scope.block.ops)
             self._loops((), {})
         loops = [op for op in b.cursor.scope.block.ops[before:] if op.is_loop]
         return Sharing(loops[0], *sharing) if sharing and len(loops) == 1 else None
+
+    def _prepare_all(self) -> None:
+        members = {statement.op for statement in self.statements}
+        for statement in self.statements:
+            with b.located(statement.op.loc):
+                self._prepare(statement, members)
+
+    def _merge_axes(self) -> None:
+        self.lengths, first = list(map(self.operands.extent, self.domain)), 0
+        for axis in range(len(self.domain) - 1):
+            if self._can_merge(range(first, axis + 2)):
+                self.lengths[axis + 1] = extents.product(self.lengths[axis : axis + 2])
+                self.lengths[axis] = Const(1)
+            else:
+                first = axis + 1
 
     def _can_merge(self, run: range) -> bool:
         """Whether one counter can go over this run of axes, for every array."""
@@ -164,16 +164,19 @@ class NestWriter:
 
     def _start_sum(self, op: Op, target: Value) -> None:
         """`target` is new. If each entry is met only once, it need not be cleared first."""
-        is_once = b.as_value(True)
-        for own, whole in zip(target.shape, self.domain, strict=True):
-            is_once &= own == whole or self.operands.extent(own).eq(self.operands.extent(whole))
-        self.starts[op] = is_once
+        is_once = self.starts[op] = self._is_met_once(target)
 
         def clear() -> list[Value]:
             writes.assign(self.operands.array(target).buffer, 0, add=False)
             return []
 
         b.branch(is_once, list, clear)
+
+    def _is_met_once(self, target: Value) -> Value:
+        is_once = b.as_value(True)
+        for own, whole in zip(target.shape, self.domain, strict=True):
+            is_once &= own == whole or self.operands.extent(own).eq(self.operands.extent(whole))
+        return is_once
 
     def _store(
         self, op: Op, target: Value, index: Sequence[Value], entry: Value, add: bool
@@ -208,15 +211,20 @@ class NestWriter:
             if op.name == "sum_to":
                 self._start_sum(op, op.result)
             if not is_final and op.name in _COMBINE:
-                output.fill(_neutral(op, op.result.type.element))
-        self.reductions[op] = _Reduction(op, depth, output, is_final)
+                output.fill(neutral(op.name, op.result.type.element))
+        self.reductions[op] = Reduction(op, depth, output, is_final, self._gathering_type(op))
+
+    def _gathering_type(self, op: Op) -> Type:
+        """Sums of floats gather in double precision, which is as accurate as NumPy's pairs."""
+        own = op.result.type.element
+        return Type(np.dtype(np.float64)) if own.kind == "f" and op.name == "sum" else own
 
     def _loops(self, point: Point, totals: dict[Op, Value]) -> dict[Op, Value]:
         depth = len(point)
         if depth == len(self.domain):
             return self._body(point, totals)
         starting = [r for r in self.reductions.values() if r.depth == depth]
-        totals = totals | {r.op: _neutral(r.op, r.type) for r in starting}
+        totals = totals | {r.op: neutral(r.op.name, r.type) for r in starting}
 
         def trip(counter: Value, carried: list[Value]) -> Sequence[Value]:
             inner = self._loops(
@@ -233,7 +241,7 @@ class NestWriter:
             self._deliver(reduction, point, totals.pop(reduction.op))
         return totals
 
-    def _deliver(self, reduction: _Reduction, point: Point, value: Value) -> None:
+    def _deliver(self, reduction: Reduction, point: Point, value: Value) -> None:
         op, output = reduction.op, reduction.output
         if output is None:
             self.operands.values[op.result] = b.convert(value, op.result.type)

@@ -82,4 +82,4 @@ def multiply_matrices(target: Strided, op: Op, operands: Operands) -> None:
             *places, rows, matrices[1].shape[-1], columns, **{"add": False, **op.attrs}
         )
 
-    for_each_index(stack, multiply)
+    for_each_index(stack, multiply, mark=None)

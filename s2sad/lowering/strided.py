@@ -89,12 +89,14 @@ class Strided:
         return arrays.view(self.buffer, [(self.offset, end, Const(None))])
 
 
-def for_each_index(shape: Sequence[Value], visit: Callable[[Sequence[Value]], None]) -> None:
+def for_each_index(
+    shape: Sequence[Value], visit: Callable[[Sequence[Value]], None], mark: str | None = "entries"
+) -> None:
     def nest(index: list[Value]) -> list[Value]:
         if len(index) == len(shape):
             visit(index)
         else:
-            b.for_range(0, shape[len(index)], [], lambda i, _: nest([*index, i]), "i")
+            b.for_range(0, shape[len(index)], [], lambda i, _: nest([*index, i]), "i", mark=mark)
         return []
 
     nest([])

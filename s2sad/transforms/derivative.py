@@ -19,7 +19,8 @@ from s2sad.transforms import signatures
 if TYPE_CHECKING:
     from s2sad.driver.specialize import Outcome, Specialiser
 
-_BACKENDS = ("auto", "numba", "numpy")
+_SOURCES = ("numpy", "numba", "cuda")
+_BACKENDS = ("auto", *_SOURCES)
 _SUMMARIES = {
     "grad": "Gradient of {} with respect to {}.",
     "value_and_grad": "Value and gradient of {} with respect to {}.",
@@ -76,9 +77,7 @@ class Derivative(Transformed):
         title, loc = signatures.name_of(self.function), None
         if code is not None:
             title += f" ({os.path.basename(code.co_filename)}:{code.co_firstlineno})"
-            loc = Location(
-                code.co_filename, code.co_firstlineno, 0, 0, f"def {code.co_name}", code.co_name
-            )
+            loc = Location.of(code)
         chosen = signatures.chosen_names(self.request.argnums, self.__signature__)
         chosen += ["the parameters"] if self.request.params else []
         summary = _SUMMARIES[self.request.kind].format(title, ", ".join(chosen) or "nothing")
@@ -139,7 +138,7 @@ class Derivative(Transformed):
 
         With none: for the last call's types, else for the annotations, else for floats.
         """
-        check_backend(backend, ("numpy", "numba"))
+        check_backend(backend, _SOURCES)
         return self._specialiser.generate(self._call_like(args, keywords), backend).text
 
     def ir(self, *args: Any, **keywords: Any) -> str:
@@ -166,20 +165,32 @@ class Derivative(Transformed):
         """What loops and calls save for the reverse pass, by source line, as text."""
         from s2sad.driver import pipeline, specialize
 
-        check_backend(backend, ("numpy", "numba"))
+        check_backend(backend, _SOURCES)
         call = self._call_like(args, keywords)
         with specialize.compiling(call.loc):
             program = self._specialiser.lower(call, backend, guess_results=True)
             return pipeline.saved_values(program, backend)
 
     def compile(self, *args: Any, backend: str = "numba", **keywords: Any) -> Any:
-        """Compile now, for arguments like these, into a function that `@njit` code can call."""
+        """Compile now, for arguments like these, into a function that `@njit` code can call.
+
+        With `backend="cuda"` it is a device function, for kernels.
+        """
         from s2sad.driver import native_entry, specialize
 
-        check_backend(backend, ("numba",))
+        check_backend(backend, ("numba", "cuda"))
         call = self._call_like(args, keywords)
         with specialize.compiling(call.loc):
+            if backend == "cuda":
+                return native_entry.device_entry(self._specialiser.lower(call, "thread"))
             return native_entry.native_entry(self._specialiser.lower(call, backend))
+
+    def ptx(self, *args: Any, cc: tuple[int, int] = (9, 0), **keywords: Any) -> str:
+        """The PTX of every kernel that the CUDA backend launches. It needs no GPU."""
+        from s2sad.driver.gpu import compile_ptx
+
+        generated = self._specialiser.generate(self._call_like(args, keywords), "cuda")
+        return "\n".join(compile_ptx([generated], cc)[0])
 
     @functools.cached_property
     def _method(self) -> Derivative:

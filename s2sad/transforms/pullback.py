@@ -11,6 +11,7 @@ import numpy as np
 
 from s2sad.driver.specialize import Outcome
 from s2sad.driver.tracebacks import add_users_lines
+from s2sad.emit.runtime.exchange import is_on_device
 from s2sad.ir import templates
 from s2sad.ir.templates import Display, Hole, Invoke, Literal, Template
 from s2sad.ir.types import Type, type_of
@@ -99,7 +100,9 @@ def _part(tree: Any, cls: type, key: Any, count: int) -> Any:
 
 
 def _seed(given: Any, of: Type, shape: tuple[int, ...]) -> Any:
-    seed = np.zeros(shape, of.dtype) if given is None else np.asarray(given, of.dtype, order="C")
-    if seed.shape != shape:
+    seed = np.zeros(shape, of.dtype) if given is None else given
+    if not (of.is_array and is_on_device(seed)):
+        seed = np.asarray(seed, of.dtype, order="C")
+    if tuple(seed.shape) != tuple(shape):
         raise ValueError(f"a cotangent has shape {seed.shape}, but its result has shape {shape}")
     return seed if of.is_array else seed.item() if of.weak else seed[()]

@@ -29,6 +29,17 @@ _FILES = {
         "products",
         "special",
     ),
+    "cuda": (
+        "exchange",
+        "device_math",
+        "device",
+        "overdraft",
+        "device_scratch",
+        "device_products",
+        "shared",
+        "reports",
+        "plain",
+    ),
 }
 
 
@@ -76,13 +87,14 @@ def helpers(backend: str) -> dict[str, Helper]:
                     node.names if not origin.startswith(("from s2sad", "from typing")) else ()
                 ):
                     statement = f"{origin}import {ast.unparse(alias)}"
-                    found[alias.asname or alias.name] = Helper(statement, frozenset(), True)
+                    name = alias.asname or alias.name.partition(".")[0]
+                    found[name] = Helper(statement, frozenset(), True)
             for bound in (name for name in _bound_names(node) if name not in found):
                 source = _without_annotations(node, lines)
                 names = {n.id for n in ast.walk(node) if isinstance(n, ast.Name)}
                 found[bound] = Helper(source, frozenset(names))
     for module in ("math", "sys", "collections", "scipy"):
-        found[module] = Helper(f"import {module}", frozenset(), True)
+        found.setdefault(module, Helper(f"import {module}", frozenset(), True))
     return found
 
 

@@ -1,0 +1,81 @@
+"""The spelling for the host's part of a program for a GPU: plain Python around `device`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import gast
+
+from s2sad.emit import syntax
+from s2sad.emit.dialect import OPERATORS
+from s2sad.emit.module import Module
+from s2sad.emit.numba_dialect import numpy_name
+from s2sad.emit.numpy_dialect import NumPyDialect
+from s2sad.emit.syntax import Node
+from s2sad.ir.nodes import Function, Op
+from s2sad.ir.types import scalar
+from s2sad.primitives.device import Launch
+
+_EXPRESSIONS = {
+    "bounded": "_0",
+    "are_distinct": "_0 is not _1",
+    "chain": "np.where((_0 == 0) | (_1 == 0), 0, _0 * _1)[()]",
+    "fetch": "{device}.fetch(_0, _1)",
+    "assign": "{device}.fill(_0, _1)",
+    "settle": "{device}.settle()",
+}
+
+
+class HostDialect(NumPyDialect):
+    def __init__(self, module: Module, entry: Function, device: str, can_fail: bool) -> None:
+        super().__init__(module, entry)
+        self.device, self.can_fail = device, can_fail
+
+    def pair_checks(self, function: Function) -> tuple[set[Op], set[Op]]:
+        return set(), set()
+
+    def expression(self, op: Op, operands: Sequence[Node]) -> Node:
+        if op.name in _EXPRESSIONS:
+            return syntax.expression(_EXPRESSIONS[op.name].format(device=self.device), *operands)
+        if op.name == "allocate":
+            made = f"{self.device}.empty(_0, {numpy_name(op.result.type)})"
+            return syntax.expression(made, *operands)
+        if op.name == "overflows":
+            exact = syntax.expression(
+                OPERATORS[op.attrs["of"]].replace("_0", "int(_0)").replace("_1", "int(_1)"),
+                *operands,
+            )
+            return syntax.expression("not -(2**63) <= _0 < 2**63", exact)
+        return super().expression(op, operands)
+
+    def statement(self, op: Op, operands: Sequence[Node], targets: Sequence[Node]) -> list[Node]:
+        if op.name == "launch":
+            return [gast.Expr(self._launch(op.attrs["of"], operands))]
+        if op.name == "matrix_product":
+            groups = [syntax.tuple_of(operands[k : k + 4]) for k in range(0, 16, 4)]
+            flags = [syntax.literal(bool(op.attrs[key])) for key in ("add", "careful")]
+            return [gast.Expr(syntax.call(op.name, [syntax.name(self.device), *groups, *flags]))]
+        if op.name in ("assign", "settle"):
+            return [gast.Expr(self.expression(op, operands))]
+        return super().statement(op, operands, targets)
+
+    def _launch(self, launch: Launch, operands: Sequence[Node]) -> Node:
+        names = self.module.functions
+        fixed = {"single": "ONE_THREAD", "given": f"{self.device}.given"}.get(launch.kind)
+        threads = syntax.expression(fixed) if fixed else operands[0]
+        split = len(operands) - len(launch.scratch)
+        args = [*operands[1:split], *[syntax.expression(f"{self.device}.failure")] * self.can_fail]
+        kernel = syntax.name(names[launch.kernel])
+        if not launch.scratch:
+            return syntax.call(f"{self.device}.launch", [kernel, threads, *args])
+        areas = [
+            syntax.expression(
+                f"_0, [{', '.join(numpy_name(scalar(d)) for d in scratch.dtypes)}]", room
+            )
+            for scratch, room in zip(launch.scratch, operands[split:], strict=True)
+        ]
+        given = [syntax.name(self.device), kernel, threads, *map(syntax.tuple_of, (args, areas))]
+        if launch.counter:
+            read = [k for k, scratch in enumerate(launch.scratch) if scratch.is_counted_with]
+            given.append(syntax.expression(f"{names[launch.counter]}, {[*launch.changed]}, {read}"))
+        return syntax.call("launch_with_scratch", given)

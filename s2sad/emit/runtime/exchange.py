@@ -1,0 +1,40 @@
+"""What can be told of another library's array on a GPU without touching its memory."""
+
+import types
+from typing import Any
+
+import numpy as np
+
+
+def library_of(array: Any) -> str:
+    return type(array).__module__.partition(".")[0]
+
+
+def is_on_device(array: Any) -> bool:
+    if library_of(array) == "torch":
+        return getattr(array, "is_cuda", False) is True
+    is_numbas = hasattr(type(array), "__cuda_ndarray__")
+    return is_numbas or (
+        hasattr(type(array), "__cuda_array_interface__")
+        and hasattr(array, "__cuda_array_interface__")
+    )
+
+
+def exported(array: Any) -> Any:
+    """PyTorch does not share a tensor that requires a gradient."""
+    return array.detach() if library_of(array) == "torch" else array
+
+
+def outline(array: Any) -> Any:
+    """A NumPy array with the same dtype, layout and address. Its entries must never be read."""
+    interface = is_on_device(array) and getattr(exported(array), "__cuda_array_interface__", None)
+    if not interface:
+        return np.asarray(array)
+    if 0 in interface["shape"]:
+        return np.empty(interface["shape"], interface["typestr"])
+    described = {key: interface.get(key) for key in ("shape", "typestr", "strides", "data")}
+    return np.asarray(types.SimpleNamespace(__array_interface__={**described, "version": 3}))
+
+
+def overlap(first: Any, second: Any) -> bool:
+    return bool(np.shares_memory(outline(first), outline(second)))

@@ -1,0 +1,93 @@
+"""What `numba.cuda` is inside a kernel that is being differentiated."""
+
+from __future__ import annotations
+
+import collections
+import types
+from typing import Any
+
+import numpy as np
+
+from s2sad.frontend import calls, demands, subscripts
+from s2sad.frontend.registry import native
+from s2sad.frontend.state import refuse, trace
+from s2sad.frontend.values import Poison
+from s2sad.primitives.device import thread_index
+
+Dim3 = collections.namedtuple("Dim3", "x y z")
+_Local = collections.namedtuple("_Local", "array")
+_OTHER_ATOMICS = "max min nanmax nanmin and_ or_ xor inc dec exch cas compare_and_swap"
+_Atomic = collections.namedtuple("_Atomic", f"add sub {_OTHER_ATOMICS}")
+_TOGETHER = (
+    "shared",
+    "sync",
+    "shfl",
+    "vote",
+    "ballot",
+    "match",
+    "cg",
+    "threadfence",
+    "all_",
+    "any_",
+)
+
+
+def is_cuda_module(value: Any) -> bool:
+    return isinstance(value, types.ModuleType) and value.__name__ == "numba.cuda"
+
+
+def _along_axes(of: str) -> Any:
+    @native
+    def lengths(ndim: Any) -> Any:
+        found = tuple(
+            thread_index(of=of, axis=k) for k in range(demands.static(ndim, "this number"))
+        )
+        return found[0] if len(found) == 1 else found
+
+    return lengths
+
+
+@native
+def _local_array(shape: Any, dtype: Any, alignment: Any = None) -> Any:
+    return calls.call(np.zeros, [shape, dtype])
+
+
+def _atomic(sign: Any) -> Any:
+    @native
+    def update(array: Any, index: Any, value: Any) -> Any:
+        subscripts.add_at(array, index, calls.call(sign, [value]))
+        reason = "what an atomic returns depends on the order of the threads, which is not kept"
+        return Poison(reason, "work out each thread's place in an earlier kernel")
+
+    return update
+
+
+@native
+def _other_atomic(*args: Any) -> Any:
+    refuse("of the atomics, only add and sub can be differentiated", "do this in another kernel")
+
+
+_NAMES = {
+    "grid": _along_axes("grid"),
+    "gridsize": _along_axes("gridsize"),
+    "warpsize": 32,
+    "local": _Local(_local_array),
+    "atomic": _Atomic(
+        _atomic(np.positive), _atomic(np.negative), *[_other_atomic] * len(_OTHER_ATOMICS.split())
+    ),
+}
+
+
+def attribute(name: str) -> Any:
+    if not trace().in_kernel:
+        refuse(f"`cuda.{name}` is for kernels", "differentiate those with s2sad.cuda.adjoint")
+    if name in ("threadIdx", "blockIdx", "blockDim", "gridDim"):
+        return Dim3(*(thread_index(of=name, axis=axis) for axis in range(3)))
+    if name.startswith(_TOGETHER):
+        refuse(
+            f"threads that work together, as by `cuda.{name}`, cannot be differentiated",
+            "give each thread its own work, and join the results with cuda.atomic.add",
+        )
+    if name not in _NAMES:
+        refuse(f"`cuda.{name}` is not supported in a kernel that is differentiated")
+    return _NAMES[name]

@@ -1,0 +1,1 @@
+"""From a program on arrays to one for the host, which launches kernels."""

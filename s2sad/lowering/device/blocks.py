@@ -1,0 +1,54 @@
+"""Where all threads join values to one entry, each block does so once."""
+
+from __future__ import annotations
+
+from s2sad.ir import builder as b
+from s2sad.ir.aliases import Aliases
+from s2sad.ir.nodes import Block, Function, Op, Value
+from s2sad.ir.types import DType
+from s2sad.lowering.device.storage import local_array
+from s2sad.lowering.nests import neutral
+from s2sad.primitives import arrays, device, functions, writes
+
+_MOST_TOTALS = 24  # each takes a register
+_JOINS = {"add": functions.add, "max": functions.maximum, "min": functions.minimum}
+
+
+def reduce_by_block(kernel: Function) -> None:
+    """`kernel` is one loop over its grid. A thread gathers its own trips in a local total."""
+    aliases = Aliases(kernel)
+    (loop,) = filter(device.is_kernel, kernel.body.ops)
+    local = {var for block in loop.body.blocks() for var in block.defined()}
+    plain = {aliases.of(op.args[0]) for op in loop.walk() if op.name in ("load", "store")}
+    totals: dict[object, Value] = {}
+    shares: dict[DType, Value] = {}
+    before, after = Block(), Block()
+
+    def total_for(op: Op) -> Value | None:
+        (buffer, _, position), how = op.args, op.attrs["how"]
+        if not local.isdisjoint((buffer, position)) or aliases.of(buffer) in plain:
+            return None
+        key, of = (buffer, position.key, how), buffer.type.element
+        if key not in totals and len(totals) < _MOST_TOTALS:
+            with b.at(b.Scope(before)), b.located(None):
+                totals[key] = local_array(
+                    1, of.dtype, f"own_{getattr(buffer, 'name', None) or how}"
+                )
+                writes.store(totals[key], neutral(how, of), 0, add=False)
+                if of.dtype not in shares:
+                    shares[of.dtype] = local_array(0, of.dtype, "shares", space="shared")
+            with b.at(b.Scope(after)), b.located(op.loc):
+                rest = position, neutral(how, of), shares[of.dtype]
+                device.block_atomic(buffer, arrays.load(totals[key], 0), *rest, how=how)
+        return totals.get(key)
+
+    for block in list(loop.body.blocks()):
+        ops, block.ops = block.ops, []
+        for op in ops:
+            if op.prim is device.atomic and (total := total_for(op)) is not None:
+                with b.at(b.Scope(block)), b.located(op.loc):
+                    joined = _JOINS[op.attrs["how"]](arrays.load(total, 0), op.args[1])
+                    writes.store(total, joined, 0, add=False)
+            else:
+                block.ops.append(op)
+    kernel.body.ops = [*before.ops, *kernel.body.ops, *after.ops]

@@ -1,0 +1,177 @@
+"""Writes a group of array statements so that each entry can have a thread of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from s2sad.ir import builder as b
+from s2sad.ir.nodes import Const, Op, Value
+from s2sad.ir.types import Type
+from s2sad.lowering.fusion import Fusion, Nest, Statement
+from s2sad.lowering.nests import NestWriter, Point, Reduction, neutral
+from s2sad.lowering.strided import Strided, for_each_index
+from s2sad.primitives import arrays, extents, writes
+from s2sad.primitives.device import atomic, has_atomics
+from s2sad.primitives.functions import maximum, minimum
+
+_NAMES = {"sum": "total", "max": "largest", "min": "smallest"}
+_BUSY = 2**17  # threads enough to fill a GPU
+_FEWEST_TERMS = 8  # for each thread that has a part in one entry of a reduction
+
+
+def _reduced_axes(statement: Statement) -> tuple[int, ...]:
+    """Those of a reduction that leaves an array."""
+    op = statement.op
+    return tuple(op.attrs["axes"]) if "axes" in op.attrs and op.result.type.is_array else ()
+
+
+def needs_order(statement: Statement) -> bool:
+    op = statement.op
+    if op.name == "scatter" and not op.attrs["unique"]:  # the last write to an entry must stay
+        return not (op.attrs["add"] and has_atomics(op.args[0].type.dtype))
+    return False
+
+
+def unravel(position: Value, lengths: Sequence[Value]) -> list[Value]:
+    index: list[Value] = []
+    for length in lengths[:0:-1]:
+        quotient = position // length
+        index.insert(0, position - quotient * length)
+        position = quotient
+    return [position, *index]
+
+
+def new_cell(value: Value, name: str | None, is_joined: bool = True) -> Value:
+    """A buffer that holds one number, widened if threads could not otherwise join theirs to it."""
+    is_widened = is_joined and not has_atomics(value.type.dtype)
+    cell = Strided.new([], np.dtype(np.int64) if is_widened else value.type.dtype, name)
+    if isinstance(value, Const):  # which needs no kernel of its own
+        writes.assign(cell.buffer, value, add=False)
+    else:
+        cell.store([], value)
+    return cell.buffer
+
+
+def outcome(cell: Value, of: Type) -> Value:
+    """The number in a cell that will not be written again."""
+    return b.convert(arrays.load(cell, 0, is_final=True), of)
+
+
+class GridFusion(Fusion):
+    def _can_join(self, nest: Nest, new: Statement) -> bool:
+        group = (*nest.statements, new)
+        is_regular = len(set(filter(None, map(_reduced_axes, group)))) <= 1
+        return is_regular and not any(map(needs_order, group)) and super()._can_join(nest, new)
+
+
+class ThreadNestWriter(NestWriter):
+    """Plain loops, for one thread, in the precision of their arrays."""
+
+    def _gathering_type(self, op: Op) -> Type:
+        return op.result.type.element
+
+
+class GridNestWriter(ThreadNestWriter):
+    def write(self) -> None:
+        self._prepare_all()
+        with b.located(self.statements[0].op.loc):
+            if reduced := max(map(_reduced_axes, self.statements)):
+                self._by_chunks(reduced)
+            else:
+                self._merge_axes()
+                for_each_index(self.lengths, lambda index: self._visit(index, {}))
+            for op, reduction in self.reductions.items():
+                if reduction.output and not op.result.type.is_array:
+                    self.operands.values[op.result] = outcome(
+                        reduction.output.buffer, op.result.type
+                    )
+
+    def _visit(self, index: Sequence[Value], totals: dict[Op, Value]) -> None:
+        totals.update(self._body(tuple(zip(index, self.domain, strict=True)), totals))
+
+    def _prepare_reduction(self, op: Op) -> None:
+        if op.name == "sum_to":
+            return super()._prepare_reduction(op)
+        of = op.result.type.element
+        start = neutral(op.name, of)
+        if not op.result.type.is_array:
+            output = Strided.contiguous(new_cell(start, op.result.name or _NAMES[op.name]), [])
+        else:
+            output = self.operands.allocate(op.result)
+            writes.assign(output.buffer, start, add=False)
+        self.reductions[op] = Reduction(op, len(self.domain), output, False, of)
+
+    def _by_chunks(self, reduced: tuple[int, ...]) -> None:
+        """Each entry of the results gets a few threads, which take its terms in turn."""
+        lengths = list(map(self.operands.extent, self.domain))
+        kept = [k for k in range(len(lengths)) if k not in reduced]
+        partial = [self.reductions[s.op] for s in self.statements if _reduced_axes(s)]
+        terms, entries = (extents.product([lengths[k] for k in axes]) for axes in (reduced, kept))
+        chunks: Value = Const(1)
+        if all(has_atomics(reduction.type.dtype) for reduction in partial):
+            spare = b.as_value(_BUSY) // maximum(entries, 1)
+            chunks = b.named(maximum(minimum(spare, terms // _FEWEST_TERMS), 1), "chunks")
+        # Neighbouring threads must read neighbouring entries.
+        place = len(kept) if len(lengths) - 1 in reduced else 0
+        grid = [lengths[k] for k in kept]
+        grid.insert(place, chunks)
+
+        def reduce(own: Sequence[Value]) -> None:
+            chunk, index = (
+                own[place],
+                dict(zip(kept, [*own[:place], *own[place + 1 :]], strict=True)),
+            )
+
+            def term(turn: Value, so_far: list[Value]) -> list[Value]:
+                rest = unravel(chunk + turn * chunks, [lengths[k] for k in reduced])
+                whole = index | dict(zip(reduced, rest, strict=True))
+                totals = {each.op: value for each, value in zip(partial, so_far, strict=True)}
+                self._visit([whole[k] for k in range(len(lengths))], totals)
+                return list(totals.values())
+
+            turns = (terms - chunk + (chunks - 1)) // chunks
+            starts = [neutral(each.op.name, each.type) for each in partial]
+            point = tuple((index.get(k, chunk), extent) for k, extent in enumerate(self.domain))
+            for each, total in zip(
+                partial, b.for_range(0, turns, starts, term, "turn"), strict=True
+            ):
+                self._deliver(each, point, b.named(total, each.op.result.name or "total"))
+
+        for_each_index(grid, reduce)
+
+    def _deliver(self, reduction: Reduction, point: Point, value: Value) -> None:
+        op, output = reduction.op, reduction.output
+        if op.name == "sum_to":
+            return super()._deliver(reduction, point, value)
+        assert output is not None
+        index = [counter for k, (counter, _) in enumerate(point) if k not in op.attrs["axes"]]
+        if has_atomics(output.buffer.type.dtype):
+            _join(output, index, value, "add" if op.name == "sum" else op.name)
+        else:
+            output.store(index, value)
+
+    def _store(
+        self, op: Op, target: Value, index: Sequence[Value], entry: Value, add: bool
+    ) -> None:
+        def alone() -> list[Value]:
+            super(GridNestWriter, self)._store(op, target, index, entry, add)
+            return []
+
+        def with_others() -> list[Value]:
+            _join(self.operands.array(target), index, entry, "add")
+            return []
+
+        is_summed = op.name == "sum_to" or self.fusion.summed_source(op) is not None
+        b.branch(self._is_met_once(target) if is_summed else Const(True), alone, with_others)
+
+    def _run(self, op: Op, point: Point) -> None:
+        if op.name != "scatter" or op.attrs["unique"]:
+            return super()._run(op, point)
+        index = self._gather_index(op.args[0], op.args[2:], point)
+        _join(self.operands.array(op.args[0]), index, self._entry(op.args[1], point), "add")
+
+
+def _join(array: Strided, index: Sequence[Value], value: Value, how: str) -> None:
+    atomic(array.buffer, b.convert(value, array.buffer.type), array.position(index), how=how)

@@ -1,0 +1,177 @@
+"""Decides what the host steers, and keeps the numbers that come from the device on the device.
+
+Design note (resident numbers). A number read from a buffer is resident, and so is all that is
+computed from it. Where one passes through a branch, a loop or a list of the host, it travels in
+a buffer of one entry. The host thus waits for the device only where a resident number decides
+a path, a length or a result.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+
+from s2sad.ir import builder as b
+from s2sad.ir.aliases import Aliases, flows, list_entries
+from s2sad.ir.nodes import Block, Function, Op, Value, Var, producer
+from s2sad.ir.types import array
+from s2sad.lowering.device.nests import new_cell, outcome
+from s2sad.optimize.hoist import can_speculate
+from s2sad.primitives.device import is_kernel
+from s2sad.primitives.elementwise import Elementwise
+
+HOST_ONLY = ("allocate", "assign", "matrix_product", "print", "are_distinct", "view")
+ON_MEMORY = ("load", "store", "atomic")
+
+
+def is_steered(region: Op) -> bool:
+    """Whether only the host can run a branch or a loop, which is not itself a kernel."""
+    return not is_kernel(region) and (
+        any(var.type.in_memory for var in region.results)
+        or any(
+            op.name in HOST_ONLY or op.name.startswith("list_") or is_kernel(op)
+            for op in region.walk()
+        )
+    )
+
+
+def _touches_memory(op: Op) -> bool:
+    return any(inner.name in ON_MEMORY for inner in op.walk())
+
+
+def _host_blocks(block: Block) -> Iterator[Block]:
+    yield block
+    for op in block.ops:
+        for inner in op.blocks if op.blocks and is_steered(op) else ():
+            yield from _host_blocks(inner)
+
+
+def lift_invariants(entry: Function) -> None:
+    """Arithmetic that is the same for every thread and every trip is left to the host."""
+    for block in list(_host_blocks(entry.body)):
+        ops, block.ops = block.ops, []
+        for region in ops:
+            if region.blocks and not is_steered(region) and _touches_memory(region):
+                inner = [each for top in region.blocks for each in top.blocks()]
+                local = {var for each in inner for var in each.defined()}
+                for each in inner:
+                    kept = []
+                    for op in each.ops:
+                        is_arithmetic = isinstance(op.prim, Elementwise) or op.name == "overflows"
+                        if is_arithmetic and local.isdisjoint(op.args) and can_speculate(op):
+                            local.remove(op.result)
+                            block.ops.append(op)
+                        else:
+                            kept.append(op)
+                    each.ops = kept
+            block.ops.append(region)
+
+
+class _Residents:
+    def __init__(self, entry: Function) -> None:
+        self.aliases, self.found = Aliases(entry), set[Hashable]()
+        self.blocks = list(_host_blocks(entry.body))
+        links = [link for block in self.blocks for op in block.ops for link in self._links(op)]
+        size = -1
+        while size < len(self.found):
+            size = len(self.found)
+            for sources, target in links:
+                if sources is None or not self.found.isdisjoint(sources):
+                    self.found.add(target)
+
+    def slot(self, op: Op, position: int) -> Hashable:
+        return self.aliases.field(op.args[0], position)
+
+    def _links(self, op: Op) -> Iterator[tuple[list[Hashable] | None, Hashable]]:
+        """What makes each thing resident; None if it always is."""
+        if op.blocks and is_steered(op):
+            until = op.attrs.get("until")
+            flag = None if until is None else op.carried[until]  # the host must see that one
+            for flow in flows(op):
+                if flow.target.type.is_scalar and flow.target is not flag:
+                    yield [flow.source], flow.target
+        elif op.name.startswith("list_"):
+            for position, value in enumerate(list_entries(op)):
+                if value.type.is_scalar:
+                    slot = self.slot(op, position)
+                    yield ([slot], value) if op.results else ([value], slot)
+        elif op.name not in HOST_ONLY:
+            sources = None if _touches_memory(op) else list[Hashable](op.free_variables())
+            yield from ((sources, var) for var in op.results)
+
+
+def _boxed(value: Value) -> Value:
+    inner = (
+        value.op.args[0]
+        if isinstance(value, Var) and value.op and b.is_relabelling(value.op)
+        else value
+    )
+    if (load := producer(inner, "load")) and load.attrs.get("is_final"):
+        return load.args[0]
+    return new_cell(value, getattr(value, "name", None), is_joined=False)
+
+
+class _Boxer:
+    def __init__(self, residents: _Residents) -> None:
+        self.residents, self.found = residents, residents.found
+        self.numbers: dict[Var, Value] = {}
+
+    def _unbox(self, variables: list[Var]) -> None:
+        """Turns the resident ones into cells, and reads each."""
+        for position, var in enumerate(variables):
+            if var in self.found:
+                cell = variables[position] = Var(array(var.type.dtype, 1), var.name)
+                cell.op = var.op
+                self.numbers[var] = b.named(outcome(cell, var.type), var.name)
+
+    def _box(self, values: list[Value], are_resident: list[bool]) -> list[Value]:
+        rows = zip(values, are_resident, strict=True)
+        return [
+            _boxed(self.numbers.get(v, v) if isinstance(v, Var) else v) if is_resident else v
+            for v, is_resident in rows
+        ]
+
+    def block(self, block: Block, yields: list[bool]) -> None:
+        ops, block.ops = block.ops, []
+        with b.at(b.Scope(block)):
+            self._unbox(block.params)
+            for op in ops:
+                with b.located(op.loc):
+                    self._op(op)
+            block.results = self._box(block.results, yields)
+
+    def _op(self, op: Op) -> None:
+        if op.blocks and is_steered(op):
+            self._region(op)
+        elif entries := list_entries(op):
+            if not op.results:
+                held = [self.residents.slot(op, k) in self.found for k in range(len(entries))]
+                op.args[-len(entries) :] = self._box(entries, held)
+        else:
+            b.append(op)
+            return
+        b.append(op)
+        self._unbox(op.results)
+
+    def _region(self, op: Op) -> None:
+        are_resident = [var in self.found for var in op.results]
+        if not op.is_loop:
+            for side in op.blocks:
+                self.block(side, are_resident)
+            return
+        op.args[len(op.args) - len(op.inits) :] = self._box(op.inits, are_resident)
+        carried = list(op.carried)
+        self.block(op.body, are_resident)
+        if op.name == "while":
+            test, pairs = op.blocks[0], zip(carried, op.carried, strict=True)
+            with b.at(b.Scope(Block())) as reading:
+                own = {old: outcome(new, old.type) for old, new in pairs if old is not new}
+            test.substitute(own)
+            self.block(test, [False])
+            test.ops[:0] = reading.ops
+
+
+def box_residents(entry: Function) -> None:
+    """The types of lists are left as they were: from here on they are Python's own."""
+    boxer = _Boxer(_Residents(entry))
+    boxer.block(entry.body, [False] * len(entry.body.results))
+    entry.body.substitute(boxer.numbers)

@@ -1,0 +1,163 @@
+"""Writes out as loops the routines that a GPU can run, and refuses the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from s2sad.ir import builder as b
+from s2sad.ir.nodes import Const, Function, Op, Value, Var
+from s2sad.ir.rewriter import Rewriter
+from s2sad.ir.types import INT
+from s2sad.lowering.strided import for_each_index
+from s2sad.primitives import arrays, reductions, writes
+from s2sad.primitives import functions as f
+from s2sad.primitives.device import no_kernel_for
+from s2sad.primitives.routines import Routine
+
+_INDEX = np.dtype(np.int64)
+_load = arrays.load
+
+
+def _new(*lengths: Value, dtype: Any = _INDEX) -> Value:
+    return arrays.allocate(*lengths, dtype=dtype, zeroed=False)
+
+
+def _put(array: Value, value: Value, *index: Value) -> None:
+    writes.store(array, b.convert(value, array.type), *index, add=False)
+
+
+def _tabulate(entry: Callable[..., Value], *lengths: Value, dtype: Any = _INDEX) -> Value:
+    table = _new(*lengths, dtype=dtype)
+    for_each_index(lengths, lambda index: _put(table, entry(*index), *index))
+    return table
+
+
+def _sorts_before(p: Value, q: Value) -> Value:
+    return (p < q) | (q.ne(q) & p.eq(p))
+
+
+def _cumsum(a: Value) -> Value:
+    rows, columns = b.dims(a)
+    sums = _new(rows, columns, dtype=a.type.dtype)
+
+    def scan(row: Sequence[Value]) -> None:
+        def step(j: Value, total: list[Value]) -> list[Value]:
+            _put(sums, so_far := total[0] + _load(a, *row, j), *row, j)
+            return [so_far]
+
+        b.for_range(0, columns, [b.placeholder(a.type.element)], step, "j")
+
+    for_each_index([rows], scan)
+    return sums
+
+
+def _argsort(a: Value) -> Value:
+    """Each entry counts those that go before it: quadratic, but with a thread for each."""
+    order = _new(*b.dims(a))
+
+    def place(index: Sequence[Value]) -> None:
+        (i, j), own = index, _load(a, *index)
+
+        def count(k: Value, ahead: list[Value]) -> list[Value]:
+            other = _load(a, i, k)
+            is_ahead = _sorts_before(other, own) | ((k < j) & ~_sorts_before(own, other))
+            return [ahead[0] + b.convert(is_ahead, INT)]
+
+        _put(order, j, i, b.for_range(0, b.dims(a)[1], [Const(0)], count, "k")[0])
+
+    for_each_index(b.dims(a), place)
+    return order
+
+
+def _best(a: Value, stays: Callable[[Value, Value], Value]) -> Value:
+    def of_row(i: Value) -> Value:
+        def step(j: Value, so_far: list[Value]) -> list[Value]:
+            (place, best), entry = so_far, _load(a, i, j)
+            is_kept = best.ne(best) | stays(best, entry)
+            return [b.convert(f.where(is_kept, place, j), INT), f.where(is_kept, best, entry)]
+
+        return b.for_range(1, b.dims(a)[1], [Const(0), _load(a, i, 0)], step, "j")[0]
+
+    return _tabulate(of_row, b.dims(a)[0])
+
+
+def _flatnonzero(mask: Value) -> Value:
+    count = b.convert(reductions.total(b.convert(mask, INT), axes=(0,)), INT)
+    positions = _new(b.named(count, "count"))
+
+    def step(i: Value, found: list[Value]) -> list[Value]:
+        def note() -> list[Value]:
+            _put(positions, i, found[0])
+            return [found[0] + 1]
+
+        return b.branch(_load(mask, i).ne(0), note, lambda: found)
+
+    b.for_range(0, b.dims(mask)[0], [Const(0)], step, "i")
+    return positions
+
+
+def _sorted_place(a: Value, value: Value, right: bool) -> Value:
+    low, high = Var(INT, "low"), Var(INT, "high")
+    with b.nested() as test:
+        test.results = [low < high]
+    with b.nested([low, high]) as body:
+        middle = b.named((low + high) // 2, "middle")
+        entry = _load(a, middle)
+        is_later = ~_sorts_before(value, entry) if right else _sorts_before(entry, value)
+        body.results = [f.where(is_later, middle + 1, low), f.where(is_later, high, middle)]
+    return b.finish_while([Const(0), b.dims(a)[0]], test, body)[0]
+
+
+def _searchsorted(a: Value, values: Value, right: bool) -> Value:
+    return _tabulate(lambda k: _sorted_place(a, _load(values, k), right), *b.dims(values))
+
+
+def _correlation(a: Value, v: Value, offset: Value, count: Value, careful: bool) -> Value:
+    times, offset = f.chain if careful else f.multiply, b.convert(offset, INT)
+
+    def entry(k: Value) -> Value:
+        def term(j: Value, total: list[Value]) -> list[Value]:
+            return [total[0] + times(_load(a, k + j + offset), _load(v, j))]
+
+        first = f.maximum(-k - offset, 0)
+        end = f.minimum(b.dims(v)[0], b.dims(a)[0] - k - offset)
+        return b.for_range(first, end, [b.placeholder(a.type.element)], term, "j")[0]
+
+    return _tabulate(entry, b.convert(count, INT), dtype=a.type.dtype)
+
+
+_LOOPS: dict[str, Callable[..., Value]] = {
+    "cumsum": _cumsum,
+    "argsort": _argsort,
+    "argmax": lambda a: _best(a, f.greater_equal),
+    "argmin": lambda a: _best(a, f.less_equal),
+    "flatnonzero": _flatnonzero,
+    "sorted_place": _sorted_place,
+    "searchsorted": _searchsorted,
+    "correlation": _correlation,
+}
+
+
+class _Expander(Rewriter):
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        if op.name not in _LOOPS:
+            return super().rewrite(op)
+        return [b.convert(_LOOPS[op.name](*self.get_all(op.args), **op.attrs), op.result.type)]
+
+
+def refuse_host_only(entry: Function) -> None:
+    for op in entry.all_ops():
+        if isinstance(op.prim, Routine) and op.name not in _LOOPS:
+            raise no_kernel_for(op, f"there is no kernel for {op.name}")
+        if op.name in ("draw", "seeded", "fork"):
+            raise no_kernel_for(op, "NumPy's generators draw on the host")
+        if op.name == "print" and any(arg.type.is_array for arg in op.args):
+            raise no_kernel_for(op, "an array on the device cannot be printed")
+
+
+def expand_routines(entry: Function) -> Function:
+    is_needed = any(op.name in _LOOPS for op in entry.all_ops())
+    return _Expander().run(entry) if is_needed else entry

@@ -1,0 +1,114 @@
+"""Operations that only programs for a GPU have. Their arrays are flat buffers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from s2sad.errors import UnsupportedError
+from s2sad.ir.nodes import Bounds, Const, Function, Op, Value, constant
+from s2sad.ir.primitive import Primitive
+from s2sad.ir.types import BOOL, INT, DType, Type
+
+AXES = "xyz"
+_MOST_THREADS = 2**41
+
+
+@dataclass(frozen=True)
+class Scratch:
+    """Memory of which each thread has a share: for a tape, a column for each field."""
+
+    dtypes: tuple[DType, ...]
+    is_counted_with: bool  # the counting pass reads it, and so needs it as well
+
+
+@dataclass(frozen=True, eq=False)
+class Launch:
+    """The operands of a launch are its trips, the kernel's arguments and each scratch's room.
+
+    After its arguments the kernel takes each scratch's room and columns. A room of None is found
+    by running `counter`, which takes a buffer for its findings first, and copies of `changed`.
+    """
+
+    kernel: Function
+    kind: str  # the threads: a "grid" to suit the trips, a "single" one, or as "given" by the user
+    scratch: tuple[Scratch, ...] = ()
+    counter: Function | None = None
+    changed: tuple[int, ...] = ()
+
+
+def is_kernel(op: Op) -> bool:
+    """Whether threads share the trips of a `for`.
+
+    The mark "launch" is on a loop over the threads of the user's own kernel. The axes that
+    the kernel tells its threads apart by follow, as in "launch xy".
+    """
+    return str(op.attrs.get("mark")).startswith(("kernel", "launch"))
+
+
+def launch_axes(op: Op) -> list[int] | None:
+    kind, _, axes = str(op.attrs.get("mark")).partition(" ")
+    return [AXES.index(axis) for axis in axes] if kind == "launch" else None
+
+
+def no_kernel_for(op: Op, what: str) -> UnsupportedError:
+    hint = 'move it out of the function, or use backend="numba"'
+    return UnsupportedError(f"CUDA cannot run this line: {what}", op.loc, hint)
+
+
+def has_atomics(dtype: Any) -> bool:
+    return bool(dtype.kind in "iuf" and dtype.itemsize in (4, 8))
+
+
+class _Atomic(Primitive):
+    """Joins a value to one entry, whatever other threads do. `how` is "add", "max" or "min"."""
+
+    writes = True
+
+    def is_redundant(self, op: Op) -> bool:
+        return bool(op.attrs["how"] == "add" and constant(op.args[1]) == 0)
+
+
+class _ThreadIndex(Primitive):
+    """CUDA's `grid`, `gridsize`, `threadIdx` or the like, as named by `of`, along `axis`."""
+
+    def infer(self, op: Op) -> Sequence[Type]:
+        return [INT]
+
+    def bounds(self, op: Op) -> Bounds:
+        return 0, 1024 if op.attrs["of"] in ("threadIdx", "blockDim") else _MOST_THREADS
+
+    def is_cheap(self, op: Op) -> bool:
+        return True
+
+
+class _AreDistinct(Primitive):
+    def infer(self, op: Op) -> Sequence[Type]:
+        return [BOOL]
+
+    def reads(self, op: Op) -> list[Value]:
+        return []
+
+    def fold(self, op: Op) -> Value | None:
+        return Const(False) if op.args[0] is op.args[1] else None
+
+
+class _Effect(Primitive):
+    effect = True
+
+
+class _Fetch(_Effect):
+    """A `load` by the host, which waits for the device."""
+
+    def infer(self, op: Op) -> Sequence[Type]:
+        return [op.args[0].type.element]
+
+
+atomic = _Atomic("atomic")  # (buffer, value, position)
+# As `atomic`, for all threads of a block at once. A neutral value and a shared buffer follow.
+block_atomic = _Effect("block_atomic")
+thread_index, are_distinct = _ThreadIndex("thread_index"), _AreDistinct("are_distinct")
+fetch, launch = _Fetch("fetch"), _Effect("launch")
+settle = _Effect("settle")  # waits for the device, and raises what a kernel has reported
+leave = _Effect("leave")  # ends the thread

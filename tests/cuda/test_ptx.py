@@ -1,0 +1,64 @@
+"""Generated kernels go through the real NVVM and linker, for sm_90. No GPU is needed."""
+
+import importlib.util
+import re
+
+import numpy as np
+import pytest
+
+import s2sad
+import s2sad.cuda
+from s2sad.driver.gpu import compile_ptx
+from tests.cuda.kernels import KERNELS
+from tests.cuda.programs import PROGRAMS
+
+pytestmark = pytest.mark.skipif(
+    importlib.util.find_spec("numba_cuda") is None, reason="needs the `cuda` extra"
+)
+SPREAD = ["gathers_and_scatters", "arrays_in_each_trip", "loop_on_what_it_writes", "histogram"]
+
+
+def as_float32(args):
+    is_narrowed = [isinstance(arg, np.ndarray) and arg.dtype.kind == "f" for arg in args]
+    return [a.astype(np.float32) if n else a for a, n in zip(args, is_narrowed, strict=True)]
+
+
+def generated(derivative, args):
+    return derivative._specialiser.generate(derivative._call_like(args, {}), "cuda")
+
+
+def module_for(name):
+    if name in PROGRAMS:
+        f, argnums, arguments = PROGRAMS[name]
+        return generated(s2sad.value_and_grad(f, argnums), arguments(np.float32))
+    kernel, _, argnums, args = KERNELS[name]
+    narrow = [np.float32(arg) if type(arg) is float else arg for arg in as_float32(args)]
+    return s2sad.cuda.adjoint(kernel, argnums)._generate(tuple(narrow))
+
+
+def widens(ptx):
+    """Trigonometry reduces its range in float64 by itself, but converts no float32 for that."""
+    has_trigonometry = "__cudart_i2opi_f" in ptx
+    return bool(re.search(r"cvt\.f64\.f32" if has_trigonometry else r"\.f64", ptx))
+
+
+def spilled_bytes(ptx):
+    from cuda.core import Linker, LinkerOptions, ObjectCode
+
+    options = LinkerOptions(arch="sm_90", verbose=True, no_cache=True)
+    linker = Linker(ObjectCode.from_ptx(ptx.encode()), options=options)
+    linker.link("cubin")
+    (stores,) = re.findall(r"(\d+) bytes spill stores", linker.get_info_log())[:1]
+    return int(stores)
+
+
+def test_float32_kernels_have_no_float64(pytestconfig):
+    names = [*PROGRAMS, *KERNELS] if pytestconfig.getoption("compile_all") else SPREAD
+    modules = list(map(module_for, names))
+    wide = [
+        (name, kernel)
+        for name, module, texts in zip(names, modules, compile_ptx(modules, (9, 0)), strict=True)
+        for (kernel, _), ptx in zip(module.launched, texts, strict=True)
+        if widens(ptx) or ".entry" not in ptx
+    ]
+    assert wide == []
