@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test lint bench gpu-test gpu-bench clean
 
 demo: $(VENV)/.runtime
 	$(BIN)/python samples/fit_ode.py
@@ -21,6 +21,14 @@ lint: $(VENV)/.dev
 bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/run.py --json build/bench.json --chart build/bench.svg $(BENCH)
 
+# These need a GPU. With GPU= and TOY=--toy they run in the simulator.
+GPU ?= --gpu
+gpu-test: $(VENV)/.dev
+	$(BIN)/python -m pytest -k cuda --compile-all $(GPU)
+
+gpu-bench: $(VENV)/.dev
+	$(BIN)/python benchmarks/gpu.py $(TOY)
+
 clean:
 	rm -rf $(VENV) build dist *.egg-info .hypothesis .*_cache
 
@@ -30,7 +38,7 @@ $(VENV)/.runtime: pyproject.toml
 	touch $@
 
 $(VENV)/.dev: $(VENV)/.runtime
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev,cuda]'
 	touch $@
 
 $(VENV)/.bench: $(VENV)/.runtime

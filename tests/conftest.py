@@ -1,6 +1,7 @@
 """Settings and fixtures for every test."""
 
 import os
+import sys
 import tempfile
 
 import pytest
@@ -35,3 +36,12 @@ def pytest_configure(config):
 def backend(request):
     """Named, so that a fallback cannot pass for compiled code."""
     return request.param
+
+
+@pytest.fixture
+def quick_turns():
+    """The simulator's threads wait for each other by polling. Short turns also show up races."""
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(2e-5)
+    yield
+    sys.setswitchinterval(usual)

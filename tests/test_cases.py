@@ -18,7 +18,7 @@ pytestmark = pytest.mark.filterwarnings(
     "ignore::RuntimeWarning", "ignore::s2sad.errors.FallbackWarning"
 )
 
-COMPILED_SHARE = 32
+COMPILED_SHARE, CUDA_SHARE = 32, 4
 CASES = {
     f"{module.name}.{case.name}": case
     for module in pkgutil.iter_modules(cases.__path__)
@@ -38,6 +38,12 @@ def backends_for(name, compile_all):
 
 
 def pytest_generate_tests(metafunc):
+    if metafunc.function is test_on_cuda:
+        share = 1 if metafunc.config.getoption("compile_all") else CUDA_SHARE
+        names = [name for name in CASES if name.startswith("numpy_ops.")]
+        return metafunc.parametrize(
+            "name", [n for n in names if zlib.crc32(n.encode()) % share == 0]
+        )
     outcomes = {
         test_gradient_is_right: ("compiled", "right"),
         test_gradient_is_right_or_refused: ("either",),
@@ -65,3 +71,12 @@ def test_refusal_names_the_line(case, on):
     place = f"{Path(case.fn.__code__.co_filename).name}:{case.refused_line()}"
     with pytest.raises(s2sad.S2sadError, match=re.escape(place) + r"\b"):
         s2sad.grad(case.fn, argnums=case.argnums, backend=on)(*case.fresh_args())
+
+
+def test_on_cuda(name, quick_turns):
+    try:
+        assert_case_is_right(CASES[name], "cuda")
+    except s2sad.UnsupportedError as error:
+        assert error.reason.startswith("CUDA cannot") and error.location.file.endswith(
+            "numpy_ops.py"
+        )

@@ -144,7 +144,9 @@ class Specialiser:
 
     def lower(self, call: Call, backend: str, guess_results: bool = False) -> Program:
         expand = functools.partial(pipeline.expand, target=backend)
-        return front_end.lower(call, expand, self._observed, guess_results)
+        return front_end.lower(
+            call, expand, self._observed, guess_results, backend in ("cuda", "thread")
+        )
 
     def generate(self, call: Call, backend: str) -> Generated:
         with compiling(self.loc):

@@ -65,7 +65,7 @@ class Program:
 
 
 def lower(
-    call: Call, expand: Expander, observed: dict[v.Site, Any], guess_results: bool
+    call: Call, expand: Expander, observed: dict[v.Site, Any], guess_results: bool, on_device: bool
 ) -> Program:
     prelude.load()
     facts, uses = Facts(observed=observed), Uses()
@@ -73,7 +73,9 @@ def lower(
         uses.watched = {id(array): array for array in call.request.params.arrays}
     for _ in range(_MOST_RESTARTS):
         with (
-            tracing(Trace(facts, Inputs(uses), expand, guess_results, call.request.is_kernel)),
+            tracing(
+                Trace(facts, Inputs(uses), expand, guess_results, on_device, call.request.is_kernel)
+            ),
             b.located(call.loc),
             b.immutable(False),
         ):

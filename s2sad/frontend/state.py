@@ -68,7 +68,8 @@ class Trace:
     inputs: Inputs
     expand: Expander
     guess_results: bool  # assume that unseen outside calls give floats, instead of finding out
-    in_kernel: bool = False  # where arithmetic raises nothing, and small integers widen
+    on_device: bool = False  # where `math` leaves float32 as it is
+    in_kernel: bool = False  # where, too, arithmetic raises nothing and small integers widen
     store: Store = field(default_factory=dict)
     base: Store = field(default_factory=dict)  # what came from outside, true on every path
     frames: list[Frame] = field(default_factory=list)

@@ -13,7 +13,7 @@ import numpy as np
 
 from s2sad.markers import Request
 from s2sad.transforms import signatures
-from s2sad.transforms.derivative import Derivative
+from s2sad.transforms.derivative import Derivative, check_backend
 
 if TYPE_CHECKING:
     from s2sad.transforms.colouring import Plan
@@ -23,6 +23,7 @@ class SparseDerivative:
     """The pattern is found at each call, since it follows the path taken."""
 
     def __init__(self, function: Callable[..., Any], request: Request, backend: str) -> None:
+        check_backend(backend, ("auto", "numba", "numpy"))
         self._dense = Derivative(function, request, backend)
         for name in ("__name__", "__qualname__", "__module__", "__doc__", "__signature__"):
             setattr(self, name, getattr(self._dense, name))

@@ -4,7 +4,7 @@ import math
 
 import numba
 import numpy as np
-from numba import cuda, float64
+from numba import cuda
 
 KERNELS = {}
 rng = np.random.default_rng(3)
@@ -47,7 +47,7 @@ def overwrites(x, out):
 @cuda.jit
 def loop_on_what_it_writes(x, out):
     i = cuda.grid(1)
-    while x[i] < 2.0 + i:
+    while x[i] < 2 + i:
         x[i] += 0.01 * x[i] ** 2
     out[i] = math.log(x[i])
 
@@ -78,10 +78,10 @@ def rotate(v, angle):
 @cuda.jit
 def local_arrays_and_scratch(x, work, out):
     i = cuda.grid(1)
-    v = cuda.local.array(2, float64)
+    v = cuda.local.array(2, x.dtype)
     for k in range(2):
         v[k] = x[i, k]
-    angle = numba.float64(i) + x[i, 0]
+    angle = numba.float32(i) + x[i, 0]
     for _ in range(20):
         work[i], angle = rotate(v, angle)
         if angle < 0.1:

@@ -165,3 +165,15 @@ def test_exported_source_stands_alone(tmp_path):
     slope, has_imported = run_python(tmp_path / "exported.py").split()
     assert_allclose(float(slope), np.cos(1.0))  # the root is found at once, so it is `a` itself
     assert has_imported == "False"
+
+
+def test_the_benchmark_runs_at_toy_size():
+    printed = run_python("benchmarks/gpu.py", "first_passage", "--toy", "--tools", "s2sad")
+    assert re.search(r"^first_passage +\d", printed, re.MULTILINE)
+
+
+def test_a_missing_gpu_is_named():
+    call = "s2sad.grad(math.sin, backend='cuda')(1.0)"
+    script = f"import s2sad, math\ntry: {call}\nexcept s2sad.S2sadError as error: print(error)"
+    printed = run_python("-c", script, NUMBA_ENABLE_CUDASIM=0, CUDA_VISIBLE_DEVICES="")
+    assert re.search("finds no GPU|numba-cuda", printed)

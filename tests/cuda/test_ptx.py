@@ -2,6 +2,7 @@
 
 import importlib.util
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ import s2sad.cuda
 from s2sad.driver.gpu import compile_ptx
 from tests.cuda.kernels import KERNELS
 from tests.cuda.programs import PROGRAMS
+from tests.support.processes import ROOT, run_python
 
 pytestmark = pytest.mark.skipif(
     importlib.util.find_spec("numba_cuda") is None, reason="needs the `cuda` extra"
@@ -38,7 +40,7 @@ def module_for(name):
 
 def widens(ptx):
     """Trigonometry reduces its range in float64 by itself, but converts no float32 for that."""
-    has_trigonometry = "__cudart_i2opi_f" in ptx
+    has_trigonometry = "0d3BF921FB54442D19" in ptx  # pi / 2**65
     return bool(re.search(r"cvt\.f64\.f32" if has_trigonometry else r"\.f64", ptx))
 
 
@@ -62,3 +64,28 @@ def test_float32_kernels_have_no_float64(pytestconfig):
         if widens(ptx) or ".entry" not in ptx
     ]
     assert wide == []
+
+
+def test_the_benchmarks_kernels_do_not_spill(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    cases = importlib.import_module("gpu_cases").CASES
+    modules = [
+        generated(s2sad.value_and_grad(case.objective, case.argnums), case.toy_inputs())
+        for case in cases.values()
+    ]
+    for case, texts in zip(cases.values(), compile_ptx(modules, (9, 0)), strict=True):
+        assert list(map(spilled_bytes, texts)) == [0] * len(texts), case.objective
+        if case.toy_inputs()[0].dtype == np.float32:
+            assert not any(map(widens, texts)), case.objective
+
+
+def test_helpers_and_device_functions_compile():
+    """Those that no generated module lists, since only a call shows whether they are needed."""
+    run_python(Path(__file__).with_name("compile_helpers.py"), NUMBA_ENABLE_CUDASIM=0)
+
+
+def test_the_command_line_prints_ptx(tmp_path):
+    (tmp_path / "model.py").write_text("def squares(x):\n    return x * x\n")
+    words = ["dump", "model.py:squares", "--args", "float32[:]", "--stage", "ptx"]
+    ptx = run_python("-m", "s2sad", *words, cwd=tmp_path)
+    assert ".target sm_90" in ptx and ".entry" in ptx and not widens(ptx)

@@ -1,13 +1,19 @@
 """Which entries of the registry and which primitives an example makes the compiler use."""
 
 import contextlib
+import functools
 from unittest import mock
 
 import s2sad
+from s2sad.emit import cuda_dialect
+from s2sad.emit.dialect import LOGIC, OPERATORS
 from s2sad.frontend import arithmetic, objects, prelude, registry
 from s2sad.ir.nodes import Op
-from s2sad.ir.primitive import PRIMITIVES
-from s2sad.primitives.elementwise import UFUNCS
+from s2sad.ir.primitive import PRIMITIVES, Primitive
+from s2sad.lowering.device import elementary, routines
+from s2sad.primitives import device
+from s2sad.primitives.elementwise import UFUNCS, Elementwise
+from s2sad.primitives.routines import Routine
 from tests.functions.example import Example
 from tests.functions.names import public_name
 
@@ -22,7 +28,26 @@ def primitives() -> set[str]:
     import s2sad.driver.pipeline  # noqa: F401  (some primitives are defined by the passes)
 
     prelude.load()
-    return {f"primitive {name}" for name in PRIMITIVES}
+    for_gpus = [p for p in vars(device).values() if isinstance(p, Primitive)]  # see tests/cuda
+    return {f"primitive {name}" for name, prim in PRIMITIVES.items() if prim not in for_gpus}
+
+
+@functools.cache
+def without_kernels() -> set[str]:
+    """The primitives that the CUDA backend refuses."""
+    spelled = {*cuda_dialect._ON_FLOATS, *OPERATORS, *LOGIC, "cast", "where", "invert"}
+    written_out = {*elementary._ON_FLOATS, *routines._LOOPS}
+    return {
+        f"primitive {name}"
+        for name, prim in PRIMITIVES.items()
+        if (isinstance(prim, Elementwise | Routine) and name not in spelled | written_out)
+        or name in ("draw", "seeded", "fork", "print")
+    }
+
+
+def runs_on_cuda(example: Example, reached: set[str]) -> bool:
+    """Told from what it reaches, which costs nothing more; `--compile-all` puts it to the test."""
+    return example.compiled and reached.isdisjoint(without_kernels())
 
 
 @contextlib.contextmanager
@@ -69,10 +94,3 @@ def reached_by(example: Example) -> set[str]:
     with _recording() as reached:
         generate(example, "numba" if example.compiled else "numpy")
     return reached
-
-
-def entries_reached_by(example: Example) -> set[str]:
-    """The part of `reached_by` that the front end alone decides."""
-    with _recording() as reached:
-        s2sad.jit(example.fn).ir(*example.fresh_args())
-    return {name for name in reached if not name.startswith("primitive ")}

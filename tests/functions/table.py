@@ -16,7 +16,7 @@ from tests.functions.names import public_name
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "functions.md"
 VERSIONS = "Python {}.{} and NumPy {}.{}".format(*sys.version_info[:2], *np.__version__.split("."))
 
-_BOTH, _PLAIN, _REFUSED = "numba, numpy", "numpy", "refused"
+_ALL, _BOTH, _PLAIN, _REFUSED = "cuda, numba, numpy", "numba, numpy", "numpy", "refused"
 _UFUNC_METHODS = "2 Methods of ufuncs"
 _NAMESPACES = {"np": np, "np.linalg": np.linalg, "np.fft": np.fft, "ndarray": np.ndarray}
 _INTRODUCTION = f"""\
@@ -27,7 +27,8 @@ _INTRODUCTION = f"""\
 
 | backends | meaning |
 | --- | --- |
-| {_BOTH} | differentiated in both modes and to any order, and compiled |
+| {_ALL} | differentiated in both modes and to any order, and compiled for the CPU and for a GPU |
+| {_BOTH} | the same, but `backend="cuda"` refuses it, or some of its uses |
 | {_PLAIN} | differentiated likewise, but `backend="auto"` falls back to NumPy source |
 | {_REFUSED} | an `UnsupportedError` if it is given a differentiated value; a function is called as it is on constants, and the derivative may then not compile |
 
@@ -81,12 +82,16 @@ def _by_methods(names: list[str]) -> list[str]:
     return [f"{own} of {_listed(ufuncs)}" for own, ufuncs in owners.items()]
 
 
-def page(compiled: set[str]) -> str:
-    """`compiled` has the entries that are reached by an example which Numba accepts."""
-    supported = reach.entries()
+def page(reached: dict[str, set[str]]) -> str:
+    """`reached` has what each example reaches."""
+    supported, examples = reach.entries(), all_examples()
+    best = dict.fromkeys(supported, _PLAIN)
+    for label, fits in ((_BOTH, lambda each, _: each.compiled), (_ALL, reach.runs_on_cuda)):
+        for name, own in reached.items():
+            best |= dict.fromkeys(own & supported if fits(examples[name], own) else (), label)
     sections: dict[str, dict[str, list[str]]] = {}
     for name, entry in sorted((_public_names() | {name: name for name in supported}).items()):
-        backends = _REFUSED if entry not in supported else _BOTH if entry in compiled else _PLAIN
+        backends = best.get(entry, _REFUSED)
         sections.setdefault(_section(name), {}).setdefault(backends, []).append(name)
     parts = [_INTRODUCTION]
     for heading, rows in sorted(sections.items()):
@@ -105,13 +110,13 @@ def backends_listed(text: str) -> dict[str, str]:
 
 
 def main() -> None:
-    compiled = set()
+    reached = {}
     for name, example in all_examples().items():
         try:
-            compiled |= reach.entries_reached_by(example) if example.compiled else set()
+            reached[name] = reach.reached_by(example)
         except Exception as error:
             raise SystemExit(f"the example {name} fails: {error!r}") from error
-    PAGE.write_text(page(compiled), encoding="utf-8")
+    PAGE.write_text(page(reached), encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Every example on the NumPy backend, and a fixed spread compiled (all, with `--compile-all`)."""
 
+import contextlib
 import json
 import os
 import zlib
@@ -17,7 +18,7 @@ SPREAD = 6
 
 
 def pytest_generate_tests(metafunc):
-    if metafunc.function is test_compiled:
+    if metafunc.function in (test_compiled, test_on_cuda):
         # By a hash of the name, so that a new example displaces at most one other.
         names = [name for name, each in EXAMPLES.items() if each.compiled]
         names.sort(key=lambda name: zlib.crc32(name.encode()))
@@ -70,6 +71,14 @@ def test_compiled(name, pytestconfig):
         comparisons.check_second_order(EXAMPLES[name], "numba")
 
 
+@pytest.mark.filterwarnings("ignore::s2sad.errors.FallbackWarning")
+def test_on_cuda(name, reached_by, quick_turns):
+    """Right, or refused where the table of functions says so."""
+    is_listed = reach.runs_on_cuda(EXAMPLES[name], reached_by(name))
+    with contextlib.suppress(*() if is_listed else [s2sad.UnsupportedError]):
+        check_first_order(EXAMPLES[name], "cuda")
+
+
 def test_every_function_and_primitive_has_an_example(reached_by):
     reached = set().union(*map(reached_by, EXAMPLES))
     missing = sorted((reach.entries() | reach.primitives()) - reached)
@@ -77,8 +86,8 @@ def test_every_function_and_primitive_has_an_example(reached_by):
 
 
 def test_the_table_of_functions_is_current(reached_by):
-    compiled = set().union(*(reached_by(name) for name, each in EXAMPLES.items() if each.compiled))
-    written, wanted = table.PAGE.read_text(encoding="utf-8"), table.page(compiled)
+    reached = {name: reached_by(name) for name in EXAMPLES}
+    written, wanted = table.PAGE.read_text(encoding="utf-8"), table.page(reached)
     advice = "run `python -m tests.functions.table`"
     if table.VERSIONS in written:
         assert written == wanted, advice

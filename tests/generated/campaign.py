@@ -127,7 +127,7 @@ def parse(argv):
     add = parser.add_argument
     add("--count", type=int, default=1000, help="programs to try (default: %(default)s)")
     add("--seed", type=int, default=0, help="of the first program (default: %(default)s)")
-    add("--backend", choices=("numpy", "numba"), default="numpy")
+    add("--backend", choices=("numpy", "numba", "cuda"), default="numpy")
     add("--interpret", action="store_true", help="run Numba source as Python, without compiling it")
     add("--lines", type=int, default=MAX_SOURCE_LINES, help="the longest program")
     add("--out", type=Path, required=True, metavar="DIR", help="where failures are saved")
@@ -146,6 +146,9 @@ def parse(argv):
 def main(argv=None):
     options = parse(argv)
     options.out.mkdir(parents=True, exist_ok=True)
+    if options.backend == "cuda":  # the simulator's threads wait for each other by polling
+        os.environ.setdefault("NUMBA_ENABLE_CUDASIM", "1")
+        sys.setswitchinterval(2e-5)
     if options.interpret:
         interpret_kernels()
     with tempfile.TemporaryDirectory(prefix="s2sad-campaign-") as cache:

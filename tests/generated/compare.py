@@ -141,6 +141,7 @@ def compare_second_order(f, all_args, argnum, backend):
 
 def compare_matrix(f, all_args, argnum, kind, backend):
     """A Jacobian or a Hessian, times a direction, against forward mode."""
+    kind = "auto" if (kind, backend) == ("sparse", "cuda") else kind
     options = {"sparse": True} if kind == "sparse" else {"mode": kind}
     matrix = s2sad.jacobian(f, argnum, **({} if kind == "hessian" else options), backend=backend)
     if kind == "hessian":

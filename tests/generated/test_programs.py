@@ -49,3 +49,8 @@ def test_numba_source_as_python(stream, tmp_path, monkeypatch):
 @pytest.mark.parametrize("stream", range(6, 8))
 def test_on_numba(stream, tmp_path):
     check_programs("numba", stream, 1, tmp_path, longest=20)
+
+
+@pytest.mark.filterwarnings("ignore::s2sad.errors.FallbackWarning", "ignore::RuntimeWarning")
+def test_on_cuda(tmp_path, quick_turns):
+    check_programs("cuda", 8, 3, tmp_path, longest=20)

@@ -109,7 +109,8 @@ class Device:
         if not is_on_device(array):
             entries = np.ascontiguousarray(array, dtype).ravel()
             buffer = self.empty(entries.size, dtype)
-            buffer.data.copy_to_device(entries, stream=self.stream)
+            if entries.size:
+                buffer.data.copy_to_device(entries, stream=self.stream)
         elif outline(array).flags.c_contiguous and outline(array).dtype == dtype:
             return Buffer(as_numba_array(array, (outline(array).size,)))
         else:

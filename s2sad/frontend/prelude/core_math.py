@@ -7,13 +7,15 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from s2sad.frontend import arithmetic, iteration
 from s2sad.frontend import values as v
 from s2sad.frontend.registry import implements, native
-from s2sad.frontend.state import computed, fail, require
+from s2sad.frontend.state import computed, fail, require, trace
 from s2sad.ir import builder as b
 from s2sad.ir.nodes import Value
-from s2sad.ir.types import FLOAT, INT
+from s2sad.ir.types import FLOAT, INT, scalar
 from s2sad.primitives import functions as f
 from s2sad.primitives.elementwise import Elementwise
 
@@ -24,6 +26,8 @@ _LARGEST_EXPONENT, _LARGEST_HYPERBOLIC = 709.782712893384, 710.4758600739439
 def real(value: Any) -> Value:
     if not v.is_numeric(value):
         fail(TypeError("must be real number"))
+    if trace().on_device and b.as_value(value).type == scalar(np.float32):
+        return b.as_value(value)
     return b.as_value(arithmetic.python_number(value, FLOAT))
 
 
