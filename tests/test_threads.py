@@ -88,3 +88,17 @@ def test_products_let_zero_win_through_blas():
     np.testing.assert_allclose(df(w, x, keep), want)
     x[3, 4] = np.inf
     np.testing.assert_allclose(df(w, x, keep), want)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_products_at_the_edges_of_their_blocks(dtype):
+    def products(a, b, c):
+        c += a @ b
+        return a @ b, (b.T @ a.T).T
+
+    compiled = s2sad.jit(products, backend="numba")
+    for shape in [(1, 600, 1), (7, 257, 12), (9, 256, 13), (4, 30, 24), (33, 5, 25), (50, 3, 7)]:
+        a, b = (rng.normal(size=shape[k : k + 2]).astype(dtype) for k in (0, 1))
+        c = np.ones((shape[0], shape[2]), dtype)
+        for got in (*compiled(a, b, c), c - 1):
+            np.testing.assert_allclose(got, a @ b, atol=2000 * np.finfo(dtype).eps)

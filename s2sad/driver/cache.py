@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import hashlib
 import io
 import linecache
@@ -54,6 +55,7 @@ def _load_or_build(source: str, key: str) -> ModuleType:
         with contextlib.suppress(Exception):
             return _import(source, key, entry, entry.path)
         entry.discard()
+    gc.collect()  # what our own passes have left makes room for Numba's
     with contextlib.suppress(OSError):
         return _build(source, key, entry)
     return _build(source, key, Entry(temporary_root(), key))

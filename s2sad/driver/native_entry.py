@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.driver import cache, gpu, pipeline
+from s2sad.driver import cache, cuda_pipeline, gpu, pipeline
 from s2sad.emit import syntax
 from s2sad.emit.interface import Facade
 from s2sad.emit.module import Module
@@ -37,7 +37,7 @@ def device_entry(program: Program) -> Any:
         reason = "a device function must return numbers, since it cannot make an array"
         hint = "take the chosen argument as a tuple of numbers"
         raise UnsupportedError(reason, program.entry.loc, hint)
-    source, settings = pipeline.generate_device_function(program)
+    source, settings = cuda_pipeline.generate_device_function(program)
     gpu.require_numba_cuda(program.entry.loc)
     module = cache.load_plain(source)
     caller = _caller(program, module.kernel, [_SETTINGS["recursion_limit"]] * settings, True)

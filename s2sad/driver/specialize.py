@@ -61,6 +61,14 @@ def compiling(loc: Location | None) -> Iterator[None]:
             gc.set_threshold(*thresholds)
 
 
+def _generate(program: Program, backend: str) -> Generated:
+    if backend != "cuda":
+        return pipeline.generate(program, backend)
+    from s2sad.driver import cuda_pipeline  # which most users need not load
+
+    return cuda_pipeline.generate(program)
+
+
 def _compiled(generated: Generated) -> dict[str, Any]:
     from numba.core.errors import NumbaError
 
@@ -99,7 +107,7 @@ class Specialisation:
     def run_pullback(self) -> Callable[..., Any]:
         assert self.program.pullback is not None
         with compiling(self.program.entry.loc):
-            generated = pipeline.generate(self.program.pullback, self.backend)
+            generated = _generate(self.program.pullback, self.backend)
             return load(generated, bool(self.program.outside_calls))
 
 
@@ -150,7 +158,7 @@ class Specialiser:
 
     def generate(self, call: Call, backend: str) -> Generated:
         with compiling(self.loc):
-            return pipeline.generate(self.lower(call, backend, guess_results=True), backend)
+            return _generate(self.lower(call, backend, guess_results=True), backend)
 
     def _build(self, call: Call) -> Specialisation:
         backend = "numba" if self.backend == "auto" else self.backend
@@ -159,7 +167,7 @@ class Specialiser:
         program = self.lower(call, backend)
         _require_reachable_inputs(program, backend)
         try:
-            generated = pipeline.generate(program, backend)
+            generated = _generate(program, backend)
             run = load(generated, bool(program.outside_calls))
             for place in dict.fromkeys(map(str, generated.in_order)):
                 reason = "its trips cannot be shown to be independent"
@@ -169,7 +177,7 @@ class Specialiser:
             if self.backend != "auto":
                 raise
             backend, program = "numpy", self.lower(call, "numpy")
-            run = load(pipeline.generate(program, backend), bool(program.outside_calls))
+            run = load(_generate(program, backend), bool(program.outside_calls))
             if not self._has_warned:
                 self._has_warned = True
                 warnings.warn(

@@ -248,7 +248,8 @@ class _Wrapper:
                     back = "if not _0.flags.c_contiguous: _0[...] = _1.reshape(_0.shape)"
                     cleanup += syntax.statements(back, array, name)
                     flat = name
-                args += [flat, gast.Starred(syntax.expression("_0.shape", array), gast.Load())]
+                lengths = "len(_0)" if param.type.rank == 1 else "*_0.shape"
+                args += [flat, *syntax.expression(f"({lengths},)", array).elts]
         return setup, args, cleanup
 
 

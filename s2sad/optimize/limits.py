@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from s2sad.ir import builder as b
 from s2sad.ir.aliases import Aliases
@@ -46,7 +47,8 @@ def limit_tapes(entry: Function, compiled: bool) -> None:
             effects.limit_memory(size / loop.attrs["step"] * trips)
         elif pushes:
             growing = dict.fromkeys(tape for op in pushes for tape in grown(op) if tape in outer)
-            with b.at(b.Scope(loop.body)):
+            # A place without a span is not quoted again in the source.
+            with b.at(b.Scope(loop.body)), b.located(loop.loc and replace(loop.loc, end_column=0)):
                 effects.limit_memory(*([0.0] if compiled else growing))
 
     for block in [block for f in entry.reachable() for block in f.body.blocks()] if tapes else ():

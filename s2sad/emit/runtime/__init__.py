@@ -26,6 +26,7 @@ _FILES = {
         "vector_math",
         "compiled",
         "linalg_compiled",
+        "narrow_products",
         "products",
         "special",
     ),

@@ -7,6 +7,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
+from s2sad.emit.runtime.narrow_products import multiply_narrow, narrow_width
 from s2sad.emit.runtime.words import WORD, call_c, subroutine
 
 
@@ -57,8 +58,27 @@ class MatrixAt:
             builder.store(builder.and_(builder.load(verdict), is_finite), verdict)
 
 
+def call_gemm(builder: Any, matrices: Any, sizes: Any, add: Any) -> None:
+    (c, a, b), (rows, inner, columns), number = matrices, sizes, matrices[0].start.type.pointee
+    letter, narrow = ir.IntType(8), ir.IntType(32)
+    # BLAS is column-major, so it is asked for the transpose: b.T @ a.T.
+    operands = [
+        *(builder.select(m.by_rows, letter(ord("N")), letter(ord("T"))) for m in (b, a)),
+        *(builder.trunc(n, narrow) for n in (columns, rows, inner)),
+        number(1),
+        *(part for m in (b, a) for part in (m.start, builder.trunc(m.pitch, narrow))),
+        builder.uitofp(add, number),
+        c.start,
+        builder.trunc(c.pitch, narrow),
+    ]
+    pointers = [
+        x if x.type == c.start.type else cgutils.alloca_once_value(builder, x) for x in operands
+    ]
+    call_c(builder, GEMM[str(number)], ir.VoidType(), *pointers)
+
+
 def try_gemm(builder: Any, matrices: Any, sizes: Any, add: Any, careful: Any) -> None:
-    """Returns from the function being written if BLAS can make the product."""
+    """Returns from the function being written if BLAS, or the like, can make the product."""
     (c, a, b), (rows, inner, columns), number = matrices, sizes, matrices[0].start.type.pointee
     is_large = builder.icmp_signed(">", builder.mul(builder.mul(rows, inner), columns), WORD(512))
     suits = builder.and_(
@@ -70,21 +90,12 @@ def try_gemm(builder: Any, matrices: Any, sizes: Any, add: Any, careful: Any) ->
         a.require_finite(verdict)
         b.require_finite(verdict)
     with builder.if_then(builder.load(verdict)):
-        letter, narrow = ir.IntType(8), ir.IntType(32)
-        # BLAS is column-major, so it is asked for the transpose: b.T @ a.T.
-        operands = [
-            *(builder.select(m.by_rows, letter(ord("N")), letter(ord("T"))) for m in (b, a)),
-            *(builder.trunc(n, narrow) for n in (columns, rows, inner)),
-            number(1),
-            *(part for m in (b, a) for part in (m.start, builder.trunc(m.pitch, narrow))),
-            builder.uitofp(add, number),
-            c.start,
-            builder.trunc(c.pitch, narrow),
-        ]
-        pointers = [
-            x if x.type == c.start.type else cgutils.alloca_once_value(builder, x) for x in operands
-        ]
-        call_c(builder, GEMM[str(number)], ir.VoidType(), *pointers)
+        is_narrow = builder.icmp_signed("<=", columns, WORD(narrow_width(number)))
+        with builder.if_else(is_narrow) as (narrow, wide):
+            with narrow:
+                multiply_narrow(builder, matrices, sizes, add)
+            with wide:
+                call_gemm(builder, matrices, sizes, add)
         with builder.if_then(builder.and_(careful, builder.not_(add))):
             c.require_finite(verdict)
         with builder.if_then(builder.load(verdict)):
