@@ -20,11 +20,13 @@ import numpy as np
 
 from s2sad.driver import cache, gpu, journal, pipeline, tracebacks
 from s2sad.driver.dispatch import guarded
+from s2sad.driver.sketches import sketch
 from s2sad.emit.generate import Generated
 from s2sad.emit.runtime.exchange import is_on_device
 from s2sad.emit.runtime.limits import memory_limit
 from s2sad.errors import FallbackWarning, LimitError, Location, UnsupportedError
 from s2sad.frontend import program as front_end
+from s2sad.frontend.inputs import Inputs
 from s2sad.frontend.program import Call, Program
 from s2sad.frontend.values import Site
 from s2sad.markers import MISS, Request
@@ -187,7 +189,9 @@ class Specialiser:
                 )
         arguments = guarded(program, call.signature, lambda *args, **keywords: (args, keywords))
         direct = guarded(program, call.signature, run)
-        direct.call = arguments.call = call  # type: ignore[attr-defined]
+        direct.call = arguments.call = sketch(call, program)  # type: ignore[attr-defined]
+        for kept in filter(None, (program, program.pullback)):
+            kept.inputs = Inputs(kept.inputs.uses)  # lets go of this call's arrays
         if not program.outside_calls and program.pullback is None:
             self.direct = [direct, *self.direct[:_MOST_SPECIALISATIONS]]
         return Specialisation(program, backend, run, arguments)
@@ -235,7 +239,7 @@ class Specialiser:
                     return chosen.run_pullback(**inputs, cotangents=seeds)
             except TypeError as error:
                 self._learn(chosen, error, surprises)
-            call = chosen.arguments.call  # type: ignore[attr-defined]
+            call = chosen.arguments.call()  # type: ignore[attr-defined]
             bound = inspect.BoundArguments(call.signature, call.arguments)
             outcome.specialisation, (_, now) = self._find(call.signature, bound.args, bound.kwargs)
             outcome.keywords = {name: outcome.keywords.get(name, now[name]) for name in now}

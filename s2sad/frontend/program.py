@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import inspect
 import itertools
@@ -12,6 +13,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from s2sad.emit.interface import Input, Interface, Path
+from s2sad.emit.module import spelled
 from s2sad.emit.runtime.reports import extend_history, refill, store_any
 from s2sad.errors import LimitError, Location
 from s2sad.frontend import (
@@ -315,4 +317,6 @@ def _read_at_once(entry: Function) -> list[int]:
 
 
 def _shown(example: Any) -> Any:
-    return Parameter.empty if example is None else example
+    """A default for the source. It is a copy, so as not to keep a larger array alive."""
+    is_shown = example is not None and spelled(example) is not None
+    return copy.deepcopy(example) if is_shown else Parameter.empty

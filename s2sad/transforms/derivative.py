@@ -115,7 +115,7 @@ class Derivative(Transformed):
         signature = self.__signature__
         if not args and not keywords:
             if self._latest is not None:
-                return self._latest.call
+                return self._latest.call()
             args, keywords = signatures.example_arguments(signatures.signature_of(self.function))
             if self.request.kind == "hvp":
                 args = [args[0], *args]
