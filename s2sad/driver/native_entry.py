@@ -16,7 +16,8 @@ from s2sad.errors import UnsupportedError
 from s2sad.frontend.program import Program
 from s2sad.ir import templates
 
-_SETTINGS = {"recursion_limit": 100_000, "threads": 1}  # the caller may have threads of its own
+# The caller may have threads of its own, and may not hold the GIL.
+_SETTINGS = {"recursion_limit": 100_000, "threads": 1, "watcher": 0}
 
 
 def native_entry(program: Program) -> Any:

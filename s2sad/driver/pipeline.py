@@ -17,6 +17,7 @@ from s2sad.ir.rewriter import clone
 from s2sad.ir.verifier import verify
 from s2sad.lowering.buffers import hoist_buffers
 from s2sad.lowering.check_groups import group_checks
+from s2sad.lowering.interrupts import poll_in_long_loops
 from s2sad.lowering.loops import lower_arrays, refuse_uncompilable
 from s2sad.lowering.products import accumulate_products, expand_vector_products
 from s2sad.lowering.recursion import remove_recursion
@@ -151,4 +152,4 @@ def _as_loops(entry: Function) -> Function:
     )
     flat = run_passes(flat, lambda p: limit_tapes(p, compiled=True), remove_recursion)
     flat = run_passes(flat, simplify, remove_dead_code)
-    return run_passes(flat, split_large_functions, group_checks)
+    return run_passes(flat, poll_in_long_loops, split_large_functions, group_checks)

@@ -22,7 +22,11 @@ from s2sad.ir.nodes import Function, Value, constant
 from s2sad.ir.types import GENERATOR, OBJECT
 
 _OPTIONS = 'error_model="numpy"'
-_SETTINGS = {"recursion_limit": "sys.getrecursionlimit()", "threads": "thread_count()"}
+_SETTINGS = {
+    "recursion_limit": "sys.getrecursionlimit()",
+    "threads": "thread_count()",
+    "watcher": "WATCHER",
+}
 
 
 @dataclass(frozen=True)
@@ -115,11 +119,11 @@ def numba_module(lowered: Function, original: Function, interface: Interface) ->
         body += syntax.statements("apply_memory_limit()")
     count = sum(1 + param.type.rank for param in original.params if param.type != OBJECT)
     settings = tuple(str(param.name) for param in lowered.params[count:])
-    body += wrapper.call(run, explain if dialect.sites else None, settings)
+    body += wrapper.call(run, explain if dialect.can_fail else None, settings)
     definitions = [
         # Skips Numba's dispatch on types, which the conversions below make needless.
         *syntax.statements(f"{run} = {kernel}.get_overload({kernel}.signatures[0])"),
-        *([explainer(explain, dialect)] if dialect.sites else []),
+        *([explainer(explain, dialect)] if dialect.can_fail else []),
         *facade.define(body),
     ]
     main = module.source(definitions, sorted(defined))[0]
@@ -176,7 +180,8 @@ def _kernels(entry: Function, dialect: NumbaDialect) -> list[Node]:
 
 def explainer(name: str, dialect: NumbaDialect) -> Node:
     """The function that raises what plain Python would have, given a `Failure`'s arguments."""
-    module, body = dialect.module, []
+    module = dialect.module
+    body = syntax.statements("if site < 0: raise_interruption()") if dialect.is_polled else []
     for op, site in dialect.sites.items():
         known: dict[Value, Node] = {
             var: dialect.reported(var.type, syntax.expression(f"shown[{k}]"))

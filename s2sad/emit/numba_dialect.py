@@ -29,6 +29,8 @@ from s2sad.primitives.routines import Routine
 
 _NATIVE = (FLOAT.dtype, INT.dtype, np.dtype(bool))
 _CHECKS = ("check", "check_index", "checks", "limit_memory", "raise")
+_TURNS = ("poll", "print")  # the interpreter runs, and may raise anything
+_INTERRUPTED = -1  # in place of the number of a check
 _EXTREMES = {"maximum": "larger", "minimum": "smaller"}
 _ON_TAPES = {
     "list_pop": "pop(_0)",
@@ -89,10 +91,13 @@ class NumbaDialect(Dialect):
         self.sites = {op: Site(op) for op in ops if op.name in _CHECKS}
         self.numbers = {op: number for number, op in enumerate(self.sites, 1)}
         self.width = max((len(site.shown) for site in self.sites.values()), default=0)
+        self.is_polled = any(op.name in _TURNS for op in entry.all_ops())
+        self.can_fail = self.is_polled or bool(self.sites)
+        exits = (*_CHECKS, *_TURNS)
         self.fallible = {
             function
             for function in entry.reachable()[1:]
-            if any(op.name in _CHECKS or "summed" in op.attrs for op in function.all_ops())
+            if any(op.name in exits or "summed" in op.attrs for op in function.all_ops())
         } | {op.callee for op in entry.all_ops() if "summed" in op.attrs}
         self.failure = module.claim("failure")
         self.support: list[Node] = []  # functions that the kernels call
@@ -218,8 +223,12 @@ class NumbaDialect(Dialect):
                 return [syntax.conditional(wrong, self._fail(op, operands))]
             case "raise":
                 return self._fail(op, operands)
-            case "print":
-                return self._print(op, operands)
+            case "poll" | "print":
+                is_poll = op.name == "poll"
+                turn = (
+                    syntax.call("interrupted", operands) if is_poll else self._print(op, operands)
+                )
+                return [syntax.conditional(turn, self._report([syntax.literal(_INTERRUPTED)]))]
             case "call" if op.callee in self.fallible:
                 call = self._call(op, [*operands, syntax.name(self.failure)], targets)
                 first = syntax.expression(f"{self.failure}[0]")
@@ -232,7 +241,8 @@ class NumbaDialect(Dialect):
         if "summed" not in op.attrs:
             return super().statement(op, operands, targets)
         split, callee = 2 + op.attrs["summed"], syntax.name(self.module.functions[op.callee])
-        groups = map(syntax.tuple_of, (operands[2:split], operands[split:-1]))
+        end = -1 - op.attrs.get("watched", 0)
+        groups = map(syntax.tuple_of, (operands[2:split], operands[split:end], operands[end:-1]))
         return [gast.Expr(syntax.call("in_threads", [callee, operands[1], *groups, operands[-1]]))]
 
     def placeholder(self, of: Type) -> Node:
@@ -253,7 +263,9 @@ class NumbaDialect(Dialect):
     def _fail(self, op: Op, operands: Sequence[Node]) -> list[Node]:
         nodes = dict(zip(op.args, operands, strict=True))
         shown = [nodes[var] for var in self.sites[op].shown]
-        report = [syntax.literal(self.numbers[op]), *shown]
+        return self._report([syntax.literal(self.numbers[op]), *shown])
+
+    def _report(self, report: Sequence[Node]) -> list[Node]:
         if self.current is self.entry:
             return [gast.Raise(syntax.call("Failure", report), None)]
         noting = syntax.call("note_failure", [syntax.name(self.failure), syntax.tuple_of(report)])
@@ -263,7 +275,7 @@ class NumbaDialect(Dialect):
         results = [self.placeholder(of) for of in self.current.result_types]
         return [gast.Return(syntax.one_or_tuple(results) if results else None)]
 
-    def _print(self, op: Op, operands: Sequence[Node]) -> list[Node]:
+    def _print(self, op: Op, operands: Sequence[Node]) -> Node:
         for value in templates.literals(op.attrs["call"]):
             is_operator = value is operator.mod or value is operator.getitem
             if not (spelled(value) or is_builtin(value) or is_helper(value) or is_operator):
@@ -281,7 +293,7 @@ class NumbaDialect(Dialect):
             syntax.function(shower, params, [printing]),
             syntax.function(caller, params, leaving, [syntax.name("njit")]),
         ]
-        return [gast.Expr(syntax.call(caller, operands))]
+        return syntax.call("interrupted_in", [syntax.name(caller), syntax.tuple_of(operands)])
 
     def range(self, loop: Op, start: Node, stop: Node) -> Node:
         step = loop.attrs["step"]

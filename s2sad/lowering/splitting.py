@@ -9,7 +9,8 @@ _MOST_BRANCHES, _BRANCHES_IN_A_PART = 120, 30
 
 
 def _branches(op: Op) -> int:
-    return sum(2 if o.is_loop else bool(o.blocks) or o.name.startswith("check") for o in op.walk())
+    exits = ("check", "poll")
+    return sum(2 if o.is_loop else bool(o.blocks) or o.name.startswith(exits) for o in op.walk())
 
 
 def _as_call(ops: list[Op], later: set[Value], name: str) -> Op:

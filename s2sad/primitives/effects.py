@@ -105,6 +105,7 @@ overflows, opaque, expect = _Overflows("overflows"), _Opaque("opaque"), _Expect(
 # Raises MemoryError for the loop at its location if too much is saved: on the tapes that it is
 # given, or else on all tapes with the given number of bytes more.
 limit_memory = _Effect("limit_memory")
+poll = _Effect("poll")  # takes a watcher and an amount of work: see `lowering.interrupts`
 keep_constant = _Effect("keep_constant")  # raises `refusal` if differentiated; else does nothing
 stop_gradient = _StopGradient("stop_gradient")
 

@@ -52,11 +52,11 @@ def _matrix_product(c, a, b, sizes, add, careful):
     c[0][target] = terms.sum(axis=1) + (c[0][target] if add else 0)
 
 
-def _in_threads(function, threads, summed, shared, report):
+def _in_threads(function, threads, summed, shared, watchers, report):
     """The last thread goes first, which shows up trips that are not independent."""
     for thread in reversed(range(threads)):
         copies = [np.zeros_like(buffer) for buffer in summed]
-        function(thread, threads, *copies, *shared, report)
+        function(thread, threads, *copies, *shared, *watchers, report)
         for buffer, copy in zip(summed, copies, strict=True):
             buffer += copy
 
@@ -90,6 +90,8 @@ _STAND_INS = {
     "replace_record": list.__setitem__,
     "tape_length": len,
     "over_memory_limit": lambda more: False,
+    "interrupted": lambda watcher, work: False,
+    "interrupted_in": lambda function, args: function(*args),
     "matrix_product": _matrix_product,
     "in_threads": _in_threads,
     **{

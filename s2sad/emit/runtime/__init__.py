@@ -22,6 +22,7 @@ _FILES = {
         "intrinsics",
         "buffers",
         "tapes",
+        "interrupts",
         "threads",
         "vector_math",
         "compiled",

@@ -14,7 +14,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from s2sad.emit.runtime.buffers import new_buffer
-from s2sad.emit.runtime.words import WORD, call_c, subroutine
+from s2sad.emit.runtime.interrupts import must_stop
+from s2sad.emit.runtime.words import WORD, call_c, subroutine, word_at
 
 
 def thread_count() -> int:
@@ -33,25 +34,42 @@ def add_buffer(context: Any, builder: Any, kind: Any, total: Any, share: Any) ->
         builder.store(add(builder.load(mine), builder.load(theirs)), mine)
 
 
+def join_thread(builder: Any, handle: Any, meanwhile: Any) -> None:
+    """Where the system allows it, `meanwhile()` happens once in each second of the wait."""
+    status, null = ir.IntType(32), cgutils.voidptr_t(None)
+    if sys.platform == "linux":
+        deadline = cgutils.alloca_once(builder, ir.ArrayType(WORD, 2))
+        with cgutils.for_range(builder, WORD(2**62)) as wait:
+            now = call_c(builder, "time", WORD, null)
+            builder.store(builder.add(now, WORD(1)), word_at(builder, deadline, 0))
+            code = call_c(builder, "pthread_timedjoin_np", status, handle, null, deadline)
+            with builder.if_then(cgutils.is_null(builder, code)):
+                wait.do_break()
+            meanwhile()
+    elif sys.platform != "win32":
+        call_c(builder, "pthread_join", status, handle, null)
+
+
 @intrinsic
 def in_threads(
-    typer: Any, function: Any, threads: Any, summed: Any, shared: Any, report: Any
+    typer: Any, function: Any, threads: Any, summed: Any, shared: Any, watchers: Any, report: Any
 ) -> Any:
-    """Calls function(thread, threads, *summed, *shared, report) for every thread at once.
+    """Calls function(thread, threads, *summed, *shared, *watchers, report) in all threads at once.
 
     Each thread but the first gets zeros for the buffers `summed`, which are then added up in
     order. So it is with the `report` of a failure, except that the first one stands.
+    There is one watcher or none. Only the first thread gets it; the others are told when to stop.
     """
     shared = types.Tuple([types.unliteral(kind) for kind in shared])
-    kinds = (types.int64, types.int64, *summed, *shared, report)
+    kinds = (types.int64, types.int64, *summed, *shared, *watchers, report)
     compiled = function.dispatcher.overloads[typer.resolve_function_type(function, kinds, {}).args]
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         context.add_linking_libs([compiled.library])
         given = [
             args[1],
-            *(x for group in args[2:4] for x in cgutils.unpack_tuple(builder, group)),
-            args[4],
+            *(x for group in args[2:5] for x in cgutils.unpack_tuple(builder, group)),
+            args[5],
         ]
         # A task is the function's arguments, then its status, its thread, and whether that started.
         task_type = ir.LiteralStructType([WORD, *(x.type for x in given), WORD, WORD, WORD])
@@ -80,7 +98,19 @@ def in_threads(
         worker = subroutine(builder, name, pointer, [pointer], define_worker)
         size = WORD(context.get_abi_sizeof(task_type))
         tasks = context.nrt.allocate(builder, builder.mul(args[1], size))
-        errors = cgutils.alloca_once_value(builder, WORD(0))
+        errors, stop = (cgutils.alloca_once_value(builder, WORD(0)) for _ in range(2))
+
+        def first_entry(buffer: Any) -> Any:
+            return context.make_array(report)(context, builder, buffer).data
+
+        def watch() -> None:
+            if len(watchers):
+                with (
+                    builder.if_then(cgutils.is_null(builder, builder.load(stop))),
+                    builder.if_then(must_stop(builder, given[-2])),
+                ):
+                    builder.store(ir.DoubleType()(-1), first_entry(args[5]))
+                    builder.store_atomic(WORD(1), stop, "monotonic", 8)
 
         def task_of(loop: Any) -> Any:
             return builder.gep(tasks, [builder.mul(loop.index, size)])
@@ -89,6 +119,9 @@ def in_threads(
             for position, value in enumerate([loop.index, *given, WORD(0), WORD(0), WORD(0)]):
                 builder.store(value, field(builder, task_of(loop), position))
             with builder.if_then(cgutils.is_not_null(builder, loop.index)):
+                if len(watchers):
+                    flag = builder.neg(builder.ptrtoint(stop, WORD))
+                    builder.store(flag, field(builder, task_of(loop), len(kinds) - 2))
                 for position, kind in copies:
                     count = context.make_array(kind)(context, builder, given[position - 1]).nitems
                     builder.store(
@@ -119,19 +152,15 @@ def in_threads(
                 with here:
                     builder.call(worker, [task])
                 with elsewhere:
-                    if sys.platform != "win32":
-                        call_c(
-                            builder,
-                            "pthread_join",
-                            ir.IntType(32),
-                            builder.load(field(builder, task, handle)),
-                            pointer(None),
-                        )
+                    join_thread(builder, builder.load(field(builder, task, handle)), watch)
+            site = builder.load(first_entry(builder.load(field(builder, task, len(kinds) - 1))))
+            with builder.if_then(builder.not_(cgutils.is_scalar_zero(builder, site))):
+                builder.store_atomic(WORD(1), stop, "monotonic", 8)
             builder.store(
                 builder.or_(builder.load(errors), builder.load(field(builder, task, status))),
                 errors,
             )
-        failure = context.make_array(report)(context, builder, args[4]).data
+        failure = first_entry(args[5])
         with cgutils.for_range(builder, args[1], start=WORD(1)) as loop:
             is_sound = cgutils.is_scalar_zero(builder, builder.load(failure))
             for position, kind in copies:
@@ -143,4 +172,4 @@ def in_threads(
         with cgutils.if_unlikely(builder, cgutils.is_not_null(builder, builder.load(errors))):
             context.call_conv.return_user_exc(builder, MemoryError, ("a thread ran out of memory",))
 
-    return types.void(function, types.int64, summed, shared, report), generate
+    return types.void(function, types.int64, summed, shared, watchers, report), generate
