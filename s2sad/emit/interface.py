@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import gast
+import numpy as np
 
 from s2sad.emit import syntax
 from s2sad.emit.module import Module, spelled
@@ -19,7 +20,10 @@ Parameter = inspect.Parameter
 
 @dataclass(frozen=True)
 class Path:
-    """A parameter of the public function, then steps into it: ("item", key) or ("attr", name)."""
+    """A parameter of the public function, then steps into it.
+
+    A step is ("item", key), ("attr", name), a data frame's ("columns", names) or ("array", dtype).
+    """
 
     parameter: str
     steps: tuple[tuple[str, Any], ...] = ()
@@ -27,7 +31,10 @@ class Path:
     def follow(self, arguments: Mapping[str, Any]) -> Any:
         value = arguments[self.parameter]
         for kind, key in self.steps:
-            value = getattr(value, key) if kind == "attr" else value[key]
+            if kind in ("attr", "array"):
+                value = getattr(value, key) if kind == "attr" else np.asarray(value, key)
+            else:
+                value = value[list(key) if kind == "columns" else key]
         return value
 
     def step(self, kind: str, key: Any) -> Path:
@@ -80,6 +87,11 @@ class Facade:
         for kind, key in path.steps:
             if kind == "attr":
                 node = gast.Attribute(node, key, gast.Load())
+            elif kind == "array":
+                node = syntax.expression(f"np.asarray(_0, np.{key})", node)
+            elif kind == "columns":
+                names = gast.List([self.module.refer(name) for name in key], gast.Load())
+                node = gast.Subscript(node, names, gast.Load())
             else:
                 node = gast.Subscript(node, self.module.refer(key), gast.Load())
         return node

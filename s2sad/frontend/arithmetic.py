@@ -20,6 +20,7 @@ from s2sad.frontend import (
     objects,
     outside,
     subscripts,
+    tables,
     texts,
 )
 from s2sad.frontend import values as v
@@ -169,6 +170,8 @@ def binary(name: str, left: Any, right: Any) -> Any:
     if v.is_static(left) and v.is_static(right):
         with np.errstate(all="ignore"):
             return calls.adopt(computed(_python_operator(name), left, right))
+    if tables.has_table(left, right):
+        return tables.binary(name, left, right)
     if v.is_object(left) or v.is_object(right):
         return outside.call(_python_operator(name), [left, right])
     for first, second, method in _turns(name, left, right):
@@ -176,6 +179,8 @@ def binary(name: str, left: Any, right: Any) -> Any:
             hook := objects.special(first, f"__{method}__")
         ):
             if v.is_array(second) and first is right:
+                if _is_array_like(first):
+                    break
                 refuse(
                     "NumPy would apply this operator entry by entry to an object",
                     "put the object first",
@@ -209,7 +214,8 @@ def _turns(name: str, left: Any, right: Any) -> list[tuple[Any, Any, str]]:
 
 
 def _is_array_like(value: Any) -> bool:
-    return v.is_numeric(value) or containers.is_sequence(value) or isinstance(value, v.Range)
+    is_sequence = containers.is_sequence(value) or isinstance(value, v.Range)
+    return v.is_numeric(value) or is_sequence or hasattr(objects.type_of_value(value), "__array__")
 
 
 def _repeats(name: str, *sides: Any) -> bool:
@@ -368,6 +374,8 @@ def unary(name: str, value: Any) -> Any:
         return control.dispatch(functools.partial(unary, name), value)
     if v.is_static(value):
         return computed(getattr(operator, name), value)
+    if isinstance(value, v.Table):
+        return tables.elementwise(functools.partial(unary, name), value)
     if v.is_object(value):
         return outside.call(getattr(operator, name), [value])
     if not v.is_numeric(value):
@@ -391,6 +399,8 @@ def real_part(number: Value) -> Value:
 def in_place(name: str, target: Any, value: Any) -> Any:
     if control.has_choice(target, value):
         return control.dispatch(functools.partial(in_place, name), target, value)
+    if tables.has_table(target) or (v.is_array(target) and tables.has_table(value)):
+        return tables.in_place(name, target, value)
     if v.is_array(target) and not v.is_object(value):
         term = added_term(name, target.type, value)
         if term is not None:
@@ -436,7 +446,7 @@ def truth(value: Any) -> Any:
         value = only_entry(
             value, "The truth value of an array with more or less than one element is ambiguous"
         )
-    if v.is_object(value):
+    if v.is_object(value) or isinstance(value, v.Table):
         return outside.call(bool, [value])
     if isinstance(value, Var):
         return v.known(b.known(value if value.type.kind == "b" else value.ne(0)))

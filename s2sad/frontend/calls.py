@@ -20,6 +20,7 @@ from s2sad.frontend import (
     objects,
     outside,
     rules,
+    tables,
     transforms,
 )
 from s2sad.frontend import values as v
@@ -85,7 +86,7 @@ def call(function: Any, args: Sequence[Any] = (), keywords: Mapping[str, Any] | 
         return call(
             objects.special(function, "__call__") or _not_callable(function), args, keywords
         )
-    if v.is_object(function):
+    if v.is_object(function) or isinstance(function, v.Table):
         return outside.call(function, args, keywords)
     if not v.is_static(function) or not callable(function):
         _not_callable(function)
@@ -170,6 +171,8 @@ def _call_stand_in(original: Any, function: Any, args: list[Any], keywords: dict
             ),
             *values,
         )
+    if tables.has_table(*values) and tables.is_numpys(original, function, args):
+        return tables.call(original, args, keywords)
     signature, given = functions.signature_of(function), dict(keywords)
     out = None if "out" in signature.parameters else given.pop("out", None)
     try:

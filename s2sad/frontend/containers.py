@@ -21,12 +21,14 @@ from s2sad.frontend import (
     objects,
     outside,
     subscripts,
+    tables,
     texts,
 )
 from s2sad.frontend import values as v
 from s2sad.frontend.registry import method, native, takes_choices
 from s2sad.frontend.state import Restart, computed, fail, here, refuse, require, trace
 from s2sad.ir import builder as b
+from s2sad.ir.aliases import root
 from s2sad.ir.nodes import Value, Var
 from s2sad.ir.types import WEAK
 from s2sad.primitives import arrays, effects, lists
@@ -155,10 +157,10 @@ def make_editable(sequence: Any) -> NoReturn:
     if isinstance(sequence, v.GrowingList):
         fix_length(sequence.site)
     elif isinstance(sequence, v.Listed):
-        array = sequence.array
+        array = root(sequence.array)
         while array in current.inputs.aliases:
-            array = current.sources[array][0]
-        origin = current.inputs.origins.get(array)
+            array = root(current.sources[array][0])
+        origin = current.inputs.origins.get(array) if isinstance(array, Var) else None
         if origin is not None and origin.key not in current.facts.static:
             current.facts.static.add(origin.key)
             raise Restart
@@ -235,6 +237,8 @@ def length(value: Any) -> Any:
         return lists.length(value.records)
     if isinstance(value, v.Listed):
         return v.known(b.dims(value.array)[0])
+    if isinstance(value, v.Table):
+        return tables.length(value)
     if isinstance(value, v.Range):
         return iteration.range_length(value)
     if v.is_array(value) and value.type.rank:
@@ -290,6 +294,8 @@ def _from_record(source: v.GrowingList, record: Sequence[Value]) -> Any:
 
 def entry(source: v.GrowingList | v.Listed, position: Any) -> Any:
     """The item at a position that is in range."""
+    if isinstance(source, v.Listed) and source.row:
+        return v.Listed(subscripts.read(source.array, position), source.row)
     if isinstance(source, v.Listed):
         return b.convert(arrays.load(source.array, position), WEAK[source.array.type.kind])
     return _from_record(source, b.emit(lists.get, [source.records, position]))
@@ -351,7 +357,7 @@ def contains(container: Any, item: Any) -> Any:
         return dicts.find(container, item, lambda: False, lambda _: True)
     if v.is_static(container) and v.is_static(item):
         return computed(lambda: item in container)
-    if v.is_object(container):
+    if v.is_object(container) or isinstance(container, v.Table):
         return outside.call(container, [item], method="__contains__")
     if isinstance(container, v.Ref | v.External) and (
         test := objects.special(container, "__contains__")

@@ -98,6 +98,9 @@ def explain_float(value: Var) -> None:
     """Refuse, or retry, if this float would have been an integer in plain Python."""
     current = trace()
     ancestors = [item for item in _ancestors(value) if isinstance(item, Var)]
+    for var in current.inputs.mixed.intersection(ancestors):
+        current.facts.static.add(current.inputs.origins[var].key)
+        raise Restart
     for origin in (current.inputs.converted.get(var) for var in ancestors):
         if origin is not None and origin.parent is not None:
             current.facts.integers.add(origin.key)

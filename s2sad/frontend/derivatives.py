@@ -22,6 +22,7 @@ from s2sad.frontend import (
     iteration,
     objects,
     parameters,
+    tables,
 )
 from s2sad.frontend import values as v
 from s2sad.frontend.state import PathEnded, computed, fail, refuse, require, trace, within
@@ -38,7 +39,11 @@ _PASS_ON = ("custom", "call", "for", "while")  # they hand arrays on without rea
 
 
 def map_leaves(
-    visit: Callable[..., Any], tree: Any, *others: Any, memo: dict[v.Ref, Any] | None = None
+    visit: Callable[..., Any],
+    tree: Any,
+    *others: Any,
+    memo: dict[v.Ref, Any] | None = None,
+    opens_tables: bool = True,
 ) -> Any:
     """A new container like `tree`, with `visit` of each leaf and of the matching ones in `others`.
 
@@ -46,7 +51,10 @@ def map_leaves(
     """
     if isinstance(tree, v.Listed):
         made = visit(tree.array, *(x if x is None else arithmetic.operand(x) for x in others))
-        return v.Listed(made, tree.cls) if v.is_array(made) else made
+        return dataclasses.replace(tree, array=made) if v.is_array(made) else made
+    if isinstance(tree, v.Table) and tree.values is not None and opens_tables:
+        made = visit(tree.values, *map(tables.as_array, others))
+        return dataclasses.replace(tree, values=made) if v.is_array(made) else made
     if not isinstance(tree, tuple | v.Ref):
         return visit(tree, *others)
     if isinstance(tree, v.Ref) and memo is not None and tree in memo:
@@ -63,7 +71,9 @@ def map_leaves(
     for position, key in enumerate(parts if isinstance(parts, dict) else range(len(parts))):
         with within(("part", position)):  # each list made is its own, should one have to grow
             alongside = (other and other[key] for other in matching)
-            mapped[key] = map_leaves(visit, parts[key], *alongside, memo=memo)
+            mapped[key] = map_leaves(
+                visit, parts[key], *alongside, memo=memo, opens_tables=opens_tables
+            )
     if isinstance(tree, tuple):
         return tuple.__new__(type(tree), mapped.values())
     if tree.cls is list:
@@ -229,10 +239,10 @@ def lower_primal(derived: v.Derived, args: Sequence[Any], keywords: Mapping[str,
     passed: set[Value] = set()
 
     def choose(leaf: Any) -> Any:
-        if isinstance(leaf, v.Choice | v.GrowingList) or v.is_object(leaf):
+        if isinstance(leaf, v.Choice | v.GrowingList | v.Table) or v.is_object(leaf):
             refuse(
                 "this argument cannot be differentiated",
-                "pass numbers, plain arrays or containers of them",
+                "pass numbers, plain arrays or containers of them, or leave it out of argnums",
             )
         if not v.is_numeric(leaf) or b.as_value(leaf).type.kind == "b":
             return keep(leaf)
@@ -332,12 +342,14 @@ def _lower_body(
 
 
 def _finished(value: Any) -> Any:
-    """A result with its growing lists as arrays, which can leave the function."""
+    """A result with its growing lists and tables as arrays, which can leave the function."""
+    if isinstance(value, v.Table):
+        return tables.as_array(value, by_choice=True)
     if isinstance(value, v.GrowingList):
         return v.Listed(containers.stacked(value), list)
     if isinstance(value, tuple) or (isinstance(value, v.Ref) and value.origin is None):
         with within("result"):
-            return map_leaves(_finished, value)
+            return map_leaves(_finished, value, opens_tables=False)
     if isinstance(value, v.View | v.Iterator):
         return _finished(iteration.to_list(value))
     return control.usable(value)

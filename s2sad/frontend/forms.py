@@ -23,9 +23,11 @@ from s2sad.frontend.values import (
     Compound,
     External,
     GrowingList,
+    Listed,
     Poison,
     Ref,
     Scope,
+    Table,
     known,
     same,
 )
@@ -97,6 +99,8 @@ def split(value: Any) -> tuple[Any, tuple[Any, ...]] | None:
     if isinstance(value, Compound):
         identity: Any = value.site if isinstance(value, GrowingList) else None
         identity = (value.node, value.scope) if isinstance(value, Closure) else identity
+        identity = value.kind if isinstance(value, Table) else identity
+        identity = value.row if isinstance(value, Listed) else identity
         return (type(value), identity), tuple(
             getattr(value, f.name) for f in dataclasses.fields(value)
         )

@@ -13,13 +13,15 @@ import functools
 import logging
 import sys
 import types as python_types
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from s2sad.emit.runtime.exchange import is_on_device, outline
+from s2sad.errors import Location
+from s2sad.frontend import array_likes
 from s2sad.frontend.libraries import is_library as is_library
 from s2sad.frontend.libraries import numpy_type
 from s2sad.frontend.reach import Region
@@ -36,13 +38,13 @@ from s2sad.frontend.values import (
     Partial,
     Range,
     Ref,
+    Table,
     WithRule,
 )
 from s2sad.ir import types
 from s2sad.ir.nodes import Var
 from s2sad.markers import Ruled, Transformed, is_trainable
 
-_LONGEST_UNPACKED = 32
 _HARMLESS_OVERRIDES = frozenset(
     {"__module__", "__doc__", "__dict__", "__weakref__", "__new__", "__init__", "__repr__"}
     | {"__str__", "__array_finalize__", "__reduce__", "__reduce_ex__", "__setstate__"}
@@ -67,7 +69,7 @@ def _is_plain_array(value: Any) -> bool:
     if not isinstance(value, np.ndarray) or value.dtype.kind not in "biufc":
         return False
     added = type(value).__mro__[: type(value).__mro__.index(np.ndarray)]
-    added = tuple(cls for cls in added if not cls.__module__.startswith("s2sad."))
+    added = tuple(c for c in added if c is not np.memmap and not c.__module__.startswith("s2sad."))
     overrides = {name for cls in added for name in vars(cls) if hasattr(np.ndarray, name)}
     return overrides <= _HARMLESS_OVERRIDES
 
@@ -95,6 +97,8 @@ class Uses:
     # By site: the keys and attributes that are first set in a loop; None if that was tried in vain.
     late_keys: dict[Hashable, tuple[Any, ...] | None] = field(default_factory=dict)
     enters_try: bool = False
+    # Objects with `__array__` that are not read as arrays, each with the use that prevents it.
+    left_alone: dict[Hashable, Location | None] = field(default_factory=dict)
     watched: dict[int, Any] = field(default_factory=dict)  # the arrays in any `params`, by id
 
 
@@ -128,6 +132,9 @@ class Inputs:
     consumers: dict[Hashable, Any] = field(default_factory=dict)  # of the generators being inlined
     catching_warnings: int = 0
     copies: dict[Ref, Ref] = field(default_factory=dict)  # derivatives' own, with the originals
+    mixed: set[Var] = field(default_factory=set)  # lists of floats, and integers made floats
+    labels: dict[tuple[Any, ...], External] = field(default_factory=dict)  # pandas' Index objects
+    unlabelled: list[External] = field(default_factory=list)  # those of rows read as arrays
     _containers: dict[int, Ref] = field(default_factory=dict)
     _identities: dict[type, dict[int, Origin]] = field(default_factory=dict)
 
@@ -144,6 +151,10 @@ class Inputs:
         code = f"{{}}.{key}" if kind == "attr" else f"{{}}[{spelled}]"
         name = parent.name if str(key).startswith("__") else f"{parent.name}_{key}"
         name = key if kind == "attr" and parent.name == "self" else name
+        if kind == "array":
+            code, name = f"{self.refer(np.asarray)}({{}}, {spelled})", parent.name
+        elif kind == "columns":
+            code, name = f"{{}}[{self.refer(list(key))}]", f"{parent.name}_columns"
         return Origin((*parent.key, kind, key), code, name, parent, (kind, key), parent.is_argument)
 
     def test(self, origin: Origin, condition: str) -> None:
@@ -157,6 +168,13 @@ class Inputs:
             self.tests[link] = []
         if condition and condition not in self.tests[origin]:
             self.tests[origin].append(condition)
+
+    def test_pair(self, holds: Callable[[Any, Any], bool], first: Origin, second: Origin) -> None:
+        key = ("pair", holds, first.key, second.key)
+        if key not in self._seen:
+            self._seen[key] = True
+            self.test(first, "")
+            self.test(second, f"{self.refer(holds)}({_spelled(first)}, {{}})")
 
     def pin(self, origin: Origin, thing: Any) -> Any:
         self.test(origin, f"{{}} is {self.refer(thing)}")
@@ -344,13 +362,35 @@ class Inputs:
         return ref
 
     def _listed(self, value: Any, origin: Origin, varied: bool) -> Listed | None:
-        kinds = set(map(type, value))
-        is_numbers = kinds <= {int, float, np.float64} and (int not in kinds or len(kinds) == 1)
-        if len(value) <= _LONGEST_UNPACKED or not is_numbers or origin.key in trace().facts.static:
+        form = array_likes.list_form(value)
+        if form is None or origin.key in trace().facts.static:
             return None
-        self.test(origin, f"set(map(type, {{}})) == {self.refer(kinds)}")
-        of = types.array(np.int64 if int in kinds and not varied else np.float64, 1)
-        return Listed(self.parameter(of, origin, value, convert=True), type(value))
+        row, kinds = form
+        if varied and (row or bool in kinds):
+            return None
+        self.test(origin, f"{self.refer(array_likes.list_form)}({{}}) == {self.refer(form)}")
+        dtype = bool if bool in kinds else np.int64 if kinds == {int} and not varied else np.float64
+        array = self.parameter(types.array(dtype, 2 if row else 1), origin, value, convert=True)
+        if int in kinds and len(kinds) > 1:
+            self.mixed.add(array)
+        return Listed(array, type(value), row)
+
+    def converted_array(self, source: External) -> Var | None:
+        """An object with `__array__` as an array, unless it holds more than numbers."""
+        key = (*source.origin.key, "converted")
+        if key not in self._seen:
+            dtype = array_likes.dtype_for(source.target)
+            test = f"{self.refer(array_likes.dtype_for)}({{}}) == {dtype!r}"
+            self.test(source.origin, test)
+            origin = self.child(source.origin, "array", dtype)
+            self._seen[key] = dtype and self.take(np.asarray(source.target, dtype), origin)
+        found: Var | None = self._seen[key]
+        return found
+
+    def _foreign(self, value: Any, origin: Origin) -> Table | Var:
+        if array_likes.is_convertible(value) and origin.key not in self.uses.left_alone:
+            return Table(External(value, origin))
+        return self.as_object(origin, value)
 
     def _other(self, value: Any, origin: Origin) -> Any:
         def part(name: str) -> Any:
@@ -394,7 +434,7 @@ class Inputs:
                 value, "__array_ufunc__"
             )
             if is_array_like:
-                return self.as_object(origin, value)
+                return self._foreign(value, origin)
             self.identify(origin, value)
             return External(value, origin)
         is_function = callable(value) and isinstance(
@@ -403,5 +443,5 @@ class Inputs:
         return (
             self.pin(origin, value)
             if is_function or isinstance(value, np.finfo)
-            else self.as_object(origin, value)
+            else self._foreign(value, origin)
         )

@@ -25,6 +25,7 @@ from s2sad.frontend import (
     handlers,
     objects,
     subscripts,
+    tables,
     texts,
 )
 from s2sad.frontend import values as v
@@ -83,6 +84,8 @@ def indexable(value: Any) -> Indexable:
         return Indexable(rows, lambda k: arrays.view(value, [b.as_value(k)]))
     if isinstance(value, v.GrowingList | v.Listed):
         return Indexable(containers.length(value), lambda k: containers.entry(value, k))
+    if isinstance(value, v.Table):
+        return tables.indexable(value)
     if isinstance(value, v.Iterator):
         return _of_iterator(value)
     if isinstance(value, v.Ref | v.External) and (start := objects.special(value, "__iter__")):

@@ -13,7 +13,8 @@ _LIBRARIES = frozenset(
     | {"sklearn", "torch", "jax", "jaxlib", "dask", "tqdm", "sympy"}
 )
 _NUMBER_TYPES = ("Float", "Integer", "Boolean", "Complex")
-_PLAIN_NUMPY = (["s2sad", "nn"], ["s2sad", "optim"])  # lowered like anyone's code
+# Lowered like anyone's code.
+_PLAIN_NUMPY = (["s2sad", "nn"], ["s2sad", "optim"], ["s2sad", "interop"])
 
 
 def is_library(thing: Any) -> bool:

@@ -24,6 +24,7 @@ from s2sad.frontend import (
     models,
     names,
     outside,
+    tables,
     texts,
 )
 from s2sad.frontend import values as v
@@ -60,6 +61,8 @@ def type_of_value(value: Any) -> type:
             return cls
         case v.External(target):
             return type(target)
+        case v.Table():
+            return tables.type_of(value)
         case v.GrowingList():
             return list
         case v.Range():
@@ -105,7 +108,8 @@ def _same_object(first: v.Ref | v.External, second: v.Ref | v.External) -> bool:
 def identical(first: Any, second: Any) -> Any:
     if control.has_choice(first, second):
         return control.dispatch(identical, first, second)
-    if any(map(v.is_object, (first, second))) and first is not None and second is not None:
+    is_unknown = any(map(v.is_object, (first, second))) or tables.has_table(first, second)
+    if is_unknown and first is not None and second is not None:
         return outside.call(operator.is_, [first, second])
     if isinstance(first, Var) != isinstance(second, Var):
         variable, fixed = (first, second) if isinstance(first, Var) else (second, first)
@@ -233,6 +237,8 @@ def attribute(value: Any, name: str, default: Any = _ABSENT) -> Any:
         return control.dispatch(lambda option: attribute(option, name, default), value)
     if v.is_object(value):
         return outside.call(getattr, [value, name])
+    if isinstance(value, v.Table):
+        return tables.attribute(value, name)
     if isinstance(value, _Super):
         owner, member = _class_member(type_of_value(value.instance), name, after=value.cls)
         if owner is object and name == "__init__":
@@ -360,8 +366,15 @@ def _call_method(owner: Any, name: str, /, *args: Any, **keywords: Any) -> Any:
     return outside.call(owner, args, keywords, method=name)
 
 
+@native
+def _call_method_of_option(owner: Any, name: str, /, *args: Any, **keywords: Any) -> Any:
+    return calls.call(method_of(owner, name), args, keywords)
+
+
 def method_of(owner: Any, name: str) -> Any:
     """`owner.name`, when the next thing done with it is a call."""
+    if isinstance(owner, v.Choice) and tables.has_table(*owner.options.values()):
+        return v.Partial(_call_method_of_option, (owner, name))  # their methods do not merge
     if v.is_object(owner) and owner.type == GENERATOR and (np.random.Generator, name) in METHODS:
         return v.Partial(METHODS[np.random.Generator, name], (owner,))
     return v.Partial(_call_method, (owner, name)) if v.is_object(owner) else attribute(owner, name)
@@ -373,7 +386,7 @@ def set_attribute(instance: Any, name: str, value: Any, plainly: bool = False) -
         control.dispatch(lambda option: set_attribute(option, name, value, plainly), instance)
         return
     cls = type_of_value(instance)
-    if v.is_object(instance):
+    if v.is_object(instance) or isinstance(instance, v.Table):
         outside.call(setattr, [instance, name, value])
         return
     if not isinstance(instance, v.External | v.Ref) or issubclass(cls, list | dict):

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from s2sad.errors import S2sadError, UnsupportedError
-from s2sad.frontend import containers, control, forms, histories, iteration, objects
+from s2sad.frontend import containers, control, forms, histories, iteration, objects, tables
 from s2sad.frontend import values as v
 from s2sad.frontend.inputs import is_library
 from s2sad.frontend.state import PathEnded, here, refuse, trace
@@ -112,8 +112,10 @@ class Exporter:
                 )
             case v.Range(start, stop, step):
                 return self.call(range, (start, stop, step))
-            case v.Listed(array, cls):
-                return self.call(cls, [array])
+            case v.Listed(array, cls, row):
+                return self.call(cls, [v.Deferred(map, (row, array)) if row else array])
+            case (v.Table() as table) | tables.ByPosition(table):
+                tables.leave_alone(table)
             case v.Iterator():
                 return self.call(iter, [iteration.to_list(value)])
             case v.View():
@@ -140,12 +142,12 @@ def call(
     may_change = may_change and not (home == "_bisect" and "insort" not in function.__name__)
     exporter = Exporter(is_itself=lambda ref: may_change and ref not in current.store)
     title = method or getattr(getattr(function, "target", function), "__name__", "this call")
+    template = exporter.call(function, args, keywords or {})
     refusal = refusal or UnsupportedError(
         f"`{title}` has no derivative that s2sad knows, and is given a differentiated value",
         b.cursor.loc,
-        "write it with NumPy operations, or pass stop_gradient(...) to count it as a constant",
+        _way_round(exporter.operands),
     )
-    template = exporter.call(function, args, keywords or {})
     _keep_from_parameters(title, template, exporter.operands)
     if _may_run_users_code(template, exporter.operands) and _has_pending_state():
         refuse(
@@ -161,6 +163,14 @@ def call(
                 "give it a copy instead",
             )
     return _typed(result, [operand for operand in exporter.operands if operand.type.is_array])
+
+
+def _way_round(operands: Sequence[Value]) -> str:
+    places = trace().inputs.uses.left_alone.values()
+    if places and any(map(v.is_object, operands)):
+        place = min(places, key=str)
+        return f"convert the data with np.asarray(...) first: {place} uses it as more than an array"
+    return "write it with NumPy operations, or pass stop_gradient(...) to count it as a constant"
 
 
 def _keep_from_parameters(title: str, call: Template, operands: Sequence[Value]) -> None:

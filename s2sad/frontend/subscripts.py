@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from s2sad.frontend import (
     iteration,
     objects,
     outside,
+    tables,
     texts,
 )
 from s2sad.frontend import values as v
@@ -60,6 +61,8 @@ def read(container: Any, index: Any) -> Any:
         container = arrays.copy(container)
     if v.is_array(container):
         return _locate(container, index).read()
+    if isinstance(container, v.Table | tables.ByPosition):
+        return tables.read(container, index)
     if v.is_object(container):
         return outside.call(operator.getitem, [container, index])
     if containers.is_dict(container):
@@ -110,7 +113,7 @@ def _item(sequence: Any, index: Any) -> Any:
 
 def _slice(sequence: Any, index: slice) -> Any:
     if isinstance(sequence, v.Listed):
-        return v.Listed(read(sequence.array, index), sequence.cls)
+        return replace(sequence, array=read(sequence.array, index))
     if isinstance(sequence, v.GrowingList | v.Range):
         positions = read(arrays.arange(containers.length(sequence)), index)
         result, source = containers.new_list([]), iteration.indexable(sequence)
@@ -130,6 +133,8 @@ def write(container: Any, index: Any, value: Any) -> None:
     container = control.usable(container)
     if _has_choice(container, index) or (v.is_array(container) and isinstance(value, v.Choice)):
         _over_choices(write, container, index, value)
+    elif isinstance(container, v.Table | tables.ByPosition):
+        tables.leave_alone(container if isinstance(container, v.Table) else container.table)
     elif v.is_object(container) or (v.is_array(container) and v.is_object(value)):
         outside.call(operator.setitem, [container, index, value])
     elif v.is_array(container):
@@ -286,6 +291,9 @@ def _subscript(item: Any) -> Any:
         forwards = bounds[2] is None or v.same(bounds[2], 1)
         start = None if forwards and v.same(bounds[0], 0) else bounds[0]
         return tuple(map(b.as_value, (start, bounds[1], None if forwards else bounds[2])))
+    item = tables.as_array(item)
+    if isinstance(item, v.Ref | v.External) and objects.special(item, "__array__"):
+        item = calls.call(np.asarray, [item])
     if containers.is_sequence(item) or isinstance(item, v.Range):
         is_empty = v.same(containers.length(item), 0)
         item = calls.call(np.asarray, [item, np.int64 if is_empty else None])

@@ -177,6 +177,21 @@ class Listed(Compound):
 
     array: Var
     cls: type
+    row: type | None = None  # set if it holds lists or tuples of numbers instead
+
+
+@dataclass(frozen=True, eq=False)
+class Table(Compound):
+    """An object with `__array__` from outside, or with `values`, what pandas makes of one."""
+
+    source: External
+    values: Var | None = None
+    axes: tuple[Any, ...] = ()  # see `labels.Axis`
+
+    @property
+    def kind(self) -> Hashable:
+        """Tables of one kind differ only in their numbers."""
+        return self.source, self.values is None, tuple(x and (x[0], len(x)) for x in self.axes)
 
 
 @dataclass(frozen=True, eq=False)
