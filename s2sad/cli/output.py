@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 from s2sad.cli.usage import UsageError
+from s2sad.transforms.display import for_stdout
 
 
 def save(text: str, file: str) -> None:
@@ -18,9 +19,8 @@ def save(text: str, file: str) -> None:
 
 
 def show(text: str, *, is_code: bool) -> None:
-    if is_code and _wants_colour():
-        text = _highlighted(text)
-    elif is_code and isinstance(sys.stdout, io.TextIOWrapper):
+    text = for_stdout(text) if is_code else text
+    if is_code and isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
         # Redirected source must be UTF-8, as Python will read it, whatever the locale.
         sys.stdout.reconfigure(encoding="utf-8")
     try:
@@ -29,16 +29,3 @@ def show(text: str, *, is_code: bool) -> None:
     except BrokenPipeError:
         # `head` has seen enough. Without this, Python complains again as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-
-
-def _wants_colour() -> bool:
-    declined = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
-    return sys.stdout.isatty() and not declined
-
-
-def _highlighted(code: str) -> str:
-    from pygments import highlight
-    from pygments.formatters.terminal import TerminalFormatter
-    from pygments.lexers.python import PythonLexer
-
-    return str(highlight(code, PythonLexer(), TerminalFormatter()))

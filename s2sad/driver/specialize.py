@@ -20,11 +20,13 @@ import numpy as np
 
 from s2sad.driver import cache, gpu, journal, pipeline, tracebacks
 from s2sad.driver.dispatch import guarded
+from s2sad.driver.progress import announced_if_slow
 from s2sad.driver.sketches import sketch
 from s2sad.emit.generate import Generated
 from s2sad.emit.runtime.exchange import is_on_device
 from s2sad.emit.runtime.limits import memory_limit
 from s2sad.errors import FallbackWarning, LimitError, Location, UnsupportedError
+from s2sad.frontend import array_likes
 from s2sad.frontend import program as front_end
 from s2sad.frontend.inputs import Inputs
 from s2sad.frontend.program import Call, Program
@@ -45,7 +47,7 @@ if hasattr(os, "register_at_fork"):
 @contextlib.contextmanager
 def compiling(loc: Location | None) -> Iterator[None]:
     """One compilation at a time, with room for the compiler's own recursion."""
-    with _lock:
+    with _lock, announced_if_slow(loc):
         usual = sys.getrecursionlimit()
         sys.setrecursionlimit(max(usual, _COMPILER_DEPTH))
         thresholds = gc.get_threshold()
@@ -324,6 +326,8 @@ def _require_unchanged(before: dict[str, Any], after: Any, program: Program) -> 
 
     def differs(name: str) -> bool:
         old, new = before[name], after[1][name]
+        if array_likes.is_made_at_each_fetch(old, program.hidden[name].step):
+            return not array_likes.are_equal(old, new)
         return old is not new and not (np.isscalar(old) and old == new) and not callable(old)
 
     if after is MISS or any(map(differs, program.hidden)):

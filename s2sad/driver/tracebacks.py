@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from types import ModuleType, TracebackType
 from typing import Any
 
@@ -16,13 +17,19 @@ def register(module: ModuleType, source: Source) -> None:
 
 
 def _frame_at(place: Location, below: TracebackType | None) -> TracebackType:
-    code = compile("\n" * (place.line - 1) + "raise KeyError", place.file, "exec")
+    start, end = (len(place.text[:k].encode()) for k in (place.column, place.end_column))
+    tree = ast.parse("raise KeyError")
+    for node in ast.walk(tree):
+        vars(node).update(lineno=place.line, end_lineno=place.line)
+        vars(node).update(col_offset=start, end_col_offset=max(start, end))
+    code = compile(tree, place.file, "exec")
     try:
         exec(code.replace(co_name=place.function), {})
     except KeyError as error:
         assert error.__traceback__ is not None and error.__traceback__.tb_next is not None
         frame = error.__traceback__.tb_next.tb_frame
-    return TracebackType(below, frame, -1, place.line)
+    # It needs a real instruction: IPython searches for ever for one that is not there.
+    return TracebackType(below, frame, frame.f_lasti, place.line)
 
 
 def add_users_lines(error: BaseException, function: Location | None = None) -> None:

@@ -15,6 +15,7 @@ import numpy as np
 from s2sad.errors import Location
 from s2sad.markers import MISS, Request, Transformed
 from s2sad.transforms import signatures
+from s2sad.transforms.display import ShowsSource
 
 if TYPE_CHECKING:
     from s2sad.driver.specialize import Outcome, Specialiser
@@ -41,7 +42,7 @@ def check_backend(backend: str, allowed: tuple[str, ...] = _BACKENDS) -> None:
         raise ValueError(f"backend must be one of {', '.join(map(repr, allowed))}, not {backend!r}")
 
 
-class Derivative(Transformed):
+class Derivative(Transformed, ShowsSource):
     """A transformed function, compiled when it is first called with each kind of arguments."""
 
     def __init__(self, function: Callable[..., Any], request: Request, backend: str) -> None:

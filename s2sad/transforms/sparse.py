@@ -14,12 +14,13 @@ import numpy as np
 from s2sad.markers import Request
 from s2sad.transforms import signatures
 from s2sad.transforms.derivative import Derivative, check_backend
+from s2sad.transforms.display import ShowsSource
 
 if TYPE_CHECKING:
     from s2sad.transforms.colouring import Plan
 
 
-class SparseDerivative:
+class SparseDerivative(ShowsSource):
     """The pattern is found at each call, since it follows the path taken."""
 
     def __init__(self, function: Callable[..., Any], request: Request, backend: str) -> None:
