@@ -1,0 +1,105 @@
+"""A function as one node of PyTorch's graph."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from s2sad.interop import reversible
+from s2sad.interop.reversible import Reversible, numbers_in, only, plain, replaced
+from s2sad.transforms.trees import Path, leaves
+
+
+class TorchOperation:
+    def __init__(self, function: Reversible) -> None:
+        self._function = function
+
+    def __call__(self, /, *args: Any, **keywords: Any) -> Any:
+        return _apply(self._function.taking(keywords), (*args, *keywords.values()))
+
+
+def _apply(function: Reversible, args: tuple[Any, ...]) -> Any:
+    tensors = {path: x for path, x in leaves(args).items() if isinstance(x, torch.Tensor)}
+    call = _Call(function, args, tensors)
+    outputs = _Node.apply(call, *tensors.values())
+    return replaced(call.result, dict(zip(call.outputs, outputs, strict=True)))
+
+
+def _arrays(paths: Sequence[Path], tensors: Sequence[torch.Tensor | None]) -> dict[Path, Any]:
+    pairs = zip(paths, tensors, strict=True)
+    return {path: plain(x.numpy(force=True)) for path, x in pairs if x is not None}
+
+
+class _Call:
+    """What one call keeps for its backward pass. It holds no tensor, so forms no cycle."""
+
+    def __init__(
+        self, function: Reversible, args: tuple[Any, ...], tensors: dict[Path, torch.Tensor]
+    ) -> None:
+        self.function, self.inputs = function, list(tensors)
+        self.args = replaced(args, dict.fromkeys(tensors))
+        wanted = (path for path, tensor in tensors.items() if tensor.requires_grad)
+        self.argnums = reversible.holders_of(wanted) if torch.is_grad_enabled() else ()
+        self.devices = [tensor.device for tensor in tensors.values()]
+        floats = [tensor.dtype for tensor in tensors.values() if tensor.is_floating_point()]
+        self.float_type = functools.reduce(torch.promote_types, floats) if floats else torch.float64
+
+    def _run(self, tensors: Sequence[torch.Tensor]) -> tuple[Any, Any]:
+        return self.function.vjp(replaced(self.args, _arrays(self.inputs, tensors)), self.argnums)
+
+    def forward(self, tensors: Sequence[torch.Tensor]) -> tuple[torch.Tensor, ...]:
+        self.result, self.pullback = self._run(tensors)
+        self.outputs = numbers_in(self.result)
+        device = next(iter(self.devices), None)
+        return tuple(
+            # Copies, since a result may be a view of an argument. Python's floats adapt.
+            torch.from_numpy(np.array(plain(x), order="C")).to(
+                device, self.float_type if type(x) is float else None
+            )
+            for x in self.outputs.values()
+        )
+
+    def backward(self, cotangents: Sequence[torch.Tensor | None]) -> list[torch.Tensor | None]:
+        cotangent = only(self.result, _arrays(list(self.outputs), cotangents))
+        found = reversible.by_path(self.pullback(cotangent), self.argnums)
+        return [
+            None if found.get(path) is None else torch.from_numpy(np.array(found[path])).to(device)
+            for path, device in zip(self.inputs, self.devices, strict=True)
+        ]
+
+    def backward_on_graph(
+        self, cotangents: Sequence[torch.Tensor | None], tensors: Sequence[torch.Tensor]
+    ) -> list[torch.Tensor | None]:
+        """As `backward`, but as an operation that can be differentiated in its turn."""
+        first = {path: np.asarray(x) for path, x in self.outputs.items()}
+        if not reversible.are_equal(first, leaves(self._run(tensors)[0])):
+            raise reversible.unrepeatable()
+        cotangent = only(self.result, dict(zip(self.outputs, cotangents, strict=True)))
+        args = replaced(self.args, dict(zip(self.inputs, tensors, strict=True)))
+        gradients = _apply(self.function.backward(self.argnums), (cotangent, None, *args))
+        found = reversible.by_path(gradients, self.argnums)
+        return [found.get(path) for path in self.inputs]
+
+
+class _Node(torch.autograd.Function):  # type: ignore[misc]
+    @staticmethod
+    def forward(ctx: Any, call: _Call, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        outputs = call.forward(tensors)
+        ctx.call = call
+        ctx.save_for_backward(*tensors)
+        ctx.set_materialize_grads(False)
+        ctx.mark_non_differentiable(*(x for x in outputs if not x.is_floating_point()))
+        return outputs
+
+    @staticmethod
+    def backward(ctx: Any, *cotangents: torch.Tensor | None) -> tuple[torch.Tensor | None, ...]:
+        if torch.is_grad_enabled():  # create_graph=True
+            gradients = ctx.call.backward_on_graph(cotangents, ctx.saved_tensors)
+        else:
+            gradients = ctx.call.backward(cotangents)
+        pairs = zip(gradients, ctx.needs_input_grad[1:], strict=True)
+        return None, *(gradient if is_needed else None for gradient, is_needed in pairs)
