@@ -6,6 +6,7 @@ Run it with `python samples/date_tree.py`.
 
 from collections.abc import Iterator
 
+import drawing
 import numpy as np
 import scipy.optimize
 
@@ -62,6 +63,28 @@ def evolve(node: Node, bases: np.ndarray, rng: np.random.Generator) -> Iterator[
         yield from evolve(child, (rng.random((SITES, 1)) > thresholds).sum(axis=1), rng)
 
 
+def draw(figure, fitted: dict[str, float]) -> None:
+    axes = figure.subplots()
+
+    def branch(node: Node, x: float, lengths: dict, leaves: list, **style) -> float:
+        """Draws what lies beyond `x`, and returns the height of `node`."""
+        if not node.children:
+            leaves.append(node.name)
+            return len(leaves) - 1
+        ends = [x + lengths[child.name] for child in node.children]
+        pairs = zip(node.children, ends, strict=True)
+        heights = [branch(child, end, lengths, leaves, **style) for child, end in pairs]
+        axes.hlines(heights, x, ends, **style)
+        axes.vlines(x, heights[0], heights[-1], **style)
+        return np.mean(heights)
+
+    names: list[str] = []
+    branch(TREE, 0.0, TRUTH, [], color="lightgray", linewidth=7)
+    branch(TREE, 0.0, fitted, names, color="C0")
+    axes.set_yticks(range(len(names)), names)
+    axes.set(title="the fitted tree, over the true one in gray", xlabel="substitutions per site")
+
+
 def main() -> None:
     rng = np.random.default_rng(0)
     dna = dict(evolve(TREE, rng.integers(4, size=SITES), rng))
@@ -73,6 +96,7 @@ def main() -> None:
     print(f"{'':12}{'fitted':>8}{'true':>8}")
     for (name, true), fitted in zip((TRUTH | {"kappa": KAPPA}).items(), np.exp(fit.x), strict=True):
         print(f"{name:12}{fitted:8.3f}{true:8.3f}")
+    drawing.save("date_tree.png", draw, dict(zip(TRUTH, np.exp(fit.x[:-1]), strict=True)))
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ The gradient comes back in the same containers. Run it with `python samples/find
 
 from typing import NamedTuple
 
+import drawing
 import numpy as np
 import scipy.optimize
 
@@ -50,6 +51,17 @@ def as_planets(vector: np.ndarray) -> list[Planet]:
     return [Planet(*row) for row in vector.reshape(-1, len(Planet._fields))]
 
 
+def draw(figure, planets: list[Planet], t: np.ndarray, seen: np.ndarray) -> None:
+    top, bottom = figure.subplots(2, sharex=True, height_ratios=(3, 1))
+    days = np.linspace(t[0], t[-1], 1000)
+    top.plot(days, sum(planet.velocity(days) for planet in planets), label="fitted")
+    top.plot(t, seen, "k.", label="seen")
+    top.set(ylabel="velocity (m/s)")
+    bottom.plot(t, seen - sum(planet.velocity(t) for planet in planets), "k.")
+    bottom.set(xlabel="days", ylabel="residual")
+    figure.legend(loc="outside right upper")
+
+
 def main() -> None:
     rng = np.random.default_rng(0)
     t = np.sort(rng.uniform(0, 60, 200))
@@ -66,6 +78,7 @@ def main() -> None:
         print(f"\n{'':14}{'fitted':>8}{'true':>8}")
         for name, fitted, wanted in zip(Planet._fields, found, true, strict=True):
             print(f"{name:14}{fitted:8.3f}{wanted:8.3f}")
+    drawing.save("find_planets.png", draw, as_planets(fit.x), t, seen)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 The model and the integrator are plain NumPy. Run it with `python samples/fit_ode.py`.
 """
 
+import drawing
 import numpy as np
 import scipy.optimize
 
@@ -48,11 +49,26 @@ def misfit(p: np.ndarray, observed: np.ndarray, interval: float) -> float:
     return total / len(observed)
 
 
-def observe(count: int, interval: float) -> np.ndarray:
+def simulate(p: np.ndarray, count: int, interval: float) -> np.ndarray:
     rows = [START]
     for _ in range(count):
-        rows.append(advance(rows[-1], TRUTH, interval))
-    return np.array(rows[1:]) + np.random.default_rng(0).normal(0.0, NOISE, (count, 2))
+        rows.append(advance(rows[-1], p, interval))
+    return np.array(rows[1:])
+
+
+def observe(count: int, interval: float) -> np.ndarray:
+    noise = np.random.default_rng(0).normal(0.0, NOISE, (count, 2))
+    return simulate(TRUTH, count, interval) + noise
+
+
+def draw(figure, fitted: np.ndarray, observed: np.ndarray, interval: float) -> None:
+    axes, t = figure.subplots(), np.arange(1, 5 * len(observed) + 1) * interval / 5
+    curves = simulate(fitted, len(t), t[0])
+    for k, name in enumerate(("prey", "predators")):
+        axes.plot(t[4::5], observed[:, k], f"C{k}o", label=f"{name}, counted")
+        axes.plot(t, curves[:, k], f"C{k}", label=f"{name}, fitted")
+    axes.set(xlabel="time", ylabel="population")
+    figure.legend(loc="outside right upper")
 
 
 def main() -> None:
@@ -74,6 +90,7 @@ def main() -> None:
 
     print("\n== The gradient against finite differences ==\n")
     print(s2sad.check_grad(misfit, GUESS, *data))
+    drawing.save("fit_ode.png", draw, fit.x, *data)
 
 
 if __name__ == "__main__":

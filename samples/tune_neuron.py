@@ -7,6 +7,7 @@ to a history. Nothing in them knows of derivatives. Run it with `python samples/
 import math
 from dataclasses import dataclass
 
+import drawing
 import numpy as np
 import scipy.optimize
 
@@ -71,6 +72,15 @@ def misfit(logs: np.ndarray, stimulus: np.ndarray, recording: np.ndarray) -> flo
     return loss
 
 
+def draw(figure, logs: np.ndarray, stimulus: np.ndarray, recording: np.ndarray) -> None:
+    axes, t = figure.subplots(), STEP * np.arange(len(stimulus))
+    axes.plot(t, recording, "k.", label="recorded")
+    axes.plot(t, record(GUESS, stimulus), "--", label="first guess")
+    axes.plot(t, record(dict(zip(GUESS, np.exp(logs), strict=True)), stimulus), label="fitted")
+    axes.set(xlabel="milliseconds", ylabel="millivolts")
+    axes.legend()
+
+
 def main() -> None:
     t = np.arange(0, 12, STEP)
     stimulus = np.where(t > 1, 25.0, 0.0)
@@ -83,6 +93,7 @@ def main() -> None:
     print(f"{'':12}{'guess':>8}{'fitted':>8}{'true':>8}")
     for name, fitted in zip(GUESS, np.exp(fit.x), strict=True):
         print(f"{name:12}{GUESS[name]:8.2f}{fitted:8.2f}{TRUTH[name]:8.2f}")
+    drawing.save("tune_neuron.png", draw, fit.x, stimulus, recording)
 
 
 if __name__ == "__main__":

@@ -1,14 +1,29 @@
 """The samples run as a user would run them."""
 
+import importlib.util
 import re
 
 import pytest
 
-from tests.support.processes import run_python
+from tests.support.processes import ROOT, run_python
 
 
-def test_fit_ode_recovers_the_parameters():
-    shown = run_python("samples/fit_ode.py")
+def run_and_draw(sample, folder):
+    shown = run_python(ROOT / f"samples/{sample}.py", cwd=folder)
+    can_draw = importlib.util.find_spec("matplotlib") is not None
+    assert f"{sample}.png" in shown and (folder / f"{sample}.png").exists() == can_draw
+    return shown
+
+
+def test_the_index_lists_every_sample():
+    listed = re.findall(
+        r"^\| \[(\w+)\.py\]", (ROOT / "samples/README.md").read_text(), re.MULTILINE
+    )
+    assert {*listed, "drawing"} == {file.stem for file in ROOT.glob("samples/*.py")}
+
+
+def test_fit_ode_recovers_the_parameters(tmp_path):
+    shown = run_and_draw("fit_ode", tmp_path)
     rows = re.findall(r"^[a-z ]+ +[\d.]+ +([\d.]+) +[\d.]+$", shown, re.MULTILINE)
     assert [float(fitted) for fitted in rows] == pytest.approx([1.5, 1.0, 3.0, 1.0], rel=0.03)
     assert "def value_and_grad_misfit(" in shown
@@ -17,11 +32,16 @@ def test_fit_ode_recovers_the_parameters():
 @pytest.mark.parametrize(
     ("sample", "count"), [("find_planets", 10), ("tune_neuron", 3), ("date_tree", 6)]
 )
-def test_fit_is_near_the_truth(sample, count):
-    shown = run_python(f"samples/{sample}.py")
+def test_fit_is_near_the_truth(sample, count, tmp_path):
+    shown = run_and_draw(sample, tmp_path)
     rows = re.findall(r"^[a-z]+ .*?(-?[\d.]+) +(-?[\d.]+)$", shown, re.MULTILINE)
     fitted, true = ([float(row[k]) for row in rows] for k in range(2))
     assert len(rows) == count and fitted == pytest.approx(true, rel=0.1)
+
+
+def test_wave_inversion_finds_the_patches(tmp_path):
+    shown = run_and_draw("invert_waves", tmp_path)
+    assert float(re.search(r"error in the patches: ([\d.]+)%", shown)[1]) < 20
 
 
 def test_stiff_ode_needs_fewer_calls_with_its_jacobian():
