@@ -5,6 +5,7 @@ its text may change, so it need only parse.
 """
 
 import ast
+import importlib.util
 import re
 
 import pytest
@@ -13,7 +14,7 @@ from tests.support.processes import ROOT, run_python
 
 PAGES = {
     page.relative_to(ROOT).as_posix(): page.read_text(encoding="utf-8")
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    for page in [ROOT / "README.md", ROOT / "samples/README.md", *sorted(ROOT.glob("docs/*.md"))]
 }
 
 
@@ -24,6 +25,9 @@ def blocks(text, language):
 @pytest.mark.parametrize("name", [name for name, text in PAGES.items() if blocks(text, "python")])
 def test_examples_run(name, tmp_path):
     script = "\n\n".join(blocks(PAGES[name], "python"))
+    for library in re.findall(r"^import (dask|jax|pandas|torch)\b", script, re.MULTILINE):
+        if importlib.util.find_spec(library) is None:
+            pytest.skip(f"{library} is not installed")
     (tmp_path / "model.py").write_text(script, encoding="utf-8")
     printed = iter(run_python("model.py", cwd=tmp_path).splitlines())
     for promised in re.findall(r"^ *print\(.*\)  # (.*)$", script, re.MULTILINE):
