@@ -75,6 +75,7 @@ class _Sketcher:
             empty.clear()
             return lambda made: empty | {key: value(made) for key, value in values.items()}
         is_plain = cls.__new__ is object.__new__ and not is_library(cls)
+        is_plain = is_plain and not hasattr(cls, "__array_ufunc__")  # NumPy reads its attributes
         if is_plain or cls is types.SimpleNamespace:
             return _while_alive(thing, self._instance(thing))
         return lambda made: thing
