@@ -85,6 +85,20 @@ class TestTorch:
         with pytest.raises(s2sad.UnsupportedError, match="another result"):
             torch.autograd.grad(y, x, create_graph=True)
 
+    def test_the_cotangent_of_a_sum_can_be_differentiated(self, torch):
+        x = torch.tensor(X, requires_grad=True)
+        y = interop.to_torch(np.sin, backend="numpy")(x).sum()  # its cotangent has stride 0
+        torch.autograd.grad(y, x, create_graph=True)[0].sum().backward()
+        assert_allclose(x.grad, -np.sin(X))
+
+    def test_a_captured_tensor_is_not_silently_constant(self, torch):
+        weights = torch.tensor(X)
+        operation = interop.to_torch(lambda x: x * weights, backend="numpy")
+        assert_allclose(operation(torch.tensor(X)), X * X)
+        weights.requires_grad_()
+        with pytest.raises(s2sad.UnsupportedError, match="as an argument"):
+            operation(torch.tensor(X))
+
     def test_complex_numbers_are_refused(self, torch):
         with pytest.raises(s2sad.UnsupportedError, match="complex"):
             interop.to_torch(cube)(torch.ones(2, dtype=torch.complex128, requires_grad=True))

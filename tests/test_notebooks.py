@@ -6,13 +6,14 @@ import pdb
 import re
 import sys
 import threading
+import tomllib
 
 import numpy as np
 import pytest
 
 import s2sad
 from s2sad.driver import pipeline, progress
-from tests.support.processes import run_python
+from tests.support.processes import ROOT, run_python
 
 SESSION = r"""
 from IPython.core.interactiveshell import InteractiveShell
@@ -92,6 +93,11 @@ def test_a_slow_compile_says_so_on_a_terminal(is_terminal, is_slow, monkeypatch)
     assert stream.getvalue().count("compiling second (test_notebooks.py") == (
         is_terminal and is_slow
     )
+
+
+def test_the_package_declares_its_types():
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]
+    assert "py.typed" in settings["package-data"]["s2sad"] and (ROOT / "s2sad/py.typed").exists()
 
 
 def test_importing_loads_nothing_heavy():

@@ -301,7 +301,7 @@ class Inputs:
             layout = (
                 "{}.flags.c_contiguous"
                 if own.layout == "C"
-                else f"layout_of({{}}) == {own.layout!r}"
+                else f"layout_of({{}}) == {types.layout_of(value)!r}"
             )
             self.test(origin, f"{{}}.dtype == {self.refer(own.dtype)} and {{}}.ndim == {own.ndim}")
             self.test(origin, layout)

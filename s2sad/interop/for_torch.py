@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from s2sad.errors import UnsupportedError
 from s2sad.interop import reversible
 from s2sad.interop.reversible import Reversible, numbers_in, only, plain, replaced
 from s2sad.transforms.trees import Path, leaves
@@ -43,13 +44,24 @@ class _Call:
         self.function, self.inputs = function, list(tensors)
         self.args = replaced(args, dict.fromkeys(tensors))
         wanted = (path for path, tensor in tensors.items() if tensor.requires_grad)
-        self.argnums = reversible.holders_of(wanted) if torch.is_grad_enabled() else ()
+        self.is_recorded = torch.is_grad_enabled()
+        self.argnums = reversible.holders_of(wanted) if self.is_recorded else ()
         self.devices = [tensor.device for tensor in tensors.values()]
         floats = [tensor.dtype for tensor in tensors.values() if tensor.is_floating_point()]
         self.float_type = functools.reduce(torch.promote_types, floats) if floats else torch.float64
 
     def _run(self, tensors: Sequence[torch.Tensor]) -> tuple[Any, Any]:
-        return self.function.vjp(replaced(self.args, _arrays(self.inputs, tensors)), self.argnums)
+        args = replaced(self.args, _arrays(self.inputs, tensors))
+        try:
+            # Only in this mode does a captured tensor decline to become a constant array.
+            with torch.set_grad_enabled(self.is_recorded):
+                return self.function.vjp(args, self.argnums)
+        except RuntimeError as error:
+            if "requires grad" not in str(error):
+                raise
+            reason = "this function reads a tensor that requires grad, other than as an argument"
+            hint = "pass it as an argument, by itself or in a container, or detach it"
+            raise UnsupportedError(reason, hint=hint) from error
 
     def forward(self, tensors: Sequence[torch.Tensor]) -> tuple[torch.Tensor, ...]:
         self.result, self.pullback = self._run(tensors)
