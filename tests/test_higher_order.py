@@ -74,3 +74,10 @@ def test_a_nested_derivative_prints_once(capsys):
 
     assert s2sad.grad(f, backend="numpy")(2.0) == 12.0 + 36.0 + 12.0
     assert capsys.readouterr().out == "at 2.0\n"
+
+
+def test_zero_wins_at_second_order():
+    y = np.array([1.0, np.nan, 2.0])
+    slope = s2sad.grad(lambda a: np.nansum((a * y) ** 3))
+    assert s2sad.grad(slope, backend="numpy")(0.7) == pytest.approx(6 * 0.7 * 9)
+    assert s2sad.jvp(slope, (0.7,), (1.0,), backend="numpy")[1] == pytest.approx(6 * 0.7 * 9)

@@ -42,7 +42,11 @@ from s2sad.optimize.zero_paths import skip_zero_paths
 
 Pass = Callable[[Function], Any]
 _CLEAN_UP = (simplify, remove_dead_code, hoist_invariants, copies.elide_copies)
-_FOR_LOOPS = {"numba": [slant_recurrences], "cuda": [mark_kernels], "thread": []}
+_FOR_LOOPS: dict[str, list[Pass]] = {
+    "numba": [slant_recurrences],
+    "cuda": [mark_kernels],
+    "thread": [],
+}
 _MOST_ROUNDS = 4
 
 

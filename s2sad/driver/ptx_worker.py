@@ -24,4 +24,8 @@ if __name__ == "__main__":
     # A device function is compiled for the current device, of which there may be none.
     gpu = SimpleNamespace(compute_capability=capability)
     with mock.patch("numba.cuda.dispatcher.get_current_device", lambda: gpu):
-        print(json.dumps([compile_module(*module, capability) for module in request["modules"]]))
+        print(
+            json.dumps(
+                [compile_module(text, kernels, capability) for text, kernels in request["modules"]]
+            )
+        )

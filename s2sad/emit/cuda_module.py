@@ -74,7 +74,7 @@ def _signature(params: Sequence[Var]) -> str:
 
 
 def _library_kernels(host: Function) -> list[tuple[str, str]]:
-    found = {}
+    found: dict[tuple[str, str], None] = {}
     for op in host.body.walk():
         if op.name == "assign":
             of = op.args[0].type

@@ -41,10 +41,10 @@ class HostDialect(NumPyDialect):
             made = f"{self.device}.empty(_0, {numpy_name(op.result.type)})"
             return syntax.expression(made, *operands)
         if op.name == "overflows":
-            exact = syntax.expression(
-                OPERATORS[op.attrs["of"]].replace("_0", "int(_0)").replace("_1", "int(_1)"),
-                *operands,
-            )
+            first, second = (syntax.call("int", [node]) for node in operands)
+            if op.attrs["of"] == "power":
+                second = syntax.expression("min(max(_0, 0), 64)", second)
+            exact = syntax.expression(OPERATORS[op.attrs["of"]], first, second)
             return syntax.expression("not -(2**63) <= _0 < 2**63", exact)
         return super().expression(op, operands)
 

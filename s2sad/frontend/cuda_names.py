@@ -16,8 +16,9 @@ from s2sad.primitives.device import thread_index
 
 Dim3 = collections.namedtuple("Dim3", "x y z")
 _Local = collections.namedtuple("_Local", "array")
-_OTHER_ATOMICS = "max min nanmax nanmin and_ or_ xor inc dec exch cas compare_and_swap"
-_Atomic = collections.namedtuple("_Atomic", f"add sub {_OTHER_ATOMICS}")
+_Atomic = collections.namedtuple(
+    "_Atomic", "add sub max min nanmax nanmin and_ or_ xor inc dec exch cas compare_and_swap"
+)
 _TOGETHER = (
     "shared",
     "sync",
@@ -72,8 +73,8 @@ _NAMES = {
     "gridsize": _along_axes("gridsize"),
     "warpsize": 32,
     "local": _Local(_local_array),
-    "atomic": _Atomic(
-        _atomic(np.positive), _atomic(np.negative), *[_other_atomic] * len(_OTHER_ATOMICS.split())
+    "atomic": _Atomic._make([_other_atomic] * len(_Atomic._fields))._replace(
+        add=_atomic(np.positive), sub=_atomic(np.negative)
     ),
 }
 

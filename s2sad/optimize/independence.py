@@ -56,7 +56,7 @@ def _by_root(accesses: Sequence[Access]) -> list[list[Access]]:
     return list(groups.values())
 
 
-def rivals(loop: Op, footprints: Footprints) -> list[tuple[Value, Value]]:
+def rivals(loop: Op, footprints: Footprints) -> list[tuple[Value, ...]]:
     """Pairs of arrays that `atomic_arrays` takes to be different, as after a swap of buffers."""
     local = {var for block in loop.body.blocks() for var in block.defined()}
     return [

@@ -90,7 +90,13 @@ lowered_power = LoweredPower(
     path="lowered_power",
 )
 chain = Elementwise(
-    np.multiply, *multiply.rules, name="chain", path="chain", cheap=True, overflows=True
+    np.multiply,
+    *multiply.rules,
+    name="chain",
+    path="chain",
+    cheap=True,
+    selects=True,
+    overflows=True,
 )
 # An addition that may be reordered with others of its chain, so that a sum can be vectorised.
 accumulate = Elementwise(np.add, name="accumulate", path="accumulate", cheap=True)

@@ -37,7 +37,8 @@ def test_forward_mode_and_second_order():
     assert_allclose(s2sad.jvp(f, (X,), (direction,), backend="cuda")[1], slope @ direction, 1e-4)
     hessian = s2sad.hessian(f, backend="numpy")(X)
     assert_allclose(s2sad.hvp(f, backend="cuda")(X, direction), hessian @ direction)
-    assert_allclose(s2sad.hessian(f, backend="cuda")(X), hessian)
+    with pytest.warns(s2sad.FallbackWarning):  # its sum has become an array of directions
+        assert_allclose(s2sad.hessian(f, backend="cuda")(X), hessian)
 
 
 def test_a_time_loop_never_waits_for_the_device():

@@ -54,9 +54,9 @@ class Device:
     def __init__(self, arrays: Any, explain: Any = None, width: int = 0, grid: Any = None) -> None:
         resident = [array for array in arrays if is_on_device(array)]
         streams = [stream_of(array) for array in resident] or [0]
-        self.model = resident[0] if resident else None
+        self.model: Any = resident[0] if resident and not grid else None
         self.given, self.address = grid and grid[:2], streams[0]
-        self.stream = cuda.external_stream(self.address) if self.address else 0
+        self.stream: Any = cuda.external_stream(self.address) if self.address else 0
         if grid and grid[2]:
             self.stream, self.address = grid[2], 0 if SIMULATED else int(grid[2])
         if set(streams) - {0, self.address} or len(set(streams)) > 1:

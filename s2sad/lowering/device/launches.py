@@ -89,7 +89,9 @@ class _Placer:
             b.append(op)
         elif op.name in (*HOST_ONLY, "raise") or op.name.startswith("list_"):
             self._run_on_host(op)
-        elif op.name == "load" and (op.attrs or not self.aliases.is_written(op.args[0])):
+        elif op.name == "load" and (
+            "is_final" in op.attrs or not self.aliases.is_written(op.args[0])
+        ):
             self.deferred[op.result] = op
         elif any(inner.name in ON_MEMORY for inner in op.walk()):
             self._gather(op)
