@@ -23,10 +23,10 @@ bench: $(VENV)/.bench
 
 # These need a GPU. With GPU= and TOY=--toy they run in the simulator.
 GPU ?= --gpu
-gpu-test: $(VENV)/.dev
+gpu-test: $(VENV)/.cuda
 	$(BIN)/python -m pytest -k cuda --compile-all $(GPU)
 
-gpu-bench: $(VENV)/.dev
+gpu-bench: $(VENV)/.cuda
 	$(BIN)/python benchmarks/gpu.py $(TOY)
 
 clean:
@@ -38,9 +38,13 @@ $(VENV)/.runtime: pyproject.toml
 	touch $@
 
 $(VENV)/.dev: $(VENV)/.runtime
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev,cuda]'
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
 	touch $@
 
 $(VENV)/.bench: $(VENV)/.runtime
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[bench]'
+	touch $@
+
+$(VENV)/.cuda: $(VENV)/.dev
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[cuda]'
 	touch $@
