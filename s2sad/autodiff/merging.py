@@ -15,6 +15,8 @@ from s2sad.ir.footprints import Footprint, Footprints
 from s2sad.ir.nodes import Block, Const, Function, Op, Value, Var
 from s2sad.primitives.functions import add
 
+_MOST_TRIES = 48  # in one block, since each looks at much of that block
+
 
 def merge_sweeps(entry: Function, sweeps: list[Sweep]) -> None:
     """The reverse sweep still refers to forward values as though they were in reach."""
@@ -72,7 +74,8 @@ class _Merger:
         self.footprints, self.by_reverse = footprints, by_reverse
 
     def within(self, block: Block) -> None:
-        for reverse in [op for op in block.ops if op.blocks and op.body in self.by_reverse]:
+        reverses = [op for op in block.ops if op.blocks and op.body in self.by_reverse]
+        for reverse in reverses[:_MOST_TRIES]:
             forward = self.by_reverse[reverse.body].owner
             assert isinstance(forward, Op)
             if forward in block.ops and (not forward.is_loop or self._only_sums(forward, reverse)):

@@ -7,6 +7,9 @@ lets the result be differentiated again.
 
 from __future__ import annotations
 
+import functools
+import itertools
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 
@@ -17,6 +20,8 @@ from s2sad.ir.nodes import Block, Function, Op, Value, Var
 from s2sad.ir.shapes import variables_in
 from s2sad.primitives import arrays, lists, writes
 from s2sad.primitives.functions import maximum
+
+_LAST = -1
 
 
 @dataclass(eq=False)
@@ -76,6 +81,7 @@ class _Keeper:
         self.regions = [s.owner for s in inner if isinstance(s.owner, Op)]
         self.top = outermost.forward
         self.in_callee = not outermost.is_merged and outermost.owner is not entry
+        self.saves: dict[int, list[Op]] = defaultdict(list)  # by how many operations precede them
 
     def run(self) -> None:
         forward, reverse = self.sweep.forward, self.sweep.reverse
@@ -92,6 +98,10 @@ class _Keeper:
                     with b.located(op.loc), b.one_step():
                         again = b.emit(op.prim, args, op.attrs)[0]
                     self.restored[op.result] = b.named(again, op.result.name)
+        ops, forward.ops = forward.ops, self.saves[0]
+        for count, op in enumerate(ops, 1):
+            forward.ops += [op, *self.saves.get(count, ())]
+        forward.ops += self.saves[_LAST]
         reverse.ops[:0] = prologue.ops
         reverse.substitute(self.restored)
 
@@ -99,7 +109,7 @@ class _Keeper:
         """Take lengths in the forward block, so that no array is saved only for its shape."""
         for block in self.sweep.reverse.blocks():
             moved = [op for op in block.ops if op.name == "dim" and op.args[0] in self.local]
-            block.ops = [op for op in block.ops if op not in moved]
+            block.ops = list(itertools.filterfalse(set(moved).__contains__, block.ops))
             self.sweep.forward.ops += moved
             self.local.update(op.result for op in moved)
 
@@ -160,10 +170,9 @@ class _Keeper:
             return False
         top = self.top
         position = top.ops.index(loops[0])
-        varying = {v for block in loops[0].body.blocks() for v in block.defined()}
         ranges = list(map(_range_of, loops))
         limits = [v for pair in ranges for v in pair if isinstance(v, Var)]
-        if not varying.isdisjoint([*limits, *variables_in(var.shape)]):
+        if not self._varying.isdisjoint([*limits, *variables_in(var.shape)]):
             return False
         with b.at(b.Scope(Block())) as setup, b.located(loops[0].loc):
             lengths = [*(stop - start for start, stop in ranges), *b.dims(var)]
@@ -188,14 +197,22 @@ class _Keeper:
         self.restored[var] = b.named(again, var.name)
         return True
 
+    @functools.cached_property
+    def _varying(self) -> set[Var]:
+        return {v for block in self.regions[-1].body.blocks() for v in block.defined()}
+
+    @functools.cached_property
+    def _ready(self) -> dict[Var, int]:
+        return {var: k for k, op in enumerate(self.sweep.forward.ops, 1) for var in op.results}
+
     def _save(self, saved: list[Var], emit: Callable[[], object], last: bool = False) -> None:
         """Save as soon as the values exist; in a callee last, after the records of its calls."""
-        ops = self.sweep.forward.ops
-        ready = [k + 1 for k, op in enumerate(ops) if any(var.op is op for var in saved)]
-        position = len(ops) if last or self.in_callee else max(ready, default=0)
         with b.at(b.Scope(Block())) as saving:
             emit()
-        ops[position:position] = saving.ops
+        if last or self.in_callee:
+            self.saves[_LAST] += saving.ops
+        else:
+            self.saves[max(self._ready.get(var, 0) for var in saved)][:0] = saving.ops
 
     def _is_data(self, var: Var) -> bool:
         """Whether a copy of `var` is as good as `var`, which it is not if `var` is written."""

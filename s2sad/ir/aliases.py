@@ -8,8 +8,11 @@ that a write can see, and flows through lists, put two roots in one class.
 
 from __future__ import annotations
 
+import bisect
+import math
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from s2sad.ir.nodes import Block, Function, Op, Value, Var
 
@@ -20,8 +23,7 @@ def root(value: Value) -> Value:
     return value
 
 
-@dataclass(frozen=True)
-class Flow:
+class Flow(NamedTuple):
     """`source` becomes `target` at `place`: an operation, or the end of a block."""
 
     source: Value
@@ -79,7 +81,9 @@ class Aliases:
         self._classes: dict[Hashable, AliasClass] = {}
         self.flows: list[Flow] = []
         for op in entry.all_ops():
-            self.flows += (flow for flow in flows(op) if flow.target.type.in_memory)
+            if op.blocks or op.name == "call":
+                self.flows += (flow for flow in flows(op) if flow.target.type.in_memory)
+                continue
             if op.prim.may_alias(op):
                 self.flows.append(Flow(op.args[0], op.result, op))
             for position, entry_value in enumerate(list_entries(op)):
@@ -131,8 +135,7 @@ def _leader(group: AliasClass) -> AliasClass:
     return group
 
 
-@dataclass(frozen=True)
-class _Place:
+class _Place(NamedTuple):
     function: Function
     position: int
     loops: tuple[Op, ...]
@@ -145,10 +148,11 @@ class Memory(Aliases):
         self.entry = entry
         self._places: dict[Op | Block | Value, _Place] = {}
         self._calls: dict[Function, dict[Op, set[Function]]] = {}  # with all that each reaches
+        self._positions: dict[Hashable, list[int]] = {}
         reach = {function: set(function.reachable()) for function in entry.reachable()}
         for function in reach:
             self._calls[function] = {
-                op: reach[op.callee] for op in function.body.walk() if op.name == "call"
+                op: reach[op.callee] for op in function.body.regions() if op.name == "call"
             }
             self._number(function, function.body, ())
         waiting = self.flows
@@ -174,11 +178,12 @@ class Memory(Aliases):
             for inner in op.blocks:
                 self._number(function, inner, (*loops, op) if op.is_loop else loops)
             for var in op.results:
-                self._places[var] = place()
+                if var.type.in_memory:
+                    self._places[var] = place()
         self._places[block] = place()
 
     def knows(self, item: Op | Value) -> bool:
-        """Whether `item` was in the program when it was analysed."""
+        """Whether `item`, an operation or an array, was in the program when it was analysed."""
         return item in self._places
 
     def _is_visible(self, flow: Flow) -> bool:
@@ -190,12 +195,19 @@ class Memory(Aliases):
             return self.of(flow.source).tangled or self.is_written(flow.source)
         return self.written_after(flow.source, flow.place)
 
-    def _writes_in(self, group: AliasClass, function: Function) -> Iterator[Op]:
-        """The operations of `function` that may write to `group`, by a call or directly."""
-        homes = {self._places[write].function for write in group.writes}
-        yield from (op for op in group.writes if self._places[op].function is function)
-        if len(group.roots) > 1:
-            yield from (op for op, reached in self._calls[function].items() if homes & reached)
+    def _writes_within(self, group: AliasClass, start: _Place, end: float) -> bool:
+        """Whether an operation after `start`, up to `end`, may write to `group` or call for it."""
+        function = start.function
+        key = group, function, len(group.roots), len(group.writes)  # a group grows as it merges
+        if key not in self._positions:
+            homes = {self._places[write].function for write in group.writes}
+            ops = [op for op in group.writes if self._places[op].function is function]
+            if len(group.roots) > 1:
+                ops += (op for op, reached in self._calls[function].items() if homes & reached)
+            self._positions[key] = sorted(self._places[op].position for op in ops)
+        positions = self._positions[key]
+        first = bisect.bisect_right(positions, start.position)
+        return first < len(positions) and positions[first] <= end
 
     def _leaves(self, group: AliasClass, function: Function) -> bool:
         if function is self.entry:
@@ -215,12 +227,8 @@ class Memory(Aliases):
         # A lone root is new on every trip of the loops around it.
         lone = len(group.roots) == 1 and not group.tangled
         renewed = self._places[group.roots[0]].loops if lone else ()
-        repeating = [loop for loop in here.loops if loop not in renewed]
-        for write in self._writes_in(group, here.function):
-            there = self._places[write]
-            if there.position > here.position or any(loop in there.loops for loop in repeating):
-                return True
-        return False
+        repeating = next((loop for loop in here.loops if loop not in renewed), None)
+        return self._writes_within(group, self._places[repeating or place], math.inf)
 
     def written_between(self, value: Value, first: Op, last: Op | Block) -> bool:
         """Whether `value` may change after `first` starts and before `last` ends, in one block."""
@@ -228,8 +236,7 @@ class Memory(Aliases):
             return False
         start = self._places[first]
         end = self._places[last.body if isinstance(last, Op) and last.blocks else last].position
-        writes = self._writes_in(self.of(value), start.function)
-        return any(start.position < self._places[write].position <= end for write in writes)
+        return self._writes_within(self.of(value), start, end)
 
     def written_inside(self, value: Value, op: Op) -> bool:
         return self.written_between(value, op, op)

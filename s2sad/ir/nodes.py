@@ -141,8 +141,18 @@ class Block:
         while pending:
             op = pending.pop()
             yield op
-            for block in reversed(op.blocks):
-                pending.extend(reversed(block.ops))
+            if op.blocks:
+                for block in reversed(op.blocks):
+                    pending.extend(reversed(block.ops))
+
+    def regions(self) -> list[Op]:
+        """The branches, loops and calls among those, which are quicker to find."""
+        found = []
+        for op in [op for op in self.ops if op.blocks or op.name == "call"]:
+            found.append(op)
+            for block in op.blocks:
+                found += block.regions()
+        return found
 
     def blocks(self) -> Iterator[Block]:
         yield self
@@ -255,7 +265,7 @@ class Function:
         return self.body.params
 
     def callees(self) -> list[Function]:
-        return list(dict.fromkeys(op.callee for op in self.body.walk() if op.name == "call"))
+        return list(dict.fromkeys(op.callee for op in self.body.regions() if op.name == "call"))
 
     def reachable(self) -> list[Function]:
         """This function first, then all that it may call."""

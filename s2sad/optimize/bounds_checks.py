@@ -108,7 +108,7 @@ class _Ends:
 
     def hoist(self) -> None:
         body = self.loop.body
-        moved = list(filter(self.is_movable, body.ops))
+        moved = dict.fromkeys(filter(self.is_movable, body.ops))
         if not moved:
             return
         body.ops = [op for op in body.ops if op not in moved]
@@ -116,5 +116,5 @@ class _Ends:
         runs = start < stop if step > 0 else start > stop
         with b.nested() as checks:
             last = start + (stop - start - (1 if step > 0 else -1)) // step * step
-            self.repeat(moved, (start, last))
+            self.repeat(list(moved), (start, last))
         b.finish_if(runs, checks, Block())

@@ -96,6 +96,7 @@ class Elementwise(Primitive):
         self.on_bounds: Callable[..., Bounds] | None = None
         self.evaluate: Callable[..., Any] | None = None if path else ufunc
         self.on_integers: Callable[..., Any] | None = None
+        self._inferred: dict[tuple[Type, ...], Sequence[Type]] = {}
         if name is None:
             UFUNCS[ufunc] = self
 
@@ -104,6 +105,12 @@ class Elementwise(Primitive):
         return _resolve(self.ufunc, tuple(arg.type.element for arg in op.args))
 
     def infer(self, op: Op) -> Sequence[Type]:
+        types = tuple([arg.type for arg in op.args])
+        if types not in self._inferred:
+            self._inferred[types] = self._infer(op)
+        return self._inferred[types]
+
+    def _infer(self, op: Op) -> Sequence[Type]:
         dtype = self.dtypes(op)[-1]
         if all(arg.type.weak for arg in op.args):
             return [WEAK[dtype.kind]]
