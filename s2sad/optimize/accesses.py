@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -54,7 +55,7 @@ def changed_outside(loop: Op, footprints: Footprints) -> dict[AliasClass, list[A
     local = {var for block in loop.body.blocks() for var in block.defined()}
     touched = footprints.of(loop)
     outside = footprints.reachable([*loop.free_variables()]) & (touched.writes | touched.adds)
-    found: dict[AliasClass, list[Access]] = {group: [] for group in outside}
+    found: dict[AliasClass, list[Access]] = defaultdict(list)
     for op in loop.body.walk():
         for value, writes in _operands(op):
             given: list[Value | None] = [None] * value.type.rank
@@ -63,7 +64,8 @@ def changed_outside(loop: Op, footprints: Footprints) -> dict[AliasClass, list[A
             base, given = _traced(value, given, local)
             for group in footprints.reachable([value]) & outside:
                 found[group].append(Access(op, base, list(map(_straight, given)), writes))
-    return found
+    # In order of first use, not the set's: source that differed between runs would miss the cache.
+    return found | {group: [] for group in outside - found.keys()}
 
 
 def _operands(op: Op) -> Iterator[tuple[Value, bool]]:
