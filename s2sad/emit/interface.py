@@ -86,7 +86,7 @@ class Facade:
         node = syntax.name(self.names[path.parameter])
         for kind, key in path.steps:
             if kind == "attr":
-                node = gast.Attribute(node, key, gast.Load())
+                node = syntax.attribute(node, key)
             elif kind == "array":
                 node = syntax.expression(f"np.asarray(_0, np.{key})", node)
             elif kind == "columns":

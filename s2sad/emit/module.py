@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import builtins
-import keyword
 import operator
 import re
 import sys
@@ -135,15 +134,9 @@ class Module:
         )
 
     def claim(self, stem: str) -> str:
-        name = re.sub(r"\W+", "_", stem).strip("_") or "value"
-        name = name if name.isidentifier() else f"_{name}"
+        name = syntax.as_name(re.sub(r"\W+", "_", stem).strip("_") or "value")
         stem, number = name, 0
-        while (
-            self.is_reserved(name)
-            or name in self.parameter_names
-            or hasattr(builtins, name)
-            or keyword.iskeyword(name)
-        ):
+        while self.is_reserved(name) or name in self.parameter_names or hasattr(builtins, name):
             number += 1
             name = f"{stem}_{number}"
         self.taken.add(name)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
+import keyword
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -38,6 +40,26 @@ def expression(snippet: str, *parts: Node) -> Node:
     return statements(snippet, *parts)[0].value
 
 
+@functools.lru_cache(maxsize=4096)
+def as_name(text: str) -> str:
+    """A name like `text` that Python reads as it is written: it takes "ﬁ" for "fi"."""
+    text = "".join(
+        c if f"_{c}".isidentifier() else "_" for c in unicodedata.normalize("NFKC", text)
+    )
+    is_taken = keyword.iskeyword(text) or text == "__debug__" or _PLACEHOLDER.fullmatch(text)
+    return f"{text}_" if is_taken else text if text.isidentifier() else as_name(f"_{text}")
+
+
+def is_name(text: str) -> bool:
+    return as_name(text) == text
+
+
+def attribute(owner: Node, text: str) -> Node:
+    if is_name(text):
+        return gast.Attribute(owner, text, gast.Load())
+    return call("getattr", [owner, literal(text)])
+
+
 def name(identifier: str) -> Node:
     return gast.Name(identifier, gast.Load(), None, None)
 
@@ -58,7 +80,13 @@ def call(
     callee: str | Node, args: Sequence[Node], keywords: Sequence[tuple[str, Node]] = ()
 ) -> Node:
     function = expression(callee) if isinstance(callee, str) else callee
-    return gast.Call(function, list(args), [gast.keyword(key, value) for key, value in keywords])
+    named = [
+        gast.keyword(key, value)
+        if is_name(key)
+        else gast.keyword(None, gast.Dict([literal(key)], [value]))
+        for key, value in keywords
+    ]
+    return gast.Call(function, list(args), named)
 
 
 def assign(target: Node, value: Node) -> Node:
@@ -82,6 +110,7 @@ def negated(test: Node) -> Node:
 def function(
     identifier: str, params: Sequence[str], body: list[Node], decorators: Sequence[Node] = ()
 ) -> Node:
-    node = statements(f"def f({', '.join(params)}): pass")[0]
+    node = statements("def f(): pass")[0]
+    node.args.args = [gast.Name(param, gast.Param(), None, None) for param in params]
     node.name, node.body, node.decorator_list = identifier, body or [gast.Pass()], list(decorators)
     return node

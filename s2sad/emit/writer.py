@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import keyword
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
@@ -33,7 +32,7 @@ class FunctionWriter:
 
     def declare(self, var: Var, wanted: str | None = None) -> str:
         """Give `var` a name that no live value has."""
-        stem = var.name if var.name and var.name.isidentifier() else ""
+        stem = syntax.as_name(var.name) if var.name and var.name.isidentifier() else ""
         stem = "trip" if stem == "_" else stem  # `_` is for what nothing reads
         target = self._wishes.get(var)
         if (
@@ -56,7 +55,7 @@ class FunctionWriter:
         def is_free(name: str) -> bool:
             taken = self.holders if self.dialect.reuses_names else self.spent
             clashes = self.dialect.module.is_reserved(name)
-            return not (name in taken or clashes or keyword.iskeyword(name))
+            return not (name in taken or clashes)
 
         def numbered(number: int) -> str:
             return f"t{number}" if not stem else f"{stem}_{number}" if number else stem

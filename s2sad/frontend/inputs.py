@@ -20,6 +20,7 @@ from typing import Any
 import numpy as np
 
 from s2sad.emit.runtime.exchange import is_on_device, outline
+from s2sad.emit.syntax import is_name
 from s2sad.errors import Location
 from s2sad.frontend import array_likes
 from s2sad.frontend.libraries import is_library as is_library
@@ -146,9 +147,13 @@ class Inputs:
         """Something reached from `holder`, which is `{}` in `code`."""
         return Origin((id(holder), code), code.replace("{}", self.refer(holder)), name)
 
+    def attribute(self, name: str) -> str:
+        """Code for an attribute of `{}`, whose name may be any text."""
+        return f"{{}}.{name}" if is_name(name) else f"getattr({{}}, {self.refer(name)})"
+
     def child(self, parent: Origin, kind: str, key: Any) -> Origin:
         spelled = repr(key) if type(key) in (int, str) and "{" not in repr(key) else self.refer(key)
-        code = f"{{}}.{key}" if kind == "attr" else f"{{}}[{spelled}]"
+        code = self.attribute(key) if kind == "attr" else f"{{}}[{spelled}]"
         name = parent.name if str(key).startswith("__") else f"{parent.name}_{key}"
         name = key if kind == "attr" and parent.name == "self" else name
         if kind == "array":

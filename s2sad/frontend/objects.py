@@ -297,7 +297,8 @@ def _lookup(value: Any, cls: type, name: str) -> Any:
         )
         is_live |= isinstance(found, types.ModuleType) and not is_library(found)
         if is_live and getattr(value, "__name__", "").split(".")[0] != "numpy":
-            return trace().inputs.take(found, trace().inputs.root(value, f"{{}}.{name}", name))
+            inputs = trace().inputs
+            return inputs.take(found, inputs.root(value, inputs.attribute(name), name))
         return found if found is v.UNDEFINED else calls.adopt(found)
     if isinstance(value, v.Range) and name in ("start", "stop", "step"):
         return getattr(value, name)

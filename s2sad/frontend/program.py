@@ -6,7 +6,6 @@ import copy
 import dataclasses
 import inspect
 import itertools
-import keyword
 import operator
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from typing import Any
 from s2sad.emit.interface import Input, Interface, Path
 from s2sad.emit.module import spelled
 from s2sad.emit.runtime.reports import extend_history, refill, store_any
+from s2sad.emit.syntax import as_name
 from s2sad.errors import LimitError, Location
 from s2sad.frontend import (
     containers,
@@ -251,9 +251,9 @@ class _Attempt:
         if (direct := self._direct_path(origin)) is not None:
             return direct
         if origin.key not in self._paths:
-            name = stem = "".join(c if f"_{c}".isidentifier() else "_" for c in origin.name)
+            name = stem = as_name(origin.name)
             taken = {*self.hidden, *self.call.signature.parameters, "cotangents"}
-            while name in taken or not name.isidentifier() or keyword.iskeyword(name):
+            while name in taken:
                 name = f"{stem}_{len(taken)}" if name == stem else f"_{name}"
             self.hidden[name], self.examples[name] = origin, example
             self._paths[origin.key] = Path(name)

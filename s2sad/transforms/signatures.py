@@ -7,6 +7,7 @@ import inspect
 import re
 import sys
 import types
+import unicodedata
 from collections.abc import Callable
 from typing import Any
 
@@ -26,7 +27,8 @@ _EXAMPLES = {"int": 1, "bool": True, "float32": np.float32(1), "float64": np.flo
 def name_of(function: Any) -> str:
     while isinstance(function, functools.partial):
         function = function.func
-    return re.sub(r"\W", "", getattr(function, "__name__", None) or type(function).__name__)
+    name = getattr(function, "__name__", None) or type(function).__name__
+    return "".join(c for c in unicodedata.normalize("NFKC", name) if f"_{c}".isidentifier())
 
 
 def signature_of(function: Any, tangents: str | None = None) -> inspect.Signature:
