@@ -21,7 +21,7 @@ from s2sad.lowering.interrupts import poll_in_long_loops
 from s2sad.lowering.loops import lower_arrays, refuse_uncompilable
 from s2sad.lowering.products import accumulate_products, expand_vector_products
 from s2sad.lowering.recursion import remove_recursion
-from s2sad.lowering.splitting import split_large_functions
+from s2sad.lowering.splitting import split_deep_functions, split_large_functions
 from s2sad.lowering.strength import expand_powers
 from s2sad.lowering.vectors import arrange_for_vectors
 from s2sad.optimize import copies
@@ -130,7 +130,7 @@ def generate(program: Program, backend: str) -> Generated:
     entry = final(program)
     if backend == "numpy":
         entry = run_passes(entry, copies.own_results, lambda p: limit_tapes(p, compiled=False))
-        return numpy_module(entry, program.interface)
+        return numpy_module(run_passes(entry, split_deep_functions), program.interface)
     refuse_uncompilable(entry)
     entry = _for_compiling(entry)
     return numba_module(_as_loops(entry), entry, program.interface)
@@ -156,4 +156,5 @@ def _as_loops(entry: Function) -> Function:
     )
     flat = run_passes(flat, lambda p: limit_tapes(p, compiled=True), remove_recursion)
     flat = run_passes(flat, simplify, remove_dead_code)
-    return run_passes(flat, poll_in_long_loops, split_large_functions, group_checks)
+    flat = run_passes(flat, poll_in_long_loops, split_large_functions)
+    return run_passes(flat, split_deep_functions, group_checks)

@@ -35,6 +35,7 @@ from s2sad.markers import MISS, Request
 
 _MOST_SPECIALISATIONS = 32
 _COMPILER_DEPTH = 20_000
+_MOST_OPS_UNASKED, _OPS_PER_REGION = 20_000, 12
 _OBJECTS_BETWEEN_COLLECTIONS = 10_000
 
 _lock = threading.RLock()
@@ -58,8 +59,8 @@ def compiling(loc: Location | None) -> Iterator[None]:
         except (RecursionError, SyntaxError) as error:
             if isinstance(error, SyntaxError) and "too many" not in str(error):
                 raise
-            reason = "this function is nested more deeply than generated Python can be"
-            raise LimitError(reason, loc, "move its inner loops and branches apart") from None
+            reason = "this function is nested more deeply than Python can follow"
+            raise LimitError(reason, loc, "break up its longest expressions") from None
         finally:
             sys.setrecursionlimit(usual)
             gc.set_threshold(*thresholds)
@@ -171,6 +172,8 @@ class Specialiser:
         program = self.lower(call, backend)
         _require_reachable_inputs(program, backend)
         try:
+            if self.backend == "auto":
+                _require_quick_compile(program)
             generated = _generate(program, backend)
             run = load(generated, bool(program.outside_calls))
             for place in dict.fromkeys(map(str, generated.in_order)):
@@ -266,6 +269,13 @@ class Specialiser:
             if program.outside_calls and not program.interface.updates:
                 _require_unchanged(named, chosen.arguments(*args, **keywords), program)
             return Outcome(result, chosen, kept, record, self)
+
+
+def _require_quick_compile(program: Program) -> None:
+    size = sum(_OPS_PER_REGION if op.blocks else 1 for op in program.entry.all_ops())
+    if size > _MOST_OPS_UNASKED:
+        reason = "this function is so large that Numba would take minutes over it"
+        raise UnsupportedError(reason, program.entry.loc, 'to wait for that, pass backend="numba"')
 
 
 def _require_reachable_inputs(program: Program, backend: str) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from s2sad.frontend import forms
 from s2sad.frontend.forms import Describer, Form
+from s2sad.frontend.limits import deeper
 from s2sad.frontend.state import PathEnded, Restart, Store, here, refuse, trace, within
 from s2sad.frontend.values import NEVER, UNDEFINED, Choice, Poison, Ref, Scope, Site, same
 from s2sad.ir import builder as b
@@ -94,7 +95,7 @@ def branch(condition: Any, then: Callable[[], Any], otherwise: Callable[[], Any]
     before, blocks, paths = current.store, [], []
     for truth, lower in ((True, then), (False, otherwise)):
         current.store = dict(before)
-        with b.nested() as block:
+        with b.nested() as block, deeper("branches"):
             b.assume(condition, truth)
             try:
                 value = lower()
@@ -215,8 +216,10 @@ class Loop:
             for name, form in current.loop_forms.get(self.site, {}).items()
         }
         current.loops.append((self.site, self.length))
+        steps = current.steps
         try:
             for _ in range(_MOST_ATTEMPTS):
+                current.steps = steps
                 params, test, scope, ended = self._attempt(carried)
                 settled = dict(carried) if ended else self._widened(carried)
                 if settled == carried:
@@ -265,7 +268,7 @@ class Loop:
                 test.results = [Const(False)]
         index = [b.loop_index(*self.limits)] if self.limits else []
         current.sources.update({var: [self] for var in index})
-        with b.nested([*index, *params]):
+        with b.nested([*index, *params]), deeper("loops"):
             try:
                 self.trip(index[0] if index else None)
             except PathEnded:
@@ -370,7 +373,15 @@ def unless(flag: str, lower: Callable[[], Any]) -> None:
         current.store.update(flags(scope))
         lower()
 
-    branch(current.store[scope, flag], lambda: None, carry_on)
+    has_returned = current.store[scope, flag] is current.store[scope, "$returned"]
+    branch(current.store[scope, flag], forget_variables if has_returned else lambda: None, carry_on)
+
+
+def forget_variables() -> None:
+    """The function has returned on this path, so its variables need not join those of others."""
+    current, scope = trace(), trace().frame.scope
+    if not scope.is_captured:
+        current.store.update({(scope, name): NEVER for name in sorted(scope.names)})
 
 
 def check_growth(slot: Hashable, before: Store) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -11,10 +12,12 @@ import gast
 from s2sad.frontend import (
     arithmetic,
     calls,
+    chains,
     comprehensions,
     containers,
     control,
     iteration,
+    limits,
     names,
     objects,
     subscripts,
@@ -60,6 +63,7 @@ def at(node: Any) -> Iterator[None]:
         frame.position = type(node).__name__, *span
         if not frame.is_prelude:
             b.cursor.loc = frame.scope.source.location(node, frame.name, frame.call)
+            limits.count_step()
     try:
         yield
     finally:
@@ -90,13 +94,24 @@ def negation(truth: Any) -> Any:
     return known(b.convert(~b.as_value(truth), b.as_value(True).type))
 
 
+def conditional(node: Any, lower: Callable[[Any], Any]) -> Any:
+    """An `if`, as a statement or as an expression."""
+    if links := chains.links(node):
+        step = functools.partial
+        arms = [(step(condition, link.test), step(lower, link.body)) for link in links]
+        return chains.first_of(arms, step(lower, links[-1].orelse))
+    holds = condition(node.test)
+    return control.branch(holds, lambda: lower(node.body), lambda: lower(node.orelse))
+
+
 def _short_circuit(node: Any, operands: Sequence[Any], lower: Callable[[Any], Any]) -> Any:
-    first = lower(operands[0])
     if len(operands) == 1:
-        return first
+        return lower(operands[0])
+    split = len(operands) // 2 if len(operands) > chains.LONGEST else 1
+    first = _short_circuit(node, operands[:split], lower)
     is_and = isinstance(node.op, gast.And)
     sides = [
-        lambda: _short_circuit(node, operands[1:], lower),
+        lambda: _short_circuit(node, operands[split:], lower),
         lambda: not is_and if lower is condition else first,
     ]
     return control.branch(arithmetic.truth(first), *(sides if is_and else sides[::-1]))
@@ -229,9 +244,7 @@ _EXPRESSIONS: dict[type, Callable[[Any], Any]] = {
     gast.UnaryOp: _unary,
     gast.BoolOp: lambda node: _short_circuit(node, node.values, evaluate),
     gast.Compare: _compare,
-    gast.IfExp: lambda node: control.branch(
-        condition(node.test), lambda: evaluate(node.body), lambda: evaluate(node.orelse)
-    ),
+    gast.IfExp: lambda node: conditional(node, evaluate),
     gast.Call: _call,
     gast.Attribute: lambda node: objects.attribute(evaluate(node.value), node.attr),
     gast.Subscript: lambda node: subscripts.read(evaluate(node.value), evaluate(node.slice)),

@@ -11,8 +11,8 @@ from typing import Any
 
 import gast
 
-from s2sad.errors import LimitError, UnsupportedError
-from s2sad.frontend import containers, control, forms, models, names, statements
+from s2sad.errors import UnsupportedError
+from s2sad.frontend import containers, control, forms, limits, models, names, statements
 from s2sad.frontend.inputs import is_prelude
 from s2sad.frontend.source import FunctionSource, SourceUnavailable, function_source
 from s2sad.frontend.state import Frame, PathEnded, Restart, Store, fail, here, refuse, trace, within
@@ -21,7 +21,6 @@ from s2sad.ir import builder as b
 from s2sad.ir.nodes import Block, Function, Var, next_serial
 
 Parameter = inspect.Parameter
-_DEEPEST_INLINING = 120
 _MOST_INLINED_OPS = 600  # over all the calls of one function, once there are several
 _OPS_PER_REGION = 60  # what a branch or a loop costs to compile, next to a plain operation
 _MOST_INSTANCES = 24
@@ -52,6 +51,7 @@ def _resolve(function: Any) -> _Callee:
     if not is_prelude(target):
         inputs = trace().inputs
         inputs.pin(inputs.child(function.origin, "attr", "__code__"), target.__code__)
+        limits.check_length(target.__code__)
     try:
         source = function_source(target.__code__, target.__globals__)
     except SourceUnavailable as error:
@@ -148,7 +148,8 @@ def call(function: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any
     ]
     is_recursion = any(forms.erased(earlier) == forms.erased(bound) for earlier in enclosing)
     sizes = current.inlined_sizes.setdefault(key, {})
-    others = [size for site, size in sizes.items() if site != here()]
+    sizes.pop(here(), None)
+    others = sizes.values()
     if is_recursion or (others and sum(others) > _MOST_INLINED_OPS and max(others) > 150):
         current.facts.outlined.add(key)
         raise Restart
@@ -165,13 +166,11 @@ def call(function: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any
 def entered(frame: Frame) -> Iterator[None]:
     """Lower code in `frame`, whose variables are dropped afterwards unless a closure has them."""
     current, scope = trace(), frame.scope
-    if len(current.frames) > _DEEPEST_INLINING:
-        raise LimitError(f"calls are nested more than {_DEEPEST_INLINING} deep", b.cursor.loc)
     step = current.frame.position, id(scope.source.node)
     current.frames.append(frame)
     current.store.update(control.flags(scope))
     try:
-        with within(step):
+        with within(step), limits.deeper("calls"):
             yield
     finally:
         current.frames.pop()

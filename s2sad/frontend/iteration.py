@@ -6,6 +6,7 @@ import contextlib
 import dataclasses
 import enum
 import functools
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,7 @@ from s2sad.errors import UnsupportedError
 from s2sad.frontend import (
     arithmetic,
     calls,
+    chains,
     comprehensions,
     containers,
     control,
@@ -275,7 +277,9 @@ def _unroll(source: Indexable, trip: Callable[[Any], None], first: int, count: i
             control.branch(b.as_value(source.length) > k, functools.partial(visit, k), lambda: None)
         current.store[scope, "$skip"] = False
         if current.store[scope, "$stop"] is not False:
-            control.unless("$stop", functools.partial(_unroll, source, trip, k + 1, count))
+            halves = [(k + count) // 2] if count - k > chains.LONGEST else []
+            for part in itertools.pairwise([k + 1, *halves, count]):
+                control.unless("$stop", functools.partial(_unroll, source, trip, *part))
             return
 
 

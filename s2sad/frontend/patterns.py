@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ import gast
 from s2sad.frontend import (
     arithmetic,
     calls,
+    chains,
     containers,
     control,
     expressions,
@@ -66,13 +68,8 @@ def _fits(pattern: Any, value: Any, found: _Bindings) -> Any:
     refuse("this pattern is not supported", "use `if` and `elif` instead")
 
 
-def _try_cases(subject: Any, cases: Sequence[Any]) -> None:
-    if not cases:
-        return
-    if isinstance(subject, v.Choice):
-        control.dispatch(_try_cases, subject, cases)
-        return
-    case, found = cases[0], _Bindings()
+def _is_taken(case: Any, subject: Any) -> Any:
+    found = _Bindings()
 
     def guarded() -> Any:
         for name, value in found:
@@ -80,10 +77,22 @@ def _try_cases(subject: Any, cases: Sequence[Any]) -> None:
         return case.guard is None or expressions.condition(case.guard)
 
     with expressions.at(case.pattern):
-        is_taken = control.branch(_fits(case.pattern, subject, found), guarded, lambda: False)
-    control.branch(
-        is_taken, lambda: statements.run(case.body), lambda: _try_cases(subject, cases[1:])
-    )
+        return control.branch(_fits(case.pattern, subject, found), guarded, lambda: False)
+
+
+def _try_cases(subject: Any, cases: Sequence[Any]) -> None:
+    if not cases:
+        return
+    if isinstance(subject, v.Choice):
+        control.dispatch(_try_cases, subject, cases)
+        return
+    step, tests = functools.partial, (x for case in cases[:-1] for x in (case.pattern, case.guard))
+    arms = [(step(_is_taken, case, subject), step(statements.run, case.body)) for case in cases]
+    if len(cases) > chains.LONGEST and not chains.assigns(tests):
+        chains.first_of(arms[:-1], lambda: _try_cases(subject, cases[-1:]))
+    else:
+        test, body = arms[0]
+        control.branch(test(), body, lambda: _try_cases(subject, cases[1:]))
 
 
 def match(node: Any) -> None:

@@ -7,6 +7,7 @@ a function not to recurse. When that proves false, the fact is noted and lowerin
 from __future__ import annotations
 
 import contextlib
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -89,6 +90,8 @@ class Trace:
     primals: list[Any] = field(default_factory=list)  # the functions being differentiated
     behind_rules: int = 0  # inside functions with rules, which are taken to have no effects
     open_rules: int = 0
+    steps: int = 0  # this and the next are held to `limits`
+    depths: Counter[str] = field(default_factory=Counter)
     speculating: int = 0  # inside one option of a Choice, which may never be taken
 
     @property

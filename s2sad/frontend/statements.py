@@ -12,6 +12,7 @@ import gast
 from s2sad.frontend import (
     arithmetic,
     calls,
+    chains,
     containers,
     control,
     demands,
@@ -38,9 +39,15 @@ _LONGEST_STATIC_LOOP = 200
 def run(body: Sequence[Any]) -> None:
     current = trace()
     scope = current.frame.scope
+    if middle := chains.middle_exit(body):
+        run(body[:middle])
+        with expressions.at(body[middle]):
+            carry_on(body[middle:])
+        return
     for position, node in enumerate(body):
         with expressions.at(node):
-            if isinstance(node, gast.If) and _exits(node.body) != _exits(node.orelse):
+            is_short = isinstance(node, gast.If) and not chains.links(node)
+            if is_short and _exits(node.body) != _exits(node.orelse):
                 # What follows belongs to the side that stays, and then needs no flag.
                 rest = body[position + 1 :]
                 then, otherwise = (
@@ -89,9 +96,7 @@ def _return(node: Any) -> None:
 
 def leave(value: Any = None) -> None:
     """Return from the function being lowered."""
-    current, scope = trace(), trace().frame.scope
-    if not scope.is_captured:
-        current.store.update({(scope, name): NEVER for name in sorted(scope.names)})
+    control.forget_variables()
     _set_flags(value=value, returned=True, stop=True, skip=True)
 
 
@@ -101,9 +106,7 @@ def _break(_: Any) -> None:
 
 
 def _if(node: Any) -> None:
-    control.branch(
-        expressions.condition(node.test), lambda: run(node.body), lambda: run(node.orelse)
-    )
+    expressions.conditional(node, run)
 
 
 def _after_loop(otherwise: Sequence[Any]) -> None:

@@ -1,11 +1,12 @@
-"""Cuts very large functions into parts: Numba's time grows with the square of their branches."""
+"""Cuts functions into parts, where they are too deep for Python or too large for Numba."""
 
 from __future__ import annotations
 
 from s2sad.ir.nodes import Block, Function, Op, Value
 from s2sad.ir.primitive import CALL
 
-_MOST_BRANCHES, _BRANCHES_IN_A_PART = 120, 30
+_MOST_BRANCHES, _BRANCHES_IN_A_PART = 120, 30  # Numba's time grows with their square
+_DEEPEST_LOOP, _DEEPEST_BLOCK = 18, 60  # Python allows 20 and 100
 
 
 def _branches(op: Op) -> int:
@@ -48,6 +49,21 @@ def _split(block: Block, stem: str) -> None:
             later.update(done[-1].args)
             part, weight = [], 0
     block.ops = [*part[::-1], *done[::-1]]
+
+
+def _split_deep(block: Block, stem: str, loops: int, depth: int) -> None:
+    for position, op in enumerate(block.ops):
+        if op.blocks and (depth == _DEEPEST_BLOCK or loops + op.is_loop > _DEEPEST_LOOP):
+            block.ops[position] = _as_call([op], set(op.results), f"{stem}_inner")
+            _split_deep(block.ops[position].callee.body, stem, 0, 0)
+        else:
+            for inner in op.blocks:
+                _split_deep(inner, stem, loops + op.is_loop, depth + 1)
+
+
+def split_deep_functions(entry: Function) -> None:
+    for function in entry.reachable():
+        _split_deep(function.body, function.name, 0, 0)
 
 
 def split_large_functions(entry: Function) -> None:
