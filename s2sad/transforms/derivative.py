@@ -87,7 +87,9 @@ class Derivative(Transformed, ShowsSource):
     def __call__(self, /, *args: Any, **keywords: Any) -> Any:
         try:
             for run in self._direct:
-                if (result := run(*args, **keywords)) is not MISS:
+                # Passing an empty dict would cost a twentieth of a small call.
+                result = run(*args, **keywords) if keywords else run(*args)
+                if result is not MISS:
                     self._latest = run
                     return result
         except Exception as error:
