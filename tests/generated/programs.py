@@ -37,7 +37,7 @@ def generate(seed, without=(), used=None, longest=MAX_SOURCE_LINES):
     rng = random.Random(seed)
     for _ in range(5000):
         module = Module(rng, without)
-        source = draft(module)
+        source = draft(module, min(longest // 6, 8))
         if source[: source.index("def points")].count("\n") > longest:
             continue
         with contextlib.suppress(Untame, FloatingPointError, OverflowError):
@@ -49,7 +49,7 @@ def generate(seed, without=(), used=None, longest=MAX_SOURCE_LINES):
     raise RuntimeError(f"seed {seed} gave no usable program")
 
 
-def draft(module):
+def draft(module, most_statements):
     rng = module.rng
     vector, matrix = (rng.choice([4, 5, 6]),), rng.choice([(2, 3), (3, 3), (3, 2), (3, 4)])
     parameters = [
@@ -67,7 +67,7 @@ def draft(module):
         return form.format(s=scalar or f"({c.real()} + {c.scalar()})", a=array)
 
     c = Context(module, parameters, result, depth=rng.choice([1, 2, 2]))
-    body = c.statements(rng.randint(3, 8))
+    body = c.statements(rng.randint(min(3, most_statements - 1), most_statements))
     body += ["total = 0.0", *observations(c), f"return {result(c, 'total')}"]
 
     def point():
