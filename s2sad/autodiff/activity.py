@@ -41,19 +41,16 @@ class Activity:
                 self._onward[source].append(target)
                 self._backward[target].append(source)
         self._varied = reachable(
-            (self._node(entry.params[k]) for k in derivation.wrt), self._onward
+            (self.memory.node(entry.params[k]) for k in derivation.wrt), self._onward
         )
-        self._active = self._varied & reachable(map(self._node, self.outputs), self._backward)
+        self._active = self._varied & reachable(map(self.memory.node, self.outputs), self._backward)
         self._refuse_escapes()
         self._busy: dict[Op, bool] = {}
-
-    def _node(self, value: Value) -> Hashable:
-        return self.memory.of(value) if value.type.in_memory else value
 
     def _edges(self, op: Op) -> Iterator[tuple[Hashable, Hashable]]:
         for flow in flows(op):
             if flow.target.type.is_inexact:
-                yield self._node(flow.source), self._node(flow.target)
+                yield self.memory.node(flow.source), self.memory.node(flow.target)
         for position, entry in enumerate(list_entries(op)):
             if entry.type.is_scalar and entry.type.is_inexact:
                 slot = self.memory.field(op.args[0], position)
@@ -63,7 +60,7 @@ class Activity:
         for position in op.prim.differentiable(op):
             for target in op.args[:1] if op.prim.writes else op.results:
                 if op.args[position].type.is_inexact and target.type.is_inexact:
-                    yield self._node(op.args[position]), self._node(target)
+                    yield self.memory.node(op.args[position]), self.memory.node(target)
 
     def is_stopped(self, op: Op) -> bool:
         if op.name != "stop_gradient":
@@ -72,11 +69,8 @@ class Activity:
 
     def _is_in(self, value: Value, nodes: set[Hashable]) -> bool:
         if not value.type.is_list:
-            return value.type.is_inexact and self._node(value) in nodes
-        groups = [self.memory.of(value)]
-        for group in groups:
-            groups += (inner for inner in self.memory.fields_of(group) if inner not in groups)
-        return any(group in nodes for group in groups)
+            return value.type.is_inexact and self.memory.node(value) in nodes
+        return not nodes.isdisjoint(self.memory.reached_from([value]))
 
     def is_active(self, value: Value) -> bool:
         return self._is_in(value, self._active)
@@ -137,17 +131,21 @@ class Activity:
     def tangents_at_risk(self) -> set[Op]:
         """The operations that an infinite tangent may reach."""
         ops = list(self.entry.all_ops())
-        steep = (self._node(op.result) for op in ops if op.prim.is_steep(op))
+        steep = (self.memory.node(op.result) for op in ops if op.prim.is_steep(op))
         nodes = reachable(steep, self._onward)
-        return {op for op in ops if any(self._node(arg) in nodes for arg in op.args)}
+        return {op for op in ops if any(self.memory.node(arg) in nodes for arg in op.args)}
 
     def cotangents_at_risk(self) -> set[Op]:
         """The operations whose cotangent may be infinite, or zero because of a selection."""
         ops = [op for op in self.entry.all_ops() if self.is_busy(op)]
-        singular = (self._node(arg) for op in ops if op.prim.is_singular(op) for arg in op.args)
+        singular = (
+            self.memory.node(arg) for op in ops if op.prim.is_singular(op) for arg in op.args
+        )
         infinite, used = reachable(singular, self._backward), self._surely_used()
         return {
-            op for op in ops if any(v not in used or self._node(v) in infinite for v in op.results)
+            op
+            for op in ops
+            if any(v not in used or self.memory.node(v) in infinite for v in op.results)
         }
 
     def _surely_used(self) -> set[Value]:

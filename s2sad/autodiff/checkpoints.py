@@ -21,7 +21,7 @@ from s2sad.ir import builder as b
 from s2sad.ir import sums
 from s2sad.ir.aliases import AliasClass, root
 from s2sad.ir.footprints import Footprints
-from s2sad.ir.nodes import Block, Function, Op, Value, Var
+from s2sad.ir.nodes import Block, Function, Op, Value, Var, free_in
 from s2sad.ir.rewriter import Rewriter
 from s2sad.ir.types import GENERATOR
 from s2sad.optimize.accesses import changed_outside
@@ -69,10 +69,7 @@ class _Replay:
     def __init__(self, entry: Function, loop: Op, activity: Activity, twins: Twins) -> None:
         self.entry, self.loop, self.activity, self.twins = entry, loop, activity, twins
         self.footprints = Footprints(entry)
-        touched, free = (
-            self.footprints.of(loop),
-            Op(loop.prim, [], blocks=loop.blocks).free_variables(),
-        )
+        touched, free = self.footprints.of(loop), free_in(*loop.blocks)
         self.outside = self.footprints.reachable([*free, *loop.carried])
         changed = self.outside & (touched.writes | touched.adds)
         # What the loop fills and never looks at, such as a history, need not be brought back.
@@ -99,7 +96,7 @@ class _Replay:
     def can_go_without_state(self) -> bool:
         """Whether any trip can be run again by itself, and would otherwise need a tape."""
         loop, touched = self.loop, self.footprints.of(self.loop)
-        local = {var for block in loop.body.blocks() for var in block.defined()}
+        local = loop.body.all_defined()
         inner = [op for op in loop.body.walk() if op.blocks or op.name == "call"]
         is_regular = all(
             op.name == "for" and local.isdisjoint(op.args[:2]) and op.attrs["until"] is None
@@ -121,9 +118,7 @@ class _Replay:
     def _changes_later(self, value: Value) -> bool:
         """Whether `value`, or an array that it lists, may change once the loop has begun."""
         memory = self.activity.memory
-        groups = [memory.of(value)]
-        for group in groups:
-            groups += (inner for inner in memory.fields_of(group) if inner not in groups)
+        groups = memory.reached_from([value])
         return any(memory.written_after(v, self.loop) for g in groups for v in g.roots[:1])
 
     def _refuse(self, what: str, hint: str, place: Op | None = None) -> None:
@@ -198,7 +193,7 @@ class _Replay:
             for array, contents in zip(changed, latest, strict=True):
                 writes.assign(array, contents, add=False)
         reverse.substitute(old)
-        for block in [block for f in self.entry.reachable() for block in f.body.blocks()]:
+        for block in self.entry.all_blocks():
             for position, op in reversed(list(enumerate(block.ops))):
                 if op is self.loop:
                     block.ops[position:position] = saving.ops
@@ -258,11 +253,9 @@ def replay_segments(
         must_replay = is_marked(loop) or is_kernel(loop)
         if not must_replay and not (compiled and loop.attrs.get("mark") == "prange"):
             continue
-        local = {var for block in loop.body.blocks() for var in block.defined()}
+        local = loop.body.all_defined()
         needed = [v for v in sweep.reverse.operands() if v in local and isinstance(v, Var)]
-        is_alive = any(
-            sweep.reverse is block for f in entry.reachable() for block in f.body.blocks()
-        )
+        is_alive = sweep.reverse in entry.all_blocks()
         if not is_alive or not (needed or _calls_in(sweep.reverse)):
             continue
         replay = _Replay(entry, loop, activity, twins)

@@ -25,7 +25,6 @@ from s2sad.primitives.elementwise import Elementwise
 class Frame:
     """The reversal of one block, in progress."""
 
-    forward: Block
     scope: b.Scope
     pending: dict[Value, Value] = field(default_factory=dict)
 
@@ -36,13 +35,8 @@ class Cotangents:
     def __init__(
         self, activity: Activity, twins: Twins, at_risk: set[Op], restored: set[AliasClass]
     ) -> None:
-        self.restored = restored
-        self.activity, self.memory, self.twins, self.at_risk = (
-            activity,
-            activity.memory,
-            twins,
-            at_risk,
-        )
+        self.activity, self.memory, self.twins = activity, activity.memory, twins
+        self.at_risk, self.restored = at_risk, restored
         self.frames: list[Frame] = []
         self.home: dict[Value, Frame] = {}
         self.shadows: dict[Value, Value] = {}

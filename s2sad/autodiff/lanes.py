@@ -32,11 +32,6 @@ def _merged(value: Value, axis: int) -> Value:
     return arrays.reshape(arrays.copy(value), *lengths[:axis], joint, *lengths[axis + 2 :])
 
 
-def _swapped(value: Value) -> Value:
-    rank = value.type.rank
-    return arrays.transpose(value, axes=(*range(rank - 2), rank - 1, rank - 2))
-
-
 class _Lanes(SeedFollower):
     def __init__(self, entry: Function, seeds: Sequence[Var]) -> None:
         super().__init__(entry, seeds)
@@ -62,11 +57,8 @@ class _Lanes(SeedFollower):
 
     def follow(self, op: Op) -> Sequence[Value]:
         if op.prim.writes:
-            target, source, index = (
-                self.get(op.args[0]),
-                self._beside(op.args[1]),
-                self.get_all(op.args[2:]),
-            )
+            target, source = self.get(op.args[0]), self._beside(op.args[1])
+            index = self.get_all(op.args[2:])
             if op.name == "store":
                 return b.emit(writes.assign, [arrays.view(target, index), source], op.attrs)
             return b.emit(op.prim, [target, source, *index], op.attrs)
@@ -119,13 +111,13 @@ class _Lanes(SeedFollower):
             product = times(left, _merged(right, right.type.rank - 2))
             return arrays.reshape(arrays.copy(product), *b.dims(product)[:-1], *b.dims(right)[-2:])
         if op.args[0].type.rank == 1:
-            return times(right if right.type.rank == 1 else _swapped(right), left)
+            return times(right if right.type.rank == 1 else arrays.swap_last_axes(right), left)
         rows = left.type.rank - 3
-        product = arrays.copy(times(_merged(_swapped(left), rows), right))
+        product = arrays.copy(times(_merged(arrays.swap_last_axes(left), rows), right))
         shaped = arrays.reshape(
             product, *b.dims(left)[: rows + 1], self.count, *b.dims(product)[rows + 1 :]
         )
-        return shaped if right.type.rank == 1 else _swapped(shaped)
+        return shaped if right.type.rank == 1 else arrays.swap_last_axes(shaped)
 
     def _lane_by_lane(self, op: Op) -> list[Value]:
         """The first lane comes before the loop, to show the shapes."""

@@ -12,7 +12,7 @@ from s2sad.autodiff.residuals import Sweep
 from s2sad.ir import builder as b
 from s2sad.ir import sums
 from s2sad.ir.footprints import Footprint, Footprints
-from s2sad.ir.nodes import Block, Const, Function, Op, Value, Var
+from s2sad.ir.nodes import Block, Const, Function, Op, Value, Var, free_in
 from s2sad.primitives.functions import add
 
 _MOST_TRIES = 48  # in one block, since each looks at much of that block
@@ -99,7 +99,7 @@ class _Merger:
         late: set[Value] = set()  # results of the operations that go after
         above: list[Op] = []
         below: list[Op] = []
-        inside = Op(reverse.prim, [], blocks=reverse.blocks).free_variables()
+        inside = free_in(*reverse.blocks)
         for op in block.ops[first + 1 : last]:
             touched, used = self.footprints.of(op), op.free_variables()
             depends = any(v in late or v.op is forward for v in used)

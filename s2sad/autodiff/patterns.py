@@ -142,19 +142,13 @@ class _Patterns(SeedFollower):
         if op.name == "where":
             return where(args[0], *map(self.marked, op.args[1:]))
         if isinstance(op.prim, Elementwise):
-            sets, lengths = (
-                [self.get(v) for v in op.args if self.is_marked(v)],
-                _common_lengths(args),
-            )
+            sets = [self.get(v) for v in op.args if self.is_marked(v)]
+            lengths = _common_lengths(args)
             if len(sets) > 1:
                 return graph.union(lengths, *sets)
-            return (
-                arrays.broadcast(sets[0], *lengths)
-                if op.result.type.is_array
-                else arrays.load(sets[0])
-                if sets[0].type.is_array
-                else sets[0]
-            )
+            if op.result.type.is_array:
+                return arrays.broadcast(sets[0], *lengths)
+            return arrays.load(sets[0]) if sets[0].type.is_array else sets[0]
         if op.name == "sum_to":
             return graph.union(args[1:], args[0])
         if op.name == "sum":

@@ -47,7 +47,7 @@ def keep_residuals(
     entry: Function, sweeps: list[Sweep], memory: Memory, undone: set[AliasClass], preallocate: bool
 ) -> list[Value]:
     """`sweeps` lists inner blocks before those around them. Returns the tapes."""
-    alive = {block for function in entry.reachable() for block in function.body.blocks()}
+    alive = set(entry.all_blocks())
     shared: dict[Hashable, Value] = {}
     for sweep in sweeps:
         if sweep.reverse in alive and not sweep.is_merged:
@@ -199,7 +199,7 @@ class _Keeper:
 
     @functools.cached_property
     def _varying(self) -> set[Var]:
-        return {v for block in self.regions[-1].body.blocks() for v in block.defined()}
+        return self.regions[-1].body.all_defined()
 
     @functools.cached_property
     def _ready(self) -> dict[Var, int]:

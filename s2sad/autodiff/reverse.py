@@ -22,7 +22,7 @@ from s2sad.ir import builder as b
 from s2sad.ir.aliases import AliasClass
 from s2sad.ir.closures import close_over
 from s2sad.ir.liveness import remove_dead_code
-from s2sad.ir.nodes import Block, Const, Derivation, Function, Op, Value, Var
+from s2sad.ir.nodes import Block, Const, Derivation, Function, Op, Value, Var, free_in
 from s2sad.ir.types import INT
 from s2sad.primitives import arrays
 from s2sad.primitives.custom import custom
@@ -117,7 +117,7 @@ class _Reverser:
     @contextlib.contextmanager
     def _reversing(self, forward: Block, owner: Op | Function) -> Iterator[Sweep]:
         """Make the block being built the reverse of `forward`."""
-        frame = Frame(forward, b.cursor.scope)
+        frame = Frame(b.cursor.scope)
         sweep = Sweep(forward, frame.scope.block, owner, self._open[-1] if self._open else None)
         self.adjoint.home.update(dict.fromkeys(forward.defined(), frame))
         self.adjoint.frames.append(frame)
@@ -245,8 +245,7 @@ class _Reverser:
 
     def _outer_numbers(self, op: Op) -> list[Var]:
         """The active numbers from outside that the blocks of `op` use."""
-        inside = Op(op.prim, [], blocks=op.blocks)
-        return [v for v in inside.free_variables() if v.type.is_scalar and self.adjoint.wants(v)]
+        return [v for v in free_in(*op.blocks) if v.type.is_scalar and self.adjoint.wants(v)]
 
     def _branch(self, op: Op) -> None:
         adjoint = self.adjoint

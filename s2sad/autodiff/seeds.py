@@ -29,7 +29,7 @@ class SeedFollower(Rewriter):
         for op in entry.all_ops():
             for source, target in self._edges(op):
                 onward[source].append(target)
-        self._marked = reachable(map(self._node, seeds), onward)
+        self._marked = reachable(map(self.memory.node, seeds), onward)
 
     def new_type(self, of: Type) -> Type:
         raise NotImplementedError
@@ -60,23 +60,22 @@ class SeedFollower(Rewriter):
                     new.result_types[k] = self.new_type(old.type)
         return new
 
-    def _node(self, value: Value) -> Hashable:
-        return self.memory.of(value) if value.type.in_memory else value
-
     def _edges(self, op: Op) -> Iterator[tuple[Hashable, Hashable]]:
         if op.name.startswith("list_"):
             for position, entry in enumerate(list_entries(op)):
-                slot, node = self.memory.field(op.args[0], position), self._node(entry)
+                slot, node = self.memory.field(op.args[0], position), self.memory.node(entry)
                 yield (slot, node) if op.results else (node, slot)
         elif op.blocks or (op.name == "call" and not calls_rule(op)):
-            yield from ((self._node(f.source), self._node(f.target)) for f in flows(op))
+            yield from ((self.memory.node(f.source), self.memory.node(f.target)) for f in flows(op))
         else:
             targets = op.args[:1] if op.prim.writes else op.results
             sources = [v for v in op.args if v.type.is_scalar or v in op.prim.reads(op)]
-            yield from ((self._node(v), self._node(t)) for v in sources for t in targets)
+            yield from (
+                (self.memory.node(v), self.memory.node(t)) for v in sources for t in targets
+            )
 
     def is_marked(self, value: Value) -> bool:
-        return not value.type.is_list and self._node(value) in self._marked
+        return not value.type.is_list and self.memory.node(value) in self._marked
 
     def _list_type(self, of: Type, group: AliasClass) -> Type:
         fields = []

@@ -78,9 +78,13 @@ def optimize(program: Function) -> Function:
     return run_passes(program, simplify, remove_dead_code)
 
 
+def _front_end(_: Function) -> None:
+    """Stands for it among the passes, so that what it has made is verified too."""
+
+
 def _prepared(lowered: Function) -> Function:
     """A private copy of what the front end made, in which views and copies are told apart."""
-    return run_passes(lowered, lambda front_end: None, clone, remove_dead_code, copies.settle_views)
+    return run_passes(lowered, _front_end, clone, remove_dead_code, copies.settle_views)
 
 
 def expand(primal: Function, derivation: Derivation, target: str) -> tuple[Function, set[int]]:
@@ -90,9 +94,7 @@ def expand(primal: Function, derivation: Derivation, target: str) -> tuple[Funct
     """
     program = _prepared(primal)
     if derivation.silent:
-        for block in [
-            block for function in program.reachable() for block in function.body.blocks()
-        ]:
+        for block in program.all_blocks():
             block.ops = [op for op in block.ops if op.name != "print"]
     memory = Memory(program)
     written = {k for k, param in enumerate(program.params) if memory.is_written(param)}

@@ -1,4 +1,4 @@
-"""How operations are spelled wherever the two backends agree."""
+"""How operations are spelled wherever the backends agree."""
 
 from __future__ import annotations
 

@@ -57,9 +57,7 @@ class Interface:
     inputs: list[Input]
     result: Template
     fixed: list[tuple[Path, Any]] = field(default_factory=list)  # arguments that shaped the code
-    updates: list[Template] = field(
-        default_factory=list
-    )  # calls that store state, before returning
+    updates: list[Template] = field(default_factory=list)  # calls that store state at the end
     passed: list[Path] = field(default_factory=list)  # objects for the holes -1, -2, ...
     # Positions among the inputs: those that are written, and those whose changes the caller sees.
     written: Sequence[int] = ()

@@ -49,9 +49,7 @@ _MOST_ENTRIES_SHOWN = 16
 @dataclass(frozen=True)
 class Source:
     text: str
-    places: dict[
-        int, Location
-    ]  # the user's line that each quoting comment, by its line, stands for
+    places: dict[int, Location]  # by line of `text`: what the comment there quotes
 
     def place_of(self, line: int) -> Location | None:
         return self.places.get(max((start for start in self.places if start <= line), default=0))

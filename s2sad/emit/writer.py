@@ -177,13 +177,8 @@ class FunctionWriter:
 
     def _loop(self, op: Op) -> list[Node]:
         schedule, body = self.schedule, op.body
-        limits, inits = (
-            self._expressions(op.args[: len(op.args) - len(op.inits)]),
-            self._expressions(op.inits),
-        )
-        needed = set(schedule.leaves(op.args[: len(limits)])).union(
-            *(schedule.live_in[b] for b in op.blocks)
-        )
+        limits, inits = self._expressions(op.limits), self._expressions(op.inits)
+        needed = set(schedule.leaves(op.limits)).union(*(schedule.live_in[b] for b in op.blocks))
         self._release(schedule.dying[op] - needed)
         for param, init, result in zip(op.carried, op.inits, op.results, strict=True):
             if result in self._wishes:

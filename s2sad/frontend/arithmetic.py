@@ -219,7 +219,7 @@ def _is_array_like(value: Any) -> bool:
 
 
 def _repeats(name: str, *sides: Any) -> bool:
-    return name == "mul" and any(v.is_number(x) and b.as_value(x).type.kind in "iu" for x in sides)
+    return name == "mul" and any(map(v.is_integer, sides))
 
 
 def _numeric(name: str, left: Any, right: Any) -> Any:

@@ -54,13 +54,8 @@ def static(value: Any, role: str = "this value") -> Any:
     if not isinstance(value, Var | Choice | Listed):
         return value
     before = len(current.facts.static), len(current.facts.unrolled)
-    start = (
-        value.selector
-        if isinstance(value, Choice)
-        else value.array
-        if isinstance(value, Listed)
-        else value
-    )
+    start = value.selector if isinstance(value, Choice) else value
+    start = value.array if isinstance(value, Listed) else start
     for item in () if is_array(value) else _ancestors(start):
         source, *axis = item if isinstance(item, tuple) else (item,)
         if isinstance(source, Loop) and isinstance(source.length, int) and source.length <= 1000:

@@ -41,6 +41,13 @@ class _Callee:
         return getattr(self.node, "name", "lambda")
 
 
+def source_of(target: Any) -> FunctionSource:
+    try:
+        return function_source(target.__code__, target.__globals__)
+    except SourceUnavailable as error:
+        refuse(str(error), "define it in a file or a notebook cell, and import that afresh")
+
+
 def _resolve(function: Any) -> _Callee:
     if isinstance(function, Closure):
         scope = function.scope
@@ -52,10 +59,7 @@ def _resolve(function: Any) -> _Callee:
         inputs = trace().inputs
         inputs.pin(inputs.child(function.origin, "attr", "__code__"), target.__code__)
         limits.check_length(target.__code__)
-    try:
-        source = function_source(target.__code__, target.__globals__)
-    except SourceUnavailable as error:
-        refuse(str(error), "define it in a file or a notebook cell, and import that afresh")
+    source = source_of(target)
     if target.__code__.co_flags & inspect.CO_GENERATOR:
         refuse(
             f"`{target.__name__}` is a generator, which is not supported",

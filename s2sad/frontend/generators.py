@@ -11,8 +11,7 @@ import gast
 
 from s2sad.frontend import containers, control, expressions, functions, iteration, statements
 from s2sad.frontend import values as v
-from s2sad.frontend.source import SourceUnavailable, function_source
-from s2sad.frontend.state import refuse, trace, within
+from s2sad.frontend.state import trace, within
 
 KIND = "generator function"
 
@@ -42,10 +41,7 @@ def _as_closure(function: v.External) -> v.Closure:
         return inputs.take(getattr(target, name), inputs.child(function.origin, "attr", name))
 
     inputs.pin(inputs.child(function.origin, "attr", "__code__"), target.__code__)
-    try:
-        source = function_source(target.__code__, target.__globals__)
-    except SourceUnavailable as error:
-        refuse(str(error), "define it in a file or a notebook cell, and import that afresh")
+    source = functions.source_of(target)
     named = part("__kwdefaults__")
     return v.Closure(
         source.node,

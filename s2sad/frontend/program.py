@@ -106,10 +106,8 @@ class _Attempt:
         inputs, positional = self.inputs, []
         named: dict[str, Any] = {}
         for name, parameter in self.call.signature.parameters.items():
-            value, origin = (
-                self.call.arguments[name],
-                v.Origin(("argument", name), name, name, is_argument=True),
-            )
+            value = self.call.arguments[name]
+            origin = v.Origin(("argument", name), name, name, is_argument=True)
             if parameter.kind is Parameter.VAR_POSITIONAL:
                 inputs.test(origin, f"len({{}}) == {len(value)}")
                 positional += [
@@ -129,10 +127,8 @@ class _Attempt:
     def _take_arguments(self, function: Any) -> tuple[list[Any], dict[str, Any]]:
         positional, named = self._arguments()
         varied: set[int | str] = set()
-        derived, known_names = (
-            v.Derived(function, self.call.request),
-            [origin.name for _, origin in positional],
-        )
+        derived = v.Derived(function, self.call.request)
+        known_names = [origin.name for _, origin in positional]
         while isinstance(derived, v.Derived):
             argnums = None if derived.request.kind == "jit" else derived.request.argnums
             varied.update(

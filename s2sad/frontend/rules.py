@@ -82,9 +82,8 @@ class _Rule:
         """The rule works on copies of its own arguments."""
         private = tuple(range(self.seeds + self.outputs + self.inputs))
         results = tuple(range(len(self.written.result_types)))
-        return self.expand(self.written, Derivation(mode, private[: self.seeds], results, private))[
-            0
-        ]
+        derivation = Derivation(mode, private[: self.seeds], results, private)
+        return self.expand(self.written, derivation)[0]
 
     @functools.cached_property
     def _own(self) -> Function:
@@ -150,7 +149,7 @@ def _looks_at(function: Function, count: int) -> bool:
     """Whether the last results depend on the first parameters; not so if a rule is linear."""
     bare = clone(function)
     del bare.body.results[:-count], bare.result_types[:-count]
-    for block in [block for callee in bare.reachable() for block in callee.body.blocks()]:
+    for block in bare.all_blocks():
         block.ops = [op for op in block.ops if not op.prim.effect]
     remove_dead_code(bare)
     used = {arg for op in bare.body.walk() if op.name != "dim" for arg in op.args}

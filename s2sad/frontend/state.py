@@ -39,9 +39,7 @@ class PathEnded(Exception):  # noqa: N818
 @dataclass
 class Facts:
     static: set[Hashable] = field(default_factory=set)  # inputs whose value shapes the code
-    integers: set[Hashable] = field(
-        default_factory=set
-    )  # chosen for differentiation, but counted with
+    integers: set[Hashable] = field(default_factory=set)  # differentiated, but used as integers
     unrolled: set[Site] = field(default_factory=set)
     growing: dict[Site, Form] = field(default_factory=dict)  # lists, with the form of their entries
     outlined: set[int] = field(default_factory=set)  # functions that stay calls, by node
@@ -77,9 +75,7 @@ class Trace:
     path: tuple[Any, ...] = ()
     loop_forms: dict[Site, dict[str, Form]] = field(default_factory=dict)
     loops: list[tuple[Site, Any]] = field(default_factory=list)  # those open, with their lengths
-    sources: dict[Var, list[Any]] = field(
-        default_factory=dict
-    )  # what each block parameter stands for
+    sources: dict[Var, list[Any]] = field(default_factory=dict)  # of each block parameter
     instances: list[Any] = field(default_factory=list)
     inlined_sizes: dict[int, dict[Site, int]] = field(default_factory=dict)
     # For each piece of outside state that is set: what holds it, and the function whose cell it is.

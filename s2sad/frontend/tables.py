@@ -235,15 +235,11 @@ def read(table: v.Table | ByPosition, index: Any) -> Any:
         return _by_position(table, index)
     if isinstance(index, slice) and not _is_old_pandas():
         ends = (index.start, index.stop, index.step)
-        is_positional = all(end is None or _is_integer(end) for end in ends)
+        is_positional = all(end is None or v.is_integer(end) for end in ends)
         return _by_position(table, index) if is_positional else leave_alone(table)
-    if _is_integer(index) and _rank(table) == 1:
+    if v.is_integer(index) and _rank(table) == 1:
         return _by_counted_label(table, index)
     return _by_name(table, index)
-
-
-def _is_integer(value: Any) -> bool:
-    return v.is_number(value) and b.as_value(value).type.kind in "iu"
 
 
 def _by_counted_label(table: v.Table, label: Any) -> Any:
@@ -259,7 +255,7 @@ def _by_counted_label(table: v.Table, label: Any) -> Any:
 def _by_name(table: v.Table, index: Any) -> Any:
     is_list = containers.is_list(index)
     names = containers.held(index) if is_list else (index,)
-    if not all(texts.is_text(name) or _is_integer(name) for name in names):
+    if not all(texts.is_text(name) or v.is_integer(name) for name in names):
         leave_alone(table)
     keys = containers.key_of(names, "a column's name")
     if table.values is None:

@@ -15,6 +15,7 @@ import numpy as np
 
 from s2sad.errors import Location
 from s2sad.frontend.source import FunctionSource
+from s2sad.ir.builder import as_value
 from s2sad.ir.nodes import Const, Value, Var, next_serial
 from s2sad.markers import Request
 
@@ -217,6 +218,10 @@ class Site:
 
 def is_number(value: Any) -> bool:
     return isinstance(value, NUMBERS) or (isinstance(value, Value) and value.type.is_scalar)
+
+
+def is_integer(value: Any) -> bool:
+    return is_number(value) and as_value(value).type.kind in "iu"
 
 
 def is_array(value: Any) -> bool:

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import bisect
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -109,8 +109,18 @@ class Aliases:
     def field_of(self, group: AliasClass, position: int) -> AliasClass:
         return _leader(group.fields.setdefault(position, AliasClass([])))
 
-    def fields_of(self, group: AliasClass) -> list[AliasClass]:
-        return [_leader(inner) for inner in group.fields.values()]
+    def reached_from(self, values: Iterable[Value]) -> list[AliasClass]:
+        """The memory of `values`, and of what their lists hold."""
+        groups = [self.of(value) for value in values if value.type.in_memory]
+        for group in groups:
+            groups += (
+                inner for inner in map(_leader, group.fields.values()) if inner not in groups
+            )
+        return groups
+
+    def node(self, value: Value) -> Hashable:
+        """What stands for `value` in a graph of dependence: its memory, if it has any."""
+        return self.of(value) if value.type.in_memory else value
 
     def is_written(self, value: Value) -> bool:
         return value.type.in_memory and bool(self.of(value).writes)

@@ -5,14 +5,10 @@ from __future__ import annotations
 from s2sad.ir.nodes import Function, Value, Var
 
 
-def _own(function: Function) -> set[Var]:
-    return {var for block in function.body.blocks() for var in block.defined()}
-
-
 def close_over(entry: Function) -> dict[Function, list[Var]]:
     """Pass each free variable down from the function that defines it. Returns those of each."""
     functions = entry.reachable()
-    own = {function: _own(function) for function in functions}
+    own = {function: function.body.all_defined() for function in functions}
     free: dict[Function, dict[Var, None]] = {
         f: {v: None for v in f.body.operands() if isinstance(v, Var) and v not in own[f]}
         for f in functions

@@ -45,11 +45,7 @@ class Footprints:
         self._known: dict[Op | Function, Footprint] = {}
 
     def reachable(self, values: list[Value]) -> set[AliasClass]:
-        """The memory of `values`, and of what their lists hold."""
-        groups = [self.aliases.of(value) for value in values if value.type.in_memory]
-        for group in groups:
-            groups += (inner for inner in self.aliases.fields_of(group) if inner not in groups)
-        return set(groups)
+        return set(self.aliases.reached_from(values))
 
     def forget(self, op: Op) -> None:
         self._known.pop(op, None)

@@ -48,9 +48,8 @@ def _trim(op: Op, live: set[Hashable], returned: dict[Function, list[bool]]) -> 
     elif op.blocks:
         kept = [k for k, var in enumerate(op.carried if op.is_loop else op.results) if var in live]
         if op.is_loop:
-            fixed = len(op.args) - len(op.inits)
-            op.args = op.args[:fixed] + [op.inits[k] for k in kept]
-            op.body.params = op.body.params[: fixed // 2] + [op.carried[k] for k in kept]
+            op.args = op.limits + [op.inits[k] for k in kept]
+            op.body.params = op.indexes + [op.carried[k] for k in kept]
             if op.attrs["until"] is not None:
                 op.attrs = {**op.attrs, "until": kept.index(op.attrs["until"])}
         for block in [op.body] if op.is_loop else op.blocks:

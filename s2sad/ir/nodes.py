@@ -163,6 +163,10 @@ class Block:
         """The variables that belong to this block itself."""
         return [*self.params, *(var for op in self.ops for var in op.results)]
 
+    def all_defined(self) -> set[Var]:
+        """Those, and the variables of every block inside it."""
+        return {var for block in self.blocks() for var in block.defined()}
+
     def operands(self) -> Iterator[Value]:
         """Every use of a value, nested ones too."""
         for block in self.blocks():
@@ -218,6 +222,16 @@ class Op:
         return self.blocks[-1]
 
     @property
+    def limits(self) -> list[Value]:
+        """The operands of a loop that come before its `inits`."""
+        return self.args[:2] if self.name == "for" else []
+
+    @property
+    def indexes(self) -> list[Var]:
+        """The parameters of a loop's body that come before its `carried`."""
+        return self.body.params[:1] if self.name == "for" else []
+
+    @property
     def inits(self) -> list[Value]:
         return self.args[2:] if self.name == "for" else self.args
 
@@ -243,9 +257,8 @@ class Op:
         """What this operation and its blocks use from outside, in order of first use."""
         if not self.blocks:
             return [v for v in self.args if isinstance(v, Var)]
-        inner = {var for top in self.blocks for block in top.blocks() for var in block.defined()}
-        uses = Block(ops=[self]).operands()
-        return list(dict.fromkeys(v for v in uses if isinstance(v, Var) and v not in inner))
+        given = (v for v in self.args if isinstance(v, Var))
+        return list(dict.fromkeys((*given, *free_in(*self.blocks))))
 
     def __repr__(self) -> str:
         return f"{self.results} = {self.name}{self.args}"
@@ -277,6 +290,10 @@ class Function:
                     seen.add(callee)
                     found.append(callee)
         return found
+
+    def all_blocks(self) -> list[Block]:
+        """Of this function and all that it may call, each before those it contains."""
+        return [block for function in self.reachable() for block in function.body.blocks()]
 
     def all_ops(self) -> Iterator[Op]:
         for function in self.reachable():
@@ -312,6 +329,13 @@ class Derivation:
     silent: bool = False  # the function has already run once, and printed what it prints
     lanes: bool = False
     in_place: bool = False
+
+
+def free_in(*blocks: Block) -> list[Var]:
+    """What `blocks` use from outside them, in order of first use."""
+    inner = {var for block in blocks for var in block.all_defined()}
+    uses = (value for block in blocks for value in block.operands())
+    return list(dict.fromkeys(v for v in uses if isinstance(v, Var) and v not in inner))
 
 
 def users_in(blocks: Iterable[Block]) -> dict[Value, list[Op | Block]]:

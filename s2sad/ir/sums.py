@@ -45,7 +45,7 @@ def _follow(block: Block, partial: set[Value], found: list[Op]) -> bool:
 
 def _follow_region(op: Op, partial: set[Value], found: list[Op]) -> bool:
     if op.is_loop:
-        if not partial.isdisjoint(op.args[: len(op.args) - len(op.inits)]):
+        if not partial.isdisjoint(op.limits):
             return False
         partial.update(p for p, init in zip(op.carried, op.inits, strict=True) if init in partial)
     if not all(_follow(block, partial, found) for block in op.blocks):

@@ -26,9 +26,7 @@ class Type:
     ndim: int | None = None
     weak: bool = False
     layout: Layout = "C"
-    fields: tuple[Type, ...] | None = (
-        None  # set for a list of records, which is also what a tape is
-    )
+    fields: tuple[Type, ...] | None = None  # set for a list of records, such as a tape
 
     def __hash__(self) -> int:
         return self._hash

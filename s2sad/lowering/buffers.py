@@ -19,7 +19,7 @@ def _is_scratch(op: Op, varying: set[Var], aliases: Aliases) -> bool:
 
 
 def _extract(loop: Op, aliases: Aliases) -> None:
-    varying = {var for inner in loop.body.blocks() for var in inner.defined()}
+    varying = loop.body.all_defined()
     for inner in list(loop.body.blocks()):
         kept = []
         for op in inner.ops:
@@ -36,7 +36,7 @@ def _extract(loop: Op, aliases: Aliases) -> None:
 
 def hoist_buffers(entry: Function) -> None:
     aliases = Aliases(entry)
-    blocks = [block for function in entry.reachable() for block in function.body.blocks()]
+    blocks = entry.all_blocks()
     for block in reversed(blocks):
         ops, block.ops = block.ops, []
         with b.at(b.Scope(block)):

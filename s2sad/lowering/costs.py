@@ -41,7 +41,7 @@ def nesting(op: Op) -> int:
 
 def estimate(loop: Op) -> Value:
     """Emits, ahead of `loop`, the arithmetic for its cost."""
-    local = {var for block in loop.body.blocks() for var in block.defined()}
+    local = loop.body.all_defined()
     middles: dict[Value, Value | None] = {}
 
     def typical(value: Value) -> Value | None:

@@ -100,7 +100,7 @@ class Fusion:
         self.inlined: set[Value] = set()
         self.consumers: dict[Value, set[Op | Block]] = defaultdict(set)
         self.footprints = Footprints(entry, self.memory)
-        blocks = [block for function in entry.reachable() for block in function.body.blocks()]
+        blocks = entry.all_blocks()
         self._users = users_in(blocks)
         self.first_additions: dict[Value, Op] = {}  # into new zeros, which need not be cleared
         for block in blocks:

@@ -39,7 +39,7 @@ def expand_vector_products(entry: Function) -> Function:
 def accumulate_products(entry: Function) -> None:
     """`c += a @ b` becomes one operation, which BLAS does in place."""
     memory, uses = Memory(entry), Counter(v for f in entry.reachable() for v in f.body.operands())
-    for block in [block for function in entry.reachable() for block in function.body.blocks()]:
+    for block in entry.all_blocks():
         here = set(block.ops)
         for position, op in enumerate(block.ops):
             product = producer(op.args[1], "matmul") if op.name == "assign" else None

@@ -196,11 +196,7 @@ class _Machine:
         params = {param: Var(param.type, param.name) for param in first.params}
         machine = Function(first.name, Block(list(params.values())), first.result_types, first.loc)
         self.outside: dict[Var, Value] = {p: params[origin] for p, origin in self.fixed.items()}
-        self.state, self.caller, self.depth = (
-            Var(INT, "state"),
-            Var(INT, "caller"),
-            Var(INT, "depth"),
-        )
+        self.state, self.caller, self.depth = (Var(INT, n) for n in ("state", "caller", "depth"))
         self.returned = {f: [Var(t, "returned") for t in f.result_types] for f in self.cycle}
         slots = [
             self.state,

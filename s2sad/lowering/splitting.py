@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from s2sad.ir.nodes import Block, Function, Op, Value
+from s2sad.ir.nodes import Block, Function, Op, Value, free_in
 from s2sad.ir.primitive import CALL
 
 _MOST_BRANCHES, _BRANCHES_IN_A_PART = 120, 30  # Numba's time grows with their square
@@ -17,7 +17,7 @@ def _branches(op: Op) -> int:
 def _as_call(ops: list[Op], later: set[Value], name: str) -> Op:
     """Moves `ops` into a function. The call's results are those of theirs that are used `later`."""
     body = Block(ops=ops)
-    given = Op(CALL, [], blocks=[body]).free_variables()
+    given = free_in(body)
     outputs = [var for op in ops for var in op.results if var in later]
     inner = {var: var.twin() for var in (*given, *outputs)}
     for op in ops:

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from s2sad.ir import builder as b
 from s2sad.ir import sums
-from s2sad.ir.nodes import Block, Const, Function, Op, Value, Var
+from s2sad.ir.nodes import Block, Const, Function, Op, Value, Var, free_in
 from s2sad.ir.types import FLOAT, INT
 from s2sad.lowering import costs
 from s2sad.lowering.sharing import Sharing
@@ -104,7 +104,7 @@ class _Outliner:
         with b.function_body(function):
             for share, total in zip(shares, _own_trips(loop, thread, count, starts), strict=True):
                 writes.store(share, total, thread, add=False)
-        free = Op(loop.prim, [], blocks=[function.body]).free_variables()
+        free = free_in(function.body)
         summed = [buffer for buffer in dict.fromkeys(sharing.summed) if buffer in free]
         given = [*summed, *(v for v in free if v not in (*summed, thread, count))]
         params = {var: var.twin() for var in given if isinstance(var, Var)}
@@ -124,7 +124,7 @@ class _Outliner:
 
 def _own_trips(loop: Op, thread: Value, threads: Value, starts: list[Value]) -> list[Value]:
     (start, stop), step = loop.args[:2], loop.attrs["step"]
-    local = {var for block in loop.body.blocks() for var in block.defined()}
+    local = loop.body.all_defined()
     is_uneven = any(
         op.name in ("while", "call", "if") or (op.is_loop and not local.isdisjoint(op.args[:2]))
         for op in loop.body.walk()

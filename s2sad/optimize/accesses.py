@@ -52,7 +52,7 @@ def _straight(index: Value | None) -> Affine | None:
 
 def changed_outside(loop: Op, footprints: Footprints) -> dict[AliasClass, list[Access]]:
     """Every access to the memory that `loop` changes and did not make itself."""
-    local = {var for block in loop.body.blocks() for var in block.defined()}
+    local = loop.body.all_defined()
     touched = footprints.of(loop)
     outside = footprints.reachable([*loop.free_variables()]) & (touched.writes | touched.adds)
     found: dict[AliasClass, list[Access]] = defaultdict(list)

@@ -18,9 +18,7 @@ def hoist_checks(entry: Function) -> None:
             return aliases.of(op.args[0]) in visible
         return op.name in ("print", "opaque", "draw", "raise", "call")
 
-    for block in [block for function in entry.reachable() for block in function.body.blocks()][
-        ::-1
-    ]:
+    for block in reversed(entry.all_blocks()):
         ops, block.ops = block.ops, []
         for op in ops:
             if (
@@ -38,7 +36,7 @@ class _Ends:
 
     def __init__(self, loop: Op) -> None:
         self.loop, self.index = loop, loop.body.params[0]
-        self.local = {var for block in loop.body.blocks() for var in block.defined()}
+        self.local = loop.body.all_defined()
         self._fixed: dict[Value, bool] = {}
 
     def is_fixed(self, value: Value) -> bool:
@@ -85,9 +83,8 @@ class _Ends:
         if value is self.index:
             return trip
         if value.op and (self.is_fixed(value) or value.op.name in ("logical_not", "overflows")):
-            return b.emit(value.op.prim, [self.at(v, trip) for v in value.op.args], value.op.attrs)[
-                0
-            ]
+            operands = [self.at(v, trip) for v in value.op.args]
+            return b.emit(value.op.prim, operands, value.op.attrs)[0]
         terms, offset = b.affine(value)
         return sum(
             (factor * self.at(var, trip) for var, factor in terms.items()), b.as_value(offset)

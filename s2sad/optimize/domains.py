@@ -33,7 +33,7 @@ class _Unifier(Simplifier):
         self.models: dict[Op, Value] = {}
         self.waiting: dict[Value, Op] = {}
         self.shapes: dict[Value, Shape] = {}
-        blocks = [block for function in entry.reachable() for block in function.body.blocks()]
+        blocks = entry.all_blocks()
         users = users_in(blocks)
         for block in blocks:
             self._choose(block, users, self.memory)

@@ -37,7 +37,7 @@ def summed_arrays(loop: Op, footprints: Footprints) -> list[Value] | None:
         return None
     if touched.acts or (touched.is_seen and touched.can_fail):
         return None
-    local = {var for block in loop.body.blocks() for var in block.defined()}
+    local = loop.body.all_defined()
     summed: list[Value] = []
     for group, accesses in changed_outside(loop, footprints).items():
         if not accesses or any(a.base in local or a.base.type.is_list for a in accesses):
@@ -58,7 +58,7 @@ def _by_root(accesses: Sequence[Access]) -> list[list[Access]]:
 
 def rivals(loop: Op, footprints: Footprints) -> list[tuple[Value, ...]]:
     """Pairs of arrays that `atomic_arrays` takes to be different, as after a swap of buffers."""
-    local = {var for block in loop.body.blocks() for var in block.defined()}
+    local = loop.body.all_defined()
     return [
         pair
         for accesses in changed_outside(loop, footprints).values()
@@ -79,7 +79,7 @@ def atomic_arrays(loop: Op, footprints: Footprints) -> list[Value] | None:
             return None
     if any(value.type.is_list for value in loop.free_variables()):
         return None
-    local = {var for block in loop.body.blocks() for var in block.defined()}
+    local = loop.body.all_defined()
     summed: list[Value] = []
     for group, accesses in changed_outside(loop, footprints).items():
         if not accesses or any(access.base in local for access in accesses):
@@ -97,7 +97,7 @@ def atomic_arrays(loop: Op, footprints: Footprints) -> list[Value] | None:
 
 def contested_arrays(loop: Op, indexes: Sequence[Var], footprints: Footprints) -> list[Value]:
     """The changed arrays of which threads that differ in `indexes` may touch the same entry."""
-    local = {var for block in loop.body.blocks() for var in block.defined()}
+    local = loop.body.all_defined()
     return [
         access.base
         for accesses in changed_outside(loop, footprints).values()

@@ -51,7 +51,7 @@ def limit_tapes(entry: Function, compiled: bool) -> None:
             with b.at(b.Scope(loop.body)), b.located(loop.loc and replace(loop.loc, end_column=0)):
                 effects.limit_memory(*([0.0] if compiled else growing))
 
-    for block in [block for f in entry.reachable() for block in f.body.blocks()] if tapes else ():
+    for block in entry.all_blocks() if tapes else ():
         ops, block.ops = block.ops, []
         with b.at(b.Scope(block)):
             for op in ops:

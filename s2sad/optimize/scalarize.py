@@ -176,13 +176,12 @@ class _Scalarizer(Simplifier):
             packer.results = [old]
         with b.at(b.Scope(Block())) as unpacking:
             updates = self._flatten(op.body.results, op.body.results, shapes)
-        fixed = len(op.args) - len(op.inits)
-        flat_params = op.body.params[: fixed // 2] + [v for group in params for v in group]
+        flat_params = op.indexes + [v for group in params for v in group]
         body = Block(flat_params, [*packing.ops, *op.body.ops, *unpacking.ops], updates)
         tests = [Block([], [*packing.ops, *test.ops], test.results) for test in op.blocks[:-1]]
         until = op.attrs["until"]
         attrs = {**op.attrs, "until": None if until is None else sum(map(len, params[:until]))}
-        flat = super().loop(Op(op.prim, [*op.args[:fixed], *inits], attrs, blocks=[*tests, body]))
+        flat = super().loop(Op(op.prim, [*op.limits, *inits], attrs, blocks=[*tests, body]))
         return _regroup(op.carried, flat, shapes)
 
 

@@ -63,13 +63,12 @@ def _unchanging(loop: Op) -> set[int]:
 
 def _only(loop: Op, kept: list[int]) -> Op:
     """`loop` with some of its carried values."""
-    fixed = len(loop.args) - len(loop.inits)
-    params = loop.body.params[: fixed // 2] + [loop.carried[k] for k in kept]
+    params = loop.indexes + [loop.carried[k] for k in kept]
     body = Block(params, loop.body.ops, [loop.body.results[k] for k in kept])
     until = loop.attrs["until"]
     return Op(
         loop.prim,
-        loop.args[:fixed] + [loop.inits[k] for k in kept],
+        loop.limits + [loop.inits[k] for k in kept],
         {**loop.attrs, "until": None if until is None else kept.index(until)},
         blocks=[*loop.blocks[:-1], body],
     )

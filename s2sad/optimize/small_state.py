@@ -69,8 +69,7 @@ class _Versioner(Rewriter):
                 arrays.reshape(init, lengths[k]) if k in lengths else op.inits[k]
                 for k, init in enumerate(inits)
             ]
-            limits = op.args[: len(op.args) - len(inits)]
-            return self.loop(Op(op.prim, [*limits, *sized], op.attrs, blocks=op.blocks))
+            return self.loop(Op(op.prim, [*op.limits, *sized], op.attrs, blocks=op.blocks))
 
         self.is_inside = True
         results = b.branch(fits, small, lambda: self.loop(self._for_other_lengths(op, lengths)))

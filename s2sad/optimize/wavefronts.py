@@ -61,7 +61,7 @@ def _lag(outer: Op, footprints: Footprints) -> int | None:
     inner = outer.body.ops[-1] if outer.body.ops else outer
     if not (_is_plain(outer) and _is_plain(inner)) or inner is outer:
         return None
-    local = {var for block in outer.body.blocks() for var in block.defined()}
+    local = outer.body.all_defined()
     others = [op for op in outer.body.walk() if op is not inner]
     if not local.isdisjoint(inner.args) or not all(map(_is_on_numbers, others)):
         return None

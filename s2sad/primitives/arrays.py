@@ -276,6 +276,11 @@ class _Transpose(Linear):
         adjoint.add(op.args[0], transpose(cotangent, axes=inverse))
 
 
+def swap_last_axes(value: Value) -> Value:
+    rank = value.type.rank
+    return transpose(value, axes=(*range(rank - 2), rank - 1, rank - 2))
+
+
 class _Reshape(Linear):
     """A view of a vector or a C-contiguous array; of any other, a view or a copy.
 

@@ -262,8 +262,7 @@ class Cast(Elementwise):
             except OverflowError:
                 return None
             return Const(converted.item() if target.weak else converted)
-        if (inner := pure_producer(source, "cast")) and inner.args[
-            0
-        ].type.dtype == source.type.dtype:
+        inner = pure_producer(source, "cast")
+        if inner and inner.args[0].type.dtype == source.type.dtype:
             return b.convert(inner.args[0], target)
         return super().fold(op)

@@ -65,11 +65,6 @@ class _SumTo(arrays.Linear):
         adjoint.add(op.args[0], arrays.broadcast(cotangent, *b.dims(op.args[0])))
 
 
-def _swapped(matrix: Value) -> Value:
-    rank = matrix.type.rank
-    return arrays.transpose(matrix, axes=(*range(rank - 2), rank - 1, rank - 2))
-
-
 class _Matmul(Primitive):
     """Vectors and matrices, or two equal stacks of matrices, of one dtype.
 
@@ -110,13 +105,13 @@ class _Matmul(Primitive):
             elif left.type.rank == 1:
                 adjoint.add(left, matmul(other, cotangent, careful=careful))
             else:
-                adjoint.add(left, matmul(cotangent, _swapped(other), careful=careful))
+                adjoint.add(left, matmul(cotangent, arrays.swap_last_axes(other), careful=careful))
         if adjoint.wants(right):
             other = adjoint.primal(left)
             if left.type.rank == 1:
                 adjoint.add(right, outer(other, cotangent))
             else:
-                adjoint.add(right, matmul(_swapped(other), cotangent, careful=careful))
+                adjoint.add(right, matmul(arrays.swap_last_axes(other), cotangent, careful=careful))
 
 
 class _MatrixProduct(Primitive):

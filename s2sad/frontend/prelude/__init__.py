@@ -1,4 +1,4 @@
-"""What stands in for Python's builtins, `math` and NumPy.
+"""What stands in for Python's builtins, `math`, NumPy and SciPy.
 
 The `core_*` modules are native: they run while lowering, and emit primitives. The rest is
 ordinary Python over those, which the front end lowers like the user's own code.

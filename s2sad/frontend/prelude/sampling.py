@@ -19,14 +19,10 @@ from s2sad.ir import builder as b
 from s2sad.primitives import arrays, draws, extents
 
 
-def _is_integer(value: Any) -> bool:
-    return v.is_number(value) and b.as_value(value).type.kind in "iu"
-
-
 @implements("numpy.random.default_rng")
 @native
 def default_rng(seed: Any = None) -> Any:
-    if not _is_integer(seed) or b.as_value(seed).bounds[0] >= 2**63:
+    if not v.is_integer(seed) or b.as_value(seed).bounds[0] >= 2**63:
         return outside.call(np.random.default_rng, [seed])
     require(b.as_value(seed) >= 0, ValueError, "expected non-negative integer")
     return draws.seeded(demands.integer(seed))
@@ -95,7 +91,7 @@ def _exponential(rng: Any, scale: Any = 1.0, size: Any = None) -> Any:
 @native
 def _integers(rng: Any, low: Any, high: Any = None, size: Any = None) -> Any:
     low, high = (0, low) if high is None else (low, high)
-    if not (_is_integer(low) and _is_integer(high)):
+    if not (v.is_integer(low) and v.is_integer(high)):
         return outside.call(rng, [low, high, size], method="integers")
     low, high = demands.integer(low), demands.integer(high)
     require(b.as_value(low) < high, ValueError, "low >= high")

@@ -20,7 +20,6 @@ from s2sad.frontend.prelude.scans import scan
 from s2sad.frontend.prelude.support import one_axis
 from s2sad.frontend.registry import implements, native
 from s2sad.frontend.state import computed
-from s2sad.primitives import more_functions  # noqa: F401  (registers its ufuncs)
 from s2sad.primitives.elementwise import UFUNCS
 
 

@@ -11,7 +11,7 @@ from s2sad.frontend.prelude.rows import converted, inexact, left_to_numpy, numer
 from s2sad.frontend.prelude.support import primitive, static
 from s2sad.frontend.registry import implements, method, native
 from s2sad.primitives import functions as f
-from s2sad.primitives import more_functions, routines  # noqa: F401  (registers its ufuncs)
+from s2sad.primitives import routines
 
 # Below this, the derivatives of sin(y) / y lose digits to cancellation, and its series does not.
 _SINC_SERIES_LIMIT = 0.1
