@@ -1,6 +1,9 @@
 """Forward mode, pullbacks, and derivatives of derivatives."""
 
+import dataclasses
+
 import numpy as np
+import pytest
 import scipy.optimize
 from numpy.testing import assert_allclose
 
@@ -73,3 +76,35 @@ def test_forward_over_reverse_through_a_chosen_array():
     curvature = 2 * np.cos(x**2) - 4 * x**2 * np.sin(x**2)
     got = jvp(slope, (x, np.ones(3)), (v, None), backend="numpy")[1]
     assert_allclose(got, curvature * v)
+
+
+@dataclasses.dataclass(frozen=True)
+class Scaling:
+    name: str
+    factor: float = dataclasses.field(compare=False)
+
+    def __call__(self, x):
+        return self.factor * x
+
+
+def test_equal_callables_have_their_own_derivatives():
+    # The last has a `__hash__`, but one that raises.
+    for f in (Scaling("a", 2.0), Scaling("a", 3.0), Scaling(["a"], 4.0)):
+        assert vjp(f, 1.0, backend="numpy")[1](1.0) == (f.factor,)
+        assert jvp(f, (1.0,), (1.0,), backend="numpy")[1] == f.factor
+
+
+@pytest.mark.parametrize("container", [list, tuple])
+def test_pullback_ignores_later_writes_to_the_rows_of_a_long_list(container):
+    rows = container([1.0] * 20 for _ in range(10))
+    _, pullback = vjp(lambda x, r: x * np.sum(r), 2.0, rows, argnums=0, backend="numpy")
+    rows[0][0] = 101.0
+    assert pullback(1.0) == (200.0,)
+
+
+def test_nested_vjp_takes_names_beside_positions():
+    def f(x):
+        d_a, d_b = vjp(lambda a, b: a * b * b, x, 3.0, argnums=("a", 1))[1](1.0)
+        return d_a + d_b
+
+    assert grad(f, backend="numpy")(2.0) == 6.0

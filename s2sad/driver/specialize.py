@@ -292,13 +292,9 @@ def snapshot(value: Any) -> Any:
         return gpu.copy_on_device(value)
     if isinstance(value, np.random.Generator):
         return copy.deepcopy(value)
-    return (
-        value.copy(order="K")
-        if isinstance(value, np.ndarray)
-        else value[:]
-        if type(value) is list
-        else value
-    )
+    if type(value) in (list, tuple):  # one that is read as an array, perhaps with rows
+        return type(value)(row[:] if type(row) is list else row for row in value)
+    return value.copy(order="K") if isinstance(value, np.ndarray) else value
 
 
 def _snapshots(program: Program, inputs: dict[str, Any], arrays: bool = True) -> dict[str, Any]:

@@ -6,8 +6,6 @@ import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from s2sad.frontend import (
     calls,
     demands,
@@ -140,11 +138,9 @@ def intrinsic(
     argnums = demands.static(given.get("argnums"), "argnums")
     if kind == "vjp":
         argnums = tuple(range(len(given["args"]))) if argnums is ... else argnums
-        return call(
-            v.Derived(given["f"], Request("vjp", tuple(np.atleast_1d(argnums).tolist()))),
-            given["args"],
-            {},
-        )
+        each = argnums if isinstance(argnums, tuple) else (argnums,)
+        request = Request("vjp", tuple(x if isinstance(x, str) else int(x) for x in each))
+        return call(v.Derived(given["f"], request), given["args"], {})
     if demands.static(given.get("sparse", False), "sparse"):
         refuse("a sparse derivative cannot be made inside a derivative", "leave out sparse=True")
     if kind in ("jacobian", "hessian", "hvp"):

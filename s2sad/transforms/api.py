@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from types import BuiltinMethodType, MethodType
 from typing import Any, overload
 
 from s2sad.markers import Argnums, Params, Request, intrinsic
@@ -116,18 +117,29 @@ def jit(f: Function | None = None, *, backend: str = "auto") -> Any:
     return _derive(f, Request("jit", None), backend)
 
 
+class _ByIdentity:
+    """A function as a key. Callable objects may compare equal and yet compute different things."""
+
+    def __init__(self, f: Function) -> None:
+        self.f = f
+        # A method is made anew at each fetch, and compares its instance by identity.
+        self._key = f if isinstance(f, MethodType | BuiltinMethodType) else id(f)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _ByIdentity) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+
 @functools.lru_cache(maxsize=32)
-def _remembered(f: Function, request: Request, backend: str) -> Derivative:
-    return Derivative(f, request, backend)
+def _remembered(function: _ByIdentity, request: Request, backend: str) -> Derivative:
+    return Derivative(function.f, request, backend)
 
 
 def _reused(f: Function, request: Request, backend: str) -> Derivative:
     """`vjp` and `jvp` are given the function anew each time, and should not compile it anew."""
-    return (
-        _remembered(f, request, backend)
-        if isinstance(f, Hashable)
-        else Derivative(f, request, backend)
-    )
+    return _remembered(_ByIdentity(f), request, backend)
 
 
 @intrinsic
