@@ -123,7 +123,8 @@ def test_compiled_source_fuses_and_preallocates():
 
 def test_a_loop_that_only_sums_runs_once():
     derivative = s2sad.value_and_grad(corners.sum_over_pairs, backend="numba")
-    assert len(re.findall(r"^ +for ", derivative.source(corners.X, backend="numba"), re.M)) == 2
+    source = derivative.source(corners.X, backend="numba")
+    assert len(re.findall(r"^ +for ", source[source.index("def kernel") :], re.MULTILINE)) == 2
     assert_case_is_right(Case(corners.sum_over_pairs, (corners.X,)), "numba")
 
 
