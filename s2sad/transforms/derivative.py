@@ -6,7 +6,6 @@ import dataclasses
 import functools
 import inspect
 import os
-import types
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +15,7 @@ from s2sad.errors import Location
 from s2sad.markers import MISS, Request, Transformed
 from s2sad.transforms import signatures
 from s2sad.transforms.display import ShowsSource
+from s2sad.transforms.methods import BindsAsMethod
 
 if TYPE_CHECKING:
     from s2sad.driver.specialize import Outcome, Specialiser
@@ -42,7 +42,7 @@ def check_backend(backend: str, allowed: tuple[str, ...] = _BACKENDS) -> None:
         raise ValueError(f"backend must be one of {', '.join(map(repr, allowed))}, not {backend!r}")
 
 
-class Derivative(Transformed, ShowsSource):
+class Derivative(Transformed, ShowsSource, BindsAsMethod):
     """A transformed function, compiled when it is first called with each kind of arguments."""
 
     def __init__(self, function: Callable[..., Any], request: Request, backend: str) -> None:
@@ -50,7 +50,7 @@ class Derivative(Transformed, ShowsSource):
             raise TypeError(f"expected a function, got {type(function).__name__}")
         check_backend(backend)
         self.function, self.request, self.backend = function, request, backend
-        self.__name__ = f"{request.kind}_{signatures.name_of(function)}"
+        self.__name__ = self._name = f"{request.kind}_{signatures.name_of(function)}"
         self.__qualname__ = getattr(function, "__qualname__", self.__name__)
         self.__module__ = getattr(function, "__module__", None) or __name__
         self.__doc__ = getattr(function, "__doc__", None)
@@ -82,7 +82,7 @@ class Derivative(Transformed, ShowsSource):
         chosen = signatures.chosen_names(self.request.argnums, self.__signature__)
         chosen += ["the parameters"] if self.request.params else []
         summary = _SUMMARIES[self.request.kind].format(title, ", ".join(chosen) or "nothing")
-        return Specialiser(self.function, self.request, self.backend, self.__name__, summary, loc)
+        return Specialiser(self.function, self.request, self.backend, self._name, summary, loc)
 
     def __call__(self, /, *args: Any, **keywords: Any) -> Any:
         try:
@@ -195,12 +195,8 @@ class Derivative(Transformed, ShowsSource):
         generated = self._specialiser.generate(self._call_like(args, keywords), "cuda")
         return "\n".join(compile_ptx([generated], cc)[0])
 
-    @functools.cached_property
-    def _method(self) -> Derivative:
+    def _for_method(self) -> Derivative:
         return Derivative(self.function, self.request.for_method(), self.backend)
-
-    def __get__(self, instance: Any, owner: type | None = None) -> Any:
-        return self._method if instance is None else types.MethodType(self._method, instance)
 
     def __reduce__(self) -> Any:
         if name := signatures.reduced_by_name(self):

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 import inspect
-import types
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -15,12 +13,13 @@ from s2sad.markers import Request
 from s2sad.transforms import signatures
 from s2sad.transforms.derivative import Derivative, check_backend
 from s2sad.transforms.display import ShowsSource
+from s2sad.transforms.methods import BindsAsMethod
 
 if TYPE_CHECKING:
     from s2sad.transforms.colouring import Plan
 
 
-class SparseDerivative(ShowsSource):
+class SparseDerivative(ShowsSource, BindsAsMethod):
     """The pattern is found at each call, since it follows the path taken."""
 
     def __init__(self, function: Callable[..., Any], request: Request, backend: str) -> None:
@@ -79,13 +78,9 @@ class SparseDerivative(ShowsSource):
         """The SSA of the function whose Jacobian this is, as text."""
         return self._pattern.ir(*args, **keywords)
 
-    @functools.cached_property
-    def _method(self) -> SparseDerivative:
+    def _for_method(self) -> SparseDerivative:
         dense = self._dense
         return SparseDerivative(dense.function, dense.request.for_method(), dense.backend)
-
-    def __get__(self, instance: Any, owner: type | None = None) -> Any:
-        return self._method if instance is None else types.MethodType(self._method, instance)
 
     def __reduce__(self) -> Any:
         parts = self._dense.function, self._dense.request, self._dense.backend
