@@ -9,6 +9,7 @@ import stat
 import subprocess
 import sys
 import threading
+import time
 import traceback
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -18,8 +19,9 @@ import pytest
 from numba.core import config, event
 from numba.core.errors import TypingError
 
-from s2sad.driver import cache, cache_store, numba_cache
+from s2sad.driver import cache, cache_store, locks
 from s2sad.driver.cache import cache_dir, cache_info, clear_cache, load_compiled, load_plain
+from tests.support.processes import run_python
 
 MODULE = """\
 from numba import njit
@@ -136,6 +138,14 @@ def test_unwritable_cache_falls_back(tmp_path, monkeypatch, name):
 
 
 @posix_only
+def test_full_disk(root):
+    """No file may outgrow the source, so this fails only once the machine code is saved."""
+    full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))\n"
+    assert run_python("-c", full + SCRIPT, unique()) == "compiled"
+    assert not list(root.iterdir())
+
+
+@posix_only
 def test_cache_that_others_can_write_is_neither_read_nor_written(root):
     source = unique()
     assert compiles(source)
@@ -174,8 +184,9 @@ def test_fork_while_another_thread_compiles():
     holding = threading.Event()
 
     def compile_in_the_background():
-        with numba_cache.compiler_lock:
+        with locks.compilation:
             holding.set()
+            time.sleep(0.1)  # so that the fork starts between the two locks
             load_compiled(unique())
 
     thread = threading.Thread(target=compile_in_the_background)

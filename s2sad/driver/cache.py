@@ -11,14 +11,7 @@ import sys
 from pathlib import Path
 from types import ModuleType
 
-from s2sad.driver.cache_store import (
-    KEY_LENGTH,
-    Entry,
-    cache_dir,
-    cache_info,
-    clear_cache,
-    temporary_root,
-)
+from s2sad.driver.cache_store import KEY_LENGTH, Entry, cache_dir, cache_info, clear_cache
 
 __all__ = ["cache_dir", "cache_info", "clear_cache", "load_compiled", "load_plain"]
 
@@ -31,7 +24,7 @@ def load_plain(source: str, given: dict[str, object] | None = None) -> ModuleTyp
     key = _digest(source)
     module = ModuleType(f"s2sad_plain_{key}")
     vars(module).update(given or {})
-    _run(source, module, f"<s2sad generated {key[:12]}>")
+    _run(source, module, _nameless_file(key))
     return module
 
 
@@ -56,26 +49,25 @@ def _load_or_build(source: str, key: str) -> ModuleType:
             return _import(source, key, entry, entry.path)
         entry.discard()
     gc.collect()  # what our own passes have left makes room for Numba's
-    with contextlib.suppress(OSError):
-        return _build(source, key, entry)
-    return _build(source, key, Entry(temporary_root(), key))
-
-
-def _build(source: str, key: str, entry: Entry) -> ModuleType:
-    with entry.drafting() as draft:
+    with contextlib.suppress(OSError), entry.drafting() as draft:
         (draft / _SOURCE_FILE).write_bytes(source.encode())
         return _import(source, key, entry, draft)
+    return _import(source, key, entry, None)  # the disk is full, or the cache cannot be used
 
 
-def _import(source: str, key: str, entry: Entry, machine_code_folder: Path) -> ModuleType:
+def _import(source: str, key: str, entry: Entry, machine_code: Path | None) -> ModuleType:
     from s2sad.driver import numba_cache
 
     # Cached code finds its module again by this name.
     name = f"s2sad_compiled_{key}"
     module = sys.modules[name] = ModuleType(name)
     try:
-        with numba_cache.caching_in(machine_code_folder, module):
-            _run(source, module, str(entry.path / _SOURCE_FILE))
+        if machine_code is None:
+            with numba_cache.without_caching():
+                _run(source, module, _nameless_file(key))
+        else:
+            with numba_cache.caching_in(machine_code, module):
+                _run(source, module, str(entry.path / _SOURCE_FILE))
     except BaseException:
         del sys.modules[name]
         raise
@@ -88,6 +80,10 @@ def _run(source: str, module: ModuleType, file: str) -> None:
     lines = io.StringIO(source, newline=None).readlines()
     linecache.cache[file] = (len(source), None, lines, file)
     exec(compile(source, file, "exec", dont_inherit=True), vars(module))
+
+
+def _nameless_file(key: str) -> str:
+    return f"<s2sad generated {key[:12]}>"
 
 
 def _digest(text: str) -> str:

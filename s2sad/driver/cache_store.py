@@ -6,7 +6,6 @@ of it or none of it. Numba unpickles and runs what an entry holds, hence the car
 
 from __future__ import annotations
 
-import atexit
 import contextlib
 import hashlib
 import os
@@ -14,7 +13,6 @@ import re
 import shutil
 import stat
 import sys
-import tempfile
 import time
 import uuid
 from collections.abc import Iterator
@@ -119,24 +117,6 @@ class Entry:
             if file.name != _CHECKSUMS:
                 rows.append(f"{hashlib.sha256(file.read_bytes()).hexdigest()}  {file.name}")
         return os.fsencode("\n".join(rows) + "\n")
-
-
-_temporary_roots: dict[int, Path] = {}
-
-
-def temporary_root() -> Path:
-    """A private stand-in for a cache that cannot be used. It lasts as long as this process."""
-    process = os.getpid()
-    if process not in _temporary_roots:
-        _temporary_roots[process] = Path(tempfile.mkdtemp(prefix="s2sad-"))
-    return _temporary_roots[process]
-
-
-@atexit.register
-def _remove_temporary_root() -> None:
-    # By process, so that a forked child leaves its parent's folder alone.
-    if root := _temporary_roots.get(os.getpid()):
-        shutil.rmtree(root, ignore_errors=True)
 
 
 def _is_private(folder: Path) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import platform
 import sys
 from collections.abc import Iterator
@@ -16,6 +15,8 @@ import numpy as np
 from numba.core import caching, config
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.dispatcher import Dispatcher
+
+from s2sad.driver import locks
 
 _CODE_GENERATION_SETTINGS = (
     "BOUNDSCHECK",
@@ -32,14 +33,7 @@ _CODE_GENERATION_SETTINGS = (
 
 # Numba's own lock: with a second one, the two could be taken in either order.
 compiler_lock = global_compiler_lock
-
-if hasattr(os, "register_at_fork"):
-    # A fork waits for the compiler, or the child would inherit a lock that nobody releases.
-    os.register_at_fork(
-        before=compiler_lock.acquire,
-        after_in_parent=compiler_lock.release,
-        after_in_child=compiler_lock.release,
-    )
+locks.held_across_forks.append(compiler_lock)
 
 
 def toolchain() -> str:
@@ -67,6 +61,16 @@ def caching_in(folder: Path, module: ModuleType) -> Iterator[None]:
     for value in vars(module).values():
         if isinstance(value, Dispatcher) and value.py_func.__globals__ is vars(module):
             value._cache.disable()
+
+
+@contextlib.contextmanager
+def without_caching() -> Iterator[None]:
+    """While the block runs, `cache=True` does nothing. Hold `compiler_lock` for it."""
+    usual, Dispatcher.enable_caching = Dispatcher.enable_caching, lambda self: None
+    try:
+        yield
+    finally:
+        Dispatcher.enable_caching = usual
 
 
 class _EntryLocator(caching._CacheLocator):  # type: ignore[misc]

@@ -10,7 +10,6 @@ import inspect
 import itertools
 import os
 import sys
-import threading
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -18,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.driver import cache, gpu, journal, pipeline, tracebacks
+from s2sad.driver import cache, gpu, journal, locks, pipeline, tracebacks
 from s2sad.driver.dispatch import guarded
 from s2sad.driver.progress import announced_if_slow
 from s2sad.driver.sketches import sketch
@@ -38,17 +37,11 @@ _COMPILER_DEPTH = 20_000
 _MOST_OPS_UNASKED, _OPS_PER_REGION = 20_000, 12
 _OBJECTS_BETWEEN_COLLECTIONS = 10_000
 
-_lock = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
-    )
-
 
 @contextlib.contextmanager
 def compiling(loc: Location | None) -> Iterator[None]:
     """One compilation at a time, with room for the compiler's own recursion."""
-    with _lock, announced_if_slow(loc):
+    with locks.compilation, announced_if_slow(loc):
         usual = sys.getrecursionlimit()
         sys.setrecursionlimit(max(usual, _COMPILER_DEPTH))
         thresholds = gc.get_threshold()
