@@ -6,6 +6,7 @@ import re
 import numba
 import numpy as np
 import pytest
+from llvmlite import binding
 
 from s2sad.emit import runtime
 
@@ -115,6 +116,7 @@ def test_bounded_functions_stay_within_one(name, dtype):
 
 
 @each_type
+@pytest.mark.skipif(binding.llvm_version_info[0] < 15, reason="LLVM 14 leaves float32 scalar")
 def test_a_loop_with_every_function_vectorises(dtype):
     evaluate("exp", np.ones(1, dtype))
     (signature,) = (s for s in kernel().signatures if s[0].dtype == numba.from_dtype(dtype))
