@@ -59,7 +59,7 @@ class _Sketcher:
         return known[key]
 
     def _sketch(self, thing: Any) -> _Sketch:
-        cls = type(thing)
+        cls: Any = type(thing)
         if isinstance(thing, np.ndarray) or is_on_device(thing):
             array = thing if isinstance(thing, np.ndarray) else outline(thing)
             looks = type(array), array.shape, array.dtype, layout_of(array)
@@ -81,7 +81,8 @@ class _Sketcher:
         return lambda made: thing
 
     def _instance(self, thing: Any) -> _Sketch:
-        cls, key = type(thing), id(thing)
+        cls: Any = type(thing)
+        key = id(thing)
         slots = [name for base in cls.__mro__ for name in vars(base).get("__slots__", ())]
         held = {name: getattr(thing, name) for name in slots if hasattr(thing, name)}
         held = {**held, **getattr(thing, "__dict__", {})}

@@ -24,8 +24,8 @@ from s2sad.frontend import (
     transforms,
 )
 from s2sad.frontend import values as v
-from s2sad.frontend.inputs import is_library, is_prelude
-from s2sad.frontend.libraries import numpy_type
+from s2sad.frontend.inputs import is_prelude
+from s2sad.frontend.libraries import is_library, numpy_type
 from s2sad.frontend.registry import NATIVE, TAKE_CHOICES, TAKE_OBJECTS, stand_in
 from s2sad.frontend.state import Restart, computed, fail, here, refuse, trace
 from s2sad.ir import builder as b

@@ -23,8 +23,7 @@ from s2sad.emit.runtime.exchange import is_on_device, outline
 from s2sad.emit.syntax import is_name
 from s2sad.errors import Location
 from s2sad.frontend import array_likes
-from s2sad.frontend.libraries import is_library as is_library
-from s2sad.frontend.libraries import numpy_type
+from s2sad.frontend.libraries import is_library, numpy_type
 from s2sad.frontend.reach import Region
 from s2sad.frontend.registry import stand_in
 from s2sad.frontend.state import refuse, trace

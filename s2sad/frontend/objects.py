@@ -28,7 +28,7 @@ from s2sad.frontend import (
     texts,
 )
 from s2sad.frontend import values as v
-from s2sad.frontend.inputs import is_library
+from s2sad.frontend.libraries import is_library
 from s2sad.frontend.registry import ATTRIBUTES, METHODS, native
 from s2sad.frontend.state import computed, fail, refuse, trace
 from s2sad.ir.nodes import Var

@@ -14,7 +14,7 @@ import numpy as np
 from s2sad.errors import S2sadError, UnsupportedError
 from s2sad.frontend import containers, control, forms, histories, iteration, objects, tables
 from s2sad.frontend import values as v
-from s2sad.frontend.inputs import is_library
+from s2sad.frontend.libraries import is_library
 from s2sad.frontend.state import PathEnded, here, refuse, trace
 from s2sad.ir import builder as b
 from s2sad.ir import types

@@ -26,7 +26,7 @@ from s2sad.frontend import (
     patterns,
     subscripts,
 )
-from s2sad.frontend.inputs import is_library
+from s2sad.frontend.libraries import is_library
 from s2sad.frontend.state import PathEnded, Restart, computed, fail, here, refuse, trace, within
 from s2sad.frontend.values import NEVER, UNDEFINED, Deferred
 from s2sad.ir import builder as b

@@ -26,7 +26,7 @@ from s2sad.frontend import (
     subscripts,
 )
 from s2sad.frontend import values as v
-from s2sad.frontend.inputs import is_library
+from s2sad.frontend.libraries import is_library
 from s2sad.frontend.registry import FUNCTIONS, attribute, implements, method, native, takes_choices
 from s2sad.frontend.state import computed, fail, refuse, require
 from s2sad.ir import builder as b

@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 
 from s2sad.frontend.prelude.rows import (
-    along,
     converted,
     inexact,
     numeric,
     on_axis,
     pick,
 )
-from s2sad.frontend.prelude.support import one_axis, primitive, some_axes
+from s2sad.frontend.prelude.support import along, one_axis, primitive, some_axes
 from s2sad.frontend.registry import implements
 from s2sad.primitives import routines
 

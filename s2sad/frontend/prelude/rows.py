@@ -104,11 +104,6 @@ def with_axis(a: Any, axis: Any) -> Any:
     return a, one_axis(axis, a.ndim)
 
 
-def along(axis: int, index: Any) -> Any:
-    """The subscript that applies `index` to one axis."""
-    return (slice(None),) * axis + (index,)
-
-
 def on_axis(vector: Any, axis: int, rank: int) -> Any:
     """`vector`, shaped to broadcast along one axis of an array of this rank."""
     return vector[(slice(None),) + (None,) * (rank - 1 - axis)]

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from s2sad.frontend.prelude.rows import (
-    along,
     as_rows,
     converted,
     from_rows,
@@ -15,7 +14,7 @@ from s2sad.frontend.prelude.rows import (
     summed_dtype,
     with_axis,
 )
-from s2sad.frontend.prelude.support import primitive
+from s2sad.frontend.prelude.support import along, primitive
 from s2sad.frontend.registry import implements, method
 from s2sad.primitives import routines
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend.prelude.rows import along, as_rows
-from s2sad.frontend.prelude.support import one_axis
+from s2sad.frontend.prelude.rows import as_rows
+from s2sad.frontend.prelude.support import along, one_axis
 from s2sad.frontend.registry import implements, native
 
 

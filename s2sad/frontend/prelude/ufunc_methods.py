@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from s2sad.frontend.prelude.rows import (
-    along,
     converted,
     inexact,
     numeric,
@@ -17,7 +16,7 @@ from s2sad.frontend.prelude.rows import (
     reduced_shape,
 )
 from s2sad.frontend.prelude.scans import scan
-from s2sad.frontend.prelude.support import one_axis
+from s2sad.frontend.prelude.support import along, one_axis
 from s2sad.frontend.registry import implements, native
 from s2sad.frontend.state import computed
 from s2sad.primitives.elementwise import UFUNCS
