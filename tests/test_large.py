@@ -52,7 +52,7 @@ def test_long_chain(kind, define):
 def nest(depth, opening):
     step = "def f{i}(a, k):\n    " + opening + "\n        a = f{j}(np.sin(a), k)\n    return a\n"
     inner = "".join(step.format(i=i, j=i + 1) for i in range(depth))
-    return f"{inner}def f{depth}(a, k):\n    return a * a\nf = f0\n"
+    return f"{inner}def f{depth}(a, k):\n    return a * (k * k)\nf = f0\n"
 
 
 def test_loops_nested_deeper_than_python_allows(define):

@@ -20,6 +20,7 @@ from s2sad.primitives.elementwise import Elementwise
 from s2sad.primitives.routines import Routine
 
 _SIMPLE = {
+    "overflows": "False",  # only an argument for a check that is left out
     "sized": "_0",
     "fork": "copy_of(_0)",
     "arange": "np.arange(_0)",
