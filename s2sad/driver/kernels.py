@@ -15,6 +15,7 @@ from s2sad.frontend.program import Call, Program
 from s2sad.ir.aliases import Aliases
 from s2sad.ir.liveness import remove_dead_code
 from s2sad.ir.nodes import Derivation, Function
+from s2sad.lowering.device.signs import refuse_mixed_signs
 from s2sad.lowering.device.threads import LAUNCH, launch_of
 
 
@@ -32,6 +33,7 @@ class KernelSpecialiser(Specialiser):
         primal, interface = program.entry, program.interface
         if primal.body.results or interface.updates:
             raise UnsupportedError("a kernel cannot return a value or set state", call.loc)
+        refuse_mixed_signs(primal)
         paths = [source.path for source in interface.inputs]
         chosen = [self._position(name, paths, primal) for name in self.chosen]
         aliases = Aliases(primal)

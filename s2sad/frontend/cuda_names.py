@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import operator
 import types
 from typing import Any
 
@@ -16,6 +17,7 @@ from s2sad.primitives.device import thread_index
 
 Dim3 = collections.namedtuple("Dim3", "x y z")
 _Local = collections.namedtuple("_Local", "array")
+_Const = collections.namedtuple("_Const", "array_like")
 _Atomic = collections.namedtuple(
     "_Atomic", "add sub max min nanmax nanmin and_ or_ xor inc dec exch cas compare_and_swap"
 )
@@ -53,6 +55,16 @@ def _local_array(shape: Any, dtype: Any, alignment: Any = None) -> Any:
     return calls.call(np.zeros, [shape, dtype])
 
 
+@native
+def _constant_array(array: Any) -> Any:
+    return array
+
+
+@native
+def _multiply_and_add(a: Any, b: Any, c: Any) -> Any:
+    return calls.call(operator.add, [calls.call(operator.mul, [a, b]), c])
+
+
 def _atomic(sign: Any) -> Any:
     @native
     def update(array: Any, index: Any, value: Any) -> Any:
@@ -73,6 +85,8 @@ _NAMES = {
     "gridsize": _along_axes("gridsize"),
     "warpsize": 32,
     "local": _Local(_local_array),
+    "const": _Const(_constant_array),
+    "fma": _multiply_and_add,
     "atomic": _Atomic._make([_other_atomic] * len(_Atomic._fields))._replace(
         add=_atomic(np.positive), sub=_atomic(np.negative)
     ),

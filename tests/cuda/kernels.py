@@ -89,6 +89,17 @@ def local_arrays_and_scratch(x, work, out):
     out[i] = work[i] * v[1]
 
 
+COEFFICIENTS = draw(4)
+
+
+@launched((1, 3), (0, 1), draw(3), draw(3))
+@cuda.jit
+def constant_memory(x, out):
+    i, table = cuda.grid(1), cuda.const.array_like(COEFFICIENTS)
+    for k in range(table.size):
+        out[i] = cuda.fma(out[i], x[i], table[k])
+
+
 @cuda.jit(device=True)
 def power_tower(x, depth):
     if depth == 0:

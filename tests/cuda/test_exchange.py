@@ -10,6 +10,7 @@ from numba import config, cuda
 from numpy.testing import assert_allclose
 
 import s2sad
+from s2sad.emit.runtime.exchange import outline
 
 X = np.arange(1.0, 7.0).reshape(2, 3)
 simulated_only = pytest.mark.skipif(not config.ENABLE_CUDASIM, reason="a GPU needs no mock")
@@ -57,7 +58,7 @@ def mocked(monkeypatch):
 
     def install(name):
         class Array:
-            is_cuda, device = True, 0
+            is_cuda, device = True, types.SimpleNamespace(index=0, id=0)
 
             def __init__(self, entries):
                 self.entries, self.shape = entries, entries.shape
@@ -92,6 +93,7 @@ def mocked(monkeypatch):
         cuda,
         "external_stream",
         lambda address: types.SimpleNamespace(address=address, synchronize=list),
+        raising=False,
     )
     monkeypatch.setattr(
         kernel_type,
@@ -110,12 +112,26 @@ def test_a_mocked_librarys_arrays_are_used_in_place_on_its_stream(name, mocked):
     def doubled(x):
         x *= 2.0
 
-    s2sad.jit(doubled, backend="cuda")(library.Array(x))
+    class Subclass(library.Array):
+        pass
+
+    s2sad.jit(doubled, backend="cuda")(Subclass(x))
     assert_allclose(x, 2 * X)
     result = s2sad.grad(energy, backend="cuda")(library.Array(x.T.copy().T), X.T)
     assert type(result) is library.Array
     assert_allclose(result.entries, slope_of_energy(x, X.T))
     assert streams == {77}
+    Subclass.device = types.SimpleNamespace(index=1, id=1)
+    with pytest.raises(ValueError, match="on GPU 1, but Numba's current one is 0"):
+        s2sad.jit(doubled, backend="cuda")(Subclass(x))
+
+
+def test_the_strides_of_a_broadcast_come_from_numbas_array_and_not_its_interface():
+    class Broadcast:
+        __cuda_ndarray__, strides = True, (0, 8)
+        __cuda_array_interface__ = property(lambda _: X[0].__array_interface__ | {"shape": (5, 3)})
+
+    assert outline(Broadcast()).strides == (0, 8)
 
 
 @simulated_only

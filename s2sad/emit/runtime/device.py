@@ -1,5 +1,7 @@
 """The host's side of one call on a GPU: its stream, its memory and its launches."""
 
+import functools
+import math
 import sys
 from typing import Any
 
@@ -7,11 +9,12 @@ import numpy as np
 from numba import config, cuda
 
 from s2sad.emit.runtime.device_math import BLOCK, SIMULATED, copy_entries, fill_entries
-from s2sad.emit.runtime.exchange import exported, is_on_device, library_of, outline
+from s2sad.emit.runtime.exchange import interface_of, is_on_device, library_of, outline
 
 MOST_BLOCKS = 2 if SIMULATED else 2048
 ONE_THREAD = 1, 1
-spare_buffers = dict[int, object]()  # by stream: what its last call has let go of
+MOST_POOLS = 8
+spare_buffers = dict[object, object]()  # by context and stream: what its last call has let go of
 
 
 class Buffer:
@@ -31,7 +34,7 @@ class Buffer:
 
 def as_numba_array(array: Any, shape: Any = None) -> Any:
     """Numba's view of a device array; in another `shape`, only of a contiguous one."""
-    interface = getattr(exported(array), "__cuda_array_interface__", None)
+    interface = interface_of(array)
     if interface is None:  # the simulator's
         return array if shape is None else array.reshape(shape)
     changes = {} if shape is None else {"shape": shape, "strides": None}
@@ -40,12 +43,29 @@ def as_numba_array(array: Any, shape: Any = None) -> Any:
 
 def stream_of(array: Any) -> int:
     """The address of the stream on which the caller has queued its work on `array`."""
-    library = sys.modules[library_of(array)]
-    if library.__name__ == "torch":
-        return int(library.cuda.current_stream(array.device).cuda_stream)
-    if library.__name__ == "cupy":
-        return int(library.cuda.get_current_stream().ptr)
-    return int(getattr(array, "__cuda_array_interface__", {}).get("stream") or 0)
+    name = library_of(array)
+    if name == "torch":
+        return int(sys.modules[name].cuda.current_stream(array.device).cuda_stream)
+    if name == "cupy":
+        return int(sys.modules[name].cuda.get_current_stream().ptr)
+    return int((interface_of(array) or {}).get("stream") or 0)
+
+
+def require_on_gpu(array: Any, current: int) -> None:
+    """A kernel that read another GPU's memory would spoil the context for the whole process."""
+    if name := library_of(array):
+        own = array.device.index if name == "torch" else array.device.id
+        if own != current:
+            raise ValueError(
+                f"an array is on GPU {own}, but Numba's current one is {current}; "
+                f"move the array, or call this inside `with numba.cuda.gpus[{own}]:`"
+            )
+
+
+@functools.cache
+def for_wide_blocks(kernel: Any, threads: int) -> Any:
+    """An adjoint needs more registers than its kernel, and a block has only so many in all."""
+    return cuda.jit(kernel.py_func, launch_bounds=threads)
 
 
 class Device:
@@ -53,15 +73,23 @@ class Device:
 
     def __init__(self, arrays: Any, explain: Any = None, width: int = 0, grid: Any = None) -> None:
         resident = [array for array in arrays if is_on_device(array)]
+        self.context: Any = None if SIMULATED else cuda.current_context()
+        for array in resident:
+            require_on_gpu(array, 0 if SIMULATED else self.context.device.id)
         streams = [stream_of(array) for array in resident] or [0]
         self.model: Any = resident[0] if resident and not grid else None
         self.given, self.address = grid and grid[:2], streams[0]
+        if grid and grid[2] and not SIMULATED:
+            self.address = int(grid[2].handle)
         self.stream: Any = cuda.external_stream(self.address) if self.address else 0
-        if grid and grid[2]:
-            self.stream, self.address = grid[2], 0 if SIMULATED else int(grid[2])
-        if set(streams) - {0, self.address} or len(set(streams)) > 1:
+        if self.address and hasattr(self.model, "__cuda_ndarray__"):
+            self.stream = self.model.stream  # results are bound to it, and must keep it alive
+        self.has_other_streams = bool(set(streams) - {0, self.address}) or len(set(streams)) > 1
+        if self.has_other_streams:
             cuda.synchronize()
-        self.spare: Any = spare_buffers.pop(self.address, {})
+        self.place = id(self.context), self.address
+        last: Any = spare_buffers.pop(self.place, (None, {}))
+        self.spare = last[1]
         self.freed: Any = {}
         self.written: Any = []
         self.explain, self.failure = (
@@ -125,6 +153,8 @@ class Device:
     def launch(self, kernel: Any, threads: Any, *args: Any) -> None:
         """`threads` is a number of trips, None if that is not known, or (blocks, block)."""
         grid = threads if isinstance(threads, tuple) else (int(self.blocks_for(threads)), BLOCK)
+        if not SIMULATED and grid is self.given and (width := math.prod(grid[1])) > BLOCK:
+            kernel = for_wide_blocks(kernel, width)
         warns, config.CUDA_LOW_OCCUPANCY_WARNINGS = config.CUDA_LOW_OCCUPANCY_WARNINGS, 0
         try:
             configured = kernel[(*grid, self.stream)]
@@ -159,7 +189,11 @@ class Device:
                 self.launch(copy_entries, buffer.data.size, as_numba_array(array), buffer)
             else:
                 array[...] = self.to_host(buffer.data).reshape(array.shape)
-        spare_buffers[self.address] = self.freed
+        if self.has_other_streams:  # work that the caller queues on them next must see ours
+            cuda.synchronize()
+        spare_buffers[self.place] = self.context, self.freed  # so that its id is not used again
+        for place in list(spare_buffers)[:-MOST_POOLS]:
+            spare_buffers.pop(place, None)
 
     def deliver(self, buffer: Buffer, shape: Any) -> Any:
         shape = (buffer.data.size,) if shape is None else tuple(map(int, shape))

@@ -92,7 +92,8 @@ def block_join(how: int, buffer: Any, value: Any, position: int, neutral: Any, s
     """Adds up a block's values in a tree, or takes their largest (1) or smallest (-1)."""
     own, span = cuda.threadIdx.x, BLOCK // 2
     shares[own] = value
-    cuda.syncthreads()
+    if cuda.syncthreads_count(1) < BLOCK:  # a thread has failed, and left rubbish for its share
+        return
     while span:
         if own < span:
             a, b = shares[own], shares[own + span]

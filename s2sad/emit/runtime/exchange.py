@@ -7,7 +7,11 @@ import numpy as np
 
 
 def library_of(array: Any) -> str:
-    return type(array).__module__.partition(".")[0]
+    """Which of "torch" and "cupy" the array's class comes from, if it does from either."""
+    for cls in type(array).__mro__:
+        if (name := str(cls.__module__).partition(".")[0]) in ("torch", "cupy"):
+            return name
+    return ""
 
 
 def is_on_device(array: Any) -> bool:
@@ -20,14 +24,19 @@ def is_on_device(array: Any) -> bool:
     )
 
 
-def exported(array: Any) -> Any:
-    """PyTorch does not share a tensor that requires a gradient."""
-    return array.detach() if library_of(array) == "torch" else array
+def interface_of(array: Any) -> Any:
+    """The `__cuda_array_interface__` of an array on the device; None in the simulator."""
+    if library_of(array) == "torch":  # it does not share a tensor that requires a gradient
+        array = array.detach()
+    interface = getattr(array, "__cuda_array_interface__", None)
+    if interface and hasattr(array, "__cuda_ndarray__"):  # Numba calls a broadcast contiguous
+        return {**interface, "strides": array.strides}
+    return interface
 
 
 def outline(array: Any) -> Any:
     """A NumPy array with the same dtype, layout and address. Its entries must never be read."""
-    interface = is_on_device(array) and getattr(exported(array), "__cuda_array_interface__", None)
+    interface = is_on_device(array) and interface_of(array)
     if not interface:
         return np.asarray(array)
     if 0 in interface["shape"]:

@@ -1,16 +1,25 @@
 """Keeps NVVM from fusing a product into an addition where the last digit matters.
 
-The adjoint of a maximum finds its entry by `==`, on values that another kernel may compute again.
-Were the two kernels to round differently, no entry would match.
+The reverse sweep computes cheap values again, and must decide by them as the forward one did. Were
+the two to round differently, it could take the other side of a branch, read another entry, or find
+no entry equal to a maximum.
 """
 
 from __future__ import annotations
 
-from s2sad.ir.nodes import Function, Value, Var
+from s2sad.ir.nodes import Function, Op, Value, Var
+
+_STEPPED = ("max", "min", "floor", "ceil", "trunc", "rint", "sign", "floor_divide", "remainder")
+
+
+def _decides(op: Op) -> bool:
+    """Whether the last digit of a float operand can change the result by a whole step."""
+    is_whole = not op.blocks and any(var.type.kind in "biu" for var in op.results)
+    return is_whole or op.name in _STEPPED
 
 
 def round_before_comparing(entry: Function) -> None:
-    compared = (op for op in entry.all_ops() if op.name in ("max", "min", "equal", "not_equal"))
+    compared = filter(_decides, entry.all_ops())
     waiting: list[Value] = [arg for op in compared for arg in op.args if arg.type.kind == "f"]
     seen = set(waiting)
     while waiting:
