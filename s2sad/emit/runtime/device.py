@@ -75,7 +75,7 @@ class Device:
         resident = [array for array in arrays if is_on_device(array)]
         self.context: Any = None if SIMULATED else cuda.current_context()
         for array in resident:
-            require_on_gpu(array, 0 if SIMULATED else self.context.device.id)
+            require_on_gpu(array, 0 if SIMULATED else cuda.current_context().device.id)
         streams = [stream_of(array) for array in resident] or [0]
         self.model: Any = resident[0] if resident and not grid else None
         self.given, self.address = grid and grid[:2], streams[0]
@@ -83,7 +83,7 @@ class Device:
             self.address = int(grid[2].handle)
         self.stream: Any = cuda.external_stream(self.address) if self.address else 0
         if self.address and hasattr(self.model, "__cuda_ndarray__"):
-            self.stream = self.model.stream  # results are bound to it, and must keep it alive
+            self.stream = resident[0].stream  # results are bound to it, and must keep it alive
         self.has_other_streams = bool(set(streams) - {0, self.address}) or len(set(streams)) > 1
         if self.has_other_streams:
             cuda.synchronize()
