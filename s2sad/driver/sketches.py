@@ -94,7 +94,7 @@ class _Sketcher:
 
         def rebuild(made: dict[int, Any]) -> Any:
             if key not in made:
-                made[key] = object.__new__(cls)
+                made[key] = cls.__new__(cls)
                 for name, part in parts.items():
                     object.__setattr__(made[key], name, part(made))
             return made[key]

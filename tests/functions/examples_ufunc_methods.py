@@ -28,7 +28,10 @@ def every_method(ufunc):
         table = ufunc.outer(a, k)
         if code is None:  # ldexp, whose operands differ in kind
             return updated, table
-        return updated, table, ufunc.reduce(a), ufunc.accumulate(a), ufunc.reduceat(a, [1, 0])
+        # With AVX-512, NumPy itself is wrong in `power.reduce` and `arctan2.reduce` of three or
+        # more entries along the last axis.
+        reduced = ufunc.reduce(np.stack([a, a], 1)), ufunc.reduceat(a, [1, 0, 2])
+        return updated, table, *reduced, ufunc.accumulate(a)
 
     return example(methods, np.array([3, 2, 1]), tag=ufunc.__name__)
 
