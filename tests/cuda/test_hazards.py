@@ -1,6 +1,9 @@
 """What would go wrong on a GPU, though the simulator by itself would not show it."""
 
+import importlib
 import re
+import threading
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -114,3 +117,18 @@ def test_a_generator_draws_what_compiled_code_does():
     state, compiled = SEEDS[0].copy(), njit(stored_first)
     want = [compiled(state, SEEDS[1], i) for i in range(2)]
     assert_allclose(slopes_of_draws(stored_first, *SEEDS), want)
+
+
+@simulated_only
+def test_threads_that_ask_at_once_share_one_array(monkeypatch):
+    """The simulator looks for a shared array and then makes it, without a lock."""
+    together = threading.Barrier(device_math.BLOCK, timeout=60)
+
+    def empty_at_once(shape, dtype):
+        together.wait()
+        return np.full(shape, np.nan, dtype)
+
+    kernelapi = importlib.import_module("numba.cuda.simulator.kernelapi")
+    monkeypatch.setattr(kernelapi, "np", SimpleNamespace(**vars(np) | {"empty": empty_at_once}))
+    x = np.arange(4.0)
+    assert s2sad.jit(lambda x: np.sum(x * x), backend="cuda")(x) == 14

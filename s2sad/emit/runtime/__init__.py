@@ -34,6 +34,7 @@ _FILES = {
     "cuda": (
         "exchange",
         "device_math",
+        "simulator",
         "device",
         "overdraft",
         "device_scratch",

@@ -10,6 +10,7 @@ from numba import config, cuda
 
 from s2sad.emit.runtime.device_math import BLOCK, SIMULATED, copy_entries, fill_entries
 from s2sad.emit.runtime.exchange import interface_of, is_on_device, library_of, outline
+from s2sad.emit.runtime.simulator import mend_simulator
 
 MOST_BLOCKS = 2 if SIMULATED else 2048
 ONE_THREAD = 1, 1
@@ -72,6 +73,8 @@ class Device:
     """Results are of the library of the first array that is on the device already, if any is."""
 
     def __init__(self, arrays: Any, explain: Any = None, width: int = 0, grid: Any = None) -> None:
+        if SIMULATED:
+            mend_simulator()
         resident = [array for array in arrays if is_on_device(array)]
         self.context: Any = None if SIMULATED else cuda.current_context()
         for array in resident:
