@@ -1,5 +1,6 @@
 """Settings and fixtures for every test."""
 
+import gc
 import os
 import sys
 import tempfile
@@ -30,6 +31,13 @@ def pytest_configure(config):
         from tests.generated.interpreted import interpret_kernels
 
         interpret_kernels()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def small_heap():
+    """Otherwise every collection walks through Numba, PyTorch, JAX and all earlier derivatives."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(params=["numpy", "numba"])

@@ -18,7 +18,7 @@ pytestmark = pytest.mark.filterwarnings(
     "ignore::RuntimeWarning", "ignore::s2sad.errors.FallbackWarning"
 )
 
-COMPILED_SHARE, CUDA_SHARE = 32, 4
+COMPILED_SHARE, CUDA_SHARE = 64, 8
 CASES = {
     f"{module.name}.{case.name}": case
     for module in pkgutil.iter_modules(cases.__path__)

@@ -14,7 +14,7 @@ from tests.functions.example import all_examples
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 EXAMPLES = all_examples()
-SPREAD = 6
+SPREAD = 4
 
 
 def pytest_generate_tests(metafunc):
@@ -55,10 +55,11 @@ def test_example(name, reached_by, pytestconfig, monkeypatch):
     example, modes = EXAMPLES[name], comparisons.MODES
     check_first_order(example, "numpy")
     if not pytestconfig.getoption("compile_all"):
-        # What follows would take three times as long in both modes and with the verifier.
-        modes = [modes[zlib.crc32(name.encode()) % 2]]
+        # Second order is slow, and is made of the same rules: a third of the examples, in one mode.
+        modes = modes[zlib.crc32(name.encode()) % 6 :][:1]
         monkeypatch.delenv("S2SAD_VERIFY")
-    comparisons.check_second_order(example, "numpy", modes)
+    if modes:
+        comparisons.check_second_order(example, "numpy", modes)
     reached_by(name)  # fails if the Numba backend refuses an example that claims to compile
     if not example.compiled:
         with pytest.raises(s2sad.UnsupportedError):

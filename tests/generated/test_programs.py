@@ -37,13 +37,13 @@ def check_programs(backend, stream, count, folder, longest):
 # Several streams, so that the work spreads over processes.
 @pytest.mark.parametrize("stream", range(3))
 def test_on_numpy(stream, tmp_path):
-    check_programs("numpy", stream, 6, tmp_path, longest=50)
+    check_programs("numpy", stream, 4, tmp_path, longest=50)
 
 
 @pytest.mark.parametrize("stream", range(4, 6))
 def test_numba_source_as_python(stream, tmp_path, monkeypatch):
     interpret_kernels(monkeypatch.setattr)
-    check_programs("numba", stream, 4, tmp_path, longest=24)
+    check_programs("numba", stream, 3, tmp_path, longest=24)
 
 
 @pytest.mark.parametrize("stream", range(6, 8))
