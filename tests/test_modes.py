@@ -108,3 +108,19 @@ def test_nested_vjp_takes_names_beside_positions():
         return d_a + d_b
 
     assert grad(f, backend="numpy")(2.0) == 6.0
+
+
+def test_zero_wins_inside_a_recurrence(backend):
+    def relax(x):
+        level = x[0]
+        for k in range(1, len(x)):
+            level = np.sqrt(level) * x[k]
+        return level
+
+    df = grad(relax, backend=backend)
+    with np.errstate(all="ignore"):
+        np.testing.assert_array_equal(df(np.array([0.0, 0.0, 0.0])), [0, 0, 0])
+        np.testing.assert_array_equal(df(np.array([0.0, 2.0])), [np.inf, 0])
+        assert np.isnan(df(np.array([-1.0, 2.0]))).all()
+    assert_allclose(df(np.array([4.0, 2.0, 3.0])), [0.375, 1.5, 2])
+    assert "serial_chain(" in df.source(backend="numba")

@@ -20,6 +20,7 @@ from s2sad.lowering.check_groups import group_checks
 from s2sad.lowering.interrupts import poll_in_long_loops
 from s2sad.lowering.loops import lower_arrays, refuse_uncompilable
 from s2sad.lowering.products import accumulate_products, expand_vector_products
+from s2sad.lowering.recurrences import mark_serial_chains
 from s2sad.lowering.recursion import remove_recursion
 from s2sad.lowering.splitting import split_deep_functions, split_large_functions
 from s2sad.lowering.strength import expand_powers
@@ -158,5 +159,5 @@ def _as_loops(entry: Function) -> Function:
     )
     flat = run_passes(flat, lambda p: limit_tapes(p, compiled=True), remove_recursion)
     flat = run_passes(flat, simplify, remove_dead_code)
-    flat = run_passes(flat, poll_in_long_loops, split_large_functions)
+    flat = run_passes(flat, mark_serial_chains, poll_in_long_loops, split_large_functions)
     return run_passes(flat, split_deep_functions, group_checks)

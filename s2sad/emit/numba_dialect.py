@@ -188,6 +188,8 @@ class NumbaDialect(Dialect):
             return syntax.call(_EXTREMES[name] if dtype == INT.dtype else name[:3], operands)
         if name == "chain" and dtype.kind != "f":
             name = "multiply"
+        elif op.attrs.get("serial"):
+            return syntax.call("serial_chain", operands)
         if name in OPERATORS and not (name == "absolute" and dtype.kind == "b"):
             return syntax.expression(OPERATORS[name], *operands)
         return syntax.call(prim.compiled, operands)

@@ -30,6 +30,10 @@ def _njit(function=None, **_):
     return function
 
 
+def _chain(first, second):
+    return first * second if first and second else type(first)(0)
+
+
 def _unsigned(index):
     assert index >= 0, "a negative index reached a buffer"
     return int(index)
@@ -67,7 +71,8 @@ _STAND_INS = {
     "njit": _njit,
     "uint64": _unsigned,
     "select": lambda condition, first, second: first if condition else second,
-    "chain": lambda first, second: first * second if first and second else type(first)(0),
+    "chain": _chain,
+    "serial_chain": _chain,
     "accumulate": lambda total, term: total + term,
     "running_max": np.maximum,
     "running_min": np.minimum,

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from llvmlite import binding
+from llvmlite import binding, ir
 from numba import njit, objmode, types
 from numba.core import cgutils
 from numba.extending import intrinsic
@@ -31,6 +31,22 @@ def chain(typer: Any, a: Any, b: Any) -> Any:
         zero = args[0].type(0.0)
         vanishes = builder.or_(*(builder.fcmp_ordered("==", arg, zero) for arg in args))
         return builder.select(vanishes, zero, builder.fmul(*args))
+
+    return a(a, a), generate
+
+
+@intrinsic
+def serial_chain(typer: Any, a: Any, b: Any) -> Any:
+    """As `chain`, but it looks for zeros only after a NaN, which is quicker outside vector code."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        zero, product = args[0].type(0.0), builder.fmul(*args)
+        result = cgutils.alloca_once_value(builder, product)
+        with cgutils.if_unlikely(builder, builder.fcmp_unordered("uno", product, product)):
+            builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], True)  # keeps it a branch
+            vanishes = builder.or_(*(builder.fcmp_ordered("==", arg, zero) for arg in args))
+            builder.store(builder.select(vanishes, zero, product), result)
+        return builder.load(result)
 
     return a(a, a), generate
 
