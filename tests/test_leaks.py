@@ -1,5 +1,6 @@
 """A derivative keeps nothing of a call's data, and still knows what that call looked like."""
 
+import contextlib
 import dataclasses
 import gc
 import weakref
@@ -67,8 +68,14 @@ def test_a_captured_array_is_let_go_once_it_is_replaced():
     assert new.survivors() == 0 and df(1.0) == 4.0
 
 
-def test_a_failed_call_keeps_nothing():
-    new, df = Maker(), s2sad.grad(lambda x, i: x[i, i], backend="numpy")
-    with pytest.raises(IndexError):
-        df(new(), 7)
-    assert new.survivors() == 0
+def test_a_failed_call_keeps_nothing_for_the_collector(backend):
+    new, df = Maker(), s2sad.grad(lambda x, i: x[i, i], backend=backend)
+    df(np.ones((5, 5)), 0)
+    gc.disable()
+    try:
+        with contextlib.suppress(IndexError):
+            df(new(), 7)
+            pytest.fail("the index is out of bounds")
+        assert new.references[0]() is None
+    finally:
+        gc.enable()

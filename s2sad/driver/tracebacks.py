@@ -17,17 +17,17 @@ def register(module: ModuleType, source: Source) -> None:
 
 
 def _frame_at(place: Location, below: TracebackType | None) -> TracebackType:
+    """A paused generator's frame has no caller, whose locals would tie the error in a cycle."""
     start, end = (len(place.text[:k].encode()) for k in (place.column, place.end_column))
-    tree = ast.parse("raise KeyError")
+    tree = ast.parse("lambda: (yield)", mode="eval")
     for node in ast.walk(tree):
         vars(node).update(lineno=place.line, end_lineno=place.line)
         vars(node).update(col_offset=start, end_col_offset=max(start, end))
-    code = compile(tree, place.file, "exec")
-    try:
-        exec(code.replace(co_name=place.function), {})
-    except KeyError as error:
-        assert error.__traceback__ is not None and error.__traceback__.tb_next is not None
-        frame = error.__traceback__.tb_next.tb_frame
+    pause = eval(compile(tree, place.file, "eval"), {})
+    pause.__code__ = pause.__code__.replace(co_name=place.function)
+    paused = pause.__globals__["__paused__"] = pause()
+    next(paused)
+    frame = paused.gi_frame
     # It needs a real instruction: IPython searches for ever for one that is not there.
     return TracebackType(below, frame, frame.f_lasti, place.line)
 
