@@ -17,7 +17,7 @@ from tests.support.processes import ROOT, run_python
 pytestmark = pytest.mark.skipif(
     importlib.util.find_spec("numba_cuda") is None, reason="needs the `cuda` extra"
 )
-SPREAD = ["arrays_in_each_trip", "histogram"]
+SPREAD = ["gathers_and_scatters", "arrays_in_each_trip", "loop_on_what_it_writes", "histogram"]
 
 
 def as_float32(args):
@@ -66,15 +66,14 @@ def test_float32_kernels_have_no_float64(pytestconfig):
     assert wide == []
 
 
-def test_the_benchmarks_kernels_do_not_spill(monkeypatch, pytestconfig):
+def test_the_benchmarks_kernels_do_not_spill(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
-    cases = list(importlib.import_module("gpu_cases").CASES.values())
-    cases = cases if pytestconfig.getoption("compile_all") else cases[::2]
+    cases = importlib.import_module("gpu_cases").CASES
     modules = [
         generated(s2sad.value_and_grad(case.objective, case.argnums), case.toy_inputs())
-        for case in cases
+        for case in cases.values()
     ]
-    for case, texts in zip(cases, compile_ptx(modules, (9, 0)), strict=True):
+    for case, texts in zip(cases.values(), compile_ptx(modules, (9, 0)), strict=True):
         assert list(map(spilled_bytes, texts)) == [0] * len(texts), case.objective
         if case.toy_inputs()[0].dtype == np.float32:
             assert not any(map(widens, texts)), case.objective
