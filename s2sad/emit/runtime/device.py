@@ -78,7 +78,7 @@ class Device:
         resident = [array for array in arrays if is_on_device(array)]
         self.context: Any = None if SIMULATED else cuda.current_context()
         for array in resident:
-            require_on_gpu(array, 0 if SIMULATED else cuda.current_context().device.id)
+            require_on_gpu(array, 0 if SIMULATED else self.context.device.id)  # type: ignore[union-attr]
         streams = [stream_of(array) for array in resident] or [0]
         self.model: Any = resident[0] if resident and not grid else None
         self.given, self.address = grid and grid[:2], streams[0]
