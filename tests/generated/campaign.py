@@ -11,6 +11,7 @@ import collections
 import concurrent.futures
 import functools
 import inspect
+import itertools
 import multiprocessing
 import os
 import re
@@ -27,9 +28,11 @@ from .grammar import RULES
 from .interpreted import interpret_kernels
 from .programs import MAX_SOURCE_LINES, generate
 from .reducer import reduce
-from .trial import attempt
+from .trial import REFUSED, attempts
 
 Found = collections.namedtuple("Found", "seed source failure")
+
+_PROGRAMS_IN_A_PROCESS = 25  # a fresh process spends longer warming up than on one program
 
 
 def script(found, backend):
@@ -53,9 +56,9 @@ def save(found, options, suffix=""):
     return path
 
 
-def try_seed(options, seed):
-    source = generate(seed, options.without, longest=options.lines)
-    return Found(seed, source, attempt(source, options.backend, options.timeout))
+def try_seeds(options, seeds):
+    sources = [generate(seed, options.without, longest=options.lines) for seed in seeds]
+    return list(map(Found, seeds, sources, attempts(sources, options.backend, options.timeout)))
 
 
 def shrink(options, found):
@@ -63,7 +66,7 @@ def shrink(options, found):
 
     def still_fails(source):
         nonlocal smallest
-        failure = attempt(source, options.backend, options.timeout)
+        (failure,) = attempts([source], options.backend, options.timeout)
         if failure and failure.signature == found.failure.signature:
             smallest = Found(found.seed, source, failure)
             return True
@@ -74,9 +77,9 @@ def shrink(options, found):
     return smallest
 
 
-def print_tally(kinds, tried):
+def print_tally(kinds, refused, tried):
     failed = sum(map(len, kinds.values()))
-    print(f"\n{tried - failed} passed, {failed} failed")
+    print(f"\n{tried - failed - refused} passed, {refused} {REFUSED.signature}, {failed} failed")
     for signature, group in sorted(kinds.items(), key=lambda item: -len(item[1])):
         seeds = ", ".join(str(found.seed) for found in shortest(group, 4))
         print(f"{len(group):6}  {signature}  [shortest: {seeds}]", flush=True)
@@ -87,11 +90,16 @@ def shortest(group, count):
 
 
 def run(pool, options):
-    kinds, tried = collections.defaultdict(list), 0
+    kinds, refused, tried = collections.defaultdict(list), 0, 0
     seeds = range(options.seed, options.seed + options.count)
+    size = max(1, min(_PROGRAMS_IN_A_PROCESS, options.count // options.jobs))
+    batches = [seeds[start : start + size] for start in range(0, options.count, size)]
+    results = pool.map(functools.partial(try_seeds, options), batches)
     try:
-        for tried, found in enumerate(pool.map(functools.partial(try_seed, options), seeds), 1):
-            if found.failure:
+        for tried, found in enumerate(itertools.chain.from_iterable(results), 1):
+            if found.failure == REFUSED:
+                refused += 1
+            elif found.failure:
                 kinds[found.failure.signature].append(found)
                 path = save(found, options)
                 if len(kinds[found.failure.signature]) == 1:
@@ -99,7 +107,7 @@ def run(pool, options):
             if tried % 100 == 0:
                 print(f"{tried} tried, {sum(map(len, kinds.values()))} failed", flush=True)
     finally:
-        print_tally(kinds, tried)
+        print_tally(kinds, refused, tried)
     # Each attempt at a hang would cost the whole timeout.
     groups = [group for signature, group in kinds.items() if not signature.startswith("no answer")]
     chosen = [found for group in groups for found in shortest(group, options.reduce)]

@@ -7,7 +7,7 @@ from s2sad import UnsupportedError
 
 from .interpreted import interpret_kernels
 from .programs import programs
-from .trial import check
+from .trial import check, is_stated_limit
 
 
 def check_programs(backend, stream, count, folder, longest):
@@ -27,8 +27,7 @@ def check_programs(backend, stream, count, folder, longest):
         try:
             check(source, folder / f"program_{number}.py", backend)
         except UnsupportedError as error:
-            # The one stated limit that these programs can reach.
-            assume("a view or a copy" not in error.reason)
+            assume(not is_stated_limit(error))
             raise
 
     agrees()

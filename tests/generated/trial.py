@@ -1,5 +1,6 @@
-"""Try one program in a process of its own, so that a crash or a hang is only a result."""
+"""Try programs in a child process, so that a crash or a hang is only a result."""
 
+import gc
 import multiprocessing
 import re
 import signal
@@ -17,6 +18,14 @@ from .compare import Mismatch, compare
 class Failure(typing.NamedTuple):
     signature: str  # the same for failures that probably share a cause
     detail: str
+
+
+REFUSED = Failure("refused at a stated limit", "")
+
+
+def is_stated_limit(error):
+    """The one refusal that these programs can earn."""
+    return isinstance(error, s2sad.UnsupportedError) and "a view or a copy" in error.reason
 
 
 def check(source, path, backend):
@@ -44,31 +53,46 @@ def signature(error):
     return f"{type(error).__name__}{place}: {line[:100]}"
 
 
-def _child(source, path, backend, timeout, pipe):
-    signal.alarm(timeout)  # ends the process even inside compiled code
+def _outcome(source, path, backend):
     try:
         check(source, path, backend)
     except Exception as error:
-        pipe.send(Failure(signature(error), traceback.format_exc(limit=-12)[-6000:]))
-    else:
-        pipe.send(None)
+        if is_stated_limit(error):
+            return REFUSED
+        return Failure(signature(error), traceback.format_exc(limit=-12)[-6000:])
+    return None
 
 
-def attempt(source, backend, timeout):
-    """A `Failure`, or None."""
+def _child(sources, folder, backend, timeout, pipe):
+    gc.disable()  # collecting is slow, and the process is short-lived
+    for number, source in enumerate(sources):
+        signal.alarm(timeout)  # ends the process even inside compiled code
+        pipe.send(_outcome(source, Path(folder, f"program_{number}.py"), backend))
+
+
+def _until_the_child_dies(sources, backend, timeout):
     fork = multiprocessing.get_context("fork")
     reader, writer = fork.Pipe(duplex=False)
-    with tempfile.TemporaryDirectory(prefix="s2sad-program-") as folder, reader:
-        args = source, Path(folder, "program.py"), backend, timeout, writer
-        process = fork.Process(target=_child, args=args)
+    with tempfile.TemporaryDirectory(prefix="s2sad-programs-") as folder, reader:
+        process = fork.Process(target=_child, args=(sources, folder, backend, timeout, writer))
         process.start()
         writer.close()
         try:
-            return reader.recv()
+            for _ in sources:
+                yield reader.recv()
         except EOFError:
             process.join()
             if process.exitcode == -signal.SIGALRM:
-                return Failure(f"no answer in {timeout} s", "")
-            return Failure(f"the process died with code {process.exitcode}", "")
+                yield Failure(f"no answer in {timeout} s", "")
+            else:
+                yield Failure(f"the process died with code {process.exitcode}", "")
         finally:
             process.join()
+
+
+def attempts(sources, backend, timeout):
+    """For each program a `Failure`, `REFUSED` or None."""
+    outcomes = []
+    while len(outcomes) < len(sources):
+        outcomes += _until_the_child_dies(sources[len(outcomes) :], backend, timeout)
+    return outcomes
