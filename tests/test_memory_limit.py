@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import s2sad
+from s2sad.emit.runtime.limits import free_memory
 
 
 def endless(x, bound):
@@ -63,3 +64,46 @@ def test_a_malformed_limit_is_named(monkeypatch):
 
 def test_saved_names_the_loop(backend):
     assert place_of_loop(settle) in s2sad.grad(settle).saved(np.ones(3), 5, backend=backend)
+
+
+MIB = 2**20
+SYSTEMS = {
+    "no groups": ({}, 900),
+    "a container": (
+        {"proc/self/cgroup": "0::/\n", "memory.max": 500 * MIB, "memory.stat": f"anon {100 * MIB}"},
+        400,
+    ),
+    "a job above its task": (
+        {
+            "proc/self/cgroup": "0::/batch/job/task\n",
+            "batch/job/task/memory.max": "max",
+            "batch/job/memory.max": 300 * MIB,
+            "batch/job/memory.stat": f"file {200 * MIB}\ninactive_anon 5\nanon {50 * MIB}",
+            "batch/other/memory.max": MIB,
+        },
+        250,
+    ),
+    "the first version of groups": (
+        {
+            "proc/self/cgroup": "5:cpu:/other\n4:memory:/job\n0::/\n",
+            "memory/memory.limit_in_bytes": 2**63 - 4096,
+            "memory/job/memory.limit_in_bytes": 200 * MIB,
+            "memory/job/memory.stat": f"rss 7\ntotal_rss {20 * MIB}",
+        },
+        180,
+    ),
+    "a group that allows more than is free": (
+        {"proc/self/cgroup": "0::/job\n", "job/memory.max": 5000 * MIB},
+        900,
+    ),
+}
+
+
+@pytest.mark.parametrize("system", SYSTEMS)
+def test_free_memory_is_the_least_that_any_group_leaves(system, tmp_path):
+    files, expected = SYSTEMS[system]
+    for name, text in {"proc/meminfo": "MemFree: 1 kB\nMemAvailable:  921600 kB", **files}.items():
+        path = tmp_path / (name if name.startswith("proc") else f"sys/fs/cgroup/{name}")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"{text}\n")
+    assert free_memory(0, tmp_path) == expected * MIB

@@ -2,28 +2,32 @@
 
 import functools
 import os
+import re
 import time
+from pathlib import Path
+
+
+def first_match(pattern: str, file: Path) -> str:
+    try:
+        return str(re.findall(pattern, file.read_text(), re.MULTILINE)[0])
+    except (OSError, ValueError, IndexError):
+        return ""
 
 
 @functools.lru_cache(maxsize=1)
-def free_memory(second: int) -> int:
-    """What the system and the container leave free, looked up once in each `second`."""
-
-    def number_in(path: str, after: str = "") -> int:
-        try:
-            with open(path) as file:
-                return int(file.read().split(after or None)[bool(after)].split()[0])
-        except (OSError, ValueError, IndexError):
-            return 2**50
-
-    used = number_in("/sys/fs/cgroup/memory.stat", "anon ") % 2**50
-    free = min(
-        1024 * number_in("/proc/meminfo", "MemAvailable:"),
-        number_in("/sys/fs/cgroup/memory.max") - used,
-    )
+def free_memory(second: int, root: Path = Path("/")) -> int:
+    """What the system and this process's control groups leave, looked up once in each `second`."""
+    left = [1024 * int(first_match(r"^MemAvailable: +(\d+)", root / "proc/meminfo") or 2**40)]
     if hasattr(os, "sysconf"):
-        free = min(free, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
-    return free
+        left.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    for mount, limit in (("", "memory.max"), ("memory", "memory.limit_in_bytes")):  # v2, v1
+        own = Path(first_match(rf"^\d+:{mount}:/(.*)", root / "proc/self/cgroup"))
+        for group in (own, *own.parents):  # a batch system limits the job, above its tasks
+            folder = root / "sys/fs/cgroup" / mount / group
+            if (most := int(first_match(r"^\d+", folder / limit) or 2**62)) < 2**60:
+                used = first_match(r"^(?:anon|total_rss) (\d+)", folder / "memory.stat")
+                left.append(max(most - int(used or 0), 1024))
+    return min(left)
 
 
 def memory_limit() -> int:
