@@ -81,6 +81,8 @@ USES = {
 
 @pytest.mark.parametrize("name", USES)
 def test_a_table_means_what_it_means_to_pandas(name):
+    if name == "standardised" and pd.__version__ < "3":
+        pytest.skip("before pandas 3, np.sum of a frame is a sum of each column, and is refused")
     agrees_with_plain_python(USES[name], table())
 
 

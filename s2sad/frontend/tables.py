@@ -233,13 +233,22 @@ def read(table: v.Table | ByPosition, index: Any) -> Any:
         index = _values(index)
     if v.is_array(index) and (index.type.kind, index.type.rank) == ("b", 1):
         return _by_position(table, index)
-    if isinstance(index, slice) and not _is_old_pandas():
+    if isinstance(index, slice):
+        _require_sliced_by_position(table)
         ends = (index.start, index.stop, index.step)
         is_positional = all(end is None or v.is_integer(end) for end in ends)
         return _by_position(table, index) if is_positional else leave_alone(table)
     if v.is_integer(index) and _rank(table) == 1:
         return _by_counted_label(table, index)
     return _by_name(table, index)
+
+
+def _require_sliced_by_position(table: v.Table) -> None:
+    if _is_old_pandas():
+        rows = (_axes(table)[0] or leave_alone(table))[0]
+        if rows.target.dtype.kind == "f":
+            leave_alone(table)
+        trace().inputs.test(rows.origin, '{}.dtype.kind != "f"')
 
 
 def _by_counted_label(table: v.Table, label: Any) -> Any:

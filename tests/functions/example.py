@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import importlib
+import importlib.metadata
 import inspect
 import zlib
 from collections.abc import Callable
@@ -22,6 +23,12 @@ class Example:
     tag: str
     compiled: bool
     smooth: bool
+    needs: str = ""
+
+    @property
+    def is_available(self) -> bool:
+        library, _, least = self.needs.partition(" ")
+        return not library or np.lib.NumpyVersion(importlib.metadata.version(library)) >= least
 
     @property
     def argnums(self) -> tuple[int, ...]:
@@ -41,13 +48,14 @@ class Example:
         return Case(self.fn, self.args).fresh_args()
 
 
-def example(fn, *args, tag="", compiled=True, smooth=True) -> Example:
+def example(fn, *args, tag="", compiled=True, smooth=True, needs="") -> Example:
     """`fn(*args)` runs in plain Python, and is differentiated in every float argument.
 
     compiled: False says that the Numba backend must refuse it.
     smooth:   False skips the finite differences; the modes must still agree with each other.
+    needs:    such as "numpy 2.1.0", for what older versions lack.
     """
-    return Example(fn, args, tag, compiled, smooth)
+    return Example(fn, args, tag, compiled, smooth, needs)
 
 
 @functools.cache

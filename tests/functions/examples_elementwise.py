@@ -54,7 +54,12 @@ EXAMPLES = [
         1,
     ),
     example(lambda x, y: (np.clip(x, y, 0.5), x.clip(max=0.1), np.clip(x[0], -2, None)), X, Y),
-    example(lambda x, k: (np.clip(x, 0, 0.5), k.clip(-1, 300)), SINGLE, np.uint8([0, 7])),
+    example(
+        lambda x, k: (np.clip(x, 0, 0.5), k.clip(-1, 300)),
+        SINGLE,
+        np.uint8([0, 7]),
+        needs="numpy 2.1.0",
+    ),
     example(clip_in_place, X),
     example(
         lambda x: (np.nan_to_num(x + SPECIAL, nan=2, posinf=1, neginf=0), np.nan_to_num(x[0])), X

@@ -90,6 +90,7 @@ EXAMPLES = [
         DEFINITE,
         VECTOR,
         tag="assumed",
+        needs="scipy 1.15.0",
     ),
     example(lambda a: sl.lu_factor(a), SQUARE),
     example(

@@ -45,7 +45,9 @@ EXAMPLES = [
     example(lambda x: (x * np.cumsum(x > 0), np.cumsum(SMALL, 1, np.int8), SMALL.cumprod()), X),
     example(lambda m: (np.cumprod(m[0]), m.cumprod(0), np.cumprod(m[:0], 0)), M),
     example(
-        lambda m: (np.cumulative_sum(m, axis=1, include_initial=True), np.cumulative_prod(m[0])), M
+        lambda m: (np.cumulative_sum(m, axis=1, include_initial=True), np.cumulative_prod(m[0])),
+        M,
+        needs="numpy 2.1.0",
     ),
     example(
         lambda t: (t * np.argmax(t), t.argmax(1, keepdims=True), np.argmin(t, -1), t.argmin()), T

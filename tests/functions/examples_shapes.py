@@ -100,7 +100,11 @@ CREATION = [
 CONVERSION = [
     example(lambda a: (np.ascontiguousarray(a), np.asfortranarray(a), a.view(), a.nbytes), A),
     example(lambda a: (np.asarray_chkfinite(a), a.tolist()[1][2], np.array(a[0].tolist())), A),
-    example(lambda a: (a.T.ravel("K"), a.T.flatten("A"), a.reshape(3, 2, copy=True)), A),
+    example(
+        lambda a: (a.T.ravel("K"), a.T.flatten("A"), a.reshape(3, 2, copy=True)),
+        A,
+        needs="numpy 2.1.0",
+    ),
     example(through_flat, A, 0.3),
 ]
 
@@ -118,7 +122,11 @@ VIEWS = [
     example(lambda a: (np.diag(a, 1), a.diagonal(-1), np.diagonal(a, 5)), A),
     example(diagonal_is_a_view, SQUARE),
     example(lambda a: (np.split(a, [1], 1), np.hsplit(a, 3), np.vsplit(a, 2)), A),
-    example(lambda t: (np.array_split(t, 2, 1), np.dsplit(t, 2), np.unstack(t, axis=-1)), CUBE),
+    example(
+        lambda t: (np.array_split(t, 2, 1), np.dsplit(t, 2), np.unstack(t, axis=-1)),
+        CUBE,
+        needs="numpy 2.1.0",
+    ),
     example(pieces, W, np.array([1, 3])),
     example(lambda x: np.trim_zeros(np.r_[0, x, 0, 0]), U),
 ]
@@ -182,7 +190,12 @@ PRODUCTS = [
     example(
         lambda a, b: (np.vdot(a, b), np.inner(a, b), np.outer(a, b[0]), np.kron(a, b[0])), A, B
     ),
-    example(lambda a, x: (np.vecdot(a, x), np.matvec(a, x), np.vecmat(a, a.T[None])), A, U),
+    example(
+        lambda a, x: (np.vecdot(a, x), np.matvec(a, x), np.vecmat(a, a.T[None])),
+        A,
+        U,
+        needs="numpy 2.2.0",
+    ),
     example(lambda t, a: (np.tensordot(t, a, ([1, 0], [1, 0])), np.tensordot(t, a, 1)), CUBE, A),
     example(lambda a: (np.tensordot(a, a), np.tensordot(a[0], a, 0)), A),
     example(lambda x, y, a: (np.cross(x, y), np.cross(a.T, x, axis=0)), U, V, A),

@@ -9,7 +9,12 @@ REAL, POSITIVE = np.array([-1.6, 0.3, 1.2]), np.array([0.4, 1.3, 3.5])
 UNIT, LOGITS = np.array([0.15, 0.5, 0.8]), draw(2, 3)
 
 EXAMPLES = [
-    example(lambda x, p: (sp.expit(x), sp.log_expit(x), sp.softplus(x), sp.logit(p)), REAL, UNIT),
+    example(
+        lambda x, p: (sp.expit(x), sp.log_expit(x), sp.softplus(x), sp.logit(p)),
+        REAL,
+        UNIT,
+        needs="scipy 1.15.0",
+    ),
     example(lambda x: (sp.gammaln(x), sp.gamma(x), sp.digamma(x), sp.gammasgn(x)), REAL),
     example(lambda x: (sp.loggamma(x), sp.multigammaln(x + 1, 3), sp.zeta(2.5, x)), POSITIVE),
     example(lambda x: (sp.polygamma(1, x), sp.polygamma([0, 2, 3], x)), REAL),

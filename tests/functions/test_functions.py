@@ -13,7 +13,10 @@ from tests.functions.example import all_examples
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
-EXAMPLES = all_examples()
+EXAMPLES = {name: each for name, each in all_examples().items() if each.is_available}
+with_every_example = pytest.mark.skipif(
+    len(EXAMPLES) < len(all_examples()), reason="some examples need a newer NumPy or SciPy"
+)
 SPREAD = 4
 
 
@@ -80,12 +83,14 @@ def test_on_cuda(name, reached_by, quick_turns):
         check_first_order(EXAMPLES[name], "cuda")
 
 
+@with_every_example
 def test_every_function_and_primitive_has_an_example(reached_by):
     reached = set().union(*map(reached_by, EXAMPLES))
     missing = sorted((reach.entries() | reach.primitives()) - reached)
     assert not missing, f"no example reaches: {', '.join(missing)}"
 
 
+@with_every_example
 def test_the_table_of_functions_is_current(reached_by):
     reached = {name: reached_by(name) for name in EXAMPLES}
     written, wanted = table.PAGE.read_text(encoding="utf-8"), table.page(reached)
