@@ -44,6 +44,10 @@ def add_users_lines(error: BaseException, function: Location | None = None) -> N
         link = link.tb_next
     if isinstance(error, S2sadError) and error.location is None:
         error.location = place or function
+        # For the sake of exported source, the message may have the place and the hint in it.
+        if (text := error.reason.removeprefix(f"{place}: ")) != error.reason:
+            error.reason, error.hint = text.partition("\n")[0], text.partition("  hint: ")[2]
+            error.args = error.reason, error.location, error.hint
     if place is not None:
         for call in place.stack():
             innermost.tb_next = _frame_at(call, innermost.tb_next)

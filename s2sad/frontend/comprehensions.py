@@ -15,7 +15,6 @@ from s2sad.frontend import (
     expressions,
     forms,
     functions,
-    generators,
     iteration,
     statements,
     subscripts,
@@ -26,7 +25,7 @@ from s2sad.frontend.state import Frame, refuse, trace, within
 
 def generator(node: Any) -> v.Iterator:
     frame = trace().frame
-    first = expressions.evaluate(node.generators[0].iter)
+    first = iteration.opened(expressions.evaluate(node.generators[0].iter))
     return iteration.iterator("generator", node, expressions.capture(), first, frame.is_prelude)
 
 
@@ -34,18 +33,6 @@ def is_one_to_one(generator: v.Iterator) -> bool:
     """Whether a generator expression gives one item for each of its source's."""
     first, *others = generator.parts[0].generators
     return not (others or first.ifs)
-
-
-def runs_ahead(iterable: Any, is_nested: bool = False) -> bool:
-    """Whether looping over `iterable` evaluates all of a generator before the first trip."""
-    if not isinstance(iterable, v.Iterator):
-        return False
-    if iterable.kind == generators.KIND:
-        return is_nested
-    if iterable.kind == "generator":
-        is_eager = is_nested and not is_one_to_one(iterable)
-        return is_eager or runs_ahead(iterable.parts[2], is_nested)
-    return any(runs_ahead(part, True) for part in iterable.parts)
 
 
 @contextlib.contextmanager

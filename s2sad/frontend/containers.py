@@ -193,20 +193,27 @@ def snapshot(value: Any) -> Any:
     return arrays.copy(value) if v.is_array(value) else value
 
 
-def objects_in(value: Any) -> Iterator[v.Ref]:
-    """Every list, dict and instance that `value` is or holds."""
+def parts_of(value: Any) -> Iterator[Any]:
+    """`value`, and all that it holds."""
     seen: set[v.Ref] = set()
     waiting = [value]
     while waiting:
         item = waiting.pop()
-        if isinstance(item, v.Ref) and item not in seen:
+        if isinstance(item, v.Ref):
+            if item in seen:
+                continue
             seen.add(item)
             waiting.append(trace().read(item))
-            yield item
         elif isinstance(item, v.Choice):
             waiting += item.options.values()
         elif parts := forms.split(item):
             waiting += parts[1]
+        yield item
+
+
+def objects_in(value: Any) -> Iterator[v.Ref]:
+    """Every list, dict and instance that `value` is or holds."""
+    return (part for part in parts_of(value) if isinstance(part, v.Ref))
 
 
 def mapping(value: Any) -> dict[Any, Any]:
@@ -366,13 +373,19 @@ def contains(container: Any, item: Any) -> Any:
     if v.is_array(container):
         return calls.call(np.any, [arithmetic.binary("eq", container, item)])
 
+    if isinstance(container := iteration.opened(container), v.Iterator):  # it stops at a match
+        return calls.call(any, [iteration.iterator(map, v.Partial(_matches, (item,)), container)])
+
     def step(found: Any, candidate: Any) -> Any:
-        other = candidate()
-        is_itself = other is item and not v.is_number(item)
-        equal = is_itself or arithmetic.truth(arithmetic.binary("eq", other, item))
-        return arithmetic.truth(v.known(b.as_value(found) | equal))
+        return arithmetic.truth(v.known(b.as_value(found) | _matches(item, candidate())))
 
     return iteration.fold(container, False, step)
+
+
+@native
+def _matches(item: Any, other: Any) -> Any:
+    is_itself = other is item and not v.is_number(item)
+    return is_itself or arithmetic.truth(arithmetic.binary("eq", other, item))
 
 
 @method(list, "append")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from s2sad.frontend import arithmetic, calls, containers, control, iteration, objects, statements
@@ -107,11 +107,18 @@ def update(target: v.Ref, other: Any = (), /, **more: Any) -> None:
         refuse("Counter.update is not supported", "add to each count with +=")
     is_instance = isinstance(other, v.Ref | v.External)
     if containers.is_dict(other) or (is_instance and objects.special(other, "keys")):
-        new = containers.mapping(other)
+        containers.replace(target, containers.held(target) | containers.mapping(other))
+    elif isinstance(other, v.Iterator) and containers.held(target):  # it may read the entries
+        iteration.for_each(other, lambda pair: _store_pairs(target, [pair()]))
     else:
-        couples = (iteration.unpack(pair, 2, None) for pair in iteration.items(other))
-        new = {containers.key_of(key): value for key, value in couples}
-    containers.replace(target, containers.held(target) | new | more)
+        _store_pairs(target, iteration.items(other))
+    containers.replace(target, containers.held(target) | more)
+
+
+def _store_pairs(target: v.Ref, pairs: Sequence[Any]) -> None:
+    couples = (iteration.unpack(pair, 2, None) for pair in pairs)
+    new = {containers.key_of(key): value for key, value in couples}
+    containers.replace(target, containers.held(target) | new)
 
 
 def _filled(made: v.Ref, source: Any, more: dict[str, Any]) -> v.Ref:

@@ -11,9 +11,10 @@ import gast
 
 from s2sad.frontend import containers, control, expressions, functions, iteration, statements
 from s2sad.frontend import values as v
-from s2sad.frontend.state import trace, within
+from s2sad.frontend.state import Frame, trace, within
 
 KIND = "generator function"
+ENDLESS = 2**48  # more trips than any loop is given time for
 
 
 @functools.lru_cache(maxsize=1024)
@@ -56,12 +57,18 @@ def start(function: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> v.
     return iteration.iterator(KIND, closure, tuple(args), tuple(keywords.items()))
 
 
-def may_be_endless(generator: v.Iterator) -> bool:
-    """Whether it may rely on its consumer to stop it, so far as its own text shows."""
-    return any(
+def may_be_endless(source: Any) -> bool:
+    """Whether it may rely on its consumer to stop it, so far as its parts and their text show."""
+    if isinstance(source, v.Range):
+        return v.same(source.stop, ENDLESS)
+    if not isinstance(source, v.Iterator):
+        return isinstance(source, tuple) and any(map(may_be_endless, source))
+    if source.kind in (zip, map):
+        return all(map(may_be_endless, source.parts[1:]))
+    return may_be_endless(source.parts) or any(
         isinstance(node, gast.While)
         or getattr(node, "attr", getattr(node, "id", None)) in ("count", "cycle", "repeat")
-        for node in gast.walk(generator.parts[0].node)
+        for node in (gast.walk(source.parts[0].node) if source.kind == KIND else ())
     )
 
 
@@ -75,10 +82,10 @@ def run(generator: v.Iterator, trip: Callable[[Any], None]) -> None:
     functions.call(linked, args, dict(keywords))
 
 
-def _hand_over(item: Any) -> None:
+def hand_over(consumer: Frame, trip: Callable[[Any], None], item: Any) -> None:
+    """Lower a trip of the consumer's loop here. If it leaves that loop, this function returns."""
     current = trace()
     own = current.frame
-    consumer, trip = current.inputs.consumers[own.scope.parent]
     # A loop of the generator's carries these flags, but no trip starts with one set.
     current.store.update(control.flags(consumer.scope))
     current.frames.append(consumer)
@@ -93,7 +100,10 @@ def _hand_over(item: Any) -> None:
 
 def lower_yield(node: Any) -> None:
     value = expressions.evaluate(node.value) if node.value else None
+    current = trace()
+    consumer, trip = current.inputs.consumers[current.frame.scope.parent]
+    give = functools.partial(hand_over, consumer, trip)
     if isinstance(node, gast.YieldFrom):
-        statements.loop(value, _hand_over)
+        statements.loop(value, give)
     else:
-        _hand_over(value)
+        give(value)

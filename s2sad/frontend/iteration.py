@@ -25,19 +25,22 @@ from s2sad.frontend import (
     forms,
     generators,
     handlers,
+    lookahead,
     objects,
     subscripts,
     tables,
     texts,
+    zips,
 )
 from s2sad.frontend import values as v
 from s2sad.frontend.state import fail, here, refuse, require, trace, within
 from s2sad.ir import builder as b
 from s2sad.ir.types import FLOAT, INT
 from s2sad.primitives import arrays
-from s2sad.primitives.functions import maximum, minimum, sqrt, where
+from s2sad.primitives.functions import maximum, sqrt, where
 
 _LONGEST_SMALL_RANGE = 16
+_CHANGED_LENGTH = "this container changes its length while it is being looped over"
 
 
 @dataclass
@@ -47,6 +50,33 @@ class Indexable:
     # If the items differ in kind, so that the loop must unroll: at most how many there are.
     fixed: int | None = None
     snapshots: Any = None  # how many a checkpointed loop over this may keep
+    finish: Callable[[], None] | None = None  # what happens when an item past the last is asked for
+
+    def at(self, position: Any) -> Any:
+        """The item at a position that is in range, but that perhaps only the run knows."""
+        if self.fixed is None or isinstance(position, int):
+            return self.item(position)
+        require(self.fixed > 0, IndexError, "index out of range")
+
+        def pick(low: int, high: int) -> Any:
+            middle = (low + high) // 2
+            if middle == low:
+                return self.item(low)
+            return control.branch(
+                position < middle, lambda: pick(low, middle), lambda: pick(middle, high)
+            )
+
+        return pick(0, self.fixed)
+
+    def end(self) -> None:
+        if self.finish:
+            self.finish()
+
+    def first(self, count: int) -> list[Any]:
+        """All the items, of which there are `count`."""
+        found = [self.item(k) for k in range(count)]
+        self.end()
+        return found
 
 
 def range_length(span: v.Range) -> Any:
@@ -62,15 +92,15 @@ def indexable(value: Any) -> Indexable:
         ref = value.source if isinstance(value, v.View) else value
         count = len(containers.held(ref))
 
-        def current_item(k: int) -> Any:
-            if len(now := containers.held(ref)) != count:
-                refuse(
-                    "this container changes its length while it is being looped over",
-                    "loop over a copy",
-                )
-            return dicts.entry(value, k) if isinstance(value, v.View) else now[k]
+        def require_same_length() -> None:
+            if len(containers.held(ref)) != count:
+                refuse(_CHANGED_LENGTH, "loop over a copy, or count with `while`")
 
-        return Indexable(count, current_item, count)
+        def current_item(k: int) -> Any:
+            require_same_length()
+            return dicts.entry(value, k) if isinstance(value, v.View) else containers.held(ref)[k]
+
+        return Indexable(count, current_item, count, finish=require_same_length)
     value = texts.spelled_out(value) if texts.is_text(value) else value
     if isinstance(value, tuple | str | frozenset | enum.EnumType):
         members: tuple[Any, ...] = tuple(value)
@@ -90,8 +120,10 @@ def indexable(value: Any) -> Indexable:
         return tables.indexable(value)
     if isinstance(value, v.Iterator):
         return _of_iterator(value)
-    if isinstance(value, v.Ref | v.External) and (start := objects.special(value, "__iter__")):
-        return indexable(calls.call(start))
+    if (started := opened(value)) is not value:
+        return indexable(started)
+    if isinstance(value, v.Ref | v.External) and objects.special(value, "__next__"):
+        refuse("an iterator with its own `__next__` is not supported", "write it as a generator")
     if isinstance(value, v.Ref | v.External) and objects.special(value, "__getitem__"):
         count = demands.static(containers.length(value), "this length")
         return Indexable(count, lambda k: subscripts.read(value, k), count)
@@ -101,6 +133,45 @@ def indexable(value: Any) -> Indexable:
             "convert it with np.asarray first",
         )
     fail(TypeError(f"'{objects.type_of_value(value).__name__}' object is not iterable"))
+
+
+def watched(value: Any) -> Indexable:
+    """`indexable`, for a source whose length may change between one item and the next."""
+    source = indexable(value)
+    if not isinstance(value, v.GrowingList):
+        return source
+
+    def require_same_length() -> None:
+        handlers.refuse_unless(containers.length(value).eq(source.length), _CHANGED_LENGTH)
+
+    def item(k: Any) -> Any:
+        require_same_length()
+        return source.item(k)
+
+    return Indexable(source.length, item, finish=require_same_length)
+
+
+def opened(value: Any) -> Any:
+    """What an instance of the user's gives to be looped over; anything else as it is."""
+    start = isinstance(value, v.Ref | v.External) and objects.special(value, "__iter__")
+    return calls.call(start) if start else value
+
+
+def is_fixed(value: Any) -> bool:
+    """Whether a loop over `value` is sure to unroll."""
+    if isinstance(value, v.Iterator):
+        sources = value.parts[2:3] if value.kind == "generator" else value.parts
+        return not drives_its_loop(value) and any(map(is_fixed, sources))
+    return isinstance(value, tuple | str | frozenset | enum.EnumType | v.Ref | v.View)
+
+
+def drives_its_loop(value: Any) -> bool:
+    """Whether the items of `value` can only be had by lowering their consumer inside it."""
+    if not isinstance(value, v.Iterator):
+        return False
+    if value.kind == "generator":
+        return not comprehensions.is_one_to_one(value) or drives_its_loop(value.parts[2])
+    return value.kind == generators.KIND or any(map(drives_its_loop, value.parts))
 
 
 def iterator(kind: Any, *parts: Any) -> v.Iterator:
@@ -116,58 +187,35 @@ def _spend(value: v.Iterator) -> None:
 
 
 def _of_iterator(value: v.Iterator) -> Indexable:
+    if drives_its_loop(value):  # no loop comes here, so all the items are wanted at once
+        return indexable(to_list(value))
     if value.kind == "checkpointed":
         return _checkpointed(*value.parts)
-    if value.kind == generators.KIND:
-        if generators.may_be_endless(value):
-            refuse("a generator that may be endless cannot be zipped", "use `for` and `break`")
-        return indexable(to_list(value))
-    if value.kind == "generator" and not comprehensions.is_one_to_one(value):
-        return indexable(to_list(value))
     _spend(value)
+    if value.kind in zips.KINDS:
+        return zips.indexable(value.kind, value.parts[0], value.parts[1:])
     if value.kind == "generator":
-        inner = indexable(value.parts[2])
+        inner = watched(value.parts[2])
         return dataclasses.replace(
             inner, item=lambda k: comprehensions.element(value, inner.item(k))
         )
     if value.kind is iter:
-        return indexable(value.parts[0])
+        return watched(value.parts[0])
     if value.kind is enumerate:
-        inner, start = indexable(value.parts[0]), value.parts[1]
+        inner, start = watched(value.parts[0]), value.parts[1]
         return dataclasses.replace(
             inner, item=lambda k: (arithmetic.binary("add", k, start), inner.item(k))
         )
-    if value.kind is reversed:
-        inner = indexable(value.parts[0])
-        count = demands.static(inner.length) if inner.fixed is not None else inner.length
-        return dataclasses.replace(
-            inner,
-            length=count,
-            item=lambda k: inner.item(v.known(maximum(b.as_value(count) - 1 - k, 0))),
-        )
-    first, *rest = value.parts
-    sources = [indexable(part) for part in rest]
-    length = b.as_value(sources[0].length if sources else 0)
-    for source in sources[1:]:
-        if value.kind is zip and first:
-            require(length.eq(source.length), ValueError, "zip() arguments have different lengths")
-        length = minimum(length, source.length)
-    has_ended: Any = False
-    for part, source in zip(rest, sources, strict=True):
-        # Python would have run such a source further, or less far, than it has run here.
-        kind = part.kind if isinstance(part, v.Iterator) else None
-        is_used_up = length.eq(source.length)
-        if kind in (generators.KIND, "generator", map):
-            is_exact = is_used_up if kind == generators.KIND else is_used_up | has_ended
-            handlers.refuse_unless(is_exact, "this iterator is left unfinished", "slice its source")
-        has_ended = is_used_up | has_ended
-    combine = tuple if value.kind is zip else lambda items: calls.call(first, items)
-    fixed = min((source.fixed for source in sources if source.fixed is not None), default=None)
-    if fixed is not None and not trace().frame.is_prelude:
-        length = b.as_value(_settled(v.known(length), fixed))
-    snapshots = next((s.snapshots for s in sources if s.snapshots is not None), None)
-    return Indexable(
-        v.known(length), lambda k: combine([source.item(k) for source in sources]), fixed, snapshots
+    assert value.kind is reversed
+    inner = watched(value.parts[0])
+    if value.parts[1] is not None:
+        handlers.refuse_unless(b.as_value(inner.length).eq(value.parts[1]), _CHANGED_LENGTH)
+    count = demands.static(inner.length) if inner.fixed is not None else inner.length
+    return dataclasses.replace(
+        inner,
+        length=count,
+        item=lambda k: inner.item(v.known(maximum(b.as_value(count) - 1 - k, 0))),
+        finish=None,
     )
 
 
@@ -180,7 +228,7 @@ def _checkpointed(iterable: Any, snapshots: Any) -> Indexable:
     return dataclasses.replace(source, snapshots=maximum(snapshots, 1))
 
 
-def _settled(length: Any, most: int) -> Any:
+def settled(length: Any, most: int) -> Any:
     """The length of a zip that must unroll. Trips that are certain can make keys and entries."""
     with contextlib.suppress(UnsupportedError):
         return demands.static(length)
@@ -198,30 +246,32 @@ def repeat(iterable: Any, trip: Callable[[Any], None], small_unrolls: bool = Fal
         node, outer, first, is_prelude = iterable.parts
         comprehensions.interleave(node, 0, first, outer, is_prelude, trip, small_unrolls)
         return
-    if isinstance(iterable, v.Ref | v.External) and (
-        start := objects.special(iterable, "__iter__")
-    ):
-        repeat(calls.call(start), trip, small_unrolls)
-        return
-    if isinstance(iterable, v.Iterator) and iterable.kind in (generators.KIND, iter):
+    if (started := opened(iterable)) is not iterable:
+        repeat(started, trip, small_unrolls)
+    elif isinstance(iterable, v.Iterator) and (iterable.kind is iter or drives_its_loop(iterable)):
         _spend(iterable)
-        if iterable.kind is iter:
-            repeat(iterable.parts[0], trip, small_unrolls)
-        else:
-            generators.run(iterable, trip)
-        return
-    if (
-        isinstance(iterable, v.Iterator)
-        and iterable.kind is enumerate
-        and comprehensions.runs_ahead(iterable)
-    ):
-        _count_along(iterable, trip, small_unrolls)
-        return
-    if comprehensions.runs_ahead(iterable) and not (small_unrolls or trace().frame.is_prelude):
-        refuse(
-            "this generator cannot be zipped or mapped in a `for`",
-            "make it a list first",
-        )
+        _let_drive(iterable, trip, small_unrolls)
+    else:
+        _count_through(iterable, trip, small_unrolls)
+
+
+def _let_drive(driver: v.Iterator, trip: Callable[[Any], None], small_unrolls: bool) -> None:
+    if driver.kind is iter:
+        repeat(driver.parts[0], trip, small_unrolls)
+    elif driver.kind is enumerate:
+        _count_along(driver, trip, small_unrolls)
+    elif driver.kind in zips.KINDS:
+        zips.repeat(driver, trip, small_unrolls)
+    elif driver.kind == "checkpointed":  # the segments depend on the number of items
+        generator, snapshots = driver.parts
+        ahead = lookahead.Lookahead(generator, lambda: lookahead.refuse_beside("checkpoints"))
+        listed = iterator("checkpointed", ahead.items, snapshots)
+        lookahead.loop_over([ahead], functools.partial(repeat, listed), trip)
+    else:
+        generators.run(driver, trip)
+
+
+def _count_through(iterable: Any, trip: Callable[[Any], None], small_unrolls: bool) -> None:
     source, current = indexable(iterable), trace()
     count = source.fixed
     if count is None and isinstance(source.length, int):
@@ -242,16 +292,15 @@ def repeat(iterable: Any, trip: Callable[[Any], None], small_unrolls: bool = Fal
         limits = b.as_value(0), b.as_value(source.length), 1
         loop = control.Loop(lambda k: trip(source.item(k)), limits, length=source.length)
         loop.lower(source.snapshots)
-        if isinstance(iterable, v.GrowingList) and not current.frame.is_prelude:
+        if isinstance(iterable, v.GrowingList):
             unchanged = b.as_value(containers.length(iterable)).eq(source.length)
-            handlers.refuse_unless(
-                unchanged, "this list changed its length while being looped over"
-            )
+            handlers.refuse_unless(unchanged, _CHANGED_LENGTH)
+    if source.finish:
+        control.branch(current.store[current.frame.scope, "$stop"], lambda: None, source.finish)
 
 
 def _count_along(numbered: v.Iterator, trip: Callable[[Any], None], small_unrolls: bool) -> None:
     """`enumerate`, of something whose items have no position until they are reached."""
-    _spend(numbered)
     current = trace()
     slot = current.frame.scope, f"$count{'_' * len(current.path)}"
     current.store[slot] = numbered.parts[1]
@@ -285,12 +334,12 @@ def _unroll(source: Indexable, trip: Callable[[Any], None], first: int, count: i
 
 def items(value: Any) -> list[Any]:
     """The items of something whose length must be known now."""
-    if isinstance(value, v.Iterator) and value.kind in ("generator", generators.KIND):
+    if drives_its_loop(value) or (isinstance(value, v.Iterator) and value.kind == "generator"):
         value = to_list(value)
     if isinstance(value, v.GrowingList):
         containers.fix_length(value.site)
     source = indexable(value)
-    return [source.item(k) for k in range(demands.static(source.length, "this length"))]
+    return source.first(demands.static(source.length, "this length"))
 
 
 def columns(rows: Any) -> Any:
@@ -316,7 +365,7 @@ def unpack(value: Any, count: int, starred: int | None) -> list[Any]:
         source = indexable(value)
         message = f"expected {count} values to unpack, got {{}}"
         require(b.as_value(source.length).eq(count), ValueError, message, source.length)
-        return [source.item(k) for k in range(count)]
+        return source.first(count)
     found = items(value)
     end = len(found) - (count - starred - 1)
     require(end >= starred, ValueError, "not enough values to unpack")

@@ -41,6 +41,7 @@ class Facts:
     static: set[Hashable] = field(default_factory=set)  # inputs whose value shapes the code
     integers: set[Hashable] = field(default_factory=set)  # differentiated, but used as integers
     unrolled: set[Site] = field(default_factory=set)
+    drivers: dict[Site, int] = field(default_factory=dict)  # the source that each zip loops over
     growing: dict[Site, Form] = field(default_factory=dict)  # lists, with the form of their entries
     outlined: set[int] = field(default_factory=set)  # functions that stay calls, by node
     inlined: set[int] = field(default_factory=set)  # and those that proved unable to

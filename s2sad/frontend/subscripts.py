@@ -96,19 +96,7 @@ def _item(sequence: Any, index: Any) -> Any:
     if isinstance(sequence, v.GrowingList | v.Listed):
         return source.item(position)
     position = where(b.as_value(position) < 0, position + b.as_value(source.length), position)
-    if source.fixed is None:
-        return source.item(position)
-    require(source.fixed > 0, IndexError, "index out of range")
-
-    def pick(low: int, high: int) -> Any:
-        middle = (low + high) // 2
-        if middle == low:
-            return source.item(low)
-        return control.branch(
-            position < middle, lambda: pick(low, middle), lambda: pick(middle, high)
-        )
-
-    return pick(0, source.fixed)
+    return source.at(position)
 
 
 def _slice(sequence: Any, index: slice) -> Any:

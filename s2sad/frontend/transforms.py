@@ -122,7 +122,7 @@ def intrinsic(
     if kind == "on_gradient":
         return rules.with_hook(given["x"], given["hook"])
     if kind == "checkpointed":
-        return iteration.iterator("checkpointed", *given.values())
+        return iteration.iterator("checkpointed", *map(iteration.opened, given.values()))
     if kind in ("custom_vjp", "custom_jvp"):
         return v.WithRule(given["f"], given.get("backward") or given["tangent"], kind[-3:])
     if given["f"] is None:

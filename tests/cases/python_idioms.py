@@ -105,7 +105,7 @@ def unfinished_generator_has_effects(x):
 
 
 def endless_generator_is_zipped(x):
-    return sum(y[0] for _, y in zip(range(3), _relax(x.copy(), 0.5), strict=False))  # <- refused
+    return sum(y[0] for _, y in zip(range(3), _relax(x.copy(), 0.5), strict=False))
 
 
 def any_stops_at_the_first(x):
@@ -309,8 +309,8 @@ CASES = [
     Case(returns_from_inside_two_generators, (X,)),
     Case(recursive_generator, (X,)),
     Case(local_generator_is_zipped, (X,)),
-    Case(unfinished_generator_has_effects, (X,), outcome="either"),
-    Case(endless_generator_is_zipped, (X,), outcome="refused"),
+    Case(unfinished_generator_has_effects, (X,)),
+    Case(endless_generator_is_zipped, (X,)),
     Case(any_stops_at_the_first, (X,)),
     Case(table_of_lists, (X,)),
     Case(unzipped_after_a_while, (0.8,)),

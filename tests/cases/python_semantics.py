@@ -189,7 +189,7 @@ def enumerated_filter_reads_lazily(x):
 
 def zipped_filter(x):
     total = 0.0
-    for p, q in zip((v for v in x if v > 0), x, strict=False):  # <- refused
+    for p, q in zip((v for v in x if v > 0), x, strict=False):
         total += p * q
     return total
 
@@ -419,7 +419,7 @@ CASES = [
     Case(generator_in_a_for_reads_lazily, (X,)),
     Case(zipped_generator_reads_lazily, (X,)),
     Case(enumerated_filter_reads_lazily, (X,)),
-    Case(zipped_filter, (X,), outcome="refused"),
+    Case(zipped_filter, (X,)),
     Case(lambdas_bind_late, (0.7,)),
     Case(lambdas_from_a_generator_bind_late, (0.7,), outcome="either"),
     Case(key_is_called_once_for_each_item, (X,)),

@@ -78,26 +78,26 @@ def slice_stop(value: slice) -> Any:
 @takes_choices
 @native
 def make_zip(*iterables: Any, strict: Any = False) -> v.Iterator:
-    return iteration.iterator(zip, strict, *iterables)
+    return iteration.iterator(zip, strict, *map(iteration.opened, iterables))
 
 
 @implements(map)
 @native
 def make_map(function: Any, /, *iterables: Any) -> v.Iterator:
-    return iteration.iterator(map, function, *iterables)
+    return iteration.iterator(map, function, *map(iteration.opened, iterables))
 
 
 @implements(enumerate)
 @takes_choices
 @native
 def make_enumerate(iterable: Any, start: Any = 0) -> v.Iterator:
-    return iteration.iterator(enumerate, iterable, demands.integer(start))
+    return iteration.iterator(enumerate, iteration.opened(iterable), demands.integer(start))
 
 
 @implements(iter)
 @native
 def make_iter(iterable: Any, /) -> v.Iterator:
-    return iteration.iterator(iter, iterable)
+    return iteration.iterator(iter, iteration.opened(iterable))
 
 
 @implements(reversed)
@@ -108,7 +108,10 @@ def make_reversed(sequence: Any, /) -> Any:
     if isinstance(sequence, v.Range) and v.same(sequence.step, 1):
         last, before = (v.known(b.as_value(end) - 1) for end in (sequence.stop, sequence.start))
         return v.Range(last, before, -1)
-    return iteration.iterator(reversed, sequence)
+    if isinstance(sequence, v.Iterator):
+        fail(TypeError(f"'{objects.type_of_value(sequence).__name__}' object is not reversible"))
+    is_list = objects.type_of_value(sequence) is list  # its length counts as it is now
+    return iteration.iterator(reversed, sequence, containers.length(sequence) if is_list else None)
 
 
 @implements(tuple)

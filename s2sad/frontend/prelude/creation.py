@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from typing import Any
 
@@ -140,10 +141,10 @@ def vander(x: Any, N: Any = None, increasing: Any = False) -> Any:  # noqa: N803
 
 @implements(np.fromiter)
 def fromiter(iter: Any, dtype: Any, count: Any = -1) -> Any:
-    made = np.array(list(iter), dtype)
+    made = np.array(list(iter if count < 0 else itertools.islice(iter, count)), dtype)
     if count > len(made):
         raise ValueError("the iterator is too short")
-    return made if count < 0 else made[:count].copy()
+    return made
 
 
 @implements(np.ndarray)

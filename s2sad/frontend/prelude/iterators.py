@@ -6,10 +6,13 @@ import itertools
 import operator
 from typing import Any
 
-from s2sad.frontend.prelude.support import integer, static
-from s2sad.frontend.registry import implements
+import numpy as np
 
-_ENDLESS = 2**48  # more trips than any loop is given time for
+from s2sad.frontend import iteration
+from s2sad.frontend import values as v
+from s2sad.frontend.generators import ENDLESS
+from s2sad.frontend.prelude.support import integer, static
+from s2sad.frontend.registry import implements, native
 
 
 def _pool(iterable: Any) -> Any:
@@ -86,26 +89,67 @@ def chain(*iterables: Any) -> Any:
 
 @implements(itertools.count)
 def count(start: Any = 0, step: Any = 1) -> Any:
-    return (start + k * step for k in range(_ENDLESS))
+    return (start + k * step for k in range(ENDLESS))
 
 
 @implements(itertools.repeat)
-def repeat(item: Any, /, times: Any = _ENDLESS) -> Any:
+def repeat(item: Any, /, times: Any = ENDLESS) -> Any:
     return (item for _ in range(times))
 
 
+def _bound(given: Any, default: int, least: int) -> Any:
+    found = default if given is None else integer(given)
+    if found < least:
+        raise ValueError("the bounds of islice() cannot be negative, and its step must be positive")
+    return found
+
+
 @implements(itertools.islice)
-def first_items(iterable: Any, stop: Any, /) -> Any:
-    limit = _ENDLESS if stop is None else integer(stop)
-    if limit < 0:
-        raise ValueError("the stop of islice() must be None or an integer that is not negative")
-    return (item for _, item in zip(range(limit), iterable, strict=False))
+def sliced(iterable: Any, first: Any, /, *rest: Any) -> Any:
+    if not rest:
+        return (item for _, item in zip(range(_bound(first, ENDLESS, 0)), iterable, strict=False))
+    start, stop = _bound(first, 0, 0), _bound(rest[0], ENDLESS, 0)
+    step = _bound(rest[1] if len(rest) > 1 else None, 1, 1)
+    numbered = zip(range(max(start, stop)), iterable, strict=False)
+    return (item for k, item in numbered if k >= start and (k - start) % step == 0)
+
+
+@native
+def _unread() -> Any:
+    return v.NEVER
+
+
+def _pairs_by_position(sequence: Any) -> Any:
+    last = _unread()
+
+    def pair_at(k: Any) -> Any:
+        nonlocal last
+        first, last = sequence[0] if k == 0 else last, sequence[k + 1]
+        return first, last
+
+    return (pair_at(k) for k in range(len(sequence) - 1))
+
+
+def _pairs_as_they_come(iterable: Any) -> Any:
+    def pairs() -> Any:
+        last, has_last = _unread(), False
+        for item in iterable:
+            if has_last:
+                yield last, item
+            last, has_last = item, True
+
+    return pairs()
 
 
 @implements(itertools.pairwise)
 def pairwise(iterable: Any, /) -> Any:
-    pool = _pool(iterable)
-    return ((pool[k], pool[k + 1]) for k in range(len(pool) - 1))
+    """Each item is read once, as late as Python reads it, since the loop may write the source."""
+    has_rows = isinstance(iterable, np.ndarray) and iterable.ndim > 1
+    if has_rows or isinstance(iterable, (range, tuple)):
+        return ((iterable[k], iterable[k + 1]) for k in range(len(iterable) - 1))
+    if isinstance(iterable, (list, np.ndarray)):
+        return _pairs_by_position(iterable)
+    return _pairs_as_they_come(iterable)
 
 
 @implements(itertools.starmap)
@@ -116,10 +160,15 @@ def starmap(function: Any, iterable: Any, /) -> Any:
 @implements(itertools.accumulate)
 def accumulate(iterable: Any, func: Any = None, *, initial: Any = None) -> Any:
     combine = operator.add if func is None else func
-    totals = [] if initial is None else [initial]
-    for item in iterable:
-        totals.append(combine(totals[-1], item) if totals else item)
-    return iter(totals)
+    total = None if initial is None else (initial,)
+
+    def step(item: Any) -> Any:
+        nonlocal total
+        total = (item if total is None else combine(total[0], item),)
+        return total[0]
+
+    totals = map(step, iterable)
+    return totals if initial is None else chain((initial,), totals)
 
 
 @implements(filter)
@@ -137,9 +186,6 @@ def first_item(iterator: Any, /, *default: Any) -> Any:
 
 
 @implements(itertools.zip_longest)
+@native
 def zip_longest(*iterables: Any, fillvalue: Any = None) -> Any:
-    pools = tuple(_pool(iterable) for iterable in iterables)
-    return (
-        tuple(pool[k] if k < len(pool) else fillvalue for pool in pools)
-        for k in range(max((len(pool) for pool in pools), default=0))
-    )
+    return iteration.iterator(itertools.zip_longest, fillvalue, *map(iteration.opened, iterables))

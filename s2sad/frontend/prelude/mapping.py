@@ -74,7 +74,6 @@ def vectorized(
     given = dict(enumerate(args)) | keywords
     keys = [key for key in given if key not in static(excluded or ())]
     shape = np.broadcast_shapes(*[np.shape(given[key]) for key in keys])
-    columns = {key: entries(np.full(shape, given[key])) for key in keys}
 
     def apply(chosen: Any) -> Any:
         now = given | chosen
@@ -87,8 +86,9 @@ def vectorized(
         if math.prod(shape) == 0:
             raise ValueError("np.vectorize needs `otypes` for inputs of size 0")
         # NumPy makes this extra call too, to find the types of the results.
-        sample = apply({key: columns[key][0] for key in keys})
+        sample = apply({key: entries(given[key])[0] for key in keys})
         otypes = [np.asarray(result).dtype for result in as_tuple(sample)]
+    columns = {key: entries(np.full(shape, given[key])) for key in keys}
     made = [np.empty(math.prod(shape), dtype) for dtype in otypes]
     for k in range(math.prod(shape)):
         results = as_tuple(apply({key: columns[key][k].item() for key in keys}))

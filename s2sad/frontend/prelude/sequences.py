@@ -43,7 +43,10 @@ def _order_by_comparing(keys: Any) -> Any:
 @implements(sorted)
 def sorted_list(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
     items = list(iterable)
-    keys = items if key is None else [key(item) for item in items]
+    return _in_order(items, items if key is None else [key(item) for item in items], reverse)
+
+
+def _in_order(items: Any, keys: Any, reverse: Any) -> Any:
     order = _known_order(keys, reverse)
     if order is None and reverse:  # equal items keep their order
         order = len(keys) - 1 - _stable_order(keys[::-1])[::-1]
@@ -52,14 +55,23 @@ def sorted_list(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> A
     return [items[k] for k in order]
 
 
+def _best(n: Any, iterable: Any, key: Any, reverse: bool) -> Any:
+    """Unlike `sorted`, this finds the key of each item before it takes the next."""
+    items, keys = [], []
+    for item in iterable:
+        items.append(item)
+        keys.append(item if key is None else key(item))
+    return _in_order(items, keys, reverse)[: max(n, 0)]
+
+
 @implements("heapq.nsmallest")
 def smallest(n: Any, iterable: Any, key: Any = None) -> Any:
-    return sorted_list(iterable, key=key)[: max(n, 0)]
+    return _best(n, iterable, key, False)
 
 
 @implements("heapq.nlargest")
 def largest(n: Any, iterable: Any, key: Any = None) -> Any:
-    return sorted_list(iterable, key=key, reverse=True)[: max(n, 0)]
+    return _best(n, iterable, key, True)
 
 
 @method(list, "sort")
@@ -169,7 +181,7 @@ class Deque:
             self.items.pop()
 
     def extend(self, iterable: Any) -> None:
-        for item in list(iterable):
+        for item in list(iterable) if iterable is self else iterable:
             self.append(item)
 
     def pop(self) -> Any:
