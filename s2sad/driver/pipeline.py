@@ -37,6 +37,7 @@ from s2sad.optimize.rules import drop_rules
 from s2sad.optimize.scalarize import scalarize
 from s2sad.optimize.simplify import simplify
 from s2sad.optimize.small_state import version_small_loops
+from s2sad.optimize.stand_ins import check_stand_ins
 from s2sad.optimize.stencils import gather_stencils
 from s2sad.optimize.wavefronts import slant_recurrences
 from s2sad.optimize.zero_paths import skip_zero_paths
@@ -85,7 +86,8 @@ def _front_end(_: Function) -> None:
 
 def _prepared(lowered: Function) -> Function:
     """A private copy of what the front end made, in which views and copies are told apart."""
-    return run_passes(lowered, _front_end, clone, remove_dead_code, copies.settle_views)
+    program = run_passes(lowered, _front_end, clone, check_stand_ins, remove_dead_code)
+    return run_passes(program, copies.settle_views)
 
 
 def expand(primal: Function, derivation: Derivation, target: str) -> tuple[Function, set[int]]:

@@ -377,7 +377,9 @@ def contains(container: Any, item: Any) -> Any:
         return calls.call(any, [iteration.iterator(map, v.Partial(_matches, (item,)), container)])
 
     def step(found: Any, candidate: Any) -> Any:
-        return arithmetic.truth(v.known(b.as_value(found) | _matches(item, candidate())))
+        return found is True or arithmetic.truth(
+            v.known(b.as_value(found) | _matches(item, candidate()))
+        )
 
     return iteration.fold(container, False, step)
 
@@ -407,6 +409,8 @@ def append(target: Any, item: Any) -> None:
 @method(list, "extend")
 @native
 def extend(target: Any, more: Any) -> None:
+    if isinstance(more, v.GrowingList) and more.site == getattr(target, "site", None):
+        more = iteration.to_list(more)  # it may be the target itself
     iteration.for_each(
         tuple(held(more)) if is_list(more) else more, lambda item: append(target, item())
     )

@@ -40,7 +40,7 @@ from s2sad.primitives import arrays
 from s2sad.primitives.functions import maximum, sqrt, where
 
 _LONGEST_SMALL_RANGE = 16
-_CHANGED_LENGTH = "this container changes its length while it is being looped over"
+_CHANGED_LENGTH = "this container changes its length or its keys while it is being looped over"
 
 
 @dataclass
@@ -90,10 +90,12 @@ def indexable(value: Any) -> Indexable:
     value = v.View(value, "keys") if containers.is_dict(value) else value
     if containers.is_list(value) or isinstance(value, v.View):
         ref = value.source if isinstance(value, v.View) else value
-        count = len(containers.held(ref))
+        first = containers.held(ref)
+        count = len(first)
 
         def require_same_length() -> None:
-            if len(containers.held(ref)) != count:
+            now = containers.held(ref)
+            if len(now) != count or (isinstance(now, dict) and list(now) != list(first)):
                 refuse(_CHANGED_LENGTH, "loop over a copy, or count with `while`")
 
         def current_item(k: int) -> Any:
@@ -292,7 +294,7 @@ def _count_through(iterable: Any, trip: Callable[[Any], None], small_unrolls: bo
         limits = b.as_value(0), b.as_value(source.length), 1
         loop = control.Loop(lambda k: trip(source.item(k)), limits, length=source.length)
         loop.lower(source.snapshots)
-        if isinstance(iterable, v.GrowingList):
+        if isinstance(iterable, v.GrowingList) and not current.frame.is_prelude:
             unchanged = b.as_value(containers.length(iterable)).eq(source.length)
             handlers.refuse_unless(unchanged, _CHANGED_LENGTH)
     if source.finish:

@@ -234,9 +234,7 @@ class Memory(Aliases):
         group, here = self.of(value), self._places[place]
         if self._leaves(group, here.function):
             return True
-        # A lone root is new on every trip of the loops around it.
-        lone = len(group.roots) == 1 and not group.tangled
-        renewed = self._places[group.roots[0]].loops if lone else ()
+        renewed = self._renewing(group)
         repeating = next((loop for loop in here.loops if loop not in renewed), None)
         return self._writes_within(group, self._places[repeating or place], math.inf)
 
@@ -247,6 +245,22 @@ class Memory(Aliases):
         start = self._places[first]
         end = self._places[last.body if isinstance(last, Op) and last.blocks else last].position
         return self._writes_within(self.of(value), start, end)
+
+    def write_reaches(self, written: Value, read: Value, place: Op, use: Op | Block) -> bool:
+        """Whether, after `place`, `written` may change and then `use` take the same `read`."""
+        group, start, end = self.of(read), self._places[place], self._places[use]
+        renewed = self._renewing(group)
+        is_repeated = any(loop in end.loops and loop not in renewed for loop in start.loops)
+        if is_repeated or end.function is not start.function:
+            return self.written_after(written, place)
+        around = next((loop for loop in end.loops if loop not in start.loops), None)
+        last = self._places[around.body].position if around else end.position - 1
+        return self.is_written(written) and self._writes_within(self.of(written), start, last)
+
+    def _renewing(self, group: AliasClass) -> tuple[Op, ...]:
+        """A lone root is new on every trip of the loops around it."""
+        is_lone = len(group.roots) == 1 and not group.tangled
+        return self._places[group.roots[0]].loops if is_lone else ()
 
     def written_inside(self, value: Value, op: Op) -> bool:
         return self.written_between(value, op, op)

@@ -107,6 +107,8 @@ overflows, opaque, expect = _Overflows("overflows"), _Opaque("opaque"), _Expect(
 limit_memory = _Effect("limit_memory")
 poll = _Effect("poll")  # takes a watcher and an amount of work: see `lowering.interrupts`
 keep_constant = _Effect("keep_constant")  # raises `refusal` if differentiated; else does nothing
+# (copy, source): NumPy would have given a view of the source's `part`; see `optimize.stand_ins`.
+stands_in = _Effect("stands_in")
 stop_gradient = _StopGradient("stop_gradient")
 
 

@@ -303,7 +303,36 @@ def writes_to_a_stream(x):
     return x * x
 
 
+def shape_is_given_by_position(x):
+    return np.sum(np.ones_like(x, None, "K", True, (2,)) * x[0])
+
+
+def list_extends_itself(x):
+    items = list(x)
+    items.extend(items)
+    return sum(items) * len(items)
+
+
+def membership_stops_at_the_array_itself(x):
+    a = x.copy()
+    return x[0] * (2 if a in [a, x] else 3)
+
+
+def keys_are_replaced_in_a_loop(x):
+    d = {"a": x[0], "b": x[1]}
+    s = 0.0
+    for k in d:  # <- refused
+        s += d[k]
+        del d[k]
+        d[k + "z"] = x[2]
+    return s
+
+
 CASES = [
+    Case(shape_is_given_by_position, (X,)),
+    Case(list_extends_itself, (X,)),
+    Case(membership_stops_at_the_array_itself, (X,)),
+    Case(keys_are_replaced_in_a_loop, (X,), outcome="refused"),
     Case(generator_of_positions, (X,)),
     Case(endless_generator_is_left_midway, (X,)),
     Case(returns_from_inside_two_generators, (X,)),

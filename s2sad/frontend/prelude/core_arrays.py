@@ -24,6 +24,7 @@ from s2sad.frontend.prelude.support import (
     as_dtype,
     as_strong,
     filled,
+    for_view,
     integers,
     some_axes,
 )
@@ -96,46 +97,45 @@ def ones(shape: Any, dtype: Any = None, order: Any = "C") -> Any:
     return full(shape, 1, as_dtype(dtype), order)
 
 
-def _like(original: Any, make: Any) -> None:
+def _like(make: Any, a: Any, dtype: Any, order: Any, shape: Any, *fill: Any) -> Any:
+    model = as_array(a)
+    keeps = order in "KA" and shape is None
+    made = make(
+        tuple(b.dims(model)) if shape is None else shape,
+        *fill,
+        model.type.dtype if dtype is None else dtype,
+        "F" if keeps and model.type.layout == "F" else order,
+    )
+    # The order of its axes in memory follows the model's, which is not known.
+    is_unknown = keeps and model.type.layout == "A"
+    return f.cast(made, to=made.type.element, layout="A") if is_unknown else made
+
+
+def _define_like(original: Any, make: Any) -> None:
+    @implements(original)
     @native
     def like(
-        a: Any,
-        *fill: Any,
-        fill_value: Any = None,
-        dtype: Any = None,
-        order: Any = "K",
-        subok: Any = True,
-        shape: Any = None,
+        a: Any, dtype: Any = None, order: Any = "K", subok: Any = True, shape: Any = None
     ) -> Any:
-        model = as_array(a)
-        given = 1 if make is full else 0
-        fill = fill if fill_value is None else (fill_value, *fill)
-        dtype = fill[given] if len(fill) > given else dtype
-        lengths = tuple(b.dims(model)) if shape is None else shape
-        keeps = order in "KA" and shape is None
-        made = make(
-            lengths,
-            *fill[:given],
-            model.type.dtype if dtype is None else dtype,
-            "F" if keeps and model.type.layout == "F" else order,
-        )
-        # The order of its axes in memory follows the model's, which is not known.
-        return (
-            f.cast(made, to=made.type.element, layout="A")
-            if keeps and model.type.layout == "A"
-            else made
-        )
-
-    FUNCTIONS[original] = like
+        return _like(make, a, dtype, order, shape)
 
 
-for _original, _make in (
-    (np.empty_like, empty),
-    (np.zeros_like, zeros),
-    (np.ones_like, ones),
-    (np.full_like, full),
-):
-    _like(_original, _make)
+_define_like(np.empty_like, empty)
+_define_like(np.zeros_like, zeros)
+_define_like(np.ones_like, ones)
+
+
+@implements(np.full_like)
+@native
+def full_like(
+    a: Any,
+    fill_value: Any,
+    dtype: Any = None,
+    order: Any = "K",
+    subok: Any = True,
+    shape: Any = None,
+) -> Any:
+    return _like(full, a, dtype, order, shape, fill_value)
 
 
 def _from_sequence(source: Any, dtype: Any) -> Any:
@@ -331,7 +331,8 @@ def is_scalar(element: Any) -> bool:
 @native
 def real(val: Any) -> Any:
     value = b.as_value(val) if v.is_number(val) else as_array(val)
-    return v.known(arithmetic.real_part(value) if value.type.kind == "c" else value)
+    is_complex = value.type.kind == "c"
+    return v.known(for_view(arithmetic.real_part(value), value, "real") if is_complex else value)
 
 
 @attribute(np.ndarray, "imag")
@@ -339,9 +340,9 @@ def real(val: Any) -> Any:
 @native
 def imag(val: Any) -> Any:
     value = arithmetic.operand(val)
-    return v.known(
-        arithmetic.real_part(value * -1j) if value.type.kind == "c" else arrays.zeros_like(value)
-    )
+    if value.type.kind != "c":
+        return v.known(arrays.zeros_like(value))
+    return v.known(for_view(arithmetic.real_part(value * -1j), value, "imag"))
 
 
 @attribute(np.ndarray, "T")

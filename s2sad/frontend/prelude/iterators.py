@@ -133,7 +133,7 @@ def _pairs_by_position(sequence: Any) -> Any:
 def _pairs_as_they_come(iterable: Any) -> Any:
     def pairs() -> Any:
         last, has_last = _unread(), False
-        for item in iterable:
+        for (item,) in zip(iterable, strict=False):  # which sees a list change its length
             if has_last:
                 yield last, item
             last, has_last = item, True
@@ -147,7 +147,7 @@ def pairwise(iterable: Any, /) -> Any:
     has_rows = isinstance(iterable, np.ndarray) and iterable.ndim > 1
     if has_rows or isinstance(iterable, (range, tuple)):
         return ((iterable[k], iterable[k + 1]) for k in range(len(iterable) - 1))
-    if isinstance(iterable, (list, np.ndarray)):
+    if isinstance(iterable, np.ndarray):
         return _pairs_by_position(iterable)
     return _pairs_as_they_come(iterable)
 

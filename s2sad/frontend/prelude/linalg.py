@@ -220,6 +220,8 @@ def matrix_power(a: Any, n: Any) -> Any:
     a, n = square_matrices(a), integer(n)
     if a.dtype.kind not in "fc":
         n = static(n, "the power of an integer matrix")  # its sign decides the dtype
+    if n == 1:  # NumPy gives the very array
+        return a
     base = inv(a) if n < 0 else a.copy()
     power, remaining = identities(base).copy(), abs(n)
     is_first = True

@@ -12,14 +12,13 @@ from s2sad.frontend.prelude.shaping import with_rank
 from s2sad.frontend.prelude.support import (
     along,
     entries,
+    for_view,
     integers,
     one_axis,
     regrouped,
     with_length,
 )
-from s2sad.frontend.registry import implements, method, native
-from s2sad.ir import builder as b
-from s2sad.primitives import arrays
+from s2sad.frontend.registry import implements, method
 
 
 @method(np.ndarray, "repeat")
@@ -87,16 +86,10 @@ def roll(a: Any, shift: Any, axis: Any = None) -> Any:
     return a if count else a.copy()
 
 
-@native
-def _frozen(a: Any) -> Any:
-    """`a` as a read-only view, so that a later write to it is refused."""
-    return arrays.broadcast(a, *b.dims(a))
-
-
 @implements(sliding_window_view)
 def sliding_windows(x: Any, window_shape: Any, axis: Any = None) -> Any:
-    # NumPy's windows are a view. These are a copy, which only a write to `x` could reveal.
-    a, widths = _frozen(np.asarray(x)), integers(window_shape)
+    a = source = np.asarray(x)
+    widths = integers(window_shape)
     rank = a.ndim
     axes = tuple(range(rank)) if axis is None else integers(axis)
     if len(axes) != len(widths):
@@ -107,4 +100,4 @@ def sliding_windows(x: Any, window_shape: Any, axis: Any = None) -> Any:
             raise ValueError("a window cannot be negative, or larger than the array")
         positions = np.arange(a.shape[k] - width + 1)[:, None] + np.arange(width)
         a = np.moveaxis(a[along(k, positions)], k + 1, -1)
-    return a
+    return for_view(a, source)

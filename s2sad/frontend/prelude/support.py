@@ -12,7 +12,7 @@ from s2sad.frontend import values as v
 from s2sad.frontend.registry import native
 from s2sad.ir import builder as b
 from s2sad.ir.nodes import Value
-from s2sad.primitives import arrays
+from s2sad.primitives import arrays, effects
 
 
 @native
@@ -90,6 +90,14 @@ def regrouped(a: Any, shape: tuple[Any, ...]) -> Any:
     source = as_array(a)
     source = source if source.type.layout == "C" else arrays.copy(source)
     return arrays.reshape(source, *map(b.as_value, shape))
+
+
+@native
+def for_view(copy: Any, source: Any, part: str = "all") -> Any:
+    """`copy`, where NumPy gives a view of `source`. A write that would show this is refused."""
+    if v.is_array(copy) and v.is_array(source):
+        b.emit(effects.stands_in, [copy, source], {"part": part})
+    return copy
 
 
 def entries(a: Any) -> Any:

@@ -1,0 +1,57 @@
+"""Refuses a copy that stands in for one of NumPy's views, if a write could tell the two apart."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from s2sad.errors import UnsupportedError
+from s2sad.ir.aliases import AliasClass, Memory
+from s2sad.ir.nodes import Block, Function, Op
+from s2sad.primitives.effects import stands_in
+
+_HINT = "write .copy() after it, or make a new array instead of writing"
+
+
+def check_stand_ins(entry: Function) -> None:
+    marks = [op for op in entry.all_ops() if op.prim is stands_in]
+    if not marks:
+        return
+    memory, uses = Memory(entry), defaultdict[AliasClass, list[Op | Block]](list)
+    for function in entry.reachable():
+        # The caller may look at its arrays afterwards.
+        ends = [(function.body, function.params), *((b, b.results) for b in function.body.blocks())]
+        operands = [(op, op.args) for op in function.body.walk() if op.prim is not stands_in]
+        for place, values in (*ends, *operands):
+            for group in memory.reached_from(values):
+                uses[group].append(place)
+    for mark in marks:
+        copy, source = mark.args
+        siblings = [other for other in marks if memory.of(other.args[1]) is memory.of(source)]
+        apart = {op for other in siblings if _are_apart(mark, other) for op in _makers(other)}
+        twins = [other.args[0] for other in siblings if not _are_apart(mark, other)]
+        others = [source, *(twin for twin in twins if twin is not copy)]
+        if any(
+            memory.write_reaches(written, read, mark, use)
+            for other in others
+            for written, read in ((copy, other), (other, copy))
+            for use in uses[memory.of(read)]
+            if use not in apart
+        ):
+            reason = "this is a view in NumPy but a copy here, and one side is written later"
+            raise UnsupportedError(reason, mark.loc, _HINT)
+    for block in entry.all_blocks():
+        block.ops = [op for op in block.ops if op.prim is not stands_in]
+
+
+def _are_apart(first: Op, second: Op) -> bool:
+    return {first.attrs["part"], second.attrs["part"]} == {"real", "imag"}
+
+
+def _makers(mark: Op) -> list[Op]:
+    """The operations that take a real or an imaginary part."""
+    copy, source = mark.args
+    found = []
+    while copy is not source and (op := getattr(copy, "op", None)):
+        found.append(op)
+        copy = op.args[0]
+    return found
