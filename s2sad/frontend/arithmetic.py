@@ -414,8 +414,9 @@ def in_place(name: str, target: Any, value: Any) -> Any:
     if v.is_object(target) or (v.is_array(target) and v.is_object(value)):
         return outside.call(getattr(operator, f"i{name}"), [target, value])
     if isinstance(target, v.Ref | v.External):
-        if hook := objects.special(target, f"__i{name}__"):
-            return calls.call(hook, [value])
+        hook = objects.special(target, f"__i{name}__")
+        if hook and (result := calls.call(hook, [value])) is not NotImplemented:
+            return result
         if issubclass(objects.type_of_value(target), list | dict):
             containers.replace(target, containers.held(binary(name, target, value)))
             return target

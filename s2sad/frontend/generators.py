@@ -18,7 +18,7 @@ ENDLESS = 2**48  # more trips than any loop is given time for
 
 
 @functools.lru_cache(maxsize=1024)
-def _yields(node: Any) -> bool:
+def yields(node: Any) -> bool:
     waiting = list(node.body) if isinstance(node.body, list) else [node.body]
     while waiting:
         item = waiting.pop()
@@ -31,7 +31,7 @@ def _yields(node: Any) -> bool:
 
 def is_generator(function: Any) -> bool:
     if isinstance(function, v.Closure):
-        return _yields(function.node)
+        return yields(function.node)
     return isinstance(function, v.External) and inspect.isgeneratorfunction(function.target)
 
 

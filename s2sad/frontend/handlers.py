@@ -13,7 +13,7 @@ import gast
 import numpy as np
 
 from s2sad.errors import UnsupportedError
-from s2sad.frontend import expressions, names, statements
+from s2sad.frontend import expressions, generators, names, statements
 from s2sad.frontend import values as v
 from s2sad.frontend.state import PathEnded, refuse, require, trace
 from s2sad.ir import builder as b
@@ -83,6 +83,8 @@ def attempt(node: Any) -> None:
         handler = _handler_for(last, caught) if last and last.name == "raise" else None
         if handler is None:
             raise
+        if generators.yields(node):  # the loop over it may have raised this
+            refuse("an exception cannot be caught round a `yield`", _HINT)
         block.ops.pop()
     finally:
         for op in Block(ops=block.ops[first:]).walk():

@@ -444,7 +444,8 @@ def construct(cls: type, args: list[Any], keywords: dict[str, Any]) -> Any:
 def _initialise_dataclass(
     instance: v.Ref, cls: Any, args: list[Any], keywords: dict[str, Any]
 ) -> None:
-    given = computed(inspect.signature(cls.__init__).bind, instance, *args, **keywords).arguments
+    signature = inspect.signature(cls.__init__)
+    given = computed(signature.bind, instance, *args, **keywords).arguments
     inputs = trace().inputs
     for field in dataclasses.fields(cls):
         source = "default" if field.default_factory is dataclasses.MISSING else "default_factory"
@@ -459,4 +460,12 @@ def _initialise_dataclass(
             value = value if source == "default" else calls.call(value)
         set_attribute(instance, field.name, value, plainly=True)
     if finish := special(instance, "__post_init__"):
-        calls.call(finish, list(given.values())[1:])
+        stored = {field.name for field in dataclasses.fields(cls)}
+        passed_on = [  # those that are an `InitVar`
+            given[name]
+            if name in given
+            else inputs.take(field.default, inputs.root(field, "{}.default", name))
+            for name, field in cls.__dataclass_fields__.items()
+            if name in signature.parameters and name not in stored
+        ]
+        calls.call(finish, passed_on)

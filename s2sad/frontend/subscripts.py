@@ -145,11 +145,10 @@ def write(container: Any, index: Any, value: Any) -> None:
 
 
 def _write_list(target: v.Ref, index: Any, value: Any) -> None:
+    new = iteration.items(value) if isinstance(index, slice) else None  # which may change the list
     items = list(containers.held(target))
     if isinstance(index, slice):
-        computed(
-            items.__setitem__, demands.static(index, "a slice of a list"), iteration.items(value)
-        )
+        computed(items.__setitem__, demands.static(index, "a slice of a list"), new)
     elif isinstance(position := containers.checked_position(target, index), int):
         computed(items.__setitem__, position, value)
     else:
@@ -180,6 +179,8 @@ def update(container: Any, index: Any, operation: str, evaluate: Callable[[], An
         for op in Block(ops=block.ops[first:]).walk()
     )
     can_add = place.kind == "entry" and undisturbed and v.is_number(value)
+    if place.kind == "gather" and not undisturbed:  # an index or a mask may have been written
+        place = _locate(container, index, writing=True)
     if can_add and (term := arithmetic.added_term(operation, container.type, value)) is not None:
         place.write(term, add=True)
     else:
@@ -235,7 +236,7 @@ class _Place:
             return self.array if self.kind == "view" else arrays.load(self.array, *self.indexes)
 
     def write(self, value: Any, add: bool = False) -> None:
-        if value is self.array:
+        if value is self.array and self.kind == "view" and not add:  # as after `a[i:j] += b`
             return
         source = arithmetic.operand(value)
         with b.located(self.step):

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 from s2sad.errors import UnsupportedError
 from s2sad.ir.aliases import AliasClass, Memory
-from s2sad.ir.nodes import Block, Function, Op
+from s2sad.ir.nodes import Block, Function, Op, Value
 from s2sad.primitives.effects import stands_in
 
 _HINT = "write .copy() after it, or make a new array instead of writing"
@@ -16,14 +17,8 @@ def check_stand_ins(entry: Function) -> None:
     marks = [op for op in entry.all_ops() if op.prim is stands_in]
     if not marks:
         return
-    memory, uses = Memory(entry), defaultdict[AliasClass, list[Op | Block]](list)
-    for function in entry.reachable():
-        # The caller may look at its arrays afterwards.
-        ends = [(function.body, function.params), *((b, b.results) for b in function.body.blocks())]
-        operands = [(op, op.args) for op in function.body.walk() if op.prim is not stands_in]
-        for place, values in (*ends, *operands):
-            for group in memory.reached_from(values):
-                uses[group].append(place)
+    memory = Memory(entry)
+    uses = _uses(entry, memory)
     for mark in marks:
         copy, source = mark.args
         siblings = [other for other in marks if memory.of(other.args[1]) is memory.of(source)]
@@ -41,6 +36,22 @@ def check_stand_ins(entry: Function) -> None:
             raise UnsupportedError(reason, mark.loc, _HINT)
     for block in entry.all_blocks():
         block.ops = [op for op in block.ops if op.prim is not stands_in]
+
+
+def _uses(entry: Function, memory: Memory) -> dict[AliasClass, list[Op | Block]]:
+    uses = defaultdict[AliasClass, list[Op | Block]](list)
+
+    def note(place: Op | Block, values: Sequence[Value]) -> None:
+        for group in memory.reached_from(values):
+            uses[group].append(place)
+
+    for function in entry.reachable():
+        note(function.body, function.params)  # the caller may look at its arrays afterwards
+        for block in function.body.blocks():
+            note(block, block.results)
+            for op in block.ops:
+                note(op, () if op.prim is stands_in else op.args)
+    return uses
 
 
 def _are_apart(first: Op, second: Op) -> bool:

@@ -328,7 +328,57 @@ def keys_are_replaced_in_a_loop(x):
     return s
 
 
+@dataclasses.dataclass
+class _Scaled:
+    a: object
+    scale: dataclasses.InitVar[float] = 2.0
+
+    def __post_init__(self, scale):
+        self.a = self.a * scale
+
+
+class _Number:
+    def __init__(self, v):
+        self.v = v
+
+    def __iadd__(self, other):
+        return NotImplemented
+
+    def __add__(self, other):
+        return _Number(self.v + other)
+
+
+def init_var_has_a_default(x):
+    return _Scaled(x).a @ x
+
+
+def in_place_operator_declines(x):
+    n = _Number(x[0])
+    n += x[1]
+    return n.v**2
+
+
+def loop_raises_past_the_generators_try(x):
+
+    def g():
+        try:  # <- refused
+            yield x[0]
+        except Exception:
+            yield x[1]
+
+    try:
+        for k, v in enumerate(g()):
+            if k == 0:
+                raise ValueError("from the loop")
+            return v
+    except ValueError:
+        return x[3]
+
+
 CASES = [
+    Case(init_var_has_a_default, (X,)),
+    Case(in_place_operator_declines, (X,)),
+    Case(loop_raises_past_the_generators_try, (X,), outcome="refused"),
     Case(shape_is_given_by_position, (X,)),
     Case(list_extends_itself, (X,)),
     Case(membership_stops_at_the_array_itself, (X,)),
