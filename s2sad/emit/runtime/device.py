@@ -95,10 +95,8 @@ class Device:
         self.spare = last[1]
         self.freed: Any = {}
         self.written: Any = []
-        self.explain, self.failure = (
-            explain,
-            self.fill(self.empty(width, np.int64), 0) if width else None,
-        )
+        self.explain = explain
+        self.failure = self.fill(self.empty(width, np.int64), 0) if width else None
 
     def empty(self, size: int, dtype: Any) -> Buffer:
         size, dtype, name = int(size), np.dtype(dtype), library_of(self.model)

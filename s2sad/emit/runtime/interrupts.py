@@ -34,7 +34,10 @@ WATCHER = id(take_turn)
 def raise_interruption() -> None:
     words = vars(binding)["s2sad_interruption"]
     parts, words[:] = words.tolist(), 0
-    ctypes.pythonapi.PyErr_Restore(*map(ctypes.c_void_p, parts))  # ctypes then raises it
+    try:
+        ctypes.pythonapi.PyErr_Restore(*map(ctypes.c_void_p, parts))  # ctypes then raises it
+    except SystemError as error:  # a signal came just as Numba entered the interpreter
+        raise error.__cause__ or error from None
     raise KeyboardInterrupt
 
 

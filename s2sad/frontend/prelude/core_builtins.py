@@ -108,8 +108,6 @@ def make_reversed(sequence: Any, /) -> Any:
     if isinstance(sequence, v.Range) and v.same(sequence.step, 1):
         last, before = (v.known(b.as_value(end) - 1) for end in (sequence.stop, sequence.start))
         return v.Range(last, before, -1)
-    if isinstance(sequence, v.Iterator):
-        fail(TypeError(f"'{objects.type_of_value(sequence).__name__}' object is not reversible"))
     is_list = objects.type_of_value(sequence) is list  # its length counts as it is now
     return iteration.iterator(reversed, sequence, containers.length(sequence) if is_list else None)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend.prelude.support import integer, one_axis, primitive, some_axes, static
+from s2sad.frontend.prelude.support import along, integer, one_axis, primitive, some_axes, static
 from s2sad.frontend.registry import implements
 from s2sad.primitives import fourier
 
@@ -17,14 +17,10 @@ def _both(name: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     return implements(getattr(np.fft, name), f"scipy.fft.{name}")
 
 
-def _along(axis: Any, part: Any) -> Any:
-    return (slice(None),) * axis + (part,)
-
-
 def _fitted(a: Any, n: Any, axis: Any) -> Any:
     """Cut or padded with zeros to length `n`."""
     fitted = np.zeros((*a.shape[:axis], n, *a.shape[axis + 1 :]), a.dtype)
-    shared = _along(axis, slice(min(n, a.shape[axis])))
+    shared = along(axis, slice(min(n, a.shape[axis])))
     fitted[shared] = a[shared]
     return fitted
 
@@ -64,7 +60,7 @@ def _from_real(a: Any, n: Any, axis: Any, norm: Any, inverse: Any) -> Any:
         raise TypeError("the input must be real")
     whole = _transform(a, n, axis, norm, inverse)
     axis = one_axis(axis, whole.ndim)
-    return whole[_along(axis, slice(whole.shape[axis] // 2 + 1))].copy()
+    return whole[along(axis, slice(whole.shape[axis] // 2 + 1))].copy()
 
 
 def _to_real(a: Any, n: Any, axis: Any, norm: Any, inverse: Any) -> Any:
@@ -74,8 +70,8 @@ def _to_real(a: Any, n: Any, axis: Any, norm: Any, inverse: Any) -> Any:
     count = _points(2 * (a.shape[axis] - 1) if n is None else n)
     half = _fitted(a, count, axis)
     # Each frequency but zero and the highest stands for its mirror image as well.
-    half[_along(axis, slice(1, (count + 1) // 2))] *= 2
-    half[_along(axis, slice(count // 2 + 1, None))] = 0
+    half[along(axis, slice(1, (count + 1) // 2))] *= 2
+    half[along(axis, slice(count // 2 + 1, None))] = 0
     return _transform(half, None, axis, norm, inverse).real
 
 
@@ -167,7 +163,7 @@ def _rotated(x: Any, axes: Any, direction: Any) -> Any:
     x = np.asarray(x)
     for axis in some_axes(axes, x.ndim):
         n = x.shape[axis]
-        x = x[_along(axis, (np.arange(n) - direction * (n // 2)) % max(n, 1))]
+        x = x[along(axis, (np.arange(n) - direction * (n // 2)) % max(n, 1))]
     return x
 
 

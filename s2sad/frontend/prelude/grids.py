@@ -7,13 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from s2sad.frontend.prelude.rows import on_axis
 from s2sad.frontend.prelude.support import entries, integers, is_known
 from s2sad.frontend.registry import implements, native
-
-
-def on_axis(vector: Any, axis: int, rank: int) -> Any:
-    """A view of `vector` that lies along one of `rank` axes."""
-    return vector[(None,) * axis + (slice(None),) + (None,) * (rank - axis - 1)]
 
 
 def _open_grid(vectors: Any) -> Any:

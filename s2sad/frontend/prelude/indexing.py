@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend.prelude.grids import on_axis
+from s2sad.frontend.prelude.rows import on_axis
 from s2sad.frontend.prelude.shaping import with_rank
 from s2sad.frontend.prelude.support import along, entries, integers, one_axis
 from s2sad.frontend.registry import implements, method

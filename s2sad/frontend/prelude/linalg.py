@@ -16,13 +16,13 @@ from s2sad.frontend.prelude.matrices import (
     layers,
     matrices,
     named,
-    on_constants,
     real_type,
     square_layers,
     square_matrices,
     system,
     unstacked,
 )
+from s2sad.frontend.prelude.rows import left_to_numpy
 from s2sad.frontend.prelude.support import integer, primitive, static
 from s2sad.frontend.registry import implements
 from s2sad.primitives import decompositions, linalg
@@ -111,7 +111,7 @@ def eigenpairs(a: Any, triangle: Any, routine: Any = decompositions.eigh) -> Any
 def eigh(a: Any, UPLO: Any = "L") -> Any:
     a = square_matrices(a)
     if a.dtype.kind == "c":  # the rule does not follow LAPACK's choice of each vector's phase
-        return named(_EighResult, *on_constants(np.linalg.eigh, a, UPLO))
+        return named(_EighResult, *left_to_numpy(np.linalg.eigh, a, UPLO))
     return named(_EighResult, *eigenpairs(a, UPLO))
 
 
@@ -132,7 +132,7 @@ def _singular_triples(a: Any, full: Any) -> Any:
 def svd(a: Any, full_matrices: Any = True, compute_uv: Any = True, hermitian: Any = False) -> Any:
     a, compute_uv = matrices(a), static(compute_uv)
     if a.dtype.kind == "c" or static(hermitian):
-        return on_constants(np.linalg.svd, a, full_matrices, compute_uv, hermitian)
+        return left_to_numpy(np.linalg.svd, a, full_matrices, compute_uv, hermitian)
     stack, dtype = a.shape[:-2], inexact_type(a)
     parts = _singular_triples(layers(a, dtype), bool(static(full_matrices) and compute_uv))
     if not compute_uv:
@@ -149,7 +149,7 @@ def svdvals(x: Any, /) -> Any:
 def qr(a: Any, mode: Any = "reduced") -> Any:
     a = matrices(a)
     if a.dtype.kind == "c" or mode not in ("reduced", "complete", "r"):
-        return on_constants(np.linalg.qr, a, mode)
+        return left_to_numpy(np.linalg.qr, a, mode)
     stack, dtype = a.shape[:-2], inexact_type(a)
     q, r = primitive(
         decompositions.qr, layers(a, dtype), min(a.shape[-2:]), full=mode == "complete"
@@ -182,7 +182,7 @@ def pinv(a: Any, rcond: Any = None, hermitian: Any = False, *, rtol: Any = ...) 
     elif rtol is not ...:
         rcond = rtol
     if a.dtype.kind == "c":
-        return on_constants(np.linalg.pinv, a, rcond, hermitian)
+        return left_to_numpy(np.linalg.pinv, a, rcond, hermitian)
     if static(hermitian):
         a = np.where(in_lower_triangle(square_matrices(a).shape[-1]), a, adjoint(a))
     cutoff = 1e-15 if rcond is None else rcond
@@ -201,7 +201,7 @@ def lstsq(a: Any, b: Any, rcond: Any = None) -> Any:
         raise LinAlgError("Incompatible dimensions")
     dtype = inexact_type(a, b)
     if dtype.kind == "c":
-        return on_constants(np.linalg.lstsq, a, b, rcond)
+        return left_to_numpy(np.linalg.lstsq, a, b, rcond)
     m, n = a.shape
     if rcond is None:
         cutoff = _EPSILON * max(m, n)

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from s2sad.frontend import outside
 from s2sad.frontend.prelude.support import as_array
 from s2sad.frontend.registry import native
 from s2sad.frontend.state import fail, require
@@ -107,9 +106,3 @@ def identities(a: Any) -> Any:
 @native
 def named(cls: Any, *fields: Any) -> Any:
     return tuple.__new__(cls, fields)
-
-
-@native
-def on_constants(function: Any, /, *args: Any, **keywords: Any) -> Any:
-    """Call the library itself, which is refused if an argument is being differentiated."""
-    return outside.call(function, list(args), keywords)

@@ -37,7 +37,7 @@ def pick(condition: Any, first: Any, second: Any) -> Any:
 
 @native
 def left_to_numpy(function: Any, /, *args: Any, **keywords: Any) -> Any:
-    """For options that have no stand-in: they work on constants, and are otherwise refused."""
+    """Call the library itself, for options without a stand-in. Only constants may be given."""
     return outside.call(function, args, keywords)
 
 
@@ -105,5 +105,5 @@ def with_axis(a: Any, axis: Any) -> Any:
 
 
 def on_axis(vector: Any, axis: int, rank: int) -> Any:
-    """`vector`, shaped to broadcast along one axis of an array of this rank."""
-    return vector[(slice(None),) + (None,) * (rank - 1 - axis)]
+    """A view of `vector` that lies along one of `rank` axes."""
+    return vector[(None,) * axis + (slice(None),) + (None,) * (rank - axis - 1)]

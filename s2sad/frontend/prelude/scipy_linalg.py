@@ -16,12 +16,12 @@ from s2sad.frontend.prelude.matrices import (
     flipped,
     identities,
     in_lower_triangle,
-    on_constants,
     square_layers,
     square_matrices,
     system,
     unstacked,
 )
+from s2sad.frontend.prelude.rows import left_to_numpy
 from s2sad.frontend.prelude.support import primitive, refuse, static
 from s2sad.frontend.registry import implements, native
 from s2sad.frontend.state import computed
@@ -117,12 +117,19 @@ def cholesky(a: Any, lower: Any = False, overwrite_a: Any = False, check_finite:
     return np.linalg.cholesky(np.asarray(a, _result_type("cholesky", a)), upper=not static(lower))
 
 
+@native
+def _keeps_other_triangle() -> bool:
+    """LAPACK leaves it as it was, and newer versions of SciPy then clear it."""
+    return bool(_original("cho_factor")(np.eye(2) + 1)[0][1, 0])
+
+
 @implements("scipy.linalg.cho_factor")
 def cho_factor(
     a: Any, lower: Any = False, overwrite_a: Any = False, check_finite: Any = True
 ) -> Any:
     factor = cholesky(a, lower, check_finite=check_finite)
-    # LAPACK leaves the other triangle as it was.
+    if not _keeps_other_triangle():
+        return factor, lower
     return _mirrored(factor, static(lower), lambda _: np.asarray(a, factor.dtype)), lower
 
 
@@ -158,7 +165,7 @@ def solve(
     if assume_a in ("sym", "symmetric", "her", "hermitian"):
         a = _mirrored(a, lower, flipped if assume_a.startswith("sym") else adjoint)
     elif assume_a not in (None, "gen", "general"):
-        return on_constants(_original("solve"), a, b, assume_a=assume_a, transposed=transposed)
+        return left_to_numpy(_original("solve"), a, b, assume_a=assume_a, transposed=transposed)
     return _solution(solved, flipped(a) if transposed else a, b, dtype)
 
 
@@ -238,7 +245,7 @@ def eigh(
     if eigvals_only:
         return np.linalg.eigvalsh(np.asarray(a, dtype), half)
     if b is None and dtype.kind == "c":
-        return on_constants(_original("eigh"), a, lower=lower)
+        return left_to_numpy(_original("eigh"), a, lower=lower)
     if b is None:
         return eigenpairs(np.asarray(a, dtype), half, decompositions.scipy_eigh)
     values, vectors = np.linalg.eigh(a, half)
@@ -267,7 +274,7 @@ def svdvals(a: Any, overwrite_a: Any = False, check_finite: Any = True) -> Any:
 def qr(a: Any, overwrite_a: Any = False, *, mode: Any = "full", check_finite: Any = True) -> Any:
     a = _checked(a, check_finite)
     if mode not in ("full", "economic", "r"):
-        return on_constants(_original("qr"), a, mode=mode)
+        return left_to_numpy(_original("qr"), a, mode=mode)
     a = np.asarray(a, _result_type("cholesky", a))
     q, r = np.linalg.qr(a, "reduced" if mode == "economic" else "complete")
     return (r,) if mode == "r" else (q, r)

@@ -85,7 +85,7 @@ class Storage:
             for var in block.defined():
                 is_made = var.op is not None and var.op.name in ("allocate", "list_new")
                 if var.type.in_memory and not is_made and var not in kernel.params:
-                    self.aliases.of(var)
+                    self.aliases.of(var)  # its class must be on record before it is a number
                     var.type, var.shape = INT, ()
 
     def _plan_list(self, op: Op) -> None:
