@@ -9,7 +9,7 @@ from typing import Any
 from s2sad.frontend import forms
 from s2sad.frontend.forms import Describer, Form
 from s2sad.frontend.limits import deeper
-from s2sad.frontend.state import PathEnded, Restart, Store, here, refuse, trace, within
+from s2sad.frontend.state import PathEnded, Restart, Store, here, holding, refuse, trace, within
 from s2sad.frontend.values import NEVER, UNDEFINED, Choice, Poison, Ref, Scope, Site, same
 from s2sad.ir import builder as b
 from s2sad.ir.nodes import Block, Const, Value, Var, next_serial
@@ -95,7 +95,7 @@ def branch(condition: Any, then: Callable[[], Any], otherwise: Callable[[], Any]
     before, blocks, paths = current.store, [], []
     for truth, lower in ((True, then), (False, otherwise)):
         current.store = dict(before)
-        with b.nested() as block, deeper("branches"):
+        with b.nested() as block, deeper("branches"), holding():
             b.assume(condition, truth)
             try:
                 value = lower()
@@ -268,7 +268,7 @@ class Loop:
                 test.results = [Const(False)]
         index = [b.loop_index(*self.limits)] if self.limits else []
         current.sources.update({var: [self] for var in index})
-        with b.nested([*index, *params]), deeper("loops"):
+        with b.nested([*index, *params]), deeper("loops"), holding():
             try:
                 self.trip(index[0] if index else None)
             except PathEnded:

@@ -23,7 +23,7 @@ from s2sad.frontend import (
     subscripts,
     texts,
 )
-from s2sad.frontend.state import fail, refuse, trace
+from s2sad.frontend.state import fail, holding, refuse, trace
 from s2sad.frontend.values import Closure, Scope, known
 from s2sad.ir import builder as b
 
@@ -73,16 +73,18 @@ def at(node: Any) -> Iterator[None]:
 def evaluate(node: Any) -> Any:
     if isinstance(node, gast.Constant):
         return node.value
-    with at(node):
+    with at(node), holding():
         lower = _EXPRESSIONS.get(type(node))
         if lower is None:
             refuse(f"`{type(node).__name__.lower()}` expressions are not supported")
-        return lower(node)
+        value = lower(node)
+    trace().operands.append(value)
+    return value
 
 
 def condition(node: Any) -> Any:
     """The truth of an expression, as a bool or a boolean variable."""
-    with at(node):
+    with at(node), holding():
         if isinstance(node, gast.BoolOp):
             return _short_circuit(node, node.values, condition)
         if isinstance(node, gast.UnaryOp) and isinstance(node.op, gast.Not):
@@ -179,18 +181,20 @@ def _pairs(
 
 
 def _call(node: Any) -> Any:
-    if isinstance(node.func, gast.Attribute):
-        function = objects.method_of(evaluate(node.func.value), node.func.attr)
-    else:
-        function = evaluate(node.func)
-    if function is super and not node.args:
-        return objects.super_proxy(
-            names.load("__class__"), next(iter(trace().frame.args[1].values()))
-        )
-    if function is zip and [type(arg) for arg in (*node.args, *node.keywords)] == [gast.Starred]:
-        return iteration.columns(evaluate(node.args[0].value))
-    args = _items(node.args)
-    pairs = _pairs([k.arg for k in node.keywords], [k.value for k in node.keywords], str)
+    with holding():  # from then on, the callee's parameters are their names
+        if isinstance(node.func, gast.Attribute):
+            function = objects.method_of(evaluate(node.func.value), node.func.attr)
+        else:
+            function = evaluate(node.func)
+        if function is super and not node.args:
+            return objects.super_proxy(
+                names.load("__class__"), next(iter(trace().frame.args[1].values()))
+            )
+        kinds = [type(arg) for arg in (*node.args, *node.keywords)]
+        if function is zip and kinds == [gast.Starred]:
+            return iteration.columns(evaluate(node.args[0].value))
+        args = _items(node.args)
+        pairs = _pairs([k.arg for k in node.keywords], [k.value for k in node.keywords], str)
     if len(dict(pairs)) < len(pairs):
         fail(TypeError("got multiple values for a keyword argument"))
     return calls.call(function, args, dict(pairs))

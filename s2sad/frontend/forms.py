@@ -128,7 +128,7 @@ class Describer:
     @functools.cached_property
     def _names(self) -> Counter[Ref]:
         counts: Counter[Ref] = Counter()
-        waiting = [self.extra, *self.store.values()]
+        waiting = [self.extra, *trace().operands, *self.store.values()]
         while waiting:
             value = waiting.pop()
             if isinstance(value, Ref):

@@ -33,13 +33,15 @@ from s2sad.frontend import (
     zips,
 )
 from s2sad.frontend import values as v
-from s2sad.frontend.state import fail, here, refuse, require, trace, within
+from s2sad.frontend.state import fail, here, holding, refuse, require, trace, within
 from s2sad.ir import builder as b
+from s2sad.ir.nodes import Block, Op
 from s2sad.ir.types import FLOAT, INT
 from s2sad.primitives import arrays
 from s2sad.primitives.functions import maximum, sqrt, where
 
 _LONGEST_SMALL_RANGE = 16
+_RESIZING = ("list_push", "list_pop")
 _CHANGED_LENGTH = "this container changes its length or its keys while it is being looped over"
 
 
@@ -254,7 +256,8 @@ def repeat(iterable: Any, trip: Callable[[Any], None], small_unrolls: bool = Fal
         _spend(iterable)
         _let_drive(iterable, trip, small_unrolls)
     else:
-        _count_through(iterable, trip, small_unrolls)
+        with holding(iterable):
+            _count_through(iterable, trip, small_unrolls)
 
 
 def _let_drive(driver: v.Iterator, trip: Callable[[Any], None], small_unrolls: bool) -> None:
@@ -293,12 +296,21 @@ def _count_through(iterable: Any, trip: Callable[[Any], None], small_unrolls: bo
     else:
         limits = b.as_value(0), b.as_value(source.length), 1
         loop = control.Loop(lambda k: trip(source.item(k)), limits, length=source.length)
+        block = b.cursor.scope.block
+        first = len(block.ops)
         loop.lower(source.snapshots)
-        if isinstance(iterable, v.GrowingList) and not current.frame.is_prelude:
+        if isinstance(iterable, v.GrowingList) and _may_resize(block.ops[first:], iterable):
             unchanged = b.as_value(containers.length(iterable)).eq(source.length)
             handlers.refuse_unless(unchanged, _CHANGED_LENGTH)
     if source.finish:
         control.branch(current.store[current.frame.scope, "$stop"], lambda: None, source.finish)
+
+
+def _may_resize(ops: list[Op], target: v.GrowingList) -> bool:
+    return any(
+        op.name == "call" or (op.name in _RESIZING and op.args[0].type == target.records.type)
+        for op in Block(ops=ops).walk()
+    )
 
 
 def _count_along(numbered: v.Iterator, trip: Callable[[Any], None], small_unrolls: bool) -> None:

@@ -82,6 +82,8 @@ class Trace:
     # For each piece of outside state that is set: what holds it, and the function whose cell it is.
     holders: dict[Hashable, tuple[Any, Any]] = field(default_factory=dict)
     reads: Store | None = None
+    # Values that have no name but will be used again, such as the left operand of an operator.
+    operands: list[Any] = field(default_factory=list)
     exclusive: set[Value] = field(default_factory=set)  # arrays that a derivative writes
     outside_calls: list[Site] = field(default_factory=list)
     primals: list[Any] = field(default_factory=list)  # the functions being differentiated
@@ -126,6 +128,18 @@ def within(step: Hashable) -> Iterator[None]:
         yield
     finally:
         current.path = saved
+
+
+@contextlib.contextmanager
+def holding(*values: Any) -> Iterator[None]:
+    """`values`, and what is evaluated inside, count as names for their objects until the end."""
+    operands = trace().operands
+    depth = len(operands)
+    operands += values
+    try:
+        yield
+    finally:
+        del operands[depth:]
 
 
 def here(*detail: Hashable) -> Site:

@@ -27,7 +27,17 @@ from s2sad.frontend import (
     subscripts,
 )
 from s2sad.frontend.libraries import is_library
-from s2sad.frontend.state import PathEnded, Restart, computed, fail, here, refuse, trace, within
+from s2sad.frontend.state import (
+    PathEnded,
+    Restart,
+    computed,
+    fail,
+    here,
+    holding,
+    refuse,
+    trace,
+    within,
+)
 from s2sad.frontend.values import NEVER, UNDEFINED, Deferred
 from s2sad.ir import builder as b
 from s2sad.ir.nodes import Const, next_serial
@@ -60,7 +70,8 @@ def run(body: Sequence[Any]) -> None:
                 if isinstance(node, gast.ClassDef):
                     refuse("a class cannot be defined here", "define it outside the function")
                 refuse(f"`{type(node).__name__.lower()}` statements are not supported")
-            lower(node)
+            with holding():
+                lower(node)
             if current.store[scope, "$skip"] is not False:
                 carry_on(body[position + 1 :])
                 return
@@ -228,14 +239,13 @@ def _assign(node: Any) -> None:
 def _augmented(node: Any) -> None:
     target, operation = node.target, expressions.OPERATORS[type(node.op)]
     if isinstance(target, gast.Name):
-        names.store(
-            target.id,
-            arithmetic.in_place(operation, names.load(target.id), expressions.evaluate(node.value)),
-        )
+        with holding(old := names.load(target.id)):
+            value = expressions.evaluate(node.value)
+        names.store(target.id, arithmetic.in_place(operation, old, value))
     elif isinstance(target, gast.Attribute):
         owner = expressions.evaluate(target.value)
-        old = objects.attribute(owner, target.attr)
-        new = arithmetic.in_place(operation, old, expressions.evaluate(node.value))
+        with holding(old := objects.attribute(owner, target.attr)):
+            new = arithmetic.in_place(operation, old, expressions.evaluate(node.value))
         if new is not old or objects.has_setter(owner, target.attr):
             objects.set_attribute(owner, target.attr, new)
     else:
