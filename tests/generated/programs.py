@@ -78,6 +78,7 @@ def draft(module, most_statements):
     order = rng.choice(["{}", "{}", "{}", "np.asfortranarray({})"])
     argnums = rng.choice([(0, 1, 2, 3), (0, 1, 2, 3), (0,), (0, 2), (0, 3), (2, 3), (1,)])
     lines = [
+        "import itertools",
         "import math",
         "import numpy as np",
         "from numba import prange",

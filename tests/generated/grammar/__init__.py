@@ -1,6 +1,6 @@
 """The grammar of generated programs. To cover a new construct, add a `@rule` to one module."""
 
-from . import arrays, assignments, control, functions, lists, scalars
+from . import arrays, assignments, control, functions, iterators, lists, scalars
 from .context import RULES, Context, Module, Variable
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "assignments",
     "control",
     "functions",
+    "iterators",
     "lists",
     "scalars",
 ]

@@ -161,3 +161,13 @@ def write_with_out(c):
             return [f"np.sin({c.array(shape)}, out={target})"]
         name = c.pick("add", "multiply")
         return [f"np.{name}({c.array(shape)}, {c.operand(shape)}, out={target})"]
+
+
+@rule("statement", 0.7, leaf=True)
+def permute_into_itself(c):
+    if v := c.find("array"):
+        order = f"np.array({c.rng.sample(range(v.shape[0]), v.shape[0])})"
+        source = c.pick(f"{v}", f"{v}", f"{v}[::-1]")
+        if c.chance(0.2):
+            return [f"np.add.at({v}, {order}, {source})"]
+        return store(c, f"{v}[{order}]", source)
