@@ -183,3 +183,18 @@ def test_rows_of_a_long_list_keep_their_meaning():
 
     agrees_with_plain_python(springs, [(k % 2, k % 3 % 2, 0.1 * k) for k in range(44)])
     agrees_with_plain_python(edited, [[1.0 * k, 2] for k in range(65)])
+
+
+@pytest.mark.parametrize(
+    ("f", "usual", "odd"),
+    [
+        (lambda w, s, k: (w * s).clip(k, 3.0).sum(), 1.5, np.nan),
+        (lambda w, s, k: (w * s).clip(k, 3.0).sum(), 1.5, 4.0),
+        (lambda w, s, k: w * (7 // (s - k)).clip(0, 9).sum(), 0, 1),
+    ],
+)
+def test_numbers_that_pandas_treats_otherwise_than_numpy_are_refused(f, usual, odd):
+    derivative, s = s2sad.value_and_grad(f, backend="numpy"), pd.Series([1, 2, 5])
+    assert derivative(1.1, s, usual)[0] == pytest.approx(f(1.1, s, usual))
+    with pytest.raises(s2sad.UnsupportedError, match=r"^test_data.py:\d+: pandas"):
+        derivative(1.1, s, odd)

@@ -1,6 +1,8 @@
 """What may change between two calls of one derivative, and what its arguments may share."""
 
 import contextlib
+import dataclasses
+import types
 
 import numpy as np
 import pytest
@@ -80,3 +82,65 @@ def test_new_shape_never_recompiles(tmp_path):
     first, *later = map(int, run_python(script, S2SAD_CACHE_DIR=tmp_path / "cache").split())
     assert first, "no compilation seen on an empty cache, so this test is blind"
     assert later == [0] * 6
+
+
+def test_arrays_swapped_in_state_stay_themselves(backend):
+    first, second = np.ones(2), np.zeros(2)
+    state = types.SimpleNamespace(u=first, v=second)
+
+    def step(x):
+        state.u, state.v = state.v, state.u
+        return x @ state.u
+
+    s2sad.grad(step, backend=backend)(np.ones(2))
+    assert state.u is second and state.v is first
+
+
+def test_a_stored_view_of_written_state_is_refused():
+    state = types.SimpleNamespace(cells=np.ones(3), inner=None)
+
+    def step(x):
+        state.inner = state.cells[1:]
+        state.cells += 1
+        return x @ state.inner
+
+    with pytest.raises(s2sad.UnsupportedError, match="this view is stored"):
+        s2sad.grad(step)(np.ones(2))
+
+
+def test_a_long_list_with_two_names_is_one_list():
+    state = types.SimpleNamespace(a=[1.0] * 40)
+    state.b = state.a
+
+    def step(x):
+        state.b[0] = state.a[0] + 1
+        return x * state.a[0]
+
+    assert s2sad.grad(step, backend="numpy")(1.0) == 2.0
+
+
+def test_members_added_after_the_first_call_are_seen():
+    class Base:
+        rate = 2.0
+
+        def scale(self):
+            return 3.0
+
+    class Model(Base):
+        pass
+
+    @dataclasses.dataclass
+    class Options:
+        size: int = 1
+
+    def f(x, options):
+        optional = getattr(model, "gain", 1.0) * getattr(options, "boost", 1.0)
+        return x * Model.rate * model.scale() * optional
+
+    model, options = Model(), Options()
+    slope = s2sad.grad(f, backend="numpy")
+    changes = (Model, "rate", 5.0), (Model, "scale", lambda _: 7.0), (Base, "gain", 11.0)
+    assert slope(1.0, options) == 6.0
+    for owner, name, value in (*changes, (options, "boost", 13.0)):
+        setattr(owner, name, value)
+        assert slope(1.0, options) == f(1.0, options)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import dataclasses
 import inspect
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -271,7 +271,7 @@ def lower_primal(derived: v.Derived, args: Sequence[Any], keywords: Mapping[str,
     given: dict[Any, Any] = {**dict(enumerate(args)), **keywords}
     own = _private_copies(given, lambda place: choose if place in places else keep, places)
     chosen, wrt = [own[place] for place in places], list(function.params)
-    gives, slots, outputs = _lower_body(function, derived, own, len(args), mark)
+    gives, slots, outputs = _lower_body(function, derived, own, len(args), mark, passed)
     trainable = list(dict.fromkeys(var for var, is_trainable in params if is_trainable))
     free = list(dict.fromkeys([*trainable, *close_over(function)[function]]))
     parameters.refuse_views([*operands, *free], trainable)
@@ -305,7 +305,12 @@ def _written_by_rules(function: Function) -> frozenset[int]:
 
 
 def _lower_body(
-    function: Function, derived: v.Derived, own: dict[Any, Any], count: int, mark: int
+    function: Function,
+    derived: v.Derived,
+    own: dict[Any, Any],
+    count: int,
+    mark: int,
+    passed: set[Value],
 ) -> tuple[forms.Form, list[Hashable], tuple[int, ...]]:
     current = trace()
     before, saved = current.store, (current.instances, current.loops)
@@ -327,7 +332,9 @@ def _lower_body(
                 if not isinstance(slot, tuple) or slot in before
             ]
             whole = (value, tuple(current.store[slot] for slot in slots))
-            gives = _open_form(whole, mark)
+            kept = _state_arrays(function, whole[1], passed)
+            parts = _open_form(value, mark), _open_form(whole[1], mark, kept)
+            gives = forms.Branching((tuple, 2), parts)
             function.body.results = forms.flatten(whole, gives, current.store)
             function.result_types = forms.leaf_types(gives)
             measured = forms.leaf_types(
@@ -355,11 +362,25 @@ def _finished(value: Any) -> Any:
     return control.usable(value)
 
 
-def _open_form(value: Any, mark: int) -> forms.Form:
-    """Every number and array is a result; objects from before stay themselves."""
+def _state_arrays(function: Function, stored: Any, passed: set[Value]) -> set[Value]:
+    """The arrays from outside among what is `stored` there. They keep their identity."""
+    origins = trace().inputs.origins
+    found = {x for x in containers.parts_of(stored) if v.is_array(x)}
+    found = {x for x in found if root(x) in origins and root(x) not in passed}
+    views = [x for x in found if root(x) is not x]
+    for view in filter(Aliases(function).is_written, views) if views else ():
+        reason = "this view is stored, and would miss later writes to its array"
+        raise UnsupportedError(reason, view.op.loc, "store a copy, or make the view outside")
+    return found.difference(views)
+
+
+def _open_form(value: Any, mark: int, kept: Container[Value] = ()) -> forms.Form:
+    """Every number and array but those `kept` is a result; objects from before stay themselves."""
 
     def opened(form: forms.Form) -> forms.Form:
         match form:
+            case forms.Fixed(Var() as held) if held in kept:
+                return form
             case forms.Fixed(held) if v.is_numeric(held) and not isinstance(held, bool):
                 return forms.Leaf(b.as_value(held).type)
             case forms.Branching(tag, parts):

@@ -26,7 +26,7 @@ from s2sad.frontend import array_likes
 from s2sad.frontend.libraries import is_library, numpy_type
 from s2sad.frontend.reach import Region
 from s2sad.frontend.registry import stand_in
-from s2sad.frontend.state import refuse, trace
+from s2sad.frontend.state import Restart, refuse, trace
 from s2sad.frontend.values import (
     NUMBERS,
     UNREAD,
@@ -135,6 +135,7 @@ class Inputs:
     mixed: set[Var] = field(default_factory=set)  # lists of floats, and integers made floats
     labels: dict[tuple[Any, ...], External] = field(default_factory=dict)  # pandas' Index objects
     unlabelled: list[External] = field(default_factory=list)  # those of rows read as arrays
+    _listed_at: dict[int, Origin] = field(default_factory=dict)
     _containers: dict[int, Ref] = field(default_factory=dict)
     _identities: dict[type, dict[int, Origin]] = field(default_factory=dict)
 
@@ -172,6 +173,12 @@ class Inputs:
             self.tests[link] = []
         if condition and condition not in self.tests[origin]:
             self.tests[origin].append(condition)
+
+    def test_lacking(self, cls: type, name: str) -> None:
+        """The program would be another if `cls` itself were given this member."""
+        if not is_library(cls) and ("lacks", cls, name) not in self._seen:
+            self._seen["lacks", cls, name] = True
+            self.test(self.root(cls, "{}", name), f"{self.refer(name)} not in {{}}.__dict__")
 
     def test_pair(self, holds: Callable[[Any, Any], bool], first: Origin, second: Origin) -> None:
         key = ("pair", holds, first.key, second.key)
@@ -339,7 +346,11 @@ class Inputs:
             trace().base[history] = UNREAD
             return history
         if type(value) in (tuple, list) and (listed := self._listed(value, origin, varied)):
+            self._listed_at.setdefault(id(value), origin)
             return listed
+        if (other := self._listed_at.get(id(value))) and origin.key in trace().facts.static:
+            trace().facts.static.add(other.key)  # it may be changed, which must show there too
+            raise Restart
 
         def part(kind: str, key: Any, item: Any) -> Any:
             return self.take(item, self.child(origin, kind, key), varied)
@@ -362,6 +373,8 @@ class Inputs:
             names = dict.fromkeys(
                 [*(f.name for f in dataclasses.fields(value)), *getattr(value, "__dict__", ())]
             )
+            if hasattr(value, "__dict__"):
+                self.test(origin, f"len({{}}.__dict__) == {len(vars(value))}")
             trace().base[ref] = {name: part("attr", name, getattr(value, name)) for name in names}
         return ref
 

@@ -143,6 +143,9 @@ def _bound_member(owner: type, member: Any, name: str, instance: Any, cls: type)
     """What a class's `member` is when it is fetched from `instance`, or from the class if None."""
     inputs = trace().inputs
     origin = inputs.root(owner, f"{{}}.__dict__[{name!r}]", name)
+    for subclass in cls.__mro__[: cls.__mro__.index(owner)] if owner in cls.__mro__ else ():
+        if name not in vars(subclass):  # as it is where `super` has passed over it
+            inputs.test_lacking(subclass, name)
 
     def function(attribute: str) -> Any:
         if is_library(owner) and is_ours(owner):
@@ -260,6 +263,9 @@ def attribute(value: Any, name: str, default: Any = _ABSENT) -> Any:
     def missing() -> Any:
         if default is _ABSENT:
             fail(AttributeError(f"'{cls.__name__}' object has no attribute '{name}'"))
+        for owner in value.__mro__ if isinstance(value, type) else cls.__mro__:
+            if name not in vars(owner):
+                trace().inputs.test_lacking(owner, name)
         return default
 
     return containers.if_present(_lookup(value, cls, name), control.usable, missing)

@@ -183,9 +183,7 @@ class _Attempt:
 
         def object_hole(var: Var) -> Hole | None:
             origin = self.inputs.origins.get(var)
-            if origin is None or not (
-                var.type.is_object or (var.type.is_array and self.call.request.kind == "jit")
-            ):
+            if origin is None or not (var.type.is_object or (var.type.is_array and keeps_arrays)):
                 return None
             passed.append(
                 self._path(origin, next(p.example for p in self.inputs.parameters if p.var is var))
@@ -193,7 +191,9 @@ class _Attempt:
             return Hole(-len(passed))
 
         exporter = outside.Exporter(hole=object_hole, is_itself=self._is_callers)
+        keeps_arrays = self.call.request.kind == "jit"
         template = exporter(result)
+        keeps_arrays = True  # state may go on sharing them
         updates = (
             [self._update(slot, exporter) for slot in list(trace().store)] if with_updates else []
         )

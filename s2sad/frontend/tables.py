@@ -7,6 +7,7 @@ At any use that is not written here, lowering starts again with the object left 
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ from s2sad.frontend import (
     containers,
     control,
     demands,
+    handlers,
     iteration,
     labels,
     objects,
@@ -148,6 +150,11 @@ def binary(name: str, left: Any, right: Any) -> Any:
             leave_alone(left if isinstance(left, v.Table) else right)
     if name == "matmul":
         return _product(left, right)
+    if name in ("floordiv", "mod") and (_is_labelled(left) or _is_labelled(right)):
+        dividend, divisor = (arithmetic.operand(_operand(side)) for side in (left, right))
+        if not (dividend.type.is_inexact or divisor.type.is_inexact):
+            reason = "pandas gives floats where an integer is divided by zero"
+            handlers.refuse_unless(calls.call(np.all, [v.known(divisor)]), reason)
     return elementwise(lambda *sides: arithmetic.binary(name, *sides), left, right)
 
 
@@ -331,6 +338,13 @@ def _method(table: v.Table, name: str, /, *args: Any, **keywords: Any) -> Any:
         return elementwise(lambda values: calls.call(getattr(np, name), [values]), table)
     if name not in ("astype", "clip", "round"):
         leave_alone(table)
+    if name == "clip":
+        low, high = (
+            end if given is None else given
+            for given, end in itertools.zip_longest(args, (-np.inf, np.inf))
+        )
+        are_usual = calls.call(np.all, [calls.call(np.less_equal, [low, high])])
+        handlers.refuse_unless(are_usual, "pandas ignores a bound that is NaN, and sorts the two")
     return elementwise(lambda values: calls.call(objects.attribute(values, name), args), table)
 
 
