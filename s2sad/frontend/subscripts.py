@@ -217,6 +217,7 @@ class _Place:
     position: int = 0  # where NumPy puts the axes of the index arrays
     unique: bool = False
     step: Any = None  # the location that the checks of the indexes were made under
+    is_copied: bool = False  # an index that is an array without axes makes NumPy copy a view
 
     def _order(self) -> tuple[int, ...]:
         rank = len(arrays.gathered_shape(self.array, self.indexes))
@@ -233,7 +234,9 @@ class _Place:
                 return arrays.transpose(
                     arrays.take(self.array, *self.indexes, unique=self.unique), axes=self._order()
                 )
-            return self.array if self.kind == "view" else arrays.load(self.array, *self.indexes)
+            if self.kind == "view":
+                return arrays.copy(self.array) if self.is_copied else self.array
+            return arrays.load(self.array, *self.indexes)
 
     def write(self, value: Any, add: bool = False) -> None:
         if value is self.array and self.kind == "view" and not add:  # as after `a[i:j] += b`
@@ -301,7 +304,8 @@ def _is_mask(item: Any) -> bool:
 
 
 def _locate(array: Value, index: Any, writing: bool = False) -> _Place:
-    items = [_subscript(item) for item in (index if isinstance(index, tuple) else (index,))]
+    given = index if isinstance(index, tuple) else (index,)
+    items = list(map(_subscript, given))
     used = sum(
         item.type.rank if _is_mask(item) else item is not None and item is not ... for item in items
     )
@@ -330,7 +334,8 @@ def _locate(array: Value, index: Any, writing: bool = False) -> _Place:
                 _check(item, length, native)
         if is_entry:
             return _Place("entry", array, items, step=b.cursor.loc)
-        return _Place("view", arrays.view(array, items), step=b.cursor.loc)
+        is_copied = any(map(v.is_array, given))
+        return _Place("view", arrays.view(array, items), step=b.cursor.loc, is_copied=is_copied)
 
 
 def _check(index: Value, length: Value, native: str) -> None:

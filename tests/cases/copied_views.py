@@ -1,4 +1,4 @@
-"""NumPy's views that s2sad copies: right while no write could show it, and otherwise refused."""
+"""Views and copies as NumPy makes them. One that s2sad copies is refused if a write shows it."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -120,7 +120,18 @@ def windows_see_a_write(x):
     return y @ y
 
 
+def index_without_axes_copies(x):
+    m = np.outer(x, x)
+    chosen = np.where(x[0] > 0, 1, 0)
+    row = m[chosen]
+    row *= x
+    m[chosen] += row
+    m[chosen, :2] *= 2
+    return np.sum(m * m) + row @ x
+
+
 CASES = [
+    Case(index_without_axes_copies, (X,)),
     Case(only_the_real_part_lives_on, (X,)),
     Case(both_parts_are_written, (X,)),
     Case(real_part_is_carried_and_written, (X,)),

@@ -160,11 +160,11 @@ def irfft2(a: Any, s: Any = None, axes: Any = (-2, -1), norm: Any = None) -> Any
 
 
 def _rotated(x: Any, axes: Any, direction: Any) -> Any:
-    x = np.asarray(x)
-    for axis in some_axes(axes, x.ndim):
+    x, axes = np.asarray(x), some_axes(axes, np.ndim(x))
+    for axis in axes:
         n = x.shape[axis]
         x = x[along(axis, (np.arange(n) - direction * (n // 2)) % max(n, 1))]
-    return x
+    return x if axes else x.copy()
 
 
 @_both("fftshift")
