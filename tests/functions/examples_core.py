@@ -255,7 +255,7 @@ ARRAYS = [
     together((np.shape, np.ndim, np.size, np.isscalar), MATRIX, tag="questions"),
     example(lambda a, n: a.astype(np.result_type(a, n)), np.float32(draw(3)), INTEGERS[0]),
     example(
-        lambda a, b: ((z := (a + 1j * b) ** 2).real, z.imag, np.imag(z)),
+        lambda a, b: ((z := (a + 1j * b) ** 2).real, z.imag, np.imag(z * b)),
         draw(3),
         draw(3),
         compiled=False,
