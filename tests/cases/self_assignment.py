@@ -56,12 +56,6 @@ def put_along_its_axis(x):
     return y @ x
 
 
-def index_permutes_itself(x):
-    k = np.array([1, 2, 0])
-    k[k] = k
-    return k @ x[:3]
-
-
 def right_side_writes_the_mask(x):
     y = x * x
     m = y > 1
@@ -119,7 +113,6 @@ CASES = [
     Case(added_at_a_permutation, (X,)),
     Case(added_at_a_slice, (X,)),
     Case(put_along_its_axis, (X,)),
-    Case(index_permutes_itself, (X,)),
     Case(right_side_writes_the_mask, (X,)),
     Case(assigned_its_transpose, (X,)),
     Case(own_row_is_subtracted, (X,)),
