@@ -15,6 +15,7 @@ from s2sad.frontend import (
     expressions,
     forms,
     functions,
+    iterables,
     iteration,
     statements,
     subscripts,
@@ -25,8 +26,8 @@ from s2sad.frontend.state import Frame, refuse, trace, within
 
 def generator(node: Any) -> v.Iterator:
     frame = trace().frame
-    first = iteration.opened(expressions.evaluate(node.generators[0].iter))
-    return iteration.iterator("generator", node, expressions.capture(), first, frame.is_prelude)
+    first = iterables.opened(expressions.evaluate(node.generators[0].iter))
+    return iterables.iterator("generator", node, expressions.capture(), first, frame.is_prelude)
 
 
 def is_one_to_one(generator: v.Iterator) -> bool:

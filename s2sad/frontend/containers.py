@@ -17,6 +17,7 @@ from s2sad.frontend import (
     forms,
     handlers,
     histories,
+    iterables,
     iteration,
     objects,
     outside,
@@ -247,7 +248,7 @@ def length(value: Any) -> Any:
     if isinstance(value, v.Table):
         return tables.length(value)
     if isinstance(value, v.Range):
-        return iteration.range_length(value)
+        return iterables.range_length(value)
     if v.is_array(value) and value.type.rank:
         return v.known(b.dims(value)[0])
     if histories.is_history(value):
@@ -373,8 +374,8 @@ def contains(container: Any, item: Any) -> Any:
     if v.is_array(container):
         return calls.call(np.any, [arithmetic.binary("eq", container, item)])
 
-    if isinstance(container := iteration.opened(container), v.Iterator):  # it stops at a match
-        return calls.call(any, [iteration.iterator(map, v.Partial(_matches, (item,)), container)])
+    if isinstance(container := iterables.opened(container), v.Iterator):  # it stops at a match
+        return calls.call(any, [iterables.iterator(map, v.Partial(_matches, (item,)), container)])
 
     def step(found: Any, candidate: Any) -> Any:
         return found is True or arithmetic.truth(

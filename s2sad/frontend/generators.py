@@ -9,7 +9,14 @@ from typing import Any
 
 import gast
 
-from s2sad.frontend import containers, control, expressions, functions, iteration, statements
+from s2sad.frontend import (
+    containers,
+    control,
+    expressions,
+    functions,
+    iterables,
+    statements,
+)
 from s2sad.frontend import values as v
 from s2sad.frontend.state import Frame, trace, within
 
@@ -54,7 +61,7 @@ def _as_closure(function: v.External) -> v.Closure:
 
 def start(function: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> v.Iterator:
     closure = function if isinstance(function, v.Closure) else _as_closure(function)
-    return iteration.iterator(KIND, closure, tuple(args), tuple(keywords.items()))
+    return iterables.iterator(KIND, closure, tuple(args), tuple(keywords.items()))
 
 
 def may_be_endless(source: Any) -> bool:

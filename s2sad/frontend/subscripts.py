@@ -16,6 +16,7 @@ from s2sad.frontend import (
     control,
     demands,
     dicts,
+    iterables,
     iteration,
     objects,
     outside,
@@ -87,7 +88,7 @@ def read(container: Any, index: Any) -> Any:
 
 
 def _item(sequence: Any, index: Any) -> Any:
-    source = iteration.indexable(sequence)
+    source = iterables.indexable(sequence)
     position = demands.integer(index, TypeError("indices must be integers or slices"))
     if source.fixed is not None and isinstance(position, int):
         require(-source.fixed <= position < source.fixed, IndexError, "index out of range")
@@ -104,7 +105,7 @@ def _slice(sequence: Any, index: slice) -> Any:
         return replace(sequence, array=read(sequence.array, index))
     if isinstance(sequence, v.GrowingList | v.Range):
         positions = read(arrays.arange(containers.length(sequence)), index)
-        result, source = containers.new_list([]), iteration.indexable(sequence)
+        result, source = containers.new_list([]), iterables.indexable(sequence)
         iteration.for_each(
             positions, lambda k: containers.append(result, source.item(b.convert(k(), INT)))
         )

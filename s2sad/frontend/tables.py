@@ -23,7 +23,7 @@ from s2sad.frontend import (
     control,
     demands,
     handlers,
-    iteration,
+    iterables,
     labels,
     objects,
     subscripts,
@@ -177,11 +177,11 @@ def length(table: v.Table) -> Any:
     return subscripts.read(attribute(table, "shape"), 0)
 
 
-def indexable(table: v.Table) -> iteration.Indexable:
+def indexable(table: v.Table) -> iterables.Indexable:
     if _is_labelled(table) and _rank(table) == 2:
         leave_alone(table)
     values = as_array(table)
-    source = iteration.indexable(values)
+    source = iterables.indexable(values)
     if not _is_labelled(table):
         return source
     return dataclasses.replace(

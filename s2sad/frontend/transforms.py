@@ -10,6 +10,7 @@ from s2sad.frontend import (
     calls,
     demands,
     functions,
+    iterables,
     iteration,
     jacobians,
     parameters,
@@ -122,7 +123,7 @@ def intrinsic(
     if kind == "on_gradient":
         return rules.with_hook(given["x"], given["hook"])
     if kind == "checkpointed":
-        return iteration.iterator("checkpointed", *map(iteration.opened, given.values()))
+        return iterables.iterator("checkpointed", *map(iterables.opened, given.values()))
     if kind in ("custom_vjp", "custom_jvp"):
         return v.WithRule(given["f"], given.get("backward") or given["tangent"], kind[-3:])
     if given["f"] is None:

@@ -12,6 +12,7 @@ from s2sad.frontend import (
     comprehensions,
     control,
     generators,
+    iterables,
     iteration,
     lookahead,
     statements,
@@ -25,14 +26,14 @@ KINDS = zip, map, itertools.zip_longest
 _UNEQUAL = "zip() arguments have different lengths"
 
 
-def indexable(kind: Any, option: Any, parts: Sequence[Any]) -> iteration.Indexable:
+def indexable(kind: Any, option: Any, parts: Sequence[Any]) -> iterables.Indexable:
     """`option` is the strictness of a zip, the function of a map, or the value to fill with."""
-    sources = [iteration.watched(part) for part in parts]
+    sources = [iterables.watched(part) for part in parts]
     if kind is itertools.zip_longest:
         return _longest(sources, option)
     together = _shortest(parts, sources, kind is zip and option)
     if together.fixed is not None and not trace().frame.is_prelude:
-        together.length = iteration.settled(together.length, together.fixed)
+        together.length = iterables.settled(together.length, together.fixed)
     if kind is map:
         items = together.item
         together.item = lambda k: calls.call(option, items(k))
@@ -40,8 +41,8 @@ def indexable(kind: Any, option: Any, parts: Sequence[Any]) -> iteration.Indexab
 
 
 def _shortest(
-    parts: Sequence[Any], sources: Sequence[iteration.Indexable], is_strict: Any
-) -> iteration.Indexable:
+    parts: Sequence[Any], sources: Sequence[iterables.Indexable], is_strict: Any
+) -> iterables.Indexable:
     length = b.as_value(sources[0].length if sources else 0)
     for source in sources[1:]:
         if is_strict:
@@ -61,7 +62,7 @@ def _shortest(
         control.branch(has_more, pass_over, source.end)
 
     is_observable = any(isinstance(p, v.Iterator) for p in parts) or any(s.finish for s in sources)
-    return iteration.Indexable(
+    return iterables.Indexable(
         v.known(length),
         lambda k: tuple([source.at(k) for source in sources]),
         min((source.fixed for source in sources if source.fixed is not None), default=None),
@@ -70,8 +71,8 @@ def _shortest(
     )
 
 
-def _longest(sources: Sequence[iteration.Indexable], filler: Any) -> iteration.Indexable:
-    def item(source: iteration.Indexable, k: Any) -> Any:
+def _longest(sources: Sequence[iterables.Indexable], filler: Any) -> iterables.Indexable:
+    def item(source: iterables.Indexable, k: Any) -> Any:
         return control.branch(b.as_value(source.length) > k, lambda: source.at(k), lambda: filler)
 
     def finish() -> None:
@@ -80,7 +81,7 @@ def _longest(sources: Sequence[iteration.Indexable], filler: Any) -> iteration.I
 
     length = functools.reduce(maximum, [s.length for s in sources], b.as_value(0))
     is_fixed = all(source.fixed is not None for source in sources)
-    return iteration.Indexable(
+    return iterables.Indexable(
         v.known(length),
         lambda k: tuple([item(source, k) for source in sources]),
         max((source.fixed or 0 for source in sources), default=0) if is_fixed else None,
@@ -92,9 +93,9 @@ def repeat(iterator: v.Iterator, trip: Callable[[Any], None], small_unrolls: boo
     """Loop over one that has generators among its sources. One of those may drive the loop."""
     (option, *parts), kind = iterator.parts, iterator.kind
     drivers, site = trace().facts.drivers, here("zip")
-    candidates = [k for k, part in enumerate(parts) if iteration.drives_its_loop(part)]
+    candidates = [k for k, part in enumerate(parts) if iterables.drives_its_loop(part)]
     # A tuple's items may differ in kind, so a loop that unrolls over them is worth a try.
-    is_plain = len(candidates) == 1 and not any(map(iteration.is_fixed, parts))
+    is_plain = len(candidates) == 1 and not any(map(iterables.is_fixed, parts))
     driver = drivers.get(site, candidates[0] if is_plain and kind in (zip, map) else None)
 
     def objection(position: int) -> NoReturn:
@@ -110,7 +111,7 @@ def repeat(iterator: v.Iterator, trip: Callable[[Any], None], small_unrolls: boo
 
     def lower(visit: Callable[[Any], None]) -> None:
         if driver is None:
-            iteration.repeat(iteration.iterator(kind, option, *parts), visit, small_unrolls)
+            iteration.repeat(iterables.iterator(kind, option, *parts), visit, small_unrolls)
         elif kind is map:
             _Lockstep(parts, driver, False).run(lambda items: visit(calls.call(option, items)))
         else:
@@ -125,7 +126,7 @@ class _Lockstep:
     def __init__(self, parts: Sequence[Any], driver: int, is_strict: bool) -> None:
         self.generator, self.is_strict = parts[driver], is_strict
         self.before, self.after = (
-            _shortest(group, list(map(iteration.watched, group)), is_strict) if group else None
+            _shortest(group, list(map(iterables.watched, group)), is_strict) if group else None
             for group in (parts[:driver], parts[driver + 1 :])
         )
         self.consumer = trace().frame
@@ -166,7 +167,7 @@ class _Lockstep:
 
         self._if_within(self.before, take_heads)
 
-    def _if_within(self, group: iteration.Indexable | None, carry_on: Callable[[], None]) -> None:
+    def _if_within(self, group: iterables.Indexable | None, carry_on: Callable[[], None]) -> None:
         def end() -> None:
             assert group is not None
             group.end()

@@ -18,6 +18,7 @@ from s2sad.frontend import (
     control,
     demands,
     derivatives,
+    iterables,
     iteration,
     models,
     objects,
@@ -77,27 +78,27 @@ def slice_stop(value: slice) -> Any:
 @implements(zip)
 @takes_choices
 @native
-def make_zip(*iterables: Any, strict: Any = False) -> v.Iterator:
-    return iteration.iterator(zip, strict, *map(iteration.opened, iterables))
+def make_zip(*sources: Any, strict: Any = False) -> v.Iterator:
+    return iterables.iterator(zip, strict, *map(iterables.opened, sources))
 
 
 @implements(map)
 @native
-def make_map(function: Any, /, *iterables: Any) -> v.Iterator:
-    return iteration.iterator(map, function, *map(iteration.opened, iterables))
+def make_map(function: Any, /, *sources: Any) -> v.Iterator:
+    return iterables.iterator(map, function, *map(iterables.opened, sources))
 
 
 @implements(enumerate)
 @takes_choices
 @native
 def make_enumerate(iterable: Any, start: Any = 0) -> v.Iterator:
-    return iteration.iterator(enumerate, iteration.opened(iterable), demands.integer(start))
+    return iterables.iterator(enumerate, iterables.opened(iterable), demands.integer(start))
 
 
 @implements(iter)
 @native
 def make_iter(iterable: Any, /) -> v.Iterator:
-    return iteration.iterator(iter, iteration.opened(iterable))
+    return iterables.iterator(iter, iterables.opened(iterable))
 
 
 @implements(reversed)
@@ -109,7 +110,7 @@ def make_reversed(sequence: Any, /) -> Any:
         last, before = (v.known(b.as_value(end) - 1) for end in (sequence.stop, sequence.start))
         return v.Range(last, before, -1)
     is_list = objects.type_of_value(sequence) is list  # its length counts as it is now
-    return iteration.iterator(reversed, sequence, containers.length(sequence) if is_list else None)
+    return iterables.iterator(reversed, sequence, containers.length(sequence) if is_list else None)
 
 
 @implements(tuple)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend import iteration
+from s2sad.frontend import iterables
 from s2sad.frontend import values as v
 from s2sad.frontend.generators import ENDLESS
 from s2sad.frontend.prelude.support import integer, static
@@ -55,8 +55,8 @@ def _length(r: Any) -> Any:
 
 
 @implements(itertools.product)
-def product(*iterables: Any, repeat: Any = 1) -> Any:
-    return _tuples(tuple(_pool(iterable) for iterable in iterables) * _length(repeat))
+def product(*sources: Any, repeat: Any = 1) -> Any:
+    return _tuples(tuple(_pool(iterable) for iterable in sources) * _length(repeat))
 
 
 @implements(itertools.combinations)
@@ -78,13 +78,13 @@ def permutations(iterable: Any, r: Any = None) -> Any:
 
 
 @implements(itertools.chain.from_iterable)
-def flattened(iterables: Any, /) -> Any:
-    return (item for iterable in iterables for item in iterable)
+def flattened(sources: Any, /) -> Any:
+    return (item for iterable in sources for item in iterable)
 
 
 @implements(itertools.chain)
-def chain(*iterables: Any) -> Any:
-    return flattened(iterables)
+def chain(*sources: Any) -> Any:
+    return flattened(sources)
 
 
 @implements(itertools.count)
@@ -187,5 +187,5 @@ def first_item(iterator: Any, /, *default: Any) -> Any:
 
 @implements(itertools.zip_longest)
 @native
-def zip_longest(*iterables: Any, fillvalue: Any = None) -> Any:
-    return iteration.iterator(itertools.zip_longest, fillvalue, *map(iteration.opened, iterables))
+def zip_longest(*sources: Any, fillvalue: Any = None) -> Any:
+    return iterables.iterator(itertools.zip_longest, fillvalue, *map(iterables.opened, sources))
