@@ -7,19 +7,49 @@ not yet written for, and by its pullback. The journal replays those calls, and t
 from __future__ import annotations
 
 import contextlib
+import sys
 import threading
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 _local = threading.local()
+_HOLD_NO_ARRAY = (np.ndarray, np.generic, int, float, complex, str, type, type(None))
+
+
+@dataclass(eq=False)
+class _Loan:
+    """An array that a library's object has kept. A rerun has a new one, to be kept equal to it."""
+
+    theirs: NDArray[Any]
+
+
+class _Call(NamedTuple):
+    result: Any
+    reached: list[_Loan]  # through the objects that it was given
+    changes: list[Any]  # for its own arrays and then those reached: the new contents, or None
+    kept: dict[int, _Loan]  # by position among its own arrays
+    viewed: list[int]  # those of which the result is a view
+
+
+@dataclass
+class _Run:
+    journal: Journal
+    calls: int = 0
+    prints: int = 0
+    ours: dict[_Loan, NDArray[Any]] = field(default_factory=dict)
+    viewed: list[NDArray[Any]] = field(default_factory=list)  # by the latest call's result
+    packed: list[NDArray[Any]] = field(default_factory=list)  # in the next call's containers
 
 
 class Journal:
     def __init__(self) -> None:
-        self._calls: list[tuple[Any, list[Any]]] = []
+        self._calls: list[_Call] = []
         self._printed = 0
+        self._loans: dict[int, tuple[Any, list[_Loan]]] = {}  # by the id of the object, with it
 
     def continued(self) -> Journal:
         """For a silent run that repeats these calls, and then goes further."""
@@ -30,34 +60,90 @@ class Journal:
     @contextlib.contextmanager
     def replaying(self) -> Iterator[None]:
         outer = getattr(_local, "run", None)
-        _local.run = [self, 0, 0]  # with the calls and the prints so far
+        _local.run = _Run(self)
         try:
             yield
         finally:
             _local.run = outer
 
+    def _loans_of(self, things: Iterable[Any]) -> list[_Loan]:
+        known = (self._loans[id(thing)][1] for thing in things if id(thing) in self._loans)
+        return list(dict.fromkeys(loan for loans in known for loan in loans))
+
+    def _lend(self, loans: list[_Loan], things: Iterable[Any]) -> None:
+        for thing in things:
+            self._loans[id(thing)] = thing, list(dict.fromkeys(self._loans_of([thing]) + loans))
+
 
 def outside(function: Any, /, *args: Any, **keywords: Any) -> Any:
-    journal, position, _ = run = _local.run
-    run[1] += 1
-    arrays = [
-        x for x in (*args, *keywords.values()) if isinstance(x, np.ndarray) and x.flags.writeable
-    ]
-    if position == len(journal._calls):
-        before = [array.copy() for array in arrays]
-        result = function(*args, **keywords)
-        # The call may have written into its arguments, which a replay must do too.
-        changes = [
-            None if a.tobytes() == old.tobytes() else a.copy()
-            for a, old in zip(arrays, before, strict=True)
-        ]
-        journal._calls.append((result.copy() if type(result) is np.ndarray else result, changes))
-        return result
-    result, changes = journal._calls[position]
-    for array, changed in zip(arrays, changes, strict=False):
+    run: _Run = _local.run
+    given, run.packed = [*args, *keywords.values(), *run.packed], []
+    arrays = [x for x in given if isinstance(x, np.ndarray) and x.flags.writeable]
+    if run.calls == len(run.journal._calls):
+        call = _record(run, lambda: function(*args, **keywords), function, given, arrays)
+        run.journal._calls.append(call)
+    call = run.journal._calls[run.calls]
+    run.calls += 1
+    touched = arrays + [run.ours[loan] for loan in call.reached]
+    for array, changed in zip(touched, call.changes, strict=False):
         if changed is not None:
             array[...] = changed
-    return result
+    for k, loan in call.kept.items():
+        run.ours[loan] = arrays[k]
+    run.viewed = [arrays[k] for k in call.viewed]
+    return call.result
+
+
+def holding(container: Any, *arrays: NDArray[Any]) -> Any:
+    _local.run.packed += arrays
+    return container
+
+
+def _record(
+    run: _Run, make: Callable[[], Any], function: Any, given: list[Any], arrays: list[Any]
+) -> _Call:
+    reached = run.journal._loans_of([function, *given])
+    for loan in reached:
+        if run.ours[loan] is not loan.theirs:
+            loan.theirs[...] = run.ours[loan]
+    touched = arrays + [loan.theirs for loan in reached]
+    before, holders = [array.tobytes() for array in touched], _holders(arrays)
+    result = make()
+    is_held = [now > old for now, old in zip(_holders(arrays), holders, strict=True)]
+    changes = [
+        None if array.tobytes() == old else array.copy()
+        for array, old in zip(touched, before, strict=True)
+    ]
+    parts = _leaves(result)
+    views = [part for part in parts if isinstance(part, np.ndarray)]
+    viewed = [k for k, a in enumerate(arrays) if any(np.may_share_memory(a, x) for x in views)]
+    kept = {k: _Loan(a) for k, a in enumerate(arrays) if is_held[k] and k not in viewed}
+    if reached or kept:
+        takers = _objects(parts) or _objects(given)
+        run.journal._lend([*reached, *kept.values()], takers)
+    result = result.copy() if type(result) is np.ndarray else result
+    return _Call(result, reached, changes, kept, viewed)
+
+
+def _holders(arrays: list[NDArray[Any]]) -> list[int]:
+    """Counts that rise when something keeps one of `arrays`, or a view of it."""
+    return [
+        sys.getrefcount(array) + (0 if array.base is None else sys.getrefcount(array.base))
+        for array in arrays
+    ]
+
+
+def _leaves(result: Any) -> list[Any]:
+    return [x for item in result for x in _leaves(item)] if type(result) is tuple else [result]
+
+
+def _objects(things: list[Any]) -> list[Any]:
+    return [thing for thing in things if not isinstance(thing, _HOLD_NO_ARRAY)]
+
+
+def with_replayed_views(refuse_views: Callable[..., None]) -> Callable[..., None]:
+    """The journal gives a copy of each result, so it must say what that was a view of."""
+    return lambda arrays, given: refuse_views([*arrays, *_local.run.viewed], given)
 
 
 def once(report: Callable[..., Any]) -> Callable[..., None]:
@@ -65,9 +151,9 @@ def once(report: Callable[..., Any]) -> Callable[..., None]:
 
     def report_once(*args: Any, **keywords: Any) -> None:
         run = _local.run
-        run[2] += 1
-        if run[2] > run[0]._printed:
-            run[0]._printed = run[2]
+        run.prints += 1
+        if run.prints > run.journal._printed:
+            run.journal._printed = run.prints
             report(*args, **keywords)
 
     return report_once

@@ -26,6 +26,7 @@ from s2sad.lowering.splitting import split_deep_functions, split_large_functions
 from s2sad.lowering.strength import expand_powers
 from s2sad.lowering.vectors import arrange_for_vectors
 from s2sad.optimize import copies
+from s2sad.optimize.borrowed import watch_borrowed_arrays
 from s2sad.optimize.bounds_checks import hoist_checks
 from s2sad.optimize.domains import unify_domains
 from s2sad.optimize.hoist import hoist_invariants
@@ -86,8 +87,8 @@ def _front_end(_: Function) -> None:
 
 def _prepared(lowered: Function) -> Function:
     """A private copy of what the front end made, in which views and copies are told apart."""
-    program = run_passes(lowered, _front_end, clone, check_stand_ins, remove_dead_code)
-    return run_passes(program, copies.settle_views)
+    program = run_passes(lowered, _front_end, clone, check_stand_ins, watch_borrowed_arrays)
+    return run_passes(program, remove_dead_code, copies.settle_views)
 
 
 def expand(primal: Function, derivation: Derivation, target: str) -> tuple[Function, set[int]]:

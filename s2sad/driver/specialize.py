@@ -86,7 +86,10 @@ def load(generated: Generated, calls_outside: bool = False) -> Callable[..., Any
     module = cache.load_plain(generated.main.text, given | generated.objects)
     vars(module).update(UnsupportedError=UnsupportedError, memory_limit=memory_limit)
     if calls_outside:
-        vars(module).update(outside=journal.outside, print=journal.once(print))
+        vars(module).update(outside=journal.outside, holding=journal.holding)
+        vars(module).update(print=journal.once(print))
+        if refuse_views := vars(module).get("refuse_views"):
+            vars(module).update(refuse_views=journal.with_replayed_views(refuse_views))
         for name in {"log_to", "warn_at", "extend_history"} & vars(module).keys():
             setattr(module, name, journal.once(getattr(module, name)))
     tracebacks.register(module, generated.main)

@@ -259,10 +259,15 @@ class NumPyDialect(Dialect):
         callee = [render(call.callee, operands)]
         if op.attrs["method"] is not None:
             callee = [syntax.name("call_method"), *callee, syntax.literal(op.attrs["method"])]
-        args = [*callee, *(render(arg, operands) for arg in call.args)]
-        return syntax.call(
-            "outside", args, [(key, render(v, operands)) for key, v in call.keywords]
-        )
+
+        def argument(part: templates.Template) -> Node:
+            inside = templates.holes(part) if isinstance(part, templates.Display) else []
+            arrays = [operands[k] for k in inside if op.args[k].type.is_array]
+            node = render(part, operands)
+            return syntax.call("holding", [node, *arrays]) if arrays else node
+
+        keywords = [(key, argument(part)) for key, part in call.keywords]
+        return syntax.call("outside", [*callee, *map(argument, call.args)], keywords)
 
     def statement(self, op: Op, operands: Sequence[Node], targets: Sequence[Node]) -> list[Node]:
         if op.prim.writes and not op.name.startswith("list_"):
@@ -289,17 +294,7 @@ class NumPyDialect(Dialect):
     def _expect_statement(
         self, op: Op, operands: Sequence[Node], targets: Sequence[Node]
     ) -> list[Node]:
-        def is_changed(value: Value) -> bool:
-            return value.type.is_array and any(
-                w.name != "opaque" for w in self.aliases.of(value).writes
-            )
-
-        changed = any(map(is_changed, op.results))
-        watched = [
-            node
-            for v, node in zip(op.args[1:], operands[1:], strict=True)
-            if changed or is_changed(v)
-        ]
+        watched = [operands[k] for k in op.attrs["watched"]]
         form, site = (
             self.module.render(templates.Literal(op.attrs[key]), ()) for key in ("form", "site")
         )

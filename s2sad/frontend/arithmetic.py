@@ -413,6 +413,8 @@ def in_place(name: str, target: Any, value: Any) -> Any:
         containers.make_editable(target)
     if v.is_object(target) or (v.is_array(target) and v.is_object(value)):
         return outside.call(getattr(operator, f"i{name}"), [target, value])
+    if isinstance(target, frozenset) and _has_several_names(target):
+        refuse("changing a set that has several names is not supported", "make a new one")
     if isinstance(target, v.Ref | v.External):
         hook = objects.special(target, f"__i{name}__")
         if hook and (result := calls.call(hook, [value])) is not NotImplemented:
@@ -421,6 +423,10 @@ def in_place(name: str, target: Any, value: Any) -> Any:
             containers.replace(target, containers.held(binary(name, target, value)))
             return target
     return binary(name, target, value)
+
+
+def _has_several_names(thing: Any) -> bool:
+    return sum(part is thing for part in containers.parts_of(tuple(trace().store.values()))) > 1
 
 
 def added_term(name: str, target: Type, value: Any) -> Value | None:

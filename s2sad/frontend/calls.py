@@ -205,7 +205,10 @@ def _is_pure(function: Any) -> bool:
 
 def _call_unknown(function: Any, args: list[Any], keywords: dict[str, Any]) -> Any:
     plain = [containers.as_plain(value) for value in (*args, *keywords.values())]
-    if _is_pure(function) and all(value is not v.NEVER for value in plain):
+    is_known = all(value is not v.NEVER for value in plain)
+    has_list = any(isinstance(part, v.Ref) for part in containers.parts_of(tuple(args)))
+    may_change = has_list and outside.may_change_containers(function)
+    if is_known and _is_pure(function) and not may_change:
         named = dict(zip(keywords, plain[len(args) :], strict=True))
         with np.errstate(all="ignore"):
             return adopt(computed(function, *plain[: len(args)], **named))

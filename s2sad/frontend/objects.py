@@ -73,7 +73,13 @@ def type_of_value(value: Any) -> type:
             return type(getattr({}, kind)())
         case v.Closure() | v.Partial() | v.Derived() | v.WithRule():
             return types.FunctionType
+        case v.Deferred(function=type() as cls):
+            return cls
     return str if texts.is_text(value) else type(value)
+
+
+def _is_exception(value: Any) -> bool:
+    return isinstance(value, v.Deferred) and issubclass(type_of_value(value), BaseException)
 
 
 def is_ours(cls: type) -> bool:
@@ -238,7 +244,7 @@ def attribute(value: Any, name: str, default: Any = _ABSENT) -> Any:
     value = control.usable(value)
     if isinstance(value, v.Choice):
         return control.dispatch(lambda option: attribute(option, name, default), value)
-    if v.is_object(value):
+    if v.is_object(value) or (_is_exception(value) and default is _ABSENT):
         return outside.call(getattr, [value, name])
     if isinstance(value, v.Table):
         return tables.attribute(value, name)

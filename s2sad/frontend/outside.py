@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import functools
 import inspect
 import operator
@@ -12,13 +13,22 @@ from typing import Any
 import numpy as np
 
 from s2sad.errors import S2sadError, UnsupportedError
-from s2sad.frontend import containers, control, forms, histories, iteration, objects, tables
+from s2sad.frontend import (
+    containers,
+    control,
+    forms,
+    handlers,
+    histories,
+    iteration,
+    objects,
+    tables,
+)
 from s2sad.frontend import values as v
 from s2sad.frontend.libraries import is_library
 from s2sad.frontend.state import PathEnded, here, refuse, trace
 from s2sad.ir import builder as b
 from s2sad.ir import types
-from s2sad.ir.nodes import Value, Var
+from s2sad.ir.nodes import Value, Var, producer
 from s2sad.ir.templates import Display, Field, Hole, Invoke, Literal, Template, Text, literals
 from s2sad.primitives import effects
 
@@ -26,14 +36,13 @@ _LEAVE_ARGUMENTS_ALONE = (
     "numpy",
     "scipy",
     "math",
-    "builtins",
-    "_operator",
     "statistics",
     "logging",
     "itertools",
     "json",
     "time",
 )
+_CHANGE_THEIR_FIRST = ("setitem", "delitem", "delattr", "iadd", "iconcat", "imul", "ior")
 
 
 def is_local_function(value: Any) -> bool:
@@ -54,6 +63,8 @@ class Exporter:
         """Where `is_itself`, a container from outside is handed over rather than rebuilt."""
         self.operands: list[Value] = []
         self.refs: list[v.Ref] = []
+        # If it is a list: each list that is made from an array, with that array.
+        self.lent: list[tuple[Var, Var]] | None = None
         self._first, self._hole, self._is_itself = first, hole, is_itself
         self._open: set[v.Ref] = set()
 
@@ -112,6 +123,10 @@ class Exporter:
                 )
             case v.Range(start, stop, step):
                 return self.call(range, (start, stop, step))
+            case v.GrowingList() | v.Listed(cls=builtins.list, row=None) if self.lent is not None:
+                entries = value.array if isinstance(value, v.Listed) else containers.stacked(value)
+                self.lent.append((call(list, [entries]), entries))
+                return self(self.lent[-1][0])
             case v.Listed(array, cls, row):
                 return self.call(cls, [v.Deferred(map, (row, array)) if row else array])
             case (v.Table() as table) | tables.ByPosition(table):
@@ -137,11 +152,10 @@ def call(
 ) -> Any:
     """Run `function`, or its `method`, as it is. It is refused later if given an active value."""
     current = trace()
-    home = (getattr(function, "__module__", None) or "").split(".")[0]
-    may_change = home not in _LEAVE_ARGUMENTS_ALONE and (method is None or "shuffle" in method)
-    may_change = may_change and not (home == "_bisect" and "insort" not in function.__name__)
-    exporter = Exporter(is_itself=lambda ref: may_change and ref not in current.store)
     title = method or getattr(getattr(function, "target", function), "__name__", "this call")
+    may_change = may_change_containers(function, method)
+    exporter = Exporter(is_itself=lambda ref: may_change and ref not in current.store)
+    exporter.lent = [] if may_change else None
     template = exporter.call(function, args, keywords or {})
     refusal = refusal or UnsupportedError(
         f"`{title}` has no derivative that s2sad knows, and is given a differentiated value",
@@ -155,14 +169,39 @@ def call(
             "set it afterwards",
         )
     attrs = {"call": template, "method": method, "refusal": refusal}
-    result = effects.opaque(*exporter.operands, **attrs, is_repeatable=current.behind_rules > 0)
+    attrs["attribute"] = args[1] if function is getattr and v.is_object(args[0]) else None
+    operands = [*exporter.operands, *_arrays_behind(exporter.operands)]
+    result = effects.opaque(*operands, **attrs, is_repeatable=current.behind_rules > 0)
     if may_change:
         for ref in exporter.refs:
             current.store[ref] = v.Poison(
                 f"`{title}` was given this container, and may have changed it",
                 "give it a copy instead",
             )
-    return _typed(result, [operand for operand in exporter.operands if operand.type.is_array])
+    found = _typed(result, [operand for operand in exporter.operands if operand.type.is_array])
+    for stand_in, entries in exporter.lent or ():
+        is_intact = call(np.array_equal, [stand_in, entries], {"equal_nan": True})
+        reason = f"`{title}` has changed a list whose length only the run knows"
+        handlers.refuse_unless(is_intact, reason, "give it an array, or use what it returns")
+    return found
+
+
+def _arrays_behind(operands: Sequence[Value]) -> list[Value]:
+    """The arrays that the objects among `operands` were made from, and may have kept."""
+    makers = (producer(x, "expect") for x in operands if x.type.is_object)
+    calls = (producer(maker.args[0], "opaque") for maker in makers if maker)
+    arrays = (x for made in calls if made for x in made.args if x.type.is_array)
+    return [x for x in dict.fromkeys(arrays) if x not in operands]
+
+
+def may_change_containers(function: Any, method: str | None = None) -> bool:
+    name = method or getattr(function, "__name__", "")
+    home = (getattr(function, "__module__", None) or "").split(".")[0]
+    if "shuffle" in name or method is not None:
+        return "shuffle" in name
+    if home in ("_operator", "operator", "builtins"):
+        return name in _CHANGE_THEIR_FIRST or isinstance(function, operator.methodcaller)
+    return "insort" in name if home == "_bisect" else home not in _LEAVE_ARGUMENTS_ALONE
 
 
 def _way_round(operands: Sequence[Value]) -> str:
@@ -215,7 +254,7 @@ def _typed(result: Value, given: list[Value]) -> Any:
     site = here("outside", _ordinal())
     form = current.facts.observed.get(site, "float" if current.guess_results else None)
     current.outside_calls.append(site)
-    attrs = {"form": form, "site": len(current.outside_calls) - 1}
+    attrs = {"form": form, "site": len(current.outside_calls) - 1, "watched": ()}
     attrs["is_repeatable"] = current.behind_rules > 0
     shape = _as_form(form)
     leaves = b.emit(

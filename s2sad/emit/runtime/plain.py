@@ -47,6 +47,11 @@ def outside(function: Any, /, *args: Any, **keywords: Any) -> Any:
     return function(*args, **keywords)
 
 
+def holding(container: Any, *arrays: Any) -> Any:
+    """An argument for outside code, which can reach `arrays` through it."""
+    return container
+
+
 def call_method(owner: Any, name: str, /, *args: Any, **keywords: Any) -> Any:
     return getattr(owner, name)(*args, **keywords)
 
@@ -68,12 +73,16 @@ def form_of(value: Any, leaves: list[Any]) -> Any:
     return type(value).__name__ if type(value) in (bool, int, float, complex) else "object"
 
 
+def refuse_views(arrays: Any, given: Any) -> None:
+    if any(np.may_share_memory(array, other) for array in arrays for other in given):
+        raise UnsupportedError("this call returns a view of an array, and one of them is written")
+
+
 def expect(value: Any, form: Any, site: int, *given: Any) -> list[Any]:
     """The numbers and arrays in `value`, which must not be views of the arrays `given`."""
     leaves: list[Any] = []
     if (found := form_of(value, leaves)) != form:
         raise UnexpectedResult(f"expected {form}, got {found}", site, found)
-    arrays = [leaf for leaf in leaves if type(leaf) is np.ndarray]
-    if any(np.may_share_memory(array, other) for array in arrays for other in given):
-        raise UnsupportedError("this call returns a view of an array, and one of them is written")
+    if given:
+        refuse_views([leaf for leaf in leaves if type(leaf) is np.ndarray], given)
     return [leaf.copy() if type(leaf) is np.ndarray else leaf for leaf in leaves]
