@@ -1,6 +1,7 @@
 """Deep recursion follows Python's limit, and wide call trees are not inlined."""
 
 import math
+import statistics
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -67,3 +68,33 @@ def test_call_tree_too_large_to_inline(backend, tmp_path, monkeypatch):
         derivative = grad(tree.level0, backend=backend)
         for path in (0, 2**30 - 1, 123_456_789):
             assert_gradient_is_right(derivative, tree.level0, (0.5, path))
+
+
+def ends_in_a_library(a, depth):
+    if depth == 0:
+        return statistics.NormalDist().inv_cdf(0.9)
+    return a * ends_in_a_library(a, depth - 1)
+
+
+def ends_in_an_error(a, depth):
+    if depth == 0:
+        raise ValueError("the bottom")
+    return a * ends_in_an_error(a, depth - 1)
+
+
+def never_ends(a, depth):
+    return a * never_ends(a, depth - 1)
+
+
+def test_the_only_way_out_may_be_an_outside_call():
+    found = grad(ends_in_a_library, backend="numpy")(2.0, 3)
+    assert found == pytest.approx(3 * 2.0**2 * statistics.NormalDist().inv_cdf(0.9))
+
+
+@pytest.mark.parametrize("backend", ["numpy", "numba"])
+@pytest.mark.parametrize(
+    ("function", "error"), [(ends_in_an_error, ValueError), (never_ends, RecursionError)]
+)
+def test_recursion_that_never_returns_raises_what_python_does(function, error, backend):
+    with pytest.raises(error):
+        grad(function, backend=backend)(2.0, 3)
