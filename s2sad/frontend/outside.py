@@ -168,8 +168,10 @@ def call(
             "this call might read a global or an attribute that was set earlier",
             "set it afterwards",
         )
-    attrs = {"call": template, "method": method, "refusal": refusal}
-    attrs["attribute"] = args[1] if function is getattr and v.is_object(args[0]) else None
+    attrs: dict[str, Any] = {"call": template, "method": method, "refusal": refusal}
+    is_fetch = function is getattr or function is operator.getitem
+    attrs["is_access"] = is_fetch or method is not None
+    attrs["part"] = args[1] if is_fetch and isinstance(args[1], str) else None
     operands = [*exporter.operands, *_arrays_behind(exporter.operands)]
     result = effects.opaque(*operands, **attrs, is_repeatable=current.behind_rules > 0)
     if may_change:
@@ -178,7 +180,7 @@ def call(
                 f"`{title}` was given this container, and may have changed it",
                 "give it a copy instead",
             )
-    found = _typed(result, [operand for operand in exporter.operands if operand.type.is_array])
+    found = _typed(result, [operand for operand in operands if operand.type.is_array])
     for stand_in, entries in exporter.lent or ():
         is_intact = call(np.array_equal, [stand_in, entries], {"equal_nan": True})
         reason = f"`{title}` has changed a list whose length only the run knows"

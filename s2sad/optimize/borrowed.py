@@ -1,49 +1,69 @@
-"""An array that outside code returns is copied. This finds the writes that could show that.
+"""An array that outside code returns is copied. This notes what could show that, for the run.
 
 It must run before dead code goes, since a write to the copy may be meant for the original.
 """
 
 from __future__ import annotations
 
-from s2sad.errors import UnsupportedError
-from s2sad.ir.aliases import Aliases
+from collections import defaultdict
+
+from s2sad.ir.aliases import AliasClass, Aliases
+from s2sad.ir.array_uses import live_across
 from s2sad.ir.nodes import Block, Function, Op, Value, producer, users_in
 
 
 def watch_borrowed_arrays(entry: Function) -> None:
     results = [op for op in entry.all_ops() if op.name == "expect"]
-    if not results:
+    # In a derivative that is already made, the reverse sweep rightly reads the old entries.
+    sources = [op for op in results if "is_written" not in op.attrs and _gives_arrays(op)]
+    if not sources:
         return
     aliases, users = Aliases(entry), users_in(entry.all_blocks())
-
-    def is_changed(value: Value) -> bool:
-        return value.type.is_array and any(w.name != "opaque" for w in aliases.of(value).writes)
-
-    for op in results:
-        is_written = any(map(is_changed, op.results))
+    live = live_across(entry, sources)
+    changed_meanwhile: dict[Op, set[AliasClass]] = defaultdict(set)
+    for op, in_use in live.items():
+        if op.name == "expect":
+            sites = {source.attrs["site"] for source in in_use}
+            op.attrs = {**op.attrs, "in_use": frozenset(sites.union(op.attrs.get("in_use", ())))}
+        elif op.prim.writes:
+            for source in in_use:
+                changed_meanwhile[source].add(aliases.of(op.args[0]))
+    for op in sources:
+        groups = [aliases.of(value) for value in op.results if value.type.is_array]
+        is_written = any(write.name != "opaque" for group in groups for write in group.writes)
         # The positions of the arguments of which the result must not be a view.
-        watched = {k for k, given in enumerate(op.args[1:], 1) if is_written or is_changed(given)}
-        op.attrs = {**op.attrs, "watched": tuple(sorted({*watched, *op.attrs["watched"]}))}
-        if is_written and _is_seen_through_its_owner(op, users):
-            reason = "this array is written, but belongs to an object that would not see the change"
-            hint = "take a copy of it, and make a new object from that"
-            raise UnsupportedError(reason, op.loc, hint)
-
-
-def _is_seen_through_its_owner(result: Op, users: dict[Value, list[Op | Block]]) -> bool:
-    """Whether `result` is an attribute of an object that is used for more than its others."""
-    fetch = producer(result.args[0], "opaque")
-    if fetch is None or fetch.attrs["attribute"] is None:
-        return False
-    (owner,) = fetch.args
-    origin = producer(owner, "expect")
-    return (
-        origin is None
-        or _is_seen_through_its_owner(origin, users)
-        or any(
-            isinstance(user, Block)
-            or user.attrs.get("attribute") in (None, fetch.attrs["attribute"])
-            for user in users[owner]
-            if user is not fetch
+        watched = tuple(
+            k
+            for k, given in enumerate(op.args[1:], 1)
+            if is_written or aliases.of(given) in changed_meanwhile[op]
         )
+        is_private = len(groups) == 1 and _is_private(op, users)  # two might be one array
+        op.attrs = op.attrs | {
+            "is_written": is_written,
+            "is_private": is_private,
+            "watched": watched,
+        }
+
+
+def _gives_arrays(result: Op) -> bool:
+    return any(value.type.is_array for value in result.results)
+
+
+def _is_private(result: Op, users: dict[Value, list[Op | Block]]) -> bool:
+    """Whether `result` comes out of objects made here, and nothing else looks at that part."""
+    fetch = producer(result.args[0], "opaque")
+    owners = [value for value in fetch.args if value.type.is_object] if fetch else []
+    return fetch is not None and bool(owners) and all(_is_left_to(fetch, x, users) for x in owners)
+
+
+def _is_left_to(fetch: Op, owner: Value, users: dict[Value, list[Op | Block]]) -> bool:
+    origin = producer(owner, "expect")
+    maker = origin and producer(origin.args[0], "opaque")
+    if not origin or not maker or (maker.attrs["is_access"] and not _is_private(origin, users)):
+        return False
+    part = fetch.attrs["part"]
+    return all(
+        isinstance(user, Op) and part is not None and user.attrs.get("part") not in (None, part)
+        for user in users[owner]
+        if user is not fetch
     )
