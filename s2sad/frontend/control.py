@@ -368,13 +368,20 @@ def unless(flag: str, lower: Callable[[], Any]) -> None:
     """Lower what follows, for the paths on which `flag` is not set."""
     current = trace()
     scope = current.frame.scope
+    is_set = current.store[scope, flag]
+    alike = [slot for slot in flags(scope) if current.store[slot] is is_set]
+    certain: Store = {}
 
     def carry_on() -> None:
         current.store.update(flags(scope))
         lower()
+        certain.update({slot: True for slot in alike if current.store[slot] is True})
 
-    has_returned = current.store[scope, flag] is current.store[scope, "$returned"]
-    branch(current.store[scope, flag], forget_variables if has_returned else lambda: None, carry_on)
+    branch(is_set, forget_variables if (scope, "$returned") in alike else lambda: None, carry_on)
+    # Set on both sides. What follows must not be lowered, as its variables may be forgotten.
+    if (scope, "$returned") in certain:
+        certain[scope, "$stop"] = True
+    current.store.update(certain)
 
 
 def forget_variables() -> None:
