@@ -85,10 +85,11 @@ class Journal:
 
     def _family_of(self, function: Any, given: list[Any]) -> frozenset[Any]:
         """The module and the objects that a call is on, and those that they came of."""
-        things = _objects(given if inspect.isroutine(function) else [function, *given])
-        families = (self._families.get(id(thing), {id(thing)}) for thing in things)
-        is_on_module = inspect.isroutine(function) and not things
-        return frozenset([function.__module__] if is_on_module else []).union(*families)
+        is_routine = inspect.isroutine(function)
+        things = _objects(given if is_routine else [function, *given])
+        if is_routine and not things:
+            return frozenset([getattr(function, "__module__", None)])  # `float.hex` has none
+        return frozenset().union(*(self._families.get(id(x), {id(x)}) for x in things))
 
     def _lend(self, loans: list[_Loan], things: Iterable[Any]) -> None:
         for thing in things:

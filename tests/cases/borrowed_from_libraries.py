@@ -85,6 +85,10 @@ def view_is_used_before_the_write(x):
     return total * a[0] * x[2]
 
 
+def function_has_no_module(x):
+    return len(np.ndarray.tobytes(np.ones(2))) * x[0] ** 2
+
+
 def entries_change_after_they_are_taken(x):
     m = diagonal()
     entries = m.data
@@ -194,6 +198,7 @@ CASES = [
     Case(part_of_a_result_is_written, (X,), outcome="right"),
     Case(new_arrays_in_a_tuple_are_written, (X,), outcome="right"),
     Case(view_is_used_before_the_write, (X,), outcome="right"),
+    Case(function_has_no_module, (X,), outcome="right"),
     Case(entries_change_after_they_are_taken, (X,), outcome="refused"),
     Case(many_entries_change, (X,), outcome="refused"),
     Case(originals_are_collected, (X,), outcome="refused"),
