@@ -30,7 +30,6 @@ from s2sad.frontend import program as front_end
 from s2sad.frontend.inputs import Inputs
 from s2sad.frontend.program import Call, Program
 from s2sad.frontend.values import Site
-from s2sad.ir.nodes import Function
 from s2sad.markers import MISS, Request
 
 _MOST_SPECIALISATIONS = 32
@@ -81,17 +80,17 @@ def _compiled(generated: Generated) -> dict[str, Any]:
         raise UnsupportedError(reason, generated.loc, hint) from None
 
 
-def load(generated: Generated, entry: Function | None = None) -> Callable[..., Any]:
-    """`entry` is what the source was printed from, if its outside calls are to be journalled."""
+def load(generated: Generated, program: Program) -> Callable[..., Any]:
     given = _compiled(generated) if generated.kernels else {}
     given = {name: value for name, value in given.items() if not name.startswith("__")}
     module = cache.load_plain(generated.main.text, given | generated.objects)
     vars(module).update(UnsupportedError=UnsupportedError, memory_limit=memory_limit)
-    if entry is not None:
+    if program.outside_calls:
         vars(module).update(outside=journal.outside, holding=journal.holding)
         vars(module).update(print=journal.once(print))
         if expect := vars(module).get("expect"):
-            vars(module).update(expect=journal.with_checked_copies(expect, borrowing.usages(entry)))
+            usages = borrowing.usages(program.entry)
+            vars(module).update(expect=journal.with_checked_copies(expect, usages))
         if refuse_views := vars(module).get("refuse_views"):
             vars(module).update(refuse_views=journal.with_replayed_views(refuse_views))
         for name in {"log_to", "warn_at", "extend_history"} & vars(module).keys():
@@ -113,9 +112,7 @@ class Specialisation:
         assert self.program.pullback is not None
         with compiling(self.program.entry.loc):
             generated = _generate(self.program.pullback, self.backend)
-            return load(
-                generated, self.program.pullback.entry if self.program.outside_calls else None
-            )
+            return load(generated, self.program.pullback)
 
 
 @dataclass
@@ -177,7 +174,7 @@ class Specialiser:
             if self.backend == "auto":
                 _require_quick_compile(program)
             generated = _generate(program, backend)
-            run = load(generated, program.entry if program.outside_calls else None)
+            run = load(generated, program)
             for place in dict.fromkeys(map(str, generated.in_order)):
                 reason = "its trips cannot be shown to be independent"
                 message = f"the loop at {place} runs in order on the GPU, because {reason}"
@@ -186,9 +183,7 @@ class Specialiser:
             if self.backend != "auto":
                 raise
             backend, program = "numpy", self.lower(call, "numpy")
-            run = load(
-                _generate(program, backend), program.entry if program.outside_calls else None
-            )
+            run = load(_generate(program, backend), program)
             if not self._has_warned:
                 self._has_warned = True
                 warnings.warn(

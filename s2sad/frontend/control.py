@@ -378,9 +378,9 @@ def unless(flag: str, lower: Callable[[], Any]) -> None:
         certain.update({slot: True for slot in alike if current.store[slot] is True})
 
     branch(is_set, forget_variables if (scope, "$returned") in alike else lambda: None, carry_on)
-    # Set on both sides. What follows must not be lowered, as its variables may be forgotten.
     if (scope, "$returned") in certain:
         certain[scope, "$stop"] = True
+    # Set on both sides. What follows must not be lowered, as its variables may be forgotten.
     current.store.update(certain)
 
 

@@ -231,8 +231,6 @@ def _call_outlined(callee: _Callee, bound: dict[str, Any]) -> Any:
         instance = _outline(callee, bound, form)
     instance.is_assumed |= instance.is_open
     results = b.call(instance.function, forms.flatten(bound, instance.takes, current.store))
-    if instance.is_open and instance.gives == forms.NOTHING:
-        fail(RecursionError("maximum recursion depth exceeded"))
     if instance.gives == forms.NOTHING:
         raise PathEnded
     return forms.unflatten(instance.gives, iter(results))

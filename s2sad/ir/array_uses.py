@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
-from s2sad.ir.aliases import flows, list_entries, root
+from s2sad.ir.aliases import flows, list_entries
 from s2sad.ir.nodes import Block, Function, Op, Value
 
 
@@ -27,7 +27,7 @@ def _handovers(op: Op) -> Iterator[tuple[Value, Value]]:
             yield flow.target, flow.source
     for held in list_entries(op):
         yield (op.args[0], held) if held in op.results else (held, op.args[0])
-    if op.results and (root(op.result) is not op.result or op.prim.may_alias(op)):
+    if op.prim.is_view(op) or op.prim.may_alias(op):
         yield op.args[0], op.result
 
 

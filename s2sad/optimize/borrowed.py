@@ -52,8 +52,10 @@ def _gives_arrays(result: Op) -> bool:
 def _is_private(result: Op, users: dict[Value, list[Op | Block]]) -> bool:
     """Whether `result` comes out of objects made here, and nothing else looks at that part."""
     fetch = producer(result.args[0], "opaque")
-    owners = [value for value in fetch.args if value.type.is_object] if fetch else []
-    return fetch is not None and bool(owners) and all(_is_left_to(fetch, x, users) for x in owners)
+    if fetch is None:
+        return False
+    owners = [value for value in fetch.args if value.type.is_object]
+    return bool(owners) and all(_is_left_to(fetch, owner, users) for owner in owners)
 
 
 def _is_left_to(fetch: Op, owner: Value, users: dict[Value, list[Op | Block]]) -> bool:
