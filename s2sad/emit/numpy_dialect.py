@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import gast
 
@@ -16,6 +16,7 @@ from s2sad.ir import shapes, templates
 from s2sad.ir.aliases import Aliases
 from s2sad.ir.nodes import Const, Function, Op, Sliced, Value, constant, producer
 from s2sad.ir.types import FLOAT, INT, Type
+from s2sad.primitives.arrays import subscripts
 from s2sad.primitives.elementwise import Elementwise
 from s2sad.primitives.routines import Routine
 
@@ -27,6 +28,26 @@ _SIMPLE = {
     "list_new": "[]",
     "contiguous": "np.ascontiguousarray(_0)",
 }
+
+
+def _spacing(vector: Value) -> Hashable:
+    """Equal for vectors that are known to have the same stride."""
+    if vector.type.layout == "C":
+        return 1
+    if view := producer(vector, "view"):
+        for axis, subscript in enumerate(s for s in subscripts(view) if s is not None):
+            if isinstance(subscript, tuple):
+                return view.args[0], axis, subscript[2].key
+    return vector
+
+
+def _ignores_overlap(write: Op) -> bool:
+    """Whether NumPy would start on this write before it has read all of an overlapping source."""
+    target, source = write.args[:2]
+    if write.name == "assign" and not write.attrs["add"]:
+        is_vector = target.type.rank == 1 and source.type.rank > 0
+        return is_vector and _spacing(target) != _spacing(source)
+    return write.name == "scatter" and source.type.is_array
 
 
 class NumPyDialect(Dialect):
@@ -311,13 +332,9 @@ class NumPyDialect(Dialect):
             return syntax.statements(
                 "np.add.at(_0, _1, _2)", target, syntax.one_or_tuple(index), source
             )
+        if _ignores_overlap(op) and self.aliases.of(op.args[0]) is self.aliases.of(op.args[1]):
+            source = syntax.expression("_0.copy()", source)
         if op.name != "assign":
-            if (
-                op.name == "scatter"
-                and op.args[1].type.is_array
-                and self.aliases.of(op.args[0]) is self.aliases.of(op.args[1])
-            ):
-                source = syntax.expression("_0.copy()", source)
             return update(
                 syntax.expression("_0[_1]", target, syntax.one_or_tuple(index)), source, add
             )

@@ -14,9 +14,10 @@ from typing import Any, NoReturn
 from s2sad.frontend import containers, control, generators, iteration
 from s2sad.frontend import values as v
 from s2sad.frontend.inputs import is_prelude
+from s2sad.frontend.provenance import allocates, is_definite, memory_of
 from s2sad.frontend.state import Store, refuse, trace
 from s2sad.ir import builder as b
-from s2sad.ir.aliases import root, written
+from s2sad.ir.aliases import written
 from s2sad.ir.nodes import Block, Op, Value, Var, next_serial
 from s2sad.primitives import lists
 
@@ -34,38 +35,17 @@ def _is_unfinished_call(op: Op) -> bool:
     )
 
 
-def _allocates(op: Op) -> bool:
-    passes_on = op.blocks or op.name in ("call", "opaque", "list_get", "list_pop")
-    return not (passes_on or op.prim.may_alias(op))
-
-
-def _memory_of(value: Value) -> Value:
-    """The root of `value`, beyond the parameters of the functions being differentiated."""
-    current, array = trace(), root(value)
-    sources = current.sources.get(array) if isinstance(array, Var) else None
-    if not sources or len(sources) > 1 or not isinstance(sources[0], Var):
-        return array
-    has_other_callers = any(array in each.function.params for each in current.instances)
-    return array if has_other_callers else _memory_of(sources[0])
-
-
-def _is_definite(array: Value) -> bool:
-    """Whether a root is memory of its own, and not one of several that a path or a list chose."""
-    assert isinstance(array, Var)
-    return _allocates(array.op) if array.op else array in trace().inputs.origins
-
-
 def _foreign_targets(ops: Sequence[Op], pauses: set[Op]) -> Iterator[Value]:
     """What `ops` write or draw from, unless they made it and have not handed it over."""
     own: set[Value] = set()
     for op in _with_callees(ops):
         for pause in pauses.intersection(op.walk() if op.is_loop else [op]):
-            for array in map(_memory_of, pause.args):
-                own = own - {array} if _is_definite(array) else set()
+            for array in map(memory_of, pause.args):
+                own = own - {array} if is_definite(array) else set()
         if op not in pauses:
             targets = op.args[:1] if op.name == "draw" else written(op)
-            yield from (array for array in map(_memory_of, targets) if array not in own)
-            own.update(op.results if _allocates(op) else ())
+            yield from (array for array in map(memory_of, targets) if array not in own)
+            own.update(op.results if allocates(op) else ())
 
 
 def _is_shared(slot: Hashable, mark: int) -> bool:
@@ -148,10 +128,10 @@ class Lookahead:
         """One that the generator chose from others is left out, since those others count."""
         used = [x for block in Block(ops=list(ops)).blocks() for x in block.results]
         used += (arg for op in _with_callees(ops) for arg in op.args)
-        roots = {_memory_of(x) for x in used if x.type.in_memory} - {
+        roots = {memory_of(x) for x in used if x.type.in_memory} - {
             getattr(self.items, "records", None)
         }
-        return {x for x in roots if isinstance(x, Var) and (x.serial < mark or _is_definite(x))}
+        return {x for x in roots if isinstance(x, Var) and (x.serial < mark or is_definite(x))}
 
     def _require_unchanged(self, contents: Store) -> None:
         store = trace().store
@@ -163,7 +143,7 @@ class Lookahead:
 
     def after_loop(self, ops: Sequence[Op]) -> None:
         targets = {x for x in _foreign_targets(ops, set()) if x.type.in_memory}
-        is_vague = not all(map(_is_definite, (*targets, *self._memory)))
+        is_vague = not all(map(is_definite, (*targets, *self._memory)))
         is_vague |= any(x.type.is_list for x in self._memory)  # it may hold any array
         may_meet = targets & self._memory or (is_vague and targets)
         if self._memory and (may_meet or any(map(_is_unfinished_call, _with_callees(ops)))):

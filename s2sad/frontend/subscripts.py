@@ -20,6 +20,7 @@ from s2sad.frontend import (
     iteration,
     objects,
     outside,
+    provenance,
     tables,
     texts,
 )
@@ -127,7 +128,7 @@ def write(container: Any, index: Any, value: Any) -> None:
     elif v.is_object(container) or (v.is_array(container) and v.is_object(value)):
         outside.call(operator.setitem, [container, index, value])
     elif v.is_array(container):
-        _locate(container, index, writing=True).write(value)
+        _write_array(_locate(container, index, writing=True), value)
     elif containers.is_dict(container):
         dicts.write(container, index, value)
     elif isinstance(container, v.GrowingList) and not isinstance(index, slice):
@@ -143,6 +144,23 @@ def write(container: Any, index: Any, value: Any) -> None:
     else:
         kind = objects.type_of_value(container).__name__
         fail(TypeError(f"'{kind}' object does not support item assignment"))
+
+
+def _write_array(place: _Place, value: Any) -> None:
+    """NumPy writes a list of a view's shape item by item, so an item sees the earlier writes."""
+    target = place.array
+    is_list = place.kind == "view" and containers.is_sequence(value)
+    parts = containers.parts_of(value) if is_list else ()
+    if not any(provenance.may_share(target, part) for part in parts):
+        place.write(value)
+        return
+
+    def item_by_item() -> None:
+        iteration.for_each(calls.call(enumerate, [value]), lambda pair: write(target, *pair()))
+
+    whole = arithmetic.operand(value)
+    fits = arithmetic.binary("eq", *(tuple(map(v.known, b.dims(x))) for x in (whole, target)))
+    control.branch(fits, item_by_item, lambda: place.write(whole))
 
 
 def _write_list(target: v.Ref, index: Any, value: Any) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from s2sad.frontend import containers
-from s2sad.frontend.prelude.indexing import coordinates, put, take
+from s2sad.frontend.prelude.indexing import coordinates, put_in_turn, take
 from s2sad.frontend.prelude.shaping import with_rank
 from s2sad.frontend.prelude.support import integer, refuse
 from s2sad.frontend.registry import attribute, implements, method, native
@@ -40,7 +40,7 @@ def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) ->
     if not np.can_cast(given, dst.dtype, casting):
         raise TypeError("cannot cast the source to this dtype under the rule given by `casting`")
     if where is True:
-        dst[...] = src
+        dst[...] = src if is_weak else np.asarray(src)
     elif np.asarray(where).dtype.kind != "b":
         raise TypeError("`where` must be boolean")
     else:
@@ -104,7 +104,8 @@ class Flat:
     def __setitem__(self, index: Any, values: Any) -> None:
         a = with_rank(self.base, 1)
         if isinstance(index, slice) or index is ... or np.ndim(index):
-            put(a, _positions(a.size, index), values)
+            source = np.asarray(values) if isinstance(values, Flat) else values
+            put_in_turn(a, _positions(a.size, index), source)
         else:
             a[coordinates(integer(index), a.shape)] = values
 

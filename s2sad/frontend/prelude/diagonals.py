@@ -6,7 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend.prelude.support import entries, integer, is_known, regrouped, some_axes
+from s2sad.frontend.prelude.indexing import put_in_turn
+from s2sad.frontend.prelude.support import (
+    entries,
+    integer,
+    is_known,
+    may_share,
+    regrouped,
+    some_axes,
+)
 from s2sad.frontend.registry import implements, method
 
 
@@ -82,6 +90,8 @@ def fill_diagonal(a: Any, val: Any, wrap: Any = False) -> None:
         index = diag_indices(min(a.shape))
     if np.ndim(val) == 0:
         a[index] = val
+    elif may_share(a, val):
+        put_in_turn(a, np.ravel_multi_index(index, a.shape), val)
     elif np.size(val):
         a[index] = np.resize(val, len(index[0]))
 

@@ -9,7 +9,15 @@ import numpy as np
 
 from s2sad.frontend.prelude.rows import on_axis
 from s2sad.frontend.prelude.shaping import with_rank
-from s2sad.frontend.prelude.support import along, entries, integers, one_axis
+from s2sad.frontend.prelude.support import (
+    along,
+    entries,
+    for_view,
+    integers,
+    is_contiguous,
+    may_share,
+    one_axis,
+)
 from s2sad.frontend.registry import implements, method
 
 
@@ -81,6 +89,17 @@ def put(a: Any, ind: Any, v: Any, mode: Any = "raise") -> None:
         target[coordinates(positions, target.shape)] = values
 
 
+def put_in_turn(a: Any, positions: Any, values: Any) -> None:
+    """`put`, but where `values` overlaps `a`, each is read after the one before was written."""
+    if not may_share(a, values):
+        put(a, positions, values)
+    elif values.size:
+        target, source = with_rank(a, 1), with_rank(values, 1)
+        for k, position in enumerate(entries(_as_positions(positions))):
+            value = source[coordinates(k % source.size, source.shape)]
+            target[coordinates(position, target.shape)] = value
+
+
 def _masked_positions(a: Any, mask: Any) -> Any:
     if np.size(mask) != a.size:
         raise ValueError("the mask and the array must have the same size")
@@ -99,7 +118,13 @@ def place(arr: Any, mask: Any, vals: Any) -> None:
     positions = _masked_positions(arr, mask)
     if np.size(vals) == 0 and len(positions):
         raise ValueError("cannot insert from an empty array")
-    put(arr, positions, vals)
+    if may_share(arr, vals) and not (is_contiguous(arr) and is_contiguous(vals)):
+        # NumPy copies only what has gaps, so the strides decide whether the writes show in `vals`.
+        vals = for_view(vals.copy(), vals)
+        for k, position in enumerate(positions):
+            put(arr, position, take(vals, k, mode="wrap"))
+    else:
+        put_in_turn(arr, positions, vals)
 
 
 @implements(np.compress)

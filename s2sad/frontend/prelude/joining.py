@@ -28,11 +28,12 @@ _LONGEST_PACKED = 16
 
 @implements(np.concatenate)
 def concatenate(
-    arrays: Any, /, axis: Any = 0, *, dtype: Any = None, casting: Any = "same_kind"
+    arrays: Any, /, axis: Any = 0, out: Any = None, *, dtype: Any = None, casting: Any = "same_kind"
 ) -> Any:
     if len(arrays) == 0:
         raise ValueError("need at least one array to concatenate")
-    parts = [entries(part) if axis is None else np.asarray(part) for part in arrays]
+    flatten = entries if out is None else np.ravel  # a part must go on seeing the writes to `out`
+    parts = [flatten(part) if axis is None else np.asarray(part) for part in arrays]
     first = parts[0]
     if first.ndim == 0:
         raise ValueError("zero-dimensional arrays cannot be concatenated")
@@ -43,13 +44,17 @@ def concatenate(
             raise ValueError("all the input arrays must match, except along the concatenation axis")
         common = np.result_type(common, part.dtype)
         length += part.shape[axis]
+    shape = with_length(first.shape, axis, length)
+    if out is not None:
+        _check_output(out, shape, dtype)
+        dtype = out.dtype
     dtype = common if dtype is None else dtype
     for part in parts:
         _check_cast(part.dtype, dtype, casting)
-    if first.ndim == 1 and is_known(length) and 0 < length <= _LONGEST_PACKED:
+    if out is None and first.ndim == 1 and is_known(length) and 0 < length <= _LONGEST_PACKED:
         # Compiled code keeps such a vector in registers.
         return np.array([entry for part in parts for entry in part], dtype)
-    joined = np.empty(with_length(first.shape, axis, length), dtype)
+    joined = np.empty(shape, dtype) if out is None else out
     start = 0
     for part in parts:
         stop = start + part.shape[axis]
@@ -58,20 +63,29 @@ def concatenate(
     return joined
 
 
+def _check_output(out: Any, shape: Any, dtype: Any) -> None:
+    if not isinstance(out, np.ndarray) or dtype is not None:
+        raise TypeError("`out` must be an array, and cannot be given together with `dtype`")
+    if out.shape != shape:
+        raise ValueError("the output array has the wrong shape")
+
+
 def _check_cast(given: Any, wanted: Any, casting: Any) -> None:
     if not np.can_cast(given, wanted, casting):
         raise TypeError("cannot cast the arrays to this dtype under the rule given by `casting`")
 
 
 @implements(np.stack)
-def stack(arrays: Any, axis: Any = 0, *, dtype: Any = None, casting: Any = "same_kind") -> Any:
+def stack(
+    arrays: Any, axis: Any = 0, out: Any = None, *, dtype: Any = None, casting: Any = "same_kind"
+) -> Any:
     if len(arrays) == 0:
         raise ValueError("need at least one array to stack")
     axis = one_axis(axis, np.ndim(arrays[0]) + 1)
-    if axis == 0 and dtype is None:
+    if axis == 0 and dtype is None and out is None:
         return np.array(arrays)
     layers = [np.expand_dims(layer, axis) for layer in arrays]
-    return concatenate(layers, axis, dtype=dtype, casting=casting)
+    return concatenate(layers, axis, out, dtype=dtype, casting=casting)
 
 
 @implements(np.hstack)

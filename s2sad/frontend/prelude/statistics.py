@@ -131,8 +131,10 @@ def std(
 
 
 @implements(np.ptp)
-def ptp(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
-    return np.max(a, axis, keepdims=keepdims) - np.min(a, axis, keepdims=keepdims)
+def ptp(a: Any, axis: Any = None, out: Any = None, keepdims: Any = False) -> Any:
+    # As in NumPy, `out` is written before `a` is read again, which shows if the two overlap.
+    largest = np.max(a, axis, keepdims=keepdims, out=out)
+    return np.subtract(largest, np.min(a, axis, keepdims=keepdims), out=out)
 
 
 def _spread_weights(weights: Any, a: Any, axis: Any) -> Any:

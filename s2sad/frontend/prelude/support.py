@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from s2sad.frontend import arithmetic, calls, demands, iteration, state
+from s2sad.frontend import arithmetic, calls, demands, iteration, provenance, state
 from s2sad.frontend import values as v
 from s2sad.frontend.registry import native
 from s2sad.ir import builder as b
@@ -98,6 +98,18 @@ def for_view(copy: Any, source: Any, part: str = "all") -> Any:
     if v.is_array(copy) and v.is_array(source):
         b.emit(effects.stands_in, [copy, source], {"part": part})
     return copy
+
+
+@native
+def may_share(target: Any, other: Any) -> bool:
+    """Whether a write to `target` might change `other`."""
+    return v.is_array(target) and provenance.may_share(target, other)
+
+
+@native
+def is_contiguous(a: Any) -> bool:
+    """Whether `a` is known to be contiguous, in C order."""
+    return as_array(a).type.layout == "C"
 
 
 def entries(a: Any) -> Any:
