@@ -321,3 +321,24 @@ def test_stop_gradient_by_name():
     assert grad(f)(2.0) == 12 and grad(f, name="inner")(2.0) == 4
     assert grad(grad(f, name="inner"))(2.0) == 4
     assert_allclose(hessian(lambda x: x * x * stop_gradient(x))(X), np.diag(2 * X))
+
+
+def test_result_is_a_copy_where_no_rule_is_needed():
+    same = s2sad.custom_vjp(lambda a: a, lambda g, out, a: (g,))
+    table = np.array([1.0, 2.0])
+    looked_up = s2sad.custom_vjp(lambda n: table, lambda g, out, n: (None,))
+
+    def write_result(x):
+        y = same(x)
+        y[0] = 5.0
+        return np.sum(x * y)
+
+    def write_constant(x):
+        y = looked_up(1)
+        y[0] = 5.0
+        return np.sum(x * y * table)
+
+    x = np.array([2.0, 3.0])
+    assert s2sad.jit(write_result, backend="numpy")(x.copy()) == write_result(x) == 19.0
+    np.testing.assert_array_equal(s2sad.grad(write_constant, backend="numpy")(x), [5.0, 4.0])
+    np.testing.assert_array_equal(table, [1.0, 2.0])

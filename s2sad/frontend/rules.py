@@ -228,8 +228,10 @@ def _call_somehow(
 
 def _attach(rule: Any, kind: str, out: Any, args: tuple[Any, ...]) -> Any:
     outputs, inputs = outputs_in(out, _ROLE), outputs_in(args, _ROLE)
-    if not outputs or not any(isinstance(x, Var) for x in inputs):
+    if not outputs:
         return out
+    if not any(isinstance(x, Var) for x in inputs):
+        return stopped(out, ())  # a copy, as in a plain call
     seeds, gives = (inputs, outputs) if kind == "jvp" else (outputs, inputs)
 
     def body(params: list[Value]) -> list[Value]:
@@ -274,7 +276,7 @@ def call(ruled: v.WithRule, args: Sequence[Any], keywords: Mapping[str, Any]) ->
     if control.has_choice(*args):
         return control.dispatch(lambda *chosen: call(ruled, chosen, keywords), *args)
     if not _is_needed():
-        return calls.call(ruled.function, args, keywords)
+        return stopped(calls.call(ruled.function, args, keywords), ())
     current, loc = trace(), b.cursor.loc
     given = tuple(functions.positionally(ruled.function, args, keywords))
     names = parameter_names(ruled.function)[: len(given)]
