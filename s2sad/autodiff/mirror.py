@@ -11,13 +11,24 @@ from s2sad.autodiff.activity import Activity
 from s2sad.ir import builder as b
 from s2sad.ir.aliases import list_entries
 from s2sad.ir.nodes import Block, Function, Op, Value, Var
-from s2sad.ir.types import Type
+from s2sad.ir.types import Type, list_of
 from s2sad.primitives import arrays
 
 
 def derivative_name(value: Value) -> str | None:
     name = getattr(value, "name", None)
     return name and f"d_{name}"
+
+
+def shared_type(of: Type) -> Type:
+    """The type of a derivative's own memory. That is made in C order, whatever its array's is."""
+    if of.fields is not None:
+        return list_of(map(shared_type, of.fields))
+    return of if of.layout == "C" else of.with_layout("A")
+
+
+def _companion_type(of: Type, is_shared: bool) -> Type:
+    return shared_type(of if is_shared else of.with_layout("A"))
 
 
 class Mirror:
@@ -47,7 +58,7 @@ class Mirror:
         return self.memory.is_written(value) or self.memory.of(value).tangled
 
     def companion_type(self, value: Value) -> Type:
-        return value.type if self.is_shared(value) else value.type.with_layout("A")
+        return _companion_type(value.type, self.is_shared(value))
 
     def companion(self, value: Value) -> Value:
         return self.companions.get(value) or arrays.zeros_like(value)
@@ -66,9 +77,9 @@ class Mirror:
     def _result_types(self, function: Function) -> list[Type]:
         sites = self.calls[function]
         return [
-            function.result_types[k]
-            if any(self.is_shared(op.results[k]) for op in sites)
-            else function.result_types[k].with_layout("A")
+            _companion_type(
+                function.result_types[k], any(self.is_shared(op.results[k]) for op in sites)
+            )
             for k in self._results[function]
         ]
 
@@ -122,7 +133,9 @@ class Mirror:
         """The companion has the same fields; those without a derivative repeat the primal's."""
         b.append(op)
         if op.name == "list_new":
-            made = b.emit(op.prim, [], op.attrs)[0]
+            made = b.emit(op.prim, [], {**op.attrs, "fields": shared_type(op.result.type).fields})[
+                0
+            ]
             self.companions[op.result] = b.named(made, derivative_name(op.result))
             return
         entries = [] if op.results else list_entries(op)

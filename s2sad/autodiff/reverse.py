@@ -14,7 +14,7 @@ from s2sad.autodiff import checkpoints
 from s2sad.autodiff.activity import Activity
 from s2sad.autodiff.cotangents import Cotangents, Frame
 from s2sad.autodiff.merging import localise_tapes, merge_sweeps
-from s2sad.autodiff.mirror import derivative_name
+from s2sad.autodiff.mirror import derivative_name, shared_type
 from s2sad.autodiff.residuals import Sweep, keep_residuals
 from s2sad.autodiff.twins import Twins
 from s2sad.autodiff.undo import restored_arrays
@@ -107,7 +107,7 @@ class _Reverser:
         inputs = [
             *(Var(function.result_types[k].with_layout("A"), "d_result") for k in results),
             *(Var(params[k].type, params[k].name) for k in held),
-            *(Var(params[k].type, derivative_name(params[k])) for k in shadows),
+            *(Var(shared_type(params[k].type), derivative_name(params[k])) for k in shadows),
         ]
         types = [params[k].type for k in scalars]
         backward = Function(f"{function.name}_reverse", Block(inputs), types, function.loc)

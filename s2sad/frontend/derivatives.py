@@ -197,7 +197,7 @@ class Primal:
     def kept(self) -> Primal:
         """For running again later, on the arguments as they are now."""
         args = [
-            arrays.copy(x) if x.type.is_array and k not in self.records else x
+            arrays.copy_in_order(x) if x.type.is_array and k not in self.records else x
             for k, x in enumerate(self.args)
         ]
         return dataclasses.replace(self, args=args)

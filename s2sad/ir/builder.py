@@ -196,7 +196,9 @@ def dims(value: Value) -> list[Value]:
 def placeholder(of: Type) -> Value:
     """A value for a path on which it is never looked at."""
     if of.is_array:
-        return apply("allocate", *[0] * of.rank, dtype=of.dtype, zeroed=False)
+        empty = apply("allocate", *[0] * of.rank, dtype=of.dtype, zeroed=False)
+        backwards = tuple(range(of.rank))[::-1]
+        return apply("transpose", empty, axes=backwards) if of.layout in "FG" else empty
     if of.fields is not None:
         return apply("list_new", fields=of.fields)
     if of.is_object:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from s2sad.ir.aliases import flows
 from s2sad.ir.nodes import Block, Function, Op, Value, Var
-from s2sad.ir.types import INT, Type
+from s2sad.ir.types import INT, Type, refines
 
 
 class InvalidIRError(AssertionError):
@@ -32,8 +32,8 @@ def _fits(given: Type, wanted: Type) -> bool:
     if given is wanted:
         return True
     if given.is_array and wanted.is_array:
-        contiguous = given.layout == "C" or wanted.layout != "C"
-        return contiguous and (given.dtype, given.ndim) == (wanted.dtype, wanted.ndim)
+        in_order = refines(given.layout, wanted.layout)
+        return in_order and (given.dtype, given.ndim) == (wanted.dtype, wanted.ndim)
     return given == wanted
 
 

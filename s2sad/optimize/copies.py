@@ -67,16 +67,9 @@ def protect(entry: Function, positions: Iterable[int]) -> None:
     memory = Memory(entry)
     chosen = [entry.params[k] for k in positions if memory.is_written(entry.params[k])]
     with b.at(b.Scope(Block())) as prologue, b.located(None):
-        copies: dict[Var, Value] = {p: b.named(_copy_in_order(p), p.name) for p in chosen}
+        copies: dict[Var, Value] = {p: b.named(arrays.copy_in_order(p), p.name) for p in chosen}
     entry.body.substitute(copies)
     entry.body.ops[:0] = prologue.ops
-
-
-def _copy_in_order(array: Value) -> Value:
-    if array.type.layout not in "FG":
-        return arrays.copy(array)
-    backwards = tuple(range(array.type.rank))[::-1]
-    return arrays.transpose(arrays.copy(arrays.transpose(array, axes=backwards)), axes=backwards)
 
 
 class _Lowered(Aliases):

@@ -374,5 +374,13 @@ reshape, load, take, arange = _Reshape("reshape"), _Load("load"), _Take("take"),
 _contiguous, stretched, sized = _Contiguous("contiguous"), _Stretched("stretched"), _Sized("sized")
 
 
+def copy_in_order(value: Value) -> Value:
+    """A copy that can stand for `value`: its order decides which later reshapes are views."""
+    if value.type.layout not in "FG":
+        return copy(value)
+    backwards = tuple(range(value.type.rank))[::-1]
+    return transpose(copy(transpose(value, axes=backwards)), axes=backwards)
+
+
 def contiguous(value: Value) -> Value:
     return value if value.type.layout == "C" else _contiguous(value)
