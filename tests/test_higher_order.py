@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 import s2sad
 from tests.cases import corners
 from tests.generated.interpreted import interpret_kernels
+from tests.support.case import Case
 
 CASES = [case for case in corners.CASES if case.rtol < 1e-4]
 
@@ -81,3 +82,17 @@ def test_zero_wins_at_second_order():
     slope = s2sad.grad(lambda a: np.nansum((a * y) ** 3))
     assert s2sad.grad(slope, backend="numpy")(0.7) == pytest.approx(6 * 0.7 * 9)
     assert s2sad.jvp(slope, (0.7,), (1.0,), backend="numpy")[1] == pytest.approx(6 * 0.7 * 9)
+
+
+def test_loop_stays_before_its_reverse_when_a_branch_is_merged(monkeypatch):
+    def swapped(w, x):
+        k = 0
+        while k < 3:
+            k += 1
+            x[-1], w[k] = w[k], x[-1]
+        unused = x if k == 0 else w.copy()
+        unused *= 0.9
+        return np.sum(np.sin(x)) + np.sum(w)
+
+    interpret_kernels(monkeypatch.setattr)
+    check_curvature(Case(swapped, (np.linspace(0.3, 1.2, 4), np.linspace(1.0, 2.0, 4))), "numba")

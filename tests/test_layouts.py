@@ -129,3 +129,13 @@ def test_derivative_may_differ_in_order_from_its_array(function):
     np.testing.assert_allclose(slope(function), central(function), rtol=1e-6)
     np.testing.assert_allclose(np.sum(gradient(X, by_columns()) * along), np.sum(slope(function)))
     np.testing.assert_allclose(slope(gradient), central(gradient), rtol=1e-5, atol=1e-6)
+
+
+def test_saved_array_comes_back_in_its_order():
+    def stepped(x, m):
+        for entry in x:
+            m[:] += np.tanh(m * entry)
+        return np.sum(m * np.arange(3.0))
+
+    found = s2sad.grad(stepped, backend="numba")(X, by_columns())
+    np.testing.assert_allclose(found, differences(stepped), rtol=1e-6)

@@ -102,7 +102,7 @@ class _Merger:
         inside = free_in(*reverse.blocks)
         for op in block.ops[first + 1 : last]:
             touched, used = self.footprints.of(op), op.free_variables()
-            depends = any(v in late or v.op is forward for v in used)
+            depends = any(v in late or v.op is forward for v in used) or self._waits(op, below)
             # A check may guard what follows it by the lengths of axes alone.
             is_guarded = moving.can_fail and (touched.reads or touched.adds or touched.writes)
             if depends or is_guarded or touched.conflicts(moving) or touched.conflicts(own):
@@ -121,6 +121,12 @@ class _Merger:
         self.footprints.forget(forward)
         for inner in [forward.body] if forward.is_loop else forward.blocks:
             self.within(inner)
+
+    def _waits(self, op: Op, earlier: list[Op]) -> bool:
+        """Whether a tape will tie `op` to one of `earlier`. No footprint shows tapes yet."""
+        if op.blocks and op.body in self.by_reverse and self.by_reverse[op.body].owner in earlier:
+            return True
+        return self.footprints.of(op).calls and any(self.footprints.of(x).calls for x in earlier)
 
     def _join(self, forward: Op, reverse: Op) -> None:
         for mine, theirs in zip(forward.blocks[::-1], reverse.blocks[::-1], strict=False):

@@ -16,6 +16,7 @@ class Footprint:
     can_fail: bool = False
     acts: bool = False  # it prints, draws, or calls outside code
     is_seen: bool = False  # it acts, or changes what the caller has
+    calls: bool = False
 
     def include(self, other: Footprint) -> None:
         self.reads |= other.reads
@@ -24,6 +25,7 @@ class Footprint:
         self.can_fail |= other.can_fail
         self.acts |= other.acts
         self.is_seen |= other.is_seen
+        self.calls |= other.calls
 
     def _disturbs(self, other: Footprint) -> bool:
         if self.is_seen and (other.is_seen or other.can_fail):
@@ -69,7 +71,7 @@ class Footprints:
 
     def _own(self, op: Op) -> Footprint:
         if op.blocks or op.name == "call":
-            return Footprint()
+            return Footprint(calls=op.name == "call")
         own = Footprint(reads=set(map(self.aliases.of, op.prim.reads(op))))
         changed = set(map(self.aliases.of, written(op)))
         (own.adds if op.attrs.get("add") else own.writes).update(changed)
