@@ -12,7 +12,7 @@ from s2sad.ir import builder as b
 from s2sad.ir.aliases import list_entries
 from s2sad.ir.nodes import Block, Function, Op, Value, Var
 from s2sad.ir.types import Type, list_of
-from s2sad.primitives import arrays
+from s2sad.primitives import arrays, lists
 
 
 def derivative_name(value: Value) -> str | None:
@@ -133,9 +133,7 @@ class Mirror:
         """The companion has the same fields; those without a derivative repeat the primal's."""
         b.append(op)
         if op.name == "list_new":
-            made = b.emit(op.prim, [], {**op.attrs, "fields": shared_type(op.result.type).fields})[
-                0
-            ]
+            made = lists.new(**{**op.attrs, "fields": shared_type(op.result.type).fields})
             self.companions[op.result] = b.named(made, derivative_name(op.result))
             return
         entries = [] if op.results else list_entries(op)

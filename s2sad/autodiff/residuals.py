@@ -175,13 +175,9 @@ class _Keeper:
         if not self._varying.isdisjoint([*limits, *variables_in(var.shape)]):
             return False
         # What comes back must have the order of `var`, so Fortran order is saved transposed.
-        axes = tuple(range(var.type.rank))[:: -1 if var.type.layout in "FG" else 1]
-
-        def stored_dims() -> list[Value]:
-            return [b.measure(var.shape[axis]) for axis in axes]
-
+        shape = var.shape[::-1] if var.type.layout in "FG" else var.shape
         with b.at(b.Scope(Block())) as setup, b.located(loops[0].loc):
-            lengths = [*(stop - start for start, stop in ranges), *stored_dims()]
+            lengths = [*(stop - start for start, stop in ranges), *map(b.measure, shape)]
             lengths = [maximum(length, 0) for length in lengths]
             tape = arrays.allocate(*lengths, dtype=var.type.dtype, zeroed=False, saved=True)
             b.named(tape, f"saved_{var.name or 'value'}")
@@ -190,16 +186,16 @@ class _Keeper:
         def index() -> list[Value]:
             return [op.body.params[0] - start for op, (start, _) in zip(loops, ranges, strict=True)]
 
-        def turned(value: Value) -> Value:
-            return arrays.transpose(value, axes=axes) if var.type.layout in "FG" else value
-
         if var.type.is_array:
             self._save(
                 [var],
-                lambda: writes.assign(arrays.view(tape, index()), turned(var), add=False),
+                lambda: writes.assign(
+                    arrays.view(tape, index()), b.turned(var, var.type), add=False
+                ),
                 last=not is_final,
             )
-            again = turned(arrays.reshape(arrays.view(tape, index()), *stored_dims()))
+            stored = arrays.reshape(arrays.view(tape, index()), *map(b.measure, shape))
+            again = b.turned(stored, var.type)
         else:
             self._save([var], lambda: writes.store(tape, var, *index(), add=False))
             again = b.convert(arrays.load(tape, *index()), var.type)

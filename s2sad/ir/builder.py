@@ -193,12 +193,17 @@ def dims(value: Value) -> list[Value]:
     return [measure(extent) for extent in value.shape]
 
 
+def turned(value: Value, like: Type) -> Value:
+    """`value`, transposed if `like` is in Fortran order: from that order to C's, or back."""
+    if like.layout not in "FG":
+        return value
+    return apply("transpose", value, axes=tuple(range(like.rank))[::-1])
+
+
 def placeholder(of: Type) -> Value:
     """A value for a path on which it is never looked at."""
     if of.is_array:
-        empty = apply("allocate", *[0] * of.rank, dtype=of.dtype, zeroed=False)
-        backwards = tuple(range(of.rank))[::-1]
-        return apply("transpose", empty, axes=backwards) if of.layout in "FG" else empty
+        return turned(apply("allocate", *[0] * of.rank, dtype=of.dtype, zeroed=False), of)
     if of.fields is not None:
         return apply("list_new", fields=of.fields)
     if of.is_object:

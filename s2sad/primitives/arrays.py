@@ -376,10 +376,7 @@ _contiguous, stretched, sized = _Contiguous("contiguous"), _Stretched("stretched
 
 def copy_in_order(value: Value) -> Value:
     """A copy that can stand for `value`: its order decides which later reshapes are views."""
-    if value.type.layout not in "FG":
-        return copy(value)
-    backwards = tuple(range(value.type.rank))[::-1]
-    return transpose(copy(transpose(value, axes=backwards)), axes=backwards)
+    return b.turned(copy(b.turned(value, value.type)), value.type)
 
 
 def contiguous(value: Value) -> Value:
