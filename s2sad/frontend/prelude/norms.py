@@ -73,6 +73,16 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> An
     return _of_matrices(x, order, axes[0], axes[1], keepdims)
 
 
+@implements("scipy.linalg.norm")
+def scipy_norm(
+    a: Any, ord: Any = None, axis: Any = None, keepdims: Any = False, check_finite: Any = True
+) -> Any:
+    a = np.asarray(a)
+    if check_finite and np.sum(~np.isfinite(a)) > 0:
+        raise ValueError("array must not contain infs or NaNs")
+    return norm(a, ord, axis, keepdims)
+
+
 @implements(np.linalg.vector_norm)
 def vector_norm(x: Any, /, *, axis: Any = None, keepdims: Any = False, ord: Any = 2) -> Any:
     x = _inexact(x)

@@ -280,13 +280,6 @@ def qr(a: Any, overwrite_a: Any = False, *, mode: Any = "full", check_finite: An
     return (r,) if mode == "r" else (q, r)
 
 
-@implements("scipy.linalg.norm")
-def norm(
-    a: Any, ord: Any = None, axis: Any = None, keepdims: Any = False, check_finite: Any = True
-) -> Any:
-    return np.linalg.norm(_checked(a, check_finite), ord, axis, keepdims)
-
-
 @implements("scipy.linalg.pinv")
 def pinv(a: Any, *, rtol: Any = None, check_finite: Any = True) -> Any:
     a = _checked(a, check_finite)
