@@ -1,4 +1,4 @@
-"""Recognises the carried values of a loop that only gather a sum."""
+"""Recognises the carried values of a loop that only gather a sum or an extreme."""
 
 from __future__ import annotations
 
@@ -13,27 +13,36 @@ _ROUNDING = ("floor", "ceil", "trunc", "rint", "sign", "floor_divide", "remainde
 
 def additions(loop: Op, position: int) -> list[Op] | None:
     """The operations that add to a carried number, if nothing else in the loop looks at it."""
+    return _steps(loop, position, ("add", "accumulate", "subtract"))
+
+
+def running_extreme(loop: Op, position: int) -> str | None:
+    """The name of the operation by which a carried number only gathers a maximum or a minimum."""
+    return next((n for n in ("running_max", "running_min") if _steps(loop, position, (n,))), None)
+
+
+def _steps(loop: Op, position: int, joins: tuple[str, ...]) -> list[Op] | None:
+    """The operations that take a carried number to its update, if all are among `joins`."""
     param = loop.carried[position]
     if not param.type.is_scalar or position == loop.attrs["until"]:
         return None
     partial: set[Value] = {param}
     found: list[Op] = []
-    if not all(_follow(block, partial, found) for block in loop.blocks):
+    if not all(_follow(block, joins, partial, found) for block in loop.blocks):
         return None
     ends = [k for k, value in enumerate(loop.body.results) if value in partial]
     return found if ends == [position] else None
 
 
-def _follow(block: Block, partial: set[Value], found: list[Op]) -> bool:
-    """Extends `partial`, the values that are the sum so far. False if one is used otherwise."""
+def _follow(block: Block, joins: tuple[str, ...], partial: set[Value], found: list[Op]) -> bool:
+    """Extends `partial`, the values that are the total so far. False if one is used otherwise."""
     for op in block.ops:
         uses = [arg in partial for arg in op.args]
         if op.blocks:
-            if not _follow_region(op, partial, found):
+            if not _follow_region(op, joins, partial, found):
                 return False
         elif any(uses):
-            adds = op.name in ("add", "accumulate") and sum(uses) == 1
-            if adds or (op.name == "subtract" and uses == [True, False]):
+            if op.name in joins and sum(uses) == 1 and (uses[0] or op.name != "subtract"):
                 found.append(op)
             elif not (is_relabelling(op) or (op.name == "where" and uses == [False, True, True])):
                 return False
@@ -43,12 +52,12 @@ def _follow(block: Block, partial: set[Value], found: list[Op]) -> bool:
     return True
 
 
-def _follow_region(op: Op, partial: set[Value], found: list[Op]) -> bool:
+def _follow_region(op: Op, joins: tuple[str, ...], partial: set[Value], found: list[Op]) -> bool:
     if op.is_loop:
         if not partial.isdisjoint(op.limits):
             return False
         partial.update(p for p, init in zip(op.carried, op.inits, strict=True) if init in partial)
-    if not all(_follow(block, partial, found) for block in op.blocks):
+    if not all(_follow(block, joins, partial, found) for block in op.blocks):
         return False
     sources = (op.inits, op.body.results) if op.is_loop else [side.results for side in op.blocks]
     for result, first, second in zip(op.results, *sources, strict=True):

@@ -72,9 +72,9 @@ def _is_serial(loop: Op) -> bool:
     """Whether each trip waits for a float from the last, a wait in which a poll is hidden."""
 
     def is_orderless(position: int) -> bool:
-        update, found = loop.body.results[position], sums.additions(loop, position)
+        found = sums.additions(loop, position)
         is_sum = found is not None and all(op.name == "accumulate" for op in found)
-        return is_sum or any(producer(update, name) for name in ("running_max", "running_min"))
+        return is_sum or bool(sums.running_extreme(loop, position))
 
     floats = (k for k, var in enumerate(loop.carried) if var.type.is_scalar and var.type.is_inexact)
     return loop.attrs["until"] is not None or not all(map(is_orderless, floats))

@@ -27,12 +27,9 @@ _DEEPEST = 1  # inside more loops than this, a loop is taken to be short
 def _joins(loop: Op, decisive: set[Value]) -> list[Elementwise] | None:
     """How the threads' shares of each carried value combine."""
     joins = []
-    for position, update in enumerate(loop.body.results):
-        while isinstance(update, Var) and update.op and update.op.is_loop:
-            update = update.op.body.results[update.op.results.index(update)]
-        maker = update.op.prim if isinstance(update, Var) and update.op else None
-        if maker is functions.running_max or maker is functions.running_min:
-            joins.append(maker)
+    for position in range(len(loop.carried)):
+        if extreme := sums.running_extreme(loop, position):
+            joins.append(getattr(functions, extreme))
         elif sums.can_reorder(loop, position, decisive):
             joins.append(functions.add)
         else:

@@ -231,9 +231,8 @@ def _in_strips(stages: _Stages) -> list[Value]:
 
 def _reorder_sums(loop: Op, decisive: set[Value]) -> set[int]:
     reordered = set()
-    for position, update in enumerate(loop.body.results):
-        maker = update.op if isinstance(update, Var) else None
-        if maker and maker.prim in (functions.running_max, functions.running_min):
+    for position in range(len(loop.carried)):
+        if sums.running_extreme(loop, position):
             reordered.add(position)
         elif sums.can_reorder(loop, position, decisive):
             reordered.add(position)
