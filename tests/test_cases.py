@@ -1,6 +1,5 @@
 """Every case on the NumPy backend, and a fixed spread compiled (all, with `--compile-all`)."""
 
-import contextlib
 import importlib
 import pkgutil
 import re
@@ -11,7 +10,7 @@ import pytest
 
 import s2sad
 from tests import cases
-from tests.support.checks import assert_case_is_right
+from tests.support.checks import assert_case_is_right, unless_refused
 
 # Cases may evaluate a singular branch and discard it, and need not all compile.
 pytestmark = pytest.mark.filterwarnings(
@@ -63,14 +62,15 @@ def test_gradient_is_right(case, on):
 
 
 def test_gradient_is_right_or_refused(case, on):
-    with contextlib.suppress(s2sad.S2sadError):
+    with unless_refused(case.reason):
         assert_case_is_right(case, on)
 
 
 def test_refusal_names_the_line(case, on):
     place = f"{Path(case.fn.__code__.co_filename).name}:{case.refused_line()}"
-    with pytest.raises(s2sad.S2sadError, match=re.escape(place) + r"\b"):
+    with pytest.raises(s2sad.S2sadError, match=re.escape(place) + r"\b") as caught:
         s2sad.grad(case.fn, argnums=case.argnums, backend=on)(*case.fresh_args())
+    assert case.reason in caught.value.reason
 
 
 def test_on_cuda(name, quick_turns):

@@ -133,7 +133,7 @@ def test_black_box_coefficient_in_a_linear_rule():
     )
     assert_allclose(grad(bessel)(X), scipy.special.jvp(2, X))
     assert_allclose(jacobian(bessel)(X), np.diag(scipy.special.jvp(2, X)))
-    with pytest.raises(UnsupportedError):
+    with pytest.raises(UnsupportedError, match="`jvp` has no derivative"):
         hessian(bessel)(X)
 
 

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 
 import s2sad
 from s2sad import grad
+from tests.support.checks import unless_refused
 
 
 def test_print_happens_once(backend):
@@ -39,7 +40,7 @@ def test_unknown_call_on_constants_is_allowed():
     assert len(fallbacks) <= 1, fallbacks
     if fallbacks:
         assert "test_effects.py:" in fallbacks[0]
-        with pytest.raises(s2sad.UnsupportedError):
+        with pytest.raises(s2sad.UnsupportedError, match="needs the Python interpreter"):
             grad(f, backend="numba")(1.5, 0.95)
 
 
@@ -47,5 +48,5 @@ def test_unknown_call_on_a_captured_variable_is_right_or_refused():
     def f(a):
         return a * scipy.optimize.brentq(lambda x: x**3 - a, 0.0, 10.0, xtol=1e-14)
 
-    with contextlib.suppress(s2sad.UnsupportedError):
+    with unless_refused("cannot be handed to code outside"):
         assert_allclose(grad(f)(8.0), 8 / 3)

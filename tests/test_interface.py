@@ -73,7 +73,7 @@ def test_integer_used_as_a_bound_is_explained():
             total += x
         return total
 
-    with pytest.raises(s2sad.S2sadError) as caught:
+    with pytest.raises(s2sad.S2sadError, match="an integer is needed here") as caught:
         s2sad.grad(f)(3, 2.0)
     assert "range(n)" in str(caught.value)
     assert "argnums" in str(caught.value)

@@ -145,7 +145,7 @@ def test_place_is_refused_where_the_strides_decide():
     def write(a):
         np.place(a, WEIGHTS > 5, a[::2])
 
-    with pytest.raises(s2sad.UnsupportedError) as caught:
+    with pytest.raises(s2sad.UnsupportedError, match="a copy here") as caught:
         s2sad.grad(weighed_after(write), backend="numpy")(X)
     assert caught.value.location.line == write.__code__.co_firstlineno + 1
 

@@ -110,7 +110,7 @@ def test_outside_code_may_not_reach_a_parameter():
 
         return float(GLOBAL.b.sum())
 
-    with pytest.raises(UnsupportedError):
+    with pytest.raises(UnsupportedError, match="a class cannot be defined here"):
         grad(lambda x: x * unlowerable(), params=[GLOBAL.b])(1.0)
     assert_allclose(grad(lambda: m.a * unlowerable(), params=[m.a])()[0], [12.0, 12.0])
 

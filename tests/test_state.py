@@ -1,6 +1,5 @@
 """What may change between two calls of one derivative, and what its arguments may share."""
 
-import contextlib
 import dataclasses
 import types
 
@@ -9,6 +8,7 @@ import pytest
 
 import s2sad
 from tests.cases.refusals import written_argument_overlaps_another
+from tests.support.checks import unless_refused
 from tests.support.processes import run_python
 from tests.support.trees import assert_close
 
@@ -44,7 +44,7 @@ def test_closure_cells_are_not_frozen(backend):
 @pytest.mark.parametrize("backend", ["numpy", "numba", "auto"])
 def test_partly_overlapping_arguments_are_right_or_refused(backend):
     base = np.array([1.0, 2.0, 3.0])
-    with contextlib.suppress(s2sad.S2sadError):
+    with unless_refused("shares memory"):
         derivative = s2sad.value_and_grad(
             written_argument_overlaps_another, argnums=(0,), backend=backend
         )

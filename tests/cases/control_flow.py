@@ -450,7 +450,7 @@ CASES = [
     Case(return_from_nested_loops, (GRID, 3.0)),
     Case(rotating_variables, (0.4, 1.1, 5), BOTH),
     Case(tuple_built_in_fixed_loop, (1.3,)),
-    Case(tuple_built_in_open_loop, (1.3, 3), outcome="either"),
+    Case(tuple_built_in_open_loop, (1.3, 3), outcome="either", reason="changes its structure"),
     Case(list_subscripts, (1.2, -0.7, 2), BOTH),
     Case(tuple_tail, ((0.5, 1.5, 2.5, 3.5),)),
     Case(factorial, (3,), expect=(11.0,)),

@@ -521,12 +521,19 @@ CASES = [
     Case(longest_is_not_the_generator, (X,)),
     Case(pairs_are_checkpointed, (X,)),
     Case(generator_is_checkpointed, (X,)),
-    Case(one_writes_what_the_other_reads, (X,), outcome="refused"),
-    Case(both_work_in_place, (X,), outcome="refused"),
-    Case(checkpoints_over_work_in_place, (X,), outcome="refused"),
-    Case(queue_grows_on_its_last_trip, (X,), outcome="refused"),
-    Case(zipped_list_grows, (X,), outcome="refused"),
-    Case(enumerated_list_grows, (X,), outcome="refused"),
-    Case(list_grows_after_reversed, (X,), outcome="refused"),
-    Case(iterator_is_a_class, (X,), outcome="refused"),
+    Case(one_writes_what_the_other_reads, (X,), outcome="refused", reason="cannot run in step"),
+    Case(both_work_in_place, (X,), outcome="refused", reason="cannot run in step"),
+    Case(checkpoints_over_work_in_place, (X,), outcome="refused", reason="cannot run in step"),
+    Case(
+        queue_grows_on_its_last_trip,
+        (X,),
+        outcome="refused",
+        reason="while it is being looped over",
+    ),
+    Case(zipped_list_grows, (X,), outcome="refused", reason="while it is being looped over"),
+    Case(enumerated_list_grows, (X,), outcome="refused", reason="while it is being looped over"),
+    Case(
+        list_grows_after_reversed, (X,), outcome="refused", reason="while it is being looped over"
+    ),
+    Case(iterator_is_a_class, (X,), outcome="refused", reason="its own `__next__`"),
 ]

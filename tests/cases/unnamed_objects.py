@@ -106,5 +106,5 @@ CASES = [
     Case(list_of_an_updated_item, (X,)),
     Case(list_inside_an_iterator, (X,)),
     Case(list_inside_a_bound_method, (X,)),
-    Case(list_shrinks_under_any, (X,), outcome="refused"),
+    Case(list_shrinks_under_any, (X,), outcome="refused", reason="while it is being looped over"),
 ]

@@ -115,8 +115,9 @@ def check_value_and_views(example: Example, backend: str) -> None:
     args = example.fresh_args()
     try:
         got = s2sad.jit(scribble, backend=backend)(*args)
-    except s2sad.UnsupportedError:
-        if len(targets) == sum(isinstance(leaf, np.ndarray) for leaf in leaves(value)):
+    except s2sad.UnsupportedError as error:
+        is_writable = len(targets) == sum(isinstance(leaf, np.ndarray) for leaf in leaves(value))
+        if is_writable or not ("read-only view" in error.reason or "a copy here" in error.reason):
             raise
         sources = ()  # a write behind a read-only view may be refused
         got = s2sad.jit(scribble, backend=backend)(*args)

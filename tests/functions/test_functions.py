@@ -10,6 +10,7 @@ import pytest
 import s2sad
 from tests.functions import comparisons, reach, table
 from tests.functions.example import all_examples
+from tests.support.checks import unless_refused
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -65,7 +66,7 @@ def test_example(name, reached_by, pytestconfig, monkeypatch):
         comparisons.check_second_order(example, "numpy", modes)
     reached_by(name)  # fails if the Numba backend refuses an example that claims to compile
     if not example.compiled:
-        with pytest.raises(s2sad.UnsupportedError):
+        with pytest.raises(s2sad.UnsupportedError, match="Numba cannot compile|can print only"):
             reach.generate(example, "numba")
 
 
@@ -79,7 +80,7 @@ def test_compiled(name, pytestconfig):
 def test_on_cuda(name, reached_by, quick_turns):
     """Right, or refused where the table of functions says so."""
     is_listed = reach.runs_on_cuda(EXAMPLES[name], reached_by(name))
-    with contextlib.suppress(*() if is_listed else [s2sad.UnsupportedError]):
+    with contextlib.nullcontext() if is_listed else unless_refused("CUDA cannot"):
         check_first_order(EXAMPLES[name], "cuda")
 
 

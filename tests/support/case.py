@@ -21,8 +21,9 @@ class Case:
              and singular points; left out, finite differences decide.
     outcome: "compiled" - right on the numba and numpy backends.
              "right"    - right on the default backend, compiled or not.
-             "either"   - right, or refused with an S2sadError; never silently wrong.
-             "refused"  - an S2sadError that names the line carrying REFUSAL_MARK.
+             "either"   - right, or refused for `reason`; never silently wrong.
+             "refused"  - refused for `reason`, at the line carrying REFUSAL_MARK.
+    reason:  words that the refusal must contain.
     """
 
     fn: Callable[..., Any]
@@ -32,6 +33,11 @@ class Case:
     outcome: str = "compiled"
     rtol: float = 1e-6
     tag: str = ""
+    reason: str = ""
+
+    def __post_init__(self) -> None:
+        if self.outcome in ("either", "refused") and not self.reason:
+            raise TypeError(f"{self.name} may be refused, so it must give the `reason`")
 
     @property
     def name(self) -> str:

@@ -1,5 +1,7 @@
 """Hold s2sad's derivatives against the oracle."""
 
+import contextlib
+
 import numpy as np
 
 import s2sad
@@ -7,6 +9,16 @@ import s2sad
 from .case import Case
 from .oracle import cotangent_for, finite_differences, slope
 from .trees import assert_close, is_float, is_mask, leaves, skeleton
+
+
+@contextlib.contextmanager
+def unless_refused(reason: str):
+    """The block may end in a refusal, but only in one whose reason has these words."""
+    try:
+        yield
+    except s2sad.S2sadError as error:
+        if reason not in error.reason:
+            raise
 
 
 def assert_case_is_right(case: Case, backend: str) -> None:
