@@ -62,8 +62,8 @@ def define_must_stop(builder: Any, watcher: Any) -> None:
 
 def must_stop(builder: Any, watcher: Any) -> Any:
     function = subroutine(builder, "must_stop", ir.IntType(1), [WORD], define_must_stop)
-    # So that the loop around the call keeps its values in registers.
-    function.calling_convention = "coldcc"
+    # The usual calling convention, with spills in the cold block. ARM has no `coldcc`, and under
+    # `preserve_allcc` x86 clears the upper halves of the registers that it has just restored.
     for attribute in ("cold", "inaccessiblememonly", "nounwind"):
         function.attributes.add(attribute)
     return builder.call(function, [watcher])
