@@ -1,11 +1,16 @@
 """A tape that outgrows S2SAD_MEMORY_LIMIT raises, and `saved` says what is on it."""
 
+import sys
+import types
+
 import numpy as np
+import psutil
 import pytest
 from numpy.testing import assert_allclose
 
 import s2sad
-from s2sad.emit.runtime.limits import free_memory
+from s2sad.driver.memory import free_memory
+from tests.support.processes import run_python
 
 
 def endless(x, bound):
@@ -100,10 +105,40 @@ SYSTEMS = {
 
 
 @pytest.mark.parametrize("system", SYSTEMS)
-def test_free_memory_is_the_least_that_any_group_leaves(system, tmp_path):
+def test_free_memory_is_the_least_that_any_group_leaves(system, tmp_path, monkeypatch):
+    machine = types.SimpleNamespace(available=900 * MIB)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: machine)
     files, expected = SYSTEMS[system]
-    for name, text in {"proc/meminfo": "MemFree: 1 kB\nMemAvailable:  921600 kB", **files}.items():
+    for name, text in files.items():
         path = tmp_path / (name if name.startswith("proc") else f"sys/fs/cgroup/{name}")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(f"{text}\n")
-    assert free_memory(0, tmp_path) == expected * MIB
+    assert free_memory(tmp_path) == expected * MIB
+
+
+UNDER_ULIMIT = """
+import resource, psutil, pytest, s2sad
+from s2sad.driver.memory import free_memory
+from tests.test_memory_limit import endless
+
+df = s2sad.grad(endless, backend="numba")
+df(2.0, 1.0)
+resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 2**27, -1))
+with pytest.raises(MemoryError, match="checkpointed"):
+    df(0.5, 1.0)
+resource.setrlimit(resource.RLIMIT_DATA, (psutil.Process().memory_info().data + 2**24, -1))
+print(df(2.0, 1.0), 2**23 < free_memory() < 2**24)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces these limits")
+def test_the_default_is_within_resource_limits():
+    assert run_python("-c", UNDER_ULIMIT, S2SAD_MEMORY_LIMIT="") == "1.0 True"
+
+
+def test_exported_source_keeps_to_the_limit(backend):
+    source, exported = s2sad.grad(endless).source(0.5, 1.0, backend=backend), {}
+    assert "psutil" not in source
+    exec(source.replace("cache=True", "cache=False"), exported)
+    with pytest.raises(MemoryError, match=place_of_loop(endless)):
+        exported["grad_endless"](0.5, 1.0)

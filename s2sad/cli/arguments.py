@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from s2sad import introspection
 from s2sad.cli.usage import UsageError
 
 _PYTHON_EXAMPLES = {"float": 1.0, "int": 1, "bool": True}
@@ -52,7 +53,7 @@ def require_fit(function: Callable[..., Any], args: Sequence[Any], option: str) 
 
 def _signature(function: Callable[..., Any]) -> inspect.Signature:
     try:
-        return inspect.signature(function)
+        return introspection.signature(function)
     except ValueError:
         raise UsageError(f"{function!r} is not a Python function") from None
 

@@ -8,6 +8,7 @@ import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from s2sad import introspection
 from s2sad.emit.runtime.exchange import outline
 from s2sad.errors import Location
 from s2sad.markers import Argnums, Request
@@ -33,7 +34,7 @@ class KernelDerivative:
         self._function = getattr(kernel, "py_func", kernel)
         if not inspect.isfunction(self._function):
             raise TypeError(f"expected a @cuda.jit kernel, got {type(kernel).__name__}")
-        self._mode, self._signature = mode, inspect.signature(self._function)
+        self._mode, self._signature = mode, introspection.signature(self._function)
         signatures.check_argnums(argnums := normal_argnums(argnums), self._signature)
         self._chosen = signatures.chosen_names(argnums, self._signature)
         if len(set(self._chosen)) < len(self._chosen):

@@ -66,7 +66,7 @@ def compile_ptx(modules: Sequence[Generated], cc: tuple[int, int]) -> list[list[
         input=json.dumps(request),
         capture_output=True,
         text=True,
-        env={**os.environ, "NUMBA_ENABLE_CUDASIM": "0"},
+        env={**os.environ, "NUMBA_ENABLE_CUDASIM": "0", "NUMBA_DISABLE_JIT": "0"},
     )
     if done.returncode:
         cause = (

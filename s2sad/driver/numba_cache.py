@@ -36,6 +36,12 @@ compiler_lock = global_compiler_lock
 locks.held_across_forks.append(compiler_lock)
 
 
+def is_switched_off() -> bool:
+    """Kernels then cannot run at all, since their intrinsics are not Python."""
+    config.reload_config()  # as Numba does before it compiles
+    return bool(config.DISABLE_JIT)
+
+
 def toolchain() -> str:
     """Everything besides the source that decides the machine code."""
     versions = [sys.version, np.__version__, numba.__version__, llvmlite.__version__]
@@ -52,9 +58,20 @@ _folder_of_module: dict[str, Path] = {}
 @contextlib.contextmanager
 def caching_in(folder: Path, module: ModuleType) -> Iterator[None]:
     """While the block runs `module`, its functions load from and save to `folder`."""
+    usual = Dispatcher.enable_caching
+
+    def enable(dispatcher: Dispatcher) -> None:
+        if dispatcher.py_func.__module__ not in _folder_of_module:  # of another thread's
+            usual(dispatcher)
+            return
+        # NUMBA_CACHE_LOCATOR_CLASSES would replace the list that has our locator.
+        with _replaced(config, "CACHE_LOCATOR_CLASSES", ""):
+            usual(dispatcher)
+
     _folder_of_module[module.__name__] = folder
     try:
-        yield
+        with _replaced(Dispatcher, "enable_caching", enable):
+            yield
     finally:
         del _folder_of_module[module.__name__]
     # Whatever is compiled later must not read unchecked files, nor add to a finished entry.
@@ -63,14 +80,20 @@ def caching_in(folder: Path, module: ModuleType) -> Iterator[None]:
             value._cache.disable()
 
 
+def without_caching() -> contextlib.AbstractContextManager[None]:
+    """While the block runs, `cache=True` does nothing."""
+    return _replaced(Dispatcher, "enable_caching", lambda self: None)
+
+
 @contextlib.contextmanager
-def without_caching() -> Iterator[None]:
-    """While the block runs, `cache=True` does nothing. Hold `compiler_lock` for it."""
-    usual, Dispatcher.enable_caching = Dispatcher.enable_caching, lambda self: None
+def _replaced(holder: object, name: str, value: object) -> Iterator[None]:
+    """Hold `compiler_lock` for it."""
+    usual = getattr(holder, name, None)
+    setattr(holder, name, value)
     try:
         yield
     finally:
-        Dispatcher.enable_caching = usual
+        setattr(holder, name, usual)
 
 
 class _EntryLocator(caching._CacheLocator):  # type: ignore[misc]

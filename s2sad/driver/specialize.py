@@ -19,11 +19,11 @@ import numpy as np
 
 from s2sad.driver import borrowing, cache, gpu, journal, locks, pipeline, tracebacks
 from s2sad.driver.dispatch import guarded
+from s2sad.driver.memory import memory_limit
 from s2sad.driver.progress import announced_if_slow
 from s2sad.driver.sketches import sketch
 from s2sad.emit.generate import Generated
 from s2sad.emit.runtime.exchange import is_on_device
-from s2sad.emit.runtime.limits import memory_limit
 from s2sad.errors import FallbackWarning, LimitError, Location, UnsupportedError
 from s2sad.frontend import array_likes
 from s2sad.frontend import program as front_end
@@ -70,6 +70,11 @@ def _generate(program: Program, backend: str) -> Generated:
 def _compiled(generated: Generated) -> dict[str, Any]:
     from numba.core.errors import NumbaError
 
+    from s2sad.driver import numba_cache
+
+    if numba_cache.is_switched_off():
+        hint = 'unset it, or use backend="numpy"'
+        raise UnsupportedError("NUMBA_DISABLE_JIT, which switches Numba off", generated.loc, hint)
     try:
         return vars(cache.load_compiled(generated.kernels))
     except NumbaError as error:

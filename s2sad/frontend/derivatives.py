@@ -12,6 +12,7 @@ from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Se
 from dataclasses import dataclass
 from typing import Any
 
+from s2sad import introspection
 from s2sad.errors import LimitError, UnsupportedError
 from s2sad.frontend import (
     arithmetic,
@@ -123,7 +124,7 @@ def parameter_names(function: Any) -> list[str]:
         case v.Derived(inner) | v.WithRule(inner):
             return parameter_names(inner)
         case v.External(target) if inspect.isfunction(target):
-            own = inspect.signature(target).parameters.values()
+            own = introspection.signature(target).parameters.values()
             return [p.name for p in own if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
         case v.External() | v.Ref():
             method = getattr(objects.type_of_value(function).__call__, "__delegates_to__", None)

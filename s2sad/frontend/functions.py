@@ -11,6 +11,7 @@ from typing import Any
 
 import gast
 
+from s2sad import introspection
 from s2sad.errors import UnsupportedError
 from s2sad.frontend import containers, control, forms, limits, models, names, statements
 from s2sad.frontend.inputs import is_prelude
@@ -25,7 +26,7 @@ _MOST_INLINED_OPS = 600  # over all the calls of one function, once there are se
 _OPS_PER_REGION = 60  # what a branch or a loop costs to compile, next to a plain operation
 _MOST_INSTANCES = 24
 
-signature_of = functools.cache(inspect.signature)
+signature_of = functools.cache(introspection.signature)
 
 
 @dataclass

@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from s2sad import introspection
 from s2sad.frontend import (
     calls,
     containers,
@@ -456,7 +457,7 @@ def construct(cls: type, args: list[Any], keywords: dict[str, Any]) -> Any:
 def _initialise_dataclass(
     instance: v.Ref, cls: Any, args: list[Any], keywords: dict[str, Any]
 ) -> None:
-    signature = inspect.signature(cls.__init__)
+    signature = introspection.signature(cls.__init__)
     given = computed(signature.bind, instance, *args, **keywords).arguments
     inputs = trace().inputs
     for field in dataclasses.fields(cls):

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import inspect
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from s2sad import introspection
 from s2sad.errors import UnsupportedError
 from s2sad.transforms import check_entries as entries
 from s2sad.transforms.api import Function, grad, jvp, vjp
@@ -166,7 +166,7 @@ def _chosen_arguments(
     f: Function, args: tuple[Any, ...], argnums: _Argnums
 ) -> tuple[tuple[Any, ...], dict[int, str]]:
     """`args` with any defaults that are needed, and the chosen ones' names by position."""
-    signature = inspect.signature(f)
+    signature = introspection.signature(f)
     bound = signature.bind(*args)
     bound.apply_defaults()
     positional = [p.name for p in signature.parameters.values() if p.kind < p.VAR_POSITIONAL]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-import inspect
 import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -179,9 +178,11 @@ class Derivative(Transformed, ShowsSource, BindsAsMethod):
 
         With `backend="cuda"` it is a device function, for kernels.
         """
-        from s2sad.driver import native_entry, specialize
+        from s2sad.driver import native_entry, numba_cache, specialize
 
         check_backend(backend, ("numba", "cuda"))
+        if backend == "numba" and numba_cache.is_switched_off():  # the caller is plain Python too
+            return Derivative(self.function, self.request, "numpy")
         call = self._call_like(args, keywords)
         with specialize.compiling(call.loc):
             if backend == "cuda":
@@ -206,4 +207,4 @@ class Derivative(Transformed, ShowsSource, BindsAsMethod):
         return Derivative, (self.function, portable(self.request, self.function), self.backend)
 
     def __repr__(self) -> str:
-        return f"<s2sad {self.__name__}{inspect.signature(self)}>"
+        return f"<s2sad {self.__name__}{self.__signature__}>"

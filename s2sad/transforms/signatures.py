@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from s2sad import introspection
 from s2sad.markers import Argnums
 from s2sad.transforms.trees import map_leaves
 
@@ -38,9 +39,9 @@ def signature_of(function: Any, tangents: str | None = None) -> inspect.Signatur
     if target := getattr(type(function).__call__, "__delegates_to__", None):
         function = getattr(function, target)
     try:
-        signature = inspect.signature(function, follow_wrapped=False)
+        signature = introspection.signature(function, follow_wrapped=False)
         if all(p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in signature.parameters.values()):
-            signature = inspect.signature(function)
+            signature = introspection.signature(function)
     except ValueError:
         signature = _ANY_ARGUMENTS
     module = getattr(function, "__module__", None) or ""

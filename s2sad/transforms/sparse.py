@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import inspect
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -87,4 +86,4 @@ class SparseDerivative(ShowsSource, BindsAsMethod):
         return signatures.reduced_by_name(self) or (SparseDerivative, parts)
 
     def __repr__(self) -> str:
-        return f"<s2sad sparse {self._dense.__name__}{inspect.signature(self._dense)}>"
+        return f"<s2sad sparse {self._dense.__name__}{self._dense.__signature__}>"

@@ -16,7 +16,6 @@ _FILES = {
     "numba": (
         "shared",
         "reports",
-        "limits",
         "overdraft",
         "words",
         "intrinsics",

@@ -1,7 +1,7 @@
 """Stops a loop that saves too much, in few enough lines to stand beside any adjoint.
 
-Exported NumPy source thus has a limit only if one is set. The driver, and Numba source, use the
-`memory_limit` of `limits`, which looks at the free memory.
+Exported source thus has a limit only if one is set. The driver puts in a `memory_limit` that looks
+at the free memory, which takes a library that exported source may not import.
 """
 
 import os
@@ -10,7 +10,7 @@ from typing import Any
 
 
 def memory_limit() -> int:
-    return int(float(os.environ.get("S2SAD_MEMORY_LIMIT") or 2**62))
+    return int(min(float(os.environ.get("S2SAD_MEMORY_LIMIT") or 2**62), 2**62))
 
 
 def too_much_saved(loop: str) -> MemoryError:

@@ -12,7 +12,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from s2sad.emit.runtime.buffers import as_buffer, process_words, use_huge_pages
-from s2sad.emit.runtime.limits import memory_limit
+from s2sad.emit.runtime.overdraft import memory_limit
 from s2sad.emit.runtime.words import WORD, call_c, subroutine, word_at
 
 tape_account = process_words("s2sad_tape_account", 2)  # the bytes on all tapes, and their limit
