@@ -1,6 +1,6 @@
 """Source-to-source automatic differentiation of plain Python and NumPy, compiled by Numba."""
 
-from s2sad.errors import FallbackWarning, LimitError, S2sadError, UnsupportedError
+from s2sad.errors import FallbackWarning, InternalError, LimitError, S2sadError, UnsupportedError
 from s2sad.transforms.api import grad, jit, jvp, value_and_grad, vjp
 from s2sad.transforms.checks import check_grad, check_jacobian
 from s2sad.transforms.controls import (
@@ -14,6 +14,7 @@ from s2sad.transforms.matrices import hessian, hvp, jacobian
 
 __all__ = [
     "FallbackWarning",
+    "InternalError",
     "LimitError",
     "S2sadError",
     "UnsupportedError",

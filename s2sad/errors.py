@@ -73,5 +73,29 @@ class LimitError(S2sadError):
     """The program is past a stated limit of size or nesting."""
 
 
+class InternalError(S2sadError):
+    """A fault in s2sad itself, which the code at this place has brought out."""
+
+
+def note_place(error: Exception, place: Location | None) -> None:
+    """Remember the innermost line that the compiler was at, in case `error` proves a fault."""
+    vars(error)["s2sad_place"] = noted_place(error) or place
+
+
+def noted_place(error: Exception) -> Location | None:
+    place: Location | None = vars(error).get("s2sad_place")
+    return place
+
+
+def users_own(error: Exception) -> Exception:
+    """`error`, marked as the user's mistake although the compiler raises it."""
+    vars(error)["s2sad_is_users"] = True
+    return error
+
+
+def is_users(error: Exception) -> bool:
+    return "s2sad_is_users" in vars(error)
+
+
 class FallbackWarning(UserWarning):
     """Something runs in a slower way: as NumPy source under "auto", or in order on a GPU."""

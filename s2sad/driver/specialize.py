@@ -9,6 +9,7 @@ import gc
 import inspect
 import itertools
 import os
+import re
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -17,14 +18,21 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.driver import borrowing, cache, gpu, journal, locks, pipeline, tracebacks
+from s2sad.driver import borrowing, cache, faults, gpu, journal, locks, pipeline, tracebacks
 from s2sad.driver.dispatch import guarded
 from s2sad.driver.memory import memory_limit
 from s2sad.driver.progress import announced_if_slow
 from s2sad.driver.sketches import sketch
 from s2sad.emit.generate import Generated
 from s2sad.emit.runtime.exchange import is_on_device
-from s2sad.errors import FallbackWarning, LimitError, Location, UnsupportedError
+from s2sad.errors import (
+    FallbackWarning,
+    InternalError,
+    LimitError,
+    Location,
+    UnsupportedError,
+    users_own,
+)
 from s2sad.frontend import array_likes
 from s2sad.frontend import program as front_end
 from s2sad.frontend.inputs import Inputs
@@ -41,7 +49,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 10_000
 @contextlib.contextmanager
 def compiling(loc: Location | None) -> Iterator[None]:
     """One compilation at a time, with room for the compiler's own recursion."""
-    with locks.compilation, announced_if_slow(loc):
+    with locks.compilation, announced_if_slow(loc), faults.reported(loc):
         usual = sys.getrecursionlimit()
         sys.setrecursionlimit(max(usual, _COMPILER_DEPTH))
         thresholds = gc.get_threshold()
@@ -78,11 +86,12 @@ def _compiled(generated: Generated) -> dict[str, Any]:
     try:
         return vars(cache.load_compiled(generated.kernels))
     except NumbaError as error:
-        if os.environ.get("S2SAD_VERIFY"):
-            raise
-        reason = f"Numba rejects the code generated for {generated.name} ({type(error).__name__})"
-        hint = 'this is a fault in s2sad; meanwhile, use backend="numpy"'
-        raise UnsupportedError(reason, generated.loc, hint) from None
+        # Its message ends with the line of ours that it was at, below those of any helpers.
+        lines = re.findall(
+            r'(?:generated\.py|<s2sad generated \w+>)"?,? (?:line |\()(\d+)', str(error)
+        )
+        places = (generated.compiled and generated.compiled.place_of(int(line)) for line in lines)
+        raise faults.fault(error, next(filter(None, places), generated.loc)) from error
 
 
 def load(generated: Generated, program: Program) -> Callable[..., Any]:
@@ -147,7 +156,10 @@ class Specialiser:
         self._has_warned = False
 
     def bind(self, signature: inspect.Signature, args: Any, keywords: Any) -> Call:
-        bound = signature.bind(*args, **keywords)
+        try:
+            bound = signature.bind(*args, **keywords)
+        except TypeError as error:
+            raise users_own(error) from None
         bound.apply_defaults()
         return Call(
             self.function,
@@ -178,14 +190,16 @@ class Specialiser:
         try:
             if self.backend == "auto":
                 _require_quick_compile(program)
-            generated = _generate(program, backend)
-            run = load(generated, program)
+            with faults.reported(self.loc):
+                generated = _generate(program, backend)
+                run = load(generated, program)
             for place in dict.fromkeys(map(str, generated.in_order)):
                 reason = "its trips cannot be shown to be independent"
                 message = f"the loop at {place} runs in order on the GPU, because {reason}"
                 warnings.warn(message, FallbackWarning, stacklevel=6)
-        except UnsupportedError as error:
-            if self.backend != "auto":
+        except (UnsupportedError, InternalError) as error:
+            is_wanted = isinstance(error, InternalError) and os.environ.get("S2SAD_VERIFY")
+            if self.backend != "auto" or is_wanted:
                 raise
             backend, program = "numpy", self.lower(call, "numpy")
             run = load(_generate(program, backend), program)

@@ -6,6 +6,7 @@ import ast
 from types import ModuleType, TracebackType
 from typing import Any
 
+from s2sad.driver import faults
 from s2sad.emit.module import Source
 from s2sad.errors import Location, S2sadError
 
@@ -33,6 +34,7 @@ def _frame_at(place: Location, below: TracebackType | None) -> TracebackType:
 
 
 def add_users_lines(error: BaseException, function: Location | None = None) -> None:
+    """Or raise an InternalError in its stead, if the generated code is to blame."""
     innermost: Any = None
     place = None
     link = error.__traceback__
@@ -42,6 +44,8 @@ def add_users_lines(error: BaseException, function: Location | None = None) -> N
         ):
             innermost, place = link, found
         link = link.tb_next
+    if faults.is_in_generated_code(error):
+        raise faults.fault(error, place or function) from error
     if isinstance(error, S2sadError) and error.location is None:
         error.location = place or function
         # For the sake of exported source, the message may have the place and the hint in it.

@@ -46,6 +46,7 @@ class Generated:
     settings: tuple[str, ...] = ()  # what the kernel takes after the program's own inputs
     launched: tuple[tuple[str, str], ...] = ()  # for a GPU: each kernel's name and signature
     in_order: tuple[Location, ...] = ()  # and the `prange` loops that threads cannot share
+    compiled: Source | None = None  # `kernels`, with the user's lines
 
     @property
     def text(self) -> str:
@@ -135,6 +136,7 @@ def numba_module(lowered: Function, original: Function, interface: Interface) ->
         module.objects,
         original.loc,
         settings,
+        compiled=kernels,
     )
 
 

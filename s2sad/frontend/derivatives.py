@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from s2sad import introspection
-from s2sad.errors import LimitError, UnsupportedError
+from s2sad.errors import LimitError, UnsupportedError, users_own
 from s2sad.frontend import (
     arithmetic,
     calls,
@@ -143,7 +143,7 @@ def chosen_arguments(
         if isinstance(place, int) and count <= place < len(names):
             place = names[place]
         if not (place in keywords or (isinstance(place, int) and 0 <= place < count)):
-            raise TypeError(f"argnums names {argnum!r}, but there is no such argument")
+            raise users_own(TypeError(f"argnums names {argnum!r}, but there is no such argument"))
         places.append(place)
     return places
 

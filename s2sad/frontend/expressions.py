@@ -9,6 +9,7 @@ from typing import Any
 
 import gast
 
+from s2sad.errors import note_place
 from s2sad.frontend import (
     arithmetic,
     calls,
@@ -66,6 +67,9 @@ def at(node: Any) -> Iterator[None]:
             limits.count_step()
     try:
         yield
+    except Exception as error:
+        note_place(error, b.cursor.loc)
+        raise
     finally:
         frame.position, b.cursor.loc = saved
 

@@ -243,6 +243,7 @@ def _own_attribute(instance: Any, name: str) -> Any:
 
 def attribute(value: Any, name: str, default: Any = _ABSENT) -> Any:
     value = control.usable(value)
+    computed(hasattr, None, name)  # raises unless it is a string
     if isinstance(value, v.Choice):
         return control.dispatch(lambda option: attribute(option, name, default), value)
     if v.is_object(value) or (_is_exception(value) and default is _ABSENT):

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.errors import Location
+from s2sad.errors import Location, note_place
 from s2sad.ir import shapes
 from s2sad.ir.nodes import Axis, Block, Const, Extent, Function, Op, Sliced, Stretch, Value, Var
 from s2sad.ir.primitive import CALL, FOR, IF, PRIMITIVES, WHILE, Primitive
@@ -73,6 +73,9 @@ def located(loc: Location | None) -> Iterator[None]:
     saved, cursor.loc = cursor.loc, loc
     try:
         yield
+    except Exception as error:
+        note_place(error, cursor.loc)
+        raise
     finally:
         cursor.loc = saved
 
