@@ -274,7 +274,7 @@ def _whole_power(base: Value, exponent: Value) -> Any:
 def _python_power(base: Value, exponent: Value) -> Any:
     if base.type == exponent.type == INT:
         # The result is an integer or a float by the exponent's sign, and must stay whichever it is.
-        is_whole = b.known(exponent >= 0)
+        is_whole = demands.is_whole_power(exponent)
         if isinstance(is_whole, Const):
             return (
                 _whole_power(base, exponent)

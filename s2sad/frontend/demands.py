@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend.control import Loop
-from s2sad.frontend.state import Restart, fail, refuse, trace
+from s2sad.errors import UnsupportedError
+from s2sad.frontend.control import Loop, dispatch
+from s2sad.frontend.state import Restart, fail, here, refuse, require, trace
 from s2sad.frontend.values import Choice, Listed, Ref, is_array, known
 from s2sad.ir import builder as b
 from s2sad.ir.aliases import flows
-from s2sad.ir.nodes import Var
+from s2sad.ir.nodes import Const, Value, Var
 from s2sad.ir.types import INT
 from s2sad.primitives import arrays
 
@@ -75,6 +76,8 @@ def static(value: Any, role: str = "this value") -> Any:
 def integer(value: Any, error: Exception | None = None) -> Any:
     """`value` as an index, a length or a bound. If it is no integer, the path raises `error`."""
     value = known(value)
+    if isinstance(value, Choice):
+        return dispatch(lambda option: integer(option, error), value)
     if is_array(value) and value.type.rank == 0:
         value = arrays.load(value)
     if isinstance(value, int | np.integer):
@@ -87,6 +90,27 @@ def integer(value: Any, error: Exception | None = None) -> Any:
         str(value.type) if isinstance(value, Var) else getattr(value, "cls", type(value)).__name__
     )
     fail(error or TypeError(f"'{kind}' object cannot be interpreted as an integer"))
+
+
+def is_whole_power(exponent: Value) -> Value:
+    """Whether an integer's power is one too. It must be, if it has been seen to be used as one."""
+    current, site, is_whole = trace(), here("power"), b.known(exponent >= 0)
+    if site in current.facts.whole_powers:
+        reason = "this power must be an integer here, but its exponent is negative"
+        require(is_whole, UnsupportedError, reason)
+        return Const(True)
+    current.powers.setdefault(is_whole, []).append(site)
+    return is_whole
+
+
+def settle_powers(value: Value) -> None:
+    """Retry with integers for the powers that `value` comes from, if there are any."""
+    current = trace()
+    tests = (item for item in _ancestors(value) if isinstance(item, Var))
+    sites = {site for test in tests for site in current.powers.get(test, ())}
+    if not sites <= current.facts.whole_powers:
+        current.facts.whole_powers |= sites
+        raise Restart
 
 
 def explain_float(value: Var) -> None:
@@ -106,6 +130,8 @@ def explain_float(value: Var) -> None:
                 "but an integer is needed here",
                 "choose another argument with argnums",
             )
+    if not current.speculating:
+        settle_powers(value)
     merged = (var for var in ancestors if var.op is None or var.op.blocks or var.op.name == "call")
     if not current.speculating and any(
         var not in current.inputs.origins and var not in current.inputs.aliases for var in merged

@@ -40,6 +40,7 @@ class PathEnded(Exception):  # noqa: N818
 class Facts:
     static: set[Hashable] = field(default_factory=set)  # inputs whose value shapes the code
     integers: set[Hashable] = field(default_factory=set)  # differentiated, but used as integers
+    whole_powers: set[Site] = field(default_factory=set)  # of integers, and used as integers
     unrolled: set[Site] = field(default_factory=set)
     drivers: dict[Site, int] = field(default_factory=dict)  # the source that each zip loops over
     growing: dict[Site, Form] = field(default_factory=dict)  # lists, with the form of their entries
@@ -77,6 +78,7 @@ class Trace:
     loop_forms: dict[Site, dict[str, Form]] = field(default_factory=dict)
     loops: list[tuple[Site, Any]] = field(default_factory=list)  # those open, with their lengths
     sources: dict[Var, list[Any]] = field(default_factory=dict)  # of each block parameter
+    powers: dict[Value, list[Site]] = field(default_factory=dict)  # by the test of the exponent
     instances: list[Any] = field(default_factory=list)
     inlined_sizes: dict[int, dict[Site, int]] = field(default_factory=dict)
     # For each piece of outside state that is set: what holds it, and the function whose cell it is.

@@ -166,6 +166,8 @@ def _from_sequence(source: Any, dtype: Any) -> Any:
 def _nested_numbers(source: Any) -> tuple[tuple[int, ...], list[Value]] | None:
     if v.is_number(source):
         return (), [b.as_value(source)]
+    if isinstance(source, v.Choice):
+        demands.settle_powers(source.selector)
     if not (isinstance(source, tuple) or containers.is_list(source)):
         return None
     parts = [_nested_numbers(item) for item in iteration.items(source)]
