@@ -56,7 +56,10 @@ def to_jax(
 def dask_value_and_grad(
     f: Callable[..., Any], argnums: Argnums = 0, *, backend: str = "auto"
 ) -> Callable[..., tuple[Any, Any]]:
-    """`value_and_grad` of a sum over rows, added up over the blocks of its Dask arrays."""
+    """`value_and_grad` of a sum over rows, added up over the blocks of its Dask arrays.
+
+    For any other `f` the arrays are gathered, with a warning, or refused if they are too large.
+    """
     _require("dask", "dask_value_and_grad")
     from s2sad.interop.for_dask import SumOverBlocks
 

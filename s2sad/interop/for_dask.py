@@ -1,8 +1,9 @@
-"""The value and gradient of a sum over rows, block by block."""
+"""The value and gradient of a sum over rows, block by block; of anything else, on all rows."""
 
 from __future__ import annotations
 
 import math
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +11,9 @@ import dask
 import dask.array as da
 import numpy as np
 
-from s2sad.errors import UnsupportedError
+from s2sad.driver.memory import memory_limit
+from s2sad.errors import FallbackWarning, Location, UnsupportedError
+from s2sad.interop.additivity import Additivity
 from s2sad.interop.reversible import replaced
 from s2sad.interop.shipping import Shipment
 from s2sad.markers import Argnums
@@ -18,6 +21,8 @@ from s2sad.transforms.signatures import chosen_names
 from s2sad.transforms.trees import Path, leaves, map_leaves
 
 _ADDED_AT_ONCE = 8
+_ROOM_PER_BYTE = 4  # for gathered data: its blocks, the whole, and what is computed from it
+_NOT_A_SUM = "this is not provably a sum over the rows of the Dask arrays"
 
 
 class _Arguments:
@@ -30,6 +35,15 @@ class _Arguments:
 class SumOverBlocks:
     def __init__(self, function: Callable[..., Any], argnums: Argnums, backend: str) -> None:
         self._shipment = Shipment(function, argnums, backend)
+        derivative = self._shipment.derivative
+        self._additivity = Additivity(
+            function, derivative.__signature__, derivative._specialiser.loc
+        )
+        self._has_warned = False
+
+    def __reduce__(self) -> Any:
+        of = self._shipment.derivative
+        return SumOverBlocks, (of.function, of.request.argnums, of.backend)
 
     def __call__(self, /, *args: Any, **keywords: Any) -> tuple[Any, Any]:
         call = args, keywords
@@ -39,16 +53,36 @@ class SumOverBlocks:
             result: tuple[Any, Any] = derivative(*args, **keywords)
             return result
         self._require_concrete_parameters(args, keywords)
+        arguments, arrays = _Arguments(call, list(data)), _aligned(list(data.values()))
+        if arrays[0].numblocks[0] > 1:
+            examples = {
+                path: np.zeros_like(x._meta, shape=(2, *x.shape[1:]), order="C")
+                for path, x in zip(data, arrays, strict=True)
+            }
+            verdict = self._additivity.verdict(*replaced(call, examples), examples)
+            if not verdict.is_sum:
+                self._allow_gathering(arrays, verdict.place)
+                result = _of_block(self._shipment, arguments, *dask.compute(*arrays))
+                return result
         shared = [
-            dask.delayed(thing, pure=False, traverse=False)
-            for thing in (self._shipment, _Arguments(call, list(data)))
+            dask.delayed(thing, pure=False, traverse=False) for thing in (self._shipment, arguments)
         ]
-        terms = [dask.delayed(_of_block)(*shared, *row) for row in _aligned(list(data.values()))]
+        rows = zip(*(array.to_delayed().ravel() for array in arrays), strict=True)
+        terms = [dask.delayed(_of_block)(*shared, *row) for row in rows]
         while len(terms) > 1:
             starts = range(0, len(terms), _ADDED_AT_ONCE)
             terms = [dask.delayed(_total)(*terms[k : k + _ADDED_AT_ONCE]) for k in starts]
         result = terms[0].compute()
         return result
+
+    def _allow_gathering(self, arrays: list[Any], place: Location | None) -> None:
+        hint = "return a plain sum, and apply a mean or a penalty to the total"
+        if _ROOM_PER_BYTE * sum(array.nbytes for array in arrays) > memory_limit():
+            raise UnsupportedError(f"{_NOT_A_SUM}, which are too large to gather", place, hint)
+        if not self._has_warned:
+            self._has_warned = True
+            reason = UnsupportedError(f"{_NOT_A_SUM}, so they are gathered here", place, hint)
+            warnings.warn(str(reason), FallbackWarning, stacklevel=3)
 
     def _require_concrete_parameters(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> None:
         derivative = self._shipment.derivative
@@ -66,8 +100,8 @@ def _is_lazy(leaf: Any) -> bool:
     return bool(dask.is_dask_collection(leaf))
 
 
-def _aligned(arrays: list[Any]) -> list[tuple[Any, ...]]:
-    """Each block of rows, from every array. The largest keeps its cuts, so that least moves."""
+def _aligned(arrays: list[Any]) -> list[Any]:
+    """Cut alike, into whole rows. The largest keeps its cuts, so that least moves."""
     for array in arrays:
         if not isinstance(array, da.Array) or not array.ndim:
             reason = f"data must be Dask arrays with rows, and this {type(array).__name__} is not"
@@ -77,8 +111,7 @@ def _aligned(arrays: list[Any]) -> list[tuple[Any, ...]]:
         counts = ", ".join(str(len(array)) for array in arrays)
         raise ValueError(f"the Dask arrays must have the same number of rows, not {counts}")
     rows = tuple(filter(None, max(arrays, key=lambda array: array.nbytes).chunks[0])) or (0,)
-    blocks = (x.rechunk((rows, *x.shape[1:])).to_delayed().ravel() for x in arrays)
-    return list(zip(*blocks, strict=True))
+    return [x.rechunk((rows, *x.shape[1:])) for x in arrays]
 
 
 def _of_block(shipment: Shipment, arguments: _Arguments, *blocks: Any) -> Any:
