@@ -30,7 +30,10 @@ class Activity:
     Arrays are judged by alias class, and functions once for all their callers.
     """
 
-    def __init__(self, entry: Function, derivation: Derivation) -> None:
+    def __init__(
+        self, entry: Function, derivation: Derivation, sources: Iterable[Value] | None = None
+    ) -> None:
+        """Any `sources` take the place of the chosen inputs."""
         self.entry, self.derivation = entry, derivation
         self.memory = Memory(entry)
         self.outputs = [entry.body.results[k] for k in derivation.outputs]
@@ -40,9 +43,8 @@ class Activity:
             for source, target in self._edges(op):
                 self._onward[source].append(target)
                 self._backward[target].append(source)
-        self._varied = reachable(
-            (self.memory.node(entry.params[k]) for k in derivation.wrt), self._onward
-        )
+        sources = [entry.params[k] for k in derivation.wrt] if sources is None else sources
+        self._varied = reachable(map(self.memory.node, sources), self._onward)
         self._active = self._varied & reachable(map(self.memory.node, self.outputs), self._backward)
         self._refuse_escapes()
         self._busy: dict[Op, bool] = {}
