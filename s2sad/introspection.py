@@ -20,3 +20,11 @@ if sys.version_info >= (3, 14):
 
 else:
     signature = inspect.signature
+
+
+def default_code(function: Any, name: str) -> str | None:
+    """Code that fetches a parameter's default, given or not, from the Python function `{}`."""
+    positional = function.__code__.co_varnames[: function.__code__.co_argcount]
+    if name in positional:
+        return f"{{}}.__defaults__[{positional.index(name) - len(positional)}]"
+    return f"{{}}.__kwdefaults__[{name!r}]" if name in (function.__kwdefaults__ or ()) else None

@@ -7,7 +7,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from s2sad.frontend.program import Program
+from s2sad.driver import defaults
+from s2sad.frontend.program import Call, Program
 from s2sad.frontend.values import Origin
 from s2sad.ir.types import layout_of
 from s2sad.markers import MISS
@@ -23,20 +24,33 @@ def _private(code: str) -> str:
     return _TOKEN.sub(lambda m: f"_s2_o{m[1]}" if m[1] else f"_s2_{m[2]}" if m[2] else m[0], code)
 
 
-def guarded(
-    program: Program, signature: inspect.Signature, run: Callable[..., Any]
-) -> Callable[..., Any]:
-    """A function with `signature` that returns MISS, or else calls `run` for the program."""
-    inputs = program.inputs
+def _filling_in(call: Call, name: str, namespace: dict[str, Any]) -> list[str]:
+    """Statements that give a parameter that was left out the default that it has now."""
+    parameter = call.signature.parameters[name]
+    holder, code = defaults.place_of(call.function, name) or (parameter.default, "{}")
+    namespace[f"_s2_holder_{name}"] = holder
+    filling = f"if {name} is _s2_omitted: {name} = {code.format(f'_s2_holder_{name}')}"
+    if not defaults.is_mutable(call.arguments[name]):
+        return [filling]
+    # The function's changes to its own default last, and those to the caller's argument do not.
+    unlike = "is not" if name in call.omitted else "is"
+    return [f"if {name} {unlike} _s2_omitted: return _s2_miss", filling]
+
+
+def guarded(program: Program, call: Call, run: Callable[..., Any]) -> Callable[..., Any]:
+    """A function with the signature of `call` that returns MISS, or else calls `run`."""
+    inputs, signature = program.inputs, call.signature
     namespace: dict[str, Any] = {f"_s2_o{k}": thing for k, thing in enumerate(inputs.objects)}
     namespace |= {f"_s2_{name}": helper for name, helper in _HELPERS.items()}
     namespace |= {
         "_s2_run": run,
         "_s2_miss": MISS,
-        "_s2_errors": (LookupError, AttributeError, ValueError),
+        "_s2_errors": (LookupError, AttributeError, ValueError, TypeError),
+        "_s2_omitted": object(),
     }
     variables: dict[Origin, str] = {}
-    lines = []
+    optional = [name for name, p in signature.parameters.items() if p.default is not p.empty]
+    lines = [line for name in optional for line in _filling_in(call, name, namespace)]
     for origin in inputs.fetched:
         is_parameter = origin.is_argument and origin.parent is None
         code = origin.code if is_parameter else _private(origin.code)
@@ -51,12 +65,7 @@ def guarded(
     declared, passed = [], []
     wanted = {parameter.name for parameter in program.interface.parameters} - program.hidden.keys()
     for name, parameter in signature.parameters.items():
-        namespace[f"_s2_default_{name}"] = parameter.default
-        default = (
-            Parameter.empty
-            if parameter.default is Parameter.empty
-            else _Name(f"_s2_default_{name}")
-        )
+        default = _Name("_s2_omitted") if name in optional else Parameter.empty
         declared.append(Parameter(name, parameter.kind, default=default))
         spelling = {
             Parameter.VAR_POSITIONAL: "*{0}",

@@ -74,5 +74,5 @@ class KernelSpecialiser(Specialiser):
         raise UnsupportedError(reason, self.loc, "leave it out of argnums")
 
     def launch(self, signature: inspect.Signature, args: Any, companions: Any, grid: Any) -> None:
-        chosen, (given, named) = self._find(signature, args, {})
+        chosen, (given, named) = self._find(lambda: signature, args, {})
         chosen.run(*given, **named, **dict(zip(self.keywords, (companions, grid), strict=True)))

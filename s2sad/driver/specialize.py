@@ -18,7 +18,17 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.driver import borrowing, cache, faults, gpu, journal, locks, pipeline, tracebacks
+from s2sad.driver import (
+    borrowing,
+    cache,
+    defaults,
+    faults,
+    gpu,
+    journal,
+    locks,
+    pipeline,
+    tracebacks,
+)
 from s2sad.driver.dispatch import guarded
 from s2sad.driver.memory import memory_limit
 from s2sad.driver.progress import announced_if_slow
@@ -31,7 +41,6 @@ from s2sad.errors import (
     LimitError,
     Location,
     UnsupportedError,
-    users_own,
 )
 from s2sad.frontend import array_likes
 from s2sad.frontend import program as front_end
@@ -44,6 +53,8 @@ _MOST_SPECIALISATIONS = 32
 _COMPILER_DEPTH = 20_000
 _MOST_OPS_UNASKED, _OPS_PER_REGION = 20_000, 12
 _OBJECTS_BETWEEN_COLLECTIONS = 10_000
+
+Signed = Callable[[], inspect.Signature]  # gives the function's signature as it is now
 
 
 @contextlib.contextmanager
@@ -156,11 +167,11 @@ class Specialiser:
         self._has_warned = False
 
     def bind(self, signature: inspect.Signature, args: Any, keywords: Any) -> Call:
-        try:
-            bound = signature.bind(*args, **keywords)
-        except TypeError as error:
-            raise users_own(error) from None
+        bound = signature.bind(*args, **keywords)
+        given = set(bound.arguments)
         bound.apply_defaults()
+        optional = (name for name, p in signature.parameters.items() if p.default is not p.empty)
+        mutable = {name for name in optional if defaults.is_mutable(bound.arguments[name])}
         return Call(
             self.function,
             self.request,
@@ -169,6 +180,7 @@ class Specialiser:
             self.name,
             self.summary,
             self.loc,
+            frozenset(mutable - given),
         )
 
     def lower(self, call: Call, backend: str, guess_results: bool = False) -> Program:
@@ -210,8 +222,8 @@ class Specialiser:
                     FallbackWarning,
                     stacklevel=6,
                 )
-        arguments = guarded(program, call.signature, lambda *args, **keywords: (args, keywords))
-        direct = guarded(program, call.signature, run)
+        arguments = guarded(program, call, lambda *args, **keywords: (args, keywords))
+        direct = guarded(program, call, run)
         direct.call = arguments.call = sketch(call, program)  # type: ignore[attr-defined]
         for kept in filter(None, (program, program.pullback)):
             kept.inputs = Inputs(kept.inputs.uses)  # lets go of this call's arrays
@@ -219,18 +231,20 @@ class Specialiser:
             self.direct = [direct, *self.direct[:_MOST_SPECIALISATIONS]]
         return Specialisation(program, backend, run, arguments)
 
-    def _find(
-        self, signature: inspect.Signature, args: Any, keywords: Any
-    ) -> tuple[Specialisation, Any]:
+    def _find(self, signature: Signed, args: Any, keywords: Any) -> tuple[Specialisation, Any]:
         def search() -> tuple[Specialisation, Any] | None:
-            fits = ((s, s.arguments(*args, **keywords)) for s in self.latest)
-            return next((fit for fit in fits if fit[1] is not MISS), None)
+            for candidate in self.latest:
+                with contextlib.suppress(TypeError):  # the function may take others by now
+                    if (given := candidate.arguments(*args, **keywords)) is not MISS:
+                        return candidate, given
+            return None
 
         if found := search():
             return found
+        call = self.bind(signature(), args, keywords)
         with compiling(self.loc):
             if not search():  # another thread may have been first
-                built = self._build(self.bind(signature, args, keywords))
+                built = self._build(call)
                 self.latest = [built, *self.latest[:_MOST_SPECIALISATIONS]]
         found = search()
         if found is None:
@@ -264,10 +278,12 @@ class Specialiser:
                 self._learn(chosen, error, surprises)
             call = chosen.arguments.call()  # type: ignore[attr-defined]
             bound = inspect.BoundArguments(call.signature, call.arguments)
-            outcome.specialisation, (_, now) = self._find(call.signature, bound.args, bound.kwargs)
+            outcome.specialisation, (_, now) = self._find(
+                call.signature.replace, bound.args, bound.kwargs
+            )
             outcome.keywords = {name: outcome.keywords.get(name, now[name]) for name in now}
 
-    def run(self, signature: inspect.Signature, args: Any, keywords: Any) -> Outcome:
+    def run(self, signature: Signed, args: Any, keywords: Any) -> Outcome:
         """The general way to make a call; `direct` is the quick one."""
         record, surprises = journal.Journal(), 0
         while True:

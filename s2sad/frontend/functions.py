@@ -17,7 +17,7 @@ from s2sad.frontend import containers, control, forms, limits, models, names, st
 from s2sad.frontend.inputs import is_prelude
 from s2sad.frontend.source import FunctionSource, SourceUnavailable, function_source
 from s2sad.frontend.state import Frame, PathEnded, Restart, Store, fail, here, refuse, trace, within
-from s2sad.frontend.values import Closure, External, Origin, Scope, same
+from s2sad.frontend.values import Closure, Default, External, Origin, Scope, same
 from s2sad.ir import builder as b
 from s2sad.ir.nodes import Block, Function, Var, next_serial
 
@@ -87,14 +87,19 @@ def _defaults(function: Any, callee: _Callee) -> dict[str, Any]:
         origin.name, origin.is_argument = name, False
         return inputs.take(value, origin)
 
-    trailing = positional[len(positional) - len(target.__defaults__ or ()) :]
+    # Counted from the end, as Python does, so that more of them or fewer change no others.
+    trailing = positional[::-1][: len(target.__defaults__ or ())]
     found = {
-        name: functools.partial(fetch, "__defaults__", k, name) for k, name in enumerate(trailing)
+        name: functools.partial(fetch, "__defaults__", ~k, name) for k, name in enumerate(trailing)
     }
     return found | {
         name: functools.partial(fetch, "__kwdefaults__", name, name)
         for name in target.__kwdefaults__ or ()
     }
+
+
+def _unwrapped(value: Any) -> Any:
+    return value.value if isinstance(value, Default) else value
 
 
 def _bind(
@@ -113,9 +118,14 @@ def _bind(
         for group, kind in groups
         for arg in filter(None, group)
     ]
+    named = {key: _unwrapped(value) for key, value in keywords.items()}
     try:
-        given = inspect.Signature(parameters).bind(*args, **keywords).arguments
+        given = inspect.Signature(parameters).bind(*map(_unwrapped, args), **named).arguments
     except TypeError as error:
+        if isinstance(function, External) and not is_prelude(function.target):
+            for table in ("__defaults__", "__kwdefaults__"):  # it may be given more
+                count = len(getattr(function.target, table) or ())
+                trace().inputs.test(function.origin, f"len({{}}.{table} or ()) == {count}")
         fail(TypeError(f"{callee.name}(): {error}"))
     bound: dict[str, Any] = {}
     for parameter in parameters:

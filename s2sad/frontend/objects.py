@@ -433,6 +433,8 @@ def construct(cls: type, args: list[Any], keywords: dict[str, Any]) -> Any:
     if issubclass(cls, tuple) and hasattr(cls, "_fields"):
         if "_fields" not in vars(_class_member(cls, "__new__")[0]):
             return outside.call(cls, args, keywords)
+        inputs = trace().inputs
+        inputs.pin(inputs.root(cls, "{}.__new__.__defaults__", "fields"), cls.__new__.__defaults__)
         made = computed(cls, *args, **keywords)  # it only binds them
         return tuple.__new__(
             cls, [calls.adopt(x) if isinstance(x, np.ndarray | list) else x for x in made]
@@ -461,6 +463,11 @@ def _initialise_dataclass(
     signature = introspection.signature(cls.__init__)
     given = computed(signature.bind, instance, *args, **keywords).arguments
     inputs = trace().inputs
+    for name, parameter in signature.parameters.items():
+        field = cls.__dataclass_fields__.get(name)
+        if name not in given and field.default_factory is dataclasses.MISSING:
+            code = str(introspection.default_code(cls.__init__, name))
+            given[name] = inputs.take(parameter.default, inputs.root(cls.__init__, code, name))
     for field in dataclasses.fields(cls):
         source = "default" if field.default_factory is dataclasses.MISSING else "default_factory"
         if field.name in given:
@@ -477,9 +484,7 @@ def _initialise_dataclass(
         stored = {field.name for field in dataclasses.fields(cls)}
         passed_on = [  # those that are an `InitVar`
             given[name]
-            if name in given
-            else inputs.take(field.default, inputs.root(field, "{}.default", name))
-            for name, field in cls.__dataclass_fields__.items()
+            for name in cls.__dataclass_fields__
             if name in signature.parameters and name not in stored
         ]
         calls.call(finish, passed_on)

@@ -54,6 +54,7 @@ class Call:
     name: str
     summary: str
     loc: Location | None
+    omitted: frozenset[str] = frozenset()  # those that have a default which can be changed
 
 
 @dataclass
@@ -135,10 +136,14 @@ class _Attempt:
                 derivatives.chosen_arguments(argnums, known_names, len(positional), named)
             )
             derived = derived.function
-        args = [self.inputs.take(*given, varied=k in varied) for k, given in enumerate(positional)]
-        return args, {
-            key: self.inputs.take(*given, varied=key in varied) for key, given in named.items()
-        }
+
+        def take(place: int | str, value: Any, origin: v.Origin) -> Any:
+            taken = self.inputs.take(value, origin, varied=place in varied)
+            is_state = origin.name in self.call.omitted and place not in varied
+            return v.Default(taken) if is_state else taken
+
+        args = [take(k, *given) for k, given in enumerate(positional)]
+        return args, {key: take(key, *given) for key, given in named.items()}
 
     def program(self) -> Program:
         call, inputs, current = self.call, self.inputs, trace()

@@ -117,6 +117,13 @@ class Partial(Compound):
 
 
 @dataclass(frozen=True, eq=False)
+class Default(Compound):
+    """On its way to the function whose default it is. It is state, so no derivative copies it."""
+
+    value: Any
+
+
+@dataclass(frozen=True, eq=False)
 class Deferred(Compound):
     """A call that is made only if its result is shown or raised: a message or an exception."""
 

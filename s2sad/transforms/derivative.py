@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import inspect
 import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -54,12 +55,19 @@ class Derivative(Transformed, ShowsSource, BindsAsMethod):
         self.__module__ = getattr(function, "__module__", None) or __name__
         self.__doc__ = getattr(function, "__doc__", None)
         self._tangents = request.seed_keyword
-        self.__signature__ = signatures.signature_of(function, self._tangents)
-        signatures.check_argnums(request.argnums, self.__signature__)
-        if request.kind == "hvp" and isinstance(request.argnums, int):
-            self.__signature__ = signatures.with_direction(self.__signature__, request.argnums)
+        self._signature()  # which checks the argnums
         self._direct: list[Callable[..., Any]] = []
         self._latest: Any = None  # the dispatcher that took the last call
+
+    def _signature(self) -> inspect.Signature:
+        """Not kept, since the function may be given other defaults, or other code."""
+        signature, request = signatures.signature_of(self.function, self._tangents), self.request
+        signatures.check_argnums(request.argnums, signature)
+        if request.kind == "hvp" and isinstance(request.argnums, int):
+            return signatures.with_direction(signature, request.argnums)
+        return signature
+
+    __signature__ = property(_signature)
 
     @property
     def primal(self) -> Callable[..., Any]:
@@ -92,14 +100,16 @@ class Derivative(Transformed, ShowsSource, BindsAsMethod):
                     self._latest = run
                     return result
         except Exception as error:
-            self._explain(error)
-            raise
+            # If no dispatcher was even entered, the function may take other arguments by now.
+            if error.__traceback__ is None or error.__traceback__.tb_next is not None:
+                self._explain(error)
+                raise
         return self.run(args, keywords).result
 
     def run(self, args: Any, keywords: Any) -> Outcome:
         specialiser = self._specialiser
         try:
-            outcome = specialiser.run(self.__signature__, args, keywords)
+            outcome = specialiser.run(self._signature, args, keywords)
         except Exception as error:
             self._explain(error)
             raise
