@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -25,6 +25,9 @@ class Params:
         if isinstance(arrays, np.ndarray) or not isinstance(arrays, Iterable):
             raise TypeError("params must be a list of arrays, such as module.parameters()")
         self.arrays = tuple(arrays)
+        # Where they have been seen, for `frontend.replacements`.
+        self.routes: list[tuple[Any, Any, list[Hashable]]] = []
+        self.places: dict[Hashable, Any] = {}
         for array in self.arrays:
             if not isinstance(array, np.ndarray):
                 raise TypeError(f"params must hold arrays, not {type(array).__name__}")

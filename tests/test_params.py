@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import s2sad
-from s2sad import UnsupportedError
+from s2sad import UnsupportedError, nn
 
 X = np.array([1.0, 4.0])
 
@@ -62,10 +62,63 @@ def test_tying_rebinding_freezing_and_new_values_are_seen():
     m.b = a
     assert_allclose(df(X), [3 * a**2 * X, [0, 0]])
     m.b = b.copy()
-    assert_allclose(df(X), [2 * a * b * X, [0, 0]])
+    with pytest.raises(UnsupportedError, match=r"(?s)b` has replaced `params\[1\]`.*self\.b"):
+        df(X)
     m.b = b
     a.requires_grad = False
     assert_allclose(df(X), [[0, 0], a**2 * X])
+
+
+def replace_weight(net):
+    net[0].weight = nn.Parameter(net[0].weight)
+
+
+def step_out_of_place(net):
+    net[0].weight = net[0].weight - 0.1
+
+
+def replace_layer(net):
+    net.layers[0] = nn.Linear(2, 3)
+
+
+@pytest.mark.parametrize("replace", [replace_weight, step_out_of_place, replace_layer])
+@pytest.mark.parametrize("when", ["before the derivative", "before a call", "between calls"])
+def test_a_module_knows_which_parameter_it_has_lost(replace, when):
+    net = nn.Sequential(nn.Linear(2, 1))
+    params = net.parameters()
+    if when == "before the derivative":
+        replace(net)
+    df = grad(lambda model, x: model(x), params=params)
+    if when == "between calls":
+        assert_allclose(df(net, X)[0], [X])
+    if when != "before the derivative":
+        replace(net)
+    with pytest.raises(UnsupportedError, match=r"has replaced `params\[0\]`"):
+        df(net, X)
+
+
+def test_a_plain_array_that_is_replaced_is_refused():
+    m = Model()
+    m.optimizer = [m.b]
+    df = grad(lambda x: m(x), params=[m.b])
+    m.b = m.b * 2.0
+    with pytest.raises(UnsupportedError, match="has replaced"):
+        df(X)
+    state = {"w": np.ones(2)}
+    df = grad(lambda p: p["w"] @ X, params=[state["w"]])
+    (by_w,) = df(state)
+    with pytest.raises(UnsupportedError, match="has replaced"):
+        df({"w": state["w"] - by_w})
+
+
+def test_a_parameter_that_is_only_left_out_gets_zeros():
+    first, second = Model(), Model()
+    df = grad(lambda model, x: model(x), params=[first.b])
+    assert_allclose([df(first, X)[0], df(second, X)[0]], [first.a**2 * X, [0, 0]])
+    net = nn.Sequential(nn.Linear(2, 2), nn.Linear(2, 1))
+    df = grad(net, params=net.parameters())
+    del net.layers[1]
+    assert [bool(part.any()) for part in df(X)] == [True, True, False, False]
 
 
 def test_a_parameter_passed_as_an_argument_counts_there_too():

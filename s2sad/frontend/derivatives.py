@@ -23,6 +23,7 @@ from s2sad.frontend import (
     iteration,
     objects,
     parameters,
+    replacements,
     tables,
 )
 from s2sad.frontend import values as v
@@ -274,7 +275,10 @@ def lower_primal(derived: v.Derived, args: Sequence[Any], keywords: Mapping[str,
     chosen, wrt = [own[place] for place in places], list(function.params)
     gives, slots, outputs = _lower_body(function, derived, own, len(args), mark, passed)
     trainable = list(dict.fromkeys(var for var, is_trainable in params if is_trainable))
-    free = list(dict.fromkeys([*trainable, *close_over(function)[function]]))
+    read = close_over(function)[function]
+    free = list(dict.fromkeys([*trainable, *read]))
+    if request.params:
+        replacements.refuse_replaced(request.params, function, [*operands, *read])
     parameters.refuse_views([*operands, *free], trainable)
     stand_ins: dict[Var, Value] = {var: Var(var.type, var.name) for var in free}
     function.body.substitute(stand_ins)

@@ -125,7 +125,7 @@ class Inputs:
     varied: set[Hashable] = field(default_factory=set)  # keys of inputs that are differentiated
     _seen: dict[Hashable, Any] = field(default_factory=dict)
     new_parameters: set[Var] = field(default_factory=set)  # what `nn.Parameter` has made here
-    _taken: dict[Hashable, Any] = field(default_factory=dict)
+    taken: dict[Any, Any] = field(default_factory=dict)  # what each origin's key has led to
     loops_around: dict[Hashable, int] = field(default_factory=dict)  # how many, by container's site
     made_at: dict[Ref, Hashable] = field(default_factory=dict)  # the sites of dicts and instances
     listed_in: dict[Ref, Hashable] = field(default_factory=dict)  # objects in lists that grow
@@ -230,14 +230,14 @@ class Inputs:
 
     def known_as(self, parameter: Parameter) -> Any:
         """The object that `parameter` is on this call; a container has no example."""
-        return self._taken.get(parameter.origin.key, parameter.example)
+        return self.taken.get(parameter.origin.key, parameter.example)
 
     def take(self, value: Any, origin: Origin, varied: bool = False) -> Any:
         """What `value` is to the front end. With `varied`, it will be differentiated."""
         if origin.key not in self._seen:
             if varied:
                 self.varied.add(origin.key)
-            self._taken[origin.key] = value
+            self.taken[origin.key] = value
             self._seen[origin.key] = self._take(value, origin, varied)
         return self._seen[origin.key]
 

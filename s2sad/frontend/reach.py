@@ -55,7 +55,7 @@ def parts(thing: Any) -> dict[Hashable, Any]:
 def arrays_from(
     start: Any, enters: Callable[[Any], bool] = lambda thing: True
 ) -> Iterator[tuple[Array, Route]]:
-    """Every array that `start` leads to, with a shortest route to it."""
+    """Every array that `start` leads to, with a shortest route through each of its holders."""
     seen = {id(start): start}
     waiting: collections.deque[tuple[Any, Route]] = collections.deque([(start, ())])
     while waiting:
@@ -63,9 +63,22 @@ def arrays_from(
         if isinstance(thing, np.ndarray):
             yield thing, route
         for key, part in parts(thing).items() if enters(thing) else ():
-            if not isinstance(part, _ATOMS) and id(part) not in seen:
+            is_end = isinstance(part, np.ndarray) and part.dtype != object
+            if is_end or (not isinstance(part, _ATOMS) and id(part) not in seen):
                 seen[id(part)] = part
                 waiting.append((part, (*route, (thing, key))))
+
+
+def follow(thing: Any, keys: Sequence[Hashable]) -> Any:
+    for key in keys:
+        thing = parts(thing)[key]
+    return thing
+
+
+def routes_to(arrays: Sequence[Array], start: Any) -> list[tuple[Array, Any, list[Hashable]]]:
+    wanted = set(map(id, arrays))
+    found = (pair for pair in arrays_from(start) if id(pair[0]) in wanted)
+    return [(array, start, [key for _, key in route]) for array, route in found]
 
 
 def _owner(array: Array) -> Array | None:

@@ -169,6 +169,9 @@ class Additivity:
         self._specialiser = Specialiser(function, Request("jit"), "numpy", "of_rows", "", loc)
         self._latest: tuple[object, Callable[..., Any]] | None = None
 
+    def __reduce__(self) -> Any:
+        return Additivity, (self._specialiser.function, self._signature, self._loc)
+
     def verdict(self, args: Any, keywords: Any, data: dict[Any, Any]) -> Verdict:
         """`data` has the arrays among the arguments that stand for the rows, by their places."""
         if (latest := self._latest) and latest[0] == list(data):

@@ -41,10 +41,6 @@ class SumOverBlocks:
         )
         self._has_warned = False
 
-    def __reduce__(self) -> Any:
-        of = self._shipment.derivative
-        return SumOverBlocks, (of.function, of.request.argnums, of.backend)
-
     def __call__(self, /, *args: Any, **keywords: Any) -> tuple[Any, Any]:
         call = args, keywords
         data = {path: x for path, x in leaves(call).items() if _is_lazy(x)}

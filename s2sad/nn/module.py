@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable, Iterator
 from typing import Any, Self
 
@@ -71,7 +72,12 @@ def _modules(root: Module) -> tuple[Module, ...]:
 
 def _parameters(root: Module) -> tuple[Parameter, ...]:
     found = (thing for thing in _walk(root, set()) if isinstance(thing, Parameter))
-    return tuple(p for p in found if p._is_listed)
+    listed = tuple(p for p in found if p._is_listed)
+    for parameter in listed:  # so that a derivative can tell when one has been replaced
+        if "_listed_by" not in vars(parameter):
+            vars(parameter)["_listed_by"] = weakref.WeakValueDictionary()
+        vars(parameter)["_listed_by"].setdefault(id(root), root)
+    return listed
 
 
 def _trainable_parameters(root: Module) -> tuple[Parameter, ...]:

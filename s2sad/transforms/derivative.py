@@ -56,6 +56,10 @@ class Derivative(Transformed, ShowsSource, BindsAsMethod):
         self.__doc__ = getattr(function, "__doc__", None)
         self._tangents = request.seed_keyword
         self._signature()  # which checks the argnums
+        if (params := request.params) and not params.routes:
+            from s2sad.frontend.reach import routes_to
+
+            params.routes = routes_to(params.arrays, function)
         self._direct: list[Callable[..., Any]] = []
         self._latest: Any = None  # the dispatcher that took the last call
 

@@ -7,17 +7,11 @@ as a global model's are, is therefore pickled as the route from there: a copy wo
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from s2sad.frontend import reach
 from s2sad.markers import Params, Request
-
-
-def _follow(thing: Any, keys: Sequence[Hashable]) -> Any:
-    for key in keys:
-        thing = reach.parts(thing)[key]
-    return thing
 
 
 class _Call:
@@ -40,13 +34,13 @@ def portable(request: Request, function: Any) -> Any:
         return request
     copied = reach.arrays_from(function, lambda thing: not isinstance(thing, reach.NAMED))
     by_value = {id(array) for array, _ in copied}
-    routes = {id(array): route for array, route in reach.arrays_from(function)}
+    routes = {id(array): route for array, route in reversed([*reach.arrays_from(function)])}
 
     def stand_in(array: Any) -> Any:
         route = () if id(array) in by_value else routes.get(id(array), ())
         for position, (thing, _) in enumerate(route):
             if isinstance(thing, reach.NAMED):
-                return _Call(_follow, thing, [key for _, key in route[position:]])
+                return _Call(reach.follow, thing, [key for _, key in route[position:]])
         return array
 
     bare = dataclasses.replace(request, params=None)
