@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from s2sad.driver import pipeline
 from s2sad.driver.dispatch import guarded
-from s2sad.driver.specialize import Specialiser, compiling
+from s2sad.driver.specialize import compiling
 from s2sad.errors import Location, UnsupportedError
 from s2sad.frontend.program import Program
 from s2sad.interop.row_kinds import (
@@ -28,6 +27,7 @@ from s2sad.ir.aliases import root
 from s2sad.ir.nodes import Axis, Block, Extent, Op, Value, Var
 from s2sad.markers import MISS, Request
 from s2sad.primitives.elementwise import Elementwise
+from s2sad.transforms.derivative import Derivative
 
 _ONLY_RAISE = ("check", "check_index", "checks", "raise", "keep_constant", "stands_in")
 _NEW_MEMORY = ("allocate", "copy", "pack", "stretched", "matmul", "take", "sum")
@@ -162,15 +162,12 @@ class Verdict:
 class Additivity:
     """Keeps its verdict while calls pass the tests that the lowered program rests on."""
 
-    def __init__(
-        self, function: Callable[..., Any], signature: inspect.Signature, loc: Location | None
-    ) -> None:
-        self._signature, self._loc = signature, loc
-        self._specialiser = Specialiser(function, Request("jit"), "numpy", "of_rows", "", loc)
+    def __init__(self, derivative: Derivative) -> None:
+        self._derivative, self._loc = derivative, derivative._specialiser.loc
         self._latest: tuple[object, Callable[..., Any]] | None = None
 
     def __reduce__(self) -> Any:
-        return Additivity, (self._specialiser.function, self._signature, self._loc)
+        return Additivity, (self._derivative,)
 
     def verdict(self, args: Any, keywords: Any, data: dict[Any, Any]) -> Verdict:
         """`data` has the arrays among the arguments that stand for the rows, by their places."""
@@ -179,13 +176,13 @@ class Additivity:
             if known is not MISS:
                 return known
         with compiling(self._loc):
-            call = self._specialiser.bind(self._signature, args, keywords)
+            call = replace(self._derivative._call_like(args, keywords), request=Request("jit"))
             try:
-                program = self._specialiser.lower(call, "numpy", guess_results=True)
+                program = self._derivative._specialiser.lower(call, "numpy", guess_results=True)
             except UnsupportedError as error:  # perhaps only for want of those results
                 return Verdict(False, error.location)
             found = self._judge(program, list(data.values()))
-        self._latest = list(data), guarded(program, self._signature, lambda *_, **__: found)
+        self._latest = list(data), guarded(program, call, lambda *_, **__: found)
         return found
 
     def _judge(self, program: Program, data: Sequence[Any]) -> Verdict:

@@ -35,10 +35,7 @@ class _Arguments:
 class SumOverBlocks:
     def __init__(self, function: Callable[..., Any], argnums: Argnums, backend: str) -> None:
         self._shipment = Shipment(function, argnums, backend)
-        derivative = self._shipment.derivative
-        self._additivity = Additivity(
-            function, derivative.__signature__, derivative._specialiser.loc
-        )
+        self._additivity = Additivity(self._shipment.derivative)
         self._has_warned = False
 
     def __call__(self, /, *args: Any, **keywords: Any) -> tuple[Any, Any]:
