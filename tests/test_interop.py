@@ -2,6 +2,7 @@
 
 import importlib.util
 import pickle
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -99,6 +100,35 @@ class TestTorch:
         with pytest.raises(s2sad.UnsupportedError, match="as an argument"):
             operation(torch.tensor(X))
 
+    def test_backward_frees_what_was_saved(self, torch):
+        x = torch.ones(10**6, dtype=torch.float64, requires_grad=True)
+        operation = interop.to_torch(cube, backend="numpy")
+        operation(x).backward()
+        tracemalloc.start()
+        try:
+            y = operation(x)
+            y.backward(retain_graph=True)
+            retained = tracemalloc.get_traced_memory()[0]
+            y.backward()
+            left = tracemalloc.get_traced_memory()[0]
+        finally:
+            tracemalloc.stop()
+        assert retained >= 8 * 10**6 > 100 * left
+        assert_allclose(x.grad, 9.0)
+        with pytest.raises(RuntimeError, match="a second time"):
+            y.backward()
+
+    @pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
+    def test_narrow_floats(self, torch, dtype):
+        def run(f):
+            x = torch.tensor([1.0, -2.0, 0.5], dtype=getattr(torch, dtype), requires_grad=True)
+            (slope,) = torch.autograd.grad(f(x), x, create_graph=True)
+            return f(x), slope, *torch.autograd.grad(f(x) + slope.sum(), x)
+
+        torch.testing.assert_close(
+            run(interop.to_torch(cube, backend="numpy")), run(lambda x: (x**3).sum())
+        )
+
     def test_complex_numbers_are_refused(self, torch):
         with pytest.raises(s2sad.UnsupportedError, match="complex"):
             interop.to_torch(cube)(torch.ones(2, dtype=torch.complex128, requires_grad=True))
@@ -131,6 +161,12 @@ class TestJax:
     def test_second_derivatives(self, jax):
         curvature = jax.grad(jax.grad(interop.to_jax(cube, backend="numpy")))
         assert curvature(2.0) == jax.jit(curvature)(2.0) == 12.0
+
+    def test_bfloat16(self, jax):
+        operation, x = interop.to_jax(cube, backend="numpy"), jax.numpy.asarray(X, "bfloat16")
+        for found in (jax.value_and_grad(operation)(x), jax.jit(jax.value_and_grad(operation))(x)):
+            assert [part.dtype for part in found] == [x.dtype, x.dtype]
+            assert_allclose(np.hstack(found).astype(float), [cube(X), *(3 * X * X)], rtol=0.02)
 
     def test_out_shapes_spare_the_stand_in_call(self, jax):
         def large_only(x):

@@ -51,6 +51,15 @@ def _is_float(array: Any) -> bool:
     return bool(jnp.issubdtype(array.dtype, jnp.floating))
 
 
+def _is_foreign(dtype: Any) -> bool:
+    """NumPy lacks such floats, bfloat16 among them, so they are computed as float32."""
+    return bool(jnp.issubdtype(dtype, jnp.floating)) and not issubclass(dtype.type, np.floating)
+
+
+def _for_numpy(array: Any) -> Any:
+    return plain(np.asarray(array, np.float32 if _is_foreign(array.dtype) else None))
+
+
 class _Call:
     """JAX's arrays are the operands. Every other argument is a constant of the operation."""
 
@@ -79,6 +88,12 @@ class _Call:
         leaf = plain(leaf) if reversible.is_numeric(leaf) else leaf
         if not hasattr(leaf, "dtype"):
             return leaf
+        if (
+            leaf.dtype == np.float32
+            and _is_foreign(self.float_type)
+            and not isinstance(leaf, _Shape)
+        ):
+            return _Shape(leaf.shape, self.float_type)
         return _Shape(leaf.shape, jax.dtypes.canonicalize_dtype(leaf.dtype))
 
     @property
@@ -89,7 +104,7 @@ class _Call:
         return self.function.vjp(args, ())[0]
 
     def _on_host(self, *arrays: Any) -> list[Any]:
-        given = dict(zip(self.paths, map(plain, arrays), strict=True))
+        given = dict(zip(self.paths, map(_for_numpy, arrays), strict=True))
         result = self.evaluate(replaced(self.args, given))
         if not self.is_known:
             self.result, self.is_known = map_leaves(lambda _, x: self._shape_of(x), result), True
@@ -166,7 +181,10 @@ class _Pullback(_Call):
     def evaluate(self, args: tuple[Any, ...]) -> Any:
         cotangent, outputs, *rest = args
         result, pullback = self.of.function.vjp(tuple(rest), self.argnums)
-        first = dict(zip(self.of.outputs, map(np.asarray, outputs), strict=True))
+        first = {
+            path: np.asarray(output, shape.dtype)
+            for (path, shape), output in zip(self.of.outputs.items(), outputs, strict=True)
+        }
         # Another program may round differently, so the first has the last word.
         if not reversible.are_equal(first, leaves(result)) and not reversible.are_equal(
             first, leaves(self.of.evaluate(tuple(rest)))

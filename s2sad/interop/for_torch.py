@@ -30,9 +30,15 @@ def _apply(function: Reversible, args: tuple[Any, ...]) -> Any:
     return replaced(call.result, dict(zip(call.outputs, outputs, strict=True)))
 
 
+def _is_foreign(dtype: torch.dtype) -> bool:
+    """NumPy lacks such floats, bfloat16 among them, so they are computed as float32."""
+    return dtype.is_floating_point and dtype not in (torch.float16, torch.float32, torch.float64)
+
+
 def _arrays(paths: Sequence[Path], tensors: Sequence[torch.Tensor | None]) -> dict[Path, Any]:
     pairs = zip(paths, tensors, strict=True)
-    return {path: plain(x.numpy(force=True)) for path, x in pairs if x is not None}
+    given = ((path, x.float() if _is_foreign(x.dtype) else x) for path, x in pairs if x is not None)
+    return {path: plain(x.numpy(force=True)) for path, x in given}
 
 
 class _Call:
@@ -66,14 +72,13 @@ class _Call:
     def forward(self, tensors: Sequence[torch.Tensor]) -> tuple[torch.Tensor, ...]:
         self.result, self.pullback = self._run(tensors)
         self.outputs = numbers_in(self.result)
-        device = next(iter(self.devices), None)
-        return tuple(
-            # Copies, since a result may be a view of an argument. Python's floats adapt.
-            torch.from_numpy(np.array(plain(x), order="C")).to(
-                device, self.float_type if type(x) is float else None
-            )
-            for x in self.outputs.values()
-        )
+        return tuple(map(self._tensor, self.outputs.values()))
+
+    def _tensor(self, output: Any) -> torch.Tensor:
+        tensor = torch.from_numpy(np.array(plain(output), order="C"))  # it may view an argument
+        was_widened = tensor.dtype == torch.float32 and _is_foreign(self.float_type)
+        dtype = self.float_type if was_widened or type(output) is float else None
+        return tensor.to(next(iter(self.devices), None), dtype)
 
     def backward(self, cotangents: Sequence[torch.Tensor | None]) -> list[torch.Tensor | None]:
         cotangent = only(self.result, _arrays(list(self.outputs), cotangents))
@@ -109,9 +114,13 @@ class _Node(torch.autograd.Function):  # type: ignore[misc]
 
     @staticmethod
     def backward(ctx: Any, *cotangents: torch.Tensor | None) -> tuple[torch.Tensor | None, ...]:
+        if ctx.call is None:
+            _ = ctx.saved_tensors  # raises PyTorch's own error for a graph that has been freed
         if torch.is_grad_enabled():  # create_graph=True
             gradients = ctx.call.backward_on_graph(cotangents, ctx.saved_tensors)
         else:
             gradients = ctx.call.backward(cotangents)
+        if not torch._C._autograd._get_current_graph_task_keep_graph():  # retain_graph
+            ctx.call = None
         pairs = zip(gradients, ctx.needs_input_grad[1:], strict=True)
         return None, *(gradient if is_needed else None for gradient, is_needed in pairs)
