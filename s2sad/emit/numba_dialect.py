@@ -178,9 +178,11 @@ class NumbaDialect(Dialect):
                 return syntax.expression(LOGIC[name], *operands)
             if name == "logical_not":
                 return syntax.negated(operands[0])
+        if name == "power" and dtype.kind == "f":
+            return syntax.call("math.pow", operands)
         if name == "power":
-            return syntax.expression(
-                "math.pow(_0, _1)" if dtype.kind == "f" else "_0 ** _1", *operands
+            return syntax.call(
+                "integer_power", [syntax.expression("np.int64(_0)", x) for x in operands]
             )
         if op.attrs.get("vector"):
             return syntax.call(f"vector_{name}", operands)

@@ -16,6 +16,17 @@ class Failure(Exception):  # noqa: N818
 
 
 @njit
+def integer_power(base: int, exponent: int) -> Any:
+    """It wraps as NumPy's does. Numba's own goes through float64."""
+    power, factor, left = np.uint64(1), np.uint64(base), np.uint64(exponent)
+    while left:
+        power = power * factor if left & np.uint64(1) else power
+        left >>= np.uint64(1)
+        factor = factor * factor if left else factor
+    return np.int64(power)
+
+
+@njit
 def power_overflows(base: int, exponent: int) -> bool:
     return bool(abs(float(base)) ** float(exponent) >= 2.0**63)
 

@@ -3,6 +3,7 @@
 import functools
 import math
 import sys
+import weakref
 from typing import Any
 
 import numpy as np
@@ -22,14 +23,17 @@ class Buffer:
     """Flat device memory. It goes back to its `pool` when nothing refers to it any more."""
 
     def __init__(self, data: Any, owner: Any = None, pool: Any = None) -> None:
-        self.data, self.owner, self.pool = data, owner, pool
+        self.data, self.owner = data, owner
+        # This holds `data` from outside. Were the buffer collected as part of a cycle, `__del__`
+        # would come after the finaliser that frees the memory.
+        self.homing = None if pool is None else weakref.finalize(self, pool.append, data)
 
-    def __del__(self) -> None:
-        if self.pool is not None:
-            self.pool.append(self.data)
+    def leave_pool(self) -> None:
+        if self.homing is not None:
+            self.homing.detach()
 
     def __getitem__(self, part: slice) -> Any:
-        self.pool = None
+        self.leave_pool()
         return Buffer(self.data[part], None if self.owner is None else self.owner[part])
 
 
@@ -202,5 +206,5 @@ class Device:
             return self.to_host(buffer.data).reshape(shape)
         if buffer.owner is not None:
             return buffer.owner.reshape(shape)
-        buffer.pool = None
+        buffer.leave_pool()
         return as_numba_array(buffer.data, shape).bind(self.stream)

@@ -56,6 +56,17 @@ def multiply_overflows(a: int, b: int) -> bool:
 
 
 @cuda.jit(device=True)
+def integer_power(base: int, exponent: int) -> Any:
+    """It wraps as NumPy's does. Numba's own goes through float64."""
+    power, factor, left = np.uint64(1), np.uint64(base), np.uint64(exponent)
+    while left:
+        power = power * factor if left & np.uint64(1) else power
+        left >>= np.uint64(1)
+        factor = factor * factor if left else factor
+    return np.int64(power)
+
+
+@cuda.jit(device=True)
 def power_overflows(base: int, exponent: int) -> bool:
     power = 1
     for _ in range(min(exponent, 64)):
