@@ -1,4 +1,4 @@
-# Every target sets up what it needs in .venv; only Python 3.11 or later and make are required.
+# Every target sets up what it needs in .venv; only Python 3.11 to 3.14 and make are required.
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin

@@ -42,8 +42,9 @@ class SumOverBlocks:
         call = args, keywords
         data = {path: x for path, x in leaves(call).items() if _is_lazy(x)}
         derivative = self._shipment.derivative
+        result: tuple[Any, Any]
         if not data:
-            result: tuple[Any, Any] = derivative(*args, **keywords)
+            result = derivative(*args, **keywords)
             return result
         self._require_concrete_parameters(args, keywords)
         arguments, arrays = _Arguments(call, list(data)), _aligned(list(data.values()))
@@ -52,7 +53,8 @@ class SumOverBlocks:
                 path: np.zeros_like(x._meta, shape=(2, *x.shape[1:]), order="C")
                 for path, x in zip(data, arrays, strict=True)
             }
-            verdict = self._additivity.verdict(*replaced(call, examples), examples)
+            given, named = replaced(call, examples)
+            verdict = self._additivity.verdict(given, named, examples)
             if not verdict.is_sum:
                 self._allow_gathering(arrays, verdict.place)
                 result = _of_block(self._shipment, arguments, *dask.compute(*arrays))
