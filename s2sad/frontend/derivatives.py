@@ -19,6 +19,7 @@ from s2sad.frontend import (
     calls,
     containers,
     control,
+    declared,
     forms,
     iteration,
     objects,
@@ -120,6 +121,8 @@ def parameter_names(function: Any) -> list[str]:
     match function:
         case v.Closure(node):
             return [arg.id for arg in (*node.args.posonlyargs, *node.args.args)]
+        case v.Partial(declared.call, (inner, _)):
+            return parameter_names(inner)
         case v.Partial(inner, args):
             return parameter_names(inner)[len(args) :]
         case v.Derived(inner) | v.WithRule(inner):

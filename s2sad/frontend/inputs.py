@@ -445,7 +445,12 @@ class Inputs:
             options = (value.otypes, value.signature, frozenset(value.excluded))
             return Partial(vectorized, (part("pyfunc"), *options))
         if type(value).__module__.startswith("numba") and hasattr(value, "py_func"):
-            return part("py_func")
+            from s2sad.frontend.declared import with_signatures  # which imports this
+
+            found = with_signatures(value, function := part("py_func"))
+            if found is not function:
+                self.pin(origin, value)
+            return found
         if isinstance(value, python_types.SimpleNamespace) or not is_library(type(value)):
             is_array_like = isinstance(value, np.ndarray | list | dict | tuple) or hasattr(
                 value, "__array_ufunc__"
