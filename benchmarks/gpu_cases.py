@@ -30,7 +30,7 @@ def first_passage(drift, volatility, shocks):
     for path in prange(shocks.shape[1]):
         price, step = 1.0, 0
         while price < BARRIER and step < shocks.shape[0]:
-            price *= math.exp(drift[path] * STEP + volatility[path] * shocks[step, path])
+            price *= np.exp(drift[path] * STEP + volatility[path] * shocks[step, path])
             step += 1
         total += price / (1 + STEP * np.float32(step))
     return total / shocks.shape[1]

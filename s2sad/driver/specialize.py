@@ -185,9 +185,7 @@ class Specialiser:
 
     def lower(self, call: Call, backend: str, guess_results: bool = False) -> Program:
         expand = functools.partial(pipeline.expand, target=backend)
-        return front_end.lower(
-            call, expand, self._observed, guess_results, backend in ("cuda", "thread")
-        )
+        return front_end.lower(call, expand, self._observed, guess_results, backend == "thread")
 
     def generate(self, call: Call, backend: str) -> Generated:
         with compiling(self.loc):

@@ -69,7 +69,7 @@ class Trace:
     inputs: Inputs
     expand: Expander
     guess_results: bool  # assume that unseen outside calls give floats, instead of finding out
-    on_device: bool = False  # where `math` leaves float32 as it is
+    on_device: bool = False  # in a kernel or a device function, `math` keeps a float32
     in_kernel: bool = False  # where, too, arithmetic raises nothing and small integers widen
     store: Store = field(default_factory=dict)
     base: Store = field(default_factory=dict)  # what came from outside, true on every path

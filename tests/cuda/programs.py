@@ -1,7 +1,5 @@
 """Array programs for the CUDA backend, each with a maker of its arguments."""
 
-import math
-
 import numpy as np
 from numba import prange
 
@@ -110,7 +108,7 @@ def particles_in_place(x, v, steps):
     for _ in range(steps):
         for i in prange(len(x)):
             while v[i] > 0.5:
-                v[i] *= 0.7 * math.cos(x[i])
+                v[i] *= 0.7 * np.cos(x[i])
             v[i] += 0.3 * x[i] * x[i]
             x[i] += 0.1 * v[i]
     return x * v
@@ -127,7 +125,7 @@ def swapped_buffers(u, k, steps):
 
 
 def halving(x, depth):
-    return math.sin(x) if depth == 0 else halving(0.5 * x, depth - 1) * halving(x, depth - 1) + x
+    return np.sin(x) if depth == 0 else halving(0.5 * x, depth - 1) * halving(x, depth - 1) + x
 
 
 @program((4,))
@@ -141,7 +139,7 @@ def recursion_in_each_trip(x):
 @program((6,))
 def recurrence_in_order(x):
     for i in range(1, len(x)):
-        x[i] = x[i] * math.tanh(x[i - 1])
+        x[i] = x[i] * np.tanh(x[i - 1])
     return x[-1] + x[0] ** 2
 
 

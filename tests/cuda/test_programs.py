@@ -1,6 +1,7 @@
 """Array programs on the CUDA backend: in the simulator, or with `--gpu` on a real one."""
 
 import ast
+import math
 import re
 
 import numpy as np
@@ -178,3 +179,14 @@ def test_a_missing_gpu_is_named():
     script = f"import s2sad, math\ntry: {call}\nexcept s2sad.S2sadError as error: print(error)"
     printed = run_python("-c", script, NUMBA_ENABLE_CUDASIM=0, CUDA_VISIBLE_DEVICES="")
     assert re.search("finds no GPU|numba-cuda", printed)
+
+
+def test_math_widens_a_float32_as_python_does():
+    def growth(x):
+        total = 0.0
+        for i in range(len(x)):
+            total += math.exp(x[i])
+        return total
+
+    x = np.array([100.0, 1.0], np.float32)
+    assert s2sad.jit(growth, backend="cuda")(x) == pytest.approx(growth(x), rel=1e-14)
