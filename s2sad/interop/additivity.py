@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from s2sad.driver import pipeline
 from s2sad.driver.dispatch import guarded
 from s2sad.driver.specialize import compiling
@@ -171,6 +173,8 @@ class Additivity:
 
     def verdict(self, args: Any, keywords: Any, data: dict[Any, Any]) -> Verdict:
         """`data` has the arrays among the arguments that stand for the rows, by their places."""
+        if any(type(array) is not np.ndarray for array in data.values()):
+            return Verdict(False, self._loc)  # the program would read it through a conversion
         if (latest := self._latest) and latest[0] == list(data):
             known: Verdict = latest[1](*args, **keywords)
             if known is not MISS:

@@ -38,14 +38,12 @@ class SumOverBlocks:
         self._additivity = Additivity(self._shipment.derivative)
         self._has_warned = False
 
-    def __call__(self, /, *args: Any, **keywords: Any) -> tuple[Any, Any]:
+    def __call__(self, /, *args: Any, **keywords: Any) -> Any:
         call = args, keywords
         data = {path: x for path, x in leaves(call).items() if _is_lazy(x)}
         derivative = self._shipment.derivative
-        result: tuple[Any, Any]
         if not data:
-            result = derivative(*args, **keywords)
-            return result
+            return derivative(*args, **keywords)
         self._require_concrete_parameters(args, keywords)
         arguments, arrays = _Arguments(call, list(data)), _aligned(list(data.values()))
         if arrays[0].numblocks[0] > 1:
@@ -57,8 +55,7 @@ class SumOverBlocks:
             verdict = self._additivity.verdict(given, named, examples)
             if not verdict.is_sum:
                 self._allow_gathering(arrays, verdict.place)
-                result = _of_block(self._shipment, arguments, *dask.compute(*arrays))
-                return result
+                return _of_block(self._shipment, arguments, *dask.compute(*arrays))
         shared = [
             dask.delayed(thing, pure=False, traverse=False) for thing in (self._shipment, arguments)
         ]
@@ -67,8 +64,7 @@ class SumOverBlocks:
         while len(terms) > 1:
             starts = range(0, len(terms), _ADDED_AT_ONCE)
             terms = [dask.delayed(_total)(*terms[k : k + _ADDED_AT_ONCE]) for k in starts]
-        result = terms[0].compute()
-        return result
+        return terms[0].compute()
 
     def _allow_gathering(self, arrays: list[Any], place: Location | None) -> None:
         hint = "return a plain sum, and apply a mean or a penalty to the total"
