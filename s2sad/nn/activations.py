@@ -5,11 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
+from scipy import special
 
 from s2sad.hints import setting
 from s2sad.nn.randomness import generator
-from s2sad.transforms.controls import stop_gradient
 
 
 def _delivered(output: Any, input: Any, inplace: bool) -> Any:
@@ -21,11 +20,12 @@ def _delivered(output: Any, input: Any, inplace: bool) -> Any:
 
 def relu(input: Any, inplace: bool = False) -> Any:
     """`max(input, 0)`, with gradient 0 at 0."""
-    return _delivered(np.where(input <= 0, 0, input), input, inplace)
+    # `abs` changes no value here, but its slope at a NaN is NaN.
+    return _delivered(np.where(input <= 0, 0, np.abs(input)), input, inplace)
 
 
 def sigmoid(input: Any) -> Any:
-    return expit(input)
+    return special.expit(input)
 
 
 def dropout(
@@ -55,29 +55,16 @@ def _checked_axis(input: Any, dim: Any) -> Any:
     return dim
 
 
-def _peak(input: Any, axis: Any) -> Any:
-    """What to subtract so that `exp` cannot overflow. It cancels, so it needs no derivative."""
-    return np.max(stop_gradient(input), axis, keepdims=True)
-
-
 def softmax(input: Any, dim: int | None = None) -> Any:
-    axis = _checked_axis(input, dim)
-    weights = np.exp(input - _peak(input, axis))
-    return weights / np.sum(weights, axis, keepdims=True)
+    return special.softmax(input, _checked_axis(input, dim))
 
 
 def log_softmax(input: Any, dim: int | None = None) -> Any:
-    axis = _checked_axis(input, dim)
-    shifted = input - _peak(input, axis)
-    return shifted - np.log(np.sum(np.exp(shifted), axis, keepdims=True))
+    return special.log_softmax(input, _checked_axis(input, dim))
 
 
 def logsumexp(input: Any, dim: Any, keepdim: bool = False) -> Any:
     """`log(sum(exp(input)))` over one axis or several, without overflow."""
     dims = dim if isinstance(dim, (tuple, list)) else (dim,)
     axes = tuple([_checked_axis(input, one) for one in dims])
-    peak = _peak(input, axes)
-    peak = np.where(np.isfinite(peak), peak, 0)
-    with np.errstate(divide="ignore", over="ignore"):
-        total = np.log(np.sum(np.exp(input - peak), axes, keepdims=True)) + peak
-    return total if keepdim else np.sum(total, axes)
+    return special.logsumexp(input, axes, keepdims=keepdim)

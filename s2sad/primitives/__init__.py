@@ -1,6 +1,7 @@
 """Every operation of the IR, with its type, effects and derivative side by side."""
 
 from s2sad.primitives import (
+    algebra,
     arrays,
     custom,
     decompositions,
@@ -19,6 +20,7 @@ from s2sad.primitives import (
 )
 
 __all__ = [
+    "algebra",
     "arrays",
     "custom",
     "decompositions",

@@ -28,8 +28,9 @@ class Over:
     divisor: Value
 
 
-# A factor, a divisor, a linear function of the incoming derivative, or nothing.
-Partial = Value | float | Over | Callable[[Value], Value] | None
+# A factor, a divisor, a linear function of the incoming derivative, or nothing. A tuple is their
+# product, applied one at a time where the product itself could leave the range of floats.
+Partial = Value | float | Over | Callable[[Value], Value] | tuple[Value | Over, ...] | None
 Rule = Callable[..., Partial]  # takes the result, then the operands
 
 UFUNCS: dict[Any, Elementwise] = {}
@@ -45,6 +46,16 @@ def fresh_layout(operands: Sequence[Value]) -> Layout:
     return "F" if layouts <= {"F", "G"} and all(v.type.rank in (0, rank) for v in operands) else "A"
 
 
+def is_negative(value: Value) -> bool:
+    """Whether `value` is a negative constant."""
+    return isinstance(value, Const) and value.type.kind != "c" and bool(value.value < 0)
+
+
+def number(value: float, like: Value) -> Value:
+    """A constant that widens nothing, as Python's numbers do in `where` and in SciPy."""
+    return b.convert(Const(value), like.type)
+
+
 @functools.cache
 def _resolve(ufunc: np.ufunc, types: tuple[Type, ...]) -> tuple[DType, ...]:
     python = {"i": int, "f": float, "c": complex}
@@ -58,6 +69,10 @@ def _resolve(ufunc: np.ufunc, types: tuple[Type, ...]) -> tuple[DType, ...]:
 def _scaled(incoming: Value, partial: Partial, careful: bool) -> Value | None:
     if partial is None:
         return None
+    if isinstance(partial, tuple):
+        for part in partial:
+            incoming = _scaled(incoming, part, careful) or incoming
+        return incoming
     if callable(partial):
         return partial(incoming)
     factor = partial.divisor if isinstance(partial, Over) else b.as_value(partial)
@@ -172,7 +187,10 @@ class Elementwise(Primitive):
         if not self._cheap:  # a function of small integers would come out in half precision
             wanted = op.result.type
             operands = [v if v.type.weak else b.convert(v, Type(wanted.dtype)) for v in operands]
-        return rule(primal(op.result), *operands)
+        return self._call(rule, op, primal(op.result), *operands)
+
+    def _call(self, rule: Rule, op: Op, *values: Value) -> Partial:
+        return rule(*values)
 
     def is_steep(self, op: Op) -> bool:
         return self._overflows or self.is_singular(op)
@@ -182,6 +200,7 @@ class Elementwise(Primitive):
         for position in self.differentiable(op):
             if (incoming := tangents[position]) is not None:
                 partial = self._partial(op, position, lambda value: value)
+                partial = partial[::-1] if isinstance(partial, tuple) else partial
                 term = _scaled(incoming, partial, careful or self.is_steep(op))
                 if term is not None:
                     total = term if total is None else total + term
@@ -194,6 +213,48 @@ class Elementwise(Primitive):
                 term = _scaled(cotangent, self._partial(op, position, adjoint.primal), careful)
                 if term is not None:
                     adjoint.add(op.args[position], term, like=op.result)
+
+
+class Quotient(Elementwise):
+    def tangent(self, op: Op, tangents: Tangents, careful: bool) -> Tangents:
+        """One division serves both operands, as it does in reverse."""
+        above, below = tangents
+        if below and (moved := _scaled(below, op.result, careful)):
+            above = above - moved if above else -moved
+        assert above is not None
+        return [_scaled(above, Over(op.args[1]), careful)]
+
+
+class Formula(Elementwise):
+    """A slope that has rules of its own, because differentiating its `value` would lose digits.
+
+    It gives way to `value` once nothing will be differentiated any more, so no backend needs a
+    spelling for it, and `value` may have kinks and cases. With `wide`, that is worked out in
+    float64. The operation's attributes reach `value` and the rules as keywords.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        value: Callable[..., Value],
+        *rules: Rule | None,
+        wide: bool = False,
+        **options: Any,
+    ) -> None:
+        super().__init__(np.add, *rules, name=name, path=name, **options)
+        self._value, self._wide = value, wide
+
+    def dtypes(self, op: Op) -> tuple[DType, ...]:
+        return (promote(*(arg.type for arg in op.args)),) * (len(op.args) + 1)
+
+    def _call(self, rule: Rule, op: Op, *values: Value) -> Partial:
+        return rule(*values, **op.attrs)
+
+    def written_out(self, op: Op, operands: Sequence[Value]) -> Value:
+        wanted = op.result.type
+        working = Type(np.dtype(np.float64) if self._wide else wanted.dtype)
+        operands = [v if wanted.weak else b.convert(v, working) for v in operands]
+        return b.convert(self._value(*operands, **op.attrs), wanted)
 
 
 class Power(Elementwise):
@@ -209,7 +270,7 @@ class Power(Elementwise):
         return self._whole_exponent(op) is None
 
     def _partial(self, op: Op, position: int, primal: Callable[[Value], Value]) -> Partial:
-        if position or not op.attrs.get("reuse"):
+        if position or not op.attrs.get("reuse") or is_negative(op.args[1]):
             return super()._partial(op, position, primal)
         base, exponent = (b.convert(primal(arg), op.result.type) for arg in op.args[:2])
         return b.apply(

@@ -1,25 +1,27 @@
-"""The table of element-wise functions, and their algebra. A rule takes (result, *operands)."""
+"""The table of element-wise functions. A rule takes (result, *operands)."""
 
 from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from s2sad.ir import builder as b
-from s2sad.ir.nodes import UNBOUNDED, Bounds, Const, Value, constant, pure_producer
-from s2sad.ir.types import FLOAT, INT
+from s2sad.ir.nodes import Value, constant
+from s2sad.ir.types import FLOAT
 from s2sad.primitives.elementwise import (
     Cast,
     Elementwise,
+    Formula,
     LoweredPower,
     Over,
     Partial,
     Power,
+    Quotient,
     Where,
+    is_negative,
+    number,
 )
 
 _LN2, _LN10 = math.log(2.0), math.log(10.0)
@@ -41,16 +43,21 @@ def _kept_unless(condition: Value) -> Partial:
     return lambda g: where(condition, 0.0, g)
 
 
-def _share(wins: Value, ties: Value) -> Partial:
-    return lambda g: where(wins, g, where(ties, 0.5 * g, 0.0))
+def _share(y: Value, holds: Value, yields: Value) -> Partial:
+    """An operand's part in an extreme. It both holds and yields in a tie, and neither at a NaN."""
+    whole, half, none, unknown = (number(part, y) for part in (1.0, 0.5, 0.0, math.nan))
+    part = where(holds, where(yields, half, whole), where(yields, none, unknown))
+    return lambda g: chain(g, part)
 
 
-def _base_slope(_: Value, base: Value, exponent: Value) -> Partial:
+def _base_slope(y: Value, base: Value, exponent: Value) -> Partial:
     fixed = constant(exponent)
     if fixed is None:
         return chain(exponent, base ** (exponent - 1))
     if fixed == 2:
         return 2.0 * base
+    if is_negative(exponent):
+        return Over(base), exponent * y
     return None if fixed == 0 else exponent * base ** (exponent - 1)
 
 
@@ -58,27 +65,18 @@ def _exponent_slope(y: Value, base: Value, _: Value) -> Partial:
     return chain(y, log(base))
 
 
-def _quotient_slope(y: Value, _: Value, divisor: Value) -> Partial:
-    return -(y / divisor)
+def _angle_slope(leg: Value, other: Value, length: Value) -> Value:
+    return ratio(cosine(leg, other, length), length)
 
 
-def _angle_slope(leg: Value, first: Value, second: Value) -> Partial:
-    length = hypot(first, second)
-    return chain(chain(leg, 1.0 / length), 1.0 / length)
-
-
-def _log_sum_slope(power: Elementwise, y: Value, x: Value, other: Value) -> Partial:
-    return where(x.eq(other) & isinf(x), 0.5, power(x - y))
-
-
-def _tanh_slope(y: Value, _: Value) -> Partial:
-    return 1.0 - y * y
+def _arcsinh_slope(y: Value, x: Value) -> Partial:
+    return Over(cosh(y) if x.type.kind == "c" else hypot(1.0, x))
 
 
 add = Elementwise(np.add, _same, _same, cheap=True)
 subtract = Elementwise(np.subtract, _same, _negated, cheap=True)
 multiply = Elementwise(np.multiply, lambda y, p, q: q, lambda y, p, q: p, cheap=True)
-divide = Elementwise(np.divide, lambda y, p, q: Over(q), _quotient_slope, cheap=True)
+divide = Quotient(np.divide, lambda y, p, q: Over(q), lambda y, p, q: (Over(q), -y), cheap=True)
 negative = Elementwise(np.negative, _negated, cheap=True)
 power = Power(np.power, _base_slope, _exponent_slope)
 lowered_power = LoweredPower(
@@ -124,15 +122,15 @@ absolute = Elementwise(np.absolute, lambda y, x: sign(x), cheap=True, selects=Tr
 copysign = Elementwise(np.copysign, lambda y, p, q: sign(p) * sign(y), None, cheap=True)
 maximum = Elementwise(
     np.maximum,
-    lambda y, p, q: _share(p > q, p.eq(q)),
-    lambda y, p, q: _share(q > p, p.eq(q)),
+    lambda y, p, q: _share(y, p >= q, p <= q),
+    lambda y, p, q: _share(y, p <= q, p >= q),
     cheap=True,
     selects=True,
 )
 minimum = Elementwise(
     np.minimum,
-    lambda y, p, q: _share(p < q, p.eq(q)),
-    lambda y, p, q: _share(q < p, p.eq(q)),
+    lambda y, p, q: _share(y, p <= q, p >= q),
+    lambda y, p, q: _share(y, p >= q, p <= q),
     cheap=True,
     selects=True,
 )
@@ -140,7 +138,7 @@ minimum = Elementwise(
 sqrt = Elementwise(np.sqrt, lambda y, x: Over(2.0 * y), singular=True)
 cbrt = Elementwise(np.cbrt, lambda y, x: Over(3.0 * y * y), singular=True)
 hypot = Elementwise(
-    np.hypot, lambda y, p, q: chain(p, 1.0 / y), lambda y, p, q: chain(q, 1.0 / y), overflows=True
+    np.hypot, lambda y, p, q: cosine(p, q, y), lambda y, p, q: cosine(q, p, y), overflows=True
 )
 exp = Elementwise(np.exp, lambda y, x: y, overflows=True)
 exp2 = Elementwise(np.exp2, lambda y, x: _LN2 * y, overflows=True)
@@ -151,32 +149,34 @@ log10 = Elementwise(np.log10, lambda y, x: Over(_LN10 * x))
 log1p = Elementwise(np.log1p, lambda y, x: Over(1.0 + x))
 logaddexp = Elementwise(
     np.logaddexp,
-    lambda y, p, q: _log_sum_slope(exp, y, p, q),
-    lambda y, p, q: _log_sum_slope(exp, y, q, p),
+    lambda y, p, q: logistic(lead(p, q), sense=1),
+    lambda y, p, q: logistic(lead(p, q), sense=-1),
     selects=True,
 )
 logaddexp2 = Elementwise(
     np.logaddexp2,
-    lambda y, p, q: _log_sum_slope(exp2, y, p, q),
-    lambda y, p, q: _log_sum_slope(exp2, y, q, p),
+    lambda y, p, q: logistic(_LN2 * lead(p, q), sense=1),
+    lambda y, p, q: logistic(_LN2 * lead(p, q), sense=-1),
     selects=True,
 )
 
 sin = Elementwise(np.sin, lambda y, x: cos(x))
 cos: Elementwise = Elementwise(np.cos, lambda y, x: -sin(x))
 tan = Elementwise(np.tan, lambda y, x: 1.0 + y * y)
-arcsin = Elementwise(np.arcsin, lambda y, x: Over(sqrt((1.0 - x) * (1.0 + x))), singular=True)
-arccos = Elementwise(np.arccos, lambda y, x: Over(-sqrt((1.0 - x) * (1.0 + x))), singular=True)
-arctan = Elementwise(np.arctan, lambda y, x: Over(1.0 + x * x))
+arcsin = Elementwise(np.arcsin, lambda y, x: Over(sqrt(one_less_square(x))), singular=True)
+arccos = Elementwise(np.arccos, lambda y, x: Over(-sqrt(one_less_square(x))), singular=True)
+arctan = Elementwise(np.arctan, lambda y, x: lorentzian(x))
 arctan2 = Elementwise(
-    np.arctan2, lambda y, p, q: _angle_slope(q, p, q), lambda y, p, q: _angle_slope(-p, p, q)
+    np.arctan2,
+    lambda y, p, q: _angle_slope(q, p, hypot(p, q)),
+    lambda y, p, q: -_angle_slope(p, q, hypot(p, q)),
 )
 sinh = Elementwise(np.sinh, lambda y, x: cosh(x), overflows=True)
 cosh: Elementwise = Elementwise(np.cosh, lambda y, x: sinh(x), overflows=True)
-tanh = Elementwise(np.tanh, _tanh_slope)
-arcsinh = Elementwise(np.arcsinh, lambda y, x: Over(cosh(y)))
-arccosh = Elementwise(np.arccosh, lambda y, x: Over(sinh(y)), singular=True)
-arctanh = Elementwise(np.arctanh, lambda y, x: Over((1.0 - x) * (1.0 + x)))
+tanh: Elementwise = Elementwise(np.tanh, lambda y, x: sech_squared(x))
+arcsinh = Elementwise(np.arcsinh, _arcsinh_slope)
+arccosh = Elementwise(np.arccosh, lambda y, x: Over(sqrt(x - 1.0) * sqrt(x + 1.0)), singular=True)
+arctanh = Elementwise(np.arctanh, lambda y, x: Over(one_less_square(x)))
 
 _ERF_SCALE = 2.0 / math.sqrt(math.pi)
 erf = Elementwise(
@@ -212,225 +212,56 @@ bitwise_and, bitwise_or, bitwise_xor, invert, left_shift, right_shift = map(
 gcd, lcm = Elementwise(np.gcd), Elementwise(np.lcm)
 
 
-# Algebra. No rewrite here changes a rounded result; the builder checks types and shapes.
+# The slopes that the rules above are written with.
 
 
-def _is(value: Value, number: float) -> bool:
-    return isinstance(value, Const) and bool(value.value == number)
+def _sech_squared(x: Value) -> Value:
+    size = where(b.convert(x, FLOAT) < 0, -x, x) if x.type.kind == "c" else absolute(x)
+    decay = b.named(exp(-2.0 * size), "decay")
+    return 4.0 * decay / (1.0 + decay) ** 2
 
 
-def _negation_of(value: Value) -> Value | None:
-    op = pure_producer(value, "negative")
-    return op.args[0] if op and value.type.kind in "fc" else None
+def _logistic(x: Value, sense: int) -> Value:
+    """Of `sense * x`. The two senses share an exponential and a division."""
+    odds = b.named(exp(-absolute(x)), "odds")
+    larger = 1.0 / (1.0 + odds)
+    return where(x > 0 if sense > 0 else x < 0, larger, odds * larger)
 
 
-def _collapsed(first: Value, second: Value, sign_of_second: int) -> Value | None:
-    """A sum of integers whose terms cancel or whose constants merge."""
-    if not first.type == second.type == INT:
-        return None
-    (left, shift), (right, more) = b.affine(first), b.affine(second)
-    terms = {var: left.get(var, 0) + sign_of_second * right.get(var, 0) for var in left | right}
-    terms = {var: factor for var, factor in terms.items() if factor}
-    shift += sign_of_second * more
-    if not terms:
-        return Const(shift)
-    (var, factor), *others = terms.items()
-    if others or factor != 1 or (var is first and isinstance(second, Const) and more > 0):
-        return None
-    return var + shift if shift > 0 else var - -shift if shift else var
+def _ratio(p: Value, q: Value) -> Value:
+    return p / where(p.eq(0) & q.eq(0), 1.0, q)
 
 
-def _rejoined(first: Value, second: Value) -> Value | None:
-    """The value that a selection has split into these two parts."""
-    kept, rest = pure_producer(first, "where"), pure_producer(second, "where")
-    if not (kept and rest and kept.args[0] is rest.args[0]):
-        return None
-    for side, other in ((1, 2), (2, 1)):
-        is_split = _is(kept.args[other], 0) and _is(rest.args[side], 0)
-        if is_split and kept.args[side].key == rest.args[other].key:
-            return kept.args[side]
-    return None
+def _cosine(leg: Value, _: Value, length: Value) -> Value:
+    return where(isinf(leg), sign(leg), _ratio(leg, length))
 
 
-def _simplify_add(first: Value, second: Value) -> Value | None:
-    if _is(first, 0) or _is(second, 0):
-        return second if _is(first, 0) else first
-    if first is second and first.type.is_inexact:
-        return 2.0 * first
-    if (inner := _negation_of(second)) is not None:
-        return first - inner
-    if (inner := _negation_of(first)) is not None:
-        return second - inner
-    return _rejoined(first, second) or _collapsed(first, second, 1)
+def _cosine_along(_: Value, leg: Value, other: Value, length: Value) -> Partial:
+    sine = where(length.eq(0), 1.0, cosine(other, leg, length))
+    return sine / length * sine
 
 
-def _simplify_subtract(first: Value, second: Value) -> Value | None:
-    if _is(second, 0):
-        return first
-    if (inner := _negation_of(second)) is not None:
-        return first + inner
-    return _collapsed(first, second, -1)
+def _cosine_across(y: Value, leg: Value, other: Value, length: Value) -> Partial:
+    return -y * ratio(cosine(other, leg, length), length)
 
 
-def _is_power_of_two(number: Any) -> bool:
-    return isinstance(number, int | float) and abs(math.frexp(number)[0]) == 0.5
-
-
-def _simplify_multiply(first: Value, second: Value) -> Value | None:
-    if isinstance(second, Const):
-        return second * first
-    if (inner := _negation_of(second)) is not None:
-        return -(first * inner) if constant(first) is None else -first * inner
-    if (inner := _negation_of(first)) is not None:
-        return -(inner * second)
-    if not isinstance(first, Const):
-        return None
-    if _is(first, 1):
-        return second
-    if _is(first, -1) and second.type.is_inexact:
-        return -second
-    if _is(first, 0) and second.type == INT:
-        return first
-    product = pure_producer(second, "multiply")
-    keeps_type = first.type.weak or first.type == second.type.element
-    if product and keeps_type and product.args[1].type.element == second.type.element:
-        factor = constant(product.args[0])
-        exact = _is_power_of_two(factor) or _is_power_of_two(first.value)
-        merged = (
-            np.asarray(first.value).item() * factor if product.args[0].type.weak and factor else 0
-        )
-        if exact and 1e-30 < abs(merged) < 1e30:
-            return b.as_value(merged) * product.args[1]
-    return None
-
-
-def _simplify_chain(first: Value, second: Value) -> Value | None:
-    for fixed, other in ((first, second), (second, first)):
-        if isinstance(fixed, Const) and np.isfinite(complex(fixed.value)):
-            return fixed if _is(fixed, 0) else fixed * other
-    return None
-
-
-def _simplify_where(condition: Value, first: Value, second: Value) -> Value | None:
-    if isinstance(condition, Const):
-        return first if condition.value else second
-    if first.key == second.key:
-        return first
-    if first.type.kind == second.type.kind == "b" and _is(second, 0):
-        return condition & first
-    if first.type.kind == second.type.kind == "b" and _is(first, 1):
-        return condition | second
-    opposite = pure_producer(condition, "logical_not")
-    return (
-        where(opposite.args[0], second, first) if opposite and _is_bool(opposite.args[0]) else None
-    )
-
-
-def _is_bool(value: Value) -> bool:
-    return value.type.kind == "b"
-
-
-def _simplify_logic(neutral: bool) -> Callable[[Value, Value], Value | None]:
-    def simplify(first: Value, second: Value) -> Value | None:
-        for fixed, other in ((first, second), (second, first)):
-            if isinstance(fixed, Const) and _is_bool(other):
-                return other if bool(fixed.value) == neutral else Const(not neutral)
-        return first if first is second and _is_bool(first) else None
-
-    return simplify
-
-
-def _simplify_not(value: Value) -> Value | None:
-    if (inner := pure_producer(value, "logical_not")) and _is_bool(inner.args[0]):
-        return inner.args[0]
-    for name, opposite in (("equal", not_equal), ("not_equal", equal)):
-        if inner := pure_producer(value, name):
-            return opposite(*inner.args)
-    return None
-
-
-def difference_bounds(first: Value, second: Value) -> Bounds:
-    """What is known of `first - second`, for integers."""
-    if not first.type == second.type == INT:
-        return UNBOUNDED
-    (left, shift), (right, more) = b.affine(first), b.affine(second)
-    if left == right:
-        return shift - more, shift - more
-    return first.bounds[0] - second.bounds[1], first.bounds[1] - second.bounds[0]
-
-
-def _simplify_comparison(holds: Callable[[float, float], bool]) -> Callable[..., Value | None]:
-    def simplify(first: Value, second: Value) -> Value | None:
-        low, high = difference_bounds(first, second)
-        verdicts = {holds(d, 0) for d in (low, high, min(max(0, low), high))}
-        return Const(verdicts.pop()) if len(verdicts) == 1 else None
-
-    return simplify
-
-
-def _simplify_extreme(larger: bool) -> Callable[[Value, Value], Value | None]:
-    def simplify(first: Value, second: Value) -> Value | None:
-        low, high = difference_bounds(first, second)
-        if low >= 0 or high <= 0:
-            return first if (low >= 0) == larger else second
-        return None
-
-    return simplify
-
-
-def _simplify_power(base: Value, exponent: Value) -> Value | None:
-    if _is(exponent, 0) and base.type.is_scalar:
-        return Const(1.0 if exponent.type == FLOAT else 1)
-    return base if _is(exponent, 1) else None
-
-
-def _small_power(base: int, exponent: int) -> int:
-    if not 0 <= exponent <= 4096:
-        raise OverflowError
-    result: int = base**exponent
-    return result
-
-
-def _product_bounds(first: Bounds, second: Bounds) -> Bounds:
-    corners = [p * q if p and q else 0 for p in first for q in second]
-    return min(corners), max(corners)
-
-
-def _quotient_bounds(dividend: Bounds, divisor: Bounds) -> Bounds:
-    return (min(dividend[0], 0), max(dividend[1], 0)) if divisor[0] > 0 else UNBOUNDED
-
-
-add.simplify, subtract.simplify = _simplify_add, _simplify_subtract
-multiply.simplify, chain.simplify = _simplify_multiply, _simplify_chain
-divide.simplify = lambda p, q: p if _is(q, 1) and p.type.is_inexact else None
-floor_divide.simplify = lambda p, q: p if _is(q, 1) and p.type == q.type == INT else None
-negative.simplify, power.simplify = _negation_of, _simplify_power
-where.simplify, logical_not.simplify = _simplify_where, _simplify_not
-logical_and.simplify, logical_or.simplify = _simplify_logic(True), _simplify_logic(False)
-maximum.simplify, minimum.simplify = _simplify_extreme(True), _simplify_extreme(False)
-for _comparison, _holds in (
-    (less, operator.lt),
-    (less_equal, operator.le),
-    (equal, operator.eq),
-    (not_equal, operator.ne),
-    (greater, operator.gt),
-    (greater_equal, operator.ge),
-):
-    _comparison.simplify = _simplify_comparison(_holds)
-    _comparison.on_integers = _holds
-
-chain.evaluate = lambda p, q: p * q if p and q else 0
-where.evaluate = lambda condition, p, q: p if condition else q
-add.on_integers, subtract.on_integers = operator.add, operator.sub
-multiply.on_integers, power.on_integers = operator.mul, _small_power
-floor_divide.on_integers, remainder.on_integers = operator.floordiv, operator.mod
-
-add.on_bounds = lambda p, q: (p[0] + q[0], p[1] + q[1])
-subtract.on_bounds = lambda p, q: (p[0] - q[1], p[1] - q[0])
-negative.on_bounds = lambda p: (-p[1], -p[0])
-absolute.on_bounds = lambda p: (0, max(-p[0], p[1]))
-multiply.on_bounds, floor_divide.on_bounds = _product_bounds, _quotient_bounds
-remainder.on_bounds = lambda p, q: (0, q[1] - 1) if q[0] >= 0 else UNBOUNDED
-maximum.on_bounds = lambda p, q: (max(p[0], q[0]), max(p[1], q[1]))
-minimum.on_bounds = lambda p, q: (min(p[0], q[0]), min(p[1], q[1]))
-where.on_bounds = lambda c, p, q: (min(p[0], q[0]), max(p[1], q[1]))
+sech_squared: Formula = Formula("sech_squared", _sech_squared, lambda y, x: -2.0 * tanh(x) * y)
+logistic: Formula = Formula(
+    "logistic", _logistic, lambda y, x, sense: 0.25 * sense * sech_squared(0.5 * x)
+)
+# p - q, where equal infinities are a tie.
+lead: Formula = Formula(
+    "lead", lambda p, q: where(p.eq(q), 0.0, p - q), _same, _negated, cheap=True
+)
+# p / q, where 0 / 0 is 0.
+ratio: Formula = Formula("ratio", _ratio, *divide.rules, cheap=True, selects=True, overflows=True)
+# The operands are a leg, the other leg and their `hypot`, which is only there to save work.
+cosine: Formula = Formula(
+    "cosine", _cosine, _cosine_along, _cosine_across, None, cheap=True, selects=True, overflows=True
+)
+one_less_square: Formula = Formula(
+    "one_less_square", lambda x: (1.0 - x) * (1.0 + x), lambda y, x: -2.0 * x, cheap=True
+)
+lorentzian: Formula = Formula(
+    "lorentzian", lambda x: 1.0 / (1.0 + x * x), lambda y, x: -2.0 * chain(x, y) * y, cheap=True
+)

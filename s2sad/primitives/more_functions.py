@@ -8,7 +8,7 @@ import numpy as np
 
 from s2sad.ir.nodes import Value
 from s2sad.primitives import functions as f
-from s2sad.primitives.elementwise import Elementwise, Partial
+from s2sad.primitives.elementwise import Elementwise, Over, Partial
 
 
 def _share_past_nan(wins: Value, own: Value, other: Value) -> Partial:
@@ -17,7 +17,7 @@ def _share_past_nan(wins: Value, own: Value, other: Value) -> Partial:
 
 positive = Elementwise(np.positive, lambda y, x: 1.0, cheap=True)
 square = Elementwise(np.square, lambda y, x: 2.0 * x, cheap=True)
-reciprocal = Elementwise(np.reciprocal, lambda y, x: -(y * y), cheap=True)
+reciprocal = Elementwise(np.reciprocal, lambda y, x: (Over(x), -y), cheap=True)
 fabs = Elementwise(np.fabs, *f.absolute.rules, cheap=True, selects=True)
 float_power = Elementwise(np.float_power, *f.power.rules, compiled="math.pow", singular=True)
 fmax = Elementwise(

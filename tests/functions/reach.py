@@ -12,7 +12,7 @@ from s2sad.ir.nodes import Op
 from s2sad.ir.primitive import PRIMITIVES, Primitive
 from s2sad.lowering.device import elementary, routines
 from s2sad.primitives import device
-from s2sad.primitives.elementwise import UFUNCS, Elementwise
+from s2sad.primitives.elementwise import UFUNCS, Elementwise, Formula
 from s2sad.primitives.routines import Routine
 from tests.functions.example import Example
 from tests.functions.names import public_name
@@ -24,12 +24,17 @@ def entries() -> set[str]:
     return {public_name(key) for table in tables for key in table}
 
 
+def _with_spellings():
+    """A formula is written out before any backend sees it; `test_accuracy` covers those."""
+    return [(name, prim) for name, prim in PRIMITIVES.items() if not isinstance(prim, Formula)]
+
+
 def primitives() -> set[str]:
     import s2sad.driver.pipeline  # noqa: F401  (some primitives are defined by the passes)
 
     prelude.load()
     for_gpus = [p for p in vars(device).values() if isinstance(p, Primitive)]  # see tests/cuda
-    return {f"primitive {name}" for name, prim in PRIMITIVES.items() if prim not in for_gpus}
+    return {f"primitive {name}" for name, prim in _with_spellings() if prim not in for_gpus}
 
 
 @functools.cache
@@ -39,7 +44,7 @@ def without_kernels() -> set[str]:
     written_out = {*elementary._ON_FLOATS, *routines._LOOPS}
     return {
         f"primitive {name}"
-        for name, prim in PRIMITIVES.items()
+        for name, prim in _with_spellings()
         if (isinstance(prim, Elementwise | Routine) and name not in spelled | written_out)
         or name in ("draw", "seeded", "fork", "print")
     }

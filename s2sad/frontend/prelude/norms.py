@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from s2sad.frontend.prelude.matrices import matrices
-from s2sad.frontend.prelude.support import one_axis, some_axes, static
+from s2sad.frontend.prelude.matrices import identities, matrices
+from s2sad.frontend.prelude.support import fixed, one_axis, some_axes, static
 from s2sad.frontend.registry import implements
 
 
@@ -73,6 +73,14 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> An
     return _of_matrices(x, order, axes[0], axes[1], keepdims)
 
 
+def _unit(a: Any) -> Any:
+    """A power of two, in units of which the squares of the largest entries are in range."""
+    largest = np.max(np.abs(fixed(a)), initial=0)
+    usable = largest if 0 < largest < np.inf else largest.dtype.type(1)
+    limit = 3 * np.finfo(a.dtype).maxexp // 4  # which leaves room for the derivatives
+    return np.exp2(np.clip(np.floor(np.log2(usable)), -limit, limit))
+
+
 @implements("scipy.linalg.norm")
 def scipy_norm(
     a: Any, ord: Any = None, axis: Any = None, keepdims: Any = False, check_finite: Any = True
@@ -80,7 +88,11 @@ def scipy_norm(
     a = np.asarray(a)
     if check_finite and np.sum(~np.isfinite(a)) > 0:
         raise ValueError("array must not contain infs or NaNs")
-    return norm(a, ord, axis, keepdims)
+    is_length = a.ndim == 1 and axis is None and static(ord, "the order of a norm") in (None, 2)
+    if not is_length or static(keepdims) or a.dtype.char not in "fdFD":
+        return norm(a, ord, axis, keepdims)
+    unit = _unit(a)
+    return unit * _euclidean(a / unit, None, False)
 
 
 @implements(np.linalg.vector_norm)
@@ -97,10 +109,14 @@ def matrix_norm(x: Any, /, *, keepdims: Any = False, ord: Any = "fro") -> Any:
 @implements(np.linalg.cond)
 def cond(x: Any, p: Any = None) -> Any:
     x, order = matrices(x), static(p, "the order of a norm")
-    if order not in (None, 2, -2):
-        return matrix_norm(x, ord=order) * matrix_norm(np.linalg.inv(x), ord=order)
     if min(x.shape[-2:]) == 0:
         raise LinAlgError("cond is not defined on empty arrays")
+    if order not in (None, 2, -2):
+        is_singular = np.asarray(~(np.linalg.slogdet(fixed(x))[1] > -np.inf))
+        inverse = np.linalg.inv(np.where(is_singular[..., None, None], identities(x), x))
+        product = matrix_norm(x, ord=order) * matrix_norm(inverse, ord=order)
+        has_failed = (is_singular | np.isnan(product)) & ~np.any(np.isnan(x), (-2, -1))
+        return np.where(has_failed, np.inf, product)[()]
     values = np.linalg.svdvals(x)
     largest, smallest = values[..., 0], values[..., -1]
     ratio = smallest / largest if order == -2 else largest / smallest

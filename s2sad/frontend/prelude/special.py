@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from s2sad.errors import UnsupportedError
 from s2sad.frontend import arithmetic, outside
 from s2sad.frontend import values as v
 from s2sad.frontend.prelude import core_math
-from s2sad.frontend.prelude.support import primitive, static
+from s2sad.frontend.prelude.support import fixed, static
 from s2sad.frontend.registry import implements, native
 from s2sad.frontend.state import computed, fail, require
 from s2sad.ir import builder as b
@@ -102,9 +102,7 @@ def softplus(x: Any) -> Any:
 
 def _peak(x: Any, axis: Any, initial: Any = None) -> Any:
     """What to subtract before exponentiating. It cancels, so it needs no derivative."""
-    return primitive(
-        effects.stop_gradient, np.max(x, axis, keepdims=True, initial=initial), only=None
-    )
+    return fixed(np.max(x, axis, keepdims=True, initial=initial))
 
 
 def _finite(peak: Any) -> Any:
@@ -114,6 +112,33 @@ def _finite(peak: Any) -> Any:
 @native
 def _weighted(weights: Any, terms: Any) -> Any:
     return arithmetic.elementwise(f.chain, weights, terms)
+
+
+class _Split(NamedTuple):
+    """A sum of exponentials as `exp(own) * weight * (1 + rest)`, where one of them `dominates`.
+
+    The usual forms take that one's share from 1, which rounds the others away in the value and in
+    every derivative. `own` is 0, but has the slope of that exponent.
+    """
+
+    at_peak: Any
+    dominates: Any
+    own: Any
+    weight: Any
+    rest: Any
+
+
+def _split(shifted: Any, terms: Any, axis: Any, weights: Any = None) -> _Split:
+    at_peak = fixed(shifted) == 0
+    own = np.sum(np.where(at_peak, shifted, 0), axis, keepdims=True)
+    others = np.sum(np.where(at_peak, 0, terms), axis, keepdims=True)
+    weight = 1 if weights is None else np.sum(np.where(at_peak, weights, 0), axis, keepdims=True)
+    is_alone = np.sum(at_peak, axis, keepdims=True) == 1
+    dominates = is_alone & (2 * np.abs(others) < np.abs(weight))
+    if weights is not None:
+        weight = np.where(dominates, weight, 1).astype(terms.dtype)
+    rest = np.where(dominates, others, 0) / weight * np.exp(-own)
+    return _Split(at_peak, dominates, own, weight, rest)
 
 
 @implements("scipy.special.logsumexp")
@@ -127,26 +152,39 @@ def logsumexp(
     a = a if a.ndim else a[None]
     counted = a.real if b is None else np.where(b == 0, -np.inf, a.real)
     peak = _finite(_peak(counted, axis, -np.inf))
-    terms = np.exp(a - peak)
-    total = np.sum(terms if b is None else _weighted(b, terms), axis, keepdims=keepdims)
-    peak = np.sum(peak, axis, keepdims=keepdims)
-    if static(return_sign):
-        return np.log(np.abs(total)) + peak, np.sign(total)
-    return np.log(total) + peak
+    shifted = a - peak if b is None else np.where(b == 0, -np.inf, a) - peak
+    terms = np.exp(a - peak) if b is None else _weighted(b, np.exp(a - peak))
+    total = np.sum(terms, axis, keepdims=True)
+    size = np.log(np.abs(total) if static(return_sign) else total)
+    if a.dtype.kind != "c":
+        split = _split(shifted, terms, axis, b)
+        lead = split.own
+        if b is not None:
+            lead = lead + np.log(np.abs(split.weight) if return_sign else split.weight)
+        size = np.where(split.dominates, lead + np.log1p(split.rest), size)
+    size = np.sum(size + peak, axis, keepdims=keepdims)
+    return (size, np.sign(np.sum(total, axis, keepdims=keepdims))) if return_sign else size
 
 
 @implements("scipy.special.softmax")
 def softmax(x: Any, axis: Any = None) -> Any:
     x = np.asarray(x)
-    terms = np.exp(x - _peak(x, axis))
-    return terms / np.sum(terms, axis, keepdims=True)
+    shifted = x - _peak(x, axis)
+    terms = np.exp(shifted)
+    split, shares = _split(shifted, terms, axis), terms / np.sum(terms, axis, keepdims=True)
+    return np.where(split.at_peak & split.dominates, 1 / (1 + split.rest), shares)[()]
 
 
 @implements("scipy.special.log_softmax")
 def log_softmax(x: Any, axis: Any = None) -> Any:
     x = np.asarray(x)
     shifted = x - _finite(_peak(x, axis))
-    return shifted - np.log(np.sum(np.exp(shifted), axis, keepdims=True))
+    terms = np.exp(shifted)
+    split, total = _split(shifted, terms, axis), np.sum(terms, axis, keepdims=True)
+    behind = np.where(
+        split.at_peak & split.dominates, 0, shifted - np.where(split.dominates, split.own, 0)
+    )
+    return behind - np.where(split.dominates, np.log1p(split.rest), np.log(total))
 
 
 def _raising(original: Any, prim: Any, undefined: core_math.Test) -> None:

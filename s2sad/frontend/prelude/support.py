@@ -68,6 +68,11 @@ def primitive(prim: Any, /, *operands: Any, **attrs: Any) -> Any:
     return results[0] if len(results) == 1 else results
 
 
+def fixed(value: Any) -> Any:
+    """`value`, as a constant to every derivative."""
+    return primitive(effects.stop_gradient, value, only=None)
+
+
 @native
 def along(axis: int, index: Any) -> tuple[Any, ...]:
     """The subscript that applies `index` to one axis."""

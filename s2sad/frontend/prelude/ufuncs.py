@@ -14,7 +14,7 @@ from s2sad.primitives import functions as f
 from s2sad.primitives import routines
 
 # Below this, the derivatives of sin(y) / y lose digits to cancellation, and its series does not.
-_SINC_SERIES_LIMIT = 0.1
+_SINC_SERIES_LIMIT = 0.5
 
 
 def _delivered(results: Any, out: Any) -> Any:
@@ -54,7 +54,8 @@ def sinc(x: Any) -> Any:
     y = np.pi * inexact(x)
     is_small = np.abs(y) < _SINC_SERIES_LIMIT
     z, far = np.square(pick(is_small, y, 0)), pick(is_small, 1, y)
-    series = 1 - z / 6 * (1 - z / 20 * (1 - z / 42 * (1 - z / 72 * (1 - z / 110))))
+    rest = 1 - z / 110 * (1 - z / 156 * (1 - z / 210))
+    series = 1 - z / 6 * (1 - z / 20 * (1 - z / 42 * (1 - z / 72 * rest)))
     return pick(is_small, series, np.sin(far) / far)
 
 

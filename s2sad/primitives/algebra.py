@@ -1,0 +1,262 @@
+"""Identities and integer bounds of the element-wise functions.
+
+No rewrite here changes a rounded result; the builder checks types and shapes.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from s2sad.ir import builder as b
+from s2sad.ir.nodes import UNBOUNDED, Bounds, Const, Value, constant, pure_producer
+from s2sad.ir.types import FLOAT, INT
+from s2sad.primitives.functions import (
+    absolute,
+    add,
+    chain,
+    divide,
+    equal,
+    floor_divide,
+    greater,
+    greater_equal,
+    less,
+    less_equal,
+    logical_and,
+    logical_not,
+    logical_or,
+    maximum,
+    minimum,
+    multiply,
+    negative,
+    not_equal,
+    power,
+    remainder,
+    subtract,
+    where,
+)
+
+
+def _is(value: Value, number: float) -> bool:
+    return isinstance(value, Const) and bool(value.value == number)
+
+
+def _negation_of(value: Value) -> Value | None:
+    op = pure_producer(value, "negative")
+    return op.args[0] if op and value.type.kind in "fc" else None
+
+
+def _collapsed(first: Value, second: Value, sign_of_second: int) -> Value | None:
+    """A sum of integers whose terms cancel or whose constants merge."""
+    if not first.type == second.type == INT:
+        return None
+    (left, shift), (right, more) = b.affine(first), b.affine(second)
+    terms = {var: left.get(var, 0) + sign_of_second * right.get(var, 0) for var in left | right}
+    terms = {var: factor for var, factor in terms.items() if factor}
+    shift += sign_of_second * more
+    if not terms:
+        return Const(shift)
+    (var, factor), *others = terms.items()
+    if others or factor != 1 or (var is first and isinstance(second, Const) and more > 0):
+        return None
+    return var + shift if shift > 0 else var - -shift if shift else var
+
+
+def _rejoined(first: Value, second: Value) -> Value | None:
+    """The value that a selection has split into these two parts."""
+    kept, rest = pure_producer(first, "where"), pure_producer(second, "where")
+    if not (kept and rest and kept.args[0] is rest.args[0]):
+        return None
+    for side, other in ((1, 2), (2, 1)):
+        is_split = _is(kept.args[other], 0) and _is(rest.args[side], 0)
+        if is_split and kept.args[side].key == rest.args[other].key:
+            return kept.args[side]
+    return None
+
+
+def _simplify_add(first: Value, second: Value) -> Value | None:
+    if _is(first, 0) or _is(second, 0):
+        return second if _is(first, 0) else first
+    if first is second and first.type.is_inexact:
+        return 2.0 * first
+    if (inner := _negation_of(second)) is not None:
+        return first - inner
+    if (inner := _negation_of(first)) is not None:
+        return second - inner
+    return _rejoined(first, second) or _collapsed(first, second, 1)
+
+
+def _simplify_subtract(first: Value, second: Value) -> Value | None:
+    if _is(second, 0):
+        return first
+    if (inner := _negation_of(second)) is not None:
+        return first + inner
+    return _collapsed(first, second, -1)
+
+
+def _is_power_of_two(number: Any) -> bool:
+    return isinstance(number, int | float) and abs(math.frexp(number)[0]) == 0.5
+
+
+def _simplify_multiply(first: Value, second: Value) -> Value | None:
+    if isinstance(second, Const):
+        return second * first
+    if (inner := _negation_of(second)) is not None:
+        return -(first * inner) if constant(first) is None else -first * inner
+    if (inner := _negation_of(first)) is not None:
+        return -(inner * second)
+    if not isinstance(first, Const):
+        return None
+    if _is(first, 1):
+        return second
+    if _is(first, -1) and second.type.is_inexact:
+        return -second
+    if _is(first, 0) and second.type == INT:
+        return first
+    product = pure_producer(second, "multiply")
+    keeps_type = first.type.weak or first.type == second.type.element
+    if product and keeps_type and product.args[1].type.element == second.type.element:
+        factor = constant(product.args[0])
+        exact = _is_power_of_two(factor) or _is_power_of_two(first.value)
+        merged = (
+            np.asarray(first.value).item() * factor if product.args[0].type.weak and factor else 0
+        )
+        if exact and 1e-30 < abs(merged) < 1e30:
+            return b.as_value(merged) * product.args[1]
+    return None
+
+
+def _simplify_chain(first: Value, second: Value) -> Value | None:
+    for fixed, other in ((first, second), (second, first)):
+        if isinstance(fixed, Const) and np.isfinite(complex(fixed.value)):
+            return fixed if _is(fixed, 0) else fixed * other
+    return None
+
+
+def _simplify_where(condition: Value, first: Value, second: Value) -> Value | None:
+    if isinstance(condition, Const):
+        return first if condition.value else second
+    if first.key == second.key:
+        return first
+    if first.type.kind == second.type.kind == "b" and _is(second, 0):
+        return condition & first
+    if first.type.kind == second.type.kind == "b" and _is(first, 1):
+        return condition | second
+    opposite = pure_producer(condition, "logical_not")
+    return (
+        where(opposite.args[0], second, first) if opposite and _is_bool(opposite.args[0]) else None
+    )
+
+
+def _is_bool(value: Value) -> bool:
+    return value.type.kind == "b"
+
+
+def _simplify_logic(neutral: bool) -> Callable[[Value, Value], Value | None]:
+    def simplify(first: Value, second: Value) -> Value | None:
+        for fixed, other in ((first, second), (second, first)):
+            if isinstance(fixed, Const) and _is_bool(other):
+                return other if bool(fixed.value) == neutral else Const(not neutral)
+        return first if first is second and _is_bool(first) else None
+
+    return simplify
+
+
+def _simplify_not(value: Value) -> Value | None:
+    if (inner := pure_producer(value, "logical_not")) and _is_bool(inner.args[0]):
+        return inner.args[0]
+    for name, opposite in (("equal", not_equal), ("not_equal", equal)):
+        if inner := pure_producer(value, name):
+            return opposite(*inner.args)
+    return None
+
+
+def _difference_bounds(first: Value, second: Value) -> Bounds:
+    """What is known of `first - second`, for integers."""
+    if not first.type == second.type == INT:
+        return UNBOUNDED
+    (left, shift), (right, more) = b.affine(first), b.affine(second)
+    if left == right:
+        return shift - more, shift - more
+    return first.bounds[0] - second.bounds[1], first.bounds[1] - second.bounds[0]
+
+
+def _simplify_comparison(holds: Callable[[float, float], bool]) -> Callable[..., Value | None]:
+    def simplify(first: Value, second: Value) -> Value | None:
+        low, high = _difference_bounds(first, second)
+        verdicts = {holds(d, 0) for d in (low, high, min(max(0, low), high))}
+        return Const(verdicts.pop()) if len(verdicts) == 1 else None
+
+    return simplify
+
+
+def _simplify_extreme(larger: bool) -> Callable[[Value, Value], Value | None]:
+    def simplify(first: Value, second: Value) -> Value | None:
+        low, high = _difference_bounds(first, second)
+        if low >= 0 or high <= 0:
+            return first if (low >= 0) == larger else second
+        return None
+
+    return simplify
+
+
+def _simplify_power(base: Value, exponent: Value) -> Value | None:
+    if _is(exponent, 0) and base.type.is_scalar:
+        return Const(1.0 if exponent.type == FLOAT else 1)
+    return base if _is(exponent, 1) else None
+
+
+def _small_power(base: int, exponent: int) -> int:
+    if not 0 <= exponent <= 4096:
+        raise OverflowError
+    result: int = base**exponent
+    return result
+
+
+def _product_bounds(first: Bounds, second: Bounds) -> Bounds:
+    corners = [p * q if p and q else 0 for p in first for q in second]
+    return min(corners), max(corners)
+
+
+def _quotient_bounds(dividend: Bounds, divisor: Bounds) -> Bounds:
+    return (min(dividend[0], 0), max(dividend[1], 0)) if divisor[0] > 0 else UNBOUNDED
+
+
+add.simplify, subtract.simplify = _simplify_add, _simplify_subtract
+multiply.simplify, chain.simplify = _simplify_multiply, _simplify_chain
+divide.simplify = lambda p, q: p if _is(q, 1) and p.type.is_inexact else None
+floor_divide.simplify = lambda p, q: p if _is(q, 1) and p.type == q.type == INT else None
+negative.simplify, power.simplify = _negation_of, _simplify_power
+where.simplify, logical_not.simplify = _simplify_where, _simplify_not
+logical_and.simplify, logical_or.simplify = _simplify_logic(True), _simplify_logic(False)
+maximum.simplify, minimum.simplify = _simplify_extreme(True), _simplify_extreme(False)
+for _comparison, _holds in (
+    (less, operator.lt),
+    (less_equal, operator.le),
+    (equal, operator.eq),
+    (not_equal, operator.ne),
+    (greater, operator.gt),
+    (greater_equal, operator.ge),
+):
+    _comparison.simplify = _simplify_comparison(_holds)
+    _comparison.on_integers = _holds
+
+chain.evaluate = lambda p, q: p * q if p and q else 0
+where.evaluate = lambda condition, p, q: p if condition else q
+add.on_integers, subtract.on_integers = operator.add, operator.sub
+multiply.on_integers, power.on_integers = operator.mul, _small_power
+floor_divide.on_integers, remainder.on_integers = operator.floordiv, operator.mod
+
+add.on_bounds = lambda p, q: (p[0] + q[0], p[1] + q[1])
+subtract.on_bounds = lambda p, q: (p[0] - q[1], p[1] - q[0])
+negative.on_bounds = lambda p: (-p[1], -p[0])
+absolute.on_bounds = lambda p: (0, max(-p[0], p[1]))
+multiply.on_bounds, floor_divide.on_bounds = _product_bounds, _quotient_bounds
+remainder.on_bounds = lambda p, q: (0, q[1] - 1) if q[0] >= 0 else UNBOUNDED
+maximum.on_bounds = lambda p, q: (max(p[0], q[0]), max(p[1], q[1]))
+minimum.on_bounds = lambda p, q: (min(p[0], q[0]), min(p[1], q[1]))
+where.on_bounds = lambda c, p, q: (min(p[0], q[0]), max(p[1], q[1]))
