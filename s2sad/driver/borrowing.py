@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import gc
-import sys
+from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.typing import NDArray
 
+from s2sad.emit import runtime
+from s2sad.emit.runtime.borrowed import LOST_WRITE, STALE_COPY, still_held
 from s2sad.errors import UnsupportedError
 from s2sad.ir.nodes import Function
-
-# An array of more bytes is compared only after calls that look able to change it.
-_SMALL = 2**16
+from s2sad.ir.rewriter import clone
+from s2sad.optimize.borrowed import watch_borrowed_arrays
 
 
 @dataclass
@@ -24,48 +23,42 @@ class Usage:
     is_written: bool = False
     is_private: bool = True
     in_use: set[int] = field(default_factory=set)  # sites whose arrays are read afterwards
+    is_repeatable: bool = False  # it is behind a custom rule
 
 
 def usages(entry: Function) -> dict[int, Usage]:
     found: dict[int, Usage] = {}
+    if any(op.name == "expect" for op in entry.all_ops()):
+        watch_borrowed_arrays(entry := clone(entry))  # for what no derivative has been made of
     for notes in (op.attrs for op in entry.all_ops() if op.name == "expect"):
-        usage = found.setdefault(notes["site"], Usage())
+        usage = found.setdefault(notes["site"], Usage(is_repeatable=notes["is_repeatable"]))
         usage.is_written |= notes.get("is_written", False)
         usage.is_private &= notes.get("is_private", True)
         usage.in_use.update(notes.get("in_use", ()))
     return found
 
 
-def _references(view: NDArray[Any]) -> list[int]:
-    """How many things hold each owner of the memory that `view` shows."""
-    counts: list[int] = []
-    owner: Any = view.base
-    while isinstance(owner, np.ndarray | memoryview):
-        counts.append(sys.getrefcount(owner))
-        owner = owner.obj if isinstance(owner, memoryview) else owner.base
-    return counts if owner is None else [*counts, sys.getrefcount(owner)]
-
-
-(_ALONE,) = _references(np.empty(1).view())
-
-
-def held_elsewhere(views: list[NDArray[Any]]) -> list[NDArray[Any]]:
-    """Those of `views` whose memory has another holder, or is shown by another of them."""
-
-    def is_held(view: NDArray[Any]) -> bool:
-        siblings = [other for other in views if other.base is view.base and other is not view]
-        apart = sum(not np.shares_memory(view, other) for other in siblings)
-        nearest, *further = _references(view)
-        return max([nearest - apart, *further]) > _ALONE
-
-    return list(filter(is_held, views))
+def with_checks(source: str, name: str, found: dict[int, Usage]) -> str:
+    """Exported `source`, which runs with no journal, with checks of its own if it needs any."""
+    last = max(found, default=0)
+    is_at_risk = (
+        usage.in_use or (not usage.is_private and (usage.is_written or site != last))
+        for site, usage in found.items()
+    )
+    if not any(is_at_risk):
+        return source
+    helpers = [h for h in runtime.required("numpy", ["watch_borrowed"]) if h.source not in source]
+    imports = "\n".join(helper.source for helper in helpers if helper.is_import)
+    table = {site: (u.is_written, u.is_private, sorted(u.in_use)) for site, u in found.items()}
+    wrapped = f"{name}, outside, expect"
+    parts = [source.rstrip(), imports, *(h.source for h in helpers if not h.is_import)]
+    return "\n\n\n".join([*parts, f"{wrapped} = watch_borrowed({wrapped}, {table})\n"])
 
 
 class _Original(NamedTuple):
     call: int
     array: NDArray[Any]
     contents: bytes
-    family: frozenset[Any]
 
 
 class Originals:
@@ -74,37 +67,32 @@ class Originals:
     def __init__(self) -> None:
         self._watched: list[_Original] = []
 
-    def add(self, call: int, arrays: list[NDArray[Any]], family: frozenset[Any]) -> None:
-        self._watched += (_Original(call, array, array.tobytes(), family) for array in arrays)
+    def add(self, call: int, arrays: list[NDArray[Any]]) -> None:
+        self._watched += (_Original(call, array, array.tobytes()) for array in arrays)
 
-    def changed(self, family: frozenset[Any]) -> set[int]:
-        """The calls whose results are no longer as they were, after a call on `family`."""
-        calls = {
-            original.call
-            for original in self._watched
-            if (len(original.contents) <= _SMALL or family & original.family)
-            and original.array.tobytes() != original.contents
-        }
+    def changed(self) -> set[int]:
+        """The calls whose results are no longer as they were."""
+        calls = {old.call for old in self._watched if old.array.tobytes() != old.contents}
         self._watched = [original for original in self._watched if original.call not in calls]
         return calls
 
-    def forget_unused(self, sites: dict[int, int], in_use: set[int]) -> None:
-        """Each site's latest stays, as the program may not yet be lowered as far as its use."""
+    def forget_unused(self, sites: dict[int, int], in_use: Container[int], is_whole: bool) -> None:
+        """Until the program `is_whole`, each site's latest stays: its use may be still to come."""
         latest = {sites.get(original.call): original.call for original in self._watched}
         self._watched = [
             original
             for original in self._watched
-            if (site := sites.get(original.call)) in in_use or latest[site] == original.call
+            if (site := sites.get(original.call)) in in_use
+            or (latest[site] == original.call and not is_whole)
         ]
 
 
 def refuse_lost_write(originals: list[NDArray[Any]]) -> None:
-    gc.collect()  # a holder that is garbage does not count
-    if held_elsewhere(originals):
-        reason = "this array is written, but belongs to an object that would not see the change"
-        raise UnsupportedError(reason, hint="take a copy of it, and make a new object from that")
+    if still_held(originals):
+        hint = "take a copy of it, and make a new object from that"
+        raise UnsupportedError(LOST_WRITE, hint=hint)
 
 
 def refuse_stale_copy() -> None:
-    reason = "this call changes an array that an earlier call gave out, and that is read later"
-    raise UnsupportedError(reason, hint="take a copy of that array, or fetch it again afterwards")
+    hint = "take a copy of that array, or fetch it again afterwards"
+    raise UnsupportedError(STALE_COPY, hint=hint)

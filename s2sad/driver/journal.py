@@ -2,26 +2,33 @@
 
 A program that calls outside code is rerun when such a call returns a kind of value that it was
 not yet written for, and by its pullback. The journal replays those calls, and the printing.
+
+The program that runs again may make other calls too, or fewer. So a call is replayed only at the
+place in the user's source where it was made.
 """
 
 from __future__ import annotations
 
+import builtins
 import contextlib
-import inspect
-import operator
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from s2sad.driver import borrowing
+from s2sad.driver import borrowing, purity
+from s2sad.driver.scouting import is_inside, place_of
+from s2sad.emit.runtime.borrowed import as_views, held_elsewhere
+from s2sad.errors import Location, UnsupportedError
+from s2sad.frontend.program import Program
 
 _local = threading.local()
-_HOLD_NO_ARRAY = (np.ndarray, np.generic, int, float, complex, str, type, type(None))
+_REPORTS = ("log_to", "warn_at", "extend_history")
 
 
 @dataclass(eq=False)
@@ -39,12 +46,16 @@ class _Call(NamedTuple):
     viewed: list[int]  # as in `changes`: those of which the result is a view
     originals: list[NDArray[Any]]  # of the arrays in the result, if something else holds them
     outdates: set[int]  # the earlier calls whose originals it changed
+    loc: Location | None  # None for a random draw
+    is_repeatable: bool  # nobody could tell if it were made once more
 
 
 @dataclass
 class _Run:
     journal: Journal
-    calls: int = 0
+    is_tentative: bool  # the program is new and not whole, so may soon give way to another
+    taken: Counter[Hashable] = field(default_factory=Counter)  # how many calls, by key
+    latest: int = -1  # the position of the latest call
     prints: int = 0
     ours: dict[_Loan, NDArray[Any]] = field(default_factory=dict)
     viewed: list[NDArray[Any]] = field(default_factory=list)  # by the latest call's result
@@ -59,52 +70,126 @@ class _Run:
 class Journal:
     def __init__(self) -> None:
         self._calls: list[_Call] = []
+        self._positions: dict[Hashable, list[int]] = defaultdict(list)  # in order, by key
         self._printed = 0
         self._loans: dict[int, tuple[Any, list[_Loan]]] = {}  # by the id of the object, with it
         self._originals = borrowing.Originals()
-        self._families: dict[int, frozenset[Any]] = {}  # by the id of a result: what it came of
 
     def continued(self) -> Journal:
         """For a silent run that repeats these calls, and then goes further."""
         twin = Journal()
         twin._calls = list(self._calls)
+        twin._positions.update((key, list(found)) for key, found in self._positions.items())
         return twin
 
     @contextlib.contextmanager
-    def replaying(self) -> Iterator[None]:
-        outer = getattr(_local, "run", None)
-        _local.run = _Run(self)
-        try:
+    def replaying(self, is_tentative: bool = False, in_full: bool = False) -> Iterator[None]:
+        """With `in_full`, a run that ends well must have come upon every call with an effect."""
+        with _running(run := _Run(self, is_tentative)):
             yield
-        finally:
-            _local.run = outer
+        for key, found in self._positions.items() if in_full else ():
+            self._require_repeatable(found[run.taken[key] :])
+
+    def pass_on(self, old: Program, new: Program) -> None:
+        """Forget the calls inside helpers that `old` has read and `new` runs as they are."""
+        helpers = new.unread.keys() - old.unread.keys()
+        if not helpers:
+            return
+        has_drawn = any(call.loc is None for call in self._calls)
+        for op in old.entry.all_ops():
+            may_have_run = self._printed if op.name == "print" else op.name == "draw" and has_drawn
+            if may_have_run and is_inside(op.loc, helpers):
+                _refuse_repeating(op.loc)
+        for found in self._positions.values():
+            lost = {k for k in found if is_inside(self._calls[k].loc, helpers)}
+            self._require_repeatable(lost)
+            found[:] = [k for k in found if k not in lost]
+
+    def _require_repeatable(self, positions: Iterable[int]) -> None:
+        for call in (self._calls[k] for k in sorted(positions)):
+            if not call.is_repeatable:
+                _refuse_repeating(call.loc)
 
     def _loans_of(self, things: Iterable[Any]) -> list[_Loan]:
         known = (self._loans[id(thing)][1] for thing in things if id(thing) in self._loans)
         return list(dict.fromkeys(loan for loans in known for loan in loans))
-
-    def _family_of(self, function: Any, given: list[Any]) -> frozenset[Any]:
-        """The module and the objects that a call is on, and those that they came of."""
-        is_routine = inspect.isroutine(function)
-        things = _objects(given if is_routine else [function, *given])
-        if is_routine and not things:
-            return frozenset([getattr(function, "__module__", None)])  # `float.hex` has none
-        return frozenset().union(*(self._families.get(id(x), {id(x)}) for x in things))
 
     def _lend(self, loans: list[_Loan], things: Iterable[Any]) -> None:
         for thing in things:
             self._loans[id(thing)] = thing, list(dict.fromkeys(self._loans_of([thing]) + loans))
 
 
-def outside(function: Any, /, *args: Any, **keywords: Any) -> Any:
-    run: _Run = _local.run
-    given, run.packed = [*args, *keywords.values(), *run.packed], []
-    arrays = [x for x in given if isinstance(x, np.ndarray) and x.flags.writeable]
-    if run.calls == len(run.journal._calls):
-        call = _record(run, lambda: function(*args, **keywords), function, given, arrays)
-        run.journal._calls.append(call)
-    call = run.journal._calls[run.calls]
-    run.calls += 1
+@contextlib.contextmanager
+def _running(run: _Run | None) -> Iterator[None]:
+    outer, _local.run = getattr(_local, "run", None), run
+    try:
+        yield
+    finally:
+        _local.run = outer
+
+
+def _refuse_repeating(loc: Location | None) -> None:
+    raise UnsupportedError(
+        "this has had its effect, and would have it again in a helper that cannot be read",
+        loc,
+        "move it out of the helper, or call the helper before the derivative",
+    )
+
+
+class Sites:
+    """Stands in for the helpers through which one program calls outside code."""
+
+    def __init__(self, program: Program) -> None:
+        self._locs = [site.loc for site in program.outside_calls]
+        self._usages = borrowing.usages(program.entry)
+        forms = (op.attrs["form"] for op in program.entry.all_ops() if op.name == "expect")
+        self._is_whole = None not in forms
+
+    def install(self, namespace: dict[str, Any]) -> None:
+        self._call_method = namespace.get("call_method")
+        namespace.update(outside=self._outside, holding=_holding)
+        if expect := namespace.get("expect"):
+            namespace["expect"] = _with_checked_copies(expect, self._usages)
+        if refuse_views := namespace.get("refuse_views"):
+            # The journal gives a copy of each result, so it must say what that was a view of.
+            namespace["refuse_views"] = lambda arrays, given: refuse_views(
+                [*arrays, *_local.run.viewed], given
+            )
+
+    def _outside(self, site: int | None, function: Any, /, *args: Any, **keywords: Any) -> Any:
+        run: _Run = _local.run
+        given, run.packed = [*args, *keywords.values(), *run.packed], []
+        arrays = [x for x in given if isinstance(x, np.ndarray) and x.flags.writeable]
+        loc, usage = (None, None) if site is None else (self._locs[site], self._usages[site])
+        is_stateless = purity.is_stateless(function, given)
+        is_optional = is_stateless or bool(usage and usage.is_repeatable)
+        # The compiler may leave out some such calls of one place, or add some.
+        detail = purity.digest(given) if is_optional else None
+        key = place_of(loc), getattr(function, "__name__", None), detail
+        found = run.journal._positions[key]
+        if run.taken[key] == len(found):
+            if usage is not None:
+                run.journal._originals.forget_unused(run.sites, usage.in_use, self._is_whole)
+            called = function
+            if run.is_tentative and function is self._call_method:
+                called = getattr(args[0], args[1], None)
+            before = purity.fingerprint(called, given) if run.is_tentative else None
+            call = _record(run, lambda: function(*args, **keywords), function, given, arrays)
+            if before is not None and not is_optional:
+                is_optional = before == purity.fingerprint(called, given)
+            may_reach = site is not None and not is_stateless
+            outdates = run.journal._originals.changed() if may_reach else set()
+            found.append(len(run.journal._calls))
+            run.journal._originals.add(found[-1], call.originals)
+            run.journal._calls.append(
+                call._replace(outdates=outdates, loc=loc, is_repeatable=is_optional)
+            )
+        run.latest = found[run.taken[key]]
+        run.taken[key] += 1
+        return _replay(run, run.journal._calls[run.latest], arrays)
+
+
+def _replay(run: _Run, call: _Call, arrays: list[NDArray[Any]]) -> Any:
     touched = arrays + [run.ours[loan] for loan in call.reached]
     run.changed = []
     for array, changed in zip(touched, call.changes, strict=False):
@@ -117,7 +202,7 @@ def outside(function: Any, /, *args: Any, **keywords: Any) -> Any:
     return call.result
 
 
-def holding(container: Any, *arrays: NDArray[Any]) -> Any:
+def _holding(container: Any, *arrays: NDArray[Any]) -> Any:
     _local.run.packed += arrays
     return container
 
@@ -131,7 +216,8 @@ def _record(
             loan.theirs[...] = run.ours[loan]
     touched = arrays + [loan.theirs for loan in reached]
     before, holders = [array.tobytes() for array in touched], _holders(arrays)
-    result = make()
+    with _running(None):  # it may call a derivative itself
+        result = make()
     is_held = [now > old for now, old in zip(_holders(arrays), holders, strict=True)]
     changes = [
         None if array.tobytes() == old else array.copy()
@@ -143,25 +229,17 @@ def _record(
     if reached or kept:
         takers = _objects(parts) or _objects(given)
         run.journal._lend([*reached, *kept.values()], takers)
-    family = run.journal._family_of(function, given)
-    run.journal._families.update((id(thing), family) for thing in _objects(parts))
-    views, result = [part.view() for part in parts if _is_copied(part)], _copied(result)
+    views: list[NDArray[Any]] = []
+    result = _copied(as_views(result, views))
     del parts  # so that whatever still holds their memory is the library's
-    originals = borrowing.held_elsewhere(views)
-    is_fetch = function is getattr or function is operator.getitem
-    outdates = run.journal._originals.changed(frozenset() if is_fetch else family)
-    run.journal._originals.add(run.calls, originals, family)
-    return _Call(result, reached, changes, kept, viewed, originals, outdates)
-
-
-def _is_copied(part: Any) -> bool:
-    return type(part) is np.ndarray and part.dtype.kind in "biufc"
+    return _Call(result, reached, changes, kept, viewed, held_elsewhere(views), set(), None, False)
 
 
 def _copied(result: Any) -> Any:
     if type(result) is tuple:
         return tuple(map(_copied, result))
-    return result.copy() if _is_copied(result) else result
+    is_copied = type(result) is np.ndarray and result.dtype.kind in "biufc"
+    return result.copy() if is_copied else result
 
 
 def _overlap(arrays: list[NDArray[Any]], things: list[Any]) -> bool:
@@ -182,15 +260,10 @@ def _leaves(result: Any) -> list[Any]:
 
 
 def _objects(things: list[Any]) -> list[Any]:
-    return [thing for thing in things if not isinstance(thing, _HOLD_NO_ARRAY)]
+    return [thing for thing in things if not isinstance(thing, purity.HOLD_NO_ARRAY)]
 
 
-def with_replayed_views(refuse_views: Callable[..., None]) -> Callable[..., None]:
-    """The journal gives a copy of each result, so it must say what that was a view of."""
-    return lambda arrays, given: refuse_views([*arrays, *_local.run.viewed], given)
-
-
-def with_checked_copies(
+def _with_checked_copies(
     expect: Callable[..., list[Any]], usages: dict[int, borrowing.Usage]
 ) -> Callable[..., list[Any]]:
     """`expect`, which follows each call, made to refuse where a copy cannot stand in."""
@@ -198,7 +271,7 @@ def with_checked_copies(
     def expect_checked(value: Any, form: Any, site: int, *given: Any) -> list[Any]:
         leaves = expect(value, form, site, *given)
         run: _Run = _local.run
-        call, usage = run.journal._calls[run.calls - 1], usages[site]
+        call, usage = run.journal._calls[run.latest], usages[site]
         outdated = {run.sites.get(earlier) for earlier in call.outdates}
         if run.changed:
             outdated.update(k for k, arrays in run.views.items() if _overlap(run.changed, arrays))
@@ -207,26 +280,36 @@ def with_checked_copies(
                     borrowing.refuse_lost_write(earlier.originals)
         if outdated & usage.in_use:
             borrowing.refuse_stale_copy()
-        run.sites[run.calls - 1], run.views[site] = site, run.viewed
+        run.sites[run.latest], run.views[site] = site, run.viewed
         if call.originals and not usage.is_private:
             run.copies[site] = call, leaves
             if usage.is_written:
                 borrowing.refuse_lost_write(call.originals)
-        if run.calls == len(run.journal._calls):
-            run.journal._originals.forget_unused(run.sites, usage.in_use)
         return leaves
 
     return expect_checked
 
 
-def once(report: Callable[..., Any]) -> Callable[..., None]:
-    """`print` or one of its kin, made to skip the calls that an earlier run has made."""
+def report_once(namespace: dict[str, Any]) -> None:
+    """Make `print` and its kin in generated code skip the calls that an earlier run has made."""
+    reports = {name: namespace[name] for name in _REPORTS if name in namespace}
+    reports["print"] = namespace.get("print", _print)
+    for name, report in reports.items():
+        namespace[name] = report if isinstance(report, _Once) else _Once(report)
 
-    def report_once(*args: Any, **keywords: Any) -> None:
-        run = _local.run
-        run.prints += 1
-        if run.prints > run.journal._printed:
+
+def _print(*args: Any, **keywords: Any) -> None:
+    builtins.print(*args, **keywords)  # whatever that is by now
+
+
+@dataclass(frozen=True)
+class _Once:
+    report: Callable[..., Any]
+
+    def __call__(self, /, *args: Any, **keywords: Any) -> None:
+        if (run := getattr(_local, "run", None)) is not None:
+            run.prints += 1
+            if run.prints <= run.journal._printed:
+                return
             run.journal._printed = run.prints
-            report(*args, **keywords)
-
-    return report_once
+        self.report(*args, **keywords)

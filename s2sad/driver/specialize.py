@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import dataclasses
 import functools
 import gc
 import inspect
 import itertools
 import os
-import re
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -20,17 +20,18 @@ import numpy as np
 
 from s2sad.driver import (
     borrowing,
-    cache,
     defaults,
     faults,
     gpu,
     journal,
     locks,
+    overflow,
     pipeline,
+    scouting,
     tracebacks,
 )
 from s2sad.driver.dispatch import guarded
-from s2sad.driver.memory import memory_limit
+from s2sad.driver.loading import generate, load
 from s2sad.driver.progress import announced_if_slow
 from s2sad.driver.sketches import sketch
 from s2sad.emit.generate import Generated
@@ -46,7 +47,9 @@ from s2sad.frontend import array_likes
 from s2sad.frontend import program as front_end
 from s2sad.frontend.inputs import Inputs
 from s2sad.frontend.program import Call, Program
+from s2sad.frontend.state import Facts
 from s2sad.frontend.values import Site
+from s2sad.ir.types import GENERATOR, INT
 from s2sad.markers import MISS, Request
 
 _MOST_SPECIALISATIONS = 32
@@ -78,65 +81,19 @@ def compiling(loc: Location | None) -> Iterator[None]:
             gc.set_threshold(*thresholds)
 
 
-def _generate(program: Program, backend: str) -> Generated:
-    if backend != "cuda":
-        return pipeline.generate(program, backend)
-    from s2sad.driver import cuda_pipeline  # which most users need not load
-
-    return cuda_pipeline.generate(program)
-
-
-def _compiled(generated: Generated) -> dict[str, Any]:
-    from numba.core.errors import NumbaError
-
-    from s2sad.driver import numba_cache
-
-    if numba_cache.is_switched_off():
-        hint = 'unset it, or use backend="numpy"'
-        raise UnsupportedError("NUMBA_DISABLE_JIT, which switches Numba off", generated.loc, hint)
-    try:
-        return vars(cache.load_compiled(generated.kernels))
-    except NumbaError as error:
-        # Its message ends with the line of ours that it was at, below those of any helpers.
-        lines = re.findall(
-            r'(?:generated\.py|<s2sad generated \w+>)"?,? (?:line |\()(\d+)', str(error)
-        )
-        places = (generated.compiled and generated.compiled.place_of(int(line)) for line in lines)
-        raise faults.fault(error, next(filter(None, places), generated.loc)) from error
-
-
-def load(generated: Generated, program: Program) -> Callable[..., Any]:
-    given = _compiled(generated) if generated.kernels else {}
-    given = {name: value for name, value in given.items() if not name.startswith("__")}
-    module = cache.load_plain(generated.main.text, given | generated.objects)
-    vars(module).update(UnsupportedError=UnsupportedError, memory_limit=memory_limit)
-    if program.outside_calls:
-        vars(module).update(outside=journal.outside, holding=journal.holding)
-        vars(module).update(print=journal.once(print))
-        if expect := vars(module).get("expect"):
-            usages = borrowing.usages(program.entry)
-            vars(module).update(expect=journal.with_checked_copies(expect, usages))
-        if refuse_views := vars(module).get("refuse_views"):
-            vars(module).update(refuse_views=journal.with_replayed_views(refuse_views))
-        for name in {"log_to", "warn_at", "extend_history"} & vars(module).keys():
-            setattr(module, name, journal.once(getattr(module, name)))
-    tracebacks.register(module, generated.main)
-    function: Callable[..., Any] = getattr(module, generated.name)
-    return function
-
-
 @dataclass
 class Specialisation:
     program: Program
     backend: str
     run: Callable[..., Any]
     arguments: Callable[..., Any]  # gives (args, keywords) for `run`, or MISS
+    is_tentative: bool  # some of its outside calls have yet to be made, and it has never run
 
     @functools.cached_property
     def run_pullback(self) -> Callable[..., Any]:
         assert self.program.pullback is not None
         with compiling(self.program.entry.loc):
-            generated = _generate(self.program.pullback, self.backend)
+            generated = generate(self.program.pullback, self.backend)
             return load(generated, self.program.pullback)
 
 
@@ -185,11 +142,26 @@ class Specialiser:
 
     def lower(self, call: Call, backend: str, guess_results: bool = False) -> Program:
         expand = functools.partial(pipeline.expand, target=backend)
-        return front_end.lower(call, expand, self._observed, guess_results, backend == "thread")
+        guess, on_device = "float" if guess_results else None, backend == "thread"
+
+        def attempt(call: Call) -> Program:
+            facts = Facts(observed=self._observed, opaque=dict(call.unread))
+            return front_end.lower(call, expand, facts, guess, on_device)
+
+        program = attempt(call)
+        found = {} if guess else scouting.unreadable_helpers(call, program, expand, self._observed)
+        return attempt(dataclasses.replace(call, unread=call.unread | found)) if found else program
+
+    def export(self, call: Call, backend: str) -> str:
+        """Source that stands alone."""
+        with compiling(self.loc):
+            program = self.lower(call, backend, guess_results=True)
+            text = generate(program, backend).text
+            return borrowing.with_checks(text, call.name, borrowing.usages(program.entry))
 
     def generate(self, call: Call, backend: str) -> Generated:
         with compiling(self.loc):
-            return _generate(self.lower(call, backend, guess_results=True), backend)
+            return generate(self.lower(call, backend, guess_results=True), backend)
 
     def _build(self, call: Call) -> Specialisation:
         backend = "numba" if self.backend == "auto" else self.backend
@@ -201,7 +173,7 @@ class Specialiser:
             if self.backend == "auto":
                 _require_quick_compile(program)
             with faults.reported(self.loc):
-                generated = _generate(program, backend)
+                generated = generate(program, backend)
                 run = load(generated, program)
             for place in dict.fromkeys(map(str, generated.in_order)):
                 reason = "its trips cannot be shown to be independent"
@@ -212,24 +184,53 @@ class Specialiser:
             if self.backend != "auto" or is_wanted:
                 raise
             backend, program = "numpy", self.lower(call, "numpy")
-            run = load(_generate(program, backend), program)
-            if not self._has_warned:
-                self._has_warned = True
-                warnings.warn(
-                    f"{self.name} runs uncompiled, because of {error}",
-                    FallbackWarning,
-                    stacklevel=6,
-                )
+            run = load(generate(program, backend), program)
+            self._warn(error, stacklevel=7)
         arguments = guarded(program, call, lambda *args, **keywords: (args, keywords))
+        is_direct = not program.outside_calls and program.pullback is None
+        may_overflow = self.backend == "auto" and backend == "numba"
+        is_undone = not (may_overflow and overflow.has_effects(program))
+        if is_direct and not is_undone:
+            is_direct = _admit_small_integers(program)
         direct = guarded(program, call, run)
+        direct.can_start_again = may_overflow and is_undone  # type: ignore[attr-defined]
         direct.call = arguments.call = sketch(call, program)  # type: ignore[attr-defined]
         for kept in filter(None, (program, program.pullback)):
             kept.inputs = Inputs(kept.inputs.uses)  # lets go of this call's arrays
-        if not program.outside_calls and program.pullback is None:
+        if is_direct:
             self.direct = [direct, *self.direct[:_MOST_SPECIALISATIONS]]
-        return Specialisation(program, backend, run, arguments)
+        return Specialisation(
+            program,
+            backend,
+            run,
+            arguments,
+            not self._observed.keys() >= set(program.outside_calls),
+        )
 
-    def _find(self, signature: Signed, args: Any, keywords: Any) -> tuple[Specialisation, Any]:
+    def _warn(self, cause: object, stacklevel: int) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            message = f"{self.name} runs uncompiled, because of {cause}"
+            warnings.warn(message, FallbackWarning, stacklevel=stacklevel)
+
+    @functools.cached_property
+    def _uncompiled(self) -> Specialiser:
+        """For the calls in which an integer outgrows compiled code."""
+        return Specialiser(self.function, self.request, "numpy", self.name, self.summary, self.loc)
+
+    def _gives_way(self, chosen: Specialisation, error: OverflowError) -> bool:
+        if self.backend != "auto" or chosen.backend != "numba":
+            return False
+        if is_ours := overflow.is_of_compiled_integer(error):
+            reason = "an integer that has more than 64 bits"
+            self._warn(UnsupportedError(reason, tracebacks.place_of(error) or self.loc), 6)
+        return is_ours
+
+    def _find(
+        self, signature: Signed, args: Any, keywords: Any, before: Program | None = None
+    ) -> tuple[Specialisation, Any]:
+        """`before` has already run for this call, as far as it could."""
+
         def search() -> tuple[Specialisation, Any] | None:
             for candidate in self.latest:
                 with contextlib.suppress(TypeError):  # the function may take others by now
@@ -240,6 +241,7 @@ class Specialiser:
         if found := search():
             return found
         call = self.bind(signature(), args, keywords)
+        call = dataclasses.replace(call, unread=before.unread if before else {})
         with compiling(self.loc):
             if not search():  # another thread may have been first
                 built = self._build(call)
@@ -266,41 +268,62 @@ class Specialiser:
         """A custom rule may call outside code, whose results are learnt here as in `run`."""
         record = outcome.journal.continued()
         for surprises in itertools.count(1):
-            chosen = outcome.specialisation
+            chosen, owner = outcome.specialisation, outcome.specialiser
             # Arrays are not changed by a run, but generators are.
             inputs = _snapshots(chosen.program, outcome.keywords, arrays=False)
             try:
                 with record.replaying(), np.errstate(all="ignore"):
                     return chosen.run_pullback(**inputs, cotangents=seeds)
             except TypeError as error:
-                self._learn(chosen, error, surprises)
+                owner._learn(chosen, error, surprises)
+            except OverflowError as error:
+                if chosen.program.interface.shared or not owner._gives_way(chosen, error):
+                    raise
+                owner = outcome.specialiser = owner._uncompiled
             call = chosen.arguments.call()  # type: ignore[attr-defined]
             bound = inspect.BoundArguments(call.signature, call.arguments)
-            outcome.specialisation, (_, now) = self._find(
-                call.signature.replace, bound.args, bound.kwargs
-            )
+            given = call.signature.replace, bound.args, bound.kwargs
+            outcome.specialisation, (_, now) = owner._find(*given, chosen.program)
             outcome.keywords = {name: outcome.keywords.get(name, now[name]) for name in now}
 
-    def run(self, signature: Signed, args: Any, keywords: Any) -> Outcome:
+    def run(
+        self, signature: Signed, args: Any, keywords: Any, record: journal.Journal | None = None
+    ) -> Outcome:
         """The general way to make a call; `direct` is the quick one."""
-        record, surprises = journal.Journal(), 0
-        while True:
-            chosen, (given, named) = self._find(signature, args, keywords)
+        record, before = record or journal.Journal(), None
+        for surprises in itertools.count(1):
+            chosen, (given, named) = self._find(signature, args, keywords, before)
             program = chosen.program
+            if before is not None:
+                record.pass_on(before, program)
+            before, is_tentative, chosen.is_tentative = program, chosen.is_tentative, False
             kept = _snapshots(program, named) if program.pullback else named
-            state = _shared_arrays(program, given, named) if program.outside_calls else []
+            may_start_again = program.outside_calls or self.backend == "auto"
+            state = _saved_state(program, given, named) if may_start_again else []
             try:
-                with record.replaying(), np.errstate(all="ignore"):
+                with record.replaying(is_tentative, in_full=True), np.errstate(all="ignore"):
                     result = chosen.run(*given, **named)
+                break
             except TypeError as error:
-                surprises += 1
                 self._learn(chosen, error, surprises)
-                for array, before in state:
-                    array[...] = before
-                continue
-            if program.outside_calls and not program.interface.updates:
-                _require_unchanged(named, chosen.arguments(*args, **keywords), program)
-            return Outcome(result, chosen, kept, record, self)
+                _restore(state)
+            except OverflowError as error:
+                if not self._gives_way(chosen, error):
+                    raise
+                _restore(state)
+                return self._uncompiled.run(signature, args, keywords, record)
+        if program.outside_calls and not program.interface.updates:
+            _require_unchanged(named, chosen.arguments(*args, **keywords), program)
+        return Outcome(result, chosen, kept, record, self)
+
+
+def _admit_small_integers(program: Program) -> bool:
+    """Add tests that leave to the general way the calls in which an integer may overflow."""
+    limit = overflow.safe_inputs(program.entry)
+    for parameter in program.inputs.parameters if limit else ():
+        if parameter.var.type == INT:
+            program.inputs.test(parameter.origin, f"-{limit} <= {{}} <= {limit}")
+    return limit is not None
 
 
 def _require_quick_compile(program: Program) -> None:
@@ -344,19 +367,27 @@ def _snapshots(program: Program, inputs: dict[str, Any], arrays: bool = True) ->
     }
 
 
-def _shared_arrays(program: Program, args: Any, keywords: Any) -> list[tuple[Any, Any]]:
-    """The caller's arrays that the program may write, each with its present contents."""
-    interface = program.interface
-    if not interface.shared:
+def _saved_state(program: Program, args: Any, keywords: Any) -> list[tuple[Any, Any]]:
+    """What of the caller's the program may change as it runs, each with its present contents."""
+    interface, params = program.interface, program.entry.params
+    # The journal replays the draws of a program that calls outside code.
+    drawn = [k for k, x in enumerate(params) if x.type == GENERATOR and not program.outside_calls]
+    if not (positions := [*interface.shared, *drawn]):
         return []
     parameters = sorted(interface.parameters, key=lambda parameter: parameter.kind)
     given = inspect.Signature(parameters).bind(*args, **keywords).arguments
-    arrays = (interface.inputs[k].path.follow(given) for k in interface.shared)
-    return [
-        (array, array.copy())
-        for array in arrays
-        if isinstance(array, np.ndarray) and array.flags.writeable
-    ]
+    things = [interface.inputs[k].path.follow(given) for k in positions]
+    bits = [x.bit_generator for x in things if isinstance(x, np.random.Generator)]
+    arrays = [x for x in things if isinstance(x, np.ndarray) and x.flags.writeable]
+    return [*((x, x.state) for x in bits), *((x, x.copy()) for x in arrays)]
+
+
+def _restore(state: list[tuple[Any, Any]]) -> None:
+    for thing, before in state:
+        if isinstance(thing, np.ndarray):
+            thing[...] = before
+        else:
+            thing.state = before
 
 
 def _require_unchanged(before: dict[str, Any], after: Any, program: Program) -> None:

@@ -33,17 +33,25 @@ def _frame_at(place: Location, below: TracebackType | None) -> TracebackType:
     return TracebackType(below, frame, frame.f_lasti, place.line)
 
 
-def add_users_lines(error: BaseException, function: Location | None = None) -> None:
-    """Or raise an InternalError in its stead, if the generated code is to blame."""
-    innermost: Any = None
-    place = None
-    link = error.__traceback__
+def _innermost(error: BaseException) -> tuple[Any, Location | None]:
+    """The last link of the traceback that is in generated code, and the user's line for it."""
+    innermost, place, link = None, None, error.__traceback__
     while link is not None:
         if (source := link.tb_frame.f_globals.get(_SOURCE)) and (
             found := source.place_of(link.tb_lineno)
         ):
             innermost, place = link, found
         link = link.tb_next
+    return innermost, place
+
+
+def place_of(error: BaseException) -> Location | None:
+    return _innermost(error)[1]
+
+
+def add_users_lines(error: BaseException, function: Location | None = None) -> None:
+    """Or raise an InternalError in its stead, if the generated code is to blame."""
+    innermost, place = _innermost(error)
     if faults.is_in_generated_code(error):
         raise faults.fault(error, place or function) from error
     if isinstance(error, S2sadError) and error.location is None:

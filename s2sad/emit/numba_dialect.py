@@ -184,6 +184,8 @@ class NumbaDialect(Dialect):
             return syntax.call(
                 "integer_power", [syntax.expression("np.int64(_0)", x) for x in operands]
             )
+        if name == "right_shift" and op.result.type == INT and op.args[1].bounds[1] > 63:
+            return syntax.expression("_0 >> min(_1, 63)", *operands)  # LLVM leaves more undefined
         if op.attrs.get("vector"):
             return syntax.call(f"vector_{name}", operands)
         if name in ("maximum", "minimum") and dtype.kind != "f":

@@ -132,6 +132,8 @@ class NumPyDialect(Dialect):
             return syntax.expression("_1 if _0 else _2", *operands)
         if result == INT and op.name in ("maximum", "minimum"):
             return syntax.call(op.name[:3], operands)
+        if result == INT and op.name == "invert":  # NumPy's takes no more than 64 bits
+            return syntax.expression("~_0", *operands)
         if op.name in OPERATORS and self._operator_is_safe(op):
             return syntax.expression(OPERATORS[op.name], *operands)
         name = op.name.replace("arc", "a")
@@ -273,7 +275,8 @@ class NumPyDialect(Dialect):
         else:
             call = syntax.call("np.random.default_rng", operands)
         # Outside code may draw from the same generator, and is replayed, so this must be too.
-        return syntax.call("outside", [call.func, *call.args]) if self.calls_outside else call
+        given = [syntax.literal(None), call.func, *call.args]
+        return syntax.call("outside", given) if self.calls_outside else call
 
     def _opaque(self, op: Op, operands: Sequence[Node]) -> Node:
         call, render = op.attrs["call"], self.module.render
@@ -288,7 +291,8 @@ class NumPyDialect(Dialect):
             return syntax.call("holding", [node, *arrays]) if arrays else node
 
         keywords = [(key, argument(part)) for key, part in call.keywords]
-        return syntax.call("outside", [*callee, *map(argument, call.args)], keywords)
+        site = syntax.literal(op.attrs["site"])
+        return syntax.call("outside", [site, *callee, *map(argument, call.args)], keywords)
 
     def statement(self, op: Op, operands: Sequence[Node], targets: Sequence[Node]) -> list[Node]:
         if op.prim.writes and not op.name.startswith("list_"):

@@ -246,7 +246,6 @@ def _on_python_numbers(prim: Elementwise, first: Value, second: Value) -> Any:
         require(second >= 0, ValueError, "negative shift count")
         if prim is f.left_shift:
             return _on_python_numbers(f.multiply, first, b.as_value(_whole_power(Const(2), second)))
-        second = f.minimum(second, 63)
     if all(x.type.kind == "b" for x in (first, second)):
         prim = _ON_BOOLS.get(prim, prim)
     computed(prim.dtypes, Op(prim, [first, second]))
@@ -481,10 +480,9 @@ def python_number(value: Any, to: Type) -> Any:
         fail(TypeError(f"cannot convert a complex number to {to}"))
     if to == INT and number.type.kind == "f":
         require(~f.isnan(number), ValueError, "cannot convert float NaN to integer")
-        require(
-            f.absolute(number) < math.ldexp(1.0, 63),
-            OverflowError,
-            "cannot convert {} to a 64-bit integer",
-            number,
-        )
+        require(~f.isinf(number), OverflowError, "cannot convert float infinity to integer")
+        if isinstance(number, Const):
+            return int(number.value)
+        fits, message = f.absolute(number) < math.ldexp(1.0, 63), "{} is no 64-bit integer"
+        require(fits, OverflowError, message, number, native="never")
     return v.known(b.convert(number, to))

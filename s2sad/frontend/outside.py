@@ -172,6 +172,7 @@ def call(
     is_fetch = function is getattr or function is operator.getitem
     attrs["is_access"] = is_fetch or method is not None
     attrs["part"] = args[1] if is_fetch and isinstance(args[1], str) else None
+    attrs["site"] = len(current.outside_calls)
     operands = [*exporter.operands, *_arrays_behind(exporter.operands)]
     result = effects.opaque(*operands, **attrs, is_repeatable=current.behind_rules > 0)
     if may_change:
@@ -254,7 +255,7 @@ def _typed(result: Value, given: list[Value]) -> Any:
     """What an outside call returns is found by running the program this far, and checked after."""
     current = trace()
     site = here("outside", _ordinal())
-    form = current.facts.observed.get(site, "float" if current.guess_results else None)
+    form = current.facts.observed.get(site, current.guess)
     current.outside_calls.append(site)
     attrs = {"form": form, "site": len(current.outside_calls) - 1, "watched": ()}
     attrs["is_repeatable"] = current.behind_rules > 0

@@ -15,7 +15,7 @@ from s2sad.emit.interface import Input, Interface, Path
 from s2sad.emit.module import spelled
 from s2sad.emit.runtime.reports import extend_history, refill, store_any
 from s2sad.emit.syntax import as_name
-from s2sad.errors import LimitError, Location
+from s2sad.errors import LimitError, Location, S2sadError
 from s2sad.frontend import (
     containers,
     control,
@@ -55,6 +55,8 @@ class Call:
     summary: str
     loc: Location | None
     omitted: frozenset[str] = frozenset()  # those that have a default which can be changed
+    # The helpers that are to be run as they are, each with the reason why it cannot be read.
+    unread: dict[v.Site, S2sadError] = dataclasses.field(default_factory=dict)
 
 
 @dataclass
@@ -64,21 +66,18 @@ class Program:
     inputs: Inputs
     hidden: dict[str, v.Origin]  # the keyword arguments that carry captured values
     outside_calls: list[v.Site]
+    unread: dict[v.Site, S2sadError]  # as in `Call`
     pullback: Program | None = None
 
 
-def lower(
-    call: Call, expand: Expander, observed: dict[v.Site, Any], guess_results: bool, on_device: bool
-) -> Program:
+def lower(call: Call, expand: Expander, facts: Facts, guess: Any, on_device: bool) -> Program:
     prelude.load()
-    facts, uses = Facts(observed=observed), Uses()
+    uses = Uses()
     if call.request.params:
         uses.watched = {id(array): array for array in call.request.params.arrays}
     for _ in range(_MOST_RESTARTS):
         with (
-            tracing(
-                Trace(facts, Inputs(uses), expand, guess_results, on_device, call.request.is_kernel)
-            ),
+            tracing(Trace(facts, Inputs(uses), expand, guess, on_device, call.request.is_kernel)),
             b.located(call.loc),
             b.immutable(False),
         ):
@@ -86,9 +85,9 @@ def lower(
                 return _Attempt(call).program()
             except Restart:
                 continue
-            except TryRefusal:
+            except TryRefusal as refusal:
                 uses.enters_try = True
-                facts.opaque.clear()
+                facts.opaque = {site: x for site, x in call.unread.items() if x is not refusal}
     raise LimitError(
         f"the types in this function do not settle in {_MOST_RESTARTS} attempts", call.loc
     )
@@ -301,7 +300,9 @@ class _Attempt:
             shared=shared,
             copied=[k for k in _read_at_once(entry) if k not in exclusive],
         )
-        return Program(entry, interface, self.inputs, self.hidden, current.outside_calls)
+        return Program(
+            entry, interface, self.inputs, self.hidden, current.outside_calls, current.facts.opaque
+        )
 
 
 def _read_at_once(entry: Function) -> list[int]:

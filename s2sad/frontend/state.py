@@ -68,7 +68,7 @@ class Trace:
     facts: Facts
     inputs: Inputs
     expand: Expander
-    guess_results: bool  # assume that unseen outside calls give floats, instead of finding out
+    guess: Any  # the form that unseen outside calls are taken to give; None to find out
     on_device: bool = False  # in a kernel or a device function, `math` keeps a float32
     in_kernel: bool = False  # where, too, arithmetic raises nothing and small integers widen
     store: Store = field(default_factory=dict)

@@ -60,7 +60,7 @@ class Derivative(Transformed, ShowsSource, BindsAsMethod):
             from s2sad.frontend.reach import routes_to
 
             params.routes = routes_to(params.arrays, function)
-        self._direct: list[Callable[..., Any]] = []
+        self._direct: list[Any] = []
         self._latest: Any = None  # the dispatcher that took the last call
 
     def _signature(self) -> inspect.Signature:
@@ -105,7 +105,8 @@ class Derivative(Transformed, ShowsSource, BindsAsMethod):
                     return result
         except Exception as error:
             # If no dispatcher was even entered, the function may take other arguments by now.
-            if error.__traceback__ is None or error.__traceback__.tb_next is not None:
+            is_entered = error.__traceback__ is None or error.__traceback__.tb_next is not None
+            if is_entered and not (isinstance(error, OverflowError) and run.can_start_again):
                 self._explain(error)
                 raise
         return self.run(args, keywords).result
@@ -155,7 +156,7 @@ class Derivative(Transformed, ShowsSource, BindsAsMethod):
         With none: for the last call's types, else for the annotations, else for floats.
         """
         check_backend(backend, _SOURCES)
-        return self._specialiser.generate(self._call_like(args, keywords), backend).text
+        return self._specialiser.export(self._call_like(args, keywords), backend)
 
     def ir(self, *args: Any, **keywords: Any) -> str:
         """The SSA of the undifferentiated function, as text."""

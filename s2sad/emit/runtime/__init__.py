@@ -12,7 +12,16 @@ from dataclasses import dataclass
 from importlib import resources
 
 _FILES = {
-    "numpy": ("shared", "reports", "overdraft", "plain", "signals", "linalg_plain", "fourier"),
+    "numpy": (
+        "shared",
+        "reports",
+        "overdraft",
+        "plain",
+        "borrowed",
+        "signals",
+        "linalg_plain",
+        "fourier",
+    ),
     "numba": (
         "shared",
         "reports",

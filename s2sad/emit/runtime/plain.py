@@ -42,7 +42,7 @@ def check_index(index: Any, length: int) -> None:
         raise IndexError(f"index {wrong[0]} is out of bounds for an axis with size {length}")
 
 
-def outside(function: Any, /, *args: Any, **keywords: Any) -> Any:
+def outside(site: int | None, function: Any, /, *args: Any, **keywords: Any) -> Any:
     """Call code that has no derivative; nothing that it is given has one either."""
     return function(*args, **keywords)
 

@@ -1,0 +1,61 @@
+"""Finds out that a helper cannot be read, before any call inside it is made.
+
+Lowering stops at a call whose result is unknown, and the program runs that far. If the helper
+around that call then proves unreadable, it is run as it is, and would make the call again.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from s2sad.errors import Location, S2sadError
+from s2sad.frontend import program as front_end
+from s2sad.frontend.handlers import TryRefusal
+from s2sad.frontend.state import Expander, Facts, trace
+from s2sad.frontend.values import Site
+
+_GUESSES = ("object", "float", ("array", "float64", 1))
+
+Place = tuple[str, int, int, int]
+
+
+def place_of(loc: Location | None) -> Place | None:
+    """The same on every attempt at lowering."""
+    return (loc.file, loc.line, loc.column, loc.end_column) if loc else None
+
+
+def is_inside(loc: Location | None, helpers: Iterable[Site]) -> bool:
+    callers = set(map(place_of, loc.caller.stack())) if loc and loc.caller else set()
+    return any(place_of(helper.loc) in callers for helper in helpers)
+
+
+def unreadable_helpers(
+    call: front_end.Call, program: front_end.Program, expand: Expander, observed: dict[Site, Any]
+) -> dict[Site, S2sadError]:
+    """Those around the calls not yet `observed` that are refused alike under two guesses."""
+    unknown = [x.loc for x in program.outside_calls if x not in observed and x.loc and x.loc.caller]
+
+    def expand_inner(*args: Any) -> Any:
+        if not trace().primals:
+            raise StopIteration  # the whole function has been read
+        return expand(*args)
+
+    found: dict[Site, S2sadError] = {}
+    votes: Counter[tuple[Site, Place | None, str]] = Counter()
+    for guess in _GUESSES if unknown else ():
+        facts = Facts(observed=observed, opaque=dict(program.unread))
+        with contextlib.suppress(Exception):  # a wrong guess may lead to anything
+            front_end.lower(call, expand_inner, facts, guess, False)
+        for helper, error in facts.opaque.items():
+            if isinstance(error, TryRefusal) and program.inputs.uses.enters_try:
+                continue
+            if any(is_inside(loc, [helper]) for loc in unknown):
+                vote = helper, place_of(error.location), error.reason
+                votes[vote] += 1
+                found.update({helper: error} if votes[vote] > 1 else {})
+        if found or not votes:
+            break
+    return found
