@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench gpu-test gpu-bench clean
+.PHONY: demo test lint fuzz bench gpu-test gpu-bench clean
 
 demo: $(VENV)/.runtime
 	$(BIN)/python samples/fit_ode.py
@@ -16,6 +16,14 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict s2sad
 	$(BIN)/lint-imports
+
+# Hours of work at full size. For less: make fuzz NUMBA=30 NUMPY=500, or make fuzz MINUTES=20.
+# For other options: make fuzz FUZZ="--seed 7". See python -m tests.generated.campaign --help.
+NUMBA ?= 3000
+NUMPY ?= 50000
+fuzz: $(VENV)/.dev
+	$(BIN)/python -m tests.generated.campaign --numba $(NUMBA) --numpy $(NUMPY) \
+		$(if $(MINUTES),--minutes $(MINUTES)) $(if $(JOBS),--jobs $(JOBS)) $(FUZZ)
 
 # For other options: make bench BENCH="--growth --markdown". See benchmarks/run.py --help.
 bench: $(VENV)/.bench

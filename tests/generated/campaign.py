@@ -1,129 +1,169 @@
-"""Check many generated programs, carrying on after failures.
+"""Check many generated programs, carrying on after findings.
 
-    python -m tests.generated.campaign --count 2000 --seed 0 --backend numba --out failures
+    python -m tests.generated.campaign --numba 30 --numpy 500 --minutes 20
+    python -m tests.generated.campaign --again build/fuzz/numba_1234.py
 
-Program i has the seed SEED + i, so `--seed S --count 1` repeats one. Each failure is saved as a
-script that needs only s2sad, and the shortest of each kind are then reduced. Needs `fork`.
+The backends take turns, so a run that is cut short by --minutes or Ctrl-C has its share of each,
+and still prints its counts. A backend's programs have the seeds SEED, SEED + 1 and so on, so
+`--seed S --numba 1` repeats one. Each finding is saved, and the shortest of each kind are then
+reduced. Needs `fork`.
 """
 
 import argparse
 import collections
-import concurrent.futures
+import contextlib
 import functools
-import inspect
-import itertools
-import multiprocessing
+import heapq
 import os
-import re
+import random
+import signal
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
 
 import s2sad
 
-from . import compare
 from .grammar import RULES
-from .interpreted import interpret_kernels
-from .programs import MAX_SOURCE_LINES, generate
+from .programs import LONG, generate
 from .reducer import reduce
-from .trial import REFUSED, attempts
+from .trial import BACKENDS, attempt
+from .workers import Worker, outcomes
 
-Found = collections.namedtuple("Found", "seed source failure")
-
-_PROGRAMS_IN_A_PROCESS = 25  # a fresh process spends longer warming up than on one program
-
-
-def script(found, backend):
-    """The program comes first, so that the traceback's line numbers hold."""
-    report = f"Seed {found.seed}: {found.failure.signature}\n\n{found.failure.detail}"
-    return "\n\n".join(
-        [
-            found.source,
-            "\n".join(f"# {line}".rstrip() for line in report.splitlines()),
-            inspect.getsource(compare),
-            'if __name__ == "__main__":\n'
-            '    __import__("os").environ.setdefault("S2SAD_VERIFY", "1")\n'
-            f'    compare(f, points, ARGNUMS, FURTHER, backend="{backend}")\n',
-        ]
-    )
+Found = collections.namedtuple("Found", "backend seed source outcome")
 
 
-def save(found, options, suffix=""):
-    path = options.out / f"{options.backend}_{found.seed}{suffix}.py"
-    path.write_text(script(found, options.backend), encoding="utf-8")
-    return path
+class Tally:
+    """What became of one backend's programs."""
 
+    def __init__(self):
+        self.run, self.seconds = 0, 0.0
+        self.refusals, self.refused_points = collections.Counter(), collections.Counter()
+        self.findings = collections.defaultdict(list)
 
-def try_seeds(options, seeds):
-    sources = [generate(seed, options.without, longest=options.lines) for seed in seeds]
-    return list(map(Found, seeds, sources, attempts(sources, options.backend, options.timeout)))
+    def add(self, outcome):
+        self.run += 1
+        self.seconds += outcome.seconds
+        self.refusals.update([outcome.refusal] if outcome.refusal else [])
+        self.refused_points.update(outcome.refused_points)
 
+    def headline(self):
+        refused, found = self.refusals.total(), sum(map(len, self.findings.values()))
+        return (
+            f"{self.run} run, {self.run - refused - found} passed, {refused} refused, "
+            f"{found} findings; {self.seconds / self.run:.2f} CPU-seconds each"
+        )
 
-def shrink(options, found):
-    smallest = found
-
-    def still_fails(source):
-        nonlocal smallest
-        (failure,) = attempts([source], options.backend, options.timeout)
-        if failure and failure.signature == found.failure.signature:
-            smallest = Found(found.seed, source, failure)
-            return True
-        return False
-
-    still_fails(re.sub("FURTHER = .*", "FURTHER = None", found.source))
-    reduce(smallest.source, still_fails, options.attempts)
-    return smallest
-
-
-def print_tally(kinds, refused, tried):
-    failed = sum(map(len, kinds.values()))
-    print(f"\n{tried - failed - refused} passed, {refused} {REFUSED.signature}, {failed} failed")
-    for signature, group in sorted(kinds.items(), key=lambda item: -len(item[1])):
-        seeds = ", ".join(str(found.seed) for found in shortest(group, 4))
-        print(f"{len(group):6}  {signature}  [shortest: {seeds}]", flush=True)
+    def rows(self):
+        for title, counts in ("refused", self.refusals), ("points refused", self.refused_points):
+            yield from (f"{count:7} {title}: {reason}" for reason, count in counts.most_common())
+        for kind, group in sorted(self.findings.items(), key=lambda item: -len(item[1])):
+            seeds = ", ".join(str(found.seed) for found in shortest(group, 3))
+            yield f"{len(group):7} found: {kind} [seeds {seeds}]"
 
 
 def shortest(group, count):
     return sorted(group, key=lambda found: len(found.source))[:count]
 
 
-def run(pool, options):
-    kinds, refused, tried = collections.defaultdict(list), 0, 0
-    seeds = range(options.seed, options.seed + options.count)
-    size = max(1, min(_PROGRAMS_IN_A_PROCESS, options.count // options.jobs))
-    batches = [seeds[start : start + size] for start in range(0, options.count, size)]
-    results = pool.map(functools.partial(try_seeds, options), batches)
+def save(found, options, suffix=""):
+    """The program comes first, so that the traceback's line numbers hold."""
+    path = options.out / f"{found.backend}_{found.seed}{suffix}.py"
+    report = f"{found.outcome.finding}\n\n{found.outcome.detail}".splitlines()
+    comments = "".join(f"# {line}".rstrip() + "\n" for line in report)
+    path.write_text(f"{found.source}\n{comments}", encoding="utf-8")
+    return path
+
+
+def program(options, backend, seed):
+    return generate(seed, backend, options.lines, options.without)
+
+
+def try_seed(options, backend, seed):
+    start = time.process_time()
+    outcome = attempt(program(options, backend, seed), backend)
+    return outcome._replace(seconds=time.process_time() - start)
+
+
+def shrink(found, options):
+    """On the quickest backend that shows the same finding."""
+    with Worker(attempt, options.timeout) as worker:
+
+        def still_fails(source, backend):
+            nonlocal found
+            outcome = worker.submit((source, backend)).result()
+            if outcome.finding == found.outcome.finding:
+                found = Found(backend, found.seed, source, outcome)
+            return outcome is found.outcome
+
+        quicker = BACKENDS[: min(BACKENDS.index(found.backend), 2)]
+        any(still_fails(found.source, backend) for backend in quicker)
+        reduce(found.source, lambda source: still_fails(source, found.backend), options.attempts)
+    print(f"{save(found, options, '_reduced')}: {found.outcome.finding}", flush=True)
+
+
+def tasks(options):
+    def of(backend):
+        count = getattr(options, backend)
+        return ((k / count, backend, options.seed + k) for k in range(count))
+
+    return (task[1:] for task in heapq.merge(*map(of, BACKENDS)))
+
+
+def run(options):
+    tallies, reported = collections.defaultdict(Tally), time.monotonic()
+    deadline = options.minutes and time.monotonic() + 60 * options.minutes
+    work = functools.partial(try_seed, options)
+    print(f"Seeds start at {options.seed}.", flush=True)
     try:
-        for tried, found in enumerate(itertools.chain.from_iterable(results), 1):
-            if found.failure == REFUSED:
-                refused += 1
-            elif found.failure:
-                kinds[found.failure.signature].append(found)
-                path = save(found, options)
-                if len(kinds[found.failure.signature]) == 1:
-                    print(f"{path}: {found.failure.signature}", flush=True)
-            if tried % 100 == 0:
-                print(f"{tried} tried, {sum(map(len, kinds.values()))} failed", flush=True)
+        results = outcomes(work, tasks(options), options.jobs, options.timeout, deadline)
+        with contextlib.closing(results):
+            for (backend, seed), outcome in results:
+                tallies[backend].add(outcome)
+                if outcome.finding:
+                    found = Found(backend, seed, program(options, backend, seed), outcome)
+                    tallies[backend].findings[outcome.finding].append(found)
+                    print(f"{save(found, options)}: {outcome.finding}", flush=True)
+                if time.monotonic() > reported + 60:
+                    reported = time.monotonic()
+                    print(
+                        ", ".join(f"{t.run} on {name}" for name, t in tallies.items()), flush=True
+                    )
     finally:
-        print_tally(kinds, refused, tried)
-    # Each attempt at a hang would cost the whole timeout.
-    groups = [group for signature, group in kinds.items() if not signature.startswith("no answer")]
-    chosen = [found for group in groups for found in shortest(group, options.reduce)]
-    for found in pool.map(functools.partial(shrink, options), chosen):
-        print(f"{save(found, options, '_reduced')}: {found.failure.signature}", flush=True)
+        for backend, tally in tallies.items():
+            print(f"\n{backend}: {tally.headline()}", *tally.rows(), sep="\n", flush=True)
+    kinds = collections.defaultdict(list)
+    for tally in tallies.values():
+        for kind, group in tally.findings.items():
+            kinds[kind] += group
+    for kind, group in kinds.items():
+        if not kind.startswith("no answer"):  # each attempt would cost the whole timeout
+            for found in shortest(group, options.reduce):
+                shrink(found, options)
     return 1 if kinds else 0
+
+
+def run_again(path, options):
+    backend, _, seed = path.stem.removesuffix("_reduced").partition("_")
+    source = path.read_text(encoding="utf-8").partition("\n# ")[0]
+    with Worker(attempt, options.timeout) as worker:
+        outcome = worker.submit((source, backend)).result()
+    print(f"{path}: {outcome.finding or outcome.refusal or 'passed'}", flush=True)
+    if outcome.finding and options.reduce:
+        shrink(Found(backend, seed, source, outcome), options)
+    return 1 if outcome.finding else 0
 
 
 def _touches_the_prelude(x):
     return np.dot(x, np.arange(len(x))) + np.mean(np.clip(np.concatenate([x, x]).flatten(), 0, 2))
 
 
-def warm_up(backend):
+def warm_up(options):
     """Once here, not in every forked process."""
-    s2sad.grad(_touches_the_prelude, backend=backend)(np.ones(2))
-    __import__("s2sad.transforms.colouring").transforms.colouring._searches()
+    s2sad.grad(_touches_the_prelude, backend="numba" if options.numba else "numpy")(np.ones(2))
+    s2sad.jacobian(np.sin, sparse=True, backend="numpy")(np.ones(2))
 
 
 def parse(argv):
@@ -133,18 +173,23 @@ def parse(argv):
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
-    add("--count", type=int, default=1000, help="programs to try (default: %(default)s)")
-    add("--seed", type=int, default=0, help="of the first program (default: %(default)s)")
-    add("--backend", choices=("numpy", "numba", "cuda"), default="numpy")
-    add("--interpret", action="store_true", help="run Numba source as Python, without compiling it")
-    add("--lines", type=int, default=MAX_SOURCE_LINES, help="the longest program")
-    add("--out", type=Path, required=True, metavar="DIR", help="where failures are saved")
+    add("--numpy", type=int, default=0, metavar="N", help="programs on the NumPy backend")
+    add("--numba", type=int, default=0, metavar="N", help="compiled, with threads forced on")
+    add("--interpreted", type=int, default=0, metavar="N", help="Numba source, run as Python")
+    add("--cuda", type=int, default=0, metavar="N", help="in the simulator")
+    add("--again", type=Path, nargs="+", default=(), metavar="FILE", help="saved findings instead")
+    add("--seed", type=int, default=random.randrange(10**9), help="default: a fresh one")
+    add("--minutes", type=float, help="stop trying programs after this long; reducing comes after")
+    add("--lines", type=int, nargs=2, default=LONG, help="least and most (default: %(default)s)")
+    add("--out", type=Path, default=Path("build/fuzz"), metavar="DIR", help="default: %(default)s")
     add("--jobs", type=int, default=os.cpu_count(), help="default: one per core")
-    add("--timeout", type=int, default=180, help="seconds per program (default: %(default)s)")
-    add("--reduce", type=int, default=1, metavar="N", help="failures of each kind to reduce")
-    add("--attempts", type=int, default=150, help="checks per reduction (default: %(default)s)")
+    add("--timeout", type=int, default=300, help="CPU-seconds per program (default: %(default)s)")
+    add("--reduce", type=int, default=1, metavar="N", help="findings of each kind to reduce")
+    add("--attempts", type=int, default=250, help="checks per reduction (default: %(default)s)")
     add("--without", nargs="+", default=(), metavar="RULE", help="rules of grammar/ to leave out")
     options = parser.parse_args(argv)
+    if not options.again and not any(getattr(options, backend) for backend in BACKENDS):
+        parser.error("say how many programs to try, as in --numpy 100")
     names = sorted(rule.name for rules in RULES.values() for rule in rules)
     if unknown := set(options.without) - set(names):
         parser.error(f"no rule {', '.join(sorted(unknown))}; the rules are {', '.join(names)}")
@@ -154,21 +199,19 @@ def parse(argv):
 def main(argv=None):
     options = parse(argv)
     options.out.mkdir(parents=True, exist_ok=True)
-    if options.backend == "cuda":  # the simulator's threads wait for each other by polling
-        os.environ.setdefault("NUMBA_ENABLE_CUDASIM", "1")
-        sys.setswitchinterval(2e-5)
-    if options.interpret:
-        interpret_kernels()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.setswitchinterval(2e-5)  # the simulator's threads wait for each other by polling
     with tempfile.TemporaryDirectory(prefix="s2sad-campaign-") as cache:
-        os.environ["S2SAD_CACHE_DIR"] = cache
+        os.environ["S2SAD_CACHE_DIR"] = tempfile.tempdir = cache  # killed workers leave files
         os.environ.setdefault("S2SAD_VERIFY", "1")
-        warm_up(options.backend)
-        fork = multiprocessing.get_context("fork")
-        pool = concurrent.futures.ProcessPoolExecutor(options.jobs, mp_context=fork)
+        os.environ.setdefault("NUMBA_ENABLE_CUDASIM", "1")
+        warm_up(options)
         try:
-            return run(pool, options)
-        finally:
-            pool.shutdown(cancel_futures=True)
+            if options.again:
+                return max([run_again(path, options) for path in options.again])
+            return run(options)
+        except KeyboardInterrupt:
+            return 130
 
 
 if __name__ == "__main__":

@@ -11,8 +11,8 @@ import types
 import numpy as np
 
 from s2sad.driver import cache
-from s2sad.emit import generate
-from s2sad.lowering import threads
+
+from .forced_threads import force_threads
 
 
 def _empty(count, dtype):
@@ -125,10 +125,6 @@ def _is_replaced(node):
     return getattr(node, "name", None) in _STAND_INS
 
 
-def interpret_kernels(set_attribute=setattr):
-    """Every loop that threads could share is shared, however little it does."""
+def interpret_kernels(set_attribute=setattr, every_loop=True):
     set_attribute(cache, "load_compiled", _load)
-    set_attribute(threads, "_WORK_FOR_A_THREAD", 1e-3)
-    set_attribute(threads, "_COPYING", 0.0)
-    set_attribute(threads, "_is_worthwhile", lambda *_: True)
-    set_attribute(generate, "_SETTINGS", {**generate._SETTINGS, "threads": "3"})
+    force_threads(set_attribute, every_loop)

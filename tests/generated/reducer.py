@@ -44,20 +44,22 @@ def is_fit(source):
 
 def unbound_names(tree):
     """On a path that never runs, these would pass vetting yet might change the failure."""
-    read, bound = set(), {"math", "np", *dir(builtins)}
+    read, bound = set(), set(dir(builtins))
     for node in ast.walk(tree):
         match node:
             case ast.Name(id=name, ctx=ast.Load()):
                 read.add(name)
             case ast.Name(id=name) | ast.arg(arg=name) | ast.FunctionDef(name=name):
                 bound.add(name)
+            case ast.alias():
+                bound.add(node.asname or node.name)
     return read - bound
 
 
 def nodes(tree):
     """Outer before inner, so that large pieces go first."""
     for definition in reversed(tree.body):
-        if isinstance(definition, ast.FunctionDef) and definition.name != "points":
+        if isinstance(definition, ast.FunctionDef) and not definition.name.endswith("points"):
             yield from ast.walk(definition)
 
 
@@ -107,7 +109,7 @@ def without_unused(tree):
     def name_of(node):
         return node.targets[0].id if isinstance(node, ast.Assign) else getattr(node, "name", None)
 
-    wanted, count = {None, "f", "points", "ARGNUMS", "FURTHER"}, 0
+    wanted, count = {None, "f", "points", "exact_points", "ARGNUMS", "DERIVATIVE", "THREADS"}, 0
     while count != len(wanted):
         count = len(wanted)
         kept = [node for node in tree.body if name_of(node) in wanted]

@@ -1,98 +1,79 @@
-"""Try programs in a child process, so that a crash or a hang is only a result."""
+"""Try one program, and say what became of it."""
 
-import gc
-import multiprocessing
+import contextlib
+import io
 import re
-import signal
 import tempfile
+import time
 import traceback
 import typing
 from pathlib import Path
 
+import pytest
+
 import s2sad
 from tests.support.modules import imported
 
+from . import refusals
 from .compare import Mismatch, compare
+from .forced_threads import force_threads
+from .interpreted import interpret_kernels
+
+BACKENDS = "numpy", "interpreted", "numba", "cuda"  # "interpreted" is Numba source, uncompiled
 
 
-class Failure(typing.NamedTuple):
-    signature: str  # the same for failures that probably share a cause
-    detail: str
+class Outcome(typing.NamedTuple):
+    finding: str = ""  # the same for findings that probably share a cause
+    detail: str = ""
+    refusal: str = ""  # of the whole program
+    refused_points: tuple = ()
+    seconds: float = 0.0
 
 
-REFUSED = Failure("refused at a stated limit", "")
+def check(source, backend):
+    """Raises unless the program is right. Gives the refusals at its exact points."""
+    with (
+        tempfile.TemporaryDirectory(prefix="s2sad-program-") as folder,
+        imported(source, Path(folder, "program.py")) as program,
+        pytest.MonkeyPatch.context() as patch,
+        contextlib.redirect_stdout(io.StringIO()),
+    ):
+        prepare = interpret_kernels if backend == "interpreted" else force_threads
+        prepare(patch.setattr, every_loop=program.THREADS == "every loop")
+        try:
+            on = "numba" if backend == "interpreted" else backend
+            return compare(program, on, refusals.is_for_a_point)
+        except s2sad.UnsupportedError as error:
+            if not refusals.says(error, refusals.RERUN):
+                raise
+    plain = source.replace("from s2sad import checkpointed", "checkpointed = lambda r, _: r")
+    return check(plain, backend)
 
 
-def is_stated_limit(error):
-    """The one refusal that these programs can earn."""
-    return isinstance(error, s2sad.UnsupportedError) and "a view or a copy" in error.reason
-
-
-def check(source, path, backend):
-    try:
-        with imported(source, path) as program:
-            compare(program.f, program.points, program.ARGNUMS, program.FURTHER, backend)
-    except s2sad.UnsupportedError as error:
-        if not error.reason.startswith("a checkpointed loop runs twice"):
-            raise
-        plain = source.replace("from s2sad import checkpointed", "checkpointed = lambda r, _: r")
-        check(plain, path.with_stem(f"plain_{path.stem}"), backend)
+def gist(error):
+    """The first line of the message, without places, names or numbers."""
+    line = re.sub(r"^\S+\.py:\d+: ", "", str(error).strip().partition("\n")[0])
+    return re.sub(r"`[^`]*`|(?<!\w)'[^']*'|%?\w*\d\w*", "_", line)[:120]
 
 
 def signature(error):
-    """The error's type, where in s2sad it arose, and its first line without names or numbers."""
-    line = str(error).strip().partition("\n")[0]
+    """The error's type, where in s2sad it arose, and its gist."""
     if isinstance(error, Mismatch):
-        return line
-    line = re.sub(r"^\S+\.py:\d+: ", "", line)
-    line = re.sub(r"`[^`]*`|'[^']*'|%?\w*\d\w*", "_", line)
+        return gist(error)
     package = Path(s2sad.__file__).parent
-    frames = traceback.extract_tb(error.__traceback__)
+    frames = traceback.extract_tb((error.__cause__ or error).__traceback__)
     ours = [frame for frame in frames if Path(frame.filename).is_relative_to(package)]
     place = f" in {Path(ours[-1].filename).name}:{ours[-1].name}" if ours else ""
-    return f"{type(error).__name__}{place}: {line[:100]}"
+    return f"{type(error).__name__}{place}: {gist(error)}"
 
 
-def _outcome(source, path, backend):
+def attempt(source, backend):
+    start = time.process_time()
     try:
-        check(source, path, backend)
+        outcome = Outcome(refused_points=tuple(map(gist, check(source, backend))))
     except Exception as error:
-        if is_stated_limit(error):
-            return REFUSED
-        return Failure(signature(error), traceback.format_exc(limit=-12)[-6000:])
-    return None
-
-
-def _child(sources, folder, backend, timeout, pipe):
-    gc.disable()  # collecting is slow, and the process is short-lived
-    for number, source in enumerate(sources):
-        signal.alarm(timeout)  # ends the process even inside compiled code
-        pipe.send(_outcome(source, Path(folder, f"program_{number}.py"), backend))
-
-
-def _until_the_child_dies(sources, backend, timeout):
-    fork = multiprocessing.get_context("fork")
-    reader, writer = fork.Pipe(duplex=False)
-    with tempfile.TemporaryDirectory(prefix="s2sad-programs-") as folder, reader:
-        process = fork.Process(target=_child, args=(sources, folder, backend, timeout, writer))
-        process.start()
-        writer.close()
-        try:
-            for _ in sources:
-                yield reader.recv()
-        except EOFError:
-            process.join()
-            if process.exitcode == -signal.SIGALRM:
-                yield Failure(f"no answer in {timeout} s", "")
-            else:
-                yield Failure(f"the process died with code {process.exitcode}", "")
-        finally:
-            process.join()
-
-
-def attempts(sources, backend, timeout):
-    """For each program a `Failure`, `REFUSED` or None."""
-    outcomes = []
-    while len(outcomes) < len(sources):
-        outcomes += _until_the_child_dies(sources[len(outcomes) :], backend, timeout)
-    return outcomes
+        if refusals.is_stated_limit(error, source, backend):
+            outcome = Outcome(refusal=gist(error))
+        else:
+            outcome = Outcome(signature(error), traceback.format_exc(limit=-12)[-6000:])
+    return outcome._replace(seconds=time.process_time() - start)

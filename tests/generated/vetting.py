@@ -1,12 +1,15 @@
 """Run a program in plain Python, to decide whether it is a fair test of a derivative."""
 
+import contextlib
+import io
+import math
 import sys
 
 import numpy as np
 
 from .compare import direction, flatten, moved
 
-MAX_LINES = 1500
+MAX_LINES = 3000
 MAX_MAGNITUDE = 200.0
 MAX_SLOPE = 1e3
 NUDGE = 1e-9
@@ -15,6 +18,14 @@ FILE_NAME = "<vetted>"
 
 class Untame(Exception):
     """Rounding could decide the comparison, or the program runs too long."""
+
+
+UNFIT = Untame, FloatingPointError, OverflowError
+
+
+def function_lines(source):
+    lines = source[: source.index("def points")].splitlines()
+    return sum(line.startswith(("def ", " ")) for line in lines)
 
 
 def run_watched(f, args, lines_run):
@@ -32,7 +43,7 @@ def run_watched(f, args, lines_run):
         for value in frame.f_locals.values():
             if isinstance(value, np.ndarray):
                 value = float(np.abs(value).max(initial=0))
-            if isinstance(value, int | float) and not abs(value) < MAX_MAGNITUDE:
+            if isinstance(value, int | float) and MAX_MAGNITUDE <= abs(value) < math.inf:
                 raise Untame("a value is too large")
         return watch
 
@@ -44,13 +55,13 @@ def run_watched(f, args, lines_run):
         sys.settrace(previous)
 
 
-def vet(source):
+def vet(source, at=("points", "exact_points")):
     """The share of lines that ran, and the largest slope seen. Raises if the program is unfit."""
     program = {}
     exec(compile(source, FILE_NAME, "exec"), program)
     f, lines_run, steepest = program["f"], set(), 0.0
-    with np.errstate(all="raise", under="ignore"):
-        for args in program["points"]():
+    with np.errstate(all="raise", under="ignore"), contextlib.redirect_stdout(io.StringIO()):
+        for args in (args for name in at for args in program[name]()):
             value = flatten(run_watched(f, moved(args), lines_run))
             along = direction(args, range(4))
             for step in (NUDGE, -NUDGE):
@@ -60,5 +71,4 @@ def vet(source):
                     raise Untame("too steep, or on a jump")
             nearby = flatten(f(*moved(args, direction(args, program["ARGNUMS"]), NUDGE)))
             steepest = max(steepest, np.abs(nearby - value).max() / NUDGE)
-    bodies = source[: source.index("def points")].splitlines()
-    return len(lines_run) / sum(line.startswith(("def ", " ")) for line in bodies), steepest
+    return len(lines_run) / function_lines(source), steepest

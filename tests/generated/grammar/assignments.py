@@ -13,9 +13,9 @@ def store(c, target, value):
     return [f"{target} {c.pick('=', '=', '+=', '+=', '-=', '*=')} {value}"]
 
 
-def unshared_operand(c, shape):
-    """What NumPy's `=` gives for overlapping 1-D arrays of unequal strides is an accident."""
-    return c.scalar() if c.chance(0.25) else c.fresh(shape)
+def written_value(c, shape):
+    """At times a view, which may overlap the target with other strides."""
+    return c.scalar() if c.chance(0.25) else c.array(shape) if c.chance(0.3) else c.fresh(shape)
 
 
 @rule("statement", 2, leaf=True)
@@ -97,7 +97,7 @@ def swap_elements(c):
 @rule("statement", 3, leaf=True)
 def write_view(c):
     if target := c.view(shape := c.shape()):
-        value = c.operand(shape) if len(shape) == 2 else unshared_operand(c, shape)
+        value = c.operand(shape) if len(shape) == 2 else written_value(c, shape)
         return [f"{target}[{c.pick(':', ':', '...')}] = {value}"]
 
 
@@ -119,7 +119,7 @@ def write_slice(c):
     if v := c.find("array"):
         shape = tuple(c.rng.randint(1, n) for n in v.shape)
         where = ", ".join(span(c, *pair) for pair in zip(shape, v.shape, strict=True))
-        return store(c, f"{v}[{where}]", unshared_operand(c, shape))
+        return store(c, f"{v}[{where}]", written_value(c, shape))
 
 
 @rule("statement", 2, leaf=True)
@@ -148,7 +148,7 @@ def write_masked(c):
 def write_scattered(c):
     if v := c.find("array"):
         count = c.pick(2, 3, 4)
-        index, value = c.indices(count, v.shape[0]), unshared_operand(c, (count, *v.shape[1:]))
+        index, value = c.indices(count, v.shape[0]), written_value(c, (count, *v.shape[1:]))
         if c.chance(0.2):
             return [f"np.add.at({v}, {index}, {value})"]
         return store(c, f"{v}[{index}]", value)

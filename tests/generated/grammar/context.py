@@ -16,19 +16,26 @@ import itertools
 
 import numpy as np
 
-Rule = collections.namedtuple("Rule", "name write weight leaf")
+Rule = collections.namedtuple("Rule", "name write weight leaf compiles")
 RULES = collections.defaultdict(list)
 EXPRESSION_DEPTH = 2
 
 
-def rule(sort, weight=1.0, leaf=False):
-    """Only leaves are tried at the bottom of an expression or of a nest of blocks."""
+def rule(sort, weight=1.0, leaf=False, compiles=True):
+    """Only leaves are tried at the bottom of an expression or of a nest of blocks.
+
+    A rule that needs the interpreter says `compiles=False`, and serves only the NumPy backend.
+    """
 
     def register(write):
-        RULES[sort].append(Rule(write.__name__, write, weight, leaf))
+        RULES[sort].append(Rule(write.__name__, write, weight, leaf, compiles))
         return write
 
     return register
+
+
+def rules_that_do_not_compile():
+    return {r.name for rules in RULES.values() for r in rules if not r.compiles}
 
 
 def indent(lines):
@@ -54,6 +61,7 @@ class Module:
     def __init__(self, rng, without=()):
         self.rng, self.constants, self.definitions, self.helpers = rng, [], [], []
         self.helpers_left = rng.choice([0, 1, 2, 3])
+        self.outside_left = rng.choice([0, 0, 0, 1, 2, 3])  # each such call costs a lowering
         self.used = set()
         self._numbers = itertools.count(1)
         # Uneven weights make each program dwell on a few constructs, which then interact.
@@ -62,6 +70,9 @@ class Module:
             for sort in sorted(RULES)
             for r in RULES[sort]
         }
+
+    def calls_outside(self):
+        return not self.used.isdisjoint(rules_that_do_not_compile())
 
     def name(self, stem):
         return f"{stem}{next(self._numbers)}"
@@ -105,8 +116,11 @@ class Context:
         weights = self.module.weights
         rules = [r for r in RULES[sort] if weights[r.name] and (r.leaf or not bottom)]
         for r in sorted(rules, key=lambda r: self.rng.expovariate(weights[r.name])):
+            if not r.compiles and self.module.outside_left <= 0:
+                continue
             if (text := r.write(inner, *args)) is not None:
                 self.module.used.add(r.name)
+                self.module.outside_left -= not r.compiles
                 return text
         return None
 
