@@ -96,7 +96,7 @@ def test_arrays_swapped_in_state_stay_themselves(backend):
     assert state.u is second and state.v is first
 
 
-def test_a_stored_view_of_written_state_is_refused():
+def test_a_stored_view_of_written_state_stays_one():
     state = types.SimpleNamespace(cells=np.ones(3), inner=None)
 
     def step(x):
@@ -104,8 +104,8 @@ def test_a_stored_view_of_written_state_is_refused():
         state.cells += 1
         return x @ state.inner
 
-    with pytest.raises(s2sad.UnsupportedError, match="this view is stored"):
-        s2sad.grad(step)(np.ones(2))
+    assert s2sad.grad(step, backend="numpy")(np.ones(2)).tolist() == [2.0, 2.0]
+    assert state.inner.base is state.cells
 
 
 def test_a_long_list_with_two_names_is_one_list():

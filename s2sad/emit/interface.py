@@ -58,6 +58,8 @@ class Interface:
     result: Template
     fixed: list[tuple[Path, Any]] = field(default_factory=list)  # arguments that shaped the code
     updates: list[Template] = field(default_factory=list)  # calls that store state at the end
+    # Made first, in order: values that take the place of the results at these positions.
+    replacements: list[tuple[tuple[int, ...], Template]] = field(default_factory=list)
     passed: list[Path] = field(default_factory=list)  # objects for the holes -1, -2, ...
     # Positions among the inputs: those that are written, and those whose changes the caller sees.
     written: Sequence[int] = ()
@@ -79,6 +81,7 @@ class Facade:
             while module.is_reserved(self.names[name]) or self.names[name] in own - {name}:
                 self.names[name] += "_"
         module.parameter_names = set(self.names.values())
+        self.replaced = {k: module.claim("stored") for at, _ in interface.replacements for k in at}
 
     def fetch(self, path: Path) -> Node:
         node = syntax.name(self.names[path.parameter])
@@ -117,7 +120,13 @@ class Facade:
     def finish(self, results: Sequence[Node]) -> list[Node]:
         render = self.module.render
         results = [*results, *map(self.fetch, reversed(self.interface.passed))]
-        updates = [gast.Expr(render(update, results)) for update in self.interface.updates]
+        updates = []
+        for positions, template in self.interface.replacements:
+            names = [syntax.name(self.replaced[k]) for k in positions]
+            updates.append(syntax.assign(syntax.tuple_of(names), render(template, results)))
+            for k, name in zip(positions, names, strict=True):
+                results[k] = name
+        updates += [gast.Expr(render(update, results)) for update in self.interface.updates]
         return [*updates, gast.Return(render(self.interface.result, results))]
 
     def define(self, body: list[Node], decorators: Sequence[Node] = ()) -> list[Node]:

@@ -25,6 +25,7 @@ from s2sad.frontend import (
     objects,
     parameters,
     replacements,
+    sharing,
     tables,
 )
 from s2sad.frontend import values as v
@@ -161,7 +162,7 @@ class Primal:
     private: tuple[int, ...]
     chosen: list[Any]  # each chosen argument, with parameters at its leaves
     wrt: list[Var]
-    gives: forms.Form  # of (result, changes to variables outside)
+    gives: forms.Form  # of (result, changes to variables outside, places of arrays among those)
     slots: list[Hashable]
     outputs: tuple[int, ...]
     request: Request
@@ -194,9 +195,10 @@ class Primal:
         if self.gives == forms.NOTHING:
             raise PathEnded
         leaves = iter(results)
-        value, changes = forms.unflatten(self.gives, leaves)
+        value, changes, places = forms.unflatten(self.gives, leaves)
         if not again:
             current.store.update(zip(self.slots, changes, strict=True))
+            sharing.receive(results, places)
         return value, list(leaves)
 
     def kept(self) -> Primal:
@@ -334,16 +336,19 @@ def _lower_body(
             )
             if derived.request.has_aux and not (isinstance(value, tuple) and len(value) == 2):
                 fail(TypeError("with has_aux=True, the function must return a pair (value, aux)"))
-            slots = [
-                slot
-                for slot in control.changed_slots(before, current.store, mark)
-                if not isinstance(slot, tuple) or slot in before
+            changes = sharing.Changes(function, before, mark, passed)
+            slots, stored = list(changes.stored), tuple(changes.stored.values())
+            parts = _open_form(value, mark), _open_form(stored, mark, changes.kept)
+            leaves = [
+                forms.flatten(*pair, current.store)
+                for pair in zip((value, stored), parts, strict=True)
             ]
-            whole = (value, tuple(current.store[slot] for slot in slots))
-            kept = _state_arrays(function, whole[1], passed)
-            parts = _open_form(value, mark), _open_form(whole[1], mark, kept)
-            gives = forms.Branching((tuple, 2), parts)
-            function.body.results = forms.flatten(whole, gives, current.store)
+            places = changes.places(*leaves)
+            gives = forms.Branching(
+                (tuple, 3), (*parts, forms.Describer(current.store, mark)(places))
+            )
+            function.body.results = [*leaves[0], *leaves[1]]
+            function.body.results += forms.flatten(places, gives.parts[2], current.store)
             function.result_types = forms.leaf_types(gives)
             measured = forms.leaf_types(
                 _open_form(value[0] if derived.request.has_aux else value, mark)
@@ -368,18 +373,6 @@ def _finished(value: Any) -> Any:
     if isinstance(value, v.View | v.Iterator):
         return _finished(iteration.to_list(value))
     return control.usable(value)
-
-
-def _state_arrays(function: Function, stored: Any, passed: set[Value]) -> set[Value]:
-    """The arrays from outside among what is `stored` there. They keep their identity."""
-    origins = trace().inputs.origins
-    found = {x for x in containers.parts_of(stored) if v.is_array(x)}
-    found = {x for x in found if root(x) in origins and root(x) not in passed}
-    views = [x for x in found if root(x) is not x]
-    for view in filter(Aliases(function).is_written, views) if views else ():
-        reason = "this view is stored, and would miss later writes to its array"
-        raise UnsupportedError(reason, view.op.loc, "store a copy, or make the view outside")
-    return found.difference(views)
 
 
 def _open_form(value: Any, mark: int, kept: Container[Value] = ()) -> forms.Form:

@@ -162,6 +162,10 @@ class Describer:
         is_local = self.erases or (ref.origin is None and ref.serial > self.mark)
         if not (is_local or is_alone or is_frozen):
             return Fixed(ref)
+        if is_local and not (is_alone or is_frozen):
+            holders = trace().holders
+            if sum(self.store.get(slot) is ref for slot in holders) > 1:
+                trace().inputs.stored_twice.add((ref.cls, ref.site))
         inner = self(contents(ref, self.store), depth + 1)
         boxed = Boxed(ref.cls, inner, ref.is_copy or not is_alone, ref.site)
         return boxed if is_local else Fixed(ref, boxed)

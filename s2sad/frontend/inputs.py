@@ -135,6 +135,9 @@ class Inputs:
     mixed: set[Var] = field(default_factory=set)  # lists of floats, and integers made floats
     labels: dict[tuple[Any, ...], External] = field(default_factory=dict)  # pandas' Index objects
     unlabelled: list[External] = field(default_factory=list)  # those of rows read as arrays
+    array_sites: dict[Hashable, int] = field(default_factory=dict)  # these three: see `sharing`
+    places: dict[Any, Any] = field(default_factory=dict)
+    stored_twice: set[tuple[type, Hashable]] = field(default_factory=set)
     _listed_at: dict[int, Origin] = field(default_factory=dict)
     _containers: dict[int, Ref] = field(default_factory=dict)
     _identities: dict[type, dict[int, Origin]] = field(default_factory=dict)

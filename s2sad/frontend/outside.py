@@ -67,6 +67,8 @@ class Exporter:
         self.lent: list[tuple[Var, Var]] | None = None
         self._first, self._hole, self._is_itself = first, hole, is_itself
         self._open: set[v.Ref] = set()
+        self.made_once: dict[v.Ref, Hole | None] = {}  # those to make only once, if they are met
+        self.replacements: list[tuple[tuple[int, ...], Template]] = []  # which make them
 
     def __call__(self, value: Any) -> Template:
         value = control.usable(value)
@@ -83,11 +85,19 @@ class Exporter:
         if isinstance(value, v.Ref) and value.origin is not None and self._is_itself(value):
             return self(trace().inputs.as_object(value.origin, None))
         if isinstance(value, v.Ref):
-            return self.contents(value)
+            return self._once(value) if value in self.made_once else self.contents(value)
         if isinstance(value, v.Choice):
             options = Display(dict, tuple(map(self, value.options.values())), tuple(value.options))
             return Invoke(Literal(operator.getitem), (options, self(v.known(value.selector))))
         return self._compound(value) if isinstance(value, v.Compound) else Literal(value)
+
+    def _once(self, ref: v.Ref) -> Hole:
+        if (hole := self.made_once[ref]) is None:
+            made = Display(tuple, (self.contents(ref),))
+            hole = self.made_once[ref] = Hole(len(self.operands))
+            self.operands.append(b.as_value(0))  # which only keeps its place
+            self.replacements.append(((hole.position,), made))
+        return hole
 
     def contents(self, ref: v.Ref) -> Template:
         self.refs.append(ref)

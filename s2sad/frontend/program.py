@@ -25,6 +25,7 @@ from s2sad.frontend import (
     objects,
     outside,
     prelude,
+    sharing,
     transforms,
 )
 from s2sad.frontend import values as v
@@ -194,13 +195,20 @@ class _Attempt:
             )
             return Hole(-len(passed))
 
-        exporter = outside.Exporter(hole=object_hole, is_itself=self._is_callers)
+        def is_callers(ref: v.Ref) -> bool:
+            """Whether a container from outside is returned or stored as itself."""
+            is_argument = ref.origin is not None and ref.origin.is_argument
+            return keeps_arrays or not (is_argument or self.is_flat)
+
+        exporter, store = outside.Exporter(hole=object_hole, is_itself=is_callers), trace().store
         keeps_arrays = self.call.request.kind == "jit"
         template = exporter(result)
-        keeps_arrays = True  # state may go on sharing them
-        updates = (
-            [self._update(slot, exporter) for slot in list(trace().store)] if with_updates else []
-        )
+        keeps_arrays, first_stored = True, len(exporter.operands)  # state may go on sharing them
+        slots = [slot for slot in store if with_updates and _is_state(slot)]
+        repeated = sharing.repeated_containers(tuple(store[slot] for slot in slots))
+        exporter.made_once = dict.fromkeys(repeated)
+        updates = [self._update(slot, exporter) for slot in slots]
+        relinked = sharing.relinking(entry, exporter, first_stored, with_result=not self.is_flat)
         entry.body.results = exporter.operands
         entry.result_types = [value.type for value in exporter.operands]
         return Interface(
@@ -210,13 +218,9 @@ class _Attempt:
             [],
             template,
             updates=list(filter(None, updates)),
+            replacements=[*relinked, *exporter.replacements],
             passed=passed,
         )
-
-    def _is_callers(self, ref: v.Ref) -> bool:
-        """Whether a container from outside is returned or stored as itself."""
-        is_argument = ref.origin is not None and ref.origin.is_argument
-        return self.call.request.kind == "jit" or not (is_argument or self.is_flat)
 
     def _update(self, slot: Hashable, exporter: outside.Exporter) -> Template | None:
         """The call that gives outside state its new value, if `slot` is such state."""
@@ -303,6 +307,11 @@ class _Attempt:
         return Program(
             entry, interface, self.inputs, self.hidden, current.outside_calls, current.facts.opaque
         )
+
+
+def _is_state(slot: Hashable) -> bool:
+    is_container = isinstance(slot, v.Ref) and slot.origin is not None
+    return is_container or isinstance(slot, histories.Tail | names.StateSlot)
 
 
 def _read_at_once(entry: Function) -> list[int]:

@@ -15,6 +15,7 @@ _FILES = {
     "numpy": (
         "shared",
         "reports",
+        "sharing",
         "overdraft",
         "plain",
         "borrowed",
@@ -25,6 +26,7 @@ _FILES = {
     "numba": (
         "shared",
         "reports",
+        "sharing",
         "overdraft",
         "words",
         "intrinsics",
@@ -49,6 +51,7 @@ _FILES = {
         "device_products",
         "shared",
         "reports",
+        "sharing",
         "plain",
     ),
 }
