@@ -259,7 +259,8 @@ class NumbaDialect(Dialect):
         if of == GENERATOR:
             return syntax.expression("seeded(np.int64(0))")
         if of.is_array:
-            return syntax.expression(f"empty(0, {numpy_name(of)})")
+            shaped = f".reshape({(0,) * of.rank})" if of.rank > 1 else ""
+            return syntax.expression(f"empty(0, {numpy_name(of)}){shaped}")
         return syntax.expression(f"{numpy_name(of)}(0)")
 
     def reported(self, of: Type, word: Node) -> Node:
