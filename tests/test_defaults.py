@@ -154,3 +154,17 @@ def test_what_is_given_in_place_of_a_mutable_default_is_not_changed():
     before = copy.deepcopy(given)
     slope(1.0), slope(1.0, *given)
     assert given == before
+
+
+def test_a_wrapper_sees_the_arguments_as_they_are_given():
+    def weighted(x, y, c=2.0):
+        return x * y * c
+
+    @functools.wraps(weighted)
+    def f(*args, **keywords):
+        keywords.setdefault("c", 5.0)
+        return weighted(*args, **keywords) * len(args)
+
+    for argnum in (1, "y"):
+        slope = s2sad.grad(f, argnum, backend="numpy")
+        assert slope(3.0, 1.0) == f(3.0, 1.0) and slope(3.0, y=1.0, c=7.0) == 21.0

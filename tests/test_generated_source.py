@@ -5,6 +5,7 @@ import math
 import re
 
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 
 import s2sad
@@ -95,3 +96,21 @@ def test_source_is_deterministic(tmp_path):
         for seed in "12"
     )
     assert first == second
+
+
+def _mixed(x, terms, options, activation, *rest, gain=None):
+    total = sum(terms) + sum(options.values()) + sum(rest)
+    return np.sum(activation(x)) * total * (1.0 if gain is None else gain)
+
+
+def test_exported_source_refuses_arguments_that_it_was_not_written_for(backend):
+    args = [np.zeros(2), (1.0, 2.0), {"a": 3.0}, np.sin, 4.0]
+    source = s2sad.grad(_mixed).source(*args, gain=2.0, backend=backend)
+    exec(source.replace("cache=True", "cache=False"), namespace := {})
+    adjoint = namespace["grad__mixed"]
+    assert adjoint(np.zeros(3), *args[1:], gain=0.5).tolist() == [5.0] * 3
+    others = np.zeros((2, 2)), (1.0, 2.0, 3.0), {"a": 3.0, "b": 4.0}, np.cos, np.ones(2)
+    calls = [[*args[:k], other, *args[k + 1 :]] for k, other in enumerate(others)]
+    for given, gain in (*((call, 2.0) for call in calls), ([*args, 5.0], 2.0), (args, None)):
+        with pytest.raises(ValueError, match="other kinds of arguments"):
+            adjoint(*given, gain=gain)

@@ -37,8 +37,13 @@ def _filling_in(call: Call, name: str, namespace: dict[str, Any]) -> list[str]:
     return [f"if {name} {unlike} _s2_omitted: return _s2_miss", filling]
 
 
-def guarded(program: Program, call: Call, run: Callable[..., Any]) -> Callable[..., Any]:
-    """A function with the signature of `call` that returns MISS, or else calls `run`."""
+def guarded(
+    program: Program, call: Call, run: Callable[..., Any], passing: list[Origin] | None = None
+) -> Callable[..., Any]:
+    """A function with the signature of `call` that returns MISS, or else calls `run`.
+
+    That is given the program's arguments, or else the values of `passing`.
+    """
     inputs, signature = program.inputs, call.signature
     namespace: dict[str, Any] = {f"_s2_o{k}": thing for k, thing in enumerate(inputs.objects)}
     namespace |= {f"_s2_{name}": helper for name, helper in _HELPERS.items()}
@@ -74,6 +79,7 @@ def guarded(program: Program, call: Call, run: Callable[..., Any]) -> Callable[.
         }
         passed += [spelling.get(parameter.kind, "{0}").format(name)] if name in wanted else []  # type: ignore[call-overload]
     passed += [f"{name}={variables[origin]}" for name, origin in program.hidden.items()]
+    passed = passed if passing is None else [variables[origin] for origin in passing]
     body = "".join(f"        {line}\n" for line in lines or ["pass"])
     source = (
         f"def dispatch{inspect.Signature(declared)}:\n    try:\n{body}"

@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import builtins
 import contextlib
+import functools
 import sys
 import threading
 from collections import Counter, defaultdict
@@ -22,6 +23,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from s2sad.driver import borrowing, purity
+from s2sad.driver.interference import Watch
 from s2sad.driver.scouting import is_inside, place_of
 from s2sad.emit.runtime.borrowed import as_views, held_elsewhere
 from s2sad.errors import Location, UnsupportedError
@@ -54,7 +56,9 @@ class _Call(NamedTuple):
 class _Run:
     journal: Journal
     is_tentative: bool  # the program is new and not whole, so may soon give way to another
+    watch: Watch | None
     taken: Counter[Hashable] = field(default_factory=Counter)  # how many calls, by key
+    results: dict[Hashable, Hashable] = field(default_factory=dict)  # of calls that are made again
     latest: int = -1  # the position of the latest call
     prints: int = 0
     ours: dict[_Loan, NDArray[Any]] = field(default_factory=dict)
@@ -83,9 +87,11 @@ class Journal:
         return twin
 
     @contextlib.contextmanager
-    def replaying(self, is_tentative: bool = False, in_full: bool = False) -> Iterator[None]:
+    def replaying(
+        self, is_tentative: bool = False, in_full: bool = False, watch: Watch | None = None
+    ) -> Iterator[None]:
         """With `in_full`, a run that ends well must have come upon every call with an effect."""
-        with _running(run := _Run(self, is_tentative)):
+        with _running(run := _Run(self, is_tentative, watch)):
             yield
         for key, found in self._positions.items() if in_full else ():
             self._require_repeatable(found[run.taken[key] :])
@@ -144,6 +150,9 @@ class Sites:
         self._usages = borrowing.usages(program.entry)
         forms = (op.attrs["form"] for op in program.entry.all_ops() if op.name == "expect")
         self._is_whole = None not in forms
+        counts = Counter(op.attrs["site"] for op in program.entry.all_ops() if op.name == "opaque")
+        # Those behind a rule may be, by a checkpointed loop or a second run.
+        self._made_again = {k for k, n in counts.items() if n > 1 and self._usages[k].is_repeatable}
 
     def install(self, namespace: dict[str, Any]) -> None:
         self._call_method = namespace.get("call_method")
@@ -168,25 +177,52 @@ class Sites:
         key = place_of(loc), getattr(function, "__name__", None), detail
         found = run.journal._positions[key]
         if run.taken[key] == len(found):
-            if usage is not None:
-                run.journal._originals.forget_unused(run.sites, usage.in_use, self._is_whole)
-            called = function
-            if run.is_tentative and function is self._call_method:
-                called = getattr(args[0], args[1], None)
-            before = purity.fingerprint(called, given) if run.is_tentative else None
-            call = _record(run, lambda: function(*args, **keywords), function, given, arrays)
-            if before is not None and not is_optional:
-                is_optional = before == purity.fingerprint(called, given)
-            may_reach = site is not None and not is_stateless
-            outdates = run.journal._originals.changed() if may_reach else set()
+            make = functools.partial(function, *args, **keywords)
+            call = self._make(run, site, make, given, arrays, is_stateless)
             found.append(len(run.journal._calls))
             run.journal._originals.add(found[-1], call.originals)
-            run.journal._calls.append(
-                call._replace(outdates=outdates, loc=loc, is_repeatable=is_optional)
-            )
+            run.journal._calls.append(call._replace(loc=loc))
         run.latest = found[run.taken[key]]
         run.taken[key] += 1
+        if site in self._made_again and is_optional:
+            self._require_same_result(run, (key, *map(id, purity.objects_among(given))), loc)
         return _replay(run, run.journal._calls[run.latest], arrays)
+
+    def _make(
+        self,
+        run: _Run,
+        site: int | None,
+        make: functools.partial[Any],
+        given: list[Any],
+        arrays: list[Any],
+        is_stateless: bool,
+    ) -> _Call:
+        """Make the call for real, and note all that it does."""
+        if site is None or is_stateless:
+            return _record(run, make, given, arrays)._replace(is_repeatable=is_stateless)
+        usage, originals = self._usages[site], run.journal._originals
+        called: Any = make.func
+        originals.forget_unused(run.sites, usage.in_use, self._is_whole)
+        if run.is_tentative and called is self._call_method:
+            called = getattr(make.args[0], make.args[1], None)
+        before = purity.fingerprint(called, given) if run.is_tentative else None
+        if run.watch:
+            run.watch.before(site)
+        call = _record(run, make, given, arrays)
+        if run.watch:
+            run.watch.after(site)
+        is_harmless = before is not None and before == purity.fingerprint(called, given)
+        return call._replace(
+            outdates=originals.changed(), is_repeatable=usage.is_repeatable or is_harmless
+        )
+
+    def _require_same_result(self, run: _Run, key: Hashable, loc: Location | None) -> None:
+        result = purity.digest([run.journal._calls[run.latest].result])
+        if run.results.setdefault(key, result) != result:
+            reason = "this call is made again for the reverse pass, and gives another result"
+            raise UnsupportedError(
+                reason, loc, "make its draws or changes outside the rule's function"
+            )
 
 
 def _replay(run: _Run, call: _Call, arrays: list[NDArray[Any]]) -> Any:
@@ -207,10 +243,8 @@ def _holding(container: Any, *arrays: NDArray[Any]) -> Any:
     return container
 
 
-def _record(
-    run: _Run, make: Callable[[], Any], function: Any, given: list[Any], arrays: list[Any]
-) -> _Call:
-    reached = run.journal._loans_of([function, *given])
+def _record(run: _Run, make: functools.partial[Any], given: list[Any], arrays: list[Any]) -> _Call:
+    reached = run.journal._loans_of([make.func, *given])
     for loan in reached:
         if run.ours[loan] is not loan.theirs:
             loan.theirs[...] = run.ours[loan]

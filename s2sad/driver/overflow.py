@@ -18,6 +18,7 @@ from s2sad.ir.types import GENERATOR, INT
 _INPUT_LIMITS = (2**31, 2**20)
 _USUAL = 2.0**15  # for a length, a loop's index, or an integer that is made from data
 _TRIPS = 100  # enough for whatever grows by a factor
+_SLOW_GROWTH = 1.1  # in one trip: counters and sums soon fall below it
 _KEEP_SIZE = ("negative", "absolute", "floor_divide", "right_shift")
 _OURS = re.compile(r"64.bit|too (big|large) to convert")  # the second is Numba's, for an argument
 
@@ -70,6 +71,6 @@ def _may_overflow(entry: Function, limit: int) -> bool:
             for held in (x for x in list_entries(op) if x.type == INT):
                 grown += [(held, sizes["lists"]) if op.results else ("lists", size(held))]
             sizes.update((target, max(sizes[target], new)) for target, new in grown)
-        if sizes == before:
+        if all(new <= _SLOW_GROWTH * before.get(key, 0) for key, new in sizes.items()):
             break
     return False

@@ -31,7 +31,9 @@ from s2sad.driver import (
     tracebacks,
 )
 from s2sad.driver.dispatch import guarded
+from s2sad.driver.interference import Exposure, Watch
 from s2sad.driver.loading import generate, load
+from s2sad.driver.outlines import outline
 from s2sad.driver.progress import announced_if_slow
 from s2sad.driver.sketches import sketch
 from s2sad.emit.generate import Generated
@@ -43,7 +45,6 @@ from s2sad.errors import (
     Location,
     UnsupportedError,
 )
-from s2sad.frontend import array_likes
 from s2sad.frontend import program as front_end
 from s2sad.frontend.inputs import Inputs
 from s2sad.frontend.program import Call, Program
@@ -88,6 +89,7 @@ class Specialisation:
     run: Callable[..., Any]
     arguments: Callable[..., Any]  # gives (args, keywords) for `run`, or MISS
     is_tentative: bool  # some of its outside calls have yet to be made, and it has never run
+    exposure: Exposure | None
 
     @functools.cached_property
     def run_pullback(self) -> Callable[..., Any]:
@@ -156,6 +158,7 @@ class Specialiser:
         """Source that stands alone."""
         with compiling(self.loc):
             program = self.lower(call, backend, guess_results=True)
+            program.interface.outline = list(outline(program, call))
             text = generate(program, backend).text
             return borrowing.with_checks(text, call.name, borrowing.usages(program.entry))
 
@@ -195,6 +198,7 @@ class Specialiser:
         direct = guarded(program, call, run)
         direct.can_start_again = may_overflow and is_undone  # type: ignore[attr-defined]
         direct.call = arguments.call = sketch(call, program)  # type: ignore[attr-defined]
+        exposure = Exposure(program, call) if program.outside_calls else None
         for kept in filter(None, (program, program.pullback)):
             kept.inputs = Inputs(kept.inputs.uses)  # lets go of this call's arrays
         if is_direct:
@@ -205,6 +209,7 @@ class Specialiser:
             run,
             arguments,
             not self._observed.keys() >= set(program.outside_calls),
+            exposure,
         )
 
     def _warn(self, cause: object, stacklevel: int) -> None:
@@ -300,20 +305,25 @@ class Specialiser:
             kept = _snapshots(program, named) if program.pullback else named
             may_start_again = program.outside_calls or self.backend == "auto"
             state = _saved_state(program, given, named) if may_start_again else []
+            watch = Watch(chosen.exposure, args, keywords) if chosen.exposure else None
             try:
-                with record.replaying(is_tentative, in_full=True), np.errstate(all="ignore"):
+                with record.replaying(is_tentative, True, watch), np.errstate(all="ignore"):
                     result = chosen.run(*given, **named)
                 break
             except TypeError as error:
                 self._learn(chosen, error, surprises)
+                if watch:
+                    watch.require_entries()
                 _restore(state)
             except OverflowError as error:
                 if not self._gives_way(chosen, error):
                     raise
                 _restore(state)
                 return self._uncompiled.run(signature, args, keywords, record)
-        if program.outside_calls and not program.interface.updates:
-            _require_unchanged(named, chosen.arguments(*args, **keywords), program)
+        if watch:
+            watch.require_entries()
+        if watch and not program.interface.updates:
+            watch.require_bindings()
         return Outcome(result, chosen, kept, record, self)
 
 
@@ -388,20 +398,3 @@ def _restore(state: list[tuple[Any, Any]]) -> None:
             thing[...] = before
         else:
             thing.state = before
-
-
-def _require_unchanged(before: dict[str, Any], after: Any, program: Program) -> None:
-    """Captured values are read as the call starts, so outside code must not rebind them."""
-
-    def differs(name: str) -> bool:
-        old, new = before[name], after[1][name]
-        if array_likes.is_made_at_each_fetch(old, program.hidden[name].step):
-            return not array_likes.are_equal(old, new)
-        return old is not new and not (np.isscalar(old) and old == new) and not callable(old)
-
-    if after is MISS or any(map(differs, program.hidden)):
-        raise UnsupportedError(
-            "outside code changed a global or an attribute that this function also reads",
-            program.outside_calls[0].loc,
-            "pass that value as an argument",
-        )

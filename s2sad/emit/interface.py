@@ -60,6 +60,8 @@ class Interface:
     updates: list[Template] = field(default_factory=list)  # calls that store state at the end
     # Made first, in order: values that take the place of the results at these positions.
     replacements: list[tuple[tuple[int, ...], Template]] = field(default_factory=list)
+    # Checked by exported source: code for something about `_0`, its path, and what it must be.
+    outline: list[tuple[str, Path, Any]] = field(default_factory=list)
     passed: list[Path] = field(default_factory=list)  # objects for the holes -1, -2, ...
     # Positions among the inputs: those that are written, and those whose changes the caller sees.
     written: Sequence[int] = ()
@@ -107,6 +109,12 @@ class Facade:
                 )
                 message = f"this source was written for another value of {path.parameter}"
                 written.append(syntax.conditional(test, _raising("ValueError", message)))
+        if interface.outline:
+            found = [syntax.expression(code, self.fetch(at)) for code, at, _ in interface.outline]
+            shown = [spelled(value) for *_, value in interface.outline]
+            test = syntax.expression("_0 != _1", *map(syntax.one_or_tuple, (found, shown)))
+            message = "this source was written for other kinds of arguments"
+            written.append(syntax.conditional(test, _raising("ValueError", message)))
         for first in interface.written:
             for second in (k for k in arrays if k not in interface.copied):
                 if second != first and not (second in interface.written and second < first):

@@ -22,9 +22,8 @@ import numpy as np
 from s2sad.emit.runtime.exchange import is_on_device, outline
 from s2sad.emit.syntax import is_name
 from s2sad.errors import Location
-from s2sad.frontend import array_likes
+from s2sad.frontend import array_likes, reach
 from s2sad.frontend.libraries import is_library, numpy_type
-from s2sad.frontend.reach import Region
 from s2sad.frontend.registry import stand_in
 from s2sad.frontend.state import Restart, refuse, trace
 from s2sad.frontend.values import (
@@ -138,6 +137,8 @@ class Inputs:
     array_sites: dict[Hashable, int] = field(default_factory=dict)  # these three: see `sharing`
     places: dict[Any, Any] = field(default_factory=dict)
     stored_twice: set[tuple[type, Hashable]] = field(default_factory=set)
+    reached: list[reach.Reached] = field(default_factory=list)  # by each outside call
+    unread: set[Var] = field(default_factory=set)  # the old values of state that is only set
     _listed_at: dict[int, Origin] = field(default_factory=dict)
     _containers: dict[int, Ref] = field(default_factory=dict)
     _identities: dict[type, dict[int, Origin]] = field(default_factory=dict)
@@ -284,7 +285,7 @@ class Inputs:
             origin = self.root(array, "{}", "parameter")
             self.test(origin, f"{self.refer(is_trainable)}({{}}) is {is_trainable(array)}")
             others = [other for other in self.uses.watched.values() if other is not array]
-            if is_trainable(array) and Region(others).overlaps(array):
+            if is_trainable(array) and reach.Region(others).overlaps(array):
                 refuse("two of `params` share memory", "list the whole array, and slice it inside")
             self._seen[key] = self._numeric(array, origin, varied=False)
         var: Var = self._seen[key]
@@ -293,8 +294,8 @@ class Inputs:
         return var
 
     @functools.cached_property
-    def trainable(self) -> Region:
-        return Region([array for array in self.uses.watched.values() if is_trainable(array)])
+    def trainable(self) -> reach.Region:
+        return reach.Region([array for array in self.uses.watched.values() if is_trainable(array)])
 
     def _require_apart(self, array: Any, origin: Origin) -> None:
         if self.trainable.overlaps(array):

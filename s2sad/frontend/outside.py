@@ -25,9 +25,11 @@ from s2sad.frontend import (
 )
 from s2sad.frontend import values as v
 from s2sad.frontend.libraries import is_library
+from s2sad.frontend.reach import Reached
 from s2sad.frontend.state import PathEnded, here, refuse, trace
 from s2sad.ir import builder as b
 from s2sad.ir import types
+from s2sad.ir.aliases import root
 from s2sad.ir.nodes import Value, Var, producer
 from s2sad.ir.templates import Display, Field, Hole, Invoke, Literal, Template, Text, literals
 from s2sad.primitives import effects
@@ -184,6 +186,7 @@ def call(
     attrs["part"] = args[1] if is_fetch and isinstance(args[1], str) else None
     attrs["site"] = len(current.outside_calls)
     operands = [*exporter.operands, *_arrays_behind(exporter.operands)]
+    _note_reach(template, operands)
     result = effects.opaque(*operands, **attrs, is_repeatable=current.behind_rules > 0)
     if may_change:
         for ref in exporter.refs:
@@ -197,6 +200,17 @@ def call(
         reason = f"`{title}` has changed a list whose length only the run knows"
         handlers.refuse_unless(is_intact, reason, "give it an array, or use what it returns")
     return found
+
+
+def _note_reach(call: Template, operands: Sequence[Value]) -> None:
+    current, inputs = trace(), trace().inputs
+    given = [p for p in inputs.parameters if p.var.type.is_object and p.var in operands]
+    things = [*map(inputs.known_as, given), *literals(call)]
+    if any(x.type.is_object and x not in inputs.origins for x in operands):  # an earlier result
+        things += {id(x): x for earlier in inputs.reached for x in earlier.things}.values()
+    before = None if current.is_repeating else len(inputs.parameters)
+    handed = set(map(root, operands))
+    inputs.reached.append(Reached(things, handed, before, _may_run_users_code(call, operands)))
 
 
 def _arrays_behind(operands: Sequence[Value]) -> list[Value]:

@@ -130,6 +130,8 @@ class _Attempt:
         varied: set[int | str] = set()
         derived = v.Derived(function, self.call.request)
         known_names = [origin.name for _, origin in positional]
+        if all(origin.parent for _, origin in positional):  # a wrapper's, which are all `*args`
+            known_names = derivatives.parameter_names(function) or known_names
         while isinstance(derived, v.Derived):
             argnums = None if derived.request.kind == "jit" else derived.request.argnums
             varied.update(
@@ -276,6 +278,8 @@ class _Attempt:
         entry.body.params = [*(parameter.var for parameter in parameters), *seeds]
         close_over(entry)
         self.inputs.test_distinctness()
+        unread = (x for slot, x in current.base.items() if slot not in current.ever_read)
+        self.inputs.unread = {x for x in unread if isinstance(x, Var)}
         inputs = [Input(self._path(p.origin, p.example), p.convert) for p in parameters]
         inputs += [Input(Path("cotangents").step("item", k)) for k in range(len(seeds))]
         aliases = Aliases(entry)

@@ -7,7 +7,7 @@ import functools
 import gc
 import types
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,15 @@ Array = np.ndarray[Any, Any]
 Route = tuple[tuple[Any, Hashable], ...]  # each thing on the way, with the key that leads on
 NAMED = (types.FunctionType, types.ModuleType, type)
 _ATOMS = (int, float, complex, str, bytes, np.generic, types.NoneType, types.FrameType)
+
+
+class Reached(NamedTuple):
+    """What one outside call is given."""
+
+    things: list[Any]  # the objects, from which it may come by arrays
+    given: set[Any]  # the variables of the arrays that it is handed
+    inputs_before: int | None  # how many inputs may have been read before it; None for all
+    runs_users_code: bool
 
 
 def _names_in(code: types.CodeType) -> list[str]:

@@ -88,6 +88,7 @@ class Trace:
     operands: list[Any] = field(default_factory=list)
     exclusive: set[Value] = field(default_factory=set)  # arrays that a derivative writes
     outside_calls: list[Site] = field(default_factory=list)
+    ever_read: set[Hashable] = field(default_factory=set)  # slots, on any path
     primals: list[Any] = field(default_factory=list)  # the functions being differentiated
     behind_rules: int = 0  # inside functions with rules, which are taken to have no effects
     open_rules: int = 0
@@ -99,8 +100,14 @@ class Trace:
     def frame(self) -> Frame:
         return self.frames[-1]
 
+    @property
+    def is_repeating(self) -> bool:
+        """Whether the code at hand may run again, after code that is yet to be lowered."""
+        return bool(self.loops) or self.reads is not None
+
     def read(self, slot: Hashable) -> Any:
         value = self.store[slot] if slot in self.store else self.base.get(slot, UNDEFINED)
+        self.ever_read.add(slot)
         if self.reads is not None:
             self.reads.setdefault(slot, value)
         return value

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dis
 import functools
 import inspect
 import re
@@ -32,6 +33,27 @@ def name_of(function: Any) -> str:
     return "".join(c for c in unicodedata.normalize("NFKC", name) if f"_{c}".isidentifier())
 
 
+def _only_passes_on(wrapper: Any) -> bool:
+    """Whether its wrappers use their `*args` and `**keywords` for nothing but making calls.
+
+    Otherwise they may see how each argument is passed, and whether it is left out.
+    """
+    if (code := getattr(wrapper, "__code__", None)) and hasattr(wrapper, "__wrapped__"):
+        flags = (inspect.CO_VARARGS, inspect.CO_VARKEYWORDS)
+        first = code.co_argcount + code.co_kwonlyargcount
+        starred = code.co_varnames[first : first + sum(bool(code.co_flags & k) for k in flags)]
+        steps = list(dis.get_instructions(code))
+        calls = sum(step.opname == "CALL_FUNCTION_EX" for step in steps)
+        loads = (
+            step.argval for step in steps if step.opname.startswith(("LOAD_FAST", "LOAD_DEREF"))
+        )
+        uses = [name for load in loads for name in (load if isinstance(load, tuple) else [load])]
+        if any(uses.count(name) > calls for name in starred):
+            return False
+    inner = getattr(wrapper, "__wrapped__", None)
+    return inner is None or _only_passes_on(inner)
+
+
 def signature_of(function: Any, tangents: str | None = None) -> inspect.Signature:
     """A wrapper that passes everything on has the signature of what it wraps."""
     function = getattr(function, "py_func", function)
@@ -41,7 +63,7 @@ def signature_of(function: Any, tangents: str | None = None) -> inspect.Signatur
     try:
         signature = introspection.signature(function, follow_wrapped=False)
         if all(p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in signature.parameters.values()):
-            signature = introspection.signature(function)
+            signature = introspection.signature(function, follow_wrapped=_only_passes_on(function))
     except ValueError:
         signature = _ANY_ARGUMENTS
     module = getattr(function, "__module__", None) or ""

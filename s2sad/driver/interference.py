@@ -1,0 +1,104 @@
+"""Refuses a run in which outside code changes what the program reads by a way of its own.
+
+Captured values are fetched as the call starts, and the passes take an array to be unchanged
+unless the program writes it or hands it over.
+"""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import numpy as np
+
+from s2sad.driver.dispatch import guarded
+from s2sad.errors import UnsupportedError
+from s2sad.frontend import array_likes, reach
+from s2sad.frontend.program import Call, Program
+from s2sad.markers import MISS
+
+
+class Exposure:
+    """What each outside call of a program is in a position to change."""
+
+    def __init__(self, program: Program, call: Call) -> None:
+        inputs = program.inputs
+        self.origins = [parameter.origin for parameter in inputs.parameters]
+        self.fetch = guarded(program, call, lambda *values: values, self.origins)
+        self.locs = [site.loc for site in program.outside_calls]
+        self.read = [k for k, p in enumerate(inputs.parameters) if p.var not in inputs.unread]
+        self.written = set(program.interface.shared)
+        self.runs_users_code = [reached.runs_users_code for reached in inputs.reached]
+        self.arrays: list[list[int]] = []  # by site
+        arrays = {
+            k: p
+            for k, p in enumerate(inputs.parameters)
+            if p.var.type.is_array and isinstance(p.example, np.ndarray)
+        }
+        regions: dict[int, reach.Region] = {}
+        for reached in inputs.reached:
+            # A pullback runs again from the start, where a change before the first use is lost too.
+            count = None if program.pullback else reached.inputs_before
+            at_risk = {k: p for k, p in arrays.items() if count is None or k < count}
+            for thing in reached.things if at_risk else ():
+                if id(thing) not in regions:
+                    regions[id(thing)] = reach.Region([x for x, _ in reach.arrays_from(thing)])
+            self.arrays.append(
+                [
+                    k
+                    for k, p in at_risk.items()
+                    if p.var not in reached.given
+                    and any(regions[id(thing)].overlaps(p.example) for thing in reached.things)
+                ]
+            )
+
+
+class Watch:
+    """Over one run."""
+
+    def __init__(self, exposure: Exposure, args: Any, keywords: Any) -> None:
+        self._exposure = exposure
+        self._fetch: Callable[[], Any] = lambda: exposure.fetch(*args, **keywords)
+        self._values = self._fetch()
+        self._sums: dict[int, tuple[int, int]] = {}  # by input, each with the site it was taken at
+
+    def _checksum(self, k: int) -> int:
+        return zlib.crc32(self._values[k].ravel("K"))
+
+    def before(self, site: int) -> None:
+        for k in self._exposure.arrays[site]:
+            if k not in self._sums:
+                self._sums[k] = self._checksum(k), site
+
+    def after(self, site: int) -> None:
+        self.require_entries(
+            [k for k in self._exposure.arrays[site] if k in self._exposure.written]
+        )
+        if self._exposure.runs_users_code[site]:
+            self.require_bindings(site)
+
+    def require_entries(self, positions: list[int] | None = None) -> None:
+        """An array that the program does not write itself is compared only once, at the end."""
+        for k in list(self._sums) if positions is None else positions:
+            checksum, site = self._sums.pop(k)
+            if self._checksum(k) != checksum:
+                name = self._exposure.origins[k].name
+                self._refuse(
+                    f"wrote into `{name}`", site, "give that call the array as an argument"
+                )
+
+    def require_bindings(self, site: int = 0) -> None:
+        now = self._fetch()
+        if now is MISS or any(self._differs(k, now[k]) for k in self._exposure.read):
+            self._refuse("changed a global or an attribute", site, "pass that value as an argument")
+
+    def _differs(self, k: int, new: Any) -> bool:
+        old = self._values[k]
+        if array_likes.is_made_at_each_fetch(old, self._exposure.origins[k].step):
+            return not array_likes.are_equal(old, new)
+        return old is not new and not (np.isscalar(old) and old == new) and not callable(old)
+
+    def _refuse(self, what: str, site: int, hint: str) -> NoReturn:
+        reason = f"outside code {what} that this function also reads"
+        raise UnsupportedError(reason, self._exposure.locs[site], hint)
