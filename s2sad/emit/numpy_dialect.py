@@ -156,8 +156,10 @@ class NumPyDialect(Dialect):
 
     def _operator_is_safe(self, op: Op) -> bool:
         """Python's own operators raise, or turn complex, where the operation must not."""
-        if op.result.type.kind == "b" and op.name in ("add", "multiply"):
+        if op.result.type.kind == "b" and op.name in ("add", "multiply", "absolute"):
             return op.result.type.is_array
+        if op.result.type == Type(INT.dtype) and all(arg in self.python for arg in op.args):
+            return False  # it must wrap round
         if op.name not in ("divide", "power", "floor_divide", "remainder"):
             return True
         if (

@@ -11,12 +11,15 @@ from typing import Any
 import numpy as np
 
 from s2sad.frontend import (
+    blend_uses,
+    blends,
     calls,
+    container_operators,
     containers,
     control,
     demands,
+    entry_types,
     handlers,
-    iteration,
     objects,
     outside,
     subscripts,
@@ -54,7 +57,7 @@ _PRIMITIVES = {
     "gt": f.greater,
     "ge": f.greater_equal,
 }
-_MIRRORED = {"lt": "gt", "le": "ge", "eq": "eq", "ne": "ne", "gt": "lt", "ge": "le"}
+MIRRORED = {"lt": "gt", "le": "ge", "eq": "eq", "ne": "ne", "gt": "lt", "ge": "le"}
 _ON_BOOLS = {
     f.bitwise_and: f.logical_and,
     f.bitwise_or: f.logical_or,
@@ -65,8 +68,9 @@ _ON_BOOLS = {
 
 def operand(value: Any) -> Value:
     """`value` as NumPy takes it in arithmetic: a number, or an array that has axes."""
+    value = blends.carrier_of(entry_types.widened(value))
     if not v.is_numeric(value):
-        value = calls.call(np.asarray, [value])
+        value = calls.call(np.asarray, [value, entry_types.widest(value)])
         if not v.is_numeric(value):
             refuse(
                 "this is neither a number nor an array",
@@ -123,6 +127,12 @@ def elementwise(prim: Elementwise, *values: Any) -> Value:
 
 @functools.cache
 def _ufunc(ufunc: np.ufunc) -> Callable[..., Any]:
+    def lower(*inputs: Any) -> Any:
+        operands = list(map(operand, inputs))
+        if all(x.type in (INT, BOOL) for x in operands):  # as NumPy's, they wrap round
+            operands = [b.convert(x, Type(x.type.dtype)) for x in operands]
+        return strong(elementwise(UFUNCS[ufunc], *operands))
+
     @native
     def apply(*args: Any, out: Any = None, where: Any = True, dtype: Any = None) -> Any:
         if len(args) not in (ufunc.nin, ufunc.nin + 1):
@@ -130,7 +140,7 @@ def _ufunc(ufunc: np.ufunc) -> Callable[..., Any]:
         inputs, out = args[: ufunc.nin], args[ufunc.nin] if len(args) > ufunc.nin else out
         if dtype is not None:
             inputs = tuple(b.convert(operand(x), Type(np.dtype(dtype))) for x in inputs)
-        result = strong(elementwise(UFUNCS[ufunc], *inputs))
+        result = blend_uses.apply(UFUNCS[ufunc], None, lower, *inputs)
         return result if out is None else write_result(out, result, where)
 
     return apply
@@ -142,6 +152,8 @@ def ufunc_stand_in(function: Any) -> Callable[..., Any] | None:
 
 def write_result(out: Any, result: Any, where: Any = True, add: bool = False) -> Any:
     """Store a result in an `out=` argument, or in the target of an augmented assignment."""
+    if isinstance(result, v.Choice):
+        return control.dispatch(lambda option: write_result(out, option, where, add), result)
     out = out[0] if isinstance(out, tuple) else out
     if not v.is_array(out):
         fail(TypeError("return arrays must be of ArrayType"))
@@ -157,7 +169,7 @@ def write_result(out: Any, result: Any, where: Any = True, add: bool = False) ->
     return out
 
 
-def _python_operator(name: str) -> Any:
+def python_operator(name: str) -> Any:
     return getattr(operator, name, None) or getattr(operator, f"{name}_")
 
 
@@ -169,11 +181,11 @@ def binary(name: str, left: Any, right: Any) -> Any:
         return texts.percent(left, right)
     if v.is_static(left) and v.is_static(right):
         with np.errstate(all="ignore"):
-            return calls.adopt(computed(_python_operator(name), left, right))
+            return calls.adopt(computed(python_operator(name), left, right))
     if tables.has_table(left, right):
         return tables.binary(name, left, right)
     if v.is_object(left) or v.is_object(right):
-        return outside.call(_python_operator(name), [left, right])
+        return outside.call(python_operator(name), [left, right])
     for first, second, method in _turns(name, left, right):
         if isinstance(first, v.Ref | v.External | tuple) and (
             hook := objects.special(first, f"__{method}__")
@@ -200,17 +212,17 @@ def binary(name: str, left: Any, right: Any) -> Any:
         and not _repeats(name, left, right)
     ):
         return _numeric(name, left, right)
-    return _on_containers(name, left, right)
+    return container_operators.apply(name, left, right)
 
 
 def _turns(name: str, left: Any, right: Any) -> list[tuple[Any, Any, str]]:
     """Whose method is tried, in order. A subclass with one of its own goes first."""
-    mirror = _MIRRORED.get(name, f"r{name}")
+    mirror = MIRRORED.get(name, f"r{name}")
     turns = [(left, right, name), (right, left, mirror)]
     base, derived = map(objects.type_of_value, (left, right))
     methods = [getattr(cls, f"__{mirror}__", None) for cls in (base, derived)]
     is_special = derived is not base and issubclass(derived, base)
-    return turns[::-1] if is_special and (name in _MIRRORED or methods[0] != methods[1]) else turns
+    return turns[::-1] if is_special and (name in MIRRORED or methods[0] != methods[1]) else turns
 
 
 def _is_array_like(value: Any) -> bool:
@@ -225,7 +237,14 @@ def _repeats(name: str, *sides: Any) -> bool:
 def _numeric(name: str, left: Any, right: Any) -> Any:
     if name == "matmul":
         return calls.call(np.matmul, [left, right])
-    prim, first, second = _PRIMITIVES[name], operand(left), operand(right)
+    prim = _PRIMITIVES[name]
+    return blend_uses.apply(
+        prim, python_operator(name), functools.partial(_on_numbers, prim), left, right
+    )
+
+
+def _on_numbers(prim: Elementwise, left: Any, right: Any) -> Any:
+    first, second = operand(left), operand(right)
     if first.type.weak and second.type.weak:
         with b.one_step():
             return _on_python_numbers(prim, first, second)
@@ -300,73 +319,6 @@ def _python_power(base: Value, exponent: Value) -> Any:
     return v.known(result)
 
 
-def _on_containers(name: str, left: Any, right: Any) -> Any:
-    kinds = objects.type_of_value(left), objects.type_of_value(right)
-    if name == "add" and kinds == (str, str):
-        return texts.joined(left, right)
-    if name == "add" and isinstance(left, tuple) and isinstance(right, tuple):
-        return (*left, *right)
-    if name == "add" and kinds == (list, list):
-        joined = iteration.to_list(left)
-        containers.extend(joined, right)
-        return joined
-    if name == "mul" and containers.is_sequence(left) != containers.is_sequence(right):
-        sequence, count = (left, right) if containers.is_sequence(left) else (right, left)
-        count = demands.integer(count, TypeError("can't multiply sequence by non-int"))
-        if isinstance(sequence, tuple):
-            return tuple(sequence) * demands.static(count, "a tuple's length")
-        repeated = containers.new_list([])
-        iteration.for_each(v.Range(0, count, 1), lambda _: containers.extend(repeated, sequence))
-        return repeated
-    if name == "or" and containers.is_dict(left) and containers.is_dict(right):
-        return containers.new_dict(containers.held(left) | containers.held(right))
-    if name in ("eq", "ne"):
-        equal = b.as_value(_are_equal(left, right, kinds))
-        return v.known(equal if name == "eq" else ~equal)
-    if name in _MIRRORED and all(map(containers.is_sequence, (left, right))):
-        return _in_order(name, iteration.items(left), iteration.items(right))
-    if any(isinstance(side, v.View | frozenset) for side in (left, right)):
-        sets = (frozenset(map(containers.key_of, iteration.items(x))) for x in (left, right))
-        return computed(_python_operator(name), *sets)
-    if texts.is_text(left) or texts.is_text(right):
-        return computed(_python_operator(name), *map(containers.key_of, (left, right)))
-    fail(
-        TypeError(
-            f"unsupported operand types for {name}: '{kinds[0].__name__}' and '{kinds[1].__name__}'"
-        )
-    )
-
-
-def _in_order(name: str, first: list[Any], second: list[Any]) -> Any:
-    """Sequences are ordered by the first items in which they differ."""
-    if not (first and second):
-        return _python_operator(name)(len(first), len(second))
-    return control.branch(
-        truth(binary("eq", first[0], second[0])),
-        lambda: _in_order(name, first[1:], second[1:]),
-        lambda: truth(binary(name, first[0], second[0])),
-    )
-
-
-def _are_equal(left: Any, right: Any, kinds: tuple[type, type]) -> Any:
-    if any(all(issubclass(kind, cls) for kind in kinds) for cls in (tuple, list)):
-        first, second = iteration.items(left), iteration.items(right)
-        equal = b.as_value(len(first) == len(second))
-        for mine, other in zip(first, second, strict=False):
-            if mine is not other or v.is_number(mine):
-                equal = equal & truth(binary("eq", mine, other))
-        return equal
-    if kinds == (str, str):
-        return texts.spelled_out(left) == texts.spelled_out(right)
-    if containers.is_dict(left) and containers.is_dict(right):
-        mine, other = containers.held(left), containers.held(right)
-        values = tuple(mine.values()), tuple(map(other.get, mine))
-        return mine.keys() == other.keys() and binary("eq", *values)
-    if kinds == (range, range) or isinstance(left, v.View) or isinstance(right, v.View):
-        refuse("comparing these values is not supported", "make them lists first")
-    return kinds[0] is kinds[1] and objects.identical(left, right)
-
-
 def unary(name: str, value: Any) -> Any:
     value = control.usable(value)
     if isinstance(value, v.Choice):
@@ -380,13 +332,19 @@ def unary(name: str, value: Any) -> Any:
     if not v.is_numeric(value):
         hook = objects.special(value, f"__{name}__")
         return calls.call(hook) if hook else fail(TypeError(f"bad operand type for {name}"))
+    if name == "pos":
+        return blend_uses.by_types(functools.partial(_on_number, None), value)
+    prim = {"neg": f.negative, "invert": f.invert, "abs": f.absolute}[name]
+    lower = functools.partial(_on_number, prim)
+    return blend_uses.apply(prim, getattr(operator, name), lower, value)
+
+
+def _on_number(prim: Elementwise | None, value: Any) -> Any:
     number = operand(value)
     number = b.convert(number, INT) if number.type == BOOL else number
-    if name == "pos":
-        return f.cast(number, to=number.type.element) if number.type.is_array else number
-    return v.known(
-        elementwise({"neg": f.negative, "invert": f.invert, "abs": f.absolute}[name], number)
-    )
+    if prim is None:
+        return f.cast(number, to=number.type.element) if number.type.is_array else v.known(number)
+    return v.known(elementwise(prim, number))
 
 
 def real_part(number: Value) -> Value:
@@ -445,7 +403,7 @@ def only_entry(array: Value, message: str, kind: type[Exception] = ValueError) -
 
 
 def truth(value: Any) -> Any:
-    value = control.usable(value)
+    value = blends.carrier_of(control.usable(value))
     if isinstance(value, v.Choice):
         return control.dispatch(truth, value)
     if v.is_array(value):
@@ -475,7 +433,9 @@ def python_number(value: Any, to: Type) -> Any:
         value = only_entry(
             value, "only arrays of one element can be converted to Python scalars", TypeError
         )
-    number = b.as_value(value)
+    if to == INT and blends.may_lose_digits(value):
+        return blend_uses.by_types(lambda own: python_number(own, to), value)
+    number = b.as_value(blends.carrier_of(value))
     if number.type.kind == "c" and to.kind != "c":
         fail(TypeError(f"cannot convert a complex number to {to}"))
     if to == INT and number.type.kind == "f":

@@ -12,6 +12,7 @@ import numpy as np
 from s2sad.errors import UnsupportedError
 from s2sad.frontend import (
     arithmetic,
+    blend_uses,
     containers,
     control,
     functions,
@@ -160,17 +161,15 @@ def _call_known(function: Any, args: list[Any], keywords: dict[str, Any]) -> Any
 
 def _call_stand_in(original: Any, function: Any, args: list[Any], keywords: dict[str, Any]) -> Any:
     values = [*args, *keywords.values()]
+
+    def with_values(*chosen: Any) -> Any:
+        named = dict(zip(keywords, chosen[len(args) :], strict=True))
+        return _call_stand_in(original, function, list(chosen[: len(args)]), named)
+
     if control.has_choice(*values) and function not in TAKE_CHOICES:
-        count = len(args)
-        return control.dispatch(
-            lambda *chosen: _call_stand_in(
-                original,
-                function,
-                list(chosen[:count]),
-                dict(zip(keywords, chosen[count:], strict=True)),
-            ),
-            *values,
-        )
+        return control.dispatch(with_values, *values)
+    if blend_uses.has_blend(*values) and blend_uses.is_array_function(original):
+        return blend_uses.for_numpy(with_values, values)
     if tables.has_table(*values) and tables.is_numpys(original, function, args):
         return tables.call(original, args, keywords)
     signature, given = functions.signature_of(function), dict(keywords)

@@ -14,6 +14,7 @@ from s2sad.frontend import (
     control,
     demands,
     dicts,
+    entry_types,
     forms,
     handlers,
     histories,
@@ -31,7 +32,7 @@ from s2sad.frontend.state import Restart, computed, fail, here, refuse, require,
 from s2sad.ir import builder as b
 from s2sad.ir.aliases import root
 from s2sad.ir.nodes import Value, Var
-from s2sad.ir.types import WEAK
+from s2sad.ir.types import WEAK, Type, promote
 from s2sad.primitives import arrays, effects, lists
 
 _LONGEST_FIXED = 256
@@ -321,18 +322,24 @@ def checked_position(sequence: Any, index: Any) -> Any:
 
 def stacked(source: v.GrowingList) -> Any:
     """The entries of a list as one array."""
-    if not isinstance(trace().facts.growing[source.site], forms.Leaf | forms.Fixed):
+    form = trace().facts.growing[source.site]
+    is_mixed = isinstance(form, forms.Union) and all(
+        isinstance(x, forms.Leaf) for x in form.options
+    )
+    if not (is_mixed or isinstance(form, forms.Leaf | forms.Fixed)):
         fix_length(source.site)
         refuse("a list that grows in a loop can be returned only if it holds numbers or arrays")
 
     def check_shape(item: Callable[[], Any]) -> None:
-        for own, first in zip(b.dims(item()), b.dims(entry(source, 0)), strict=True):
+        for own, first in zip(
+            *(b.dims(entry_types.widened(x)) for x in (item(), entry(source, 0))), strict=True
+        ):
             reason = "a list that grows in a loop can be returned only with arrays of one shape"
             handlers.refuse_unless(own.eq(first), reason)
 
     if any(of.is_array for of in source.records.type.fields or ()):
         iteration.for_each(source, check_shape)
-    return calls.call(np.array, [source])
+    return calls.call(np.array, [source, entry_types.widest(source)])
 
 
 def entry_model(source: v.GrowingList) -> Value:
@@ -347,6 +354,10 @@ def entry_model(source: v.GrowingList) -> Value:
         form = forms.NOTHING
         for part in parts:
             form = forms.join(form, part)
+    if isinstance(form, forms.Union) and all(isinstance(x, forms.Leaf) for x in form.options):
+        kinds = forms.leaf_types(form)[1:]
+        if len({of.ndim for of in kinds}) == 1:
+            form = forms.Leaf(Type(promote(*kinds), kinds[0].ndim))
     if isinstance(form, forms.Union):
         refuse("the entries of this list differ in kind, so they cannot become one array")
     of = (

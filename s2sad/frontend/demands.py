@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from s2sad.errors import UnsupportedError
+from s2sad.frontend import blend_uses, blends
 from s2sad.frontend.control import Loop, dispatch
 from s2sad.frontend.state import Restart, fail, here, refuse, require, trace
 from s2sad.frontend.values import Choice, Listed, Ref, is_array, known
@@ -78,6 +79,9 @@ def integer(value: Any, error: Exception | None = None) -> Any:
     value = known(value)
     if isinstance(value, Choice):
         return dispatch(lambda option: integer(option, error), value)
+    if blends.blend_of(value) and value.type.is_inexact:
+        return blend_uses.by_types(lambda own: integer(own, error), value)
+    value = blends.carrier_of(value)
     if is_array(value) and value.type.rank == 0:
         value = arrays.load(value)
     if isinstance(value, int | np.integer):

@@ -20,6 +20,7 @@ from s2sad.frontend import (
     containers,
     control,
     declared,
+    entry_types,
     forms,
     iteration,
     objects,
@@ -246,6 +247,7 @@ def lower_primal(derived: v.Derived, args: Sequence[Any], keywords: Mapping[str,
     passed: set[Value] = set()
 
     def choose(leaf: Any) -> Any:
+        leaf = entry_types.widened(leaf)
         if isinstance(leaf, v.Choice | v.GrowingList | v.Table) or v.is_object(leaf):
             refuse(
                 "this argument cannot be differentiated",
@@ -334,6 +336,9 @@ def _lower_body(
             value = _finished(
                 calls.call(derived.function, [own[k] for k in range(count)], keywords)
             )
+            if derived.request.kind not in ("jit", "grad", "value_and_grad"):
+                with within("widened"):  # each result needs one tangent or cotangent
+                    value = entry_types.all_widened(value)
             if derived.request.has_aux and not (isinstance(value, tuple) and len(value) == 2):
                 fail(TypeError("with has_aux=True, the function must return a pair (value, aux)"))
             changes = sharing.Changes(function, before, mark, passed)
@@ -383,7 +388,7 @@ def _open_form(value: Any, mark: int, kept: Container[Value] = ()) -> forms.Form
             case forms.Fixed(Var() as held) if held in kept:
                 return form
             case forms.Fixed(held) if v.is_numeric(held) and not isinstance(held, bool):
-                return forms.Leaf(b.as_value(held).type)
+                return forms.leaf_for(b.as_value(held))
             case forms.Branching(tag, parts):
                 return forms.Branching(tag, tuple(map(opened, parts)))
             case forms.Boxed():

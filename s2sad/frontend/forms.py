@@ -1,7 +1,8 @@
 """The structure of a value, for carrying it out of a branch, round a loop or through a call.
 
 A form says what is fixed and which IR values make up the rest. Forms join where paths meet;
-values of unrelated kinds join to a union, and are told apart at run time by a selector.
+numbers of different types join to a blend (see `blends`). Values of unrelated kinds join to a
+union, and are told apart at run time by a selector.
 """
 
 from __future__ import annotations
@@ -14,6 +15,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from s2sad.frontend import blends
 from s2sad.frontend.state import Store, trace
 from s2sad.frontend.values import (
     NEVER,
@@ -60,6 +62,7 @@ class Fixed:
 @dataclass(frozen=True)
 class Leaf:
     type: types.Type
+    options: blends.Options = ()  # of a blend, whose carrier has the `type`
 
 
 @dataclass(frozen=True)
@@ -143,7 +146,7 @@ class Describer:
         if depth > _DEEPEST:
             return Fixed(UNSTABLE)
         if isinstance(value, Var):
-            return Leaf(value.type) if value.serial > self.mark else Fixed(value)
+            return leaf_for(value) if value.serial > self.mark else Fixed(value)
         if self.erases and isinstance(value, NUMBERS) and not isinstance(value, bool):
             return Leaf(types.type_of(value))
         if isinstance(value, Choice):
@@ -176,21 +179,38 @@ def erased(value: Any) -> Form:
     return Describer(trace().store, EVERYTHING)(value)
 
 
-def _leaf_type(form: Form) -> types.Type | None:
+def leaf_for(value: Value) -> Leaf:
+    blend = blends.blend_of(value)
+    return Leaf(value.type, blend.options if blend else ())
+
+
+def _options(form: Form) -> blends.Options:
     if isinstance(form, Leaf):
-        return form.type
+        return form.options or (blends.Option(form.type),)
     is_operand = isinstance(form, Fixed) and isinstance(form.value, (Var, *NUMBERS))
-    return b.as_value(form.value).type if isinstance(form, Fixed) and is_operand else None
+    return (
+        blends.options_of(b.as_value(form.value)) if isinstance(form, Fixed) and is_operand else ()
+    )
+
+
+def _common_leaf(options: blends.Options) -> Leaf | None:
+    first, *others = kinds = blends.types_in(options)
+    if not others:
+        return Leaf(first)
+    if all(of.is_scalar for of in kinds) and not trace().in_kernel:  # Numba unifies those
+        carrier = blends.carrier_for(options)
+        return Leaf(carrier, options) if carrier else None
+    common = types.join(first, others[0]) if len(others) == 1 else None
+    return Leaf(common) if common else None
 
 
 def _blend(first: Form, second: Form) -> Form | None:
     """One form for both, if there is one that needs no selector."""
     if first == second and not isinstance(first, Branching | Boxed):
         return first
-    left, right = _leaf_type(first), _leaf_type(second)
+    left, right = _options(first), _options(second)
     if left and right:
-        common = types.join(left, right)
-        return Leaf(common) if common else None
+        return _common_leaf(blends.gathered((*left, *right)))
     first, second = (f.contents or f if isinstance(f, Fixed) else f for f in (first, second))
     if isinstance(first, Branching) and isinstance(second, Branching) and first.tag == second.tag:
         return Branching(first.tag, tuple(map(join, first.parts, second.parts)))
@@ -230,11 +250,25 @@ def subforms(form: Form) -> Iterator[Form]:
 
 
 def leaf_types(form: Form) -> list[types.Type]:
-    return [
-        part.type if isinstance(part, Leaf) else types.INT
-        for part in subforms(form)
-        if isinstance(part, Leaf | Union)
-    ]
+    return [types.INT if of is None else of for _, of in _slots(form)]
+
+
+def tag_places(form: Form) -> list[bool]:
+    """For each leaf, whether it is the tag of a blend."""
+    return [isinstance(part, Leaf) and of is None for part, of in _slots(form)]
+
+
+def _slots(form: Form) -> Iterator[tuple[Form, types.Type | None]]:
+    """Each IR value's part of `form`, and its type. A selector or a tag has none."""
+    for part in subforms(form):
+        if isinstance(part, Leaf):
+            yield part, part.type
+        if _has_selector(part):
+            yield part, None
+
+
+def _has_selector(form: Form) -> bool:
+    return isinstance(form, Union) or (isinstance(form, Leaf) and blends.is_tagged(form.options))
 
 
 def is_portable(form: Form) -> bool:
@@ -244,7 +278,12 @@ def is_portable(form: Form) -> bool:
 
 
 def _placeholders(form: Form) -> list[Value]:
-    return [b.placeholder(of) for of in leaf_types(form)]
+    return [
+        b.placeholder(of)
+        if of
+        else Const(blends.code(part.options[0].type) if isinstance(part, Leaf) else 0)
+        for part, of in _slots(form)
+    ]
 
 
 def flatten(value: Any, form: Form, store: Store) -> list[Value]:
@@ -258,7 +297,8 @@ def flatten(value: Any, form: Form, store: Store) -> list[Value]:
     if isinstance(value, Choice):
         return _by_cases(value, lambda option: flatten(option, form, store))
     if isinstance(form, Leaf):
-        return [b.convert(b.as_value(value), form.type)]
+        carrier = b.convert(b.as_value(blends.carrier_of(value)), form.type)
+        return [carrier, blends.tag_of(b.as_value(value))] if _has_selector(form) else [carrier]
     if isinstance(form, Boxed):
         return flatten(contents(value, store), form.contents, store)
     parts = split(value)
@@ -282,10 +322,7 @@ def _accepts(form: Form, value: Any, store: Store) -> bool:
     if isinstance(form, Fixed):
         return same(form.value, value)
     if isinstance(form, Leaf):
-        return (
-            isinstance(value, (Var, *NUMBERS))
-            and types.join(form.type, b.as_value(value).type) == form.type
-        )
+        return isinstance(value, (Var, *NUMBERS)) and _blend(form, Fixed(value)) == form
     if isinstance(form, Boxed):
         is_kind = isinstance(value, Ref) and value.cls is form.cls
         return is_kind and _accepts(form.contents, contents(value, store), store)
@@ -319,8 +356,12 @@ def unflatten(form: Form, leaves: Iterator[Value]) -> Any:
     match form:
         case Fixed(value):
             return value
-        case Leaf():
+        case Leaf(_, ()):
             return known(next(leaves))
+        case Leaf(_, kinds):
+            return blends.blended(
+                next(leaves), kinds, next(leaves) if _has_selector(form) else None
+            )
         case Branching(tag, parts):
             return assemble(tag, [unflatten(part, leaves) for part in parts])
         case Boxed(cls, inner, is_copy, site):
@@ -333,8 +374,9 @@ def unflatten(form: Form, leaves: Iterator[Value]) -> Any:
 
 
 def variables_for(form: Form, name: str | None = None) -> list[Var]:
-    return [
-        Var(part.type, name) if isinstance(part, Leaf) else Var(types.INT, name and f"{name}_kind")
-        for part in subforms(form)
-        if isinstance(part, Leaf | Union)
-    ]
+    slots = list(_slots(form))
+    found = [Var(of, name) if of else Var(types.INT, name and f"{name}_kind") for _, of in slots]
+    for k, (part, of) in enumerate(slots):
+        if of and isinstance(part, Leaf) and part.options:
+            blends.declare(found[k], part.options, found[k + 1] if _has_selector(part) else None)
+    return found

@@ -17,6 +17,8 @@ import numpy as np
 
 from s2sad import introspection
 from s2sad.frontend import (
+    blend_uses,
+    blends,
     calls,
     containers,
     control,
@@ -115,6 +117,8 @@ def _same_object(first: v.Ref | v.External, second: v.Ref | v.External) -> bool:
 def identical(first: Any, second: Any) -> Any:
     if control.has_choice(first, second):
         return control.dispatch(identical, first, second)
+    if blend_uses.has_blend(first, second) and bool in (type(first), type(second)):
+        return blend_uses.by_types(identical, first, second, needs_digits=False)
     is_unknown = any(map(v.is_object, (first, second))) or tables.has_table(first, second)
     if is_unknown and first is not None and second is not None:
         return outside.call(operator.is_, [first, second])
@@ -246,6 +250,8 @@ def attribute(value: Any, name: str, default: Any = _ABSENT) -> Any:
     computed(hasattr, None, name)  # raises unless it is a string
     if isinstance(value, v.Choice):
         return control.dispatch(lambda option: attribute(option, name, default), value)
+    if blend_uses.has_blend(value):
+        return blend_uses.by_types(lambda own: attribute(own, name, default), value)
     if v.is_object(value) or (_is_exception(value) and default is _ABSENT):
         return outside.call(getattr, [value, name])
     if isinstance(value, v.Table):
@@ -390,6 +396,8 @@ def method_of(owner: Any, name: str) -> Any:
     """`owner.name`, when the next thing done with it is a call."""
     if isinstance(owner, v.Choice) and tables.has_table(*owner.options.values()):
         return v.Partial(_call_method_of_option, (owner, name))  # their methods do not merge
+    if blend_uses.has_blend(owner):
+        return v.Partial(_call_method_of_option, (blends.exact(owner, needs_digits=True), name))
     if v.is_object(owner) and owner.type == GENERATOR and (np.random.Generator, name) in METHODS:
         return v.Partial(METHODS[np.random.Generator, name], (owner,))
     return v.Partial(_call_method, (owner, name)) if v.is_object(owner) else attribute(owner, name)

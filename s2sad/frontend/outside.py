@@ -14,6 +14,7 @@ import numpy as np
 
 from s2sad.errors import S2sadError, UnsupportedError
 from s2sad.frontend import (
+    blends,
     containers,
     control,
     forms,
@@ -74,6 +75,7 @@ class Exporter:
 
     def __call__(self, value: Any) -> Template:
         value = control.usable(value)
+        value = blends.as_result(value) if self._hole else blends.exact(value, needs_digits=True)
         if isinstance(value, Var):
             if special := self._hole and self._hole(value):
                 return special
@@ -123,6 +125,11 @@ class Exporter:
         pairs = tuple((key, self(value)) for key, value in dict(keywords).items())
         return Invoke(self(function), tuple(map(self, args)), pairs)
 
+    def _field(self, value: Any, conversion: int, spec: str) -> Field:
+        shows_float = conversion == -1 and spec.endswith(tuple("eEfFgG%"))
+        shown = blends.carrier_of(value) if shows_float else blends.exact(value, needs_digits=True)
+        return Field(self(shown), conversion, spec)
+
     def _compound(self, value: v.Compound) -> Template:
         match value:
             case v.Deferred(function, args, keywords):
@@ -130,9 +137,7 @@ class Exporter:
             case v.Partial(function, args, keywords):
                 return self.call(functools.partial, (function, *args), keywords)
             case v.Formatted(parts):
-                return Text(
-                    tuple(p if isinstance(p, str) else Field(self(p[0]), *p[1:]) for p in parts)
-                )
+                return Text(tuple(p if isinstance(p, str) else self._field(*p) for p in parts))
             case v.Range(start, stop, step):
                 return self.call(range, (start, stop, step))
             case v.GrowingList() | v.Listed(cls=builtins.list, row=None) if self.lent is not None:

@@ -10,6 +10,7 @@ import gast
 
 from s2sad.frontend import (
     arithmetic,
+    blend_uses,
     calls,
     chains,
     containers,
@@ -33,8 +34,13 @@ def _all_fit(patterns: Sequence[Any], values: Sequence[Any], found: _Bindings) -
 
 def _fits_class(pattern: Any, value: Any, found: _Bindings) -> Any:
     cls = expressions.evaluate(pattern.cls)
-    if not issubclass(objects.type_of_value(value), cls):
+    is_instance = blend_uses.answer(lambda own: issubclass(objects.type_of_value(own), cls), value)
+    if is_instance is False:
         return False
+    return calls.call(all, [(is_instance, _parts_fit(pattern, cls, value, found))])
+
+
+def _parts_fit(pattern: Any, cls: Any, value: Any, found: _Bindings) -> Any:
     if pattern.patterns and not hasattr(cls, "__match_args__"):
         return _all_fit(pattern.patterns, [value] * len(pattern.patterns), found)
     wanted = [*getattr(cls, "__match_args__", ())[: len(pattern.patterns)], *pattern.kwd_attrs]

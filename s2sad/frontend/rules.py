@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from s2sad.autodiff.seeds import SeedFollower
 from s2sad.errors import UnsupportedError
-from s2sad.frontend import calls, containers, control, functions
+from s2sad.frontend import blends, calls, containers, control, entry_types, functions
 from s2sad.frontend import values as v
 from s2sad.frontend.derivatives import (
     map_leaves,
@@ -38,6 +38,10 @@ def stopped(tree: Any, only: tuple[str, ...] | None = None, **attrs: Any) -> Any
             return control.dispatch(lambda option: stopped(option, only, **attrs), leaf)
         if isinstance(leaf, v.GrowingList):
             refuse("a list that grows is not supported here", "apply this to each item")
+        if blend := blends.blend_of(leaf):
+            return blends.blended(
+                b.as_value(stop(blends.carrier_of(leaf))), blend.options, blend.tag
+            )
         is_float = isinstance(leaf, Var) and leaf.type.is_inexact
         return effects.stop_gradient(leaf, only=only, **attrs) if is_float else leaf
 
@@ -287,7 +291,7 @@ def call(ruled: v.WithRule, args: Sequence[Any], keywords: Mapping[str, Any]) ->
         ref.is_copy = True
     current.behind_rules += 1
     try:
-        out = _call_somehow(ruled.function, constants, others)
+        out = entry_types.all_widened(_call_somehow(ruled.function, constants, others))
     finally:
         current.behind_rules -= 1
     captures = UnsupportedError(

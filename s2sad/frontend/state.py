@@ -20,6 +20,7 @@ from s2sad.ir.nodes import Const, Derivation, Function, Value, Var
 from s2sad.primitives import effects
 
 if TYPE_CHECKING:
+    from s2sad.frontend.blends import Blend
     from s2sad.frontend.forms import Form
     from s2sad.frontend.inputs import Inputs
 
@@ -48,6 +49,7 @@ class Facts:
     inlined: set[int] = field(default_factory=set)  # and those that proved unable to
     returns: dict[Hashable, Form] = field(default_factory=dict)
     opaque: dict[Site, S2sadError] = field(default_factory=dict)  # calls that could not be lowered
+    tags_blends: bool = False  # something depends on which type a blend has
     # What calls to outside code have been seen to return. Only this outlives a specialisation.
     observed: dict[Site, Any] = field(default_factory=dict)
 
@@ -79,6 +81,7 @@ class Trace:
     loops: list[tuple[Site, Any]] = field(default_factory=list)  # those open, with their lengths
     sources: dict[Var, list[Any]] = field(default_factory=dict)  # of each block parameter
     powers: dict[Value, list[Site]] = field(default_factory=dict)  # by the test of the exponent
+    blends: dict[Var, Blend] = field(default_factory=dict)
     instances: list[Any] = field(default_factory=list)
     inlined_sizes: dict[int, dict[Site, int]] = field(default_factory=dict)
     # For each piece of outside state that is set: what holds it, and the function whose cell it is.

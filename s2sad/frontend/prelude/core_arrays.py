@@ -12,6 +12,7 @@ from s2sad.frontend import (
     calls,
     containers,
     demands,
+    entry_types,
     iteration,
     objects,
     outside,
@@ -185,6 +186,9 @@ def _nested_numbers(source: Any) -> tuple[tuple[int, ...], list[Value]] | None:
 @native
 def asarray(a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None) -> Any:
     is_new = not v.is_array(a)
+    if dtype is None and (widest := entry_types.widest(a)) is not None:
+        made = asarray(a, widest, order)
+        return calls.call(np.asarray, [made, entry_types.chosen(a)])
     if v.is_number(a):
         a = arrays.copy(as_strong(a))
     elif containers.is_sequence(a) or isinstance(a, v.Range):
@@ -217,12 +221,14 @@ def array(
     subok: Any = False,
     ndmin: Any = 0,
 ) -> Any:
-    made = asarray(object, dtype, order, copy=copy)
-    return (
-        arrays.expand(made, range(demands.static(ndmin) - made.type.rank))
-        if v.is_array(made)
-        else made
-    )
+    return calls.call(_with_rank, [asarray(object, dtype, order, copy=copy), ndmin])
+
+
+@native
+def _with_rank(made: Any, least: Any) -> Any:
+    if not v.is_array(made):
+        return made
+    return arrays.expand(made, range(demands.static(least) - made.type.rank))
 
 
 @method(np.ndarray, "astype")

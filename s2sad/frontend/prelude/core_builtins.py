@@ -13,6 +13,8 @@ import numpy as np
 
 from s2sad.frontend import (
     arithmetic,
+    blend_uses,
+    blends,
     calls,
     containers,
     control,
@@ -179,6 +181,8 @@ def quotient_and_remainder(dividend: Any, divisor: Any, /) -> Any:
 def rounded(number: Any, ndigits: Any = None) -> Any:
     if v.is_static((number, ndigits)):
         return computed(round, number, ndigits)
+    if blends.may_lose_digits(number):
+        return blend_uses.by_types(rounded, number, ndigits)
     if ndigits is not None or not v.is_number(number):
         # Python rounds by decimal digits, exactly; a step function has no slope to lose.
         flat = rules.stopped(number)
@@ -191,16 +195,11 @@ def rounded(number: Any, ndigits: Any = None) -> Any:
 def _better(name: str, best: Any, candidate: Any) -> Any:
     if v.is_number(best) and v.is_number(candidate):
         first, second = b.as_value(best), b.as_value(candidate)
-        common = types.join(first.type, second.type)
-        if common == types.INT:
-            return v.known(
-                (f.maximum if name == "gt" else f.minimum)(
-                    b.convert(first, common), b.convert(second, common)
-                )
-            )
-        if common is not None:
-            wins = arithmetic.binary(name, candidate, best)
-            return v.known(f.where(wins, b.convert(second, common), b.convert(first, common)))
+        if first.type == second.type == types.INT and not blend_uses.has_blend(first, second):
+            return v.known((f.maximum if name == "gt" else f.minimum)(first, second))
+        wins = arithmetic.truth(arithmetic.binary(name, candidate, best))
+        if (chosen := blends.select(wins, second, first)) is not None:
+            return chosen
     return control.branch(
         arithmetic.truth(arithmetic.binary(name, candidate, best)), lambda: candidate, lambda: best
     )
@@ -275,6 +274,8 @@ def reduce(function: Any, iterable: Any, /, *initial: Any) -> Any:
 @implements(isinstance)
 @native
 def is_instance(value: Any, classes: Any, /) -> Any:
+    if blends.blend_of(value):
+        return blend_uses.answer(lambda own: is_instance(own, classes), value)
     answer = computed(issubclass, models.parameter_class(value) or type_of(value), classes)
     if isinstance(value, frozenset) and answer != issubclass(set, classes):
         refuse("a set cannot be told from a frozenset here")
@@ -283,7 +284,9 @@ def is_instance(value: Any, classes: Any, /) -> Any:
 
 @implements(type)
 @native
-def type_of(value: Any, /) -> type:
+def type_of(value: Any, /) -> Any:
+    if blends.blend_of(value):
+        return blend_uses.answer(type_of, value)
     cls = objects.type_of_value(value)
     return getattr(cls, "stands_for", cls) if is_library(cls) else cls
 
@@ -304,7 +307,10 @@ def get_attribute(value: Any, name: Any, /, *default: Any) -> Any:
 @native
 def has_attribute(value: Any, name: Any, /) -> Any:
     if v.is_numeric(value) or containers.is_sequence(value):
-        return hasattr(models.parameter_class(value) or objects.type_of_value(value), name)
+        return blend_uses.answer(
+            lambda own: hasattr(models.parameter_class(own) or objects.type_of_value(own), name),
+            value,
+        )
     found = get_attribute(value, name, v.UNDEFINED)
     return containers.if_present(found, lambda _: True, lambda: False)
 

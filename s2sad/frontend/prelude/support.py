@@ -7,7 +7,16 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from s2sad.frontend import arithmetic, calls, demands, iteration, provenance, state
+from s2sad.frontend import (
+    arithmetic,
+    blends,
+    calls,
+    demands,
+    entry_types,
+    iteration,
+    provenance,
+    state,
+)
 from s2sad.frontend import values as v
 from s2sad.frontend.registry import native
 from s2sad.ir import builder as b
@@ -125,7 +134,10 @@ def entries(a: Any) -> Any:
 
 def as_array(value: Any) -> Value:
     """For native code: `np.asarray(value)`."""
-    return b.as_value(value if v.is_array(value) else calls.call(np.asarray, [value]))
+    value = entry_types.widened(value)
+    if not v.is_array(value):
+        value = calls.call(np.asarray, [blends.carrier_of(value), entry_types.widest(value)])
+    return b.as_value(value)
 
 
 def as_strong(value: Any) -> Value:

@@ -1,0 +1,220 @@
+"""Which uses of a blend can work on its carrier, and which are lowered once for each type."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from s2sad.frontend import blends, control
+from s2sad.frontend import values as v
+from s2sad.frontend.blends import Option, Options
+from s2sad.frontend.state import require
+from s2sad.ir import builder as b
+from s2sad.ir import types
+from s2sad.ir.nodes import Const, Op, Value, Var
+from s2sad.ir.types import BOOL, INT, Type
+from s2sad.primitives import functions as f
+from s2sad.primitives.elementwise import UFUNCS, Elementwise
+
+_DIVISIONS = (f.divide, f.floor_divide, f.remainder)
+_COMPARISONS = (f.less, f.less_equal, f.equal, f.not_equal, f.greater, f.greater_equal)
+_BITWISE = (f.bitwise_and, f.bitwise_or, f.bitwise_xor)
+_GROWING = (f.add, f.subtract, f.multiply, f.negative, f.absolute)  # may leave 64 bits
+_MOST_CONSTANTS = 8
+
+
+def has_blend(*values: Any) -> bool:
+    return any(map(blends.blend_of, values))
+
+
+def by_types(lower: Callable[..., Any], *values: Any, needs_digits: bool = True) -> Any:
+    """`lower(*values)`, once for each type that each blend among them may have."""
+    distinct = list(dict.fromkeys(filter(blends.blend_of, values)))
+
+    def chosen(*own: Any) -> Any:
+        if control.has_choice(*own):
+            return control.dispatch(chosen, *own)
+        typed = dict(zip(distinct, own, strict=True))
+        return lower(*(typed[x] if blends.blend_of(x) else x for x in values))
+
+    return chosen(*(blends.exact(value, needs_digits) for value in distinct))
+
+
+def answer(question: Callable[[Any], Any], value: Any) -> Any:
+    """`question(value)`, where only the type of `value` counts."""
+    if (blend := blends.blend_of(value)) is None:
+        return question(value)
+    first, *others = (question(Var(of)) for of in blends.types_in(blend.options))
+    is_one = all(v.same(first, other) for other in others)
+    return first if is_one else by_types(question, value, needs_digits=False)
+
+
+class _Operation:
+    """`prim` on blends. `python` is the operator that was written; a ufunc has none."""
+
+    def __init__(
+        self, prim: Elementwise, python: Callable[..., Any] | None, values: Sequence[Value]
+    ) -> None:
+        self.prim, self.python, self.values = prim, python, values
+        self.carriers = tuple(value.type for value in values)
+
+    def _is_pythons(self, given: Sequence[Type]) -> bool:
+        return self.python is not None and all(of.weak for of in given)
+
+    def _typed(self, given: Sequence[Type]) -> tuple[Sequence[types.DType], Type]:
+        """The dtypes that it works in, and the type of its result."""
+        if self._is_pythons(given) and self.prim not in _BITWISE:
+            given = [INT if of == BOOL else of for of in given]
+        op = Op(self.prim, [Var(of) for of in given])
+        dtypes = self.prim.dtypes(op)
+        return dtypes[:-1], types.WEAK[dtypes[-1].kind] if self._is_pythons(given) else Type(
+            dtypes[-1]
+        )
+
+    def _on_constants(self, constants: Sequence[Value]) -> Option | None:
+        def evaluate(numbers: Sequence[Any]) -> Any:
+            with np.errstate(all="ignore"):
+                return (self.python or self.prim.ufunc)(*(v.known(number) for number in numbers))
+
+        if self.prim in (f.power, f.left_shift) and not abs(v.known(constants[1])) < 1024:
+            return None
+        true = Const(evaluate(constants))
+        carried = Const(evaluate(list(map(b.convert, constants, self.carriers))))
+        first, second = (np.asarray(x.value).item() for x in (true, carried))
+        if first != second and (first == first or second == second):
+            return None
+        is_unused_start = self.python is None and any(x.value == 0 for x in constants)
+        # The root of a float32 sum that starts at 0 stays float32, and so do arrays that meet it.
+        return Option.of(carried if is_unused_start and true.type.is_inexact else true)
+
+    def _outcome(self, options: Sequence[Option]) -> Option | None:
+        """The result for operands of these options, if the carriers give the same number."""
+        prim, given = self.prim, [option.type for option in options]
+        (own, result), (carried, wide) = self._typed(given), self._typed(self.carriers)
+        if any(of.is_array for of in given):
+            return Option(wide) if (own, result) == (carried, wide) else None
+        is_pythons = self._is_pythons(given)
+        if prim in _DIVISIONS and is_pythons and options[1].is_zero:
+            return Option(wide)  # there is none: see `_check_divisor`
+        constants = [option.constant for option in options if option.constant is not None]
+        if len(constants) == len(options):
+            return self._on_constants(constants)
+        has_other_rules = is_pythons != self._is_pythons(self.carriers)
+        if has_other_rules and prim in _DIVISIONS and not is_pythons:
+            is_safe = options[1].constant is not None and not options[1].is_zero
+            return Option(result) if is_safe and own == carried else None
+        scaled = options if prim is f.multiply else options[:1] if prim is f.divide else ()
+        if any(option.is_zero for option in scaled):
+            return Option.of(b.placeholder(result))  # or NaN, which every float holds
+        on_integers = all(dtype.kind in "biu" for dtype in own)
+        if prim in (f.power, f.left_shift, f.right_shift) and (has_other_rules or on_integers):
+            is_same = own == carried and not (is_pythons or has_other_rules)
+            return Option(result) if is_same else None
+        if own == carried:
+            is_grown = prim in _GROWING and on_integers and has_other_rules
+            return None if is_grown else Option(result)
+        # A long integer is rounded in its carrier anyway, and a short one cannot cancel its digits.
+        is_short = any(x.type.kind == "b" or _is_short(x.constant) for x in options)
+        is_plain = prim in _COMPARISONS or (prim in _GROWING and result == INT)
+        is_wide = all(dtype in (np.int64, np.float64) for dtype in carried)
+        return Option(result) if on_integers and is_short and is_plain and is_wide else None
+
+    def outcomes(self) -> dict[tuple[Type, ...], list[Option]] | None:
+        """By the types of the operands. None if the carriers will not do."""
+        found: dict[tuple[Type, ...], list[Option]] = {}
+        distinct = list(dict.fromkeys(self.values))
+        for chosen in itertools.product(*map(blends.options_of, distinct)):
+            options = [chosen[distinct.index(value)] for value in self.values]
+            try:
+                outcome = self._outcome(options)
+            except (ArithmeticError, TypeError, ValueError):
+                return None
+            if outcome is None:
+                return None
+            found.setdefault(tuple(option.type for option in options), []).append(outcome)
+        return found
+
+    def check_divisor(self) -> None:
+        """Python's numbers raise where NumPy's carriers would give an infinity."""
+        if self.prim not in _DIVISIONS or not self.python or self._is_pythons(self.carriers):
+            return
+        dividends, divisors = (
+            [x for x in blends.options_of(y) if x.type.weak] for y in self.values
+        )
+        divisors = [x for x in divisors if x.constant is None or x.is_zero]
+        if not (dividends and divisors):
+            return
+        dividend, divisor = self.values
+        is_fine = b.as_value(blends.carrier_of(divisor)).ne(0)
+        if not (isinstance(is_fine, Const) and is_fine.value):
+            is_pythons = blends.has_type(dividend, [x.type for x in dividends])
+            is_pythons &= blends.has_type(divisor, [x.type for x in divisors])
+            is_zero = all(x.is_zero for x in blends.options_of(divisor) if x.type.weak)
+            is_fine = ~is_pythons if is_zero else is_fine | ~is_pythons
+            require(is_fine, ZeroDivisionError, "division by zero")
+
+    def tag(self, outcomes: dict[tuple[Type, ...], list[Option]]) -> Value:
+        (_, (last, *_)), *others = outcomes.items()
+        tag: Value = Const(blends.code(last.type))
+        for given, (outcome, *_) in others:
+            applies: Value = Const(True)
+            for value, of in zip(self.values, given, strict=True):
+                applies &= blends.has_type(value, [of])
+            tag = f.where(applies, blends.code(outcome.type), tag)
+        return tag
+
+
+def _is_short(constant: Const | None) -> bool:
+    return constant is not None and bool(abs(constant.value) < 2**16)
+
+
+def apply(
+    prim: Elementwise, python: Callable[..., Any] | None, lower: Callable[..., Any], *values: Any
+) -> Any:
+    """`lower(*values)`, which applies `prim` to numbers and arrays, of which some may be blends."""
+    if not (has_blend(*values) and all(map(v.is_numeric, values))):
+        return by_types(lower, *values)
+    operation = _Operation(prim, python, list(map(b.as_value, values)))
+    outcomes = operation.outcomes()
+    options: Options = blends.gathered(
+        itertools.chain(*(outcomes or {}).values()), most_constants=_MOST_CONSTANTS
+    )
+    is_settled = outcomes and all(len({x.type for x in own}) == 1 for own in outcomes.values())
+    if not (outcomes and is_settled and (carrier := blends.carrier_for(options))):
+        return by_types(lower, *values)
+    operation.check_divisor()
+    result = lower(*map(blends.carrier_of, values))
+    if not v.is_number(result):
+        return result
+    tag = operation.tag(outcomes) if blends.is_tagged(options) else None
+    return blends.blended(b.convert(b.as_value(result), carrier), options, tag)
+
+
+def is_array_function(function: Any) -> bool:
+    """Whether this library function types its numbers as NumPy does, and is not left to `apply`."""
+    if isinstance(function, np.ufunc):
+        return function not in UFUNCS
+    return str(getattr(function, "__module__", None)).split(".")[0] in ("numpy", "scipy")
+
+
+def for_numpy(lower: Callable[..., Any], values: Sequence[Any]) -> Any:
+    """`lower(*values)`, which calls an array function."""
+    if _decides_dtype(values):
+        return by_types(lower, *values)
+    return lower(*map(blends.carrier_of, values))
+
+
+def _decides_dtype(values: Sequence[Any]) -> bool:
+    """Whether the carriers might give a NumPy function of `values` the wrong dtype."""
+    numbers = [b.as_value(value) for value in values if v.is_numeric(value)]
+    for value in filter(blends.blend_of, numbers):
+        others = [x.type for x in numbers if x.type.is_inexact and not blends.blend_of(x)]
+        kinds = [value.type, *blends.types_in(blends.options_of(value))]
+        # Some functions let a Python number give way, and some make an array of it first.
+        for given in (kinds, [Type(of.dtype) for of in kinds]):
+            if len({types.promote(of, *others) for of in given}) > 1:
+                return True
+    return False
