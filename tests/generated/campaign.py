@@ -20,6 +20,7 @@ import signal
 import sys
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -206,6 +207,7 @@ def main(argv=None):
         os.environ.setdefault("S2SAD_VERIFY", "1")
         os.environ.setdefault("NUMBA_ENABLE_CUDASIM", "1")
         warm_up(options)
+        warnings.simplefilter("ignore")
         try:
             if options.again:
                 return max([run_again(path, options) for path in options.again])

@@ -232,7 +232,7 @@ def compare_first_order(f, args, argnums, backend):
 def compare(program, backend, may_refuse):
     """Only the program's `DERIVATIVE` uses `backend`, since compiling is what takes the time.
 
-    `may_refuse(error, order)` says which refusals an exact point can earn. Those are returned.
+    `may_refuse(error, is_kink)` says which refusals an exact point can earn. Those are returned.
     """
     name, refusals = program.DERIVATIVE, []
     comparison = Comparison(program.f, program.ARGNUMS, backend, [name])
@@ -241,6 +241,10 @@ def compare(program, backend, may_refuse):
         steps.append((1, functools.partial(comparison.jacobian, name)))
     elif not name.endswith("mode"):
         steps.append((2, functools.partial(comparison.second_order, name)))
+
+    def is_kink(args, order):
+        return order == 1 and not is_differentiable(program.f, args, program.ARGNUMS)
+
     for _, step in steps:
         for args in program.points():
             step(args)
@@ -251,7 +255,7 @@ def compare(program, backend, may_refuse):
             except Mismatch as error:
                 raise Mismatch(f"at an exact point, {error}\n    at: {args}") from None
             except s2sad.UnsupportedError as error:
-                if not may_refuse(error, order):
+                if not may_refuse(error, functools.partial(is_kink, args, order)):
                     raise
                 # It is for that point only, so the same call a little way off must be answered.
                 step(tuple(moved(args, direction(args, program.ARGNUMS), 1e-3)), is_exact=True)

@@ -5,8 +5,9 @@ import s2sad
 RERUN = "a checkpointed loop runs twice"
 # Limits that the manual states, by words of their reason.
 STATED = ("a view or a copy",)
-# For one point only, by the order of the derivative.
-AT_A_POINT = {1: (), 2: ()}
+# These two are for one exact point only.
+SLOPE_LOST = "the function is smooth at this point, but its slope is lost"
+UNCHECKED = "a call to a library prevents the check"
 
 
 def says(error, *reasons):
@@ -20,5 +21,6 @@ def is_stated_limit(error, source, backend):
     return says(error, *STATED)
 
 
-def is_for_a_point(error, order):
-    return says(error, *AT_A_POINT[order])
+def is_for_a_point(error, is_kink):
+    """At a true kink, such as that of ReLU, the conventions give a first derivative."""
+    return says(error, UNCHECKED) or (says(error, SLOPE_LOST) and not is_kink())
