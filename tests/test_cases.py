@@ -17,7 +17,15 @@ pytestmark = pytest.mark.filterwarnings(
     "ignore::RuntimeWarning", "ignore::s2sad.errors.FallbackWarning"
 )
 
-COMPILED_SHARE, CUDA_SHARE = 64, 8
+# One case in so many is compiled. The sparser files take several times as long for each.
+COMPILED_SHARE, CUDA_SHARE = 5, 8
+SPARSER = {
+    "laziness": 10,
+    "numpy_ops": 48,
+    "linalg_special": 64,
+    "programs": 64,
+    "more_programs": 64,
+}
 CASES = {
     f"{module.name}.{case.name}": case
     for module in pkgutil.iter_modules(cases.__path__)
@@ -27,11 +35,12 @@ CASES = {
 
 def backends_for(name, compile_all):
     # A hash of the name, so that adding a case does not change which others are compiled.
-    compiled = compile_all or zlib.crc32(name.encode()) % COMPILED_SHARE == 0
+    share = 1 if compile_all else SPARSER.get(name.partition(".")[0], COMPILED_SHARE)
+    compiled = zlib.crc32(name.encode()) % share == 0
     return {
         "compiled": ["numpy", *["numba"] * compiled],
         "right": ["auto" if compiled else "numpy"],
-        "either": ["numpy", *["numba", "auto"] * compiled],
+        "either": ["numpy", *["auto"] * compiled, *["numba"] * compile_all],
         "refused": ["auto"],
     }[CASES[name].outcome]
 

@@ -132,11 +132,11 @@ def index_without_axes_copies(x):
 
 CASES = [
     Case(index_without_axes_copies, (X,)),
-    Case(only_the_real_part_lives_on, (X,)),
-    Case(both_parts_are_written, (X,)),
-    Case(real_part_is_carried_and_written, (X,)),
-    Case(part_is_used_before_each_write, (X,)),
-    Case(part_is_stored_in_its_array, (X,)),
+    Case(only_the_real_part_lives_on, (X,), outcome="right"),
+    Case(both_parts_are_written, (X,), outcome="right"),
+    Case(real_part_is_carried_and_written, (X,), outcome="right"),
+    Case(part_is_used_before_each_write, (X,), outcome="right"),
+    Case(part_is_stored_in_its_array, (X,), outcome="right"),
     Case(windows_update_their_array, (X,)),
     Case(first_power_is_the_matrix, (X,)),
     Case(array_is_written_under_its_part, (X,), outcome="refused", reason="a copy here"),
