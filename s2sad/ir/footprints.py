@@ -17,6 +17,7 @@ class Footprint:
     acts: bool = False  # it prints, draws, or calls outside code
     is_seen: bool = False  # it acts, or changes what the caller has
     calls: bool = False
+    needs_gil: bool = False
 
     def include(self, other: Footprint) -> None:
         self.reads |= other.reads
@@ -26,6 +27,7 @@ class Footprint:
         self.acts |= other.acts
         self.is_seen |= other.is_seen
         self.calls |= other.calls
+        self.needs_gil |= other.needs_gil
 
     def _disturbs(self, other: Footprint) -> bool:
         if self.is_seen and (other.is_seen or other.can_fail):
@@ -77,5 +79,6 @@ class Footprints:
         (own.adds if op.attrs.get("add") else own.writes).update(changed)
         own.can_fail = op.name.startswith("check") or op.name in ("raise", "limit_memory")
         own.acts = op.prim.effect and not own.can_fail and op.name != "keep_constant"
+        own.needs_gil = op.prim.needs_gil
         own.is_seen = own.acts or not changed.isdisjoint(self._visible)
         return own

@@ -42,6 +42,7 @@ class Primitive:
     """
 
     effect = False  # must run, in order, even if nothing uses its results
+    needs_gil = False  # compiled code calls Python for it, which only the caller's thread may do
     writes = False  # changes the memory of its first operand
     linear = False
     selects = False  # may leave some of its operands' entries out of the result

@@ -35,7 +35,7 @@ def summed_arrays(loop: Op, footprints: Footprints) -> list[Value] | None:
     touched = footprints.of(loop)
     if loop.name != "for" or loop.attrs["until"] is not None:
         return None
-    if touched.acts or (touched.is_seen and touched.can_fail):
+    if touched.acts or touched.needs_gil or (touched.is_seen and touched.can_fail):
         return None
     local = loop.body.all_defined()
     summed: list[Value] = []

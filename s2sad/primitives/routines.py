@@ -118,6 +118,20 @@ argsort = Routine(
     "np.ascontiguousarray(np.argsort(_0, axis=1, kind='stable'))",
     "row_argsort(_0)",
 )
+# These order entries as NumPy does on this processor, so compiled code has to ask it.
+unstable_argsort = Routine(
+    "unstable_argsort",
+    lambda a, heap: [(np.int64, a.shape)],
+    "np.ascontiguousarray(np.argsort(_0, axis=1, kind='heapsort' if {heap} else None))",
+    "row_unstable_argsort(_0, np.bool_({heap}))",
+)
+argpartition = Routine(
+    "argpartition",
+    lambda a, pivots, by_value: [(np.int64, a.shape)],
+    "partition_order(_0, _1, {by_value})",
+    "row_partition_order(_0, _1, np.bool_({by_value}))",
+)
+unstable_argsort.needs_gil = argpartition.needs_gil = True
 argmax = Routine(
     "argmax", lambda a: [(np.int64, a.shape[:1])], "np.argmax(_0, axis=1)", "row_best(_0, np.True_)"
 )

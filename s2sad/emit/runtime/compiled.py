@@ -4,7 +4,9 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import njit, objmode, uint64  # noqa: F401
+from numba import njit, objmode, uint64
+
+from s2sad.emit.runtime.shared import partition_order
 
 
 class Failure(Exception):  # noqa: N818
@@ -70,6 +72,34 @@ def row_argsort(a: Any) -> Any:
             runs, merged, width = merged, runs, 2 * width
         for k in range(count):
             order[i, k] = runs[k]
+    return order
+
+
+@njit
+def has_ties(a: Any, order: Any) -> bool:
+    for i in range(a.shape[0]):
+        for k in range(1, a.shape[1]):
+            if not sorts_before(a[i, order[i, k - 1]], a[i, order[i, k]]):
+                return True
+    return False
+
+
+@njit
+def row_unstable_argsort(a: Any, heap: Any) -> Any:
+    """Without ties there is only one order, and a few entries are not worth a call of NumPy."""
+    if a.size < 256:
+        stable = row_argsort(a)
+        if not has_ties(a, stable):
+            return stable
+    with objmode(order="int64[:, ::1]"):
+        order = np.ascontiguousarray(np.argsort(a, 1, "heapsort" if heap else None), np.int64)
+    return order
+
+
+@njit
+def row_partition_order(a: Any, pivots: Any, by_value: Any) -> Any:
+    with objmode(order="int64[:, ::1]"):
+        order = partition_order(a, pivots, by_value)
     return order
 
 

@@ -38,7 +38,7 @@ def unique(
     axis = None if axis is None else one_axis(axis, ar.ndim)
     if axis is None or ar.ndim == 1:
         items, shape = ar.ravel(), ar.shape
-        order = np.argsort(items)
+        order = np.argsort(items, kind="stable")
     else:
         items, shape = as_rows(ar, tuple([k for k in range(ar.ndim) if k != axis])), ar.shape[axis]
         order = np.lexsort(items.T[::-1])

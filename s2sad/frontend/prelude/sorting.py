@@ -1,4 +1,7 @@
-"""Sorting and searching. Every sort is stable, and a derivative follows its entry."""
+"""Sorting and searching. A derivative follows its entry, and equal values keep their order.
+
+Where the order shows, as in `argsort` and `partition`, it is NumPy's own.
+"""
 
 from __future__ import annotations
 
@@ -6,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from s2sad.frontend import demands
 from s2sad.frontend.prelude.rows import (
     as_reduction,
     as_rows,
@@ -16,7 +20,8 @@ from s2sad.frontend.prelude.rows import (
     with_axis,
 )
 from s2sad.frontend.prelude.support import integer, one_axis, primitive
-from s2sad.frontend.registry import implements, method
+from s2sad.frontend.registry import implements, method, native
+from s2sad.frontend.state import computed
 from s2sad.primitives import routines
 
 
@@ -49,41 +54,60 @@ def sorted_rows(rows: Any) -> Any:
     return _reordered(rows, primitive(routines.argsort, rows))
 
 
+@native
+def _algorithm(kind: Any, stable: Any) -> str:
+    """The first letter of a sort's name, which is all that NumPy reads: q, h, or m for stable."""
+    kind, stable = demands.static((kind, stable), "the kind of sort")
+    computed(np.argsort, [], kind=kind, stable=stable)
+    letter = (kind.decode() if isinstance(kind, bytes) else kind or "q")[0].lower()
+    return "m" if stable or letter == "s" else letter
+
+
+def _as_indexes(order: Any, a: Any, axis: Any) -> Any:
+    whole = from_rows(order, a, axis)
+    return whole if axis == a.ndim - 1 else whole.copy()
+
+
 @method(np.ndarray, "argsort")
 @implements(np.argsort)
 def argsort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any:
     a, axis = with_axis(a, axis)
-    order = from_rows(primitive(routines.argsort, as_rows(a, axis)), a, axis)
-    return order if axis == a.ndim - 1 else order.copy()
+    rows, algorithm = as_rows(a, axis), _algorithm(kind, stable)
+    if algorithm == "m":
+        order = primitive(routines.argsort, rows)
+    else:
+        order = primitive(routines.unstable_argsort, rows, heap=algorithm == "h")
+    return _as_indexes(order, a, axis)
 
 
 @implements(np.sort)
 def sort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any:
+    _algorithm(kind, stable)
     a, axis = with_axis(a, None if axis is None else one_axis(axis, np.ndim(a)))
     if a.ndim == 1:
-        return a[argsort(a)]
+        return a[argsort(a, stable=True)]
     return laid_out_like(from_rows(sorted_rows(as_rows(a, axis)), a, axis), a)
 
 
 @method(np.ndarray, "sort")
 def sort_in_place(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> None:
-    a[...] = sort(a, integer(axis))
+    a[...] = sort(a, integer(axis), kind, stable=stable)
 
 
-def _check_pivots(a: Any, kth: Any, axis: Any) -> None:
-    length, kth = np.size(a, axis), numeric(kth)
+def _partition_order(rows: Any, kth: Any, by_value: bool) -> Any:
+    length, kth = rows.shape[1], np.ravel(kth)
     if kth.dtype.kind not in "iu":
         raise TypeError("Partition index must be integer")
-    if np.size(a) > 0 and np.any((kth < -length) | (kth >= length)):
+    if rows.size > 0 and np.any((kth < -length) | (kth >= length)):
         raise ValueError("kth out of bounds")
+    return primitive(routines.argpartition, rows, kth.astype(np.int64), by_value=by_value)
 
 
-# NumPy leaves the order on each side of a pivot undefined, so a sort is a partition.
 @implements(np.partition)
 def partition(a: Any, kth: Any, axis: Any = -1, kind: Any = "introselect") -> Any:
-    result = sort(a, axis)
-    _check_pivots(a, kth, axis)
-    return result
+    a, axis = with_axis(a, None if axis is None else one_axis(axis, np.ndim(a)))
+    rows = as_rows(a, axis)
+    return laid_out_like(from_rows(_reordered(rows, _partition_order(rows, kth, True)), a, axis), a)
 
 
 @method(np.ndarray, "partition")
@@ -94,9 +118,8 @@ def partition_in_place(a: Any, kth: Any, axis: Any = -1, kind: Any = "introselec
 @method(np.ndarray, "argpartition")
 @implements(np.argpartition)
 def argpartition(a: Any, kth: Any, axis: Any = -1, kind: Any = "introselect") -> Any:
-    order = argsort(a, axis)
-    _check_pivots(a, kth, axis)
-    return order
+    a, axis = with_axis(a, axis)
+    return _as_indexes(_partition_order(as_rows(a, axis), kth, False), a, axis)
 
 
 @implements(np.lexsort)
@@ -110,7 +133,7 @@ def lexsort(keys: Any, axis: Any = -1) -> Any:
         key = np.asarray(keys[k])
         if key.shape != first.shape:
             raise ValueError("all keys need to be the same shape")
-        order = _reordered(order, argsort(_reordered(as_rows(key, axis), order)))
+        order = _reordered(order, argsort(_reordered(as_rows(key, axis), order), stable=True))
     return from_rows(order, first, axis).copy()
 
 

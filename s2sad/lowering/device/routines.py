@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from s2sad.errors import UnsupportedError
 from s2sad.ir import builder as b
 from s2sad.ir.nodes import Const, Function, Op, Value, Var
 from s2sad.ir.rewriter import Rewriter
 from s2sad.ir.types import INT
 from s2sad.lowering.strided import for_each_index
-from s2sad.primitives import arrays, reductions, writes
+from s2sad.primitives import arrays, effects, reductions, writes
 from s2sad.primitives import functions as f
 from s2sad.primitives.device import no_kernel_for
 from s2sad.primitives.routines import Routine
@@ -69,6 +70,37 @@ def _argsort(a: Value) -> Value:
         _put(order, j, i, b.for_range(0, b.dims(a)[1], [Const(0)], count, "k")[0])
 
     for_each_index(b.dims(a), place)
+    return order
+
+
+def _refuse_tie(a: Value, order: Value, row: Value, first: Value, second: Value) -> None:
+    """NumPy's order for equal entries depends on the processor's own sort."""
+    p, q = (_load(a, row, _load(order, row, k)) for k in (first, second))
+    reason = "a GPU cannot put equal entries in the order that NumPy gives them"
+    message = str(UnsupportedError(reason, b.cursor.loc, 'use argsort with kind="stable"'))
+    is_clear = first.eq(second) | _sorts_before(p, q)
+    effects.require(is_clear, UnsupportedError, message.replace("{}", "{ }"))
+
+
+def _unstable_argsort(a: Value, heap: bool) -> Value:
+    order = _argsort(a)
+    for_each_index(
+        b.dims(a), lambda at: _refuse_tie(a, order, at[0], f.maximum(at[1] - 1, 0), at[1])
+    )
+    return order
+
+
+def _argpartition(a: Value, pivots: Value, by_value: bool) -> Value:
+    """NumPy leaves the order on each side of a pivot undefined, so a sort is a partition."""
+    order, (rows, columns) = _argsort(a), b.dims(a)
+
+    def check(at: Sequence[Value]) -> None:
+        k = b.convert(_load(pivots, at[1]), INT) % columns
+        _refuse_tie(a, order, at[0], f.maximum(k - 1, 0), k)
+        _refuse_tie(a, order, at[0], k, f.minimum(k + 1, columns - 1))
+
+    if not by_value:
+        for_each_index([f.where(columns > 0, rows, 0), *b.dims(pivots)], check)
     return order
 
 
@@ -132,6 +164,8 @@ def _correlation(a: Value, v: Value, offset: Value, count: Value, careful: bool)
 _LOOPS: dict[str, Callable[..., Value]] = {
     "cumsum": _cumsum,
     "argsort": _argsort,
+    "unstable_argsort": _unstable_argsort,
+    "argpartition": _argpartition,
     "argmax": lambda a: _best(a, f.greater_equal),
     "argmin": lambda a: _best(a, f.less_equal),
     "flatnonzero": _flatnonzero,
