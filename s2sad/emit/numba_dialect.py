@@ -144,7 +144,8 @@ class NumbaDialect(Dialect):
             case "load":
                 return self._entry(operands[0], op.args[1], operands[1])
             case "allocate":
-                return syntax.expression(f"empty(_0, {numpy_name(op.result.type)})", *operands)
+                maker = "try_empty" if op.attrs.get("tentative") else "empty"
+                return syntax.expression(f"{maker}(_0, {numpy_name(op.result.type)})", *operands)
             case "reshape" if op.result.type.rank == 1:
                 return syntax.expression("_0.ravel()", *operands)
             case "reshape":

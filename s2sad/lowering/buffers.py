@@ -1,46 +1,90 @@
-"""Allocates a loop's scratch buffers once, before the loop."""
+"""Allocates a loop's scratch buffers once, before the loop.
+
+The place that a buffer comes from may never be reached. So the buffer is left empty if that is
+known beforehand, or if there is no room for it, and it is that place which then raises.
+"""
 
 from __future__ import annotations
 
+import functools
+from typing import NamedTuple
+
 from s2sad.ir import builder as b
 from s2sad.ir.aliases import Aliases
-from s2sad.ir.nodes import Function, Op, Var
-from s2sad.primitives import lists
-from s2sad.primitives.functions import maximum
+from s2sad.ir.nodes import Block, Function, Op, Value, Var
+from s2sad.optimize.hoist import has_trips
+from s2sad.primitives import arrays, effects, lists
+from s2sad.primitives.functions import maximum, where
+
+_FEW_ENTRIES = 4096
 
 
-def _is_scratch(op: Op, varying: set[Var], aliases: Aliases) -> bool:
-    if op.name == "list_new":
-        holds_numbers = not any(field.in_memory for field in op.attrs["fields"])
-        return holds_numbers and not aliases.of(op.result).tangled
-    return (
-        op.name == "allocate" and varying.isdisjoint(op.args) and not aliases.of(op.result).tangled
-    )
+class _Region(NamedTuple):
+    """A loop, or one side of a branch. `outside` is still open, just before it."""
+
+    op: Op
+    block: Block
+    outside: b.Scope
+
+    def is_entered(self, varying: set[Var]) -> Value:
+        """False only if it is certain, without the values `varying`, that the block never runs."""
+        if self.op.name == "while" or not varying.isdisjoint(self.op.limits or self.op.args):
+            return b.as_value(True)
+        if self.op.is_loop:
+            return has_trips(self.op)
+        return self.op.args[0] if self.block is self.op.blocks[0] else ~self.op.args[0]
 
 
-def _extract(loop: Op, aliases: Aliases) -> None:
-    varying = loop.body.all_defined()
-    for inner in list(loop.body.blocks()):
-        kept = []
-        for op in inner.ops:
-            if not _is_scratch(op, varying, aliases):
-                kept.append(op)
-                continue
-            if op.name == "list_new":
-                kept.append(Op(lists.rewind, [op.result], loc=op.loc))
-            with b.located(op.loc):
-                op.args = [maximum(count, 0) for count in op.args]  # its check stays behind
-            b.append(op)
-        inner.ops = kept
+class _Hoister:
+    def __init__(self, entry: Function) -> None:
+        self.aliases = Aliases(entry)
+        self.varying = functools.cache(lambda loop: loop.body.all_defined())
+        self.moved: dict[Var, Value] = {}
+
+    def within(self, block: Block, around: list[_Region]) -> None:
+        # The block stays whole meanwhile, so that `varying` finds all that a loop defines.
+        scope = b.Scope(Block())
+        for op in block.ops:
+            for inner in op.blocks:
+                is_test = op.is_loop and inner is not op.body
+                self.within(inner, [] if is_test else [*around, _Region(op, inner, scope)])
+            with b.at(scope), b.located(op.loc):
+                if left := self._left_by(op, around):
+                    self._hoist(op, left)
+                else:
+                    b.append(op)
+        block.ops = scope.block.ops
+
+    def _left_by(self, op: Op, around: list[_Region]) -> list[_Region]:
+        """The regions that `op` can move out of, from a loop inwards."""
+        if op.name not in ("list_new", "allocate") or self.aliases.of(op.result).tangled:
+            return []
+        if op.attrs.get("tentative") or any(of.in_memory for of in op.attrs.get("fields", ())):
+            return []
+        for depth, region in enumerate(around):
+            if region.op.is_loop and self.varying(region.op).isdisjoint(op.args):
+                return around[depth:]
+        return []
+
+    def _hoist(self, op: Op, left: list[_Region]) -> None:
+        if op.name == "list_new":
+            left[0].outside.block.ops.append(op)
+            lists.rewind(op.result)
+            return
+        (count,), attrs = op.args, op.attrs
+        is_large = count.bounds[1] > _FEW_ENTRIES
+        with b.at(left[0].outside):
+            wanted = maximum(count, 0)  # its check stays behind
+            for region in left if is_large else ():
+                wanted = where(region.is_entered(self.varying(left[0].op)), wanted, 0)
+            made = arrays.allocate(wanted, **{**attrs, "tentative": is_large})
+            self.moved[op.result] = b.named(made, op.result.name)
+            has_room = b.dims(made)[0] >= count if is_large else b.as_value(True)
+        effects.require(has_room, MemoryError, "there is not enough memory for an array")
 
 
 def hoist_buffers(entry: Function) -> None:
-    aliases = Aliases(entry)
-    blocks = entry.all_blocks()
-    for block in reversed(blocks):
-        ops, block.ops = block.ops, []
-        with b.at(b.Scope(block)):
-            for op in ops:
-                if op.is_loop:
-                    _extract(op, aliases)
-                b.append(op)
+    hoister = _Hoister(entry)
+    for function in entry.reachable():
+        hoister.within(function.body, [])
+        function.body.substitute(hoister.moved)

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from s2sad.ir import builder as b
 from s2sad.ir.aliases import Memory
-from s2sad.ir.nodes import Block, Function, Op, Var, constant
+from s2sad.ir.nodes import Block, Function, Op, Value, Var, constant
+from s2sad.ir.primitive import IF
+from s2sad.ir.shapes import static_shape
+from s2sad.primitives import arrays
 from s2sad.primitives.elementwise import Elementwise
 
 _PARTIAL = ("floor_divide", "remainder", "left_shift", "right_shift")
@@ -29,6 +33,25 @@ def can_speculate(op: Op, compiled: bool = True) -> bool:
     return all(mine in (1, whole) for pair in pairs for mine, whole in pair)
 
 
+def has_trips(loop: Op) -> Value:
+    """Emits the test of whether a `for` runs at all."""
+    start, stop = loop.limits
+    return start < stop if loop.attrs["step"] > 0 else start > stop
+
+
+def _surely_runs(loop: Op) -> bool:
+    step = 1 if loop.attrs.get("step", 1) > 0 else -1
+    return loop.name == "for" and b.is_surely_less(*loop.limits[::step])
+
+
+def _may_be_huge(op: Op) -> bool:
+    """Whether `op` makes an array that may be far larger than any of its operands."""
+    is_table = isinstance(op.prim, Elementwise) and op.result.type.rank > 1
+    if not is_table or static_shape(op.result):
+        return False
+    return all(arg.shape != op.result.shape for arg in op.args)
+
+
 def hoist_invariants(entry: Function, compiled: bool = False) -> None:
     memory = Memory(entry)
     for function in entry.reachable():
@@ -49,17 +72,45 @@ def _hoist_within(block: Block, memory: Memory, compiled: bool) -> None:
 
 def _extract(loop: Op, block: Block, memory: Memory, compiled: bool) -> list[Op]:
     varying = {*loop.body.params, *block.defined()}
-    hoisted, kept = [], []
+    may_be_skipped = block is loop.body and not _surely_runs(loop)
+    hoisted, guarded, kept = list[Op](), list[Op](), list[Op]()
+    costly: set[Value] = set()  # what must not be computed for a loop that does not run
     for op in block.ops:
         invariant = varying.isdisjoint(op.args) and can_speculate(op, compiled)
         if invariant and not op.prim.is_view(op):
             invariant = not memory.is_written(op.result) and not any(
                 memory.written_inside(array, loop) for array in op.prim.reads(op)
             )
-        if invariant:
-            varying.difference_update(op.results)
+        needs_guard = invariant and may_be_skipped
+        needs_guard = needs_guard and (_may_be_huge(op) or not costly.isdisjoint(op.args))
+        if needs_guard and loop.name == "for" and op.prim.reads(op):
+            costly.add(op.result)
+            guarded.append(op)
+        elif invariant and not needs_guard:
             hoisted.append(op)
         else:
             kept.append(op)
+            continue
+        varying.difference_update(op.results)
     block.ops = kept
-    return hoisted
+    return hoisted + _if_it_runs(loop, guarded) if guarded else hoisted
+
+
+def _if_it_runs(loop: Op, ops: list[Op]) -> list[Op]:
+    """A branch that runs `ops`. Their results get their shapes back inside the loop."""
+    olds = [op.result for op in ops]
+    then = Block(ops=ops, results=list(olds))
+    with b.at(b.Scope(Block())) as before, b.located(ops[0].loc):
+        with b.nested() as otherwise:
+            otherwise.results = [b.placeholder(var.type) for var in olds]
+        branch = Op(IF, [has_trips(loop)], blocks=[then, otherwise], loc=loop.loc)
+        news = [branch.add_result(var.type, var.name) for var in olds]
+        b.append(branch)
+    with b.at(b.Scope(Block())) as inside, b.located(None):
+        given = {
+            old: arrays.sized(new, *b.dims(old)) if old.type.rank else new
+            for old, new in zip(olds, news, strict=True)
+        }
+    loop.body.substitute(given)
+    loop.body.ops[:0] = inside.ops
+    return before.ops

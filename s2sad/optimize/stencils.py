@@ -14,6 +14,7 @@ from s2sad.ir import builder as b
 from s2sad.ir.footprints import Footprints
 from s2sad.ir.nodes import Block, Const, Function, Op, Value, constant, producer, pure_producer
 from s2sad.ir.shapes import variables_in
+from s2sad.optimize.hoist import has_trips
 from s2sad.primitives import arrays, functions, writes
 
 _FEWEST_TERMS, _WIDEST = 3, 8
@@ -87,8 +88,8 @@ def _trimmed(array: Value, starts: list[int], ends: list[int]) -> Value:
     return arrays.view(array, cuts)
 
 
-def _gather(terms: list[_Term], home: b.Scope) -> None:
-    """The padded copy is made in `home`, once, since nothing writes to its border."""
+def _gather(terms: list[_Term], home: b.Scope, loop: Op) -> None:
+    """The padded copy is made in `home`, before `loop`, since nothing writes to its border."""
     first = terms[0]
     lows, highs = (
         [pick(axis) for axis in zip(*(t.starts for t in terms), strict=True)] for pick in (min, max)
@@ -99,6 +100,8 @@ def _gather(terms: list[_Term], home: b.Scope) -> None:
     )
     with b.at(home):
         lengths = [n + span for n, span in zip(b.dims(target), spans, strict=True)]
+        if loop.name == "for":
+            lengths[0] = functions.where(has_trips(loop), lengths[0], 0)
         padded = b.named(
             arrays.allocate(*lengths, dtype=first.source.type.dtype, zeroed=True), "padded"
         )
@@ -125,7 +128,7 @@ def _gather_within(block: Block, loops: list[tuple[Block, Op]], footprints: Foot
             outer, place = parent, loop
         home = b.Scope(Block())
         with b.at(b.Scope(Block())) as gathering, b.located(last.loc):
-            _gather(terms, home)
+            _gather(terms, home, place)
         outer.ops[outer.ops.index(place) : outer.ops.index(place)] = home.block.ops
         position = block.ops.index(last)
         block.ops[position:position] = gathering.ops

@@ -50,11 +50,13 @@ class Linear(Primitive):
 
 
 class _Allocate(Primitive):
+    """One that is `tentative` has no entries if there is no room for them."""
+
     def infer(self, op: Op) -> Sequence[Type]:
         return [array(op.attrs["dtype"], len(op.args))]
 
     def shapes(self, op: Op) -> Sequence[Shape]:
-        return [tuple(map(extent_of, op.args))]
+        return [] if op.attrs.get("tentative") else [tuple(map(extent_of, op.args))]
 
 
 class _Copy(Linear):
@@ -352,7 +354,8 @@ class _Take(Linear):
 
     def transpose(self, op: Op, cotangent: Value, adjoint: Adjoint) -> None:
         indexes = map(adjoint.primal, op.args[1:])
-        b.apply("scatter", adjoint.shadow(op.args[0]), cotangent, *indexes, add=True, **op.attrs)
+        shadow = adjoint.shadow(op.args[0])
+        b.apply("scatter", shadow, cotangent, *indexes, add=True, wide=True, **op.attrs)
 
 
 class _Arange(Primitive):

@@ -85,6 +85,7 @@ _STAND_INS = {
     "entries": lambda buffer, count: tuple(buffer),
     "overflows": _overflows,
     "empty": _empty,
+    "try_empty": _empty,
     "clear": lambda buffer: buffer.fill(0),
     "buffers_are_apart": lambda: None,
     "new_tape": lambda example: [],

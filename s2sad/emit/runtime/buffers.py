@@ -115,7 +115,7 @@ def as_buffer(context: Any, builder: Any, kind: Any, data: Any, count: Any, owne
     return array._getvalue()
 
 
-def new_buffer(context: Any, builder: Any, kind: Any, count: Any) -> Any:
+def new_buffer(context: Any, builder: Any, kind: Any, count: Any, must: bool = True) -> Any:
     step = context.get_abi_sizeof(context.get_data_type(kind.dtype))
     is_possible = builder.icmp_unsigned("<", count, WORD(2**62 // step))
     size = builder.select(is_possible, builder.mul(count, WORD(step)), WORD(2**62))
@@ -131,8 +131,14 @@ def new_buffer(context: Any, builder: Any, kind: Any, count: Any) -> Any:
     # be told that the MemInfo leads here, or it could move a load past the release.
     obtain.return_value.add_attribute("noalias")
     data = builder.call(obtain, [size, owner])
-    cgutils.guard_memory_error(context, builder, data, "there is not enough memory for an array")
-    builder.store(builder.ptrtoint(data, WORD), word_at(builder, builder.load(owner), 3))
+    if must:
+        cgutils.guard_memory_error(
+            context, builder, data, "there is not enough memory for an array"
+        )
+    is_made = cgutils.is_not_null(builder, data)
+    with builder.if_then(is_made, likely=True):
+        builder.store(builder.ptrtoint(data, WORD), word_at(builder, builder.load(owner), 3))
+    count = count if must else builder.select(is_made, count, WORD(0))
     return as_buffer(context, builder, kind, data, count, builder.load(owner))
 
 
@@ -145,6 +151,15 @@ def empty(typer: Any, count: Any, dtype: Any) -> Any:
         return new_buffer(context, builder, kind, args[0])
 
     return kind(types.int64, dtype), generate
+
+
+@intrinsic
+def try_empty(typer: Any, count: Any, dtype: Any) -> Any:
+    """The same, but with no entries if there is no room for them."""
+    kind = types.Array(dtype.instance_type, 1, "C")
+    return kind(types.int64, dtype), lambda context, builder, _, args: new_buffer(
+        context, builder, kind, args[0], must=False
+    )
 
 
 @intrinsic
