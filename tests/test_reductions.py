@@ -120,3 +120,44 @@ def test_a_nan_counts_in_the_trips_that_count(f, row):
     z = Z.copy()
     z[row, 2] = np.nan
     np.testing.assert_allclose(s2sad.jit(f, backend="numba")(2.0, z), f(2.0, z))
+
+
+EXTREMES = {
+    "max": np.max,
+    "min": np.min,
+    "columns": lambda a: np.sum(a.max(axis=0)),
+    "initial": lambda a: np.min(a, initial=0.0),
+    "range": np.ptp,
+    "norm": lambda a: np.linalg.norm(a.ravel(), np.inf),
+    "reduce": lambda a: np.sum(np.maximum.reduce(a, axis=0)),
+    "accumulate": lambda a: np.maximum.accumulate(a.ravel())[-1],
+}
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("name", EXTREMES)
+def test_a_nan_that_an_extreme_hands_on_shows_in_the_derivative(name):
+    backend = "numba" if name in ("max", "columns") else "numpy"
+    extreme, data = EXTREMES[name], np.array([[1.0, np.nan]])
+
+    def f(x):
+        return extreme(np.concatenate([x, data]))
+
+    assert np.isnan(s2sad.grad(f, backend=backend)(Z[:2, :2])).any()
+    assert np.isnan(s2sad.jvp(f, (Z[:2, :2],), (Z[:2, :2],), backend=backend)[1])
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("mode", ["forward", "reverse"])
+def test_a_nan_stays_in_its_own_row(mode, backend):
+    z = np.array([[np.inf, 1.0], [np.nan, 2.0], [3.0, 3.0]])
+    found = s2sad.jacobian(lambda a: a.max(axis=1), mode=mode, backend=backend)(z)
+    want = np.zeros((3, 3, 2))
+    want[0, 0, 0], want[1, 1], want[2, 2] = 1.0, np.nan, 0.5
+    np.testing.assert_array_equal(found, want)
+
+
+@pytest.mark.parametrize("f", [last_maximum, sum_beside_a_last_maximum])
+def test_kernels_join_only_what_the_loop_gathers(f, quick_turns):
+    got = s2sad.value_and_grad(f, backend="cuda")(2.0, Z)
+    np.testing.assert_allclose(got, (f(2.0, Z), f(1.0, Z)))

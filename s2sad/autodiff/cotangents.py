@@ -2,6 +2,7 @@
 
 A number's cotangent is a value. So is an array's, until the array is indexed, written, or used
 inside a nested block: then it gets a shadow, and a view's shadow is the same view of that.
+`gathering` says which cotangents have a wider type than their values.
 """
 
 from __future__ import annotations
@@ -14,9 +15,11 @@ from s2sad.autodiff.mirror import derivative_name
 from s2sad.autodiff.twins import Twins
 from s2sad.autodiff.undo import replaced_by
 from s2sad.ir import builder as b
+from s2sad.ir import sums
 from s2sad.ir.aliases import AliasClass, root
 from s2sad.ir.nodes import Block, Op, Value, Var
 from s2sad.ir.shapes import Shape
+from s2sad.ir.types import Type
 from s2sad.primitives import arrays, reductions, writes
 from s2sad.primitives.elementwise import Elementwise
 
@@ -36,6 +39,7 @@ class Cotangents:
         self, activity: Activity, twins: Twins, at_risk: set[Op], restored: set[AliasClass]
     ) -> None:
         self.activity, self.memory, self.twins = activity, activity.memory, twins
+        self.gathering = twins.gathering
         self.at_risk, self.restored = at_risk, restored
         self.frames: list[Frame] = []
         self.home: dict[Value, Frame] = {}
@@ -99,7 +103,7 @@ class Cotangents:
         if array in self.twins.companions:
             return self.twins.companions[array]
         with b.at(self.home[array].scope):
-            self.shadows[array] = b.named(arrays.new_zeros_like(array), derivative_name(array))
+            self.shadows[array] = self.twins.new_shadow(array)
         return self.shadows[array]
 
     def _has_shadow(self, array: Value) -> bool:
@@ -117,13 +121,17 @@ class Cotangents:
         cotangent, shape = _sum_known_axes(cotangent, shape, value)
         if not value.type.is_array:
             cotangent = arrays.load(cotangent) if cotangent.type.is_array else cotangent
-        cotangent = b.convert(cotangent, value.type)
+        earlier = self.frame.pending.get(value)
+        shadow = self.shadow(value) if value.type.is_array and self._has_shadow(value) else None
+        if not value.type.is_array:
+            cotangent = b.convert(cotangent, self.type_so_far(value))
+        elif shadow is None or cotangent.type.dtype != shadow.type.dtype:
+            cotangent = b.convert(cotangent, value.type)
         if value.type.is_array and not cotangent.type.is_array:
             cotangent = arrays.broadcast(cotangent, *b.dims(value))
-        if value.type.is_array and self._has_shadow(value):
-            writes.assign(self.shadow(value), _summed(cotangent, shape, value), add=True)
+        if shadow is not None:
+            _add_into(shadow, cotangent, shape, value)
             return
-        earlier = self.frame.pending.get(value)
         before = self._unsummed.pop(value, value.shape)
         if (
             isinstance(value, Var)
@@ -138,7 +146,13 @@ class Cotangents:
         is_reduced = value.type.is_array and not total.type.is_array  # a sum of arrays with no axes
         self.frame.pending[value] = arrays.broadcast(total) if is_reduced else total
 
-    def take(self, value: Value) -> Value | None:
+    def type_so_far(self, number: Value) -> Type:
+        """That of a number's cotangent, which stays wide once a loop has added to it."""
+        earlier = self.frame.pending.get(number)
+        is_wide = earlier is not None and earlier.type.dtype != number.type.dtype
+        return sums.widened(number.type) if is_wide else self.gathering.type_of(number)
+
+    def take_as_gathered(self, value: Value) -> Value | None:
         """The whole cotangent of `value`, once all its uses have been reversed."""
         pending = self.frame.pending.pop(value, None)
         shadow = None
@@ -147,12 +161,42 @@ class Cotangents:
         if shadow is None:
             return pending and b.named(pending, derivative_name(value))
         if pending is not None:
-            shape = self._unsummed.pop(value, value.shape)
-            writes.assign(shadow, _summed(pending, shape, value), add=True)
+            _add_into(shadow, pending, self._unsummed.pop(value, value.shape), value)
         return shadow
 
-    def take_or_zero(self, value: Value) -> Value:
-        return self.take(value) or arrays.zeros_like(value)
+    def take(self, value: Value) -> Value | None:
+        """The same, in the dtype that rules expect."""
+        wanted = value.type if value.type.is_array else self.gathering.type_of(value)
+        whole = self.take_as_gathered(value)
+        return whole and b.named(b.convert(whole, wanted), derivative_name(value))
+
+    def take_or_zero(self, value: Value, of: Type | None = None) -> Value:
+        whole = self.take_as_gathered(value) or arrays.zeros_like(value)
+        return b.convert(whole, of or value.type)
+
+    def take_shadow(self, array: Value) -> Value:
+        """The whole cotangent of one of the arrays that are `handed`, in memory of its own."""
+        self.shadow(array)
+        self.take_as_gathered(array)
+        return self.shadows.pop(array)
+
+    def can_adopt(self, array: Value) -> bool:
+        is_handed = array in self.gathering.handed
+        return is_handed and array not in self.shadows and self.home[array] is self.frame
+
+    def hand_back(self, value: Value, cotangent: Value, taken_from: Value) -> None:
+        """`add`, of what may be a shadow that is no longer needed."""
+        if taken_from in self.gathering.handed and self.can_adopt(value):
+            self.shadows[value] = arrays.sized(cotangent, *b.dims(value))
+        else:
+            self.add(value, cotangent)
+
+
+def _add_into(shadow: Value, cotangent: Value, shape: Shape, value: Value) -> None:
+    if shape != value.shape:
+        cotangent = _summed(b.convert(cotangent, shadow.type), shape, value)
+    attrs = {} if cotangent.type.dtype == shadow.type.dtype else {"wide": True}
+    writes.assign(shadow, cotangent, add=True, **attrs)
 
 
 def _tolerates_stretch(value: Var) -> bool:
@@ -165,7 +209,7 @@ def _sum_known_axes(cotangent: Value, shape: Shape, value: Value) -> tuple[Value
     ones = [k for k, n in enumerate(value.shape) if n == 1 and shape[extra + k] != 1]
     axes = (*range(extra), *(extra + k for k in ones))
     if axes:
-        cotangent = arrays.expand(reductions.total(cotangent, axes=axes), ones)
+        cotangent = arrays.expand(reductions.wide_total(cotangent, axes), ones)
     return cotangent, tuple(1 if k in ones else n for k, n in enumerate(shape[extra:]))
 
 

@@ -57,8 +57,12 @@ class Mirror:
             return False
         return self.memory.is_written(value) or self.memory.of(value).tangled
 
+    def base_type(self, value: Value) -> Type:
+        """The type of a companion, but for its layout."""
+        return value.type
+
     def companion_type(self, value: Value) -> Type:
-        return _companion_type(value.type, self.is_shared(value))
+        return _companion_type(self.base_type(value), self.is_shared(value))
 
     def companion(self, value: Value) -> Value:
         return self.companions.get(value) or arrays.zeros_like(value)
@@ -75,10 +79,11 @@ class Mirror:
                 self.companions[primal] = var
 
     def _result_types(self, function: Function) -> list[Type]:
-        sites = self.calls[function]
+        sites, results = self.calls[function], function.body.results
         return [
             _companion_type(
-                function.result_types[k], any(self.is_shared(op.results[k]) for op in sites)
+                self.base_type(results[k]).with_layout(function.result_types[k].layout),
+                any(self.is_shared(op.results[k]) for op in sites),
             )
             for k in self._results[function]
         ]
@@ -133,15 +138,16 @@ class Mirror:
         """The companion has the same fields; those without a derivative repeat the primal's."""
         b.append(op)
         if op.name == "list_new":
-            made = lists.new(**{**op.attrs, "fields": shared_type(op.result.type).fields})
+            made = lists.new(**{**op.attrs, "fields": self.companion_type(op.result).fields})
             self.companions[op.result] = b.named(made, derivative_name(op.result))
             return
         entries = [] if op.results else list_entries(op)
+        fields = self.companions[op.args[0]].type.fields or ()
         record = [
-            self.companion(v)
+            b.convert(self.companion(v), field)
             if self.has_companion(v) or (v.type.is_scalar and v.type.is_inexact)
             else v
-            for v in entries
+            for v, field in zip(entries, fields, strict=False)
         ]
         index = op.args[1 : len(op.args) - len(entries)]
         fetched = b.emit(op.prim, [self.companions[op.args[0]], *index, *record])

@@ -9,11 +9,12 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from s2sad.autodiff.min_cut import values_to_save
+from s2sad.autodiff.passing import passed_along
 from s2sad.ir import builder as b
 from s2sad.ir.aliases import AliasClass, Memory, root
 from s2sad.ir.nodes import Block, Function, Op, Value, Var
@@ -33,6 +34,7 @@ class Sweep:
     # Forward variables for which the reverse block has parameters of its own.
     in_reach: dict[Var, Value] = field(default_factory=dict)
     is_merged: bool = False  # the reverse now follows the forward, in the same block
+    inner: list[Sweep] = field(default_factory=list)
     holds_replay: bool = False  # its reverse runs forward code again, on the arrays themselves
 
     def outwards(self) -> Iterator[Sweep]:
@@ -86,24 +88,71 @@ class _Keeper:
     def run(self) -> None:
         forward, reverse = self.sweep.forward, self.sweep.reverse
         self._measure_in_forward()
-        uses = dict.fromkeys(reverse.operands())
-        needed = [v for v in uses if isinstance(v, Var) and v in self.local]
-        saved = sorted(values_to_save(needed, self._inputs), key=lambda var: var.serial)
+        saved = values_to_save(self._needed(reverse.operands()), self._inputs)
+        saved.sort(key=lambda var: var.serial)
+        if not self.in_callee and any(region.is_loop for region in self.regions):
+            saved = self._leave_to_branches(self.sweep, saved)
         with b.at(b.Scope(Block())) as prologue:
-            self._tape([var for var in saved if not self._export(var) and not self._store(var)])
-            wanted = self._recomputed(needed)
-            for op in forward.ops:
-                if op.results and op.result in wanted:
-                    args = [self.restored.get(v, v) if isinstance(v, Var) else v for v in op.args]
-                    with b.located(op.loc), b.one_step():
-                        again = b.emit(op.prim, args, op.attrs)[0]
-                    self.restored[op.result] = b.named(again, op.result.name)
+            taped = [var for var in saved if not self._export(var) and not self._store(var)]
+            if taped:
+                tape = self._tape(self.sweep, taped)
+                self._save(taped, lambda: lists.push(tape, *taped))
+                self.restored.update(self._popped(tape, taped))
+            wanted = self._ancestry(self._needed(reverse.operands()), self.restored)
+            self._recompute(wanted, self.restored)
         ops, forward.ops = forward.ops, self.saves[0]
         for count, op in enumerate(ops, 1):
             forward.ops += [op, *self.saves.get(count, ())]
         forward.ops += self.saves[_LAST]
         reverse.ops[:0] = prologue.ops
         reverse.substitute(self.restored)
+
+    def _needed(self, operands: Iterable[Value]) -> list[Var]:
+        return [v for v in dict.fromkeys(operands) if isinstance(v, Var) and v in self.local]
+
+    def _recompute(self, wanted: set[Var], restored: dict[Var, Value]) -> None:
+        for op in self.sweep.forward.ops:
+            if op.results and op.result in wanted and op.result not in restored:
+                args = [restored.get(v, v) if isinstance(v, Var) else v for v in op.args]
+                with b.located(op.loc), b.one_step():
+                    again = b.emit(op.prim, args, op.attrs)[0]
+                restored[op.result] = b.named(again, op.result.name)
+
+    def _leave_to_branches(self, around: Sweep, saved: list[Var], ready: int = 0) -> list[Var]:
+        """What only one side of a branch needs is saved when that side runs, which may be rarely.
+
+        Numbers stay, unless the side has a tape anyway. Returns what is left of `saved`.
+        """
+        for side in around.inner:
+            branch = side.owner
+            assert isinstance(branch, Op)
+            if branch.name != "if" or side.is_merged or branch not in around.forward.ops:
+                continue
+            before = around.forward.ops.index(branch) if around is self.sweep else ready
+            saved = self._leave_to_branches(side, saved, before)
+            if side not in self.tapes and not any(var.type.in_memory for var in saved):
+                continue
+            inside = Counter(side.reverse.operands())
+            elsewhere = Counter(self.sweep.reverse.operands()) - inside
+            wanted = self._ancestry(self._needed(inside), saved)
+            own = wanted - self._ancestry(self._needed(elsewhere), saved)
+            left = [var for var in saved if var in own and self._ready.get(var, 0) <= before]
+            # A restored array is right for recomputing from only as the reverse block starts.
+            read = (v for var in own if var.op for v in var.op.prim.reads(var.op))
+            can_wait = self.undone.isdisjoint(map(self.memory.of, read))
+            has_tape = side in self.tapes or any(var.type.in_memory for var in left)
+            if left and has_tape and can_wait and side.reverse in self.sweep.reverse.blocks():
+                tape = self._tape(object(), left)
+                with b.at(b.Scope(Block())) as saving:
+                    lists.push(tape, *left)
+                side.forward.ops[:0] = saving.ops
+                with b.at(b.Scope(Block())) as prologue:
+                    restored = self._popped(tape, left)
+                    self._recompute(own.difference(saved), restored)
+                side.reverse.ops[:0] = prologue.ops
+                side.reverse.substitute(restored)
+                saved = [var for var in saved if var not in left]
+        return saved
 
     def _measure_in_forward(self) -> None:
         """Take lengths in the forward block, so that no array is saved only for its shape."""
@@ -132,14 +181,14 @@ class _Keeper:
             return self.memory.written_between(array, reader, self.sweep.forward)
         return self.memory.written_after(array, reader)
 
-    def _recomputed(self, needed: list[Var]) -> set[Var]:
+    def _ancestry(self, needed: list[Var], given: Container[Var]) -> set[Var]:
+        """`needed`, and all that it is recomputed from, as far back as `given`."""
         wanted: set[Var] = set()
         waiting = list(needed)
         while waiting:
-            var = waiting.pop()
-            if var not in wanted and var not in self.restored:
+            if (var := waiting.pop()) not in wanted:
                 wanted.add(var)
-                waiting += self._inputs(var) or ()
+                waiting += () if var in given else self._inputs(var) or ()
         return wanted
 
     def _export(self, var: Var) -> bool:
@@ -166,6 +215,7 @@ class _Keeper:
             or not plain
             or self.in_callee
             or not (is_final or self._is_own(var))
+            or (var.type.is_array and is_final and self._may_be_old(root(var)))
         ):
             return False
         top = self.top
@@ -232,13 +282,22 @@ class _Keeper:
         known = var.type.is_array and self.memory.knows(var) and not self.sweep.holds_replay
         return known and root(var) in self.local and not self.memory.of(var).tangled
 
-    def _tape(self, saved: list[Var]) -> None:
-        if not saved:
-            return
+    def _may_be_old(self, array: Value) -> bool:
+        """Whether many trips may see this same array, which a tape then holds only once."""
+        if isinstance(array, Var) and array.op and array.op.name == "if":
+            position = array.op.results.index(array)
+            options = [root(side.results[position]) for side in array.op.blocks]
+            if any(v not in self._varying or self._may_be_old(v) for v in options):
+                return True
+        loops = (region for region in self.regions if region.is_loop)
+        carried = ((op, k) for op in loops for k, v in enumerate(op.carried) if v.type.is_array)
+        return any(array in passed_along(loop, position) for loop, position in carried)
+
+    def _tape(self, owner: Hashable, saved: list[Var]) -> Value:
         # Callees push last and pop first, so those with records of one type can share a tape.
         fields = tuple(var.type for var in saved)
         can_share = self.in_callee and not any(of.in_memory for of in fields)
-        key = fields if can_share else self.sweep
+        key = fields if can_share else owner
         if key not in self.tapes:
             name = saved[0].name if len(saved) == 1 and not can_share else None
             with b.at(b.Scope(Block())) as setup:
@@ -246,11 +305,14 @@ class _Keeper:
                     lists.new(fields=fields, saved=True), f"saved_{name}" if name else "saved"
                 )
             self.entry.body.ops[:0] = setup.ops
-        tape = self.tapes[key]
-        self._save(saved, lambda: lists.push(tape, *saved))
+        return self.tapes[key]
+
+    def _popped(self, tape: Value, saved: list[Var]) -> dict[Var, Value]:
+        restored = {}
         for var, again in zip(saved, b.emit(lists.pop, [tape]), strict=True):
             b.named(again, var.name)
             known_shape = var.type.rank and self.local.isdisjoint(variables_in(var.shape))
             if self.preallocate and known_shape and var.type.layout == "C":
                 again = arrays.reshape(again, *b.dims(var))  # restates the shape, for fusion
-            self.restored[var] = again
+            restored[var] = again
+        return restored

@@ -13,17 +13,19 @@ from collections.abc import Iterator, Sequence
 from s2sad.autodiff import checkpoints
 from s2sad.autodiff.activity import Activity
 from s2sad.autodiff.cotangents import Cotangents, Frame
+from s2sad.autodiff.gathering import Gathering, is_short
 from s2sad.autodiff.merging import localise_tapes, merge_sweeps
 from s2sad.autodiff.mirror import derivative_name, shared_type
 from s2sad.autodiff.residuals import Sweep, keep_residuals
 from s2sad.autodiff.twins import Twins
 from s2sad.autodiff.undo import restored_arrays
 from s2sad.ir import builder as b
+from s2sad.ir import sums
 from s2sad.ir.aliases import AliasClass
 from s2sad.ir.closures import close_over
 from s2sad.ir.liveness import remove_dead_code
 from s2sad.ir.nodes import Block, Const, Derivation, Function, Op, Value, Var, free_in
-from s2sad.ir.types import INT
+from s2sad.ir.types import INT, Type
 from s2sad.primitives import arrays
 from s2sad.primitives.custom import custom
 
@@ -89,8 +91,9 @@ class _Reverser:
             if activity.is_active(var)
             and not (var.type.in_memory and activity.memory.of(var).tangled)
         }
+        self.gathering = Gathering(activity)
         self.backward = {f: self._declare(f, sites) for f, sites in list(calls.items())[1:]}
-        self.twins = Twins(activity, calls, given)
+        self.twins = Twins(self.gathering, calls, given)
         self.adjoint = Cotangents(activity, self.twins, at_risk, restored)
         self.adjoint.shadows.update(given)
         self.sweeps: list[Sweep] = []
@@ -107,18 +110,23 @@ class _Reverser:
         inputs = [
             *(Var(function.result_types[k].with_layout("A"), "d_result") for k in results),
             *(Var(params[k].type, params[k].name) for k in held),
-            *(Var(shared_type(params[k].type), derivative_name(params[k])) for k in shadows),
+            *(Var(self._shadow_type(params[k]), derivative_name(params[k])) for k in shadows),
         ]
         types = [params[k].type for k in scalars]
         backward = Function(f"{function.name}_reverse", Block(inputs), types, function.loc)
         function.name += "_forward"
         return _Backward(backward, results, held, shadows, scalars)
 
+    def _shadow_type(self, value: Value) -> Type:
+        return shared_type(self.gathering.type_of(value))
+
     @contextlib.contextmanager
     def _reversing(self, forward: Block, owner: Op | Function) -> Iterator[Sweep]:
         """Make the block being built the reverse of `forward`."""
         frame = Frame(b.cursor.scope)
         sweep = Sweep(forward, frame.scope.block, owner, self._open[-1] if self._open else None)
+        if sweep.parent:
+            sweep.parent.inner.append(sweep)
         self.adjoint.home.update(dict.fromkeys(forward.defined(), frame))
         self.adjoint.frames.append(frame)
         self._open.append(sweep)
@@ -247,37 +255,70 @@ class _Reverser:
         """The active numbers from outside that the blocks of `op` use."""
         return [v for v in free_in(*op.blocks) if v.type.is_scalar and self.adjoint.wants(v)]
 
+    def _whole(self, value: Value, of: Type) -> Value:
+        """The cotangent of `value`, to pass through a branch or a loop in the type `of`."""
+        if value in self.gathering.handed:
+            return self.adjoint.take_shadow(value)
+        return self.adjoint.take_or_zero(value, of)
+
+    def _passing_type(self, value: Value) -> Type:
+        if value in self.gathering.handed:
+            return self.gathering.type_of(value).with_layout("C")
+        return value.type.with_layout("A") if value.type.is_array else self.gathering.type_of(value)
+
     def _branch(self, op: Op) -> None:
-        adjoint = self.adjoint
-        seeds = [adjoint.take(v) if v in self.by_value else None for v in op.results]
-        outer = self._outer_numbers(op)
+        adjoint, handed = self.adjoint, self.gathering.handed
+        seeds = [
+            adjoint.take_shadow(v)
+            if v in handed
+            else adjoint.take(v)
+            if v in self.by_value
+            else None
+            for v in op.results
+        ]
+        outer = {v: adjoint.type_so_far(v) for v in self._outer_numbers(op)}
         before: dict[Value, Value] = {
             v: adjoint.frame.pending[v] for v in outer if v in adjoint.frame.pending
         }
+        # The shadows of these come out of the branch, so that a side need not copy a seed.
+        lent = [] if handed.isdisjoint(op.results) else free_in(*op.blocks)
+        lent = list(filter(adjoint.can_adopt, lent))
+        outer |= {v: self._passing_type(v) for v in lent}
         sides = []
         for truth, side in zip((True, False), op.blocks, strict=True):
             with b.nested() as block, self._reversing(side, op):
                 b.assume(op.args[0], truth)
                 adjoint.frame.pending.update(before)
-                for value, seed in zip(side.results, seeds, strict=True):
+                adjoint.home.update(dict.fromkeys(lent, adjoint.frame))
+                for value, seed, result in zip(side.results, seeds, op.results, strict=True):
                     if seed is not None:
-                        adjoint.add(value, seed)
+                        adjoint.hand_back(value, seed, result)
                 self._reverse_ops(side)
-                block.results = [adjoint.take_or_zero(v) for v in outer]
+                block.results = [self._whole(v, of) for v, of in outer.items()]
             sides.append(block)
+        adjoint.home.update(dict.fromkeys(lent, adjoint.frame))
         # Not `finish_if`: a forward value that both sides yield would escape its block.
         reverse = Op(op.prim, [op.args[0]], blocks=sides, loc=b.cursor.loc)
-        for value in outer:
-            adjoint.frame.pending[value] = reverse.add_result(value.type, derivative_name(value))
         b.append(reverse)
+        for value, of in outer.items():
+            cotangent = reverse.add_result(of, derivative_name(value))
+            if value in handed:
+                adjoint.hand_back(value, cotangent, value)
+            else:
+                adjoint.frame.pending[value] = cotangent
 
     def _loop(self, op: Op) -> None:
         adjoint = self.adjoint
         chosen = [k for k, param in enumerate(op.carried) if param in self.by_value]
         outer = self._outer_numbers(op)
-        inits = [adjoint.take_or_zero(v) for v in (*(op.results[k] for k in chosen), *outer)]
         primals = [*(op.carried[k] for k in chosen), *outer]
-        carried = [Var(v.type.with_layout("A"), derivative_name(v)) for v in primals]
+        types = [
+            *(self._passing_type(op.carried[k]) for k in chosen),
+            *(adjoint.type_so_far(v) if is_short(op) else sums.widened(v.type) for v in outer),
+        ]
+        ends = [*(op.results[k] for k in chosen), *outer]
+        inits = list(map(self._whole, ends, types))
+        carried = [Var(of, derivative_name(v)) for v, of in zip(primals, types, strict=True)]
         start, stop, step = self._trips(op)
         index = b.loop_index(
             start, stop, step, op.body.params[0].name if op.name == "for" else None
@@ -287,15 +328,15 @@ class _Reverser:
                 sweep.in_reach = {op.body.params[0]: index}
             adjoint.frame.pending.update(zip(outer, carried[len(chosen) :], strict=True))
             for position, cotangent in zip(chosen, carried, strict=False):
-                adjoint.add(op.body.results[position], cotangent)
+                adjoint.hand_back(op.body.results[position], cotangent, op.carried[position])
             self._reverse_ops(op.body)
-            block.results = [adjoint.take_or_zero(v) for v in primals]
+            block.results = list(map(self._whole, primals, types))
         mark = None if checkpoints.is_marked(op) else op.attrs.get("mark")
         backwards = op.name == "for" and not op.attrs["reverse"]
         finals = b.finish_for(start, stop, inits, block, step, backwards, mark=mark)
         adjoint.frame.pending.update(zip(outer, finals[len(chosen) :], strict=True))
         for position, final in zip(chosen, finals, strict=False):
-            adjoint.add(op.inits[position], final)
+            adjoint.hand_back(op.inits[position], final, op.carried[position])
 
     def _trips(self, op: Op) -> tuple[Value, Value, int]:
         """The range that the forward loop really ran over; it is made to count if it must."""

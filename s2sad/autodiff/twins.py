@@ -7,20 +7,22 @@ which, so each gets a twin that goes wherever it goes.
 
 from __future__ import annotations
 
-from s2sad.autodiff.activity import Activity
+from s2sad.autodiff.gathering import Gathering
 from s2sad.autodiff.mirror import Mirror, derivative_name
 from s2sad.ir import builder as b
 from s2sad.ir.aliases import list_entries
 from s2sad.ir.nodes import Block, Function, Op, Value
 from s2sad.ir.primitive import Adjoint
+from s2sad.ir.types import Type
 from s2sad.primitives import arrays, lists
 
 
 class Twins(Mirror):
     def __init__(
-        self, activity: Activity, calls: dict[Function, list[Op]], given: dict[Value, Value]
+        self, gathering: Gathering, calls: dict[Function, list[Op]], given: dict[Value, Value]
     ) -> None:
         """`given` has the shadows that the caller brings."""
+        self.gathering, activity = gathering, gathering.activity
         super().__init__(activity, calls)
         self.companions.update((k, v) for k, v in given.items() if self.has_companion(k))
         self._displaced: dict[Op, list[Value]] = {}
@@ -34,9 +36,16 @@ class Twins(Mirror):
             return False
         return value.type.is_list or self.memory.of(value).tangled
 
+    def base_type(self, value: Value) -> Type:
+        return self.gathering.type_of(value)
+
+    def new_shadow(self, array: Value) -> Value:
+        zeros = arrays.allocate(*b.dims(array), dtype=self.base_type(array).dtype, zeroed=True)
+        return b.named(zeros, derivative_name(array))
+
     def _start(self, root: Value) -> None:
         if self.has_companion(root) and root not in self.companions:
-            self.companions[root] = b.named(arrays.new_zeros_like(root), derivative_name(root))
+            self.companions[root] = self.new_shadow(root)
 
     def follow(self, op: Op) -> None:
         b.append(op)

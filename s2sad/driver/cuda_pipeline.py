@@ -15,6 +15,7 @@ from s2sad.lowering.device.arrays import lower_for_device
 from s2sad.lowering.device.blocks import reduce_by_block
 from s2sad.lowering.device.elementary import reduce_arithmetic
 from s2sad.lowering.device.launches import place_kernels
+from s2sad.lowering.device.pairs import pair_sums
 from s2sad.lowering.device.residence import box_residents, lift_invariants
 from s2sad.lowering.device.rounding import round_before_comparing
 from s2sad.lowering.device.routines import expand_routines, refuse_host_only
@@ -23,6 +24,7 @@ from s2sad.lowering.loops import refuse_uncompilable
 from s2sad.lowering.products import accumulate_products, expand_vector_products
 from s2sad.lowering.recursion import remove_recursion
 from s2sad.lowering.strength import expand_powers
+from s2sad.lowering.widening import widen_sums
 from s2sad.optimize import copies
 from s2sad.optimize.bounds_checks import hoist_checks
 from s2sad.optimize.inlining import inline_calls
@@ -37,9 +39,8 @@ def _for_device(entry: Function) -> Function:
     refuse_host_only(entry)
     entry = run_passes(entry, inline_calls, scalarize, expand_vector_products, remove_dead_code)
     entry = run_passes(entry, copies.elide_copies, hoist_freely, hoist_checks, simplify)
-    entry = run_passes(
-        entry, remove_dead_code, gather_stencils, expand_routines, accumulate_products
-    )
+    entry = run_passes(entry, remove_dead_code, lambda p: widen_sums(p, on_cpu=False))
+    entry = run_passes(entry, gather_stencils, expand_routines, accumulate_products)
     entry = run_passes(entry, lambda p: copies.own_results(p, compiled=True), remove_dead_code)
     return run_passes(entry, round_before_comparing)
 
@@ -49,7 +50,7 @@ def _as_device_loops(entry: Function, in_thread: bool) -> Function:
         entry, lambda p: lower_for_device(p, in_thread), remove_recursion, inline_calls
     )
     flat = run_passes(flat, expand_powers, reduce_arithmetic, remove_dead_code, hoist_freely)
-    return run_passes(flat, simplify, remove_dead_code)
+    return run_passes(flat, simplify, remove_dead_code, pair_sums)
 
 
 def _finish_kernel(kernel: Function, kind: str, axes: list[int]) -> tuple[Launch, list[Value]]:

@@ -15,6 +15,7 @@ from s2sad.ir.liveness import remove_dead_code
 from s2sad.ir.nodes import Derivation, Function
 from s2sad.ir.rewriter import clone
 from s2sad.ir.verifier import verify
+from s2sad.lowering.blocked_sums import add_in_blocks
 from s2sad.lowering.buffers import hoist_buffers
 from s2sad.lowering.check_groups import group_checks
 from s2sad.lowering.interrupts import poll_in_long_loops
@@ -25,6 +26,7 @@ from s2sad.lowering.recursion import remove_recursion
 from s2sad.lowering.splitting import split_deep_functions, split_large_functions
 from s2sad.lowering.strength import expand_powers
 from s2sad.lowering.vectors import arrange_for_vectors
+from s2sad.lowering.widening import widen_sums
 from s2sad.optimize import copies
 from s2sad.optimize.borrowed import watch_borrowed_arrays
 from s2sad.optimize.bounds_checks import hoist_checks
@@ -149,9 +151,8 @@ def _for_compiling(entry: Function) -> Function:
     entry = run_passes(
         entry, hoist_freely, skip_zero_paths, hoist_checks, simplify, remove_dead_code
     )
-    entry = run_passes(
-        entry, gather_stencils, accumulate_products, slant_recurrences, remove_dead_code
-    )
+    entry = run_passes(entry, widen_sums, remove_dead_code, add_in_blocks, gather_stencils)
+    entry = run_passes(entry, accumulate_products, slant_recurrences, remove_dead_code)
     return run_passes(entry, lambda p: copies.own_results(p, compiled=True), remove_dead_code)
 
 

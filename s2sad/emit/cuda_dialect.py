@@ -16,7 +16,7 @@ from s2sad.emit.numba_dialect import NumbaDialect, numpy_name
 from s2sad.emit.syntax import Node
 from s2sad.ir.nodes import Op, constant
 from s2sad.ir.types import INT, DType, Type
-from s2sad.primitives.device import AXES, is_kernel, no_kernel_for
+from s2sad.primitives.device import AXES, OnPairs, is_kernel, no_kernel_for
 from s2sad.primitives.elementwise import Elementwise
 
 _IN_MATH = (
@@ -54,6 +54,8 @@ class CudaDialect(NumbaDialect):
         name = op.name
         if name == "where":
             return syntax.expression("_1 if _0 else _2", *operands)
+        if isinstance(prim, OnPairs):
+            return syntax.call(name, operands)
         if op.attrs.get("is_exact"):
             terms = "_0, _1" if name == "add" else "_0, -_1"
             return syntax.expression(f"unfused_add{8 * dtype.itemsize}({terms})", *operands)
@@ -80,6 +82,8 @@ class CudaDialect(NumbaDialect):
                 how = op.attrs["how"]
                 callee = "cuda.atomic.add" if how == "add" else f"atomic_{how}"
                 return syntax.statements(f"{callee}(_0, _2, _1)", *operands)
+            case "block_atomic" if op.attrs["how"] == "pair":
+                return [gast.Expr(syntax.call("block_pair", operands))]
             case "block_atomic":
                 how = syntax.literal(_JOINS[op.attrs["how"]])
                 return [gast.Expr(syntax.call("block_join", [how, *operands]))]

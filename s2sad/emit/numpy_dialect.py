@@ -12,13 +12,14 @@ from s2sad.emit.dialect import LOGIC, OPERATORS, Dialect, update
 from s2sad.emit.module import Module
 from s2sad.emit.python_numbers import PythonNumbers
 from s2sad.emit.syntax import Node
-from s2sad.ir import shapes, templates
+from s2sad.ir import shapes, sums, templates
 from s2sad.ir.aliases import Aliases
 from s2sad.ir.nodes import Const, Function, Op, Sliced, Value, constant, producer
 from s2sad.ir.types import FLOAT, INT, Type
 from s2sad.primitives.arrays import subscripts
 from s2sad.primitives.elementwise import Elementwise
 from s2sad.primitives.routines import Routine
+from s2sad.primitives.writes import scatter
 
 _SIMPLE = {
     "overflows": "False",  # only an argument for a check that is left out
@@ -250,12 +251,22 @@ class NumPyDialect(Dialect):
         narrow = (
             op.name == "sum" and op.result.type.kind in "biu" and op.result.type.dtype.itemsize < 8
         )
+        cast = producer(op.args[0], "cast") if op.name == "sum" else None
+        is_widened = (
+            cast is not None
+            and sums.widened(cast.args[0].type) == cast.result.type != cast.args[0].type
+        )
+        if is_widened and isinstance(operands[0], gast.Call):
+            narrow, operands = True, [operands[0].func.value]  # which spares a copy
         dtype = f", dtype=np.{op.result.type.dtype.name}" if narrow else ""
         return syntax.expression(f"np.{op.name}(_0{where}{dtype})", *operands)
 
     _max = _min = _sum
 
     def _matmul(self, op: Op, operands: Sequence[Node]) -> Node:
+        if op.attrs.get("wide"):
+            product = ", chain_matmul" if op.attrs["careful"] else ""
+            return syntax.expression(f"wide_matmul(_0, _1{product})", *operands)
         return syntax.expression(
             "chain_matmul(_0, _1)" if op.attrs["careful"] else "_0 @ _1", *operands
         )
@@ -335,8 +346,9 @@ class NumPyDialect(Dialect):
         if spread and spread.args[0].type.is_scalar and isinstance(source, gast.Call):
             source = source.args[0]
         if op.name == "scatter" and add and not op.attrs["unique"]:
+            adder = "wide_add_at" if scatter.must_widen(op) else "np.add.at"
             return syntax.statements(
-                "np.add.at(_0, _1, _2)", target, syntax.one_or_tuple(index), source
+                f"{adder}(_0, _1, _2)", target, syntax.one_or_tuple(index), source
             )
         if _ignores_overlap(op) and self.aliases.of(op.args[0]) is self.aliases.of(op.args[1]):
             source = syntax.expression("_0.copy()", source)

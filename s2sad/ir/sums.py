@@ -1,14 +1,28 @@
-"""Recognises the carried values of a loop that only gather a sum or an extreme."""
+"""Recognises the carried values that only gather a sum or an extreme, and says in what type."""
 
 from __future__ import annotations
 
 from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
 
 from s2sad.ir.aliases import flows
 from s2sad.ir.builder import is_relabelling
 from s2sad.ir.nodes import Block, Function, Op, Value
+from s2sad.ir.types import Type
 
+FEW_TERMS = 32  # so many can be added up in any type
 _ROUNDING = ("floor", "ceil", "trunc", "rint", "sign", "floor_divide", "remainder", "fmod")
+
+
+def widened(of: Type) -> Type:
+    """The type in which many terms of the type `of` can be added up."""
+    return replace(of, dtype=np.promote_types(of.dtype, np.float64)) if of.is_inexact else of
+
+
+def is_narrow(of: Type) -> bool:
+    return widened(of) != of
 
 
 def additions(loop: Op, position: int) -> list[Op] | None:

@@ -28,6 +28,8 @@ class _VectorProducts(Rewriter):
         if matrix.type.rank == 2 and axis == 0:
             vector = arrays.expand(vector, [1])
         times = functions.chain if op.attrs["careful"] else functions.multiply
+        if op.attrs.get("wide"):
+            return [reductions.wide_total(times(matrix, vector), (axis,))]
         return [reductions.total(times(matrix, vector), axes=(axis,))]
 
 

@@ -23,7 +23,7 @@ class Access:
     writes: bool
 
 
-def _traced(
+def traced(
     array: Value, given: list[Value | None], local: set[Var]
 ) -> tuple[Value, list[Value | None]]:
     while array in local and isinstance(array, Var) and (op := array.op) and op.prim.is_view(op):
@@ -61,7 +61,7 @@ def changed_outside(loop: Op, footprints: Footprints) -> dict[AliasClass, list[A
             given: list[Value | None] = [None] * value.type.rank
             if op.name in ("load", "store"):
                 given = list(op.args[1 + op.prim.writes :])
-            base, given = _traced(value, given, local)
+            base, given = traced(value, given, local)
             for group in footprints.reachable([value]) & outside:
                 found[group].append(Access(op, base, list(map(_straight, given)), writes))
     # In order of first use, not the set's: source that differed between runs would miss the cache.

@@ -6,10 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from s2sad.errors import UnsupportedError
 from s2sad.ir.nodes import Bounds, Const, Function, Op, Value, constant
 from s2sad.ir.primitive import Primitive
 from s2sad.ir.types import BOOL, INT, DType, Type
+from s2sad.primitives.elementwise import Elementwise
 
 AXES = "xyz"
 _MOST_THREADS = 2**41
@@ -62,12 +65,26 @@ def has_atomics(dtype: Any) -> bool:
 
 
 class _Atomic(Primitive):
-    """Joins a value to one entry, whatever other threads do. `how` is "add", "max" or "min"."""
+    """Joins a value to one entry, whatever other threads do.
+
+    `how` is "add", "max", "min", or "pair" to add one pair to another.
+    """
 
     writes = True
 
     def is_redundant(self, op: Op) -> bool:
         return bool(op.attrs["how"] == "add" and constant(op.args[1]) == 0)
+
+
+class OnPairs(Elementwise):
+    """See `lowering.device.pairs`. `dtypes` are those of the operands, then of the result."""
+
+    def __init__(self, name: str, *dtypes: type) -> None:
+        super().__init__(np.add, name=name, path=f"{name}.py_func", cheap=True)
+        self._dtypes = tuple(map(np.dtype, dtypes))
+
+    def dtypes(self, op: Op) -> tuple[DType, ...]:
+        return self._dtypes
 
 
 class _ThreadIndex(Primitive):
@@ -108,6 +125,9 @@ class _Fetch(_Effect):
 atomic = _Atomic("atomic")  # (buffer, value, position)
 # As `atomic`, for all threads of a block at once. A neutral value and a shared buffer follow.
 block_atomic = _Effect("block_atomic")
+to_pair = OnPairs("to_pair", np.float32, np.int64)
+from_pair = OnPairs("from_pair", np.int64, np.float32)
+add_pairs = OnPairs("add_pairs", np.int64, np.int64, np.int64)
 thread_index, are_distinct = _ThreadIndex("thread_index"), _AreDistinct("are_distinct")
 fetch, launch = _Fetch("fetch"), _Effect("launch")
 settle = _Effect("settle")  # waits for the device, and raises what a kernel has reported

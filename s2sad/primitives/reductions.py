@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from s2sad.ir import builder as b
+from s2sad.ir import sums
 from s2sad.ir.nodes import Op, Value
 from s2sad.ir.primitive import Adjoint, Primitive, Tangents
 from s2sad.ir.shapes import Shape, extent_of
-from s2sad.ir.types import Type, array, array_or_scalar
+from s2sad.ir.types import INT, Type, array, array_or_scalar, scalar
 from s2sad.primitives import arrays
 from s2sad.primitives.elementwise import fresh_layout
-from s2sad.primitives.functions import chain, where
+from s2sad.primitives.functions import chain, greater, less, where
 
 
 class _Reduction(Primitive):
@@ -30,7 +34,32 @@ class _Reduction(Primitive):
         return (0,)
 
 
+def _is_long(array: Value, axes: Sequence[int]) -> bool:
+    """Whether a sum along `axes` may have more terms than the dtype of `array` can take."""
+    lengths = [n if isinstance(n := array.shape[axis], int) else math.inf for axis in axes]
+    return sums.is_narrow(array.type) and math.prod(lengths) > sums.FEW_TERMS
+
+
+def _at_least_single(of: Type) -> Type:
+    return scalar(np.promote_types(of.dtype, np.float32))
+
+
+def wide_total(terms: Value, axes: tuple[int, ...]) -> Value:
+    """A sum in a derivative. It gathers widely, and has at least the range of a float32."""
+    if not _is_long(terms, axes):
+        return total(terms, axes=axes)
+    wide = b.convert(terms, sums.widened(terms.type))
+    return b.convert(total(wide, axes=axes), _at_least_single(terms.type))
+
+
+def _wide_product(left: Value, right: Value, careful: bool) -> Value:
+    return matmul(left, right, careful=careful, wide=_is_long(left, [-1]))
+
+
 class _Sum(_Reduction, arrays.Linear):
+    def tangent(self, op: Op, tangents: Tangents, careful: bool) -> Tangents:
+        return [tangents[0] and wide_total(tangents[0], op.attrs["axes"])]
+
     def transpose(self, op: Op, cotangent: Value, adjoint: Adjoint) -> None:
         spread = arrays.expand(cotangent, op.attrs["axes"])
         adjoint.add(op.args[0], arrays.broadcast(spread, *b.dims(op.args[0])))
@@ -39,15 +68,31 @@ class _Sum(_Reduction, arrays.Linear):
 class _Extreme(_Reduction):
     selects = True
 
+    def _shares(self, source: Value, result: Value, axes: tuple[int, ...]) -> tuple[Value, Value]:
+        """The entries that tie for each extreme, and the share that each has in its slope."""
+        beaten = less if self is largest else greater
+        chosen = ~beaten(source, arrays.expand(result, axes))  # all, where that is a NaN
+        counter = INT if sums.is_narrow(source.type) else source.type
+        ties = b.convert(
+            total(b.convert(chosen, counter), axes=axes), _at_least_single(source.type)
+        )
+        return chosen, where(result.eq(result), 1.0 / ties, math.nan)
+
     def tangent(self, op: Op, tangents: Tangents, careful: bool) -> Tangents:
+        chosen, share = self._shares(op.args[0], op.result, op.attrs["axes"])
+        return [chain(wide_total(where(chosen, tangents[0], 0.0), op.attrs["axes"]), share)]
+
+    def transpose(self, op: Op, cotangent: Value, adjoint: Adjoint) -> None:
         (source,), axes = op.args, op.attrs["axes"]
-        chosen = source.eq(arrays.expand(op.result, axes))
-        ties = total(b.convert(chosen, source.type), axes=axes)
-        return [total(where(chosen, tangents[0], 0.0), axes=axes) / ties]
+        chosen, share = self._shares(adjoint.primal(source), adjoint.primal(op.result), axes)
+        adjoint.add(source, where(chosen, arrays.expand(chain(cotangent, share), axes), 0.0))
 
 
 class _SumTo(arrays.Linear):
-    """Undoes a broadcast that only the run can tell: sums each axis whose given length is 1."""
+    """Undoes a broadcast that only the run can tell: sums each axis whose given length is 1.
+
+    The sums gather in double precision.
+    """
 
     def infer(self, op: Op) -> Sequence[Type]:
         return [array(op.args[0].type.dtype, len(op.args) - 1, "A")]
@@ -68,7 +113,7 @@ class _SumTo(arrays.Linear):
 class _Matmul(Primitive):
     """Vectors and matrices, or two equal stacks of matrices, of one dtype.
 
-    With `careful`, zero wins in every product.
+    With `careful`, zero wins in every product. With `wide`, long sums gather in double precision.
     """
 
     def infer(self, op: Op) -> Sequence[Type]:
@@ -86,7 +131,8 @@ class _Matmul(Primitive):
     def tangent(self, op: Op, tangents: Tangents, careful: bool) -> Tangents:
         careful = careful or op.attrs["careful"]
         pairs = ((tangents[0], op.args[1]), (op.args[0], tangents[1]))
-        first, *second = (matmul(p, q, careful=careful) for p, q in pairs if p and q)
+        attrs = {**op.attrs, "careful": careful}
+        first, *second = (matmul(p, q, **attrs) for p, q in pairs if p and q)
         return [first + second[0] if second else first]
 
     def transpose(self, op: Op, cotangent: Value, adjoint: Adjoint) -> None:
@@ -103,15 +149,15 @@ class _Matmul(Primitive):
             if right.type.rank == 1:
                 adjoint.add(left, outer(cotangent, other))
             elif left.type.rank == 1:
-                adjoint.add(left, matmul(other, cotangent, careful=careful))
+                adjoint.add(left, _wide_product(other, cotangent, careful))
             else:
-                adjoint.add(left, matmul(cotangent, arrays.swap_last_axes(other), careful=careful))
+                adjoint.add(left, _wide_product(cotangent, arrays.swap_last_axes(other), careful))
         if adjoint.wants(right):
             other = adjoint.primal(left)
             if left.type.rank == 1:
                 adjoint.add(right, outer(other, cotangent))
             else:
-                adjoint.add(right, matmul(arrays.swap_last_axes(other), cotangent, careful=careful))
+                adjoint.add(right, _wide_product(arrays.swap_last_axes(other), cotangent, careful))
 
 
 class _MatrixProduct(Primitive):

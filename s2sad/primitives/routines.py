@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from s2sad.ir import builder as b
+from s2sad.ir import sums
 from s2sad.ir.nodes import Const, Op, Value
 from s2sad.ir.primitive import Adjoint, Primitive, Tangents
 from s2sad.ir.shapes import extent_of
@@ -95,13 +96,14 @@ class _Correlation(Routine):
             lag = 1 - width - offset
             adjoint.add(signal, self(cotangent, flipped, lag, length, careful=careful))
         if adjoint.wants(kernel):
-            seen = adjoint.primal(signal)
-            adjoint.add(kernel, self(seen, cotangent, offset, width, careful=careful))
+            wide = (b.convert(v, sums.widened(v.type)) for v in (adjoint.primal(signal), cotangent))
+            adjoint.add(kernel, self(*wide, offset, width, careful=careful))
 
 
 def _reverse_cumsum(cotangent: Value, _: Sequence[Value]) -> Value:
     backwards = [arrays.WHOLE, _BACKWARDS]
-    return arrays.view(cumsum(arrays.view(cotangent, backwards)), backwards)
+    wide = b.convert(cotangent, sums.widened(cotangent.type))
+    return b.convert(arrays.view(cumsum(arrays.view(wide, backwards)), backwards), cotangent.type)
 
 
 # These work along the rows of a matrix; the prelude brings other ranks and axes to that form.

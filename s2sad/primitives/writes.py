@@ -11,6 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from s2sad.ir import builder as b
+from s2sad.ir import sums
 from s2sad.ir.nodes import Op, Value, constant
 from s2sad.ir.primitive import Adjoint, Tangents
 from s2sad.ir.types import Type
@@ -48,7 +49,7 @@ class _Store(_Write):
 
 
 class _Assign(_Write):
-    """Every entry; the source broadcasts."""
+    """Every entry; the source broadcasts. `wide` marks a narrow term of a wide cotangent."""
 
     def is_redundant(self, op: Op) -> bool:
         return super().is_redundant(op) or (op.args[0] is op.args[1] and not op.attrs["add"])
@@ -64,8 +65,11 @@ class _Assign(_Write):
 class _Scatter(_Write):
     """`target[i, j, ...] = source`, the inverse of `take`. Repeats add up, or the last one stays.
 
-    `unique` promises that no entry is named twice.
+    `unique` promises that no entry is named twice. With `wide`, repeats gather in double precision.
     """
+
+    def must_widen(self, op: Op) -> bool:
+        return "wide" in op.attrs and not op.attrs["unique"] and sums.is_narrow(op.args[0].type)
 
     def transpose(self, op: Op, cotangent: Value, adjoint: Adjoint) -> None:
         indexes = [adjoint.primal(index) for index in op.args[2:]]

@@ -44,5 +44,6 @@ EXAMPLES = [
     example(with_checkpoints, draw(3), 5),
     example(recurrence, draw(3, 3)),
     example(stencil, draw(5), draw(3)),
+    example(lambda a, b: a * b, np.float32(draw(3)), np.float32(draw(1)), tag="narrow broadcast"),
     example(sum_of_iterations, draw(3, low=0.4)),
 ]

@@ -44,6 +44,7 @@ _FILES = {
     "cuda": (
         "exchange",
         "device_math",
+        "device_pairs",
         "simulator",
         "device",
         "overdraft",

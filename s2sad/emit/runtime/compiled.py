@@ -43,6 +43,23 @@ def row_cumsum(a: Any) -> Any:
 
 
 @njit
+def sum_along(a: Any, outer: int, length: int, inner: int, own: int) -> Any:
+    """Adds up `a`, seen as (outer, length, inner), along the middle, unless `own` is `length`."""
+    if own == length:
+        return a
+    sums, totals = np.empty(outer * inner, a.dtype), np.empty(inner, np.float64)
+    for i in range(outer):
+        for k in range(inner):
+            totals[k] = 0.0
+        for j in range(i * length, (i + 1) * length):
+            for k in range(inner):
+                totals[k] += a[uint64(j * inner + k)]
+        for k in range(inner):
+            sums[i * inner + k] = totals[k]
+    return sums
+
+
+@njit
 def sorts_before(p: Any, q: Any) -> Any:
     """p < q, with NaN after everything else."""
     return (p < q) | ((q != q) & (p == p))

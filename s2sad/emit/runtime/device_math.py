@@ -99,12 +99,15 @@ def atomic_min(buffer: Any, position: int, value: Any) -> None:
 
 
 @cuda.jit(device=True)
-def block_join(how: int, buffer: Any, value: Any, position: int, neutral: Any, shares: Any) -> None:
-    """Adds up a block's values in a tree, or takes their largest (1) or smallest (-1)."""
+def block_reduce(how: int, value: Any, shares: Any) -> bool:
+    """Adds up a block's values in a tree, or takes their largest (1) or smallest (-1).
+
+    Returns whether this is the one thread that is to pass on the result, `shares[0]`.
+    """
     own, span = cuda.threadIdx.x, BLOCK // 2
     shares[own] = value
     if cuda.syncthreads_count(1) < BLOCK:  # a thread has failed, and left rubbish for its share
-        return
+        return False
     while span:
         if own < span:
             a, b = shares[own], shares[own + span]
@@ -114,7 +117,13 @@ def block_join(how: int, buffer: Any, value: Any, position: int, neutral: Any, s
                 shares[own] = maximum(a, b) if how > 0 else minimum(a, b)
         cuda.syncthreads()
         span //= 2
-    if own == 0 and shares[0] != neutral:  # else `position` may be one that no trip reached
+    return bool(own == 0)
+
+
+@cuda.jit(device=True)
+def block_join(how: int, buffer: Any, value: Any, position: int, neutral: Any, shares: Any) -> None:
+    # With a neutral result, `position` may be one that no trip reached.
+    if block_reduce(how, value, shares) and shares[0] != neutral:
         if how == 0:
             cuda.atomic.add(buffer, position, shares[0])
         elif how > 0:

@@ -13,6 +13,7 @@ from s2sad.emit.runtime.device_math import SIMULATED, chain
 
 TILE = 2 if SIMULATED else 16
 TILE_SHAPE = TILE, TILE + 1  # padded, so that a column is spread over the memory banks
+RUN = 32 * TILE  # terms are added up in runs, and so are the runs, so that no sum drifts
 
 
 @cuda.jit(device=True)
@@ -47,18 +48,23 @@ def tiled_product(
     rows, inner, columns = lengths
     a_tile = cuda.shared.array(TILE_SHAPE, c.dtype)
     b_tile = cuda.shared.array(TILE_SHAPE, c.dtype)
-    total = cuda.local.array(1, c.dtype)
+    total = cuda.local.array(3, c.dtype)  # of this run, of the latest runs, and of those before
     y, x, across = cuda.threadIdx.y, cuda.threadIdx.x, (columns + TILE - 1) // TILE
     for tile in range(cuda.blockIdx.x, (rows + TILE - 1) // TILE * across, cuda.gridDim.x):
         top, side = tile // across * TILE, tile % across * TILE
-        total[0] = False
+        total[0] = total[1] = total[2] = False
         for start in range(0, inner, TILE):
             load_tile(a_tile, a, left, top, start, rows, inner)
             load_tile(b_tile, b, right, start, side, inner, columns)
             cuda.syncthreads()
             for k in range(TILE):
                 total[0] += a_tile[y, k] * b_tile[k, x]
+            if (start + TILE) % RUN == 0:
+                total[0], total[1] = False, total[1] + total[0]
+            if (start + TILE) % (RUN * RUN) == 0:
+                total[1], total[2] = False, total[2] + total[1]
             cuda.syncthreads()
+        total[0] += total[1] + total[2]
         if top + y < rows and side + x < columns:
             put_product(
                 total[0], top + y, side + x, ((c, at), (a, left), (b, right)), inner, options

@@ -29,7 +29,24 @@ def chain_matmul(a: Any, b: Any) -> Any:
 def sum_to(a: Any, shape: tuple[int, ...]) -> Any:
     """Undo broadcasting: sum over the axes along which `shape` was stretched."""
     axes = tuple(k for k, n in enumerate(shape) if n != a.shape[k])
-    return a.sum(axis=axes, keepdims=True) if axes else a
+    return a.sum(axes, np.result_type(a, float), keepdims=True).astype(a.dtype) if axes else a
+
+
+def wide_matmul(a: Any, b: Any, product: Any = np.matmul) -> Any:
+    """a @ b. A long sum is cut into blocks, which are added up in double precision."""
+    if a.shape[-1] <= 4096:
+        return product(a, b)
+    ends = range(4096, a.shape[-1], 4096)
+    blocks = zip(np.split(a, ends, -1), np.split(b, ends, max(b.ndim - 2, 0)), strict=True)
+    return sum((product(*pair) for pair in blocks), np.float64(0)).astype(a.dtype)
+
+
+def wide_add_at(a: Any, index: Any, terms: Any) -> None:
+    """np.add.at, with the terms of each entry added up in double precision."""
+    totals = np.empty(a.shape, np.result_type(a, float))
+    totals[index] = a[index]
+    np.add.at(totals, index, np.asarray(terms, totals.dtype))
+    a[index] = totals[index]
 
 
 def stretch(*lengths: int) -> int:

@@ -7,7 +7,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
-from s2sad.emit.runtime.narrow_products import multiply_narrow, narrow_width
+from s2sad.emit.runtime.narrow_products import at_most, multiply_narrow, narrow_width
 from s2sad.emit.runtime.words import WORD, call_c, subroutine
 
 
@@ -20,6 +20,7 @@ def blas_symbol(name: str) -> str:
 
 
 GEMM = {"double": blas_symbol("dgemm"), "float": blas_symbol("sgemm")}
+LONGEST_SUM = 4096
 
 
 class MatrixAt:
@@ -127,6 +128,49 @@ def define_product(
     builder.ret_void()
 
 
+def define_long_product(
+    builder: Any, rows: Any, inner: Any, columns: Any, add: Any, careful: Any, *places: Any
+) -> None:
+    """For float32: a long sum is cut into blocks, which are added up in double precision."""
+    double, single, one, zero = ir.DoubleType(), ir.FloatType(), WORD(1), WORD(0)
+    given = [rows, inner, columns, add, careful, *places]
+    short = subroutine(
+        builder, "block.float32", ir.VoidType(), [x.type for x in given], define_product
+    )
+    c, a, b = (MatrixAt(builder, places[k : k + 3], rows, columns) for k in (0, 3, 6))
+    size = builder.mul(rows, columns)
+    with builder.if_then(builder.icmp_signed(">", inner, WORD(LONGEST_SUM)), likely=False):
+        scratch = call_c(builder, "calloc", cgutils.voidptr_t, size, WORD(12))
+        with builder.if_then(cgutils.is_not_null(builder, scratch)):
+            totals = builder.bitcast(scratch, double.as_pointer())
+            part = builder.bitcast(builder.gep(totals, [size]), single.as_pointer())
+            with cgutils.for_range_slice(builder, zero, inner, WORD(LONGEST_SUM)) as (start, _):
+                depth = at_most(builder, builder.sub(inner, start), WORD(LONGEST_SUM))
+                left, right = a.entry(zero, start), b.entry(start, zero)
+                factors = [left, a.down, a.across, right, b.down, b.across]
+                builder.call(
+                    short,
+                    [rows, depth, columns, add.type(0), careful, part, columns, one, *factors],
+                )
+                with cgutils.for_range(builder, size) as k:
+                    total, term = (builder.gep(x, [k.index]) for x in (totals, part))
+                    term = builder.fpext(builder.load(term), double)
+                    builder.store(builder.fadd(builder.load(total), term), total)
+            with cgutils.for_range(builder, rows) as i, cgutils.for_range(builder, columns) as j:
+                total = builder.gep(totals, [builder.add(builder.mul(i.index, columns), j.index)])
+                new, target = (
+                    builder.fptrunc(builder.load(total), single),
+                    c.entry(i.index, j.index),
+                )
+                builder.store(
+                    builder.select(add, builder.fadd(builder.load(target), new), new), target
+                )
+            call_c(builder, "free", ir.VoidType(), scratch)
+            builder.ret_void()
+    builder.call(short, given)
+    builder.ret_void()
+
+
 @intrinsic
 def matrix_product(typer: Any, c: Any, a: Any, b: Any, sizes: Any, add: Any, careful: Any) -> Any:
     """c = a @ b, or with `add`, c += a @ b. With `careful`, zero times anything is zero.
@@ -141,8 +185,9 @@ def matrix_product(typer: Any, c: Any, a: Any, b: Any, sizes: Any, add: Any, car
             data = context.make_array(c[0])(context, builder, buffer).data
             operands += [builder.gep(data, [first]), down, across]
         params = [x.type for x in operands]
+        define = define_long_product if c[0].dtype == types.float32 else define_product
         builder.call(
-            subroutine(builder, f"product.{c[0].dtype}", ir.VoidType(), params, define_product),
+            subroutine(builder, f"product.{c[0].dtype}", ir.VoidType(), params, define),
             operands,
         )
 

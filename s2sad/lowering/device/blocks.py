@@ -11,7 +11,12 @@ from s2sad.lowering.nests import neutral
 from s2sad.primitives import arrays, device, functions, writes
 
 _MOST_TOTALS = 24  # each takes a register
-_JOINS = {"add": functions.add, "max": functions.maximum, "min": functions.minimum}
+_JOINS = {
+    "add": functions.add,
+    "max": functions.maximum,
+    "min": functions.minimum,
+    "pair": device.add_pairs,
+}
 
 
 def reduce_by_block(kernel: Function) -> None:
@@ -35,11 +40,14 @@ def reduce_by_block(kernel: Function) -> None:
                     1, of.dtype, f"own_{getattr(buffer, 'name', None) or how}"
                 )
                 writes.store(totals[key], neutral(how, of), 0, add=False)
-                if of.dtype not in shares:
-                    shares[of.dtype] = local_array(0, of.dtype, "shares", space="shared")
             with b.at(b.Scope(after)), b.located(op.loc):
-                rest = position, neutral(how, of), shares[of.dtype]
-                device.block_atomic(buffer, arrays.load(totals[key], 0), *rest, how=how)
+                own = arrays.load(totals[key], 0)
+                own = device.from_pair(own) if how == "pair" else own
+                if (dtype := own.type.dtype) not in shares:
+                    with b.at(b.Scope(before)), b.located(None):
+                        shares[dtype] = local_array(0, dtype, "shares", space="shared")
+                rest = position, neutral(how, own.type), shares[dtype]
+                device.block_atomic(buffer, own, *rest, how=how)
         return totals.get(key)
 
     for block in list(loop.body.blocks()):

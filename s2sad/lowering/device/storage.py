@@ -22,6 +22,7 @@ from s2sad.ir.liveness import remove_dead_code
 from s2sad.ir.nodes import Block, Const, Function, Op, Value, Var
 from s2sad.ir.rewriter import Rewriter
 from s2sad.ir.types import INT, DType, Type, array
+from s2sad.lowering.device.pairs import add_to_pair
 from s2sad.lowering.device.residence import ON_MEMORY
 from s2sad.lowering.strided import wrap
 from s2sad.primitives import arrays, device, effects, writes
@@ -268,6 +269,8 @@ class _Builder(Rewriter):
                     return b.emit(op.prim, [outside[number], *rest, index], op.attrs)
                 area = self.areas[group]
                 args = [area.columns[0], *rest, self._position(area, handle // homes + index)]
+                if op.attrs.get("how") == "pair":
+                    return add_to_pair(*args)
                 if op.name == "atomic":  # no other thread comes here
                     return b.emit(writes.store, args, {"add": True})
                 return b.emit(op.prim, args, op.attrs)
