@@ -98,6 +98,15 @@ def in_containers(x, n, s):
     return y[0]
 
 
+def state_is_written_after_an_inner_derivative(x, n, s):
+    def inner(x):
+        s.a = s.u[n:]
+        return x[0] * s.a[0]
+
+    s.u -= s2sad.grad(inner)(x)
+    return x[0]
+
+
 def things_in(value, path=()):
     if isinstance(value, list | dict | np.ndarray):
         yield path, value
@@ -142,6 +151,21 @@ def test_in_numpy_source(f):
     both = s2sad.value_and_grad(f, backend="numpy")
     assert_shares_alike(f, lambda *args: both(*args)[0])
     assert_shares_alike(f, s2sad.jit(f, backend="numpy"))
+
+
+def test_in_a_training_step():
+    f = state_is_written_after_an_inner_derivative
+    assert_shares_alike(f, s2sad.jit(f, backend="numpy"))
+
+
+def test_on_cuda(quick_turns):
+    assert_shares_alike(twice, s2sad.jit(twice, backend="cuda"))
+
+
+def test_exported():
+    source = s2sad.value_and_grad(with_views).source(np.ones(4), 1, types.SimpleNamespace())
+    exec(source, namespace := {})
+    assert_shares_alike(with_views, lambda *args: namespace["value_and_grad_with_views"](*args)[0])
 
 
 @pytest.mark.parametrize("f", [with_views, best_so_far])
@@ -199,3 +223,18 @@ def written_after_an_inner_derivative(x, n, s):
 def test_refusals(f, reason):
     with pytest.raises(s2sad.UnsupportedError, match=reason):
         outcome(s2sad.grad(f, backend="numpy"), 2)
+
+
+def test_the_copies_that_an_inner_derivative_makes_stay_copies():
+    def inner(x):
+        y, state.kept = x * 2.0, x.copy()
+        return y[0], (x.copy(), y, y.copy(), x * 2.0)
+
+    def outer(x):
+        u = x * 1.0
+        _, (first, y, second, third) = s2sad.grad(inner, has_aux=True, backend="numpy")(u)
+        u[0] = y[0] = 5.0
+        return first[0], second[0], third[0], state.kept[0]
+
+    state = types.SimpleNamespace()
+    assert s2sad.jit(outer, backend="numpy")(np.ones(2)) == outer(np.ones(2)) == (1, 2, 2, 1)

@@ -193,6 +193,8 @@ class Primal:
                 refuse("one of `params` is passed as an argument, and written", "pass a copy")
             current.exclusive.add(base)
         results = b.call(derived, [*self.args, *seeds])
+        if current.is_in_users_code:  # optimised alone, it may give one array for two
+            results = [arrays.copy_in_order(x) if x.type.is_array else x for x in results]
         if self.gives == forms.NOTHING:
             raise PathEnded
         leaves = iter(results)

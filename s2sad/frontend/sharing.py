@@ -155,16 +155,17 @@ def receive(results: Sequence[Value], places: Iterable[tuple[int, Any]]) -> None
     """Take note of the places that a derivative has given for some of its `results`."""
     current, wholes = trace(), dict[Hashable, Value]()
     wholes.update((site, x) for x, site in current.inputs.array_sites.items() if isinstance(x, Var))
-    is_nested = any(not frame.is_prelude for frame in current.frames)
     for position, (*numbers, strides, trips) in places:
         place = Place.of(list(map(b.as_value, (*numbers, *strides, *trips))), len(strides))
         current.inputs.places[array := results[position]] = place
-        if is_nested and isinstance(place.site, Const):  # what follows has copies
+        if current.is_in_users_code and isinstance(place.site, Const):  # what follows has copies
             other = wholes.get(place.site.value)
             if other is None or other not in current.inputs.origins:
                 other = wholes.setdefault((place.site.value,), array)
             if root(other) is not array:
-                effects.stands_in(array, other, part=None)
+                is_outermost = b.cursor.scope.parent is None and not current.is_repeating
+                is_relinked = is_outermost and other in current.inputs.origins
+                effects.stands_in(array, other, part=None, is_relinked=is_relinked)
 
 
 def relinking(

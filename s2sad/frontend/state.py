@@ -104,6 +104,10 @@ class Trace:
         return self.frames[-1]
 
     @property
+    def is_in_users_code(self) -> bool:
+        return any(not frame.is_prelude for frame in self.frames)
+
+    @property
     def is_repeating(self) -> bool:
         """Whether the code at hand may run again, after code that is yet to be lowered."""
         return bool(self.loops) or self.reads is not None

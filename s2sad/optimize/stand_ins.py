@@ -25,12 +25,14 @@ def check_stand_ins(entry: Function) -> None:
         apart = {op for other in siblings if _are_apart(mark, other) for op in _makers(other)}
         twins = [other.args[0] for other in siblings if not _are_apart(mark, other)]
         others = [source, *(twin for twin in twins if twin is not copy)]
+        # One that is stored as the call ends becomes a view again then.
+        relinked = (copy, entry.body) if mark.attrs.get("is_relinked") else None
         if any(
             memory.write_reaches(written, read, mark, use)
             for other in others
             for written, read in ((copy, other), (other, copy))
             for use in uses[memory.of(read)]
-            if use not in apart
+            if use not in apart and (read, use) != relinked
         ):
             reason = "this is a view in NumPy but a copy here, and one side is written later"
             raise UnsupportedError(reason, mark.loc, _HINT)
