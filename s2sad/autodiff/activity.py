@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 
@@ -45,7 +46,7 @@ class Activity:
                 self._backward[target].append(source)
         sources = [entry.params[k] for k in derivation.wrt] if sources is None else sources
         self._varied = reachable(map(self.memory.node, sources), self._onward)
-        self._active = self._varied & reachable(map(self.memory.node, self.outputs), self._backward)
+        self._active = self._varied & self._reaching(self.outputs)
         self._refuse_escapes()
         self._busy: dict[Op, bool] = {}
 
@@ -73,6 +74,20 @@ class Activity:
         if not value.type.is_list:
             return value.type.is_inexact and self.memory.node(value) in nodes
         return not nodes.isdisjoint(self.memory.reached_from([value]))
+
+    def _reaching(self, values: Iterable[Value]) -> set[Hashable]:
+        return reachable(map(self.memory.node, values), self._backward)
+
+    @functools.cached_property
+    def _useful(self) -> set[Hashable]:
+        is_nested = self.derivation.is_nested  # an outer derivative may want any result
+        return self._reaching(self.entry.body.results if is_nested else self.outputs)
+
+    def is_useful(self, value: Value) -> bool:
+        return self._is_in(value, self._useful)
+
+    def is_varied(self, value: Value) -> bool:
+        return self._is_in(value, self._varied)
 
     def is_active(self, value: Value) -> bool:
         return self._is_in(value, self._active)

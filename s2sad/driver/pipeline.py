@@ -7,8 +7,10 @@ from collections.abc import Callable
 from typing import Any
 
 from s2sad.autodiff import differentiate
+from s2sad.autodiff.exact_points import ExactPoints
 from s2sad.emit.generate import Generated, numba_module, numpy_module
 from s2sad.emit.saved import describe_saved
+from s2sad.errors import Location
 from s2sad.frontend.program import Program
 from s2sad.ir.aliases import Memory
 from s2sad.ir.liveness import remove_dead_code
@@ -93,7 +95,12 @@ def _prepared(lowered: Function) -> Function:
     return run_passes(program, remove_dead_code, copies.settle_views)
 
 
-def expand(primal: Function, derivation: Derivation, target: str) -> tuple[Function, set[int]]:
+def expand(
+    primal: Function,
+    derivation: Derivation,
+    target: str,
+    on_staircases: Callable[[list[Location]], None] = lambda _: None,
+) -> tuple[Function, set[int]]:
     """The derivative, and the positions of the parameters that `primal` writes.
 
     `target` is a backend, or "thread" for code that one thread of a GPU runs.
@@ -104,7 +111,12 @@ def expand(primal: Function, derivation: Derivation, target: str) -> tuple[Funct
             block.ops = [op for op in block.ops if op.name != "print"]
     memory = Memory(program)
     written = {k for k, param in enumerate(program.params) if memory.is_written(param)}
+    exact_points = ExactPoints(program, derivation)
     program = optimize(run_passes(program, lambda p: copies.protect(p, derivation.private)))
+    if (resolved := run_passes(program, exact_points.resolve)) is not program:
+        program = optimize(resolved)
+    program = run_passes(program, exact_points.prepare_check)
+    on_staircases(exact_points.staircases)
     if target == "numba":
         program = run_passes(program, learn_lengths, version_small_loops, clone, scalarize)
     elif target != "numpy":
@@ -113,7 +125,8 @@ def expand(primal: Function, derivation: Derivation, target: str) -> tuple[Funct
         program = optimize(run_passes(program, remove_dead_code, scalarize))
         program = run_passes(program, unify_domains, hoist_freely, hoist_checks)
         program = run_passes(program, *_FOR_LOOPS[target], simplify, remove_dead_code)
-    program = run_passes(program, lambda p: differentiate(p, derivation, target), clone)
+    program = run_passes(program, lambda p: differentiate(p, derivation, target))
+    program = run_passes(program, exact_points.add_check, clone)
     for function in program.reachable():
         function.is_derived = True
     return program, written

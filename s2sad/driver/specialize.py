@@ -124,6 +124,7 @@ class Specialiser:
         self.latest: list[Specialisation] = []
         self._observed: dict[Site, Any] = {}
         self._has_warned = False
+        self._staircases: set[str] = set()
 
     def bind(self, signature: inspect.Signature, args: Any, keywords: Any) -> Call:
         bound = signature.bind(*args, **keywords)
@@ -143,7 +144,7 @@ class Specialiser:
         )
 
     def lower(self, call: Call, backend: str, guess_results: bool = False) -> Program:
-        expand = functools.partial(pipeline.expand, target=backend)
+        expand = functools.partial(pipeline.expand, target=backend, on_staircases=self._warn_of)
         guess, on_device = "float" if guess_results else None, backend == "thread"
 
         def attempt(call: Call) -> Program:
@@ -161,6 +162,17 @@ class Specialiser:
             program.interface.outline = list(outline(program, call))
             text = generate(program, backend).text
             return borrowing.with_checks(text, call.name, borrowing.usages(program.entry))
+
+    def _warn_of(self, staircases: list[Location]) -> None:
+        for loop in staircases:
+            if str(loop) not in self._staircases:
+                self._staircases.add(str(loop))
+                message = (
+                    f"a differentiated value only steers the comparisons of the loop at {loop}, "
+                    "so the slope through that loop is 0. After a search for a root, add a Newton "
+                    "step; if 0 is meant, pass the value through stop_gradient"
+                )
+                warnings.warn_explicit(message, UserWarning, loop.file, loop.line)
 
     def generate(self, call: Call, backend: str) -> Generated:
         with compiling(self.loc):

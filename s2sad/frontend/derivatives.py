@@ -178,6 +178,7 @@ class Primal:
         private = tuple(range(len(self.args))) if again else self.private
         wrt = tuple(range(len(self.wrt)))
         derivation = Derivation(mode, wrt, self.outputs, private, self.request.name, again, lanes)
+        derivation = dataclasses.replace(derivation, is_nested=bool(current.primals))
         derived, written = current.expand(self.function, derivation)
         written |= {k for k, param in enumerate(self.function.params) if param in current.exclusive}
         if again and not self.records.isdisjoint(written):

@@ -78,7 +78,7 @@ class Footprints:
         changed = set(map(self.aliases.of, written(op)))
         (own.adds if op.attrs.get("add") else own.writes).update(changed)
         own.can_fail = op.name.startswith("check") or op.name in ("raise", "limit_memory")
-        own.acts = op.prim.effect and not own.can_fail and op.name != "keep_constant"
+        own.acts = op.prim.effect and not own.can_fail and op.name not in ("keep_constant", "tie")
         own.needs_gil = op.prim.needs_gil
         own.is_seen = own.acts or not changed.isdisjoint(self._visible)
         return own

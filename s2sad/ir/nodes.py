@@ -329,6 +329,7 @@ class Derivation:
     silent: bool = False  # the function has already run once, and printed what it prints
     lanes: bool = False
     in_place: bool = False
+    is_nested: bool = False  # it will be differentiated in turn
 
 
 def free_in(*blocks: Block) -> list[Var]:

@@ -16,11 +16,14 @@ class Rewriter:
 
     def run(self, entry: Function) -> Function:
         result = self.function(entry)
+        self.fill_callees()
+        return result
+
+    def fill_callees(self) -> None:
         while self._waiting:
             old = self._waiting.pop()
             with b.function_body(self.functions[old]), b.located(old.loc), b.immutable(False):
                 self.fill(old, self.functions[old])
-        return result
 
     def function(self, old: Function) -> Function:
         if old not in self.functions:

@@ -9,7 +9,7 @@ from s2sad.ir.rewriter import Rewriter
 from s2sad.primitives import arrays
 from s2sad.primitives.elementwise import Formula
 
-_MARKERS = ("custom", "stop_gradient", "keep_constant")
+_MARKERS = ("custom", "stop_gradient", "keep_constant", "with_slope_of", "tie")
 
 
 class _Dropper(Rewriter):
@@ -19,6 +19,8 @@ class _Dropper(Rewriter):
         if op.name not in _MARKERS:
             return super().rewrite(op)
         outputs = self.get_all(op.args[: len(op.results)])
+        if op.name == "with_slope_of":
+            return outputs
         return [arrays.copy(value) if value.type.is_array else value for value in outputs]
 
 

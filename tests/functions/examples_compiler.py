@@ -39,7 +39,12 @@ def sum_of_iterations(starts):
     return total
 
 
+def through_exact_points(x):
+    return np.sqrt(x) ** 2 * np.where(x == 1.0, 1.0, np.log(x) / (x - 1.0))
+
+
 EXAMPLES = [
+    example(through_exact_points, draw(3, low=0.4)),
     example(with_a_rule, draw(3)),
     example(with_checkpoints, draw(3), 5),
     example(recurrence, draw(3, 3)),

@@ -1,0 +1,58 @@
+"""Derivatives at the exact points where the rules for the parts do not add up to the whole's.
+
+`norm(x) ** 2` and `1 if x == 0 else exp(x)` are smooth at 0, but a root, a kink or a branch that
+only that point takes hides some of their slope. Where it can, this rewrites the primal so that the
+usual rules are right (`roots`, `sides`, `general_branch`). It marks the points that remain
+(`ties`), and a run that hits one compares its slope with those of points nearby (`neighbours`).
+"""
+
+from __future__ import annotations
+
+from s2sad.autodiff.exact_points import neighbours, roots, sides, ties
+from s2sad.autodiff.exact_points.staircases import staircases
+from s2sad.autodiff.exact_points.survey import Survey, has_candidates
+from s2sad.errors import Location
+from s2sad.ir import builder as b
+from s2sad.ir.liveness import remove_dead_code
+from s2sad.ir.nodes import Derivation, Function
+
+
+class ExactPoints:
+    """The steps for one derivative, in the order of their methods."""
+
+    def __init__(self, program: Function, derivation: Derivation) -> None:
+        """`program` still calls its inner derivatives, whose own points are dealt with."""
+        self.derivation, self.results = derivation, len(program.result_types)
+        own = (function for function in program.reachable() if not function.is_derived)
+        self.places = {op.loc for function in own for op in function.body.walk()}
+        self.staircases: list[Location] = []
+        self.check: Function | None = None
+
+    def resolve(self, program: Function) -> Function:
+        has_slopes = self.derivation.mode != "primal" or self.derivation.is_nested
+        if not has_slopes or not has_candidates(program, self.derivation):
+            return program
+        survey = Survey(program, self.derivation, self.places)
+        self.staircases += staircases(survey)
+        for rewrite in (roots.fold_powers, sides.average_sides):
+            if (rewritten := rewrite(survey)) is not None:
+                remove_dead_code(rewritten)
+                survey = Survey(rewritten, self.derivation, self.places)
+        return ties.mark_ties(survey)
+
+    def prepare_check(self, program: Function) -> None:
+        """What the check needs from the run passes through the derivative as further results."""
+        if self.derivation.mode not in ("primal", "pattern") and not self.derivation.in_place:
+            self.check, needed = neighbours.check_for(program, self.derivation)
+            program.body.results += needed
+            program.result_types += [value.type for value in needed]
+        if ties.pass_on(program, self.derivation):
+            remove_dead_code(program)
+
+    def add_check(self, derived: Function) -> None:
+        if self.check is None:
+            return
+        span = slice(self.results, self.results + len(self.check.params))
+        with b.at(b.Scope(derived.body)), b.located(derived.loc):
+            b.call(self.check, derived.body.results[span])
+        del derived.body.results[span], derived.result_types[span]

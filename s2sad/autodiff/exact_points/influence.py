@@ -1,0 +1,59 @@
+"""Which operations may act differently if the inputs move: by their operands, or by control."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+
+from s2sad.autodiff.activity import Graph, reachable
+from s2sad.ir.aliases import Aliases, flows, written
+from s2sad.ir.nodes import Axis, Block, Function, Op, Value
+
+
+def conditions(region: Op) -> list[Value]:
+    """The values that decide whether, and how often, the blocks of `region` run."""
+    if not region.is_loop:
+        return region.args[:1] if region.blocks else []
+    until = region.attrs["until"]
+    tests = region.limits or region.blocks[0].results
+    return [*tests, *([] if until is None else [region.carried[until]])]
+
+
+class Influence:
+    """A variable stands for its number or its shape, and an alias class for what arrays hold."""
+
+    def __init__(self, entry: Function, aliases: Aliases) -> None:
+        self.aliases = aliases
+        self._onward: Graph = defaultdict(list)
+        for function in entry.reachable():
+            self._visit(function.body, function)
+
+    def of(self, values: Iterable[Value]) -> set[Hashable]:
+        return reachable(map(self.aliases.node, values), self._onward)
+
+    def _link(self, sources: Iterable[Hashable], targets: list[Hashable]) -> None:
+        for source in sources:
+            self._onward[source] += targets
+
+    def _visit(self, block: Block, owner: Hashable) -> None:
+        node = self.aliases.node
+        for op in block.ops:
+            self._link([owner], [op])
+            if op.blocks or op.name == "call":
+                self._link(conditions(op), [op])
+                self._link([op], [op.callee] if op.name == "call" else [])
+                for flow in flows(op):
+                    self._link([op, flow.source], [flow.target, node(flow.target)])
+                    self._link([node(flow.source)], [node(flow.target)])
+                self._link([op], [*op.indexes])
+                for inner in op.blocks:
+                    self._visit(inner, op)
+                continue
+            read = [] if op.name == "dim" else op.prim.reads(op)
+            self._link([*op.args, *self.aliases.reached_from(read)], [op])
+            self._link([op], [*self.aliases.reached_from(written(op))])
+            for result in op.results:
+                sizes = [arg for arg in op.args if arg.type.is_array or arg.type.kind in "iu"]
+                is_unforeseen = any(isinstance(n, Axis) and n.array is result for n in result.shape)
+                self._link([op] if is_unforeseen else sizes, [result])
+                self._link([] if op.prim.is_view(op) else [op], [node(result)])

@@ -1,0 +1,196 @@
+"""Runs a whole function again, without its effects, a step away from where it was called.
+
+The real run keeps what cannot be had twice: arrays that it writes, the states of its generators,
+and the results of its calls to other libraries.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+
+from s2sad.autodiff.exact_points.influence import Influence
+from s2sad.autodiff.exact_points.rehearsal import Rehearsal, generic, new_cell, sum_of_all
+from s2sad.autodiff.exact_points.survey import is_unexplored, maker
+from s2sad.errors import Location
+from s2sad.ir import builder as b
+from s2sad.ir.aliases import Memory, written
+from s2sad.ir.closures import close_over
+from s2sad.ir.liveness import remove_dead_code
+from s2sad.ir.nodes import Block, Const, Derivation, Function, Op, Value, Var
+from s2sad.ir.types import FLOAT, GENERATOR, INT, OBJECT
+from s2sad.primitives import arrays, draws, lists, reductions, writes
+from s2sad.primitives.exact_points import tie
+from s2sad.primitives.functions import absolute, isfinite, where
+
+_SILENCED = ("print", "keep_constant", "opaque", "expect")
+
+
+def _snapshot(value: Value) -> Value:
+    if value.type == GENERATOR:
+        return draws.fork(value)
+    return arrays.copy_in_order(value) if value.type.is_array else value
+
+
+def _numbers(op: Op) -> list[Var]:
+    return [var for var in op.results if var.type != OBJECT]
+
+
+class Reruns:
+    """`ties` are the marks to count. A site is the place of one or more of them."""
+
+    def __init__(self, program: Function, derivation: Derivation, ties: list[Op]) -> None:
+        self.program, self.derivation, self.ties = program, derivation, set(ties)
+        self.sites: list[Location | None] = list(dict.fromkeys(op.loc for op in ties))
+        self.memory = Memory(program)
+        self.params = [param for param in program.params if param.type != OBJECT]
+        ops = list(program.all_ops())
+        self.calls_libraries = any(op.name == "expect" for op in ops)
+        self.answers = [op for op in ops if op.name == "expect" and _numbers(op)]
+        lent = [array for op in ops if op.name == "opaque" for array in written(op)]
+        inputs = [program.params[k] for k in derivation.wrt]
+        self.influenced = Influence(program, self.memory).of([*inputs, *lent])
+        with b.at(b.Scope(Block())) as self._prologue, b.located(None), b.immutable(False):
+            self.needed = [self.own(param, param) for param in self.params]
+            records = [tuple(var.type for var in _numbers(op)) for op in self.answers]
+            self.needed += [b.named(lists.new(fields=fields), "answers") for fields in records]
+
+    def own(self, old: Value, given: Value) -> Value:
+        is_changed = old.type == GENERATOR or self.memory.is_written(old)
+        return _snapshot(given) if is_changed else given
+
+    def keep_what_is_needed(self) -> None:
+        """Changes the program, so the reruns must be made first."""
+        records = dict(zip(self.answers, self.needed[len(self.params) :], strict=True))
+        for block in self.program.all_blocks() if records else ():
+            ops, block.ops = block.ops, []
+            with b.at(b.Scope(block)), b.located(None), b.immutable(False):
+                for op in ops:
+                    b.append(op)
+                    if op in records:
+                        lists.push(records[op], *map(_snapshot, _numbers(op)))
+        self.program.body.ops[:0] = self._prologue.ops
+        close_over(self.program)
+
+    def counting_ties(self) -> Function:
+        """(step, fuel, *needed) -> (the fuel left, the ties at each site)"""
+        return _Rerun(self, counts=True).made("count_ties")
+
+    def weighing_results(self) -> Function:
+        """(step, fuel, *needed) -> (the fuel left, a generic sum of the outputs)"""
+        return _Rerun(self, counts=False).made("nearby")
+
+
+class _Rerun(Rehearsal):
+    """The fuel left is NaN if the run needed a library's answer that the real one never had."""
+
+    def __init__(self, plan: Reruns, counts: bool) -> None:
+        super().__init__()
+        self.plan, self.counts = plan, counts
+        self.given = [Var(value.type, getattr(value, "name", None)) for value in plan.needed]
+        self.records = dict(zip(plan.answers, self.given[len(plan.params) :], strict=True))
+
+    def made(self, name: str) -> Function:
+        plan, program = self.plan, self.plan.program
+        step, fuel = Var(FLOAT, "step"), Var(FLOAT, "fuel")
+        made = Function(name, Block([step, fuel, *self.given]), loc=program.loc)
+        tallies = len(plan.sites) * self.counts
+        with b.function_body(made) as body, b.located(program.loc), b.immutable(False):
+            self.fuel = b.named(new_cell(fuel, *[0.0] * tallies), "tally")
+            self.cursors = {op: new_cell(0.0) for op in self.records}
+            given = dict(zip(plan.params, self.given, strict=False))
+            args = [
+                self._argument(param, given[param], step) if param in given else Const(None)
+                for param in program.params
+            ]
+            outputs = [program.body.results[k] for k in plan.derivation.outputs]
+            values = self.inline(Block(program.params, program.body.ops, outputs), args)
+            results = [arrays.load(self.fuel, k) for k in range(1 + tallies)]
+            if not self.counts:
+                results.append(sum(map(_weighed, values, range(len(values))), Const(0.0)))
+            body.results = [b.convert(value, FLOAT) for value in results]
+        made.result_types = [FLOAT] * len(results)
+        self.fill_callees()
+        close_over(made)
+        remove_dead_code(made)
+        return made
+
+    def _argument(self, param: Var, given: Value, step: Value) -> Value:
+        position = self.plan.program.params.index(param)
+        if position not in self.plan.derivation.wrt:
+            return self.plan.own(param, given)
+        return b.branch(
+            step.eq(0) if self.counts else Const(False),
+            lambda: [self.plan.own(param, given)],
+            lambda: [_moved(given, step * generic(given, 1.0 + position))],
+        )[0]
+
+    def may_differ(self, op: Op) -> bool:
+        # A check of floats protects no memory. Where it would fail, the result is not finite.
+        is_of_floats = op.name == "check" and _reads_floats_only(op.args[0])
+        return op in self.plan.influenced and not is_of_floats
+
+    def is_hazard(self, op: Op) -> bool:
+        return op in self.records or is_unexplored(op) or super().is_hazard(op)
+
+    def precondition(self, op: Op) -> Value | None:
+        if is_unexplored(op):
+            return self.spend(math.nan)
+        if op not in self.records:
+            return super().precondition(op)
+        is_known = lists.length(self.records[op]) > 0
+        return self.spend(where(is_known, 0.0, math.nan))
+
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        if op.prim is tie:
+            if self.counts and op in self.plan.ties:
+                site = self.plan.sites.index(op.loc)
+                writes.store(self.fuel, self.get(op.args[0]), 1 + site, add=True)
+            return []
+        if op.name in _SILENCED:
+            answer = iter(self._next_answer(op) if op in self.records else ())
+            return [Const(None) if x.type == OBJECT else next(answer) for x in op.results]
+        if op.name in ("stop_gradient", "custom"):  # a difference quotient sees through them
+            outputs = self.get_all(op.args[: len(op.results)])
+            return [arrays.copy(x) if x.type.is_array else x for x in outputs]
+        return super().rewrite(op)
+
+    def _next_answer(self, op: Op) -> list[Value]:
+        records, cursor = self.records[op], self.cursors[op]
+        position = b.convert(arrays.load(cursor, 0), INT) % lists.length(records)
+        writes.store(cursor, 1.0, 0, add=True)
+        return list(map(_snapshot, b.emit(lists.get, [records, position])))
+
+
+def _moved(value: Value, steps: Value) -> Value:
+    """Each entry moves in proportion to itself, and a zero to the largest in its array."""
+    size = largest = where(isfinite(value), absolute(value), 0.0)
+    if value.type.rank:
+        is_filled = functools.reduce(Value.__and__, (n > 0 for n in b.dims(value)))
+        largest = b.branch(
+            is_filled,
+            lambda: [reductions.largest(size, axes=tuple(range(value.type.rank)))],
+            lambda: [b.placeholder(size.type.element)],
+        )[0]
+    scale = where(size > 0, size, where(largest > 0, largest, 1.0))
+    change = b.convert(steps * scale, value.type)
+    if not value.type.is_array:
+        return b.convert(value + change, value.type)
+    own = arrays.copy_in_order(value)
+    writes.assign(own, change, add=True)
+    return own
+
+
+def _weighed(output: Value, position: int) -> Value:
+    turned = output * (1 - 0.6j) if output.type.kind == "c" else output
+    return sum_of_all(b.convert(turned, FLOAT) * generic(output, 0.3 + position))
+
+
+def _reads_floats_only(condition: Value) -> bool:
+    op = maker(condition)
+    if op is None or op.blocks or op.name in ("call", "expect"):
+        return isinstance(condition, Const)
+    if op.name.startswith("logical_"):
+        return all(map(_reads_floats_only, op.args))
+    return any(arg.type.is_inexact for arg in op.args)

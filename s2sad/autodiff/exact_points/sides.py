@@ -1,0 +1,98 @@
+"""Differentiates an element-wise expression with all its kinks on one side, then all on the other.
+
+The mean of the two is the usual convention for a kink alone. Unlike the convention, it stays right
+through `log1p(exp(-abs(z)))`, where a second derivative squares the slope, and through `sign(z)`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from s2sad.autodiff.exact_points.survey import (
+    EXTREMES,
+    MAGNITUDES,
+    ORDERINGS,
+    SIGNS,
+    Survey,
+    is_linear_in,
+    linear_form,
+    switch_of,
+)
+from s2sad.ir import builder as b
+from s2sad.ir.nodes import Function, Op, Value
+from s2sad.ir.rewriter import Rewriter
+from s2sad.primitives.elementwise import Elementwise
+from s2sad.primitives.exact_points import with_slope_of
+from s2sad.primitives.functions import where
+
+
+def _on_one_side(op: Op, args: list[Value], is_above: bool) -> Value:
+    """The kink `op`, whose tie counts as its first operand being above the second, or below."""
+    first, second = switch_of(Op(op.prim, args))
+    above = first >= second if is_above else first > second
+    is_tied = first.eq(second)
+    if op.name in EXTREMES:
+        chosen = where(above, first, second) if "max" in op.name else where(above, second, first)
+    elif op.name == "sign":
+        chosen = where(above, 1.0, -1.0)
+    else:
+        size = args[0] if op.name in MAGNITUDES else where(args[0] < 0, -args[0], args[0])
+        chosen = where(above, size, -size)
+    return where(is_tied, b.convert(chosen, op.result.type), op.prim(*args))
+
+
+class _Averager(Rewriter):
+    def __init__(self, survey: Survey, kinks: set[Op]) -> None:
+        super().__init__()
+        self.survey, self.kinks = survey, kinks
+        self.sides: dict[Value, list[Value]] = {}
+        self.bent: set[Value] = set()  # those that are not linear in a kink
+
+    def _carries_on(self, user: object) -> bool:
+        return (
+            isinstance(user, Op)
+            and isinstance(user.prim, Elementwise)
+            and user.result.type.kind == "f"
+            and not user.prim.is_singular(user)  # the mean of two infinite slopes is NaN
+        )
+
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        results = super().rewrite(op)
+        given = [k for k, arg in enumerate(op.args) if arg in self.sides]
+        given = [k for k in given if k in op.prim.differentiable(op)]
+        if op not in self.kinks and not (given and self._carries_on(op)):
+            return results
+        with b.one_step():  # so that these comparisons are not taken for the user's
+            return self._with_sides(op, given, results)
+
+    def _with_sides(self, op: Op, given: list[int], results: Sequence[Value]) -> Sequence[Value]:
+        sides = [self._on_side(op, side) for side in (0, 1)]
+        if not self.survey.memory.is_written(op.result):
+            self.sides[op.result] = sides
+        if any(op.args[k] in self.bent for k in given) or (given and not is_linear_in(op, given)):
+            self.bent.add(op.result)
+        is_inner = op.result in self.sides and all(
+            map(self._carries_on, self.survey.users[op.result])
+        )
+        if is_inner or op.result not in self.bent:
+            return results
+        (value,), mean = results, 0.5 * sides[0] + 0.5 * sides[1]
+        is_continuous = sides[0].eq(value) & sides[1].eq(value)
+        return [with_slope_of(value, b.convert(where(is_continuous, mean, value), value.type))]
+
+    def _on_side(self, op: Op, side: int) -> Value:
+        args = [self.sides[arg][side] if arg in self.sides else self.get(arg) for arg in op.args]
+        if op in self.kinks:
+            return _on_one_side(op, args, linear_form(*switch_of(op))[1] == bool(side))
+        return b.emit(op.prim, args, op.attrs)[0]
+
+
+def average_sides(survey: Survey) -> Function | None:
+    kinks: set[Op] = set()
+    for group in survey.kinks:
+        own = [op for op in group if op.name not in ORDERINGS]
+        has_sign = len(own) > 1 and any(op.name in SIGNS for op in own)
+        may_cancel = len(own) > 1 or any(op.name in MAGNITUDES for op in own)
+        if has_sign or (may_cancel and survey.is_nested):
+            kinks.update(own)
+    return _Averager(survey, kinks).run(survey.program) if kinks else None

@@ -1,0 +1,274 @@
+"""What can be told of a program's roots, kinks and equalities before it runs."""
+
+from __future__ import annotations
+
+import functools
+from collections import defaultdict
+from collections.abc import Callable, Container, Hashable, Iterator
+
+from s2sad.autodiff.activity import Activity
+from s2sad.errors import Location
+from s2sad.ir.aliases import flows
+from s2sad.ir.nodes import Block, Const, Derivation, Function, Op, Value, Var, constant, users_in
+from s2sad.primitives.elementwise import Elementwise
+
+EQUALITIES = ("equal", "not_equal")
+ORDERINGS = ("less", "less_equal", "greater", "greater_equal")
+MAGNITUDES = ("absolute", "fabs")
+EXTREMES = ("maximum", "minimum", "fmax", "fmin")
+SIGNS = ("sign", "copysign")
+POWERS = ("power", "float_power")
+_ROOTS = ("sqrt", "cbrt", "hypot", "arcsin", "arccos", "arccosh")
+_SUMS = ("add", "subtract", "negative", "positive", "where", "with_slope_of")
+REARRANGEMENTS = ("view", "load", "take", "transpose", "reshape", "sized", "broadcast")
+COPIES = ("copy", "contiguous", "cast")
+
+
+def is_root(op: Op) -> bool:
+    """Whether `op` may rise from zero like a root, as `arccos` does from 1."""
+    if op.name in POWERS:
+        exponent = constant(op.args[1])
+        is_fraction = isinstance(exponent, int | float) and 0 < exponent < 1
+        return op.result.type.kind == "f" and (is_fraction or is_float_variable(op.args[1]))
+    return op.name in _ROOTS and op.result.type.kind == "f"
+
+
+def is_unexplored(op: Op) -> bool:
+    """Whether the program is lowered only up to `op`, since no run has come this way yet."""
+    return op.name == "expect" and op.attrs["form"] is None
+
+
+def is_float_variable(value: Value) -> bool:
+    return isinstance(value, Var) and value.type.is_inexact
+
+
+def has_candidates(program: Function, derivation: Derivation) -> bool:
+    """A quick look, which spares most programs the survey."""
+    ops = [op for op in program.all_ops() if any(map(is_float_variable, op.args))]
+    names = (*EQUALITIES, *ORDERINGS, *MAGNITUDES, *SIGNS, *(EXTREMES * derivation.is_nested))
+    return any(op.name in names or op.name == "tie" or is_root(op) for op in ops)
+
+
+def maker(value: Value) -> Op | None:
+    return value.op if isinstance(value, Var) else None
+
+
+def upstream(value: Value, passes: Callable[[Op], bool]) -> list[Value]:
+    """`value`, and what it is computed from by the operations that `passes` accepts."""
+    found = {value: None}
+    waiting = [value]
+    while waiting:
+        if (op := maker(waiting.pop())) is not None and not op.blocks and passes(op):
+            new = [arg for arg in op.args if isinstance(arg, Var) and arg not in found]
+            found.update(dict.fromkeys(new))
+            waiting += new
+    return list(found)
+
+
+def switch_of(op: Op) -> tuple[Value, Value]:
+    """The two values whose equality is the exact point of a kink or a comparison."""
+    if op.name in (*MAGNITUDES, *SIGNS):
+        return op.args[-1], Const(0.0)
+    return op.args[0], op.args[1]
+
+
+def linear_form(first: Value, second: Value) -> tuple[Hashable, bool]:
+    """A name for `first - second` that its multiples share, and whether it is a positive one."""
+    terms: dict[Var | None, float] = defaultdict(float)
+    waiting = [(first, 1.0, 6), (second, -1.0, 6)]
+    while waiting:
+        value, weight, depth = waiting.pop()
+        if not isinstance(value, Var):
+            terms[None] += weight * float(constant(value).real)
+        elif depth and value.op is not None and (parts := _linear_parts(value.op)):
+            waiting += [(part, weight * factor, depth - 1) for part, factor in parts]
+        else:
+            terms[value] += weight
+    ordered = sorted((var.serial if var else 2**62, w) for var, w in terms.items() if w)
+    leading = ordered[0][1] if ordered else 1.0
+    return tuple((serial, w / leading) for serial, w in ordered), leading > 0
+
+
+def _linear_parts(op: Op) -> list[tuple[Value, float]]:
+    factors = {"add": (1, 1), "subtract": (1, -1), "negative": (-1,), "cast": (1,)}.get(op.name)
+    if factors:
+        return list(zip(op.args, factors, strict=True))
+    if op.name == "multiply" and isinstance(op.args[0], Const):
+        return [(op.args[1], float(op.args[0].value.real))]
+    if op.name == "divide" and (divisor := constant(op.args[1])):
+        return [(op.args[0], 1 / float(divisor.real) if divisor.real else 0.0)]
+    return []
+
+
+class Survey:
+    """`places` are those of the user's own operations, as against an inner derivative's."""
+
+    def __init__(
+        self, program: Function, derivation: Derivation, places: Container[Location | None]
+    ) -> None:
+        self.program, self.is_nested = program, derivation.is_nested
+        self.activity = Activity(program, derivation)
+        self.memory = self.activity.memory
+        self.users = users_in(program.all_blocks())
+        self.ops = [op for op in program.all_ops() if op.loc in places]
+
+    def may_vary(self, value: Value) -> bool:
+        """In this derivative, or in one around it."""
+        return is_float_variable(value) if self.is_nested else self.activity.is_varied(value)
+
+    @functools.cached_property
+    def roots(self) -> list[Op]:
+        found = (op for op in self.ops if is_root(op) and self.activity.is_useful(op.result))
+        return [op for op in found if any(map(self.may_vary, op.args[: 1 + (op.name == "hypot")]))]
+
+    @functools.cached_property
+    def kinks(self) -> list[list[Op]]:
+        """The kinks, signs and orderings that matter, in groups that switch together."""
+        groups: dict[Hashable, list[Op]] = defaultdict(list)
+        for op in self.ops:
+            if op.name in (*MAGNITUDES, *EXTREMES):
+                matters = op.result.type.kind == "f" and self.activity.is_useful(op.result)
+            else:
+                matters = op.name in (*SIGNS, *ORDERINGS) and self.decides(op.result)
+            if matters and any(map(self.may_vary, switch_of(op))):
+                groups[linear_form(*switch_of(op))[0]].append(op)
+        return list(groups.values())
+
+    def decides(self, value: Value) -> bool:
+        """Whether `value` is used for more than raising errors."""
+        return any(
+            not isinstance(user, Op)
+            or (self.decides(user.result) if user.name.startswith("logical_") else self.acts(user))
+            for user in self.users[value]
+        )
+
+    def acts(self, op: Op) -> bool:
+        """Whether `op` may change a result, rather than raise, print or do nothing."""
+        if op.name == "if" and any(
+            x.prim.writes or x.name == "call" or is_unexplored(x) for x in op.walk()
+        ):
+            return True
+        if op.name in ("if", "where"):
+            return any(map(self.decides, op.results))
+        return op.name not in ("check", "print", "raise", "tie")
+
+    @functools.cached_property
+    def owners(self) -> dict[Block, Op]:
+        return {block: op for op in self.program.all_ops() for block in op.blocks}
+
+    def hidden_in(self, condition: Value) -> set[Var]:
+        """What the `and` and `or` behind `condition` compute on one side only."""
+        makers = map(maker, upstream(condition, lambda op: op.result.type.kind == "b"))
+        regions = [op for op in makers if op is not None and op.blocks]
+        own = {var for op in regions for side in op.blocks for var in side.all_defined()}
+        return own.union(*(self.hidden_in(op.args[0]) for op in regions if op.name == "if"))
+
+    def is_positive(self, value: Value) -> bool:
+        op = maker(value)
+        if op is None or op.name != "add":
+            return False
+        offsets = [constant(arg) for arg in op.args if isinstance(arg, Const)]
+        return bool(offsets) and offsets[0].real > 0 and self.is_flat_at_zero(value)
+
+    @functools.cached_property
+    def _sources(self) -> dict[Value, list[Value]]:
+        sources: dict[Value, list[Value]] = defaultdict(list)
+        for flow in (flow for op in self.program.all_ops() for flow in flows(op)):
+            sources[flow.target].append(flow.source)
+        return sources
+
+    def is_flat_at_zero(self, value: Value, exactly: bool = False) -> bool:
+        """Whether `value` is a sum of squares, and so has no slope wherever it is zero.
+
+        Unless `exactly`, terms that are not differentiated are taken to be softenings.
+        """
+        seen, waiting = {value}, [value]
+        while waiting:
+            term = waiting.pop()
+            if not self.activity.is_varied(term) and (not exactly or constant(term) == 0):
+                continue
+            if (parts := self._summands(term)) is None:
+                return False
+            waiting += (part for part in parts if part not in seen)
+            seen.update(parts)
+        return True
+
+    def _summands(self, value: Value) -> list[Value] | None:
+        """What must be sums of squares for `value` to be one."""
+        if self.memory.is_written(value) or not self.activity.is_varied(value):
+            return None
+        op = maker(value)
+        if op is None or op.blocks or op.name == "call":
+            return self._sources.get(value)
+        if is_square(op):
+            return []
+        varied = [arg for arg in op.args if self.activity.is_varied(arg)]
+        if op.name == "add":
+            return op.args
+        if op.name in ("where", "sum", *EXTREMES, *REARRANGEMENTS, *COPIES):
+            return varied
+        if op.name == "with_slope_of":
+            return op.args[1:]
+        if op.name == "multiply" and any(self._repeats_factor(op, k) for k in (0, 1)):
+            return []
+        is_scaled = op.name == "multiply" or (op.name == "divide" and varied[0] is op.args[0])
+        return varied if is_scaled and len(varied) == 1 else None
+
+    def _repeats_factor(self, op: Op, position: int) -> bool:
+        inner = maker(op.args[position])
+        return (
+            inner is not None and inner.name == "multiply" and op.args[1 - position] in inner.args
+        )
+
+    def has_flat_radicand(self, root: Op) -> bool:
+        if root.name in ("hypot", *MAGNITUDES):
+            return True
+        return root.name in ("sqrt", *POWERS) and self.is_flat_at_zero(root.args[0])
+
+    def downstream(self, start: Value) -> Iterator[tuple[Op, int]]:
+        """What carries on the slope of `start` in values, with how many operands bring it."""
+        reached, waiting = {start}, [start]
+        while waiting:
+            value = waiting.pop()
+            for user in self.users[value]:
+                if not isinstance(user, Op):
+                    continue
+                given = [k for k in user.prim.differentiable(user) if user.args[k] in reached]
+                if given and not _is_pole(user, given):
+                    yield user, len(given)
+                    waiting += (var for var in user.results if var not in reached)
+                    reached.update(user.results)
+
+    def is_curved(self, value: Value) -> bool:
+        """Whether `value` may touch zero without crossing it, as `cos(x) - 1` does."""
+        terms = upstream(value, lambda op: self.is_affine(op) or op.name in EXTREMES)
+        return any(
+            (is_square(op) or (isinstance(op.prim, Elementwise) and not op.prim.is_cheap(op)))
+            and self.may_vary(term)
+            for term in terms
+            if (op := maker(term)) is not None
+        )
+
+    def is_affine(self, op: Op) -> bool:
+        varied = [k for k, arg in enumerate(op.args) if self.activity.is_varied(arg)]
+        return is_linear_in(op, varied)
+
+
+def is_linear_in(op: Op, positions: list[int]) -> bool:
+    if op.name in ("multiply", "chain"):
+        return len(positions) < 2
+    return op.prim.linear or op.name in (*_SUMS, "cast") or (op.name, positions) == ("divide", [0])
+
+
+def is_square(op: Op) -> bool:
+    if op.name in ("multiply", "matmul"):
+        return op.args[0] is op.args[1] and (op.name == "multiply" or not op.result.type.rank)
+    exponent = constant(op.args[1]) if op.name in POWERS else None
+    return op.name == "square" or (isinstance(exponent, int | float) and exponent >= 2)
+
+
+def _is_pole(op: Op, positions: list[int]) -> bool:
+    """Whether `op` divides by those operands, so that it is nowhere near smooth at their zero."""
+    exponent = constant(op.args[1]) if op.name in POWERS else None
+    is_inverse = isinstance(exponent, int | float) and exponent < 0
+    return is_inverse or op.name == "reciprocal" or (op.name, positions) == ("divide", [1])
