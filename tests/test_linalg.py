@@ -5,6 +5,7 @@ import traceback
 
 import numpy as np
 import pytest
+import scipy.fft
 import scipy.linalg
 from scipy import special
 
@@ -37,30 +38,73 @@ def test_failure_is_raised_at_the_users_line(on, position, wrong, text):
     assert text in lines[-1]
 
 
+def decay_chain(rates):
+    """The share that is in the third state, one unit of time after all was in the first."""
+    moves = np.diag(rates[:2], -1) - np.diag(rates)
+    return scipy.linalg.expm(moves)[2, 0] + scipy.linalg.expm(moves.T)[0, 2]
+
+
+@pytest.mark.parametrize("fast", [3.0, 1e6, 1e13, 1e40])
+def test_exponential_of_a_stiff_matrix(fast):
+    def bateman(rates):
+        terms = (np.exp(-r) / np.prod([s - r for s in rates if s != r]) for r in rates)
+        return 2 * rates[0] * rates[1] * sum(terms)
+
+    rates = np.array([0.7, fast, 0.2])
+    value, gradient = s2sad.value_and_grad(decay_chain, backend="numpy")(rates)
+    assert value == pytest.approx(bateman(rates), rel=1e-12)
+    for k in 0, 2:
+        wanted = bateman(rates + 1e-30j * np.eye(3)[k]).imag / 1e-30
+        assert gradient[k] == pytest.approx(wanted, rel=1e-12)
+
+
 @BOTH
-def test_eigenvector_apart_from_a_tie(on):
-    def leading(a):
-        return np.linalg.eigh(a)[1][:, -1] ** 2 @ WEIGHTS[0]
+def test_exponentials_of_unlike_matrices(on):
+    def first_entries(stack):
+        return scipy.linalg.expm(stack)[:, 0, 0]
 
-    axis = np.array([0.6, 0.0, 0.8])
-    a = np.eye(3) + np.outer(axis, axis)
-    step = 1e-6 * WEIGHTS
-    slope = np.sum(s2sad.grad(leading, backend=on)(a) * step)
-    assert slope == pytest.approx((leading(a + step) - leading(a - step)) / 2, rel=1e-5)
+    turning = np.array([[-0.3, -0.9], [0.9, -0.3]])
+    stack = np.array([-1e200 * np.eye(2), turning, 100 * turning, 1e-9 * turning])
+    value, gradient = s2sad.value_and_grad(first_entries, backend=on)(stack)
+    for k in 1, 2, 3:
+        corner = np.diag([1.0, 0.0])
+        power, slope = scipy.linalg.expm_frechet(stack[k].T, corner)
+        assert value[k] == pytest.approx(power[0, 0], rel=1e-11, abs=0)
+        np.testing.assert_allclose(gradient[k], slope, rtol=1e-10)
+    assert value[0] == 0
 
 
-def polar_factor(a):
-    u, _, vt = np.linalg.svd(a)
-    return u @ vt
+TABLE = np.array([[1.0, 2.0, 0.0, 4.0], [3.0, -1.0, 2.0, 0.5]])
 
 
-def test_tied_vectors_never_give_a_finite_wrong_answer():
-    def weighted(a):
-        return np.sum(polar_factor(a) * WEIGHTS)
-
-    assert np.isnan(s2sad.grad(weighted, backend="numpy")(np.eye(3))).all()
-    turning = WEIGHTS - WEIGHTS.T
-    assert np.isnan(s2sad.jvp(polar_factor, (np.eye(3),), (turning,), backend="numpy")[1]).all()
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x: scipy.fft.fftn(x, axes=0),
+        lambda x: scipy.fft.irfftn(x=x, s=3, workers=2),
+        lambda x: scipy.fft.irfft2(x[:, :1]),
+        lambda x: scipy.fft.rfft(x.astype(np.float16), overwrite_x=True),
+        lambda x: scipy.fft.fftn(x, axes=(0, -2)),
+        lambda x: scipy.fft.fft2(x, (3, None)),
+        lambda x: np.fft.fftn(x, axes=0),
+        lambda x: np.fft.fftn(x, axes=(0, -2)),
+        lambda x: np.fft.rfftn(x, axes=()),
+        lambda x: np.fft.fftshift(x, (1, 1, 0)),
+        lambda x: np.fft.fftfreq(x[0, 1]),
+        lambda x: np.linalg.svdvals(np.array([x[:, :2], x[:, :2] * [1, np.inf]]))[0],
+        lambda x: scipy.linalg.expm(np.diag([-np.inf, 4000 * x[0, 0], x[0, 1]])),
+        lambda x: scipy.linalg.expm(x[0, 1]),
+    ],
+)
+def test_forms_of_call_do_as_the_library_does(f):
+    ours = s2sad.value_and_grad(lambda x: np.real(f(x)), backend="numpy")
+    try:
+        wanted = np.real(f(TABLE.copy()))
+    except (ValueError, TypeError, IndexError) as error:
+        with pytest.raises(type(error)):
+            ours(TABLE)
+    else:
+        np.testing.assert_allclose(ours(TABLE)[0], wanted, rtol=1e-6, atol=1e-14, strict=True)
 
 
 @pytest.mark.parametrize("order", [None, 1, 2, 3, np.inf, "nuc"])

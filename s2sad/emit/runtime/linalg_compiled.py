@@ -131,7 +131,8 @@ def lu_slogdet(factors: Any, pivots: Any) -> Any:
     for k in range(count):
         signs[k], logarithms[k] = 1.0, 0.0
         for i in range(n):
-            signs[k] *= np.sign(factors[k, i, i] if pivots[k, i] == i + 1 else -factors[k, i, i])
+            is_flipped = (factors[k, i, i] < 0) != (pivots[k, i] != i + 1)
+            signs[k] *= 0.0 if factors[k, i, i] == 0 else -1.0 if is_flipped else 1.0
             logarithms[k] += math.log(abs(factors[k, i, i]))
     return signs, logarithms
 
@@ -209,12 +210,18 @@ def svd_factors(a: Any, full: bool) -> Any:
     p, q = m if full else short, n if full else short
     u, vt = identity_matrices(count, p, m), identity_matrices(count, n, q)
     values, scratch, converged = np.empty((count, short)), transposed_matrices(a), True
-    # LAPACK may never return from a matrix with an infinite entry.
-    for entry in a.ravel():
-        converged &= math.isfinite(entry)
     work = np.empty(4 * short * short + 200 * short + (64 if full else 1) * (m + n))
     integers = np.empty(8 * short, np.int32)
-    for k in range(count if short and converged else 0):
+    for k in range(count if short else 0):
+        # LAPACK may never return from a matrix with an infinite entry. If it does, it gives NaN.
+        is_lost = False
+        for entry in a[k].ravel():
+            is_lost |= math.isinf(entry)
+            converged &= not math.isnan(entry)
+        if is_lost or not converged:
+            for factor in (u[k].ravel(), values[k], vt[k].ravel()):
+                factor.fill(np.nan)
+            continue
         problem = (OPTION_A if full else OPTION_S, m, n, scratch[k], m, values[k])
         converged &= dgesdd(problem + (u[k], m, vt[k], q, work, work.size, integers)) == 0
     return transposed_matrices(u), values, transposed_matrices(vt), converged

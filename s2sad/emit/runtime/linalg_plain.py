@@ -45,7 +45,8 @@ def pivoting_signs(pivots: Any) -> Any:
 def lu_slogdet(factors: Any, pivots: Any) -> Any:
     diagonal = factors.diagonal(0, 1, 2)
     with np.errstate(all="ignore"):
-        signs = pivoting_signs(pivots) * np.sign(diagonal).prod(axis=1)
+        phases = np.sign(np.where(diagonal == diagonal, diagonal, 1))
+        signs = pivoting_signs(pivots) * phases.prod(axis=1)
         return signs, np.log(abs(diagonal)).sum(axis=1)
 
 
@@ -90,13 +91,15 @@ def eigh_by_representations(a: Any, upper: bool) -> Any:
 
 
 def svd_factors(a: Any, full: bool) -> Any:
-    # LAPACK may never return from a matrix with an infinite entry.
-    if np.isfinite(a).all():
-        try:
-            return *map(np.ascontiguousarray, np.linalg.svd(a, full)), np.True_
-        except np.linalg.LinAlgError:
-            pass
-    return *(np.full(x.shape, np.nan) for x in np.linalg.svd(np.zeros(a.shape), full)), np.False_
+    # LAPACK may never return from a matrix with an infinite entry. If it does, it gives NaN.
+    lost, converged = ~np.isfinite(a).all(axis=(1, 2)), ~np.isnan(a).any()
+    try:
+        factors = np.linalg.svd(np.where(lost[:, None, None], 0.0, a), full)
+    except np.linalg.LinAlgError:
+        factors, converged = np.linalg.svd(np.zeros(a.shape), full), np.False_
+    for factor in factors:
+        factor[lost] = np.nan
+    return *map(np.ascontiguousarray, factors), converged
 
 
 def qr_factors(a: Any, full: bool) -> Any:

@@ -8,13 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend.prelude.support import along, integer, one_axis, primitive, some_axes, static
+from s2sad.frontend.prelude.support import along, integer, integers, one_axis, primitive, static
 from s2sad.frontend.registry import implements
 from s2sad.primitives import fourier
-
-
-def _both(name: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    return implements(getattr(np.fft, name), f"scipy.fft.{name}")
 
 
 def _fitted(a: Any, n: Any, axis: Any) -> Any:
@@ -45,12 +41,12 @@ def _transform(a: Any, n: Any, axis: Any, norm: Any, inverse: Any) -> Any:
     return sums / count if inverse != (norm == "forward") else sums
 
 
-@_both("fft")
+@implements(np.fft.fft)
 def fft(a: Any, n: Any = None, axis: Any = -1, norm: Any = None) -> Any:
     return _transform(a, n, axis, norm, False)
 
 
-@_both("ifft")
+@implements(np.fft.ifft)
 def ifft(a: Any, n: Any = None, axis: Any = -1, norm: Any = None) -> Any:
     return _transform(a, n, axis, norm, True)
 
@@ -65,6 +61,7 @@ def _from_real(a: Any, n: Any, axis: Any, norm: Any, inverse: Any) -> Any:
 
 def _to_real(a: Any, n: Any, axis: Any, norm: Any, inverse: Any) -> Any:
     a = np.asarray(a)
+    dtype = np.result_type(a.real.dtype, 1.0)
     a = np.asarray(a, np.result_type(a.dtype, 1j))
     axis = one_axis(axis, a.ndim)
     count = _points(2 * (a.shape[axis] - 1) if n is None else n)
@@ -72,25 +69,25 @@ def _to_real(a: Any, n: Any, axis: Any, norm: Any, inverse: Any) -> Any:
     # Each frequency but zero and the highest stands for its mirror image as well.
     half[along(axis, slice(1, (count + 1) // 2))] *= 2
     half[along(axis, slice(count // 2 + 1, None))] = 0
-    return _transform(half, None, axis, norm, inverse).real
+    return np.asarray(_transform(half, None, axis, norm, inverse).real, dtype)
 
 
-@_both("rfft")
+@implements(np.fft.rfft)
 def rfft(a: Any, n: Any = None, axis: Any = -1, norm: Any = None) -> Any:
     return _from_real(a, n, axis, norm, False)
 
 
-@_both("irfft")
+@implements(np.fft.irfft)
 def irfft(a: Any, n: Any = None, axis: Any = -1, norm: Any = None) -> Any:
     return _to_real(a, n, axis, norm, True)
 
 
-@_both("hfft")
+@implements(np.fft.hfft)
 def hfft(a: Any, n: Any = None, axis: Any = -1, norm: Any = None) -> Any:
     return _to_real(a, n, axis, norm, False)
 
 
-@_both("ihfft")
+@implements(np.fft.ihfft)
 def ihfft(a: Any, n: Any = None, axis: Any = -1, norm: Any = None) -> Any:
     return _from_real(a, n, axis, norm, True)
 
@@ -113,76 +110,158 @@ def _in_turn(function: Any, a: Any, steps: Any, norm: Any) -> Any:
     return a
 
 
-@_both("fftn")
+@implements(np.fft.fftn)
 def fftn(a: Any, s: Any = None, axes: Any = None, norm: Any = None) -> Any:
     a = np.asarray(a)
     return _in_turn(fft, a, _steps(a, s, axes)[::-1], norm)
 
 
-@_both("ifftn")
+@implements(np.fft.ifftn)
 def ifftn(a: Any, s: Any = None, axes: Any = None, norm: Any = None) -> Any:
     a = np.asarray(a)
     return _in_turn(ifft, a, _steps(a, s, axes)[::-1], norm)
 
 
-@_both("rfftn")
+@implements(np.fft.rfftn)
 def rfftn(a: Any, s: Any = None, axes: Any = None, norm: Any = None) -> Any:
     a = np.asarray(a)
-    *others, last = _steps(a, s, axes)
-    return _in_turn(fft, rfft(a, *last, norm), others[::-1], norm)
+    steps = _steps(a, s, axes)
+    return _in_turn(fft, _in_turn(rfft, a, [steps[-1]], norm), steps[-2::-1], norm)
 
 
-@_both("irfftn")
+@implements(np.fft.irfftn)
 def irfftn(a: Any, s: Any = None, axes: Any = None, norm: Any = None) -> Any:
     a = np.asarray(a)
-    *others, last = _steps(a, s, axes)
-    return irfft(_in_turn(ifft, a, others, norm), *last, norm)
+    steps = _steps(a, s, axes)
+    return _in_turn(irfft, _in_turn(ifft, a, steps[:-1], norm), [steps[-1]], norm)
 
 
-@_both("fft2")
+@implements(np.fft.fft2)
 def fft2(a: Any, s: Any = None, axes: Any = (-2, -1), norm: Any = None) -> Any:
     return fftn(a, s, axes, norm)
 
 
-@_both("ifft2")
+@implements(np.fft.ifft2)
 def ifft2(a: Any, s: Any = None, axes: Any = (-2, -1), norm: Any = None) -> Any:
     return ifftn(a, s, axes, norm)
 
 
-@_both("rfft2")
+@implements(np.fft.rfft2)
 def rfft2(a: Any, s: Any = None, axes: Any = (-2, -1), norm: Any = None) -> Any:
     return rfftn(a, s, axes, norm)
 
 
-@_both("irfft2")
+@implements(np.fft.irfft2)
 def irfft2(a: Any, s: Any = None, axes: Any = (-2, -1), norm: Any = None) -> Any:
     return irfftn(a, s, axes, norm)
 
 
 def _rotated(x: Any, axes: Any, direction: Any) -> Any:
-    x, axes = np.asarray(x), some_axes(axes, np.ndim(x))
-    for axis in axes:
+    x = np.asarray(x)
+    axes = range(x.ndim) if axes is None else integers(static(axes, "these axes"))
+    for given in axes:  # one that is named twice turns twice
+        axis = one_axis(given, x.ndim)
         n = x.shape[axis]
         x = x[along(axis, (np.arange(n) - direction * (n // 2)) % max(n, 1))]
     return x if axes else x.copy()
 
 
-@_both("fftshift")
+@implements(np.fft.fftshift, "scipy.fft.fftshift")
 def fftshift(x: Any, axes: Any = None) -> Any:
     return _rotated(x, axes, 1)
 
 
-@_both("ifftshift")
+@implements(np.fft.ifftshift, "scipy.fft.ifftshift")
 def ifftshift(x: Any, axes: Any = None) -> Any:
     return _rotated(x, axes, -1)
 
 
-@_both("fftfreq")
+def _window(n: Any) -> Any:
+    if not isinstance(n, (int, np.integer)):  # noqa: UP038
+        raise ValueError("n should be an integer")
+    return n
+
+
+@implements(np.fft.fftfreq, "scipy.fft.fftfreq")
 def fftfreq(n: Any, d: Any = 1.0) -> Any:
-    cycles = np.arange(integer(n))
+    if _window(n) < 0:
+        raise ValueError("negative dimensions are not allowed")
+    cycles = np.arange(n)
     return np.where(2 * cycles < n, cycles, cycles - n) * (1.0 / (n * d))
 
 
-@_both("rfftfreq")
+@implements(np.fft.rfftfreq, "scipy.fft.rfftfreq")
 def rfftfreq(n: Any, d: Any = 1.0) -> Any:
-    return np.arange(integer(n) // 2 + 1) * (1.0 / (n * d))
+    return np.arange(_window(n) // 2 + 1) * (1.0 / (n * d))
+
+
+# SciPy's transforms take other arguments. The permission to overwrite is never used.
+
+
+def _scipy_input(x: Any) -> Any:
+    x = np.asarray(x)
+    return x.astype(np.float32) if x.dtype == np.float16 else x
+
+
+def _scipy_integers(values: Any) -> Any:
+    if np.size(values) > 0 and np.asarray(values).dtype.kind not in "iub":
+        raise ValueError("the shape and the axes must be integers, or sequences of them")
+    return integers(values)
+
+
+def _scipy_steps(x: Any, s: Any, axes: Any, name: str) -> Any:
+    """The lengths and the axes, in a form that NumPy takes."""
+    if isinstance(s, (tuple, list)) and any([n is None for n in s]):  # noqa: C419, UP038
+        raise ValueError("the shape must be an integer, or a sequence of them")
+    s = None if s is None else _scipy_integers(s)
+    if axes is None:
+        axes = range(-(x.ndim if s is None else len(s)), 0)
+    else:
+        axes = _scipy_integers(static(axes, "these axes"))
+    axes = [one_axis(axis, x.ndim) for axis in axes]
+    if any([axes.count(axis) > 1 for axis in axes]):  # noqa: C419
+        raise ValueError("all axes must be unique")
+    if not axes and "rfft" in name:
+        raise ValueError("at least 1 axis must be transformed")
+    if s is None and name.startswith("irfft"):
+        last = x.shape[axes[-1]]
+        s = (*[x.shape[axis] for axis in axes[:-1]], 1 if last == 1 else 2 * last - 2)
+    return s, tuple(axes)
+
+
+def _along_one_axis(function: Callable[..., Any]) -> None:
+    @implements(f"scipy.fft.{function.__name__}")
+    def transform(
+        x: Any,
+        n: Any = None,
+        axis: Any = -1,
+        norm: Any = None,
+        overwrite_x: Any = False,
+        workers: Any = None,
+    ) -> Any:
+        return function(_scipy_input(x), n, axis, norm)
+
+
+def _along_axes(function: Callable[..., Any], usual_axes: Any) -> None:
+    name = function.__name__
+
+    @implements(f"scipy.fft.{name}")
+    def transform(
+        x: Any,
+        s: Any = None,
+        axes: Any = usual_axes,
+        norm: Any = None,
+        overwrite_x: Any = False,
+        workers: Any = None,
+    ) -> Any:
+        x = _scipy_input(x)
+        return function(x, *_scipy_steps(x, s, axes, name), norm)
+
+
+_function: Callable[..., Any]
+for _function in (fft, ifft, rfft, irfft, hfft, ihfft):
+    _along_one_axis(_function)
+for _function in (fftn, ifftn, rfftn, irfftn):
+    _along_axes(_function, None)
+for _function in (fft2, ifft2, rfft2, irfft2):
+    _along_axes(_function, (-2, -1))

@@ -25,12 +25,12 @@ from s2sad.frontend.prelude.rows import left_to_numpy
 from s2sad.frontend.prelude.support import primitive, refuse, static
 from s2sad.frontend.registry import implements, native
 from s2sad.frontend.state import computed
-from s2sad.primitives import decompositions, linalg
+from s2sad.primitives import decompositions, functions, linalg
 
-# Of the numerator of the [13/13] Padé approximant to exp, which is exact in double precision for
-# matrices of norm up to _PADE_REACH (Higham, 2005).
-_PADE = tuple(math.comb(13, k) / math.perm(26, k) for k in range(14))
-_PADE_REACH = 5.37
+# Taylor's series of exp(a) - 1 to this degree is exact in double precision up to this norm. Unlike
+# a Padé approximant it needs no pivoting, which would mix large entries into small ones.
+_SERIES = (0.0, *(1 / math.factorial(k) for k in range(1, 21)))
+_REACH = 1.3
 
 
 @native
@@ -283,27 +283,49 @@ def qr(a: Any, overwrite_a: Any = False, *, mode: Any = "full", check_finite: An
 @implements("scipy.linalg.pinv")
 def pinv(a: Any, *, rtol: Any = None, check_finite: Any = True) -> Any:
     a = _checked(a, check_finite)
+    if rtol is not None and rtol < 0:
+        raise ValueError("atol and rtol values must be positive.")
     return np.linalg.pinv(np.asarray(a, _result_type("cholesky", a)), rtol=rtol)
+
+
+def _exponential_less_one(a: Any) -> Any:
+    """Of layers within `_REACH`, by Horner's rule in the fourth power."""
+    second, one, series = a @ a, identities(a), np.array(_SERIES)
+    third, fourth = second @ a, second @ second
+    total = _SERIES[-1] * fourth
+    for k in range(len(_SERIES) - 5, -1, -4):
+        total = total + series[k] * one + series[k + 1] * a
+        total = total + series[k + 2] * second + series[k + 3] * third
+        if k > 0:
+            total = fourth @ total
+    return total
 
 
 @implements("scipy.linalg.expm")
 def expm(A: Any) -> Any:
-    a = square_matrices(A)
-    dtype = _result_type("expm", a)
-    a = square_layers(a, dtype)
-    size = np.max(np.sum(np.abs(a), 1), initial=0.0) / _PADE_REACH
-    halvings = math.ceil(math.log2(size)) if 1 < size < math.inf else 0
-    a = a * 0.5**halvings
-    second, one = a @ a, identities(a)
-    fourth = second @ second
-    sixth = fourth @ second
+    """By scaling and squaring, with the diagonal kept both as it is and less 1.
 
-    def every_other_term(c: Any) -> Any:
-        high = c[4] * second + c[5] * fourth + c[6] * sixth
-        return c[0] * one + c[1] * second + c[2] * fourth + c[3] * sixth + sixth @ high
-
-    even, odd = every_other_term(_PADE[::2]), a @ every_other_term(_PADE[1::2])
-    power = solved(even - odd, even + odd)
-    for _ in range(halvings):
-        power = power @ power
-    return unstacked(power, np.shape(A)[:-2], dtype)
+    Beside a fast rate, a slow one is scaled to almost nothing, and would be lost if added to 1.
+    """
+    if np.ndim(A) < 2 and np.size(A) != 1:
+        raise LinAlgError("The input array must be at least two-dimensional")
+    given = square_matrices(np.reshape(A, (1, 1)) if np.ndim(A) < 2 else A)
+    dtype = _result_type("expm", given)
+    a = square_layers(given, dtype)
+    a = np.where(a == -np.inf, -1e100, a)  # a decay that is over at once
+    size = np.max(np.sum(np.abs(a), 1), 1, initial=0.0)
+    halvings = np.maximum(np.frexp(size / _REACH)[1], 0)[:, None]
+    rest = _exponential_less_one(a * 0.5 ** halvings[:, None])
+    on_diagonal = np.eye(a.shape[1], dtype=bool)
+    excess, rest = np.sum(np.where(on_diagonal, rest, 0), 1), np.where(on_diagonal, 0, rest)
+    diagonal = 1 + excess
+    for step in range(np.max(halvings, initial=0)):
+        paths = rest @ rest
+        returns = np.sum(np.where(on_diagonal, paths, 0), 1)
+        paths = paths + primitive(functions.chain, rest, diagonal[:, None] + diagonal[:, :, None])
+        whole, less_one = diagonal * diagonal + returns, excess * (2 + excess) + returns
+        is_near_one, is_due = np.abs(less_one) < 0.5, step < halvings
+        rest = np.where(is_due[:, None] & ~on_diagonal, paths, rest)
+        excess = np.where(is_due, np.where(is_near_one, less_one, whole - 1), excess)
+        diagonal = np.where(is_due, np.where(is_near_one, 1 + less_one, whole), diagonal)
+    return unstacked(np.where(on_diagonal, diagonal[:, None], rest), given.shape[:-2], dtype)
