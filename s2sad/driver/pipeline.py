@@ -8,6 +8,7 @@ from typing import Any
 
 from s2sad.autodiff import differentiate
 from s2sad.autodiff.exact_points import ExactPoints
+from s2sad.autodiff.spectral import drop_steering, prepare_ties
 from s2sad.emit.generate import Generated, numba_module, numpy_module
 from s2sad.emit.saved import describe_saved
 from s2sad.errors import Location
@@ -117,6 +118,7 @@ def expand(
         program = optimize(resolved)
     program = run_passes(program, exact_points.prepare_check)
     on_staircases(exact_points.staircases)
+    program = run_passes(program, lambda p: prepare_ties(p, derivation))
     if target == "numba":
         program = run_passes(program, learn_lengths, version_small_loops, clone, scalarize)
     elif target != "numpy":
@@ -126,7 +128,7 @@ def expand(
         program = run_passes(program, unify_domains, hoist_freely, hoist_checks)
         program = run_passes(program, *_FOR_LOOPS[target], simplify, remove_dead_code)
     program = run_passes(program, lambda p: differentiate(p, derivation, target))
-    program = run_passes(program, exact_points.add_check, clone)
+    program = run_passes(program, exact_points.add_check, drop_steering)
     for function in program.reachable():
         function.is_derived = True
     return program, written

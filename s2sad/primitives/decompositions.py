@@ -1,13 +1,12 @@
 """Cholesky, LU, eigenvalue, singular value and QR decompositions, on stacks of matrices.
 
-Design note (ties). Vectors that belong to a repeated value, and two or more columns that only
-complete a basis, are an arbitrary choice of LAPACK's. Their derivative is NaN, since any finite
-one would be wrong for some use of them. It spoils nothing unless they are used: zero wins.
+Design note (ties). Vectors that belong to a repeated value, and columns that only complete a
+basis, are an arbitrary choice of LAPACK's. The rules here give them a finite tangent that means
+nothing. `autodiff.spectral` corrects it where the choice cancels, and refuses where it does not.
 """
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,8 +16,8 @@ from s2sad.ir import builder as b
 from s2sad.ir.nodes import Value
 from s2sad.ir.shapes import extent_of
 from s2sad.ir.types import Type
-from s2sad.primitives import arrays, reductions
-from s2sad.primitives.functions import absolute, chain, where
+from s2sad.primitives import arrays, effects, reductions
+from s2sad.primitives.functions import absolute, conjugate, where
 from s2sad.primitives.linalg import (
     MatrixRoutine,
     hermitian,
@@ -35,6 +34,7 @@ Values = Sequence[Value]
 _REAL = Type(np.dtype(np.float64))
 _STATUS = (bool, ())
 _ROUNDING = 4 * float(np.finfo(np.float64).eps)  # values this close, relatively, count as equal
+_TINY = float(np.finfo(np.float64).tiny)
 
 
 def _mirrored(a: Value, upper: bool = False) -> Value:
@@ -44,25 +44,17 @@ def _mirrored(a: Value, upper: bool = False) -> Value:
     return where(row.eq(column), b.convert(a, _REAL), whole) if a.type.kind == "c" else whole
 
 
-def _diagonal(a: Value) -> Value:
-    row, column = positions(a)
-    return reductions.total(where(row.eq(column), a, 0.0), axes=(2,))
+def _reciprocal(a: Value, least: Any) -> Value:
+    """0 where `a` is no larger than `least`."""
+    vanishes = absolute(a) <= least
+    return where(vanishes, 0.0, 1.0 / where(vanishes, 1.0, a))
 
 
-def _undefined(tangent: Value) -> Value:
-    """NaN for each matrix that moves at all, by linear steps that can be transposed."""
-    return arrays.expand(reductions.total(chain(tangent, math.nan), axes=(1, 2)), [1, 2])
-
-
-def _rotation(coupling: Value, values: Value, tangent: Value, squared: bool = False) -> Value:
-    """How vectors turn towards each other: `coupling` over the gaps between their values."""
-    row, column = positions(coupling)
-    own, other = arrays.expand(values, [1]), arrays.expand(values, [2])
+def turning_rates(values: Value) -> Value:
+    """How fast each vector turns towards each other one, for a unit of coupling."""
     scale = arrays.expand(reductions.total(absolute(values), axes=(1,)), [1, 2])
-    tied = absolute(own - other) <= _ROUNDING * scale
-    gaps = where(tied, 1.0, (own - other) * (own + other) if squared else own - other)
-    weights = where(row.eq(column), 0.0, where(tied, math.nan, 1.0 / gaps))
-    return chain(where(tied, _undefined(tangent), coupling), weights)
+    gaps = arrays.expand(values, [1]) - arrays.expand(values, [2])
+    return _reciprocal(gaps, _ROUNDING * scale + _TINY)
 
 
 def _cholesky_tangent(results: Values, _: Values, tangents: Values) -> list[Value | None]:
@@ -85,11 +77,19 @@ def _packed_lu_tangent(results: Values, _: Values, tangents: Values) -> list[Val
     return [of_lower + product(both - below, triangle(packed, lower=False))]
 
 
-def _eigh_tangent(results: Values, _: Values, tangents: Values, upper: bool) -> list[Value | None]:
+def eigh_coupling(vectors: Value, of_a: Value, upper: bool) -> Value:
+    """A change of the matrix, in the basis of its vectors."""
+    return product(hermitian(vectors), product(_mirrored(of_a, upper), vectors))
+
+
+def _eigh_tangent(
+    results: Values, _: Values, tangents: Values, upper: bool, **__: int
+) -> list[Value | None]:
     values, vectors, _status = results
-    coupling = product(hermitian(vectors), product(_mirrored(tangents[0], upper), vectors))
-    turned = product(vectors, _rotation(coupling, values, coupling))
-    return [b.convert(_diagonal(coupling), _REAL), turned, None]
+    moved = product(_mirrored(tangents[0], upper), vectors)
+    along = moved * (conjugate(vectors) if vectors.type.kind == "c" else vectors)
+    rotation = product(hermitian(vectors), moved) * turning_rates(values)
+    return [b.convert(reductions.total(along, axes=(1,)), _REAL), product(vectors, rotation), None]
 
 
 def _completed(basis: Value, within: Value, leaving: Value) -> Value:
@@ -100,50 +100,70 @@ def _completed(basis: Value, within: Value, leaving: Value) -> Value:
     _, length, short = b.dims(leaving)
     overlaps = reductions.matmul(swapped(leaving), basis, careful=True)
     dodging = -product(resized(basis, length, short), overlaps)
-    leading = within + leaving
-    rest = dodging + chain(_undefined(leading), where(length - short > 1, math.nan, 0.0))
-    return where(positions(basis)[1] < short, resized(leading, length, length), rest)
+    return where(positions(basis)[1] < short, resized(within + leaving, length, length), dodging)
 
 
-def _singular_vectors_tangent(own: Value, values: Value, moved: Value) -> tuple[Value, Value]:
-    """That of U within and leaving its span, given d(A) @ V; or that of V, given d(A).T @ U."""
-    _, length, short = b.dims(own)
-    coupling, in_a_row = product(swapped(own), moved), arrays.expand(values, [1])
-    scaled = coupling * in_a_row
-    within = product(own, _rotation(scaled + swapped(scaled), values, moved, squared=True))
-    # A square `own` leaves nothing outside its span but rounding, which must not be magnified.
-    is_tall = length > short
-    gain = where(is_tall, 1.0 / where(is_tall, in_a_row, 1.0), 0.0)
-    return within, chain(moved - product(own, coupling), gain)
+class SingularMotion:
+    """How the factors of an SVD follow a change `of_a` of the matrix.
+
+    In their bases, the symmetric part of the change, `coupling`, turns U and V together, as it
+    would eigenvectors. The rest turns them against each other and out of their spans, which
+    ties do not trouble.
+    """
+
+    def __init__(self, results: Values, operands: Values, of_a: Value, full: bool) -> None:
+        self.values, self.of_a, self.full = results[1], of_a, full
+        self.bases = results[0], swapped(results[2])
+        (_, m, n), short = b.dims(operands[0]), operands[1]
+        self.u = resized(self.bases[0], m, short) if full else self.bases[0]
+        self.v = resized(self.bases[1], n, short) if full else self.bases[1]
+        self.moved = product(of_a, self.v)
+        self.inner = product(swapped(self.u), self.moved)
+        self.coupling = 0.5 * (self.inner + swapped(self.inner))
+
+    def of_vectors(self, together: Any = 0.0) -> tuple[Value, Value]:
+        """The tangents of U and of V.T, given the rotation that they share."""
+        sums = arrays.expand(self.values, [1]) + arrays.expand(self.values, [2])
+        apart = 0.5 * (self.inner - swapped(self.inner)) * _reciprocal(sums, _TINY)
+        moved_back = product(swapped(self.of_a), self.u)
+        left = self._side(0, together + apart, self.moved - product(self.u, self.inner))
+        right = self._side(1, together - apart, moved_back - product(self.v, swapped(self.inner)))
+        return left, swapped(right)
+
+    def _side(self, side: int, rotation: Value, outside: Value) -> Value:
+        own = (self.u, self.v)[side]
+        _, length, short = b.dims(own)
+        # A square `own` leaves nothing outside its span but rounding, which must not be magnified.
+        gain = where(length > short, _reciprocal(arrays.expand(self.values, [1]), _TINY), 0.0)
+        within, leaving = product(own, rotation), outside * gain
+        return _completed(self.bases[side], within, leaving) if self.full else within + leaving
 
 
-def _svd_tangent(results: Values, operands: Values, tangents: Values, full: bool) -> list[Any]:
-    (whole_u, values, vt, _status), of_a = results, tangents[0]
-    whole_v, (_, m, n), short = swapped(vt), b.dims(operands[0]), operands[1]
-    u, v = (resized(whole_u, m, short), resized(whole_v, n, short)) if full else (whole_u, whole_v)
-    moved = product(of_a, v)
-    left = _singular_vectors_tangent(u, values, moved)
-    right = _singular_vectors_tangent(v, values, product(swapped(of_a), u))
-    return [
-        _completed(whole_u, *left) if full else left[0] + left[1],
-        where(values.eq(0), 0.0, reductions.total(u * moved, axes=(1,))),  # as for abs
-        swapped(_completed(whole_v, *right) if full else right[0] + right[1]),
-        None,
-    ]
+def _svd_tangent(
+    results: Values, operands: Values, tangents: Values, full: bool, **_: int
+) -> list[Value | None]:
+    motion = SingularMotion(results, operands, tangents[0], full)
+    of_u, of_vt = motion.of_vectors(motion.coupling * turning_rates(motion.values))
+    return [of_u, reductions.total(motion.u * motion.moved, axes=(1,)), of_vt, None]
 
 
-def _qr_tangent(results: Values, operands: Values, tangents: Values, full: bool) -> list[Value]:
+def _qr_tangent(
+    results: Values, operands: Values, tangents: Values, full: bool, **_: int
+) -> list[Value]:
     (whole_q, whole_r), of_a = results, tangents[0]
-    (_, m, n), short = b.dims(operands[0]), operands[1]
+    (_count, m, n), short = b.dims(operands[0]), operands[1]
     q, r = (resized(whole_q, m, short), resized(whole_r, short, n)) if full else results
     leading = swapped(resized(of_a, m, short))
     form = {"lower": False, "transposed": True, "unit": False}
-    moved = swapped(triangular_solve(resized(r, short, short), leading, **form))
+    square = resized(r, short, short)
+    row, column = positions(square)
+    regular = where(row.eq(column) & (absolute(square) <= _TINY), 1.0, square)
+    moved = swapped(triangular_solve(regular, leading, **form))
     coupling = product(swapped(q), moved)
     below = triangle(coupling, lower=True, strict=True)
     rotation = below - swapped(below)
     of_r = triangle(product(swapped(q), of_a) - product(rotation, r), lower=False)
-    within, leaving = product(q, rotation), moved - product(q, coupling)
+    within, leaving = product(q, rotation), where(m > short, moved - product(q, coupling), 0.0)
     if full:
         return [_completed(whole_q, within, leaving), resized(of_r, m, n)]
     return [within + leaving, of_r]
@@ -151,20 +171,23 @@ def _qr_tangent(results: Values, operands: Values, tangents: Values, full: bool)
 
 def _pinv_tangent(results: Values, operands: Values, tangents: Values) -> list[Value]:
     """Golub and Pereyra's formula, for a rank that stays the same."""
-    (x,), a, of_a = results, operands[0], tangents[0]
+    # In units where the inverse is about 1, since products of three factors could leave the range.
+    size = arrays.expand(reductions.total(absolute(results[0]), axes=(1, 2)), [1, 2])
+    size = effects.stop_gradient(size, only=None)
+    x, a, of_a = results[0] * _reciprocal(size, _TINY), operands[0] * size, tangents[0] * size
     inner = product(x, of_a)
     off_range = swapped(of_a) - product(product(swapped(of_a), a), x)
     off_rows = swapped(inner) - product(product(x, a), swapped(inner))
-    return [product(off_rows - inner, x) + product(product(x, swapped(x)), off_range)]
+    return [size * (product(off_rows - inner, x) + product(product(x, swapped(x)), off_range))]
 
 
-def _svd_signature(a: Value, short: Value, full: bool) -> list[tuple[Any, Sequence[Any]]]:
+def _svd_signature(a: Value, short: Value, full: bool, **_: int) -> list[tuple[Any, Sequence[Any]]]:
     (count, m, n), k = a.shape, extent_of(short)
     shapes = (count, m, m if full else k), (count, k), (count, n if full else k, n)
     return [*((a.type.dtype, shape) for shape in shapes), _STATUS]
 
 
-def _qr_signature(a: Value, short: Value, full: bool) -> list[tuple[Any, Sequence[Any]]]:
+def _qr_signature(a: Value, short: Value, full: bool, **_: int) -> list[tuple[Any, Sequence[Any]]]:
     count, m, n = a.shape
     inner = m if full else extent_of(short)
     return [(a.type.dtype, (count, m, inner)), (a.type.dtype, (count, inner, n))]
@@ -179,7 +202,7 @@ cholesky = MatrixRoutine(
 eigh, scipy_eigh = (
     MatrixRoutine(
         name,
-        lambda a, upper: [(np.float64, a.shape[:2]), *like_first(a), _STATUS],
+        lambda a, **_: [(np.float64, a.shape[:2]), *like_first(a), _STATUS],
         f"{helper}(_0, np.bool_({{upper}}))",
         tangent=_eigh_tangent,
     )

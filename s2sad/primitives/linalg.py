@@ -53,6 +53,11 @@ def positions(a: Value) -> tuple[Value, Value]:
     return arrays.expand(arrays.arange(rows), [1]), arrays.arange(columns)
 
 
+def diagonal(a: Value) -> Value:
+    row, column = positions(a)
+    return reductions.total(where(row.eq(column), a, 0.0), axes=(1,))
+
+
 def triangle(a: Value, lower: bool, strict: bool = False) -> Value:
     row, column = positions(a)
     far, near = (row, column) if lower else (column, row)
