@@ -124,7 +124,7 @@ def test_state_is_saved_only_where_integers_may_grow(f):
         lambda x, n: x * (3**n % 1000) + x * (3**n // 3 ** (n - 2)),
         lambda x, n: x * math.log(10**n) + x * math.sqrt(10**n) + x * float(-(10**n)) / 1e30,
         lambda x, n: x * ((1 << 3 * n) >> 3 * n - 2) + x * ((1 << 3 * n) >> 65),
-        lambda x, n: x * (max(10**n, 5) > 1e29) + x * abs(-(10**n)) / 1e30,
+        lambda x, n: x * (max(1 << 3 * n, 5) > 1e26) + x * abs(-(1 << 3 * n)) / 1e27,
         lambda x, n: x * math.prod(range(1, n)) / 1e30 + x * round(x * 1e20) / 1e20,
         lambda x, n: x * math.floor(x * 1e25) / 1e25 + x * (~(1 << 3 * n) & 7),
         lambda x, n: np.float32(x) * 10**n / 1e30 + x ** (1 / 10**n),
