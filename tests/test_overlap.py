@@ -1,12 +1,13 @@
 """Writes that NumPy starts before it has read all of their source, and their look-alikes."""
 
+import itertools
+
 import numpy as np
 import pytest
 
 import s2sad
 from tests.support.case import Case
 from tests.support.checks import assert_case_is_right
-from tests.support.oracle import slope
 
 X = np.array([0.3, 1.1, 0.7, 1.4, 0.5, 0.9])
 WEIGHTS = np.arange(1.0, 7.0) ** 2
@@ -150,18 +151,72 @@ def test_place_is_refused_where_the_strides_decide():
     assert caught.value.location.line == write.__code__.co_firstlineno + 1
 
 
-@pytest.mark.parametrize("on", ["numpy", "numba"])
-def test_vector_of_another_stride_is_read_first(on):
-    def spread(a):
-        a[::2] = a[:3]
+def between_slices(x, target, source, count):
+    a = x * x
+    other = a if x[0] > 0 else x  # so that only the run knows whether they share memory
+    a[target[0] :: target[1]][:count] = other[source[0] :: source[1]][:count]
+    return a
 
-    def spread_from_a_copy(a):
-        a[::2] = a[:3].copy()
 
-    value, gradient = s2sad.value_and_grad(weighed_after(spread), backend=on)(X)
-    expected = weighed_after(spread_from_a_copy)
-    np.testing.assert_allclose(value, expected(X))
-    np.testing.assert_allclose(gradient, slope(expected, X), atol=1e-6)
+def through_a_mask(x, mask, start, step):
+    a = x * x
+    a.reshape(2, 3)[mask] = a[start::step][: np.sum(mask)]
+    return a
+
+
+def row_from_column(x, i, j):
+    m = np.outer(x[:3], x[3:])
+    m[i] = m[:, j]
+    return m
+
+
+def assert_right_unless_order_matters(compiled, want, read_first, args):
+    if np.array_equal(want, read_first):
+        np.testing.assert_allclose(compiled(*args), want, err_msg=str(args))
+    else:
+        with pytest.raises(s2sad.UnsupportedError, match="overwrite some entries"):
+            compiled(*args)
+
+
+def test_vectors_of_unequal_strides_are_refused_only_if_the_order_matters(backend):
+    compiled = s2sad.jit(between_slices, backend=backend)
+    slices = list(itertools.product(range(6), (1, 2, 3, -1, -2)))
+    for x, target, source in itertools.product((X, -X), slices, slices):
+        written, read = (np.arange(6)[start::step] for start, step in (target, source))
+        count, read_first = min(len(written), len(read)), x * x
+        read_first[written[:count]] = (read_first if x[0] > 0 else x)[read[:count]]
+        args = x, target, source, count
+        assert_right_unless_order_matters(compiled, between_slices(*args), read_first, args)
+
+
+def test_mask_is_refused_if_the_order_matters():
+    compiled, refusals = s2sad.jit(through_a_mask, backend="numpy"), 0
+    for bits, start, step in itertools.product(range(64), range(6), (1, 2, -1)):
+        mask = (bits >> np.arange(6) & 1).astype(bool).reshape(2, 3)
+        if mask.sum() <= len(X[start::step]):
+            want = through_a_mask(X, mask, start, step)
+            try:
+                np.testing.assert_allclose(compiled(X, mask, start, step), want)
+            except s2sad.UnsupportedError as error:
+                assert "overwrite some entries" in error.reason
+                refusals += 1
+    assert 0 < refusals < 200
+
+
+@pytest.mark.parametrize("on", ["numpy", "cuda"])
+def test_row_from_a_column_that_crosses_it(on, quick_turns):
+    compiled = s2sad.jit(row_from_column, backend=on)
+    for i, j in itertools.product(range(3), repeat=2):
+        read_first = np.outer(X[:3], X[3:])
+        read_first[i] = read_first[:, j].copy()
+        assert_right_unless_order_matters(compiled, row_from_column(X, i, j), read_first, (X, i, j))
+
+
+def test_gradient_passes_a_write_whose_order_does_not_matter(backend):
+    def compact(a):
+        a[:3] = a[::2]
+
+    assert_case_is_right(Case(weighed_after(compact), (X,)), backend)
 
 
 @pytest.mark.parametrize(

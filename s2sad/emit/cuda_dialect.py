@@ -33,6 +33,8 @@ _JOINS = {"add": 0, "max": 1, "min": -1}
 
 
 class CudaDialect(NumbaDialect):
+    wrapping = ()  # the intrinsic is for the host's Numba
+
     def expression(self, op: Op, operands: Sequence[Node]) -> Node:
         match op.name:
             case "thread_index":

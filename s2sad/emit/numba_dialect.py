@@ -82,6 +82,7 @@ def numpy_name(of: Type) -> str:
 
 
 class NumbaDialect(Dialect):
+    wrapping: tuple[str, ...] = ("add", "subtract", "multiply")
     reuses_names = False  # each reassigned name slows Numba's own conversion to SSA
 
     def __init__(self, module: Module, entry: Function, *others: Function) -> None:
@@ -139,6 +140,8 @@ class NumbaDialect(Dialect):
                 return syntax.call("forked", operands)
             case "bounded":
                 return operands[0]
+            case "address":
+                return syntax.expression("np.int64(_0.ctypes.data) // _0.itemsize", *operands)
             case "seeded":
                 return syntax.call("seeded", operands)
             case "load":
@@ -195,6 +198,8 @@ class NumbaDialect(Dialect):
             name = "multiply"
         elif op.attrs.get("serial"):
             return syntax.call("serial_chain", operands)
+        if name in self.wrapping and op.result.type == Type(INT.dtype):
+            return syntax.call("wrapping", [syntax.literal(name[:3]), *operands])
         if name in OPERATORS and not (name == "absolute" and dtype.kind == "b"):
             return syntax.expression(OPERATORS[name], *operands)
         return syntax.call(prim.compiled, operands)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 
 import gast
 
@@ -16,7 +16,7 @@ from s2sad.ir import shapes, sums, templates
 from s2sad.ir.aliases import Aliases
 from s2sad.ir.nodes import Const, Function, Op, Sliced, Value, constant, producer
 from s2sad.ir.types import FLOAT, INT, Type
-from s2sad.primitives.arrays import subscripts
+from s2sad.primitives.arrays import spacing
 from s2sad.primitives.elementwise import Elementwise
 from s2sad.primitives.routines import Routine
 from s2sad.primitives.writes import scatter
@@ -24,6 +24,7 @@ from s2sad.primitives.writes import scatter
 _SIMPLE = {
     "overflows": "False",  # only an argument for a check that is left out
     "sized": "_0",
+    "placement": "placement(_0, _1)",
     "fork": "copy_of(_0)",
     "arange": "np.arange(_0)",
     "list_new": "[]",
@@ -31,23 +32,12 @@ _SIMPLE = {
 }
 
 
-def _spacing(vector: Value) -> Hashable:
-    """Equal for vectors that are known to have the same stride."""
-    if vector.type.layout == "C":
-        return 1
-    if view := producer(vector, "view"):
-        for axis, subscript in enumerate(s for s in subscripts(view) if s is not None):
-            if isinstance(subscript, tuple):
-                return view.args[0], axis, subscript[2].key
-    return vector
-
-
 def _ignores_overlap(write: Op) -> bool:
     """Whether NumPy would start on this write before it has read all of an overlapping source."""
     target, source = write.args[:2]
     if write.name == "assign" and not write.attrs["add"]:
         is_vector = target.type.rank == 1 and source.type.rank > 0
-        return is_vector and _spacing(target) != _spacing(source)
+        return is_vector and spacing(target) != spacing(source)
     return write.name == "scatter" and source.type.is_array
 
 

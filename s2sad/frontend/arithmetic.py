@@ -32,8 +32,8 @@ from s2sad.frontend.state import computed, fail, refuse, require, trace
 from s2sad.ir import builder as b
 from s2sad.ir import shapes
 from s2sad.ir.nodes import Const, Op, Value, Var
-from s2sad.ir.types import BOOL, FLOAT, INT, Type
-from s2sad.primitives import arrays, effects, extents, writes
+from s2sad.ir.types import BOOL, FLOAT, INT, DType, Type
+from s2sad.primitives import arrays, complex_numbers, effects, extents, writes
 from s2sad.primitives import functions as f
 from s2sad.primitives.elementwise import UFUNCS, Elementwise
 
@@ -98,15 +98,38 @@ def check_broadcast(
             so_far = shapes.stretch(so_far, extent)
 
 
+def _may_not_fit(number: Value, dtype: DType) -> bool:
+    if number.type != INT or dtype.kind not in "iu" or dtype == INT.dtype or trace().in_kernel:
+        return False
+    limits = np.iinfo(dtype.name)
+    return not limits.min <= number.bounds[0] <= number.bounds[1] <= limits.max
+
+
+def check_range(value: Any, dtype: DType) -> None:
+    """NumPy raises where one of Python's integers does not fit the dtype that it is to take."""
+    if not v.is_number(value) or not _may_not_fit(b.as_value(value), dtype):
+        return
+    number, limits = b.as_value(blends.carrier_of(value)), np.iinfo(dtype.name)
+    fits = number >= limits.min
+    fits = fits & (number <= limits.max) if limits.bits < 64 else fits
+    fits |= ~blends.has_type(b.as_value(value), [INT])
+    require(fits, OverflowError, f"Python integer {{}} out of bounds for {dtype}", number)
+
+
 def elementwise(prim: Elementwise, *values: Any) -> Value:
     """Apply `prim` by NumPy's rules. Python's numbers alone give one of Python's."""
     operands = [operand(value) for value in values]
     if all(value.type.kind == "b" for value in operands):
         prim = _ON_BOOLS.get(prim, prim)
-    computed(prim.dtypes, Op(prim, operands))
+    dtypes = computed(prim.dtypes, Op(prim, operands))
+    for position, value in enumerate(() if prim is f.where else operands):
+        if dtypes[-1].kind == "b" and _may_not_fit(value, dtypes[position]):
+            operands[position] = b.convert(value, Type(INT.dtype))  # comparisons are exact
+        else:
+            check_range(value, dtypes[position])
     if any(value.type.kind == "c" for value in operands):
         if prim is f.absolute:
-            return f.hypot(real_part(operands[0]), real_part(operands[0] * -1j))
+            return f.hypot(real_part(operands[0]), complex_numbers.imaginary(operands[0]))
         if prim in (f.sign, f.maximum, f.minimum):
             refuse(
                 f"{prim.name} of a complex number is not supported",

@@ -17,6 +17,7 @@ from s2sad.frontend import (
     control,
     functions,
     generators,
+    instances,
     models,
     objects,
     outside,
@@ -155,7 +156,7 @@ def _call_known(function: Any, args: list[Any], keywords: dict[str, Any]) -> Any
     if isinstance(function, type) and issubclass(function, enum.Enum):
         return computed(function, *map(containers.key_of, args))
     if isinstance(function, type) and (not is_library(function) or objects.is_ours(function)):
-        return objects.construct(function, args, keywords)
+        return instances.construct(function, args, keywords)
     return _call_unknown(function, args, keywords)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from s2sad.frontend import forms, loop_tags
+from s2sad.frontend import forms, identity, loop_tags
 from s2sad.frontend.forms import Describer, Form
 from s2sad.frontend.limits import deeper
 from s2sad.frontend.state import PathEnded, Restart, Store, here, holding, refuse, trace, within
@@ -322,8 +322,9 @@ class Loop:
             )
         else:
             finals = b.finish_while(inits, test, scope.block, until)
+        loop = b.cursor.scope.block.ops[-1]
+        identity.close_loop(loop)
         if self.limits and until is None and not self.snapshots:
-            loop = b.cursor.scope.block.ops[-1]
             are_tags = enumerate(x for form in carried.values() for x in forms.tag_places(form))
             finals = [loop_tags.after(loop, k) if is_tag else finals[k] for k, is_tag in are_tags]
         current.store, leaves = dict(self.before), iter(finals)

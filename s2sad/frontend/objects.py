@@ -15,7 +15,6 @@ from typing import Any
 
 import numpy as np
 
-from s2sad import introspection
 from s2sad.frontend import (
     blend_uses,
     blends,
@@ -23,6 +22,8 @@ from s2sad.frontend import (
     containers,
     control,
     cuda_names,
+    identity,
+    instances,
     iteration,
     models,
     names,
@@ -126,8 +127,10 @@ def identical(first: Any, second: Any) -> Any:
         variable, fixed = (first, second) if isinstance(first, Var) else (second, first)
         if isinstance(fixed, bool) and type_of_value(variable) is bool:
             return variable.eq(fixed)
+    if isinstance(first, Var) and isinstance(second, Var) and any(map(v.is_array, (first, second))):
+        return identity.are_one(first, second)
     if isinstance(first, Var) and isinstance(second, Var) and first is not second:
-        refuse("`is` between numbers or arrays is not supported", "compare with None, or use ==")
+        refuse("`is` between numbers is not supported", "compare with None, or use ==")
     if isinstance(first, v.Ref | v.External) and isinstance(second, v.Ref | v.External):
         return _same_object(first, second)
     if first is None or second is None:
@@ -143,7 +146,7 @@ def identical(first: Any, second: Any) -> Any:
     return first is second or (isinstance(first, str | int) and v.same(first, second))
 
 
-def _class_member(cls: type, name: str, after: type | None = None) -> tuple[type, Any]:
+def class_member(cls: type, name: str, after: type | None = None) -> tuple[type, Any]:
     order = cls.__mro__[cls.__mro__.index(after) + 1 :] if after else cls.__mro__
     return next(
         ((owner, vars(owner)[name]) for owner in order if name in vars(owner)), (cls, _ABSENT)
@@ -187,15 +190,15 @@ def _bound_member(owner: type, member: Any, name: str, instance: Any, cls: type)
 def special(instance: Any, name: str) -> Any:
     """The bound method `name` of one of the user's classes, if it has one."""
     cls = type_of_value(instance)
-    owner, member = _class_member(cls, name)
+    owner, member = class_member(cls, name)
     if member is _ABSENT or member is None or not is_ours(owner):
         return None
-    if name in _COMPARISONS and _is_generated(owner, member):
+    if name in _COMPARISONS and is_generated(owner, member):
         return v.Partial(_compare_fields, (getattr(operator, name), instance))
     return _bound_member(owner, member, name, instance, cls)
 
 
-def _is_generated(owner: type, member: Any) -> bool:
+def is_generated(owner: type, member: Any) -> bool:
     """Whether `dataclass` wrote this method, which then has no source."""
     file = getattr(getattr(member, "__code__", None), "co_filename", "")
     return dataclasses.is_dataclass(owner) and file.startswith("<string")
@@ -231,9 +234,7 @@ def _state_slot(instance: v.External, name: str) -> names.StateSlot:
 
 
 def _is_filled_slot(target: Any, name: str) -> bool:
-    return inspect.ismemberdescriptor(_class_member(type(target), name)[1]) and hasattr(
-        target, name
-    )
+    return inspect.ismemberdescriptor(class_member(type(target), name)[1]) and hasattr(target, name)
 
 
 def _own_attribute(instance: Any, name: str) -> Any:
@@ -257,14 +258,14 @@ def attribute(value: Any, name: str, default: Any = _ABSENT) -> Any:
     if isinstance(value, v.Table):
         return tables.attribute(value, name)
     if isinstance(value, _Super):
-        owner, member = _class_member(type_of_value(value.instance), name, after=value.cls)
+        owner, member = class_member(type_of_value(value.instance), name, after=value.cls)
         if owner is object and name == "__init__":
             return _do_nothing
         return _bound_member(owner, member, name, value.instance, value.cls)
     cls = type_of_value(value)
     kind = np.ndarray if v.is_numeric(value) else dict if containers.is_dict(value) else cls
     if isinstance(value, tuple) and name not in getattr(value, "_fields", ()):
-        kind = tuple if is_library(_class_member(cls, name)[0]) or name[:1] == "_" else kind
+        kind = tuple if is_library(class_member(cls, name)[0]) or name[:1] == "_" else kind
     elif isinstance(value, logging.Logger):
         kind = logging.Logger
     elif isinstance(value, v.Ref) and name == "__dict__":
@@ -293,14 +294,14 @@ def _lookup(value: Any, cls: type, name: str) -> Any:
     if isinstance(value, v.Derived) and name == "primal":
         return value.function
     if isinstance(value, type) and not is_library(value):
-        owner, member = _class_member(value, name)
+        owner, member = class_member(value, name)
         if name == "_make" and hasattr(value, "_fields"):
             return v.Partial(_make_record, (value,))
         is_own = member is not _ABSENT and not is_library(owner)
         if is_own and name != "_fields" and not issubclass(value, enum.Enum):
             return _bound_member(owner, member, name, None, value)
     if isinstance(value, enum.Enum):
-        owner, member = _class_member(cls, name)
+        owner, member = class_member(cls, name)
         if inspect.isfunction(member) and not is_library(owner):
             return _bound_member(owner, member, name, value, cls)
     if isinstance(value, frozenset) and not hasattr(value, name) and hasattr(set, name):
@@ -339,13 +340,13 @@ def _is_data_descriptor(member: Any) -> bool:
 
 def has_setter(instance: Any, name: str) -> bool:
     cls = type_of_value(instance)
-    is_hooked = not is_library(_class_member(cls, "__setattr__")[0])
-    return is_hooked or _is_data_descriptor(_class_member(cls, name)[1])
+    is_hooked = not is_library(class_member(cls, "__setattr__")[0])
+    return is_hooked or _is_data_descriptor(class_member(cls, name)[1])
 
 
 def _instance_attribute(instance: Any, cls: type, name: str) -> Any:
-    owner, member = _class_member(cls, name)
-    if not is_library(_class_member(cls, "__getattribute__")[0]):
+    owner, member = class_member(cls, name)
+    if not is_library(class_member(cls, "__getattribute__")[0]):
         refuse(f"{cls.__name__} defines __getattribute__, which is not supported")
     own = v.UNDEFINED if _is_data_descriptor(member) else _own_attribute(instance, name)
     return containers.if_present(
@@ -367,7 +368,7 @@ def _inherited(instance: Any, owner: type, member: Any, name: str) -> Any:
 
 @native
 def _make_record(cls: type, items: Any) -> Any:
-    return construct(cls, iteration.items(items), {})
+    return instances.construct(cls, iteration.items(items), {})
 
 
 @native
@@ -412,9 +413,12 @@ def set_attribute(instance: Any, name: str, value: Any, plainly: bool = False) -
     if v.is_object(instance) or isinstance(instance, v.Table):
         outside.call(setattr, [instance, name, value])
         return
+    if v.is_array(instance) and name == "shape":
+        identity.set_shape(instance, lambda: calls.call(np.reshape, [instance, value]))
+        return
     if not isinstance(instance, v.External | v.Ref) or issubclass(cls, list | dict):
         refuse(f"setting an attribute of a {cls.__name__} is not supported")
-    owner, member = _class_member(cls, name)
+    owner, member = class_member(cls, name)
     if not plainly and getattr(getattr(cls, "__dataclass_params__", None), "frozen", False):
         fail(dataclasses.FrozenInstanceError(f"cannot assign to field {name!r}"))
     if not plainly and (hook := special(instance, "__setattr__")):
@@ -435,64 +439,3 @@ def set_attribute(instance: Any, name: str, value: Any, plainly: bool = False) -
         if inspect.ismodule(instance.target):
             names.keep_constant(name, value)
         names.set_state(slot, value)
-
-
-def construct(cls: type, args: list[Any], keywords: dict[str, Any]) -> Any:
-    if issubclass(cls, tuple) and hasattr(cls, "_fields"):
-        if "_fields" not in vars(_class_member(cls, "__new__")[0]):
-            return outside.call(cls, args, keywords)
-        inputs = trace().inputs
-        inputs.pin(inputs.root(cls, "{}.__new__.__defaults__", "fields"), cls.__new__.__defaults__)
-        made = computed(cls, *args, **keywords)  # it only binds them
-        return tuple.__new__(
-            cls, [calls.adopt(x) if isinstance(x, np.ndarray | list) else x for x in made]
-        )
-    bases = [
-        base
-        for base in cls.__mro__[1:-1]
-        if not is_ours(base) and base.__module__ not in ("abc", "typing")
-    ]
-    if bases or not is_library(_class_member(cls, "__new__")[0]):
-        return outside.call(cls, args, keywords)
-    instance = containers.new_dict({}, cls)
-    owner, initialiser = _class_member(cls, "__init__")
-    if _is_generated(owner, initialiser):
-        _initialise_dataclass(instance, owner, args, keywords)
-    elif initialise := special(instance, "__init__"):
-        calls.call(initialise, args, keywords)
-    elif args or keywords:
-        fail(TypeError(f"{cls.__name__}() takes no arguments"))
-    return instance
-
-
-def _initialise_dataclass(
-    instance: v.Ref, cls: Any, args: list[Any], keywords: dict[str, Any]
-) -> None:
-    signature = introspection.signature(cls.__init__)
-    given = computed(signature.bind, instance, *args, **keywords).arguments
-    inputs = trace().inputs
-    for name, parameter in signature.parameters.items():
-        field = cls.__dataclass_fields__.get(name)
-        if name not in given and field.default_factory is dataclasses.MISSING:
-            code = str(introspection.default_code(cls.__init__, name))
-            given[name] = inputs.take(parameter.default, inputs.root(cls.__init__, code, name))
-    for field in dataclasses.fields(cls):
-        source = "default" if field.default_factory is dataclasses.MISSING else "default_factory"
-        if field.name in given:
-            value = given.pop(field.name)
-        elif getattr(field, source) is dataclasses.MISSING:
-            continue
-        else:
-            value = inputs.take(
-                getattr(field, source), inputs.root(field, f"{{}}.{source}", field.name)
-            )
-            value = value if source == "default" else calls.call(value)
-        set_attribute(instance, field.name, value, plainly=True)
-    if finish := special(instance, "__post_init__"):
-        stored = {field.name for field in dataclasses.fields(cls)}
-        passed_on = [  # those that are an `InitVar`
-            given[name]
-            for name in cls.__dataclass_fields__
-            if name in signature.parameters and name not in stored
-        ]
-        calls.call(finish, passed_on)

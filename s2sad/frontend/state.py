@@ -50,6 +50,7 @@ class Facts:
     returns: dict[Hashable, Form] = field(default_factory=dict)
     opaque: dict[Site, S2sadError] = field(default_factory=dict)  # calls that could not be lowered
     tags_blends: bool = False  # something depends on which type a blend has
+    names_views: bool = False  # something depends on which object an array is
     # What calls to outside code have been seen to return. Only this outlives a specialisation.
     observed: dict[Site, Any] = field(default_factory=dict)
 
@@ -82,6 +83,9 @@ class Trace:
     sources: dict[Var, list[Any]] = field(default_factory=dict)  # of each block parameter
     powers: dict[Value, list[Site]] = field(default_factory=dict)  # by the test of the exponent
     blends: dict[Var, Blend] = field(default_factory=dict)
+    new_views: set[Var] = field(default_factory=set)  # this and the next two are for `identity`
+    reshapes: list[tuple[Var, list[Value], S2sadError]] = field(default_factory=list)
+    next_trips: dict[Var, list[Value]] = field(default_factory=dict)
     instances: list[Any] = field(default_factory=list)
     inlined_sizes: dict[int, dict[Site, int]] = field(default_factory=dict)
     # For each piece of outside state that is set: what holds it, and the function whose cell it is.

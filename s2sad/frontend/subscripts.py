@@ -16,10 +16,12 @@ from s2sad.frontend import (
     control,
     demands,
     dicts,
+    identity,
     iterables,
     iteration,
     objects,
     outside,
+    overlaps,
     provenance,
     tables,
     texts,
@@ -62,7 +64,7 @@ def read(container: Any, index: Any) -> Any:
     ):
         container = arrays.copy(container)
     if v.is_array(container):
-        return _locate(container, index).read()
+        return identity.new_view(_locate(container, index).read())
     if isinstance(container, v.Table | tables.ByPosition):
         return tables.read(container, index)
     if v.is_object(container):
@@ -222,6 +224,7 @@ def fitted(value: Value, shape: Sequence[Any], target: Type, native: str | None)
             require(m.eq(n) | m.eq(1), ValueError, message, m, n, native=native)
     if value.type.kind == "c" and target.kind != "c" and value.type.weak:
         fail(TypeError("cannot store a complex number in a real array"))
+    arithmetic.check_range(value, target.dtype)
     keeps_weak = value.type.weak and value.type.kind == target.kind
     return value if keeps_weak else b.convert(value, target)
 
@@ -237,6 +240,7 @@ class _Place:
     unique: bool = False
     step: Any = None  # the location that the checks of the indexes were made under
     is_copied: bool = False  # an index that is an array without axes makes NumPy copy a view
+    is_masked: bool = False  # the whole index is one mask
 
     def _order(self) -> tuple[int, ...]:
         rank = len(arrays.gathered_shape(self.array, self.indexes))
@@ -263,9 +267,10 @@ class _Place:
         source = arithmetic.operand(value)
         with b.located(self.step):
             if self.kind == "view":
-                writes.assign(
-                    self.array, fitted(source, self.array.shape, self.array.type, "assign"), add=add
-                )
+                source = fitted(source, self.array.shape, self.array.type, "assign")
+                if not add:
+                    overlaps.check_assignment(self.array, source)
+                writes.assign(self.array, source, add=add)
             elif self.kind == "entry":
                 require(
                     not source.type.is_array,
@@ -278,6 +283,8 @@ class _Place:
             else:
                 order, shape = self._order(), arrays.gathered_shape(self.array, self.indexes)
                 source = fitted(source, [shape[k] for k in order], self.array.type, None)
+                if self.is_masked and not add:
+                    overlaps.check_masked(self.array, source, self.indexes)
                 if source.type.is_array and self.position:
                     source = arrays.expand(source, range(len(order) - source.type.rank))
                     source = arrays.transpose(source, axes=tuple(map(int, np.argsort(order))))
@@ -401,6 +408,7 @@ def _locate_advanced(array: Value, items: list[Any], adjacent: bool, native: str
     source = arrays.transpose(arrays.view(array, basic), axes=axes)
     index_arrays = list(filter(v.is_array, items))
     unique = len(index_arrays) == 1 and _is_mask(index_arrays[0])
-    return _Place(
+    place = _Place(
         "gather", source, list(chosen.values()), axes[0] if adjacent else 0, unique, b.cursor.loc
     )
+    return replace(place, is_masked=unique and len(items) == 1)

@@ -138,6 +138,12 @@ class Lowerer:
             multiply_matrices(operands.allocate(op.result), op, operands)
         elif op.name == "matrix_product":
             multiply_matrices(operands.array(op.args[0]), op, operands)
+        elif op.name == "placement":
+            first, second = map(operands.array, op.args)
+            gap = second.offset - first.offset
+            if not op.attrs["is_one_memory"]:
+                gap += extents.address(second.buffer) - extents.address(first.buffer)
+            operands.bind(op.results, [gap, *first.strides, *second.strides])
         elif op.name == "draw" or isinstance(op.prim, Routine):
             self._routine(op)
         elif op.results and op.result.type.is_array:

@@ -3,6 +3,7 @@
 from s2sad.primitives import (
     algebra,
     arrays,
+    complex_numbers,
     custom,
     decompositions,
     effects,
@@ -22,6 +23,7 @@ from s2sad.primitives import (
 __all__ = [
     "algebra",
     "arrays",
+    "complex_numbers",
     "custom",
     "decompositions",
     "effects",

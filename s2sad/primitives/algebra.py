@@ -119,7 +119,13 @@ def _simplify_multiply(first: Value, second: Value) -> Value | None:
         return first
     product = pure_producer(second, "multiply")
     keeps_type = first.type.weak or first.type == second.type.element
-    if product and keeps_type and product.args[1].type.element == second.type.element:
+    may_wrap = not (second.type.is_inexact or second.type.weak)
+    if (
+        product
+        and keeps_type
+        and not may_wrap
+        and product.args[1].type.element == second.type.element
+    ):
         factor = constant(product.args[0])
         exact = _is_power_of_two(factor) or _is_power_of_two(first.value)
         merged = (

@@ -6,7 +6,7 @@ Indexes may be negative, as in Python; the front end has checked their range.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -235,6 +235,19 @@ def subscripts(op: Op) -> Iterator[Subscript]:
             yield next(operands), next(operands), next(operands)
         else:
             yield next(operands) if letter == "i" else None
+
+
+def spacing(vector: Value) -> Hashable:
+    """Equal for vectors that are known to have the same stride."""
+    if vector.type.layout == "C":
+        return 1
+    if view := producer(vector, "view"):
+        for axis, subscript in enumerate(s for s in subscripts(view) if s is not None):
+            if isinstance(subscript, tuple):
+                whole = view.args[0]
+                is_last = whole.type.layout == "C" and axis == whole.type.rank - 1
+                return None if is_last else whole, axis - whole.type.rank, subscript[2].key
+    return vector
 
 
 def view(source: Value, entries: Sequence[Subscript]) -> Value:

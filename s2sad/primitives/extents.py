@@ -63,7 +63,24 @@ class _Bounded(_Length):
         return known
 
 
-bounded = _Bounded("bounded")
+class _Placement(Primitive):
+    """Of two vectors, in entries: how far the second starts from the first, and their strides.
+
+    `is_one_memory` promises that they are views of one array.
+    """
+
+    def infer(self, op: Op) -> Sequence[Type]:
+        return [INT] * 3
+
+
+class _Address(Primitive):
+    """For compiled code: where a buffer starts, in entries."""
+
+    def infer(self, op: Op) -> Sequence[Type]:
+        return [INT]
+
+
+bounded, placement, address = _Bounded("bounded"), _Placement("placement"), _Address("address")
 dim, stretch, slice_length = _Dim("dim"), _Stretch("stretch"), _SliceLength("slice_length")
 
 

@@ -43,8 +43,16 @@ def through_exact_points(x):
     return np.sqrt(x) ** 2 * np.where(x == 1.0, 1.0, np.log(x) / (x - 1.0))
 
 
+def every_other(u):
+    source = u * u if u[0] > 0 else u
+    target = source[:3] if u[1] > 0 else u[:3] * 2.0
+    target[:] = source[::2]
+    return target
+
+
 EXAMPLES = [
     example(through_exact_points, draw(3, low=0.4)),
+    example(every_other, draw(6)),
     example(with_a_rule, draw(3)),
     example(with_checkpoints, draw(3), 5),
     example(recurrence, draw(3, 3)),

@@ -84,6 +84,7 @@ _STAND_INS = {
     "note_failure": lambda failure, report: failure.put(range(len(report)), report),
     "entries": lambda buffer, count: tuple(buffer),
     "overflows": _overflows,
+    "wrapping": lambda name, first, second: getattr(np.int64(first), f"__{name}__")(second),
     "empty": _empty,
     "try_empty": _empty,
     "clear": lambda buffer: buffer.fill(0),

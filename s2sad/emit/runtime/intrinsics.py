@@ -94,6 +94,16 @@ def overflows(typer: Any, operation: Any, a: Any, b: Any) -> Any:
     return types.boolean(operation, types.int64, types.int64), generate
 
 
+@intrinsic(prefer_literal=True)
+def wrapping(typer: Any, operation: Any, a: Any, b: Any) -> Any:
+    """The "add", "sub" or "mul" of NumPy's integers. Numba's own is taken never to overflow."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return getattr(builder, operation.literal_value)(args[1], args[2])
+
+    return types.int64(operation, types.int64, types.int64), generate
+
+
 def integer_extreme(relation: str) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.select(builder.icmp_signed(relation, *args), *args)

@@ -49,6 +49,17 @@ def wide_add_at(a: Any, index: Any, terms: Any) -> None:
     a[index] = totals[index]
 
 
+def placement(first: Any, second: Any) -> tuple[int, ...]:
+    """How far the second vector starts from the first, and their strides, all in entries."""
+    gap = second.ctypes.data - first.ctypes.data
+    return tuple(size // first.itemsize for size in (gap, *first.strides, *second.strides))
+
+
+def imaginary_part(z: Any) -> Any:
+    """z.imag, but not as a view."""
+    return +z.imag
+
+
 def stretch(*lengths: int) -> int:
     return next((n for n in lengths if n != 1), 1)
 

@@ -13,6 +13,7 @@ from s2sad.frontend import (
     containers,
     demands,
     entry_types,
+    identity,
     iteration,
     objects,
     outside,
@@ -34,7 +35,7 @@ from s2sad.frontend.state import fail, refuse, require
 from s2sad.ir import builder as b
 from s2sad.ir import types
 from s2sad.ir.nodes import Value
-from s2sad.primitives import arrays, extents, writes
+from s2sad.primitives import arrays, complex_numbers, extents, writes
 from s2sad.primitives import functions as f
 
 _LARGEST_PACKED = 256
@@ -83,6 +84,8 @@ def zeros(shape: Any, dtype: Any = None, order: Any = "C") -> Any:
 @implements(np.full)
 @native
 def full(shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C") -> Any:
+    if dtype is not None:
+        arithmetic.check_range(fill_value, as_dtype(dtype))
     value = as_strong(fill_value)
     value = value if dtype is None else b.convert(value, types.scalar(as_dtype(dtype)))
     if not value.type.is_array:
@@ -153,6 +156,8 @@ def _from_sequence(source: Any, dtype: Any) -> Any:
             np.result_type(*(entry.type.dtype for entry in entries)) if entries else np.dtype(float)
         )
         element = types.scalar(common if dtype is None else as_dtype(dtype))
+        for entry in entries:
+            arithmetic.check_range(entry, element.dtype)
         entries = [
             x if x.type.weak and x.type.kind == element.kind else b.convert(x, element)
             for x in entries
@@ -255,6 +260,7 @@ def _scalar_type(cls: Any) -> None:
     def convert(value: Any = 0, /) -> Any:
         if isinstance(value, str):
             return cls(value)
+        arithmetic.check_range(value, np.dtype(cls))
         return v.known(b.convert(as_strong(value), types.scalar(cls)))
 
     FUNCTIONS[cls] = convert
@@ -350,7 +356,7 @@ def imag(val: Any) -> Any:
     value = arithmetic.operand(val)
     if value.type.kind != "c":
         return v.known(arrays.zeros_like(value))
-    return v.known(for_view(arithmetic.real_part(value * -1j), value, "imag"))
+    return v.known(for_view(complex_numbers.imaginary(value), value, "imag"))
 
 
 @attribute(np.ndarray, "T")
@@ -365,7 +371,7 @@ def transpose(a: Any, axes: Any = None) -> Any:
     order = (order,) if isinstance(order, int) else order
     if len(order) != rank:
         fail(ValueError("axes don't match array"))
-    return arrays.transpose(source, axes=some_axes(order, rank))
+    return identity.new_view(arrays.transpose(source, axes=some_axes(order, rank)))
 
 
 @method(np.ndarray, "transpose")
@@ -414,7 +420,7 @@ def reshape(a: Any, shape: Any, order: Any = "C", *, copy: Any = None) -> Any:
             extents.product(lengths).eq(size), ValueError, message, size, given, native="reshape"
         )
         inserted = _only_inserts_ones(source, lengths)
-        return (
+        return identity.new_view(
             arrays.expand(source, inserted)
             if inserted is not None
             else arrays.reshape(source, *lengths)
@@ -440,7 +446,7 @@ def reshape_method(a: Any, *shape: Any, order: Any = "C", copy: Any = None) -> A
 def ravel(a: Any, order: Any = "C") -> Any:
     source = as_array(a)
     if source.type.rank == 1 and source.type.layout != "C":
-        return arrays.contiguous(source)
+        return identity.new_view(arrays.contiguous(source))
     return reshape(source, -1, resolved_order(source, order))
 
 
@@ -461,4 +467,4 @@ def broadcast_to(array: Any, shape: Any, subok: Any = False) -> Any:
             own,
             whole,
         )
-    return arrays.broadcast(source, *lengths)
+    return identity.new_view(arrays.broadcast(source, *lengths))

@@ -20,6 +20,7 @@ from s2sad.frontend import (
     control,
     demands,
     derivatives,
+    instances,
     iterables,
     iteration,
     models,
@@ -34,6 +35,7 @@ from s2sad.frontend.registry import FUNCTIONS, attribute, implements, method, na
 from s2sad.frontend.state import computed, fail, refuse, require
 from s2sad.ir import builder as b
 from s2sad.ir import types
+from s2sad.primitives import complex_numbers
 from s2sad.primitives import functions as f
 
 _NOTHING = v.Poison("no value was given")
@@ -146,6 +148,9 @@ _converter(int, types.INT)
 @implements(complex)
 @native
 def to_complex(real: Any = 0, imag: Any = 0) -> Any:
+    if all(v.is_number(x) and b.as_value(x).type.kind != "c" for x in (real, imag)):
+        parts = (arithmetic.python_number(x, types.FLOAT) for x in (real, imag))
+        return v.known(complex_numbers.from_parts(*parts))
     whole = arithmetic.binary("add", real, arithmetic.binary("mul", 1j, imag))
     return arithmetic.python_number(whole, types.COMPLEX)
 
@@ -367,7 +372,7 @@ def replace_fields(instance: Any, /, **changes: Any) -> Any:
         for field in computed(dataclasses.fields, cls)
         if field.init
     }
-    return objects.construct(cls, [], fields | changes)
+    return instances.construct(cls, [], fields | changes)
 
 
 @method(tuple, "_replace")

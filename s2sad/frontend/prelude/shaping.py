@@ -38,6 +38,8 @@ def squeeze(a: Any, axis: Any = None) -> Any:
     for k in dropped:
         if a.shape[k] != 1:
             raise ValueError("only an axis of length 1 can be squeezed out")
+    if not dropped:
+        return a
     return a[(*[0 if k in dropped else slice(None) for k in range(a.ndim)], ...)]
 
 
