@@ -126,3 +126,12 @@ def test_shape_is_refused_if_a_name_could_miss_it(f):
 def test_shape_of_the_callers_array_is_refused():
     with pytest.raises(s2sad.UnsupportedError, match="another name may stand for"):
         s2sad.jit(of_the_argument, backend="numpy")(X.copy())
+
+
+def test_jit_returns_fortran_order_where_numpy_does(backend):
+    def f(m):
+        return m.T * 2.0, m.copy(order="F"), m + 1.0
+
+    m = X.reshape(2, 3)
+    for got, want in zip(s2sad.jit(f, backend=backend)(m), f(m), strict=True):
+        np.testing.assert_array_equal(got.ravel("K"), want.ravel("K"))

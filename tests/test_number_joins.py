@@ -199,6 +199,17 @@ def test_integer_is_refused_only_once_a_float_has_lost_its_digits():
     assert caught.value.location.line == last_digit.__code__.co_firstlineno + 2
 
 
+def test_table_that_starts_at_zero_needs_no_tags():
+    def best(x):
+        table = [0] * (len(x) + 2)
+        for i in range(len(x)):
+            table[i + 2] = max(table[i + 1], table[i] + x[i])
+        return table[-1] * table[-2]
+
+    assert_case_is_right(Case(best, (X + 0.2,)), "numpy")
+    assert "list[float64]" in s2sad.grad(best).ir(X)
+
+
 def test_total_that_starts_at_zero_is_still_shared_by_threads():
     def mean(x):
         total = 0

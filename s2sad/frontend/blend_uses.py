@@ -86,7 +86,7 @@ class _Operation:
         first, second = (np.asarray(x.value).item() for x in (true, carried))
         if first != second and (first == first or second == second):
             return None
-        is_unused_start = self.python is None and any(x.value == 0 for x in constants)
+        is_unused_start = self.python is None and any(v.known(x) == 0 for x in constants)
         # The root of a float32 sum that starts at 0 stays float32, and so do arrays that meet it.
         return Option.of(carried if is_unused_start and true.type.is_inexact else true)
 

@@ -279,7 +279,7 @@ def _forget_lists_holding(site: v.Site) -> None:
 def _record(target: v.GrowingList, item: Any) -> list[Value]:
     current = trace()
     known_form = current.facts.growing[target.site]
-    form = forms.join(known_form, forms.erased(item))
+    form = forms.join(known_form, forms.erased_but_starts(item))
     if not forms.is_portable(form) or forms.Fixed(forms.UNSTABLE) in forms.subforms(form):
         fix_length(target.site)
         refuse("a list that grows in a loop can hold only numbers, arrays and containers of them")

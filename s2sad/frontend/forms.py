@@ -62,7 +62,7 @@ class Fixed:
 @dataclass(frozen=True)
 class Leaf:
     type: types.Type
-    options: blends.Options = ()  # of a blend, whose carrier has the `type`
+    options: blends.Options = ()  # of a blend, whose carrier has the `type`; or one constant
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ class Describer:
 
     def __init__(self, store: Store, mark: float, extra: Any = None) -> None:
         self.store, self.mark, self.extra = store, mark, extra
-        self.erases = mark == EVERYTHING
+        self.erases, self.keeps_starts = mark == EVERYTHING, False
 
     @functools.cached_property
     def _names(self) -> Counter[Ref]:
@@ -148,7 +148,8 @@ class Describer:
         if isinstance(value, Var):
             return leaf_for(value) if value.serial > self.mark else Fixed(value)
         if self.erases and isinstance(value, NUMBERS) and not isinstance(value, bool):
-            return Leaf(types.type_of(value))
+            is_kept = self.keeps_starts and type(value) in (int, float) and value in (0, 1)
+            return Leaf(types.type_of(value), blends.options_of(Const(value)) if is_kept else ())
         if isinstance(value, Choice):
             return functools.reduce(
                 join, (self(option, depth + 1) for option in value.options.values())
@@ -177,6 +178,13 @@ class Describer:
 def erased(value: Any) -> Form:
     """The form of `value` with every number, array and object's contents left open."""
     return Describer(trace().store, EVERYTHING)(value)
+
+
+def erased_but_starts(value: Any) -> Form:
+    """As `erased`, but 0 and 1 are remembered: they blend with floats at no cost."""
+    describe = Describer(trace().store, EVERYTHING)
+    describe.keeps_starts = True
+    return describe(value)
 
 
 def leaf_for(value: Value) -> Leaf:
@@ -358,6 +366,9 @@ def unflatten(form: Form, leaves: Iterator[Value]) -> Any:
             return value
         case Leaf(_, ()):
             return known(next(leaves))
+        case Leaf(_, (only,)):
+            next(leaves)
+            return known(only.constant)
         case Leaf(_, kinds):
             return blends.blended(
                 next(leaves), kinds, next(leaves) if _has_selector(form) else None

@@ -317,7 +317,7 @@ def _lower_instance(
             f"`{callee.name}` is recursive, and changes a variable or an object outside itself",
             "return the new value instead, or keep it in an array",
         )
-    gives = forms.join(instance.gives, forms.erased(value))
+    gives = forms.join(instance.gives, forms.erased_but_starts(value))
     if forms.Fixed(forms.UNSTABLE) in forms.subforms(gives) or not forms.is_portable(gives):
         _inline_instead(callee)
     if gives != instance.gives and instance.is_assumed:

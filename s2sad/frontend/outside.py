@@ -70,6 +70,7 @@ class Exporter:
         self.lent: list[tuple[Var, Var]] | None = None
         self._first, self._hole, self._is_itself = first, hole, is_itself
         self._open: set[v.Ref] = set()
+        self.keeps_order = False  # generated code may hold a Fortran array in C order
         self.made_once: dict[v.Ref, Hole | None] = {}  # those to make only once, if they are met
         self.replacements: list[tuple[tuple[int, ...], Template]] = []  # which make them
 
@@ -80,7 +81,9 @@ class Exporter:
             if special := self._hole and self._hole(value):
                 return special
             self.operands.append(value)
-            return Hole(self._first + len(self.operands) - 1)
+            hole = Hole(self._first + len(self.operands) - 1)
+            is_fortran = self.keeps_order and value.type.layout == "F"
+            return Invoke(Literal(np.asfortranarray), (hole,)) if is_fortran else hole
         if isinstance(value, tuple | slice):
             items = value if isinstance(value, tuple) else (value.start, value.stop, value.step)
             return Display(type(value), tuple(map(self, items)))

@@ -204,7 +204,9 @@ class _Attempt:
 
         exporter, store = outside.Exporter(hole=object_hole, is_itself=is_callers), trace().store
         keeps_arrays = self.call.request.kind == "jit"
+        exporter.keeps_order = keeps_arrays and not trace().on_device
         template = exporter(result)
+        exporter.keeps_order = False
         keeps_arrays, first_stored = True, len(exporter.operands)  # state may go on sharing them
         slots = [slot for slot in store if with_updates and _is_state(slot)]
         repeated = sharing.repeated_containers(tuple(store[slot] for slot in slots))
