@@ -37,7 +37,7 @@ def are_distinct(indexes: Value, user: Op) -> bool:
     """Whether `indexes` is a vector that names no place twice."""
     if indexes.type.rank != 1:
         return False
-    order = producer(root(indexes), "argsort")
+    order = producer(root(indexes), "argsort") or producer(root(indexes), "unstable_argsort")
     return user.attrs["unique"] or (order is not None and order.result.shape[0] == 1)
 
 

@@ -23,6 +23,7 @@ from s2sad.primitives.elementwise import Elementwise
 STACK = "stack"  # the role of an axis that counts the matrices; most axes have none
 _SAME = ("copy", "contiguous", "sized", "broadcast", "stretched")
 _SCALING = ("multiply", "chain", "divide", "square")
+_SOLVES = ("lu_solve", "triangular_solve")
 _SUMS = ("add", "subtract", "negative", "cast", "conjugate")
 
 
@@ -165,6 +166,8 @@ class Uses:
                 roles = self._combined(op) if has_vectors else self._mapped(op)
             elif op.name == "matmul" and has_vectors:
                 roles = self._multiplied(op)
+            elif op.name in _SOLVES and has_vectors:
+                roles = self._solved(op)
             else:
                 _require(not any(arg in self.roles for arg in op.args[1:]))
                 roles = self._moved(op, self.roles[op.args[0]])
@@ -320,6 +323,13 @@ class Uses:
         self.steps[op].append(Weighting(position, roles, axis % len(roles), weight, is_function))
         settled = dataclasses.replace(leg, origin=None)
         return tuple(settled if k == axis % len(roles) else r for k, r in enumerate(roles))
+
+    def _solved(self, op: Op) -> Roles:
+        """A product with an inverse, as for the vectors of a generalised problem."""
+        _require([self._has_vectors(x) for x in op.args[:2]] == [False, True])
+        roles = self.roles[op.args[1]]
+        _require(roles[1] is None and _degree(roles) == 1)
+        return roles
 
     def _multiplied(self, op: Op) -> Roles:
         left, right = (
