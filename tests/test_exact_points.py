@@ -175,6 +175,8 @@ SKIPPING = [
     either_is_zero,
     scatters_unless_zero,
     lambda x: np.sum(np.where(x == 0, x[1], x[1] * np.exp(x))),
+    lambda x: np.sum(np.sin(x[::2])) if x[::2].any() else 0.0,
+    lambda x: 1.0 if np.all(x[::2] == 0) else np.exp(x[0] - x[2]),
     lambda x: 0.25 if x[1] == 0.5 else x[1] ** 2,
 ]
 
@@ -305,7 +307,15 @@ def recursive_power(x, n=3):
     return 1.0 if n == 0 else (1 + x[0]) * recursive_power(x, n - 1)
 
 
+def roots_squared_later(x):
+    roots = np.empty(len(x))
+    for k in range(len(x)):
+        roots[k] = math.sqrt(x[k]) if k else 1.0
+    return roots @ roots
+
+
 LOSE_A_SLOPE = {
+    "stored root": (roots_squared_later, SOME_ZEROS),
     "log mean": (log_mean, ZERO),
     "rotation": (rotated, ZERO),
     "early exit": (product_that_stops, SOME_ZEROS),

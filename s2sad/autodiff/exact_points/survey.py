@@ -226,18 +226,30 @@ class Survey:
         return root.name in ("sqrt", *POWERS) and self.is_flat_at_zero(root.args[0])
 
     def downstream(self, start: Value) -> Iterator[tuple[Op, int]]:
-        """What carries on the slope of `start` in values, with how many operands bring it."""
-        reached, waiting = {start}, [start]
+        """What carries on the slope of `start`, with how many operands bring it.
+
+        This goes out of branches, and into arrays for as long as it is linear; not round loops.
+        """
+        reached, waiting = {start}, [(start, True)]
         while waiting:
-            value = waiting.pop()
+            value, is_linear = waiting.pop()
             for user in self.users[value]:
                 if not isinstance(user, Op):
-                    continue
-                given = [k for k in user.prim.differentiable(user) if user.args[k] in reached]
-                if given and not _is_pole(user, given):
+                    owner = self.owners.get(user)
+                    results = owner.results if owner and owner.name == "if" else []
+                    pairs = zip(user.results, results, strict=False)
+                    onward: list[Value] = [result for x, result in pairs if x is value]
+                    stays_linear = is_linear
+                else:
+                    given = [k for k in user.prim.differentiable(user) if user.args[k] in reached]
+                    if not given or _is_pole(user, given):
+                        continue
                     yield user, len(given)
-                    waiting += (var for var in user.results if var not in reached)
-                    reached.update(user.results)
+                    stays_linear = is_linear and is_linear_in(user, given)
+                    stored = self.memory.of(user.args[0]).roots if user.prim.writes else []
+                    onward = [*user.results, *(stored if is_linear else ())]
+                waiting += ((var, stays_linear) for var in onward if var not in reached)
+                reached.update(onward)
 
     def is_curved(self, value: Value) -> bool:
         """Whether `value` may touch zero without crossing it, as `cos(x) - 1` does."""

@@ -6,6 +6,7 @@ A branch that only such a point takes is first given the chance to be the genera
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -57,6 +58,8 @@ def _truth_at_equality(survey: Survey, op: Op) -> bool | None:
     """What `op` gives where its operands are equal, if it gives the opposite all around there."""
     if op.name not in (*EQUALITIES, *ORDERINGS) or not any(map(survey.may_vary, op.args)):
         return None
+    if any(constant(arg) in (math.inf, -math.inf) for arg in op.args):
+        return None
     if op.name in EQUALITIES:
         origins = (
             x for arg in op.args for x in upstream(arg, lambda op: op.name in REARRANGEMENTS)
@@ -73,7 +76,7 @@ class _Marker(Rewriter):
         super().__init__()
         self.survey = survey
         found = ((op, _truth_at_equality(survey, op)) for op in survey.ops)
-        self.tests = {op: truth for op, truth in found if truth is not None}
+        self.tests = {op: x for op, x in found if x is not None and survey.decides(op.result)}
         self.exception = functools.cache(self._exception)
         self.orders = _suspects(survey)
         self.orders.update({op: 1 for op in self.tests if self._escapes(op.result)})
@@ -83,8 +86,11 @@ class _Marker(Rewriter):
             return None
         if op in self.tests:
             return _Exception(self.tests[op], (op,))
-        if op.name in ("logical_not", "cast") and (inner := self.exception(op.args[0])):
-            return inner._replace(truth=inner.truth == (op.name == "cast"))
+        is_count = op.name in (*EQUALITIES, "greater") and constant(op.args[1]) == 0  # any, all
+        if op.name in ("logical_not", "cast", "sum") or is_count:
+            inner = self.exception(op.args[0]) if op.args[0].type.kind in "bi" else None
+            is_negated = op.name in ("logical_not", "equal")
+            return inner and inner._replace(truth=inner.truth != is_negated)
         if op.name in ("logical_and", "logical_or"):
             return _combined(list(map(self.exception, op.args)), op.name == "logical_and")
         if op.name == "if" and condition.type.kind == "b" and len(op.results) == 1:
@@ -240,7 +246,11 @@ def _side_of_tie(op: Op) -> str:
 
 def _may_be_even(op: Op, operands: int) -> bool:
     """Whether `op` may leave no odd power of a root that reaches it by that many operands."""
-    return operands > 1 or is_square(op) or op.name in ("cos", "cosh", "i0", "j0")
+    return (
+        (operands > 1 and not op.prim.writes)
+        or is_square(op)
+        or op.name in ("cos", "cosh", "i0", "j0")
+    )
 
 
 def _may_cancel(survey: Survey, kink: Op) -> bool:

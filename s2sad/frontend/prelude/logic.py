@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from s2sad.frontend.prelude.rows import left_to_numpy, numeric
+from s2sad.frontend.prelude.support import fixed
 from s2sad.frontend.registry import implements, method
 
 
@@ -40,7 +41,7 @@ def _operand(value: Any) -> Any:
 @implements(np.isclose)
 def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: Any = False) -> Any:
     a, b = _operand(a), 1.0 * _operand(b)
-    close = (abs(a - b) <= atol + rtol * abs(b)) & np.isfinite(b) | (a == b)
+    close = (abs(a - b) <= atol + rtol * abs(b)) & np.isfinite(b) | (fixed(a) == fixed(b))
     return close | np.isnan(a) & np.isnan(b) if equal_nan else close
 
 

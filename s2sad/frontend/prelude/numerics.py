@@ -13,7 +13,7 @@ from s2sad.frontend.prelude.rows import (
     on_axis,
     pick,
 )
-from s2sad.frontend.prelude.support import along, one_axis, primitive, some_axes
+from s2sad.frontend.prelude.support import along, fixed, one_axis, primitive, some_axes
 from s2sad.frontend.registry import implements
 from s2sad.primitives import routines
 
@@ -169,7 +169,7 @@ def interp(
     slope = (high - low) / (xp[upper] - xp[lower])
     start = pick(knot == lower, low, high)
     inside = pick(np.isinf(start), low + high + offset, slope * offset + start)
-    inside = pick((offset == 0) & ~np.isfinite(slope) | (len(xp) == 1), start, inside)
+    inside = pick((fixed(offset) == 0) & ~np.isfinite(slope) | (len(xp) == 1), start, inside)
     inside = pick(x > xp[-1], fp[-1] if right is None else right, inside)
     return pick(x < xp[0], fp[0] if left is None else left, inside)
 

@@ -150,9 +150,9 @@ def logsumexp(
         b = b if np.isscalar(b) else np.asarray(b)
     a = np.asarray(a, np.result_type(a, 1.0 if b is None else b, 1.0))
     a = a if a.ndim else a[None]
-    counted = a.real if b is None else np.where(b == 0, -np.inf, a.real)
+    counted = a.real if b is None else np.where(fixed(b) == 0, -np.inf, a.real)
     peak = _finite(_peak(counted, axis, -np.inf))
-    shifted = a - peak if b is None else np.where(b == 0, -np.inf, a) - peak
+    shifted = a - peak if b is None else np.where(fixed(b) == 0, -np.inf, a) - peak
     terms = np.exp(a - peak) if b is None else _weighted(b, np.exp(a - peak))
     total = np.sum(terms, axis, keepdims=True)
     size = np.log(np.abs(total) if static(return_sign) else total)

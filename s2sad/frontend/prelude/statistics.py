@@ -99,8 +99,7 @@ def var(
 
 
 def root_of_variance(variance: Any) -> Any:
-    """The square root, with slope 0 at 0."""
-    return converted(np.sqrt(pick(variance == 0, 0, variance)), variance.dtype)
+    return converted(np.sqrt(variance), variance.dtype)
 
 
 @method(np.ndarray, "std")

@@ -8,7 +8,7 @@ import numpy as np
 
 from s2sad.frontend import arithmetic
 from s2sad.frontend.prelude.rows import converted, inexact, left_to_numpy, numeric, pick
-from s2sad.frontend.prelude.support import primitive, static
+from s2sad.frontend.prelude.support import fixed, primitive, static
 from s2sad.frontend.registry import implements, method, native
 from s2sad.primitives import functions as f
 from s2sad.primitives import routines
@@ -39,7 +39,9 @@ def modf(x: Any, /, *, out: Any = None) -> Any:
     x = _in_float_loop(x)
     whole = np.trunc(x)
     fraction = pick(np.isinf(x), 0, x - whole)
-    return _delivered((pick(np.signbit(x) & (fraction == 0), fraction * -1, fraction), whole), out)
+    return _delivered(
+        (pick(np.signbit(x) & (fixed(fraction) == 0), fraction * -1, fraction), whole), out
+    )
 
 
 @implements(np.frexp)
