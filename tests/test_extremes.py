@@ -80,6 +80,11 @@ def test_a_slope_out_of_range_is_not_formed_on_the_way(function, power):
     assert_allclose(s2sad.grad(lambda p: np.log(function(p)), backend="numpy")(p), power / p, 1e-14)
 
 
+def test_the_logarithm_of_gamma_has_a_slope_wherever_gamma_is_finite():
+    x = np.array([1e-200, 171.5])
+    assert_allclose(s2sad.grad(lambda x: np.log(sp.gamma(x)), backend="numpy")(x), sp.psi(x), 1e-13)
+
+
 def test_scipys_norm_is_scaled(backend):
     length = s2sad.value_and_grad(lambda x: scipy.linalg.norm(x), backend=backend)
     for dtype, sizes in ((float, (1e-320, 1e-200, 1, 4e307)), (np.float32, (1e-30, 1e30))):

@@ -59,13 +59,15 @@ zeta: Special = Special(
 psi = Special("psi", lambda y, x: zeta(number(2.0, x), x), overflows=True)
 gammaln = Special("gammaln", lambda y, x: psi(x), name="lgamma", compiled="math.lgamma")
 loggamma = Special("loggamma", lambda y, x: psi(x))
-gamma = Special("gamma", lambda y, x: y * psi(x), overflows=True)
+gamma = Special("gamma", lambda y, x: (y, psi(x)), overflows=True)
 gammasgn = Special("gammasgn")
 betaln = Special(
     "betaln", lambda y, p, q: psi_drop(p, q, order=0), lambda y, p, q: psi_drop(q, p, order=0)
 )
 beta = Special(
-    "beta", lambda y, p, q: y * psi_drop(p, q, order=0), lambda y, p, q: y * psi_drop(q, p, order=0)
+    "beta",
+    lambda y, p, q: (y, psi_drop(p, q, order=0)),
+    lambda y, p, q: (y, psi_drop(q, p, order=0)),
 )
 gammainc = Special("gammainc", None, lambda y, a, x: gamma_density(a, x, order=0), singular=True)
 gammaincc = Special("gammaincc", None, lambda y, a, x: -gamma_density(a, x, order=0), singular=True)
@@ -201,13 +203,13 @@ def _falling(a: Value, count: int) -> Value:
 
 def _gamma_density(a: Value, x: Value, order: int) -> Value:
     """Leibniz's rule, in which a zero factor wins at the edge of the domain."""
-    terms = (
-        (-1) ** (order - k)
-        * math.comb(order, k)
-        * chain(_falling(a, k), exp(_log_gamma_density(a, x, k)))
-        for k in range(order + 1)
-    )
-    return functools.reduce(f.add, terms)
+
+    def term(k: int) -> Value:
+        factor = math.comb(order, k) * _falling(a, k)
+        size = chain(factor, exp(_log_gamma_density(a, x, k)))
+        return -size if (order - k) % 2 else size
+
+    return functools.reduce(f.add, map(term, range(order + 1)))
 
 
 def _beta_density(p: Value, q: Value, x: Value, order: int) -> Value:

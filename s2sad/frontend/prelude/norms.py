@@ -92,7 +92,7 @@ def scipy_norm(
     if not is_length or static(keepdims) or a.dtype.char not in "fdFD":
         return norm(a, ord, axis, keepdims)
     unit = _unit(a)
-    return unit * _euclidean(a / unit, None, False)
+    return float(unit * _euclidean(a / unit, None, False))  # as SciPy's is
 
 
 @implements(np.linalg.vector_norm)

@@ -130,7 +130,7 @@ class _Split(NamedTuple):
 
 def _split(shifted: Any, terms: Any, axis: Any, weights: Any = None) -> _Split:
     at_peak = fixed(shifted) == 0
-    own = np.sum(np.where(at_peak, shifted, 0), axis, keepdims=True)
+    own = np.sum(np.where(at_peak, shifted, 0), axis, terms.dtype, keepdims=True)
     others = np.sum(np.where(at_peak, 0, terms), axis, keepdims=True)
     weight = 1 if weights is None else np.sum(np.where(at_peak, weights, 0), axis, keepdims=True)
     is_alone = np.sum(at_peak, axis, keepdims=True) == 1
