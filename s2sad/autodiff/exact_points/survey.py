@@ -114,6 +114,8 @@ class Survey:
 
     def may_vary(self, value: Value) -> bool:
         """In this derivative, or in one around it."""
+        if (op := maker(value)) and op.name == "stop_gradient" and op.attrs["only"] is None:
+            return False
         return is_float_variable(value) if self.is_nested else self.activity.is_varied(value)
 
     @functools.cached_property
