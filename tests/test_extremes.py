@@ -160,3 +160,17 @@ def test_a_nan_shows_in_the_other_operand_of_an_extreme():
     slopes = s2sad.grad(lambda x, y: np.maximum(x, y), backend="numpy")
     x, y = np.array([1, -np.inf, 2.0]), np.array([np.nan, -np.inf, np.inf])
     assert_array_equal(slopes(x, y), [np.nan, 0.5, 0])
+
+
+@pytest.mark.parametrize(
+    ("function", "wanted"),
+    [
+        (lambda x: scipy.linalg.norm(x) ** 2, [[2, 0], [0, 2]]),
+        (lambda x: np.sum(nn.relu(x) ** 2), [[0, 0], [0, 0]]),
+        (lambda x: sp.logsumexp(x), [[0.25, -0.25], [-0.25, 0.25]]),
+        (lambda x: nn.cross_entropy(x, 0), [[0.25, -0.25], [-0.25, 0.25]]),
+        (lambda x: np.logaddexp(x[0], x[1]), [[0.25, -0.25], [-0.25, 0.25]]),
+    ],
+)
+def test_the_cases_inside_a_rule_do_not_show_at_zero(function, wanted):
+    assert_allclose(s2sad.hessian(function, backend="numpy")(np.zeros(2)), wanted)

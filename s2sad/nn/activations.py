@@ -9,6 +9,7 @@ from scipy import special
 
 from s2sad.hints import setting
 from s2sad.nn.randomness import generator
+from s2sad.transforms.controls import stop_gradient
 
 
 def _delivered(output: Any, input: Any, inplace: bool) -> Any:
@@ -20,8 +21,9 @@ def _delivered(output: Any, input: Any, inplace: bool) -> Any:
 
 def relu(input: Any, inplace: bool = False) -> Any:
     """`max(input, 0)`, with gradient 0 at 0."""
-    # `abs` changes no value here, but its slope at a NaN is NaN.
-    return _delivered(np.where(input <= 0, 0, np.abs(input)), input, inplace)
+    # The sign changes no value here, but it makes the slope at a NaN a NaN.
+    kept = input * np.sign(stop_gradient(input))
+    return _delivered(np.where(input <= 0, 0, kept), input, inplace)
 
 
 def sigmoid(input: Any) -> Any:
