@@ -112,7 +112,7 @@ def expand(
             block.ops = [op for op in block.ops if op.name != "print"]
     memory = Memory(program)
     written = {k for k, param in enumerate(program.params) if memory.is_written(param)}
-    exact_points = ExactPoints(program, derivation)
+    exact_points = ExactPoints(program, derivation, target)
     program = optimize(run_passes(program, lambda p: copies.protect(p, derivation.private)))
     if (resolved := run_passes(program, exact_points.resolve)) is not program:
         program = optimize(resolved)

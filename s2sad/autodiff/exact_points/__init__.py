@@ -14,17 +14,18 @@ from s2sad.autodiff.exact_points.survey import Survey, has_candidates
 from s2sad.errors import Location
 from s2sad.ir import builder as b
 from s2sad.ir.liveness import remove_dead_code
-from s2sad.ir.nodes import Derivation, Function
+from s2sad.ir.nodes import Block, Derivation, Function
 
 
 class ExactPoints:
     """The steps for one derivative, in the order of their methods."""
 
-    def __init__(self, program: Function, derivation: Derivation) -> None:
+    def __init__(self, program: Function, derivation: Derivation, target: str) -> None:
         """`program` still calls its inner derivatives, whose own points are dealt with."""
         self.derivation, self.results = derivation, len(program.result_types)
         own = (function for function in program.reachable() if not function.is_derived)
         self.places = {op.loc for function in own for op in function.body.walk()}
+        self.in_thread = target == "thread"
         self.staircases: list[Location] = []
         self.check: Function | None = None
 
@@ -42,8 +43,9 @@ class ExactPoints:
 
     def prepare_check(self, program: Function) -> None:
         """What the check needs from the run passes through the derivative as further results."""
-        if self.derivation.mode not in ("primal", "pattern") and not self.derivation.in_place:
-            self.check, needed = neighbours.check_for(program, self.derivation)
+        if self.derivation.mode not in ("primal", "pattern"):
+            self.check, needed = neighbours.check_for(program, self.derivation, self.in_thread)
+            needed = [] if self.in_thread else needed
             program.body.results += needed
             program.result_types += [value.type for value in needed]
         if ties.pass_on(program, self.derivation):
@@ -52,7 +54,12 @@ class ExactPoints:
     def add_check(self, derived: Function) -> None:
         if self.check is None:
             return
-        span = slice(self.results, self.results + len(self.check.params))
-        with b.at(b.Scope(derived.body)), b.located(derived.loc):
-            b.call(self.check, derived.body.results[span])
-        del derived.body.results[span], derived.result_types[span]
+        body, count = derived.body, len(self.check.params)
+        span = slice(self.results, self.results + count)
+        with b.at(b.Scope(Block())) as calling, b.located(derived.loc):
+            b.call(self.check, derived.params[:count] if self.in_thread else body.results[span])
+        if self.in_thread:
+            body.ops[:0] = calling.ops
+        else:
+            body.ops += calling.ops
+            del body.results[span], derived.result_types[span]

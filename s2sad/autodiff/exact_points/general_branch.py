@@ -69,14 +69,7 @@ class _Trial(Rehearsal):
         return b.convert(value + b.convert(change, value.type), value.type)
 
     def _phase(self, array: Value, indexes: Sequence[Value] = ()) -> Value:
-        """A number that stands for this part of memory."""
-        subscripts = list(indexes)
-        while (op := maker(array)) is not None and op.prim.is_view(op):
-            array, subscripts = op.args[0], op.args[1:] + subscripts
-        phase: Value = Const(self.guard.salt(array))
-        for k, index in enumerate(x for x in self.get_all(subscripts) if x.type.kind in "iu"):
-            phase = phase + sum_of_all(index * generic(index, 1.0 + k))
-        return phase
+        return self.phase(array, indexes, self.guard.salt(root(array)))
 
     def _is_outer(self, array: Value) -> bool:
         return array.type.is_array and root(array) not in self.own

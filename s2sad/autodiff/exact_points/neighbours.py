@@ -14,7 +14,7 @@ import numpy as np
 
 from s2sad.autodiff.activity import Activity
 from s2sad.autodiff.exact_points.rehearsal import SPARE_FUEL
-from s2sad.autodiff.exact_points.reruns import Reruns
+from s2sad.autodiff.exact_points.reruns import Reruns, ThreadReruns
 from s2sad.autodiff.forward import forward_mode
 from s2sad.errors import Location, UnsupportedError
 from s2sad.ir import builder as b
@@ -24,7 +24,6 @@ from s2sad.primitives import effects
 from s2sad.primitives.exact_points import tie
 from s2sad.primitives.functions import absolute, isfinite, isnan, maximum, minimum, where
 
-_FULL_TANK = 2.0**50
 # Steps, as powers of the precision. A quotient of two zeros needs a large one; a small error in a
 # large sum, or a quantity in small units, needs a small one.
 _STEPS = (1 / 5, 1 / 3, 1 / 2)
@@ -78,8 +77,8 @@ def _check(plan: Reruns, precision: float) -> Function:
     given = [param.twin() for param in count.params[2:]]
     check = Function("check_exact_points", Block(list(given)), loc=plan.program.loc)
     with b.function_body(check), b.located(check.loc), b.immutable(False):
-        left, *before = b.call(count, [Const(0.0), Const(_FULL_TANK), *given])
-        fuel = b.named(2.0 * (_FULL_TANK - left) + SPARE_FUEL, "fuel")
+        left, *before = b.call(count, [Const(0.0), Const(plan.fuel), *given])
+        fuel = b.named(2.0 * (plan.fuel - left) + SPARE_FUEL, "fuel")
 
         def probe(step: Value) -> list[Value]:
             return b.call(nearby, [b.convert(step, FLOAT), fuel, *given, Const(1.0)])
@@ -103,8 +102,10 @@ def _check(plan: Reruns, precision: float) -> Function:
     return check
 
 
-def check_for(program: Function, derivation: Derivation) -> tuple[Function | None, list[Value]]:
-    """A function to call after the derivative, if one is needed, and its arguments."""
+def check_for(
+    program: Function, derivation: Derivation, in_thread: bool
+) -> tuple[Function | None, list[Value]]:
+    """A function to call beside the derivative, if one is needed, and its arguments."""
     ties = [op for op in program.all_ops() if op.prim is tie and op.attrs["order"] == 1]
     if not ties:
         return None, []
@@ -113,7 +114,7 @@ def check_for(program: Function, derivation: Derivation) -> tuple[Function | Non
     if not ties or not activity.outputs:
         return None, []
     floats = [*(program.params[k] for k in derivation.wrt), *activity.outputs]
-    plan = Reruns(program, derivation, ties)
+    plan = (ThreadReruns if in_thread else Reruns)(program, derivation, ties)
     check = _check(plan, max(float(np.finfo(x.type.dtype).eps) for x in floats))
     plan.keep_what_is_needed()
     return check, plan.needed

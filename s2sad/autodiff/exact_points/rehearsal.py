@@ -10,6 +10,7 @@ import functools
 import math
 from collections.abc import Sequence
 
+from s2sad.autodiff.exact_points.survey import maker
 from s2sad.ir import builder as b
 from s2sad.ir.nodes import Block, Const, Op, Value, Var
 from s2sad.ir.rewriter import Rewriter
@@ -67,6 +68,16 @@ class Rehearsal(Rewriter):
 
     def is_hazard(self, op: Op) -> bool:
         return op.name in _CHECKS or _makes_a_count(op)
+
+    def phase(self, array: Value, indexes: Sequence[Value], salt: float) -> Value:
+        """A number that stands for this part of an array, given one for the whole."""
+        subscripts = list(indexes)
+        while (op := maker(array)) is not None and op.prim.is_view(op):
+            array, subscripts = op.args[0], op.args[1:] + subscripts
+        phase: Value = Const(float(salt))
+        for k, index in enumerate(x for x in self.get_all(subscripts) if x.type.kind in "iu"):
+            phase = phase + sum_of_all(index * generic(index, 1.0 + k))
+        return phase
 
     def has_fuel(self) -> Value:
         return arrays.load(self.fuel, 0) > 0

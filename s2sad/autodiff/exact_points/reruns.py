@@ -40,6 +40,8 @@ def _numbers(op: Op) -> list[Var]:
 class Reruns:
     """`ties` are the marks to count. A site is the place of one or more of them."""
 
+    fuel = 2.0**50  # for the point itself, where the real run has ended
+
     def __init__(self, program: Function, derivation: Derivation, ties: list[Op]) -> None:
         self.program, self.derivation, self.ties = program, derivation, set(ties)
         self.sites: list[Location | None] = list(dict.fromkeys(op.loc for op in ties))
@@ -75,11 +77,26 @@ class Reruns:
 
     def counting_ties(self) -> Function:
         """(step, fuel, *needed) -> (the fuel left, the ties at each site)"""
-        return _Rerun(self, counts=True).made("count_ties")
+        return self.rerun(counts=True).made("count_ties")
 
     def weighing_results(self) -> Function:
         """(step, fuel, *needed) -> (the fuel left, a generic sum of the outputs)"""
-        return _Rerun(self, counts=False).made("nearby")
+        return self.rerun(counts=False).made("nearby")
+
+    def rerun(self, counts: bool) -> _Rerun:
+        return _Rerun(self, counts)
+
+
+class ThreadReruns(Reruns):
+    """A thread of a GPU cannot copy arrays. Its reruns come first, and leave memory as it is."""
+
+    fuel = 1e4
+
+    def own(self, old: Value, given: Value) -> Value:
+        return given
+
+    def rerun(self, counts: bool) -> _Rerun:
+        return _ThreadRerun(self, counts)
 
 
 class _Rerun(Rehearsal):
@@ -87,28 +104,28 @@ class _Rerun(Rehearsal):
 
     def __init__(self, plan: Reruns, counts: bool) -> None:
         super().__init__()
-        self.plan, self.counts = plan, counts
+        self.plan, self.counts, self.step = plan, counts, Var(FLOAT, "step")
         self.given = [Var(value.type, getattr(value, "name", None)) for value in plan.needed]
         self.records = dict(zip(plan.answers, self.given[len(plan.params) :], strict=True))
 
     def made(self, name: str) -> Function:
         plan, program = self.plan, self.plan.program
-        step, fuel = Var(FLOAT, "step"), Var(FLOAT, "fuel")
+        step, fuel = self.step, Var(FLOAT, "fuel")
         made = Function(name, Block([step, fuel, *self.given]), loc=program.loc)
         tallies = len(plan.sites) * self.counts
         with b.function_body(made) as body, b.located(program.loc), b.immutable(False):
-            self.fuel = b.named(new_cell(fuel, *[0.0] * tallies), "tally")
+            self.fuel = b.named(new_cell(fuel, *[0.0] * max(tallies, 1)), "tally")
             self.cursors = {op: new_cell(0.0) for op in self.records}
             given = dict(zip(plan.params, self.given, strict=False))
             args = [
-                self._argument(param, given[param], step) if param in given else Const(None)
+                self._argument(param, given[param]) if param in given else Const(None)
                 for param in program.params
             ]
             outputs = [program.body.results[k] for k in plan.derivation.outputs]
             values = self.inline(Block(program.params, program.body.ops, outputs), args)
             results = [arrays.load(self.fuel, k) for k in range(1 + tallies)]
             if not self.counts:
-                results.append(sum(map(_weighed, values, range(len(values))), Const(0.0)))
+                results.append(self._weight_of(values))
             body.results = [b.convert(value, FLOAT) for value in results]
         made.result_types = [FLOAT] * len(results)
         self.fill_callees()
@@ -116,8 +133,8 @@ class _Rerun(Rehearsal):
         remove_dead_code(made)
         return made
 
-    def _argument(self, param: Var, given: Value, step: Value) -> Value:
-        position = self.plan.program.params.index(param)
+    def _argument(self, param: Var, given: Value) -> Value:
+        position, step = self.plan.program.params.index(param), self.step
         if position not in self.plan.derivation.wrt:
             return self.plan.own(param, given)
         return b.branch(
@@ -125,6 +142,9 @@ class _Rerun(Rehearsal):
             lambda: [self.plan.own(param, given)],
             lambda: [_moved(given, step * generic(given, 1.0 + position))],
         )[0]
+
+    def _weight_of(self, outputs: list[Value]) -> Value:
+        return sum(map(_weighed, outputs, range(len(outputs))), Const(0.0))
 
     def may_differ(self, op: Op) -> bool:
         # A check of floats protects no memory. Where it would fail, the result is not finite.
@@ -161,6 +181,35 @@ class _Rerun(Rehearsal):
         position = b.convert(arrays.load(cursor, 0), INT) % lists.length(records)
         writes.store(cursor, 1.0, 0, add=True)
         return list(map(_snapshot, b.emit(lists.get, [records, position])))
+
+
+class _ThreadRerun(_Rerun):
+    """Entries move as they are read, and what would be written is weighed instead."""
+
+    def _argument(self, param: Var, given: Value) -> Value:
+        return given if param.type.is_array else super()._argument(param, given)
+
+    def _weight_of(self, outputs: list[Value]) -> Value:
+        numbers = [value for value in outputs if value.type.is_scalar]
+        return super()._weight_of(numbers) + arrays.load(self.fuel, 1)
+
+    def may_differ(self, op: Op) -> bool:
+        return not (op.name == "check" and _reads_floats_only(op.args[0]))
+
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        memory, params = self.plan.memory, self.plan.program.params
+        is_access = op.prim.writes or op.name == "load"
+        found = (k for k, x in enumerate(params) if memory.node(x) is memory.node(op.args[0]))
+        if not is_access or (position := next(found, None)) is None:
+            return super().rewrite(op)
+        weight = generic(Const(0), self.phase(op.args[0], op.args[1 + op.prim.writes :], position))
+        if op.prim.writes:
+            if op.args[1].type.is_inexact and not self.counts:
+                writes.store(self.fuel, weight * sum_of_all(self.get(op.args[1])), 1, add=True)
+            return []
+        (entry,) = super().rewrite(op)
+        is_chosen = position in self.plan.derivation.wrt
+        return [_moved(entry, self.step * weight) if is_chosen else entry]
 
 
 def _moved(value: Value, steps: Value) -> Value:
