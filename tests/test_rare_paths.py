@@ -59,7 +59,22 @@ def chosen_from_two(u, steps, period):
     return s
 
 
-RARE = [rarely_replaced, replaced_in_an_inner_loop, rarely_swapped, rarely_looked_at]
+def rarely_rescaled(u, steps, period):
+    s = u[0]
+    for t in range(steps):
+        s += u[1]
+        if t % period == 0:
+            s = np.sin(s) * np.tanh(s) + np.cos(s * u[2])
+    return s
+
+
+RARE = [
+    rarely_rescaled,
+    rarely_replaced,
+    replaced_in_an_inner_loop,
+    rarely_swapped,
+    rarely_looked_at,
+]
 
 
 @pytest.mark.parametrize("f", [*RARE, chosen_from_two])
@@ -84,6 +99,12 @@ def test_a_rare_branch_saves_only_when_it_runs(f, size, steps, backend, monkeypa
     u = np.ones(size)
     want = s2sad.jvp(f, (u, steps, steps // 2), (u, None, None), backend="numpy")[1]
     assert_allclose(s2sad.grad(f, backend=backend)(u, steps, steps // 2).sum(), want)
+
+
+def test_a_rare_branch_on_numbers_saves_only_when_it_runs(monkeypatch):
+    monkeypatch.setenv("S2SAD_MEMORY_LIMIT", "1e5")
+    want = s2sad.jvp(rarely_rescaled, (X, 10**5, 10**4), (X, None, None), backend="numpy")[1]
+    assert_allclose(s2sad.grad(rarely_rescaled, backend="numba")(X, 10**5, 10**4) @ X, want)
 
 
 def huge_in_a_loop(x, trips, flag, n):

@@ -16,6 +16,7 @@ from dataclasses import dataclass, field
 from s2sad.autodiff.min_cut import values_to_save
 from s2sad.autodiff.passing import passed_along
 from s2sad.ir import builder as b
+from s2sad.ir import sums
 from s2sad.ir.aliases import AliasClass, Memory, root
 from s2sad.ir.nodes import Block, Function, Op, Value, Var
 from s2sad.ir.shapes import variables_in
@@ -84,6 +85,7 @@ class _Keeper:
         self.top = outermost.forward
         self.in_callee = not outermost.is_merged and outermost.owner is not entry
         self.saves: dict[int, list[Op]] = defaultdict(list)  # by how many operations precede them
+        self.spares_trips = False  # numbers, too, are left to the branches that need them
 
     def run(self) -> None:
         forward, reverse = self.sweep.forward, self.sweep.reverse
@@ -91,6 +93,7 @@ class _Keeper:
         saved = values_to_save(self._needed(reverse.operands()), self._inputs)
         saved.sort(key=lambda var: var.serial)
         if not self.in_callee and any(region.is_loop for region in self.regions):
+            self.spares_trips = self._is_all_for_branches(saved)
             saved = self._leave_to_branches(self.sweep, saved)
         with b.at(b.Scope(Block())) as prologue:
             taped = [var for var in saved if not self._export(var) and not self._store(var)]
@@ -118,10 +121,22 @@ class _Keeper:
                     again = b.emit(op.prim, args, op.attrs)[0]
                 restored[op.result] = b.named(again, op.result.name)
 
+    def _is_all_for_branches(self, saved: list[Var]) -> bool:
+        """Whether a trip that takes no branch needs only conditions, in a loop that runs in order."""
+        loop = self.regions[0]
+        if not loop.is_loop or all(sums.additions(loop, k) for k in range(len(loop.carried))):
+            return False
+        uses = Counter(self.sweep.reverse.operands())
+        for side in self.sweep.inner:
+            if isinstance(side.owner, Op) and side.owner.name == "if" and not side.is_merged:
+                uses -= Counter(side.reverse.operands())
+        needed = self._ancestry(self._needed(uses), saved)
+        return all(var.type.kind == "b" for var in saved if var in needed)
+
     def _leave_to_branches(self, around: Sweep, saved: list[Var], ready: int = 0) -> list[Var]:
         """What only one side of a branch needs is saved when that side runs, which may be rarely.
 
-        Numbers stay, unless the side has a tape anyway. Returns what is left of `saved`.
+        Numbers are quicker to save on every trip, so they mostly stay. Returns what is left of `saved`.
         """
         for side in around.inner:
             branch = side.owner
@@ -130,7 +145,8 @@ class _Keeper:
                 continue
             before = around.forward.ops.index(branch) if around is self.sweep else ready
             saved = self._leave_to_branches(side, saved, before)
-            if side not in self.tapes and not any(var.type.in_memory for var in saved):
+            takes_numbers = self.spares_trips or side in self.tapes
+            if not takes_numbers and not any(var.type.in_memory for var in saved):
                 continue
             inside = Counter(side.reverse.operands())
             elsewhere = Counter(self.sweep.reverse.operands()) - inside
@@ -140,7 +156,7 @@ class _Keeper:
             # A restored array is right for recomputing from only as the reverse block starts.
             read = (v for var in own if var.op for v in var.op.prim.reads(var.op))
             can_wait = self.undone.isdisjoint(map(self.memory.of, read))
-            has_tape = side in self.tapes or any(var.type.in_memory for var in left)
+            has_tape = takes_numbers or any(var.type.in_memory for var in left)
             if left and has_tape and can_wait and side.reverse in self.sweep.reverse.blocks():
                 tape = self._tape(object(), left)
                 with b.at(b.Scope(Block())) as saving:
