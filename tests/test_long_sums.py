@@ -6,10 +6,11 @@ in the third digit. The oracle is the same program in float64.
 
 import numpy as np
 import pytest
-from numba import prange
+from numba import cuda, prange
 from numpy.testing import assert_allclose
 
 import s2sad
+import s2sad.cuda
 from tests.generated.interpreted import interpret_kernels
 
 TERM = np.float32(0.1)
@@ -171,6 +172,32 @@ def test_second_derivatives(f):
     assert_allclose(s2sad.hessian(squared, backend="numpy")(W, rows), want, 1e-5)
     twice = s2sad.grad(s2sad.grad(squared), backend="numpy")(W, rows)
     assert_allclose(twice, want.sum((0, 1)), 1e-5)
+
+
+@cuda.jit
+def scaled_lookups(table, scale, bins, out):
+    for i in range(cuda.grid(1), len(out), cuda.gridsize(1)):
+        out[i] = table[bins[i]] + scale * table[1]
+
+
+def test_sums_over_the_threads_of_a_kernel(quick_turns):
+    """A float32 that holds 2**24 does not change when 1 is added to it."""
+    table, out = np.ones(2, np.float32), np.zeros(64, np.float32)
+    shadows = np.full(2, 2.0**24, np.float32), np.full(1, 2.0**24, np.float32), out + 1
+    adjoint = s2sad.cuda.adjoint(scaled_lookups, (0, 1, 3))
+    adjoint[8, 8](table, np.float32(1), np.zeros(64, np.int64), out, *shadows)
+    assert list(np.concatenate(shadows[:2])) == [2**24 + 64] * 3
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_pairs_keep_what_rounding_loses(quick_turns):
+    def weighted(table, bins, weights):
+        return np.sum(table[bins] * weights)
+
+    weights = np.array([2.0**24, *[1.0] * 300, np.inf, 1.0], np.float32)
+    bins = np.array([0] * 301 + [1, 1])
+    found = s2sad.grad(weighted, backend="cuda")(W[0], bins, weights)
+    assert list(found) == [2**24 + 300, np.inf]
 
 
 def test_tangents_of_a_long_sum():

@@ -14,7 +14,7 @@ from s2sad.autodiff.passing import passed_along
 from s2sad.ir import builder as b
 from s2sad.ir import sums
 from s2sad.ir.aliases import AliasClass, root
-from s2sad.ir.nodes import Op, Value, Var, constant
+from s2sad.ir.nodes import Op, Value, Var, constant, producer
 from s2sad.ir.types import Type, list_of
 from s2sad.optimize.accesses import traced
 
@@ -24,6 +24,16 @@ _LINEAR = ("add", "subtract", "where")
 def is_short(loop: Op) -> bool:
     ends = list(map(constant, loop.limits))
     return bool(ends) and None not in ends and abs(ends[1] - ends[0]) <= sums.FEW_TERMS
+
+
+def _reads_own_entry(op: Op) -> bool:
+    """Whether `op` loads at an index that tells the threads of a grid apart."""
+    for index in op.args[1:] if op.name == "load" else ():
+        terms = b.affine(index)[0]
+        asked = [made.attrs["of"] for var in terms if (made := producer(var, "thread_index"))]
+        if "grid" in asked or ("threadIdx" in asked and len(terms) > 1):
+            return True
+    return False
 
 
 class Gathering:
@@ -41,7 +51,19 @@ class Gathering:
             elif op.name == "call":  # a shadow that is passed must suit every caller
                 passed = (v for v in (*op.args, *op.callee.params) if v.type.in_memory)
                 self._wide.update(self.memory.reached_from(passed))
-        if activity.derivation.in_place:  # the caller has made the shadows
+        if activity.derivation.in_place:
+            self._plan_for_threads()
+
+    def _plan_for_threads(self) -> None:
+        """A kernel's threads are as trips of a loop. The shadow of a written array is given."""
+        entry = self.activity.entry
+        for op in entry.body.walk():
+            if not _reads_own_entry(op):
+                shared = (v for v in op.prim.reads(op) if root(v) in entry.params)
+                self._wide.update(map(self.memory.of, shared))
+        given = [self.memory.of(param) for param in entry.params if param.type.is_array]
+        self._wide -= {group for group in given if group.writes or group.tangled}
+        if entry.callees():  # which may be passed one of those
             self._wide = {key for key in self._wide if isinstance(key, Value)}
 
     def _plan_carried(self, loop: Op) -> None:

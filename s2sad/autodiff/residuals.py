@@ -122,7 +122,7 @@ class _Keeper:
                 restored[op.result] = b.named(again, op.result.name)
 
     def _is_all_for_branches(self, saved: list[Var]) -> bool:
-        """Whether a trip that takes no branch needs only conditions, in a loop that runs in order."""
+        """Whether this is a recurrence whose trips need only conditions, outside their branches."""
         loop = self.regions[0]
         if not loop.is_loop or all(sums.additions(loop, k) for k in range(len(loop.carried))):
             return False
@@ -136,7 +136,7 @@ class _Keeper:
     def _leave_to_branches(self, around: Sweep, saved: list[Var], ready: int = 0) -> list[Var]:
         """What only one side of a branch needs is saved when that side runs, which may be rarely.
 
-        Numbers are quicker to save on every trip, so they mostly stay. Returns what is left of `saved`.
+        Numbers mostly stay, being quicker to save on every trip. Returns what is left of `saved`.
         """
         for side in around.inner:
             branch = side.owner

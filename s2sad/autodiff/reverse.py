@@ -47,9 +47,10 @@ def reverse_mode(entry: Function, derivation: Derivation, target: str) -> None:
     activity = Activity(entry, derivation)
     at_risk = activity.cotangents_at_risk()
     restored = restored_arrays(activity) if target == "numba" else set()
+    gathering = Gathering(activity)
     with b.at(b.Scope(Block())) as prologue:
-        given = _given_shadows(entry, derivation)
-    reverser = _Reverser(activity, at_risk, restored, given)
+        given = _given_shadows(entry, derivation, gathering)
+    reverser = _Reverser(gathering, at_risk, restored, given)
     entry.body.ops[:0] = prologue.ops
     reverser.entry(entry, derivation)
     for callee in reverser.backward:
@@ -63,11 +64,15 @@ def reverse_mode(entry: Function, derivation: Derivation, target: str) -> None:
     localise_tapes(entry, reverser.sweeps, tapes)
 
 
-def _given_shadows(entry: Function, derivation: Derivation) -> dict[Value, Value]:
+def _given_shadows(
+    entry: Function, derivation: Derivation, gathering: Gathering
+) -> dict[Value, Value]:
     given: dict[Value, Value] = {}
     for param in [entry.params[k] for k in derivation.wrt if derivation.in_place]:
         if param.type.is_array:
-            entry.params.append(Var(param.type, derivative_name(param)))
+            of = gathering.type_of(param)
+            of = of if of == param.type else of.with_layout("C")
+            entry.params.append(Var(of, derivative_name(param)))
             given[param] = arrays.sized(entry.params[-1], *b.dims(param))
     return given
 
@@ -75,12 +80,13 @@ def _given_shadows(entry: Function, derivation: Derivation) -> dict[Value, Value
 class _Reverser:
     def __init__(
         self,
-        activity: Activity,
+        gathering: Gathering,
         at_risk: set[Op],
         restored: set[AliasClass],
         given: dict[Value, Value],
     ) -> None:
-        self.activity = activity
+        self.gathering = gathering
+        self.activity = activity = gathering.activity
         calls = activity.split_off_idle_calls()
         self.busy = {op for f in calls for op in f.body.walk() if activity.is_busy(op)}
         self.by_value = {
@@ -91,7 +97,6 @@ class _Reverser:
             if activity.is_active(var)
             and not (var.type.in_memory and activity.memory.of(var).tangled)
         }
-        self.gathering = Gathering(activity)
         self.backward = {f: self._declare(f, sites) for f, sites in list(calls.items())[1:]}
         self.twins = Twins(self.gathering, calls, given)
         self.adjoint = Cotangents(activity, self.twins, at_risk, restored)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from s2sad.errors import UnsupportedError
 from s2sad.ir import builder as b
+from s2sad.ir import sums
 from s2sad.ir.nodes import Block, Const, Function, Value, Var
 from s2sad.ir.types import INT, array
 from s2sad.primitives import arrays, device, effects, writes
@@ -46,15 +47,25 @@ def launch_of(
                 effects.require(length.eq(1), UnsupportedError, reason)
         given = {k: _fitted(params[k], companions.get(k)) for k in carrying}
         numbers = [k for k in carrying if mode == "reverse" and not params[k].type.is_array]
+        passed = [k for k in carrying if k not in numbers]
+        types = {k: sums.widened(given[k].type) for k in numbers}
+        types |= {k: v.type for k, v in zip(passed, thread.params[len(params) :], strict=True)}
+        # What many threads add to gathers widely, and joins the caller's shadow at the end.
+        narrow = {k: given[k] for k in carrying if types[k].dtype != given[k].type.dtype}
+        for k, shadow in narrow.items():
+            totals = arrays.allocate(*b.dims(shadow), dtype=types[k].dtype, zeroed=True)
+            given[k] = b.named(totals, f"d_{params[k].name}_total")
         # One trip stands for every thread; its end is a variable so that it is not unrolled.
         with b.nested([b.loop_index(Const(0), lengths[0], 1)]) as body:
             for axis in axes:
                 device.thread_index(of="grid", axis=axis)
-            results = b.call(thread, [*params, *(given[k] for k in carrying if k not in numbers)])
+            results = b.call(thread, [*params, *(given[k] for k in passed)])
             for k, slope in zip(numbers, results[len(results) - len(numbers) :], strict=True):
                 writes.store(given[k], b.convert(slope, given[k].type), 0, add=True)
         mark = "launch " + "".join(device.AXES[axis] for axis in axes)
         b.finish_for(Const(0), lengths[0], [], body, mark=mark)
+        for k, shadow in narrow.items():
+            writes.assign(shadow, b.convert(given[k], shadow.type), add=True)
     return entry
 
 
