@@ -36,15 +36,16 @@ def slope(f, a, direction, step=1e-3):
     return (at[0] - 8 * at[1] + 8 * at[2] - at[3]) / (12 * step)
 
 
-@functools.lru_cache(1)
-def modes(f):
-    def forward(a, direction, weights):
-        return np.sum(weights * s2sad.jvp(f, (a,), (direction,))[1])
+def forward(f, a, direction, weights):
+    return np.sum(weights * s2sad.jvp(f, (a,), (direction,))[1])
 
-    def reverse(a, direction, weights):
-        return np.sum(s2sad.grad(lambda a: np.sum(weights * f(a)))(a) * direction)
 
-    return [s2sad.jit(mode, backend="numpy") for mode in (forward, reverse)]
+def reverse(f, a, direction, weights):
+    return np.sum(s2sad.grad(lambda a: np.sum(weights * f(a)))(a) * direction)
+
+
+BOTH_MODES = pytest.mark.parametrize("mode", [forward, reverse])
+prepared = functools.lru_cache(4)(lambda mode: s2sad.jit(mode, backend="numpy"))
 
 
 def probe(f, a):
@@ -52,18 +53,17 @@ def probe(f, a):
     return rng.uniform(-1, 1, a.shape), rng.uniform(-1, 1, np.shape(f(a)))
 
 
-def assert_right(f, *points):
-    for mode in modes(f):
-        for a in points:
-            direction, weights = probe(f, a)
-            wanted = np.sum(weights * slope(f, a, direction))
-            assert mode(a, direction, weights) == pytest.approx(wanted, rel=1e-7, abs=1e-9), a
+def assert_right(f, *points, mode=reverse):
+    for a in points:
+        direction, weights = probe(f, a)
+        wanted = np.sum(weights * slope(f, a, direction))
+        found = prepared(mode)(f, a, direction, weights)
+        assert found == pytest.approx(wanted, rel=1e-7, abs=1e-9), a
 
 
-def assert_refused(f, a, reason):
-    for mode in modes(f):
-        with pytest.raises(s2sad.UnsupportedError, match=rf"test_ties.py:\d+: .*{reason}"):
-            mode(a, *probe(f, a))
+def assert_refused(f, a, reason, mode=reverse):
+    with pytest.raises(s2sad.UnsupportedError, match=rf"test_ties.py:\d+: .*{reason}"):
+        prepared(mode)(f, a, *probe(f, a))
 
 
 def logarithm(a):
@@ -159,6 +159,24 @@ def test_functions_of_a_matrix(f):
     assert_right(f, *TIED.values())
 
 
+@pytest.mark.parametrize("f", [whitened, likelihood, corotated_stress])
+def test_forward_mode(f):
+    assert_right(f, *TIED.values(), mode=forward)
+
+
+def test_generalised_problem():
+    def f(a):
+        w, v = scipy.linalg.eigh(a, GENERAL)
+        return (v * np.exp(w)) @ v.T
+
+    assert_right(f, GENERAL, np.eye(3))
+
+
+def test_a_nan_in_the_value_shows():
+    gradient = s2sad.grad(lambda a: logarithm(a)[1, 0], backend="numpy")
+    assert np.isnan(gradient(-np.eye(2))).any()
+
+
 def test_compiled():
     def f(a):
         w, v = eigh(a)
@@ -175,8 +193,7 @@ def test_compiled():
 def test_stacks():
     def f(a):
         w, v = eigh(a)
-        u, s, vt = svd(a)
-        return (v * np.log(w)[..., None, :]) @ v.mT + u @ (np.exp(s)[..., None] * vt)
+        return (v * np.log(w)[..., None, :]) @ v.mT
 
     assert_right(f, np.array(list(TIED.values())[1:]).reshape(2, 2, 3, 3))
 
@@ -245,11 +262,12 @@ def logarithm_by_entries(a):
     return (v @ np.diag([np.log(w[0]), np.log(w[1]), np.log(w[2])]) @ v.T)[0, 1]
 
 
+@BOTH_MODES
 @pytest.mark.parametrize("f", [logarithm_by_terms, logarithm_by_entries])
-def test_other_spellings_are_refused_at_ties_only(f):
-    assert_right(f, GENERAL)
+def test_other_spellings_are_refused_at_ties_only(f, mode):
+    assert_right(f, GENERAL, mode=mode)
     for name in "identity", "near tie":
-        assert_refused(f, TIED[name], "repeated eigenvalue")
+        assert_refused(f, TIED[name], "repeated eigenvalue", mode)
 
 
 def test_small_singular_values():

@@ -116,5 +116,5 @@ def divided_differences(f: Sampled, values: Value, scale: Value, epsilon: float)
     is_straight = size(slope_a - slope_c) < reach * size(mean)
     is_lost = noise >= epsilon**0.6 * size(rises)
     agrees = size(rises - mean * gaps) <= noise
-    by_slopes = gaps.eq(0) | (agrees & is_lost & (is_close | is_straight))
+    by_slopes = (gaps.eq(0) & rises.eq(0)) | (agrees & is_lost & (is_close | is_straight))
     return where(by_slopes, mean, quotients(rises, gaps, by_slopes))

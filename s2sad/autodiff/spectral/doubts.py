@@ -120,12 +120,13 @@ class _Marks(Mirror):
             return minimum(_of_product(*given), 1.0)
         if isinstance(op.prim, Elementwise):
             return minimum(_elementwise(op, given), 1.0)
-        flowing = [mark for k in op.prim.differentiable(op) if (mark := marks[k])]
+        operands = (op.args[k] for k in op.prim.differentiable(op))
+        flowing = [self.companions[x] for x in operands if x in self.companions]
         if op.name in ("max", "min") and flowing:
             return reductions.total(flowing[0], axes=op.attrs["axes"])
         kept = int(isinstance(op.prim, MatrixRoutine) and result.type.rank > 0)
         total = sum((_summed(mark, kept) for mark in flowing), b.as_value(1.0))
-        return minimum(arrays.expand(total, range(1, result.type.rank)), 1.0)
+        return arrays.expand(minimum(total, 1.0), range(1, result.type.rank))
 
 
 def _is_data(value: Value) -> bool:
