@@ -79,7 +79,7 @@ def save(found, options, suffix=""):
 
 
 def program(options, backend, seed):
-    return generate(seed, backend, options.lines, options.without)
+    return generate(seed, backend, options.lines, options.without, options.favour)
 
 
 def try_seed(options, backend, seed):
@@ -167,6 +167,14 @@ def warm_up(options):
     s2sad.jacobian(np.sin, sparse=True, backend="numpy")(np.ones(2))
 
 
+def rules_named(word):
+    rules = [rule for group in RULES.values() for rule in group]
+    found = {r.name for r in rules if word in (r.name, r.write.__module__.rpartition(".")[2])}
+    if not found:
+        raise argparse.ArgumentTypeError(f"grammar/ has no rule or file {word}")
+    return found
+
+
 def parse(argv):
     parser = argparse.ArgumentParser(
         prog="python -m tests.generated.campaign",
@@ -187,13 +195,13 @@ def parse(argv):
     add("--timeout", type=int, default=300, help="CPU-seconds per program (default: %(default)s)")
     add("--reduce", type=int, default=1, metavar="N", help="findings of each kind to reduce")
     add("--attempts", type=int, default=250, help="checks per reduction (default: %(default)s)")
-    add("--without", nargs="+", default=(), metavar="RULE", help="rules of grammar/ to leave out")
+    rules = {"nargs": "+", "type": rules_named, "default": (), "metavar": "RULE"}
+    add("--without", **rules, help="rules, or files of grammar/, to leave out")
+    add("--favour", **rules, help="those to use more often")
     options = parser.parse_args(argv)
     if not options.again and not any(getattr(options, backend) for backend in BACKENDS):
         parser.error("say how many programs to try, as in --numpy 100")
-    names = sorted(rule.name for rules in RULES.values() for rule in rules)
-    if unknown := set(options.without) - set(names):
-        parser.error(f"no rule {', '.join(sorted(unknown))}; the rules are {', '.join(names)}")
+    options.without, options.favour = set().union(*options.without), set().union(*options.favour)
     return options
 
 

@@ -18,6 +18,7 @@ from .vetting import UNFIT, function_lines, vet
 LONG = 40, 120  # lines in the functions
 MIN_COVERAGE = 0.7
 POINTS = 3
+FAVOUR = 8
 DERIVATIVES = {
     "reverse mode": 9,
     "forward mode": 3,
@@ -38,14 +39,15 @@ PREAMBLE = (
 )
 
 
-def generate(seed, backend="numpy", lines=LONG, without=(), used=None):
+def generate(seed, backend="numpy", lines=LONG, without=(), favoured=(), used=None):
     """The first draft that is tame, mostly runs, and has a slope. `used` collects its rules."""
     rng = random.Random(seed)
     if backend != "numpy":
         without = {*without, *rules_that_do_not_compile()}
+    factors = dict.fromkeys(favoured, FAVOUR) | dict.fromkeys(without, 0)
     (derivative,) = rng.choices(list(DERIVATIVES), list(DERIVATIVES.values()))
     for _ in range(5000):
-        module = Module(rng, without)
+        module = Module(rng, factors)
         # Beyond a gradient, the same program takes several times as long to compile.
         length = rng.triangular(*lines, lines[0]) if derivative.endswith("mode") else lines[0]
         source, exact = draft(module, length, derivative)

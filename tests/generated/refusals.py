@@ -4,7 +4,8 @@ import s2sad
 
 RERUN = "a checkpointed loop runs twice"
 # Limits that the manual states, by words of their reason.
-STATED = ("a view or a copy",)
+VIEW = "a view or a copy"
+PRINTED = "would have it again in a helper that cannot be read"
 # These two are for one exact point only.
 SLOPE_LOST = "the function is smooth at this point, but its slope is lost"
 UNCHECKED = "a call to a library prevents the check"
@@ -18,7 +19,7 @@ def says(error, *reasons):
 def is_stated_limit(error, source, backend):
     if type(error) is OverflowError:
         return backend != "numpy" and "2 ** 62" in source
-    return says(error, *STATED)
+    return says(error, VIEW) or (says(error, PRINTED) and "print(" in error.location.text)
 
 
 def is_for_a_point(error, is_kink):

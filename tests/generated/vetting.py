@@ -60,15 +60,19 @@ def vet(source, at=("points", "exact_points")):
     program = {}
     exec(compile(source, FILE_NAME, "exec"), program)
     f, lines_run, steepest = program["f"], set(), 0.0
+
+    def change(args, argnums, start, end):
+        along = direction(args, argnums)
+        before, after = (flatten(f(*moved(args, along, NUDGE * k))) for k in (start, end))
+        return np.abs(after - before).max() / NUDGE
+
     with np.errstate(all="raise", under="ignore"), contextlib.redirect_stdout(io.StringIO()):
-        for args in (args for name in at for args in program[name]()):
-            value = flatten(run_watched(f, moved(args), lines_run))
-            along = direction(args, range(4))
-            for step in (NUDGE, -NUDGE):
-                if not np.abs(flatten(f(*moved(args, along, step))) - value).max() < (
-                    MAX_SLOPE * NUDGE
-                ):
-                    raise Untame("too steep, or on a jump")
-            nearby = flatten(f(*moved(args, direction(args, program["ARGNUMS"]), NUDGE)))
-            steepest = max(steepest, np.abs(nearby - value).max() / NUDGE)
+        for name in at:
+            near = int(name == "exact_points")  # which may be on a jump: rounding has no say there
+            for args in program[name]():
+                run_watched(f, moved(args), lines_run)
+                for side in (1, -1):
+                    if not change(args, range(4), side * near, side * (near + 1)) < MAX_SLOPE:
+                        raise Untame("too steep, or on a jump")
+                steepest = max(steepest, change(args, program["ARGNUMS"], 1, 2))
     return len(lines_run) / function_lines(source), steepest

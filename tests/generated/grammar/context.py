@@ -58,7 +58,8 @@ class Variable:
 class Module:
     """What the functions of one program share."""
 
-    def __init__(self, rng, without=()):
+    def __init__(self, rng, factors):
+        """`factors` scales the weights of the rules that it names."""
         self.rng, self.constants, self.definitions, self.helpers = rng, [], [], []
         self.helpers_left = rng.choice([0, 1, 2, 3])
         self.outside_left = rng.choice([0, 0, 0, 1, 2, 3])  # each such call costs a lowering
@@ -66,7 +67,7 @@ class Module:
         self._numbers = itertools.count(1)
         # Uneven weights make each program dwell on a few constructs, which then interact.
         self.weights = {
-            r.name: 0 if r.name in without else r.weight * rng.choice([0.2, 1, 1, 3])
+            r.name: factors.get(r.name, 1) * r.weight * rng.choice([0.2, 1, 1, 3])
             for sort in sorted(RULES)
             for r in RULES[sort]
         }

@@ -1,6 +1,7 @@
 """Ties and exact zeros: in keys that are rounded, and at the exact points of a program."""
 
 from .context import indent, rule
+from .scalars import element
 
 # Smooth as a whole, though written through a kink or a root at 0.
 SMOOTH_OF_ARRAYS = (
@@ -27,6 +28,14 @@ SMOOTH_OF_NUMBERS = (
     "math.sin({0}) / {0} if {0} else 1.0",
 )
 KINKS = "np.abs({0})", "np.maximum({0}, 0.0)", "np.clip({0}, 0.0, 0.7137)", "({0} * ({0} > 0))"
+GUARDED = (
+    "np.where({0} != 0, {0} * {1}, 0.0)",
+    "np.where({0} == 0, {1}, np.sin({0}) + {1})",
+    "np.where({0} == 0, {1}, np.cos({0}))",
+    "np.where({0} > 0, {0}, np.expm1(np.minimum({0}, 0.0)))",
+    "(np.sign({0}) * np.abs({0}))",
+    "(({0} != 0) * {0})",
+)
 
 
 def keys(c, length):
@@ -53,6 +62,18 @@ def place_among_tied_keys(c):
 def key_equals(c):
     (length,) = c.shape(1)
     return f"({keys(c, length)}[{c.index(length)}] {c.pick('==', '!=')} {c.pick(0, 1)})"
+
+
+@rule("condition", 0.8, leaf=True)
+def exact_test(c):
+    if first := element(c):
+        return f"({first} {c.pick('==', '==', '!=', '!=', '>', '<=')} {c.pick(0, 0.0, element(c))})"
+
+
+@rule("fresh", 0.6)
+def guarded_entries(c, shape):
+    if base := c.find("array", lambda v: v.shape == shape):
+        return c.pick(*GUARDED).format(base, c.array(shape))
 
 
 @rule("fresh", 0.8)
