@@ -199,6 +199,18 @@ def test_integer_is_refused_only_once_a_float_has_lost_its_digits():
     assert caught.value.location.line == last_digit.__code__.co_firstlineno + 2
 
 
+def test_loop_over_clamped_singles_needs_no_tags():
+    def entropy(p):
+        total = 0.0
+        for i in range(len(p)):
+            total -= np.log(max(p[i], 1e-50))
+        return float(total)
+
+    compiled = s2sad.jit(entropy, backend="numpy")
+    np.testing.assert_allclose(compiled(SINGLE), entropy(SINGLE), rtol=1e-7)
+    assert "_kind" not in compiled.source(SINGLE)
+
+
 def test_table_that_starts_at_zero_needs_no_tags():
     def best(x):
         table = [0] * (len(x) + 2)

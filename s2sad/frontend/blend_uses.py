@@ -11,7 +11,7 @@ import numpy as np
 from s2sad.frontend import blends, control
 from s2sad.frontend import values as v
 from s2sad.frontend.blends import Option, Options
-from s2sad.frontend.state import require
+from s2sad.frontend.state import require, trace
 from s2sad.ir import builder as b
 from s2sad.ir import types
 from s2sad.ir.nodes import Const, Op, Value, Var
@@ -116,11 +116,25 @@ class _Operation:
         if own == carried:
             is_grown = prim in _GROWING and on_integers and has_other_rules
             return None if is_grown else Option(result)
+        if self._may_keep_more_digits(own, carried):
+            return Option(result)
         # A long integer is rounded in its carrier anyway, and a short one cannot cancel its digits.
         is_short = any(x.type.kind == "b" or _is_short(x.constant) for x in options)
         is_plain = prim in _COMPARISONS or (prim in _GROWING and result == INT)
         is_wide = all(dtype in (np.int64, np.float64) for dtype in carried)
         return Option(result) if on_integers and is_short and is_plain and is_wide else None
+
+    def _may_keep_more_digits(
+        self, own: Sequence[types.DType], carried: Sequence[types.DType]
+    ) -> bool:
+        """In a `for`, a smooth function of a float32 that may be a float64 is computed as one.
+
+        Rounding it on some trips would take a branch, and with it the loop's vector instructions.
+        """
+        is_narrower = set(own) == {np.dtype(np.float32)} and set(carried) == {types.FLOAT.dtype}
+        is_smooth = any(self.prim.rules) and self.prim not in (f.remainder, f.fmod)
+        loops = trace().loops
+        return is_narrower and is_smooth and bool(loops) and loops[-1][1] is not None
 
     def outcomes(self) -> dict[tuple[Type, ...], list[Option]] | None:
         """By the types of the operands. None if the carriers will not do."""
