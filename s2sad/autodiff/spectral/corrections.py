@@ -56,10 +56,8 @@ def without_kinks(entry: Function, derivation: Derivation) -> Function:
         if activity.is_active(op.args[0]):
             home = next(block for block in entry.all_blocks() if op in block.ops)
             with b.at(b.Scope(Block())) as nowhere, b.located(op.loc):
-                never = b.as_value(np.False_)
-                never = (
-                    arrays.broadcast(never, *b.dims(op.result)) if op.result.type.rank else never
-                )
+                lengths, never = b.dims(op.result), b.as_value(np.False_)
+                never = arrays.broadcast(never, *lengths) if lengths else never
             position = home.ops.index(op)
             home.ops[position : position + 1] = nowhere.ops
             home.substitute({op.result: never})
@@ -85,6 +83,7 @@ class Corrector(Rewriter):
         self.sites: list[_Site] = []
 
     def held(self, old: Value) -> Value:
+        """Constant to this derivative."""
         new = self.get(old)
         return steer(new) if isinstance(new, Var) and new.type.is_inexact else new
 
@@ -142,28 +141,34 @@ class Corrector(Rewriter):
         return places if length is None else _stretched(places, length)
 
     def _check_pairing(self, site: _Site, step: Pairing, like: Value) -> None:
-        def mismatches() -> list[Value]:
-            first, second = (self._places(leg, b.dims(like)[step.axis]) for leg in step.legs)
-            return [ties.count(first.ne(second), 0).eq(0)]
+        first, second = (self._places(leg, b.dims(like)[step.axis]) for leg in step.legs)
+        is_sound = ties.count(first.ne(second), 0).eq(0) | ~site.spectrum.is_close
+        effects.require(is_sound, UnsupportedError, str(UnsupportedError(_MISMATCH, b.cursor.loc)))
 
-        (agree,) = b.branch(site.spectrum.is_close, mismatches, lambda: [b.as_value(np.True_)])
-        effects.require(agree, UnsupportedError, str(UnsupportedError(_MISMATCH, b.cursor.loc)))
+    def _amended(
+        self,
+        site: _Site,
+        value: Value,
+        correction: Callable[[], Value] | None,
+        verdict: Callable[[], Value] | None,
+    ) -> Value:
+        """With a correction to its derivative, and a verdict, while two values are close."""
 
-    def _corrected(self, site: _Site, result: Value, correction: Callable[[], Value]) -> Value:
-        def guide() -> list[Value]:
-            change = arrays.sized(c, *b.dims(result)) if (c := correction()).type.rank else c
-            return [result + b.convert(change, result.type)]
+        def close() -> list[Value]:
+            found = [value, *([arrays.copy(verdict())] if verdict else [])]
+            if correction:
+                change = correction()
+                change = arrays.sized(change, *b.dims(value)) if change.type.rank else change
+                found[0] = value + b.convert(change, value.type)
+            return found
 
-        return steer(result, *b.branch(site.spectrum.is_close, guide, lambda: [result]))
+        def apart() -> list[Value]:
+            ones = arrays.broadcast(1.0, *[1] * value.type.rank)
+            return [value, *([arrays.copy(ones)] if verdict else [])]
 
-    def _judged(self, site: _Site, value: Value, verdict: Callable[[], Value]) -> Value:
-        """Nothing is in doubt unless two values are close."""
-
-        def sound() -> list[Value]:
-            return [arrays.copy(arrays.broadcast(1.0, *[1] * value.type.rank))]
-
-        (found,) = b.branch(site.spectrum.is_close, lambda: [arrays.copy(verdict())], sound)
-        return judge(value, found, site.op)
+        guide, *found = b.branch(site.spectrum.is_close, close, apart)
+        amended = steer(value, guide) if correction else value
+        return judge(amended, found[0], site.op) if verdict else amended
 
     def _picked(self, op: Op, site: _Site, step: Picking, result: Value) -> Value:
         """The vectors that are picked still turn towards those that are not."""
@@ -194,7 +199,7 @@ class Corrector(Rewriter):
             _, _, is_in, tied = pairs_across()
             return picked.spread(ties.verdict(ties.count(tied & ~is_in, 1) > 0))
 
-        return self._judged(site, self._corrected(site, result, correction), verdict)
+        return self._amended(site, result, correction, verdict)
 
     def _frame(self, op: Op, step: Weighting) -> tuple[Frame, Leg]:
         """Of the product, before any sum."""
@@ -244,7 +249,7 @@ class Corrector(Rewriter):
             return frame.spread(ties.verdict(ties.count(tied, 1) > 0))
 
         whole = operand if op.name == "matmul" else arrays.broadcast(operand, *frame.lengths)
-        return self._judged(site, whole, verdict)
+        return self._amended(site, whole, None, verdict)
 
     def _weighted(self, op: Op, site: _Site, step: Weighting, result: Value) -> Value:
         (frame, leg), spectrum = self._frame(op, step), site.spectrum
@@ -266,10 +271,10 @@ class Corrector(Rewriter):
             is_summed = result.type.rank < turned.type.rank
             return reductions.total(turned, axes=(step.axis,)) if is_summed else turned
 
-        result = self._corrected(site, result, correction)
-        if site.op.name != "svd" or not step.is_function or result.type.rank < len(step.roles):
-            return result
-        return self._judged(site, result, lambda: frame.spread(self._tames(op, site, step)))
+        may_tame = site.op.name == "svd" and step.is_function
+        may_tame &= result.type.rank == len(step.roles)
+        verdict = functools.partial(self._tames, op, site, step) if may_tame else None
+        return self._amended(site, result, correction, verdict)
 
     def _tames(self, op: Op, site: _Site, step: Weighting) -> Value:
         """0 where a weight goes as a power of a vanishing singular value, and 1 elsewhere.
@@ -283,7 +288,7 @@ class Corrector(Rewriter):
         is_power = (values > 1e-300) & is_accurate & (size(f.value) <= 2.5 * values * size(f.slope))
         is_flat = f.value.eq(0) & f.slope.eq(0) & (op.name != "divide")
         is_null = tolerance.vanishes(values, site.spectrum.scale)
-        return where(is_null & (is_power | is_flat), 0.0, 1.0)
+        return frame.spread(where(is_null & (is_power | is_flat), 0.0, 1.0))
 
     def _turned(self, site: _Site, old: Value, leg: Leg, mixing: Value, frame: Frame) -> Value:
         """`old`, with `mixing` applied to its vectors: to those of one factor, in a product."""

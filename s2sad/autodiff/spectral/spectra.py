@@ -30,6 +30,7 @@ class Spectrum:
         self.scale = ties.scale_of(self.values)
         self.count, m, n = b.dims(args[0])
         self.size = maximum(m, n) if op.attrs.get("full") else b.dims(self.values)[1]
+        self.padded = ties.padded(self.values, self.size)
         self.is_close = b.named(self._is_close(), "is_close")
 
     def _is_close(self) -> Value:
@@ -70,10 +71,9 @@ class Spectrum:
 
     def at(self, places: Value) -> Value:
         """The values at these places, in a row for each matrix."""
-        values = ties.padded(self.values, self.size)
         if self._are_all(places):
-            return values
-        columns = arrays.transpose(values, axes=(1, 0))
+            return self.padded
+        columns = arrays.transpose(self.padded, axes=(1, 0))
         return arrays.transpose(arrays.take(columns, places, unique=False), axes=(1, 0))
 
     def gaps(self, rows: Value, columns: Value) -> Value:

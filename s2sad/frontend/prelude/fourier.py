@@ -177,7 +177,7 @@ def ifftshift(x: Any, axes: Any = None) -> Any:
 
 
 def _window(n: Any) -> Any:
-    if not isinstance(n, (int, np.integer)):  # noqa: UP038
+    if not isinstance(n, (int, np.integer)):
         raise ValueError("n should be an integer")
     return n
 
@@ -211,7 +211,7 @@ def _scipy_integers(values: Any) -> Any:
 
 def _scipy_steps(x: Any, s: Any, axes: Any, name: str) -> Any:
     """The lengths and the axes, in a form that NumPy takes."""
-    if isinstance(s, (tuple, list)) and any([n is None for n in s]):  # noqa: C419, UP038
+    if isinstance(s, (tuple, list)) and any(n is None for n in s):
         raise ValueError("the shape must be an integer, or a sequence of them")
     s = None if s is None else _scipy_integers(s)
     if axes is None:
@@ -219,7 +219,7 @@ def _scipy_steps(x: Any, s: Any, axes: Any, name: str) -> Any:
     else:
         axes = _scipy_integers(static(axes, "these axes"))
     axes = [one_axis(axis, x.ndim) for axis in axes]
-    if any([axes.count(axis) > 1 for axis in axes]):  # noqa: C419
+    if any(axes.count(axis) > 1 for axis in axes):
         raise ValueError("all axes must be unique")
     if not axes and "rfft" in name:
         raise ValueError("at least 1 axis must be transformed")
