@@ -130,7 +130,7 @@ def test_complex_arguments_keep_their_rules():
 
 
 def kinks(x):
-    return np.stack(
+    return np.array(
         [
             np.maximum(x[0], 0.0),
             np.minimum(1.0, x[1]),
@@ -146,13 +146,13 @@ def kinks(x):
 
 
 def test_a_nan_shows_through_a_kink_unless_it_is_left_out(backend):
-    x = np.full((9, 2), np.nan)
     slopes = s2sad.grad(lambda x, kept: np.where(kept, kinks(x), 0), backend=backend)
-    assert_array_equal(slopes(x, np.array([True, False])), [[np.nan, 0]] * 9)
+    for kept in (np.arange(9) % 2 == 0, np.arange(9) % 2 == 1):
+        assert_array_equal(slopes(np.full(9, np.nan), kept), np.where(kept, np.nan, 0))
 
 
 def test_a_nan_shows_through_a_kink_in_forward_mode():
-    x = np.full((9, 2), np.nan)
+    x = np.full(9, np.nan)
     assert np.isnan(s2sad.jvp(kinks, (x,), (np.ones_like(x),), backend="numpy")[1]).all()
 
 

@@ -14,8 +14,7 @@ from s2sad.primitives import functions as f
 
 STIRLING_START = 30.0
 _TERMS = 18
-_PSI_START = 8
-_BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)  # B2, B4...
+_BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30)  # B2 to B8
 
 
 def _polynomial(coefficients: Sequence[Value | float], u: Value) -> Value:
@@ -65,29 +64,5 @@ def mills_excess(x: Value) -> Value:
 def stirling_rest(n: Value) -> Value:
     """log(n!) - n * log(n) + n, for n >= `STIRLING_START`."""
     u = 1.0 / n
-    terms = [number / (2 * k * (2 * k - 1)) for k, number in enumerate(_BERNOULLI[:4], 1)]
+    terms = [number / (2 * k * (2 * k - 1)) for k, number in enumerate(_BERNOULLI, 1)]
     return 0.5 * f.log(2.0 * math.pi * n) + u * _polynomial(terms, u * u)
-
-
-def _fall(coefficients: Sequence[float], p: Value, q: Value) -> Value:
-    """A polynomial at 1 / p, less the same at 1 / (p + q), as a divided difference."""
-    first, second = 1.0 / p, 1.0 / (p + q)
-    value = slope = b.as_value(coefficients[-1])
-    for coefficient in coefficients[-2:0:-1]:
-        value = value * first + coefficient
-        slope = slope * second + value
-    return q * second * first * slope
-
-
-def polygamma_drop(p: Value, q: Value, order: int) -> Value:
-    """The polygamma function at p, less that at p + q, for |q| < p / 2."""
-    # psi(x) = log(x) - 1 / (2 * x) - ..., and psi(x) = psi(x + 1) - 1 / x
-    powers = {1: -0.5} | {2 * k: -number / (2 * k) for k, number in enumerate(_BERNOULLI, 1)}
-    derived = {k + order: factor * _lowered(k, order) for k, factor in powers.items()}
-    derived[order] = _lowered(1, order - 1)
-    far = p + _PSI_START
-    total = _fall([derived.get(k, 0.0) for k in range(max(derived) + 1)], far, q)
-    total = total if order else total - f.log1p(q / far)
-    for k in reversed(range(_PSI_START)):
-        total = total - _fall([*[0.0] * (order + 1), _lowered(1, order)], p + k, q)
-    return total

@@ -175,9 +175,12 @@ def _polygamma(order: int, x: Value) -> Value:
 
 def _psi_drop(p: Value, q: Value, order: int) -> Value:
     """The polygamma function at p, less that at p + q."""
-    is_close = f.absolute(q) < 0.5 * p
-    close = series.polygamma_drop(where(is_close, p, 1.0), where(is_close, q, 0.0), order)
-    return where(is_close, close, _polygamma(order, p) - _polygamma(order, p + q))
+    # Over a short span it is the integral of the next one, by Gauss's rule with two points.
+    is_short = 500.0 * f.absolute(q) < p
+    middle = where(is_short, p + 0.5 * q, 1e9)  # where `zeta` is quick
+    reach = where(is_short, q / math.sqrt(12.0), 0.0)
+    heights = _polygamma(order + 1, middle - reach) + _polygamma(order + 1, middle + reach)
+    return where(is_short, -0.5 * q * heights, _polygamma(order, p) - _polygamma(order, p + q))
 
 
 def _log_ratio(p: Value, q: Value) -> Value:

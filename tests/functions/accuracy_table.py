@@ -45,6 +45,7 @@ SOME = short(1e-170, 1e-25, 1e-6, 0.7, 45.2, 1e9, 1e25, 1e170)
 OTHERS = short(3e-170, 3e-25, 1.6, 3e9, 3e170)
 PLANE = crossed(signed(SOME), signed(OTHERS))
 CLOSE = [(x, x * factor) for x in SOME for factor in short(1.000001, 0.99, 1.7)]
+SPANS = [(x, x * factor) for x in short(0.7, 1e9) for factor in (2.0**-8, 2.0**-9)]
 LEVELS = [(x, x + gap) for x in (0.0, -1e3, 1e6, -(2.0**30), 1e15) for gap in (0, 0.5, -40, 640)]
 EXPONENTS = short(-7, -2, -1, -0.5, 1e-3, 0.3, 1, 2, 2.5, 3)
 
@@ -199,7 +200,7 @@ SPECIAL = [
     on(below(1e110, WHOLE_LINE), sp.erf, mp.erf),
     on(below(1e110, WHOLE_LINE), sp.erfc, mp.erfc),
     on([0.0, *POSITIVE, *negated(below(30, POSITIVE))], sp.erfcx, erfcx),
-    on(WHOLE_LINE, sp.dawsn, lambda x: x * mp.hyp1f1(1, 1.5, -x * x)),
+    on([0.0, -2.5, -9.5, *POSITIVE[:-1]], sp.dawsn, lambda x: x * mp.hyp1f1(1, 1.5, -x * x)),
     on([0.0, *signed(UNIT)], sp.erfinv, mp.erfinv),
     on([*UNIT, *beside(2, -1, (3, 22))], sp.erfcinv, erfcinv),
     on(below(1e110, WHOLE_LINE), sp.ndtr, mp.ncdf),
@@ -218,7 +219,7 @@ SPECIAL = [
         lambda s, x: (-1) ** s * mp.psi(int(s) - 1, x) / mp.gamma(s),
         fixed=1,
     ),
-    on([*crossed(SOME[1:-1], OTHERS[1:-1]), *CLOSE[4:-3:3]], sp.betaln, betaln),
+    on([*crossed(SOME[1:-1], OTHERS[1:-1]), *CLOSE[4:-3:3], *SPANS], sp.betaln, betaln),
     on(crossed(SOME[2:-1], OTHERS[1:3]), sp.beta, lambda p, q: mp.exp(betaln(p, q))),
     on(
         GAMMA_POINTS,

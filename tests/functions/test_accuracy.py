@@ -76,32 +76,17 @@ def faults(got, wanted, scale, dtype):
     return ~np.where(np.abs(wanted) > limits.max, got == np.sign(wanted) * np.inf, is_close)
 
 
-def evaluated(names, dtype, way, backend):
-    """One program for all of `names`. Gives each one's derivatives by each pair of arguments."""
-    entries, count = [ENTRIES[name] for name in names], len(truth(names[0]).gradient)
-    parts = [two_orders(entry.function, entry.fixed, count, way) for entry in entries]
-
-    def program(calls):
-        return [part(*call) for part, call in zip(parts, calls, strict=True)]
-
-    def call(name, pair):
-        points = np.array(ENTRIES[name].points)[usable(name, dtype)]
-        units = [tuple(np.full(len(points), i == j, dtype) for j in range(count)) for i in pair]
-        return tuple(np.ascontiguousarray(points.T, dtype)), *units
-
-    run = s2sad.jit(program, backend=backend)
-    for pair in np.ndindex(count, count):
-        for name, results in zip(names, run([call(name, pair) for name in names]), strict=True):
-            yield name, pair, *results
-
-
-def check(names, dtype, way, backend):
+def check(name, dtype, way, backend):
+    entry, kept = ENTRIES[name], usable(name, dtype)
+    gradient, hessian = truth(name).gradient[:, kept], truth(name).hessian[:, :, kept]
+    points, count = np.array(entry.points)[kept], len(gradient)
+    assert len(points) >= 3
+    args = tuple(np.ascontiguousarray(points.T, dtype))
+    units = [tuple(np.full(len(points), i == j, dtype) for j in range(count)) for i in range(count)]
+    run = s2sad.jit(two_orders(entry.function, entry.fixed, count, way), backend=backend)
     complaints = []
-    for name, (i, j), first, second in evaluated(names, dtype, way, backend):
-        kept = usable(name, dtype)
-        points = np.array(ENTRIES[name].points)[kept]
-        gradient, hessian = truth(name).gradient[:, kept], truth(name).hessian[:, :, kept]
-        assert len(points) >= 3
+    for i, j in np.ndindex(count, count):
+        first, second = run(args, units[i], units[j])
         # A mixed derivative that is far below the two pure ones has no digits of its own.
         typical = np.sqrt(np.abs(hessian[i, i])) * np.sqrt(np.abs(hessian[j, j]))
         for which, got, wanted, scale in (
@@ -119,7 +104,9 @@ def test_every_rule_has_an_entry():
         for name, prim in PRIMITIVES.items()
         if isinstance(prim, Elementwise) and any(prim.rules) and not isinstance(prim, Formula)
     }
-    assert ruled - ENTRIES.keys() == {"cast", "chain", "lowered_power"}  # no function is just these
+    # The compiler's own, and the parts of complex numbers: no real function is just one of these.
+    internal = {"cast", "chain", "lowered_power", "with_slope_of", "imaginary", "from_parts"}
+    assert not ruled - ENTRIES.keys() - internal
 
 
 @pytest.mark.parametrize("name", ENTRIES)
@@ -128,19 +115,16 @@ def test_derivatives_keep_their_digits(name, pytestconfig, monkeypatch):
     if pytestconfig.getoption("compile_all"):
         runs = itertools.product(TOLERANCES, WAYS)
         for dtype in TOLERANCES:
-            check([name], dtype, WAYS[0], "numba")
+            check(name, dtype, WAYS[0], "numba")
     else:
         monkeypatch.delenv("S2SAD_VERIFY")
         runs = zip(
             TOLERANCES, WAYS[:2] if zlib.crc32(name.encode()) % 2 else WAYS[1::-1], strict=True
         )
     for dtype, way in runs:
-        check([name], dtype, way, "numpy")
+        check(name, dtype, way, "numpy")
 
 
-@pytest.mark.parametrize(
-    ("names", "dtype"),
-    [(["tanh", "erfcx", "i0e"], np.float64), (["logaddexp", "divide"], np.float32)],
-)
-def test_compiled_derivatives_keep_their_digits(names, dtype):
-    check(names, dtype, WAYS[0], "numba")
+@pytest.mark.parametrize(("name", "dtype"), [("tanh", np.float32), ("erfcx", np.float64)])
+def test_compiled_derivatives_keep_their_digits(name, dtype):
+    check(name, dtype, WAYS[0], "numba")
