@@ -100,7 +100,13 @@ def division(v):
 def with_arrays(v):
     filled, listed = np.full(2, v), np.array([v, v])
     filled[0] = listed[0] = 0.5
-    return (SINGLE * v).itemsize, float(filled[0]), float(listed[0]), hasattr(v, "dtype")
+    return (
+        (SINGLE * v).itemsize,
+        float(filled[0]),
+        float(listed[0]),
+        hasattr(v, "dtype"),
+        np.sum([v, 1]).dtype.kind == "f",
+    )
 
 
 def as_an_index(v):

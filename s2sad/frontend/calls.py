@@ -15,6 +15,7 @@ from s2sad.frontend import (
     blend_uses,
     containers,
     control,
+    entry_types,
     functions,
     generators,
     instances,
@@ -171,6 +172,10 @@ def _call_stand_in(original: Any, function: Any, args: list[Any], keywords: dict
         return control.dispatch(with_values, *values)
     if blend_uses.has_blend(*values) and blend_uses.is_array_function(original):
         return blend_uses.for_numpy(with_values, values)
+    makes_array = original in (np.array, np.asarray, np.asanyarray)
+    is_numpys = args and not makes_array and blend_uses.is_array_function(original)
+    if is_numpys and entry_types.is_numbers_of_open_dtype(args[0]):
+        return with_values(call(np.asarray, args[:1]), *values[1:])
     if tables.has_table(*values) and tables.is_numpys(original, function, args):
         return tables.call(original, args, keywords)
     signature, given = functions.signature_of(function), dict(keywords)

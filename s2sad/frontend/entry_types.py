@@ -49,6 +49,18 @@ def widest(sequence: Any) -> DType | None:
     return np.result_type(*set().union(*found)) if any(len(own) > 1 for own in found) else None
 
 
+def is_numbers_of_open_dtype(sequence: Any) -> bool:
+    """Whether this is a flat sequence of numbers, whose dtype as an array only the run may know."""
+    if widest(sequence) is None:
+        return False
+    if isinstance(sequence, v.GrowingList):
+        form = trace().facts.growing[sequence.site]
+        return isinstance(form, forms.Leaf)
+    items = iteration.items(sequence)
+    kinds = (x.options.values() if isinstance(x, v.Choice) else [x] for x in items)
+    return all(v.is_number(option) for own in kinds for option in own)
+
+
 def _zero(item: Any, narrowest: DType) -> Any:
     """A zero of the dtype that `item` has as an array."""
     if isinstance(item, v.Choice):
