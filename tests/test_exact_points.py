@@ -106,7 +106,21 @@ def softplus_in_two_sums(z):
     return np.sum(np.maximum(2 * z, 0.0)) + np.sum(np.log1p(np.exp(-2 * np.abs(-z))))
 
 
+def sigmoid(z):
+    small = np.exp(-np.abs(z))
+    return np.sum(np.where(z >= 0, 1 / (1 + small), small / (1 + small)))
+
+
+def sigmoid_by_branches(x):
+    small = math.exp(-abs(x[0]))
+    if x[0] < 0:
+        return small / (1 + small) + math.sin(-abs(x[0]))
+    return 1 / (1 + small) + math.sin(abs(x[0]))
+
+
 CANCELLING = {
+    "sigmoid": sigmoid,
+    "branches": sigmoid_by_branches,
     "softplus": softplus,
     "two sums": softplus_in_two_sums,
     "cosh": lambda x: np.sum(np.cosh(np.abs(x))),
@@ -371,6 +385,7 @@ LOSE_A_CURVATURE = {
     "touching": lambda x: np.abs(np.cos(x[0]) - 1.0),
     "clamped": lambda x: np.maximum(np.sum(x * x), 0.0),
     "root of a fourth power": lambda x: np.sqrt(x[0] ** 4),
+    "both extremes": lambda x: np.max(x[:2]) ** 2 + np.min(x[:2]) ** 2,
     "stored": squared_after_storing,
 }
 

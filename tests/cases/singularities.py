@@ -43,7 +43,7 @@ def steps_have_no_slope(x):
     return x * (np.floor(x) + np.sign(x) + np.round(x) + (x >= 2.0))
 
 
-def special_case_follows_the_path(x):
+def special_case_hides_no_slope(x):
     if x == 1.0:
         return 1.0
     return x * x
@@ -204,7 +204,7 @@ CASES = [
     Case(builtins_pick_the_first, (1.5, 1.5), (0, 1), expect=(1.0, 10.0)),
     Case(stable_softplus_at_zero, (vec(0, math.log(3)),), expect=(vec(0.5, 0.75),)),
     Case(steps_have_no_slope, (vec(0, 2, -1.25),), expect=(vec(0, 6, -4),)),
-    Case(special_case_follows_the_path, (1.0,), expect=(0.0,)),
+    Case(special_case_hides_no_slope, (1.0,), expect=(2.0,)),
     Case(power_zero, (vec(0, -2, 3), 0.0), (0, 1), expect=(vec(0, 0, 0), 0.0)),
     Case(polynomial_at_zero, (0.0, vec(2, 3, 4)), (0, 1), expect=(3.0, vec(1, 0, 0))),
     Case(

@@ -2,11 +2,12 @@
 
 The mean of the two is the usual convention for a kink alone. Unlike the convention, it stays right
 through `log1p(exp(-abs(z)))`, where a second derivative squares the slope, and through `sign(z)`.
+What `z >= 0` chooses has its kinks on the side that it is chosen for.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 from s2sad.autodiff.exact_points.survey import (
     EXTREMES,
@@ -19,7 +20,7 @@ from s2sad.autodiff.exact_points.survey import (
     switch_of,
 )
 from s2sad.ir import builder as b
-from s2sad.ir.nodes import Function, Op, Value
+from s2sad.ir.nodes import Block, Function, Op, Value, free_in
 from s2sad.ir.rewriter import Rewriter
 from s2sad.primitives.elementwise import Elementwise
 from s2sad.primitives.exact_points import with_slope_of
@@ -42,11 +43,14 @@ def _on_one_side(op: Op, args: list[Value], is_above: bool) -> Value:
 
 
 class _Averager(Rewriter):
-    def __init__(self, survey: Survey, kinks: set[Op]) -> None:
+    """Side 1 of a group of kinks is where its `linear_form` is positive."""
+
+    def __init__(self, survey: Survey, kinks: set[Op], tests: dict[Value, Op]) -> None:
         super().__init__()
-        self.survey, self.kinks = survey, kinks
+        self.survey, self.kinks, self.tests = survey, kinks, tests
         self.sides: dict[Value, list[Value]] = {}
         self.bent: set[Value] = set()  # those that are not linear in a kink
+        self.implied: dict[Hashable, int] = {}  # the sides that the branches around are on
 
     def _carries_on(self, user: object) -> bool:
         return (
@@ -57,7 +61,13 @@ class _Averager(Rewriter):
         )
 
     def rewrite(self, op: Op) -> Sequence[Value]:
+        if op.name in ("if", "where") and op.args[0] in self.tests:
+            return self._choice(op, self.tests[op.args[0]])
         results = super().rewrite(op)
+        side = self.implied.get(linear_form(*switch_of(op))[0]) if op in self.kinks else None
+        if side is not None and op.name not in SIGNS:
+            with b.one_step():
+                return [with_slope_of(results[0], self._on_side(op, side))]
         given = [k for k, arg in enumerate(op.args) if arg in self.sides]
         given = [k for k in given if k in op.prim.differentiable(op)]
         if op not in self.kinks and not (given and self._carries_on(op)):
@@ -86,13 +96,46 @@ class _Averager(Rewriter):
             return _on_one_side(op, args, linear_form(*switch_of(op))[1] == bool(side))
         return b.emit(op.prim, args, op.attrs)[0]
 
+    def _choice(self, op: Op, test: Op) -> Sequence[Value]:
+        form, is_positive = linear_form(*test.args)
+        if_true = int(is_positive == test.name.startswith("greater"))
+
+        def sided(value: Value, side: int) -> Value:
+            if value not in self.sides:
+                return self.get(value)
+            with b.one_step():
+                own, its_side = self.get(value), self.sides[value][side]
+                return with_slope_of(own, where(its_side.eq(own), its_side, own))
+
+        def inlined(block: Block, side: int) -> list[Value]:
+            used = [var for var in free_in(block) if var in self.sides]
+            saved = {var: self.values[var] for var in used}, self.sides, self.implied
+            self.values.update({var: sided(var, side) for var in used})
+            self.sides = {var: x for var, x in self.sides.items() if var not in used}
+            self.implied = {**self.implied, form: side}
+            results = self.inline(block)
+            outer, self.sides, self.implied = saved
+            self.values.update(outer)
+            return results
+
+        condition = self.get(op.args[0])
+        if op.name == "where":
+            return [where(condition, sided(op.args[1], if_true), sided(op.args[2], 1 - if_true))]
+        then, otherwise = op.blocks
+        return b.branch(
+            condition, lambda: inlined(then, if_true), lambda: inlined(otherwise, 1 - if_true)
+        )
+
 
 def average_sides(survey: Survey) -> Function | None:
     kinks: set[Op] = set()
+    tests: dict[Value, Op] = {}
     for group in survey.kinks:
         own = [op for op in group if op.name not in ORDERINGS]
+        orderings: dict[Value, Op] = {op.result: op for op in group if own and op not in own}
         has_sign = len(own) > 1 and any(op.name in SIGNS for op in own)
         may_cancel = len(own) > 1 or any(op.name in MAGNITUDES for op in own)
-        if has_sign or (may_cancel and survey.is_nested):
+        if has_sign or orderings or (may_cancel and survey.is_nested):
             kinks.update(own)
-    return _Averager(survey, kinks).run(survey.program) if kinks else None
+            tests |= orderings
+    return _Averager(survey, kinks, tests).run(survey.program) if kinks else None

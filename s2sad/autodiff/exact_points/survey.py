@@ -45,7 +45,13 @@ def is_float_variable(value: Value) -> bool:
 def has_candidates(program: Function, derivation: Derivation) -> bool:
     """A quick look, which spares most programs the survey."""
     ops = [op for op in program.all_ops() if any(map(is_float_variable, op.args))]
-    names = (*EQUALITIES, *ORDERINGS, *MAGNITUDES, *SIGNS, *(EXTREMES * derivation.is_nested))
+    names = (
+        *EQUALITIES,
+        *ORDERINGS,
+        *MAGNITUDES,
+        *SIGNS,
+        *((*EXTREMES, "min") * derivation.is_nested),
+    )
     return any(op.name in names or op.name == "tie" or is_root(op) for op in ops)
 
 

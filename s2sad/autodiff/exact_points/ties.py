@@ -32,6 +32,7 @@ from s2sad.ir import builder as b
 from s2sad.ir.nodes import Block, Const, Derivation, Function, Op, Value, constant
 from s2sad.ir.rewriter import Rewriter
 from s2sad.ir.types import BOOL, FLOAT
+from s2sad.primitives import reductions
 from s2sad.primitives.elementwise import Elementwise
 from s2sad.primitives.exact_points import tie
 from s2sad.primitives.functions import absolute, where
@@ -206,6 +207,8 @@ def _compared(op: Op) -> list[Value]:
 
 
 def _is_tied(op: Op, args: list[Value]) -> Value:
+    if op.name == "max":  # with the smallest
+        return op.prim(*args, **op.attrs).eq(reductions.smallest(*args, **op.attrs))
     if op.name == "hypot":
         return args[0].eq(0) & args[1].eq(0)
     if op.name.startswith("arc"):
@@ -234,6 +237,10 @@ def _suspects(survey: Survey) -> dict[Op, int]:
             orders[first] = 1
         elif first.name not in ORDERINGS and (len(group) > 1 or _may_cancel(survey, first)):
             orders[first] = 2
+    smallest = {op.args[0] for op in survey.ops if op.name == "min"}
+    for op in survey.ops:
+        if op.name == "max" and op.args[0] in smallest and survey.activity.is_useful(op.result):
+            orders[op] = 2
     return {op: order for op, order in orders.items() if order == 1 or survey.is_nested}
 
 
