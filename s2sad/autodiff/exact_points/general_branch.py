@@ -144,9 +144,9 @@ class Guard:
         compared: list[Value],
         hidden: set[Var],
     ) -> None:
-        self.survey, self.special, self.general = survey, special, general
+        self.survey, self.special, self.general, self.compared = survey, special, general, compared
         self.is_varied = survey.activity.is_varied
-        ancestors = (x for value in compared for x in upstream(value, lambda op: op.name != "load"))
+        ancestors = (x for value in compared for x in upstream(value, _is_no_load))
         self.tied = {value for value in ancestors if self.is_varied(value)}
         loads = (x for x in self.tied - hidden if isinstance(x, Var) and producer(x, "load"))
         self.entries = sorted(loads, key=lambda var: var.serial)
@@ -162,7 +162,7 @@ class Guard:
 
     def _is_other(self, value: Value) -> bool:
         """Whether `value` is differentiated, and may move while the equality holds."""
-        ancestors = upstream(value, lambda op: op.name != "load")
+        ancestors = upstream(value, _is_no_load)
         return self.is_varied(value) and value.type.kind == "f" and self.tied.isdisjoint(ancestors)
 
     def slope(self, op: Op, args: list[Value], results: list[Value]) -> Value | None:
@@ -183,6 +183,8 @@ class Guard:
         ops = [op for side in sides for op in side.walk()]
         if len(ops) > _MOST_OPS or not all(map(_can_be_rehearsed, ops)) or self._surely_fails():
             return False
+        if self._reads_behind_a_plateau():
+            return False  # the special side may be the one taken all around
         roots = (op for op in map(maker, self.tied) if op is not None and is_root(op))
         if not all(map(self.survey.has_flat_radicand, roots)):
             return False  # the special side may be there to keep an infinite slope out
@@ -190,6 +192,32 @@ class Guard:
         if has_kink and not self.tied.isdisjoint(free_in(self.special)):
             return False  # it may be there to give the slope that the kink hides
         return not self.both_write or not any(map(self._rereads, sides))
+
+    def _reads_behind_a_plateau(self) -> bool:
+        """Whether a side reads what trials hold still, though the equality may hold as it moves."""
+        steps = (maker(x) for value in self.compared for x in upstream(value, _is_no_load))
+        flat = [op for op in steps if op is not None and _is_no_load(op) and self._may_be_flat(op)]
+        loose = self.tied & {
+            x for op in flat for arg in op.args for x in upstream(arg, _is_no_load)
+        }
+        makers = map(maker, self.tied - loose)
+        if any(op is None or op.blocks or op.name == "load" for op in makers):
+            return False  # moving that would end the equality
+        loose |= {root(load.args[0]) for x in loose if (load := producer(x, "load"))}
+        tests = set(map(maker, self.compared))
+        behind = (
+            root(x)
+            for value in free_in(self.special, self.general)
+            for x in upstream(value, lambda op: _is_no_load(op) and op not in tests)
+        )
+        return not loose.isdisjoint(behind)
+
+    def _may_be_flat(self, op: Op) -> bool:
+        if op.blocks or len(op.results) != 1:
+            return False
+        if op.name in ("multiply", "matmul"):
+            return op.args[0] is not op.args[1] and all(constant(x) is None for x in op.args)
+        return op.name in (*EXTREMES, "where", "max", "min") or not self.is_varied(op.result)
 
     def _surely_fails(self) -> bool:
         """Whether the general side divides by the value that is zero, or takes its root or log."""
@@ -281,6 +309,10 @@ class Guard:
             if k not in skipped:
                 agree = agree & _are_same(first, second)
         return agree, outcomes[0], outcomes[1]
+
+
+def _is_no_load(op: Op) -> bool:
+    return op.name != "load"
 
 
 def _can_be_rehearsed(op: Op) -> bool:
