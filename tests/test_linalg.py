@@ -94,6 +94,7 @@ TABLE = np.array([[1.0, 2.0, 0.0, 4.0], [3.0, -1.0, 2.0, 0.5]])
         lambda x: np.linalg.svdvals(np.array([x[:, :2], x[:, :2] * [1, np.inf]]))[0],
         lambda x: scipy.linalg.expm(np.diag([-np.inf, 4000 * x[0, 0], x[0, 1]])),
         lambda x: scipy.linalg.expm(x[0, 1]),
+        lambda x: np.linalg.cond(np.array([x[:, :2], x[:, :2] * [1, np.inf], 0 * x[:, :2]])),
     ],
 )
 def test_forms_of_call_do_as_the_library_does(f):

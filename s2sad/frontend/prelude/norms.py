@@ -120,7 +120,7 @@ def cond(x: Any, p: Any = None) -> Any:
     values = np.linalg.svdvals(x)
     largest, smallest = values[..., 0], values[..., -1]
     ratio = smallest / largest if order == -2 else largest / smallest
-    return np.where(largest == 0, np.inf, ratio)[()]
+    return np.where(np.isnan(ratio), np.inf, ratio)[()]
 
 
 @implements(np.linalg.matrix_rank)
