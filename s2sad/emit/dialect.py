@@ -69,6 +69,8 @@ class Dialect:
             return syntax.call(
                 syntax.expression(f"_0.{op.attrs['method']}", *operands), operands[1:]
             )
+        if op.name == "slice_length":  # in lowered code, only that of a buffer of `n - k` entries
+            return syntax.expression("max(_0 - _1, 0)", *operands[:2])
         if op.name == "dim":
             return syntax.expression(f"_0.shape[{op.attrs['axis']}]", *operands)
         return syntax.expression(
