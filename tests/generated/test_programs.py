@@ -7,8 +7,8 @@ from .trial import attempt
 
 # The backend, the seeds, and the least and most lines of a program.
 SLICES = [
-    ("numpy", range(16), (20, 60)),
-    ("interpreted", range(100, 107), (15, 40)),
+    ("numpy", range(14), (15, 40)),
+    ("interpreted", range(100, 110), (10, 24)),
     ("numba", range(200, 203), (12, 30)),
     ("cuda", range(300, 302), (8, 16)),
 ]

@@ -14,8 +14,7 @@ UPDATES = (
     ["if {e} > {r} + {t}:", "    {r} = {e}"],
     ["{r} = {e} if {e} < {r} else {r}"],
     ["if {e} > {t}:", "    {r} += {e}"],
-    ["{r} = {e}"],
-    ["{r} = {e}"],
+    *[["{r} = {e}"]] * 6,
     ["if {e} > {t}:", "    {r} = {e}"],
     ["{r} = max({e}, {t})"],
     ["{r} = np.minimum({e}, {t})"],
@@ -26,7 +25,7 @@ UPDATES = (
     ["{r} = 0.5 * {r} + {e}"],
     ["{r} *= np.cos({e})"],
 )
-ROW_REDUCTIONS = "np.max({})", "np.min({})", "np.sum({})", "{}.max()", "np.mean({})", "max({})"
+ROW_REDUCTIONS = "np.max({})", "np.min({})", "np.sum({})", "{}.max()", "{}.min()", "max({})"
 
 
 def trips_over(c, array):
@@ -48,7 +47,7 @@ def term(c, array, k):
     """A number that is this trip's own, often a reduction itself."""
     own = c.pick("{}", "np.sin({})", "np.log(1.5 + np.cos({}))", "np.exp(-{} ** 2)")
     own = own.format(f"{array}[{k}]")
-    if len(array.shape) == 1 and c.chance(0.5):
+    if len(array.shape) == 1 and c.chance(0.3):
         return c.pick(own, f"({own} * {c.real()})")
     if len(array.shape) == 1:
         own = f"({own} * {c.array(c.shape(1))})"

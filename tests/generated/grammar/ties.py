@@ -28,6 +28,12 @@ SMOOTH_OF_NUMBERS = (
     "math.sin({0}) / {0} if {0} else 1.0",
 )
 KINKS = "np.abs({0})", "np.maximum({0}, 0.0)", "np.clip({0}, 0.0, 0.7137)", "({0} * ({0} > 0))"
+TESTS = (
+    *("{0} == 0", "{0} != 0", "{0} == {1}", "{0} != {1}", "{0} - {1} == 0", "{0} * {1} != 0"),
+    *("abs({0}) > 0", "{0} ** 2 + {1} ** 2 > 0", "{0} == 0 and {1} == 0", "{0} != 0 or {1} != 0"),
+    *("max({0} - 0.3137, 0.0) == 0", "{0} == min({0}, 0.3137)", "{0} == abs({0})"),
+)
+SIDES = "0.0", "{0}", "2 * {0}", "np.sin({0})", "{0} * {1}", "{0} ** 2", "{0} - {1}", "{1}"
 GUARDED = (
     "np.where({0} != 0, {0} * {1}, 0.0)",
     "np.where({0} == 0, {1}, np.sin({0}) + {1})",
@@ -92,6 +98,27 @@ def smooth_function_of_numbers(c):
     first, second = c.new("scalar"), c.new("scalar")
     text = c.pick(*SMOOTH_OF_NUMBERS).format(first, second)
     return [f"{first}, {second} = {', '.join(values)}", f"{c.define('scalar')} = {text}"]
+
+
+@rule("statement", 1, leaf=True)
+def sides_that_meet_at_zero(c):
+    """Which has the slope depends on whether the equality holds only there, or all around."""
+    if not (u := c.find("array", lambda v: len(v.shape) == 1)):
+        return None
+    lines, names = [], []
+    for entry in (f"{u}[j]", f"{c.array(u.shape)}[j]" if c.chance(0.7) else c.real()):
+        is_named = c.chance(0.5) or not entry.endswith("[j]")
+        names.append(c.new("scalar") if is_named else entry)
+        lines += [f"{names[-1]} = {entry}"] * is_named
+    test, first, second = (c.pick(*forms).format(*names) for forms in (TESTS, SIDES, SIDES))
+    total = c.define("scalar")
+    lines += c.pick(
+        [f"{total} += {first} if {test} else {second}"],
+        [f"if {test}:", f"    {total} += {first}"],
+        [f"if {test}:", "    continue", f"{total} = {first} + np.sin({total})"],
+        [f"{total} += np.where({test}, {first}, {second})"],
+    )
+    return [f"{total} = 0.0", f"for j in range(len({u})):", *indent(lines)]
 
 
 @rule("statement", 1.2, leaf=True)
