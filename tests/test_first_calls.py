@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import math
 import random
+import statistics
 import types
 
 import numpy as np
@@ -185,3 +186,13 @@ def test_an_effect_that_would_happen_twice_is_refused():
     with pytest.raises(s2sad.UnsupportedError, match="would have it again") as caught:
         s2sad.grad(lambda x: x * helper(), backend="numpy")(1.0)
     assert "np.random.rand" in caught.value.location.text
+
+
+def test_an_unreadable_helper_that_only_a_later_call_reaches():
+    def quantile():
+        z = statistics.NormalDist().inv_cdf(0.6)
+        with contextlib.nullcontext():
+            return z
+
+    slope = s2sad.grad(lambda x: x * quantile() if x < 0 else x, backend="numpy")
+    assert (slope(1.0), slope(-1.0)) == (1.0, quantile())

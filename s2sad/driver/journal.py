@@ -148,8 +148,8 @@ class Sites:
     def __init__(self, program: Program) -> None:
         self._locs = [site.loc for site in program.outside_calls]
         self._usages = borrowing.usages(program.entry)
-        forms = (op.attrs["form"] for op in program.entry.all_ops() if op.name == "expect")
-        self._is_whole = None not in forms
+        expected = (op.attrs for op in program.entry.all_ops() if op.name == "expect")
+        self._unexplored = {notes["site"] for notes in expected if notes["form"] is None}
         counts = Counter(op.attrs["site"] for op in program.entry.all_ops() if op.name == "opaque")
         # Those behind a rule may be, by a checkpointed loop or a second run.
         self._made_again = {k for k, n in counts.items() if n > 1 and self._usages[k].is_repeatable}
@@ -202,10 +202,11 @@ class Sites:
             return _record(run, make, given, arrays)._replace(is_repeatable=is_stateless)
         usage, originals = self._usages[site], run.journal._originals
         called: Any = make.func
-        originals.forget_unused(run.sites, usage.in_use, self._is_whole)
-        if run.is_tentative and called is self._call_method:
+        originals.forget_unused(run.sites, usage.in_use, is_whole=not self._unexplored)
+        is_tentative = run.is_tentative or site in self._unexplored  # which ends this program
+        if is_tentative and called is self._call_method:
             called = getattr(make.args[0], make.args[1], None)
-        before = purity.fingerprint(called, given) if run.is_tentative else None
+        before = purity.fingerprint(called, given) if is_tentative else None
         if run.watch:
             run.watch.before(site)
         call = _record(run, make, given, arrays)
