@@ -1,4 +1,4 @@
-"""An equality that holds all around a point is no exact point: its own side has the slope."""
+"""Where the sides of a test for equality meet, the one taken all around has the slope."""
 
 import math
 
@@ -45,6 +45,10 @@ def skips_products_that_are_zero(x):
     return total
 
 
+def off_the_origin(x):
+    return x[0] * MASK[0] if x[0] ** 2 + MASK[0] ** 2 > 0 else np.sin(x[0])
+
+
 @pytest.mark.parametrize(
     "f",
     [
@@ -54,6 +58,7 @@ def skips_products_that_are_zero(x):
         in_the_dead_zone,
         within_its_bounds,
         skips_products_that_are_zero,
+        off_the_origin,
     ],
 )
 def test_sides_that_meet_at_zero(f):

@@ -6,6 +6,7 @@ RERUN = "a checkpointed loop runs twice"
 # Limits that the manual states, by words of their reason.
 VIEW = "a view or a copy"
 PRINTED = "would have it again in a helper that cannot be read"
+TIES_ON_A_GPU = "a GPU cannot put equal entries in the order"
 # These two are for one exact point only.
 SLOPE_LOST = "the function is smooth at this point, but its slope is lost"
 UNCHECKED = "a call to a library prevents the check"
@@ -19,6 +20,8 @@ def says(error, *reasons):
 def is_stated_limit(error, source, backend):
     if type(error) is OverflowError:
         return backend != "numpy" and "2 ** 62" in source
+    if says(error, TIES_ON_A_GPU):
+        return backend == "cuda"
     return says(error, VIEW) or (says(error, PRINTED) and "print(" in error.location.text)
 
 

@@ -1,5 +1,7 @@
 """The generator and the reducer themselves, since a dull generator would pass everything."""
 
+import pytest
+
 from tests.support.modules import imported
 
 from .compare import direction, finite_difference
@@ -26,6 +28,7 @@ def test_a_seed_names_one_program():
     assert generate(5) == generate(5) != generate(6)
 
 
+@pytest.mark.filterwarnings("ignore::SyntaxWarning")  # of edits that make no sense
 def test_the_reducer_keeps_the_failure_and_little_else():
     sources = (generate(seed, lines=(30, 40)) for seed in range(100))
     source = next(text for text in sources if "break" in text)

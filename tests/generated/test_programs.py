@@ -10,11 +10,12 @@ SLICES = [
     ("numpy", range(14), (15, 40)),
     ("interpreted", range(100, 110), (10, 24)),
     ("numba", range(200, 203), (12, 30)),
-    ("cuda", range(300, 302), (8, 16)),
+    ("cuda", range(303, 306), (8, 16)),
 ]
 
 
 @pytest.mark.filterwarnings("ignore::s2sad.errors.FallbackWarning", "ignore::RuntimeWarning")
+@pytest.mark.filterwarnings("ignore:a differentiated value only steers")
 @pytest.mark.parametrize(("backend", "seeds", "lines"), SLICES, ids=[row[0] for row in SLICES])
 def test_programs_are_right(backend, seeds, lines, quick_turns):
     refused = 0

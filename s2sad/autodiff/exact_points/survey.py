@@ -193,13 +193,20 @@ class Survey:
         seen, waiting = {value}, [value]
         while waiting:
             term = waiting.pop()
-            if not self.activity.is_varied(term) and (not exactly or constant(term) == 0):
+            if not self.activity.is_varied(term) and (not exactly or self._adds_squares(term)):
                 continue
             if (parts := self._summands(term)) is None:
                 return False
             waiting += (part for part in parts if part not in seen)
             seen.update(parts)
         return True
+
+    def _adds_squares(self, data: Value) -> bool:
+        if (op := maker(data)) is None or self.memory.is_written(data):
+            return bool(constant(data) == 0)
+        if op.name in ("add", "sum"):
+            return all(map(self._adds_squares, op.args))
+        return is_square(op) and (op.name not in POWERS or constant(op.args[1]) == 2)
 
     def _summands(self, value: Value) -> list[Value] | None:
         """What must be sums of squares for `value` to be one."""
