@@ -9,7 +9,7 @@ PRINTED = "would have it again in a helper that cannot be read"
 TIES_ON_A_GPU = "a GPU cannot put equal entries in the order"
 # These two are for one exact point only.
 SLOPE_LOST = "the function is smooth at this point, but its slope is lost"
-UNCHECKED = "a call to a library prevents the check"
+UNCHECKED = "only the points around this one call a library"
 
 
 def says(error, *reasons):
