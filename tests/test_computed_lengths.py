@@ -61,9 +61,9 @@ def test_a_negative_power_is_no_length():
         s2sad.grad(f, backend="numpy")(X, -1)
 
 
-def test_a_negative_power_in_a_length_is_refused():
+def test_a_negative_power_is_no_bound_of_a_slice():
     def f(x, n):
         return np.sum(x[: 2**n + 1])
 
-    with pytest.raises(s2sad.UnsupportedError, match="its exponent is negative"):
+    with pytest.raises(TypeError, match="slice indices must be integers"):
         s2sad.grad(f, backend="numpy")(X, -1)

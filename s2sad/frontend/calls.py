@@ -161,6 +161,20 @@ def _call_known(function: Any, args: list[Any], keywords: dict[str, Any]) -> Any
     return _call_unknown(function, args, keywords)
 
 
+# Their first argument is a shape, or they are what makes it an array.
+_KEEP_SEQUENCES = (
+    np.zeros,
+    np.ones,
+    np.empty,
+    np.full,
+    np.indices,
+    np.broadcast_shapes,
+    np.array,
+    np.asarray,
+    np.asanyarray,
+)
+
+
 def _call_stand_in(original: Any, function: Any, args: list[Any], keywords: dict[str, Any]) -> Any:
     values = [*args, *keywords.values()]
 
@@ -172,8 +186,7 @@ def _call_stand_in(original: Any, function: Any, args: list[Any], keywords: dict
         return control.dispatch(with_values, *values)
     if blend_uses.has_blend(*values) and blend_uses.is_array_function(original):
         return blend_uses.for_numpy(with_values, values)
-    makes_array = original in (np.array, np.asarray, np.asanyarray)
-    is_numpys = args and not makes_array and blend_uses.is_array_function(original)
+    is_numpys = args and original not in _KEEP_SEQUENCES and blend_uses.is_array_function(original)
     if is_numpys and entry_types.is_numbers_of_open_dtype(args[0]):
         return with_values(call(np.asarray, args[:1]), *values[1:])
     if tables.has_table(*values) and tables.is_numpys(original, function, args):
