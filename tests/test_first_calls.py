@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import fractions
 import itertools
 import math
 import random
@@ -190,7 +191,7 @@ def test_an_effect_that_would_happen_twice_is_refused():
 
 def test_an_unreadable_helper_that_only_a_later_call_reaches():
     def quantile():
-        z = statistics.NormalDist().inv_cdf(0.6)
+        z = statistics.NormalDist().inv_cdf(float(fractions.Fraction(3, 5)))
         with contextlib.nullcontext():
             return z
 

@@ -14,7 +14,10 @@ import numpy as np
 from s2sad.frontend.libraries import is_library
 
 HOLD_NO_ARRAY = (np.ndarray, np.generic, int, float, complex, str, type, type(None))
-_COMPUTE = ("numpy", "scipy", "math", "cmath", "statistics", "itertools", "_operator", "builtins")
+_COMPUTE = (
+    *("numpy", "scipy", "math", "cmath", "fractions", "statistics"),
+    *("itertools", "_operator", "builtins"),
+)
 _ACT = ("save", "dump", "write", "tofile", "seed", "set", "open", "input", "print", "show")
 
 
