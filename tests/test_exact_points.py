@@ -330,6 +330,7 @@ def roots_squared_later(x):
 
 LOSE_A_SLOPE = {
     "stored root": (roots_squared_later, SOME_ZEROS),
+    "touching": (lambda x: np.sum(np.where(x**2 + SOME_ZEROS > 0, SOME_ZEROS, x)), ZERO),
     "log mean": (log_mean, ZERO),
     "rotation": (rotated, ZERO),
     "early exit": (product_that_stops, SOME_ZEROS),

@@ -233,7 +233,7 @@ def _suspects(survey: Survey) -> dict[Op, int]:
             orders[op] = 1 if is_even and not survey.has_flat_radicand(op) else 2
     for group in survey.kinks:
         first = next((op for op in group if op.name not in ORDERINGS), group[0])
-        if len(set(map(_side_of_tie, group))) > 1:
+        if len(set(map(_side_of_tie, group))) > 1 or _may_touch_zero(survey, first):
             orders[first] = 1
         elif first.name not in ORDERINGS and (len(group) > 1 or _may_cancel(survey, first)):
             orders[first] = 2
@@ -242,6 +242,14 @@ def _suspects(survey: Survey) -> dict[Op, int]:
         if op.name == "max" and op.args[0] in smallest and survey.activity.is_useful(op.result):
             orders[op] = 2
     return {op: order for op, order in orders.items() if order == 1 or survey.is_nested}
+
+
+def _may_touch_zero(survey: Survey, op: Op) -> bool:
+    """Whether `op` is like `x**2 + offset > 0`, which is a test for equality if the offset is 0."""
+    if op.name not in ORDERINGS or _truth_at_equality(survey, op) is not None:
+        return False
+    size, zero = op.args if op.name in ("greater", "less_equal") else op.args[::-1]
+    return constant(zero) == 0 and survey.activity.is_varied(size) and survey.is_flat_at_zero(size)
 
 
 def _side_of_tie(op: Op) -> str:
