@@ -253,6 +253,7 @@ RIGHT_AS_THEY_ARE = {
         *same(lambda x: sum(math.comb(5, k) * sinc_of_length(x) for k in range(len(x)))),
         ZERO,
     ),
+    "never positive": (*same(lambda x: x[0] if -0.5 * x[0] * x[0] > 0 else x[1]), ZERO),
     "self-interaction": (*same(potential), WEIGHTS),
     "series": (*same(cancels_badly), ZERO),
     "bump": (*same(lambda x: 0.0 if x[0] == 0 else np.exp(-1 / x[0] ** 2)), ZERO),

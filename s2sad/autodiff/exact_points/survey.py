@@ -224,6 +224,8 @@ class Survey:
             return varied
         if op.name == "with_slope_of":
             return op.args[1:]
+        if op.name in ("multiply", "divide") and any(map(_is_negative, op.args)):
+            return None
         if op.name == "multiply" and any(self._repeats_factor(op, k) for k in (0, 1)):
             return []
         is_scaled = op.name == "multiply" or (op.name == "divide" and varied[0] is op.args[0])
@@ -231,9 +233,9 @@ class Survey:
 
     def _repeats_factor(self, op: Op, position: int) -> bool:
         inner = maker(op.args[position])
-        return (
-            inner is not None and inner.name == "multiply" and op.args[1 - position] in inner.args
-        )
+        if inner is None or inner.name != "multiply" or any(map(_is_negative, inner.args)):
+            return False
+        return op.args[1 - position] in inner.args
 
     def has_flat_radicand(self, root: Op) -> bool:
         if root.name in ("hypot", *MAGNITUDES):
@@ -292,6 +294,10 @@ def is_square(op: Op) -> bool:
         return op.args[0] is op.args[1] and (op.name == "multiply" or not op.result.type.rank)
     exponent = constant(op.args[1]) if op.name in POWERS else None
     return op.name == "square" or (isinstance(exponent, int | float) and exponent >= 2)
+
+
+def _is_negative(value: Value) -> bool:
+    return isinstance(value, Const) and bool(value.value.real < 0)
 
 
 def _is_pole(op: Op, positions: list[int]) -> bool:
