@@ -199,6 +199,9 @@ def as_result(value: Any) -> Any:
 
 
 def _as(of: Type, value: Var, carrier: Value) -> Any:
+    only, *others = (option for option in options_of(value) if option.type == of)
+    if only.constant is not None and not others and not only.is_zero:  # a zero may stand for NaN
+        return known(only.constant)  # so that what uses it folds, or leaves the loop
     if of.kind in "iu" and of.dtype != carrier.type.dtype:  # on another path it may not fit
         carrier = f.where(has_type(value, [of]), carrier, b.placeholder(carrier.type))
     return known(b.convert(carrier, of))
