@@ -6,7 +6,6 @@ and the results of its calls to other libraries.
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Sequence
 
@@ -20,9 +19,9 @@ from s2sad.ir.closures import close_over
 from s2sad.ir.liveness import remove_dead_code
 from s2sad.ir.nodes import Block, Const, Derivation, Function, Op, Value, Var
 from s2sad.ir.types import FLOAT, GENERATOR, INT, OBJECT
-from s2sad.primitives import arrays, draws, lists, reductions, writes
+from s2sad.primitives import arrays, draws, extents, lists, writes
 from s2sad.primitives.exact_points import tie
-from s2sad.primitives.functions import absolute, isfinite, where
+from s2sad.primitives.functions import absolute, isfinite, maximum, where
 
 _SILENCED = ("print", "keep_constant", "opaque", "expect")
 
@@ -140,7 +139,7 @@ class _Rerun(Rehearsal):
         return b.branch(
             step.eq(0) if self.counts else Const(False),
             lambda: [self.plan.own(param, given)],
-            lambda: [_moved(given, step * generic(given, 1.0 + position))],
+            lambda: [_moved(given, step, 1.0 + position)],
         )[0]
 
     def _weight_of(self, outputs: list[Value]) -> Value:
@@ -202,38 +201,35 @@ class _ThreadRerun(_Rerun):
         found = (k for k, x in enumerate(params) if memory.node(x) is memory.node(op.args[0]))
         if not is_access or (position := next(found, None)) is None:
             return super().rewrite(op)
-        weight = generic(Const(0), self.phase(op.args[0], op.args[1 + op.prim.writes :], position))
+        phase = self.phase(op.args[0], op.args[1 + op.prim.writes :], position)
         if op.prim.writes:
             if op.args[1].type.is_inexact and not self.counts:
-                writes.store(self.fuel, weight * sum_of_all(self.get(op.args[1])), 1, add=True)
+                writes.store(self.fuel, _weighed(self.get(op.args[1]), phase), 1, add=True)
             return []
         (entry,) = super().rewrite(op)
         is_chosen = position in self.plan.derivation.wrt
-        return [_moved(entry, self.step * weight) if is_chosen else entry]
+        return [_moved(entry, self.step, phase) if is_chosen else entry]
 
 
-def _moved(value: Value, steps: Value) -> Value:
-    """Each entry moves in proportion to itself, and a zero to the largest in its array."""
-    size = largest = where(isfinite(value), absolute(value), 0.0)
-    if value.type.rank:
-        is_filled = functools.reduce(Value.__and__, (n > 0 for n in b.dims(value)))
-        largest = b.branch(
-            is_filled,
-            lambda: [reductions.largest(size, axes=tuple(range(value.type.rank)))],
-            lambda: [b.placeholder(size.type.element)],
-        )[0]
-    scale = where(size > 0, size, where(largest > 0, largest, 1.0))
-    change = b.convert(steps * scale, value.type)
+def _moved(value: Value, step: Value, phase: float | Value) -> Value:
+    """Each entry moves in proportion to itself, and a zero to the mean of the others."""
+    own = arrays.copy_in_order(value) if value.type.is_array else value
+    flat = own
+    if value.type.is_array:  # one axis makes for few loops to compile
+        flat = arrays.reshape(b.turned(own, own.type), extents.product(b.dims(own)))
+    size = where(isfinite(flat), absolute(flat), 0.0)
+    total, count = sum_of_all(size), sum_of_all(size > 0)
+    scale = where(size > 0, size, where(count > 0, total / maximum(count, 1.0), 1.0))
+    change = b.convert(step * generic(flat, phase) * scale, value.type)
     if not value.type.is_array:
         return b.convert(value + change, value.type)
-    own = arrays.copy_in_order(value)
-    writes.assign(own, change, add=True)
+    writes.assign(flat, change, add=True)
     return own
 
 
-def _weighed(output: Value, position: int) -> Value:
+def _weighed(output: Value, phase: float | Value) -> Value:
     turned = output * (1 - 0.6j) if output.type.kind == "c" else output
-    return sum_of_all(b.convert(turned, FLOAT) * generic(output, 0.3 + position))
+    return sum_of_all(b.convert(turned, FLOAT) * generic(output, 0.3 + phase))
 
 
 def _reads_floats_only(condition: Value) -> bool:
