@@ -83,6 +83,10 @@ class Activity:
         is_nested = self.derivation.is_nested  # an outer derivative may want any result
         return self._reaching(self.entry.body.results if is_nested else self.outputs)
 
+    def feeds_back(self, op: Op) -> bool:
+        """Whether the result of `op` reaches its own first operand, by a loop or through memory."""
+        return self.memory.node(op.result) in self._reaching(op.args[:1])
+
     def is_useful(self, value: Value) -> bool:
         return self._is_in(value, self._useful)
 

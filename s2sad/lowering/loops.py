@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from s2sad.errors import UnsupportedError
 from s2sad.ir import builder as b
 from s2sad.ir.footprints import Footprints
-from s2sad.ir.nodes import Block, Const, Function, Op, Sliced, Value, Var
+from s2sad.ir.nodes import Block, Const, Function, Op, Value, Var
 from s2sad.ir.types import FLOAT, INT, OBJECT, Type, array
 from s2sad.lowering.fusion import Fusion, Nest
 from s2sad.lowering.nests import NestWriter
@@ -225,10 +225,7 @@ class Lowerer:
             if not var.type.is_array:
                 self.operands.values[var] = made
                 continue
-            lengths = [  # to measure a slice takes an operation that must itself be lowered
-                self.operands.extent(own) if isinstance(found, Sliced) else b.measure(found)
-                for own, found in zip(var.shape, made.shape, strict=True)
-            ]
+            lengths = b.dims(made)
             buffer = b.named(arrays.reshape(made, extents.product(lengths)), var.name)
             self.operands.values[var] = Strided.contiguous(buffer, lengths)
 

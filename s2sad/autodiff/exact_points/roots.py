@@ -158,7 +158,7 @@ def fold_powers(survey: Survey) -> Function | None:
     else:  # zero wins, which is right for the first derivative of a norm
         roots = [op for op in roots if not survey.has_flat_radicand(op)]
     is_raised = any(
-        count > 1 or is_square(user) for op in roots for user, count in survey.downstream(op.result)
+        count > 1 or is_square(user) for op in roots for user, count in survey.downstream(op)
     )
     return _Folder(survey, roots).run(survey.program) if is_raised else None
 

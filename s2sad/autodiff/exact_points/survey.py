@@ -242,12 +242,14 @@ class Survey:
             return True
         return root.name in ("sqrt", *POWERS) and self.is_flat_at_zero(root.args[0])
 
-    def downstream(self, start: Value) -> Iterator[tuple[Op, int]]:
-        """What carries on the slope of `start`, with how many operands bring it.
+    def downstream(self, source: Op) -> Iterator[tuple[Op, int]]:
+        """What carries on the slope of `source`, with how many operands bring it.
 
-        This goes out of branches, and into arrays for as long as it is linear; not round loops.
+        This goes out of branches, and into arrays for as long as it is linear. It does not follow
+        a recurrence, such as a Cholesky factorisation, in which everything meets everything.
         """
-        reached, waiting = {start}, [(start, True)]
+        reached: set[Value] = {source.result}
+        waiting = [(value, not self.activity.feeds_back(source)) for value in reached]
         while waiting:
             value, is_linear = waiting.pop()
             for user in self.users[value]:

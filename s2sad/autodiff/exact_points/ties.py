@@ -227,7 +227,7 @@ def _suspects(survey: Survey) -> dict[Op, int]:
     """The roots and kinks that may hide a slope, with the lowest order of derivative that shows."""
     orders: dict[Op, int] = {}
     for op in survey.roots:
-        uses = survey.downstream(op.result)
+        uses = survey.downstream(op)
         is_even = any(_may_be_even(user, count) for user, count in uses)
         if not survey.is_positive(op.args[0]) or op.name.startswith("arc"):
             orders[op] = 1 if is_even and not survey.has_flat_radicand(op) else 2
@@ -273,7 +273,7 @@ def _may_cancel(survey: Survey, kink: Op) -> bool:
         return True
     return kink.name in MAGNITUDES and any(
         user.prim.writes or not is_linear_in(user, list(range(count)))
-        for user, count in survey.downstream(kink.result)
+        for user, count in survey.downstream(kink)
     )
 
 
