@@ -27,6 +27,8 @@ from s2sad.frontend.prelude.support import integer, primitive, static
 from s2sad.frontend.registry import implements
 from s2sad.primitives import decompositions, linalg
 
+_SVD_REJECTS_INFINITY = np.lib.NumpyVersion(np.__version__) >= "2.5.0"  # earlier ones give NaN
+
 # NumPy does not export the classes of its results.
 _SlogdetResult, _EighResult, _SVDResult, _QRResult = (
     type(function(np.ones((1, 1))))
@@ -123,7 +125,7 @@ def eigvalsh(a: Any, UPLO: Any = "L") -> Any:
 def _singular_triples(a: Any, full: Any) -> Any:
     """Of layers."""
     u, values, vt, has_converged = primitive(decompositions.svd, a, min(a.shape[1:]), full=full)
-    if not has_converged:
+    if not has_converged or (_SVD_REJECTS_INFINITY and np.any(np.isinf(a))):
         raise LinAlgError("SVD did not converge")
     return u, values, vt
 

@@ -117,7 +117,7 @@ def cond(x: Any, p: Any = None) -> Any:
         product = matrix_norm(x, ord=order) * matrix_norm(inverse, ord=order)
         has_failed = (is_singular | np.isnan(product)) & ~np.any(np.isnan(x), (-2, -1))
         return np.where(has_failed, np.inf, product)[()]
-    values = np.linalg.svdvals(x)
+    values = np.linalg.svdvals(np.where(np.any(np.isinf(x), (-2, -1), keepdims=True), 0, x))
     largest, smallest = values[..., 0], values[..., -1]
     ratio = smallest / largest if order == -2 else largest / smallest
     return np.where(np.isnan(ratio), np.inf, ratio)[()]
