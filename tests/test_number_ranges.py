@@ -32,7 +32,8 @@ def test_python_integer_that_does_not_fit_raises(backend):
 
     compiled = s2sad.jit(f, backend=backend)
     np.testing.assert_array_equal(compiled(BYTES, (255,) * 5), f(BYTES, (255,) * 5))
-    for k in range(5):
+    full_wraps = np.lib.NumpyVersion(np.__version__) < "2.1.0"
+    for k in range(4 if full_wraps else 5):
         for function in f, compiled:
             with pytest.raises(OverflowError):
                 function(BYTES, tuple(300 if j == k else 1 for j in range(5)))
