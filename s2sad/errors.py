@@ -64,6 +64,10 @@ class S2sadError(Exception):
             rows.append(f"  hint: {self.hint}")
         return "\n".join(rows)
 
+    def for_a_check(self) -> str:
+        """The message for generated code to raise, in which `{}` would take an operand."""
+        return str(self).replace("{}", "{ }")
+
 
 class UnsupportedError(S2sadError):
     """The code cannot be differentiated, or cannot run on the backend that was asked for."""

@@ -185,7 +185,7 @@ def exact(value: Any, needs_digits: bool = False) -> Any:
             "give it one type on every path, with int(...) or float(...)",
         )
         is_whole = ~has_type(value, long) | (f.absolute(carrier) < float(EXACT_IN_FLOAT))
-        require(is_whole, UnsupportedError, str(refusal).replace("{}", "{ }"))
+        require(is_whole, UnsupportedError, refusal.for_a_check())
     return Choice(tag, {code(of): _as(of, value, carrier) for of in types_in(blend.options)})
 
 

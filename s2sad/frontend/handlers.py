@@ -29,8 +29,8 @@ class TryRefusal(UnsupportedError):
 
 def refuse_unless(condition: Any, reason: str, hint: str | None = None) -> None:
     """A refusal that only the run can decide on."""
-    message = str(UnsupportedError(reason, b.cursor.loc, hint))
-    require(condition, UnsupportedError, message.replace("{}", "{ }"))
+    message = UnsupportedError(reason, b.cursor.loc, hint).for_a_check()
+    require(condition, UnsupportedError, message)
 
 
 def _raised_class(op: Op) -> Any:

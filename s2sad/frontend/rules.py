@@ -124,7 +124,7 @@ class _Rule:
             ]
             results = b.call(derived, [*zeros, *operands, *seeds])
             for at_zero in results[:-count]:  # a transpose would drop a constant term
-                message = str(refusal).replace("{}", "{ }")
+                message = refusal.for_a_check()
                 effects.require(_is_zero_or_nan(at_zero), UnsupportedError, message)
             function.body.results = results[-count:]
         return function

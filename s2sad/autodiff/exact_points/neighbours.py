@@ -35,8 +35,8 @@ _HINT = "give this case the right slope too, as a series would, or move off the 
 
 def _refuse_unless(condition: Value, reason: str, site: Location | None) -> None:
     with b.located(site):
-        message = str(UnsupportedError(reason, site, _HINT))
-        effects.require(condition, UnsupportedError, message.replace("{}", "{ }"))
+        message = UnsupportedError(reason, site, _HINT).for_a_check()
+        effects.require(condition, UnsupportedError, message)
 
 
 def _is_wrong(probe: Callable[[Value], list[Value]], precision: float) -> Value:

@@ -148,7 +148,7 @@ def _elementwise(op: Op, marks: Sequence[Value]) -> Value:
 def _refusal(site: Op) -> str:
     what, form = _REFUSALS.get(site.name, _OF_EIGH)
     error = UnsupportedError(_OF_VECTORS.format(what), site.loc, _AS_FUNCTION.format(form))
-    return str(error).replace("{}", "{ }")
+    return error.for_a_check()
 
 
 def _by_line(entry: Function) -> dict[Hashable, list[Op]]:

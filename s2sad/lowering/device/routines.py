@@ -77,9 +77,9 @@ def _refuse_tie(a: Value, order: Value, row: Value, first: Value, second: Value)
     """NumPy's order for equal entries depends on the processor's own sort."""
     p, q = (_load(a, row, _load(order, row, k)) for k in (first, second))
     reason = "a GPU cannot put equal entries in the order that NumPy gives them"
-    message = str(UnsupportedError(reason, b.cursor.loc, 'use argsort with kind="stable"'))
+    message = UnsupportedError(reason, b.cursor.loc, 'use argsort with kind="stable"').for_a_check()
     is_clear = first.eq(second) | _sorts_before(p, q)
-    effects.require(is_clear, UnsupportedError, message.replace("{}", "{ }"))
+    effects.require(is_clear, UnsupportedError, message)
 
 
 def _unstable_argsort(a: Value, heap: bool) -> Value:
