@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from llvmlite import binding
 
-from s2sad.emit import runtime
+from s2sad.emit import support
 
 NAMES = ("exp", "expm1", "tanh", "log", "log1p", "sin", "cos")
 ULPS = dict(zip(NAMES, (1.5, 3, 3, 2.5, 2.5, 4, 4), strict=True))
@@ -20,7 +20,7 @@ each_function = pytest.mark.parametrize("name", NAMES)
 
 def copied(*names):
     namespace = {}
-    exec("\n".join(helper.source for helper in runtime.required("numba", names)), namespace)
+    exec("\n".join(helper.source for helper in support.required("numba", names)), namespace)
     return namespace
 
 

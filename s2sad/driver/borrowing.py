@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from s2sad.emit import runtime
-from s2sad.emit.runtime.borrowed import LOST_WRITE, STALE_COPY, still_held
+from s2sad.emit import support
 from s2sad.errors import UnsupportedError
 from s2sad.ir.nodes import Function
 from s2sad.ir.rewriter import clone
 from s2sad.optimize.borrowed import watch_borrowed_arrays
+from s2sad.runtime.borrowed import LOST_WRITE, STALE_COPY, still_held
 
 
 @dataclass
@@ -47,7 +47,7 @@ def with_checks(source: str, name: str, found: dict[int, Usage]) -> str:
     )
     if not any(is_at_risk):
         return source
-    helpers = [h for h in runtime.required("numpy", ["watch_borrowed"]) if h.source not in source]
+    helpers = [h for h in support.required("numpy", ["watch_borrowed"]) if h.source not in source]
     imports = "\n".join(helper.source for helper in helpers if helper.is_import)
     table = {site: (u.is_written, u.is_private, sorted(u.in_use)) for site, u in found.items()}
     wrapped = f"{name}, outside, expect"

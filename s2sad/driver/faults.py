@@ -13,6 +13,7 @@ from s2sad.errors import InternalError, Location, S2sadError, is_users, noted_pl
 from s2sad.ir.nodes import Op
 
 _NOT_FAULTS = (S2sadError, Warning, MemoryError, ModuleNotFoundError)
+_LOWERING = ("s2sad.frontend.", "s2sad.library.")
 _WE_USE = frozenset({*sys.stdlib_module_names, "s2sad", "gast", "numpy", "scipy", "numba"})
 _HINT = "please report it, with this traceback and the function"
 
@@ -42,7 +43,7 @@ def _has_run_users_code(frames: list[FrameType]) -> bool:
     for name in (str(frame.f_globals.get("__name__")) for frame in frames):
         if name.startswith("s2sad."):
             ours = name
-        elif name.partition(".")[0] not in _WE_USE and ours.startswith("s2sad.frontend."):
+        elif name.partition(".")[0] not in _WE_USE and ours.startswith(_LOWERING):
             return True
     return False
 

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.emit.runtime.exchange import is_on_device, outline
 from s2sad.frontend.libraries import is_library
 from s2sad.frontend.program import Call, Program
 from s2sad.ir.types import layout_of
+from s2sad.runtime.exchange import is_on_device, outline
 
 _LONGEST_LIST_KEPT = 1000
 

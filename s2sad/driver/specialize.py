@@ -18,6 +18,7 @@ from typing import Any
 
 import numpy as np
 
+from s2sad import library
 from s2sad.driver import (
     borrowing,
     defaults,
@@ -37,7 +38,6 @@ from s2sad.driver.outlines import outline
 from s2sad.driver.progress import announced_if_slow
 from s2sad.driver.sketches import sketch
 from s2sad.emit.generate import Generated
-from s2sad.emit.runtime.exchange import is_on_device
 from s2sad.errors import (
     FallbackWarning,
     InternalError,
@@ -52,6 +52,7 @@ from s2sad.frontend.state import Facts
 from s2sad.frontend.values import Site
 from s2sad.ir.types import GENERATOR, INT
 from s2sad.markers import MISS, Request
+from s2sad.runtime.exchange import is_on_device
 
 _MOST_SPECIALISATIONS = 32
 _COMPILER_DEPTH = 20_000
@@ -144,6 +145,7 @@ class Specialiser:
         )
 
     def lower(self, call: Call, backend: str, guess_results: bool = False) -> Program:
+        library.load()
         expand = functools.partial(pipeline.expand, target=backend, on_staircases=self._warn_of)
         guess, on_device = "float" if guess_results else None, backend == "thread"
 

@@ -13,7 +13,8 @@ from typing import Any
 import gast
 import numpy as np
 
-from s2sad.emit import runtime, syntax
+from s2sad import runtime
+from s2sad.emit import support, syntax
 from s2sad.emit.syntax import Node
 from s2sad.emit.unparse import blank_line, comment, unparse, verbatim
 from s2sad.errors import Location, UnsupportedError
@@ -127,7 +128,7 @@ class Module:
         return (
             name in self.taken
             or name in _BUILTINS
-            or name in runtime.helpers(self.backend)
+            or name in support.helpers(self.backend)
             or is_error
         )
 
@@ -221,8 +222,8 @@ class Module:
     def source(self, body: list[Node], defined: Sequence[str] = ()) -> tuple[Source, set[str]]:
         """`body` below the helpers that it needs, less those `defined`. Returns their names too."""
         names = {n.id for top in body for n in gast.walk(top) if isinstance(n, gast.Name)} | {"np"}
-        available = runtime.helpers(self.backend)
-        needed = runtime.required(self.backend, names)
+        available = support.helpers(self.backend)
+        needed = support.required(self.backend, names)
         new = [h for h in needed if all(h is not available.get(name) for name in defined)]
         imports = sorted(
             (h.source for h in new if h.is_import), key=lambda line: (line[0] == "f", line)

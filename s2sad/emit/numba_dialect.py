@@ -18,7 +18,6 @@ import numpy as np
 from s2sad.emit import syntax
 from s2sad.emit.dialect import LOGIC, OPERATORS, Dialect, update
 from s2sad.emit.module import Module, is_builtin, is_helper, spelled
-from s2sad.emit.runtime.overdraft import too_much_saved
 from s2sad.emit.syntax import Node
 from s2sad.errors import UnsupportedError
 from s2sad.ir import templates
@@ -26,6 +25,7 @@ from s2sad.ir.nodes import Const, Function, Op, Value, Var, constant
 from s2sad.ir.types import FLOAT, GENERATOR, INT, DType, Type
 from s2sad.primitives.elementwise import Elementwise
 from s2sad.primitives.routines import Routine
+from s2sad.runtime.overdraft import too_much_saved
 
 _NATIVE = (FLOAT.dtype, INT.dtype, np.dtype(bool))
 _CHECKS = ("check", "check_index", "checks", "limit_memory", "raise")

@@ -9,10 +9,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from s2sad.emit.runtime.reports import extend_history
 from s2sad.frontend import arithmetic, containers, control, texts
 from s2sad.frontend import values as v
 from s2sad.frontend.state import Restart, trace
+from s2sad.runtime.reports import extend_history
 
 
 @dataclass(frozen=True)

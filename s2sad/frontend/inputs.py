@@ -19,7 +19,6 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.emit.runtime.exchange import is_on_device, outline
 from s2sad.emit.syntax import is_name
 from s2sad.errors import Location
 from s2sad.frontend import array_likes, reach
@@ -43,6 +42,7 @@ from s2sad.frontend.values import (
 from s2sad.ir import types
 from s2sad.ir.nodes import Var
 from s2sad.markers import Ruled, Transformed, is_trainable
+from s2sad.runtime.exchange import is_on_device, outline
 
 _HARMLESS_OVERRIDES = frozenset(
     {"__module__", "__doc__", "__dict__", "__weakref__", "__new__", "__init__", "__repr__"}
@@ -55,13 +55,11 @@ _BY_VALUE = (str, bytes, np.dtype, frozenset, slice)
 
 def is_prelude(function: Any) -> bool:
     module = getattr(function, "__module__", None) or ""
-    return isinstance(function, python_types.FunctionType) and module.startswith(
-        "s2sad.frontend.prelude"
-    )
+    return isinstance(function, python_types.FunctionType) and module.startswith("s2sad.library")
 
 
 def _vectorized() -> Any:
-    return getattr(sys.modules.get("s2sad.frontend.prelude.mapping"), "vectorized", None)
+    return getattr(sys.modules.get("s2sad.library.mapping"), "vectorized", None)
 
 
 def _is_plain_array(value: Any) -> bool:

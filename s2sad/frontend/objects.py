@@ -88,7 +88,7 @@ def _is_exception(value: Any) -> bool:
 
 def is_ours(cls: type) -> bool:
     """Whether the methods of `cls` are lowered: it is the user's, or the prelude's."""
-    return not is_library(cls) or cls.__module__.startswith("s2sad.frontend.prelude")
+    return not is_library(cls) or cls.__module__.startswith("s2sad.library")
 
 
 def _original(value: Any) -> Any:

@@ -13,7 +13,6 @@ from typing import Any
 
 from s2sad.emit.interface import Input, Interface, Path
 from s2sad.emit.module import spelled
-from s2sad.emit.runtime.reports import extend_history, refill, store_any
 from s2sad.emit.syntax import as_name
 from s2sad.errors import LimitError, Location, S2sadError
 from s2sad.frontend import (
@@ -24,7 +23,6 @@ from s2sad.frontend import (
     names,
     objects,
     outside,
-    prelude,
     sharing,
     transforms,
 )
@@ -39,6 +37,7 @@ from s2sad.ir.closures import close_over
 from s2sad.ir.nodes import Block, Function, Var
 from s2sad.ir.templates import Hole, Invoke, Literal, Template
 from s2sad.markers import Request
+from s2sad.runtime.reports import extend_history, refill, store_any
 
 Parameter = inspect.Parameter
 _MOST_RESTARTS = 400
@@ -72,7 +71,6 @@ class Program:
 
 
 def lower(call: Call, expand: Expander, facts: Facts, guess: Any, on_device: bool) -> Program:
-    prelude.load()
     uses = Uses()
     if call.request.params:
         uses.watched = {id(array): array for array in call.request.params.arrays}

@@ -8,8 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.emit.runtime.exchange import is_on_device
-from s2sad.emit.runtime.sharing import sharing
 from s2sad.frontend import containers, control, forms, outside
 from s2sad.frontend import values as v
 from s2sad.frontend.state import Store, refuse, trace
@@ -19,6 +17,8 @@ from s2sad.ir.nodes import Const, Function, Value, Var
 from s2sad.ir.templates import Display, Hole, Invoke, Literal, Template
 from s2sad.optimize.places import Place, Places
 from s2sad.primitives import effects
+from s2sad.runtime.exchange import is_on_device
+from s2sad.runtime.sharing import sharing
 
 
 def _given_for(value: Any) -> Any:

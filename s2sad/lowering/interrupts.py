@@ -19,7 +19,7 @@ from s2sad.primitives import effects
 from s2sad.primitives.functions import maximum, minimum
 from s2sad.primitives.routines import Routine
 
-# Work is counted in operations. `emit.runtime.interrupts` gives a turn after a chunk of them.
+# Work is counted in operations. `runtime.interrupts` gives a turn after a chunk of them.
 _LIGHT_TRIP, _CHUNK = 1 << 9, 1 << 22
 _BRIEF = 1 << 14  # also what a loop counts for where its length is not known
 _CALL, _ROUTINE = 1 << 16, 1 << 19
@@ -161,7 +161,7 @@ def _cut_into_chunks(loop: Op, trips: int) -> None:
 
 
 def poll_in_long_loops(entry: Function) -> None:
-    """If there are any, `entry` gains a last parameter; see `emit.runtime.interrupts`."""
+    """If there are any, `entry` gains a last parameter; see `runtime.interrupts`."""
     poller = _Poller(entry)
     for function in entry.reachable():
         poller.within(function.body)

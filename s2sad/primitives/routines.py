@@ -25,7 +25,7 @@ class Routine(Primitive):
     """Takes arrays and gives new C-contiguous ones, or scalars.
 
     `numpy` and `compiled` are expressions in the operands `_0`, `_1`, ... and in `{attribute}`s.
-    They may call the helpers of `emit.runtime`. Without `compiled`, Numba cannot run it.
+    They may call the helpers of `runtime`. Without `compiled`, Numba cannot run it.
     A derivative is either `tangent(results, operands, tangents, **attributes)`, or, for an
     operation linear in its first operand, `transpose(cotangent, operands, **attributes)`.
     """

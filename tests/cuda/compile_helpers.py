@@ -9,7 +9,7 @@ from numba import boolean, cuda, float32, int32, int64
 from numba.types import UniTuple
 
 import s2sad
-from s2sad.emit.runtime import device_math, device_products
+from s2sad.runtime import device_math, device_products
 
 TABLE = np.array([[1.0, 2.0]], np.float32)
 

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 
 import s2sad
 import s2sad.cuda
-from s2sad.emit.runtime import device_math
+from s2sad.runtime import device_math
 from tests.cuda import races
 from tests.cuda.kernels import KERNELS
 from tests.cuda.programs import PROGRAMS

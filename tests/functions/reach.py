@@ -5,9 +5,10 @@ import functools
 from unittest import mock
 
 import s2sad
+from s2sad import library
 from s2sad.emit import cuda_dialect
 from s2sad.emit.dialect import LOGIC, OPERATORS
-from s2sad.frontend import arithmetic, objects, prelude, registry
+from s2sad.frontend import arithmetic, objects, registry
 from s2sad.ir.nodes import Op
 from s2sad.ir.primitive import PRIMITIVES, Primitive
 from s2sad.lowering.device import elementary, routines
@@ -19,7 +20,7 @@ from tests.functions.names import public_name
 
 
 def entries() -> set[str]:
-    prelude.load()
+    library.load()
     tables = (registry.FUNCTIONS, registry.METHODS, registry.ATTRIBUTES, UFUNCS)
     return {public_name(key) for table in tables for key in table}
 
@@ -32,7 +33,7 @@ def _with_spellings():
 def primitives() -> set[str]:
     import s2sad.driver.pipeline  # noqa: F401  (some primitives are defined by the passes)
 
-    prelude.load()
+    library.load()
     for_gpus = [p for p in vars(device).values() if isinstance(p, Primitive)]  # see tests/cuda
     return {f"primitive {name}" for name, prim in _with_spellings() if prim not in for_gpus}
 
@@ -57,7 +58,7 @@ def runs_on_cuda(example: Example, reached: set[str]) -> bool:
 
 @contextlib.contextmanager
 def _recording():
-    prelude.load()
+    library.load()
     keys, prims = [], set()
     new_op, find_ufunc = Op.__init__, arithmetic.ufunc_stand_in
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from s2sad import stop_gradient
-from s2sad.frontend import prelude, registry
+from s2sad import library, stop_gradient
+from s2sad.frontend import registry
 from tests.functions import comparisons, reach
 from tests.functions.example import draw, example
 
@@ -26,7 +26,7 @@ def test_a_wrong_curvature(mode):
 
 @pytest.mark.parametrize(("original", "impostor"), [(np.asarray, np.array), (np.array, np.asarray)])
 def test_a_view_mistaken_for_a_copy_and_the_reverse(original, impostor, monkeypatch):
-    prelude.load()
+    library.load()
     monkeypatch.setitem(registry.FUNCTIONS, original, registry.FUNCTIONS[impostor])
     with pytest.raises(AssertionError, match="after a write"):
         comparisons.check_value_and_views(example(lambda a: original(a), draw(3)), "numpy")

@@ -1,0 +1,126 @@
+"""Helpers whose source is copied into the generated modules that use them.
+
+The files here are read as text and never imported, so that writing source needs no Numba.
+"""
+
+from __future__ import annotations
+
+import ast
+import functools
+from collections.abc import Iterable
+from dataclasses import dataclass
+from importlib import resources
+
+_FILES = {
+    "numpy": (
+        "shared",
+        "reports",
+        "sharing",
+        "overdraft",
+        "plain",
+        "borrowed",
+        "signals",
+        "linalg_plain",
+        "fourier",
+    ),
+    "numba": (
+        "shared",
+        "reports",
+        "sharing",
+        "overdraft",
+        "words",
+        "intrinsics",
+        "buffers",
+        "tapes",
+        "interrupts",
+        "threads",
+        "vector_math",
+        "compiled",
+        "linalg_compiled",
+        "narrow_products",
+        "products",
+        "special",
+    ),
+    "cuda": (
+        "exchange",
+        "device_math",
+        "device_pairs",
+        "simulator",
+        "device",
+        "overdraft",
+        "device_scratch",
+        "device_products",
+        "shared",
+        "reports",
+        "sharing",
+        "plain",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Helper:
+    source: str
+    needs: frozenset[str]
+    is_import: bool = False
+
+
+def _bound_names(node: ast.stmt) -> list[str]:
+    if isinstance(node, ast.FunctionDef | ast.ClassDef):
+        return [node.name]
+    targets = node.targets if isinstance(node, ast.Assign) else []
+    return [target.id for target in targets if isinstance(target, ast.Name)]
+
+
+def _without_annotations(node: ast.stmt, lines: list[str]) -> str:
+    """The text of a definition, less the annotations, which name things it does not import."""
+    for inner in reversed([n for n in ast.walk(node) if isinstance(n, ast.FunctionDef)]):
+        inner.returns = None
+        for arg in ast.walk(inner.args):
+            if isinstance(arg, ast.arg):
+                arg.annotation = None
+        last = inner.lineno - 1
+        while not lines[last].endswith(":"):
+            lines[last], last = "\0", last + 1
+        lines[last] = f"{' ' * inner.col_offset}def {inner.name}({ast.unparse(inner.args)}):"
+    first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
+    kept = (line.partition("  # type:")[0] for line in lines[first - 1 : node.end_lineno])
+    return "\n".join(line for line in kept if line != "\0")
+
+
+@functools.cache
+def helpers(backend: str) -> dict[str, Helper]:
+    """Everything that a module for `backend` may use without defining it, by name."""
+    found: dict[str, Helper] = {}
+    for file in _FILES[backend]:
+        text = resources.files("s2sad.runtime").joinpath(f"{file}.py").read_text(encoding="utf-8")
+        lines = text.split("\n")
+        for node in ast.parse(text).body:
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                origin = f"from {node.module} " if isinstance(node, ast.ImportFrom) else ""
+                for alias in (
+                    node.names if not origin.startswith(("from s2sad", "from typing")) else ()
+                ):
+                    statement = f"{origin}import {ast.unparse(alias)}"
+                    name = alias.asname or alias.name.partition(".")[0]
+                    found[name] = Helper(statement, frozenset(), True)
+            for bound in (name for name in _bound_names(node) if name not in found):
+                source = _without_annotations(node, lines)
+                names = {n.id for n in ast.walk(node) if isinstance(n, ast.Name)}
+                found[bound] = Helper(source, frozenset(names))
+    for module in ("math", "sys", "collections", "scipy"):
+        found.setdefault(module, Helper(f"import {module}", frozenset(), True))
+    return found
+
+
+def required(backend: str, names: Iterable[str]) -> list[Helper]:
+    """The helpers among `names` and those they need, in the order in which they are defined."""
+    available = helpers(backend)
+    wanted: set[str] = set()
+    waiting = list(names)
+    while waiting:
+        name = waiting.pop()
+        if name in available and name not in wanted:
+            wanted.add(name)
+            waiting += available[name].needs
+    return [helper for name, helper in available.items() if name in wanted]

@@ -1,0 +1,218 @@
+"""Lists of records for Numba source. They compile faster than its own, and count their bytes.
+
+A tape passes for an array of records, but points to four words: the address of the records,
+how many there are, how many there is room for, and the bytes that are counted for the tape.
+"""
+
+from typing import Any
+
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from s2sad.runtime.buffers import as_buffer, process_words, use_huge_pages
+from s2sad.runtime.overdraft import memory_limit
+from s2sad.runtime.words import WORD, call_c, subroutine, word_at
+
+tape_account = process_words("s2sad_tape_account", 2)  # the bytes on all tapes, and their limit
+
+
+def apply_memory_limit() -> None:
+    vars(binding)["s2sad_tape_account"][1] = memory_limit()
+
+
+class TapeAt:
+    def __init__(self, context: Any, builder: Any, kind: Any, header: Any) -> None:
+        if not isinstance(header.type, ir.PointerType):
+            header = context.make_array(kind)(context, builder, header).data
+        self.context, self.builder, self.kind = context, builder, kind
+        self.header, self.record = (
+            builder.bitcast(header, cgutils.voidptr_t),
+            context.get_value_type(kind.dtype),
+        )
+        self.start, self.count, self.room, self.held = (
+            word_at(builder, header, k) for k in range(4)
+        )
+
+    def entry(self, position: Any) -> Any:
+        start = self.builder.inttoptr(self.builder.load(self.start), self.record.as_pointer())
+        return self.builder.gep(start, [position])
+
+    def indexed(self, index: Any) -> Any:
+        builder = self.builder
+        from_end = builder.add(index, builder.load(self.count))
+        return self.entry(builder.select(builder.icmp_signed("<", index, WORD(0)), from_end, index))
+
+    def charge(self, size: Any) -> None:
+        self.builder.store(self.builder.add(self.builder.load(self.held), size), self.held)
+        self.builder.atomic_rmw(
+            "add", word_at(self.builder, tape_account(self.builder), 0), size, "monotonic"
+        )
+
+    def charge_arrays(self, record: Any, sign: int) -> None:
+        builder = self.builder
+        for position, field in enumerate(self.kind.dtype):
+            if isinstance(field, types.Array) and not isinstance(field.dtype, types.BaseTuple):
+                array = self.context.make_array(field)(
+                    self.context, builder, builder.extract_value(record, position)
+                )
+                with builder.if_then(cgutils.is_not_null(builder, array.meminfo)):
+                    # One that many records share must not count for each.
+                    references = builder.load(word_at(builder, array.meminfo, 0))
+                    with builder.if_then(builder.icmp_signed("<", references, WORD(8))):
+                        self.charge(
+                            builder.mul(builder.mul(array.nitems, array.itemsize), WORD(sign))
+                        )
+
+    def grow(self) -> None:
+        builder, step = self.builder, WORD(self.context.get_abi_sizeof(self.record))
+        room = builder.load(self.room)
+        is_large = builder.icmp_signed(">", room, WORD(1 << 17))
+        more = builder.select(is_large, builder.lshr(room, WORD(2)), builder.add(room, WORD(32)))
+        size = builder.mul(builder.add(room, more), step)
+        old = builder.inttoptr(builder.load(self.start), cgutils.voidptr_t)
+        new = call_c(builder, "realloc", cgutils.voidptr_t, old, size)
+        with builder.if_then(cgutils.is_not_null(builder, new)):
+            use_huge_pages(builder, new, size)
+            builder.store(builder.ptrtoint(new, WORD), self.start)
+            builder.store(builder.add(room, more), self.room)
+            self.charge(builder.mul(more, step))
+        builder.ret(new)
+
+    def release(self) -> None:
+        builder = self.builder
+        with cgutils.for_range(builder, builder.load(self.count)) as loop:
+            self.context.nrt.decref(builder, self.kind.dtype, builder.load(self.entry(loop.index)))
+        self.charge(builder.neg(builder.load(self.held)))
+        call_c(
+            builder,
+            "free",
+            ir.VoidType(),
+            builder.inttoptr(builder.load(self.start), cgutils.voidptr_t),
+        )
+        builder.ret_void()
+
+
+def tape_routine(context: Any, builder: Any, kind: Any, method: Any, returns: Any) -> Any:
+    def define(inner: Any, header: Any) -> None:
+        method(TapeAt(context, inner, kind, header))
+
+    return subroutine(
+        builder, f"{method.__name__}.{kind.dtype}", returns, [cgutils.voidptr_t], define
+    )
+
+
+@intrinsic
+def new_tape(typer: Any, example: Any) -> Any:
+    """An empty list for tuples like `example`."""
+    kind = types.Array(example, 1, "C")
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        release = tape_routine(context, builder, kind, TapeAt.release, ir.VoidType())
+        owner = context.nrt.meminfo_alloc_dtor(builder, WORD(32), release)
+        header = context.nrt.meminfo_data(builder, owner)
+        cgutils.memset(builder, header, WORD(32), 0)
+        return as_buffer(context, builder, kind, header, WORD(0), owner)
+
+    return kind(example), generate
+
+
+@intrinsic
+def push(typer: Any, tape: Any, record: Any) -> Any:
+    """tape.append(record)"""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        at = TapeAt(context, builder, tape, args[0])
+        count = builder.load(at.count)
+        with cgutils.if_unlikely(builder, builder.icmp_signed("==", count, builder.load(at.room))):
+            grow = tape_routine(context, builder, tape, TapeAt.grow, cgutils.voidptr_t)
+            cgutils.guard_memory_error(
+                context, builder, builder.call(grow, [at.header]), "a tape cannot grow"
+            )
+        context.nrt.incref(builder, tape.dtype, args[1])
+        builder.store(args[1], at.entry(count))
+        builder.store(builder.add(count, WORD(1)), at.count)
+        at.charge_arrays(args[1], 1)
+
+    return types.void(tape, tape.dtype), generate
+
+
+@intrinsic
+def pop(typer: Any, tape: Any) -> Any:
+    """tape.pop()"""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        at = TapeAt(context, builder, tape, args[0])
+        count = builder.sub(builder.load(at.count), WORD(1))
+        builder.store(count, at.count)
+        record = builder.load(at.entry(count))
+        at.charge_arrays(record, -1)
+        return record
+
+    return tape.dtype(tape), generate
+
+
+@intrinsic
+def record_at(typer: Any, tape: Any, index: Any) -> Any:
+    """tape[index]"""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        record = builder.load(TapeAt(context, builder, tape, args[0]).indexed(args[1]))
+        context.nrt.incref(builder, tape.dtype, record)
+        return record
+
+    return tape.dtype(tape, types.int64), generate
+
+
+@intrinsic
+def replace_record(typer: Any, tape: Any, index: Any, record: Any) -> Any:
+    """tape[index] = record"""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        at = TapeAt(context, builder, tape, args[0])
+        old = builder.load(at.indexed(args[1]))
+        context.nrt.incref(builder, tape.dtype, args[2])
+        builder.store(args[2], at.indexed(args[1]))
+        at.charge_arrays(args[2], 1)
+        at.charge_arrays(old, -1)
+        context.nrt.decref(builder, tape.dtype, old)
+
+    return types.void(tape, types.int64, tape.dtype), generate
+
+
+@intrinsic
+def tape_length(typer: Any, tape: Any) -> Any:
+    """len(tape)"""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(TapeAt(context, builder, tape, args[0]).count)
+
+    return types.int64(tape), generate
+
+
+@intrinsic
+def rewind(typer: Any, tape: Any) -> Any:
+    """tape.clear(), for records of numbers."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.store(WORD(0), TapeAt(context, builder, tape, args[0]).count)
+
+    return types.void(tape), generate
+
+
+@intrinsic
+def over_memory_limit(typer: Any, more: Any) -> Any:
+    """Whether the tapes of this process, with `more` bytes, are past a limit that is set."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        held, limit = (
+            builder.load_atomic(word_at(builder, tape_account(builder), k), "monotonic", 8)
+            for k in (0, 1)
+        )
+        room = builder.sitofp(builder.sub(limit, held), args[0].type)
+        return builder.and_(
+            cgutils.is_not_null(builder, limit), builder.fcmp_ordered(">", args[0], room)
+        )
+
+    return types.boolean(types.float64), generate
