@@ -1,0 +1,1 @@
+"""Derivatives of the IR: saved values, higher orders, ties and exact points."""

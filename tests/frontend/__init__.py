@@ -1,0 +1,1 @@
+"""Python's meaning is kept when a function is read and lowered to the IR."""

@@ -1,1 +1,0 @@
-"""One harness for every registered function and primitive, and the examples that it runs."""

@@ -1,0 +1,1 @@
+"""Derivatives inside PyTorch, JAX and Dask."""

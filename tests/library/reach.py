@@ -1,0 +1,102 @@
+"""Which entries of the registry and which primitives an example makes the compiler use."""
+
+import contextlib
+import functools
+from unittest import mock
+
+import s2sad
+from s2sad import library
+from s2sad.emit import cuda_dialect
+from s2sad.emit.dialect import LOGIC, OPERATORS
+from s2sad.frontend import arithmetic, objects, registry
+from s2sad.ir.nodes import Op
+from s2sad.ir.primitive import PRIMITIVES, Primitive
+from s2sad.lowering.device import elementary, routines
+from s2sad.primitives import device
+from s2sad.primitives.elementwise import UFUNCS, Elementwise, Formula
+from s2sad.primitives.routines import Routine
+from tests.library.example import Example
+from tests.library.names import public_name
+
+
+def entries() -> set[str]:
+    library.load()
+    tables = (registry.FUNCTIONS, registry.METHODS, registry.ATTRIBUTES, UFUNCS)
+    return {public_name(key) for table in tables for key in table}
+
+
+def _with_spellings():
+    """A formula is written out before any backend sees it; `test_accuracy` covers those."""
+    return [(name, prim) for name, prim in PRIMITIVES.items() if not isinstance(prim, Formula)]
+
+
+def primitives() -> set[str]:
+    import s2sad.driver.pipeline  # noqa: F401  (some primitives are defined by the passes)
+
+    library.load()
+    for_gpus = [p for p in vars(device).values() if isinstance(p, Primitive)]  # see tests/cuda
+    return {f"primitive {name}" for name, prim in _with_spellings() if prim not in for_gpus}
+
+
+@functools.cache
+def without_kernels() -> set[str]:
+    """The primitives that the CUDA backend refuses."""
+    spelled = {*cuda_dialect._ON_FLOATS, *OPERATORS, *LOGIC, "cast", "where", "invert"}
+    written_out = {*elementary._ON_FLOATS, *routines._LOOPS, "sum_along"}
+    return {
+        f"primitive {name}"
+        for name, prim in _with_spellings()
+        if (isinstance(prim, Elementwise | Routine) and name not in spelled | written_out)
+        or name in ("draw", "seeded", "fork", "print")
+    }
+
+
+def runs_on_cuda(example: Example, reached: set[str]) -> bool:
+    """Told from what it reaches, which costs nothing more; `--compile-all` puts it to the test."""
+    return example.compiled and reached.isdisjoint(without_kernels())
+
+
+@contextlib.contextmanager
+def _recording():
+    library.load()
+    keys, prims = [], set()
+    new_op, find_ufunc = Op.__init__, arithmetic.ufunc_stand_in
+
+    class Table(dict):
+        def __getitem__(self, key):
+            keys.append(key)
+            return super().__getitem__(key)
+
+    def note_ufunc(function):
+        found = find_ufunc(function)
+        if found is not None:
+            keys.append(function)
+        return found
+
+    def note_op(self, prim, *args, **keywords):
+        prims.add(prim)
+        new_op(self, prim, *args, **keywords)
+
+    reached: set[str] = set()
+    with (
+        mock.patch.object(registry, "FUNCTIONS", Table(registry.FUNCTIONS)),
+        mock.patch.object(arithmetic, "ufunc_stand_in", note_ufunc),
+        mock.patch.object(objects, "METHODS", Table(registry.METHODS)),
+        mock.patch.object(objects, "ATTRIBUTES", Table(registry.ATTRIBUTES)),
+        mock.patch.object(Op, "__init__", note_op),
+    ):
+        yield reached
+    reached.update(map(public_name, keys), (f"primitive {prim.name}" for prim in prims))
+
+
+def generate(example: Example, backend: str) -> str:
+    """The source of its gradient. Nothing is compiled, so this is quick on either backend."""
+    fn, argnums = example.fn, example.argnums
+    derivative = s2sad.value_and_grad(fn, argnums) if argnums else s2sad.jit(fn)
+    return derivative.source(*example.fresh_args(), backend=backend)
+
+
+def reached_by(example: Example) -> set[str]:
+    with _recording() as reached:
+        generate(example, "numba" if example.compiled else "numpy")
+    return reached

@@ -1,0 +1,1 @@
+"""Array programs as loops: reductions, threads and the parts of a large function."""

@@ -1,0 +1,1 @@
+"""The primitives' values and derivatives at the ends of their ranges."""

@@ -1,0 +1,1 @@
+"""What ships beside the package: the docs, the samples and the benchmark."""

@@ -1,0 +1,1 @@
+"""The public interface: `grad`, its relatives and the checkers."""
