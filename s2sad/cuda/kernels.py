@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from s2sad import introspection
 from s2sad.errors import Location
 from s2sad.markers import Argnums, Request
-from s2sad.runtime.exchange import outline
+from s2sad.runtime.cuda.foreign_arrays import outline
 from s2sad.transforms import signatures
 from s2sad.transforms.api import normal_argnums
 

@@ -13,7 +13,7 @@ from s2sad.errors import UnsupportedError
 from s2sad.ir.nodes import Function
 from s2sad.ir.rewriter import clone
 from s2sad.optimize.borrowed import watch_borrowed_arrays
-from s2sad.runtime.borrowed import LOST_WRITE, STALE_COPY, still_held
+from s2sad.runtime.numpy.borrowed_arrays import LOST_WRITE, STALE_COPY, still_held
 
 
 @dataclass

@@ -15,7 +15,7 @@ import numpy as np
 
 from s2sad.emit.generate import Generated
 from s2sad.errors import Location, UnsupportedError
-from s2sad.runtime.exchange import outline
+from s2sad.runtime.cuda.foreign_arrays import outline
 
 _INSTALL = "install s2sad with its `cuda` extra; in a clone, pip install '.[cuda]'"
 
@@ -47,7 +47,7 @@ def require_gpu(loc: Location | None) -> None:
 
 def copy_on_device(array: Any) -> Any:
     """A contiguous copy, in the same library."""
-    from s2sad.runtime.device import Device
+    from s2sad.runtime.cuda.device import Device
 
     device = Device([array])
     whole = device.receive(array, outline(array).dtype)

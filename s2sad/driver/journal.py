@@ -27,7 +27,7 @@ from s2sad.driver.interference import Watch
 from s2sad.driver.scouting import is_inside, place_of
 from s2sad.errors import Location, UnsupportedError
 from s2sad.frontend.program import Program
-from s2sad.runtime.borrowed import as_views, held_elsewhere
+from s2sad.runtime.numpy.borrowed_arrays import as_views, held_elsewhere
 
 _local = threading.local()
 _REPORTS = ("log_to", "warn_at", "extend_history")

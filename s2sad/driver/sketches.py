@@ -15,7 +15,7 @@ import numpy as np
 from s2sad.frontend.libraries import is_library
 from s2sad.frontend.program import Call, Program
 from s2sad.ir.types import layout_of
-from s2sad.runtime.exchange import is_on_device, outline
+from s2sad.runtime.cuda.foreign_arrays import is_on_device, outline
 
 _LONGEST_LIST_KEPT = 1000
 

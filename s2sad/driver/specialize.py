@@ -52,7 +52,7 @@ from s2sad.frontend.state import Facts
 from s2sad.frontend.values import Site
 from s2sad.ir.types import GENERATOR, INT
 from s2sad.markers import MISS, Request
-from s2sad.runtime.exchange import is_on_device
+from s2sad.runtime.cuda.foreign_arrays import is_on_device
 
 _MOST_SPECIALISATIONS = 32
 _COMPILER_DEPTH = 20_000

@@ -25,7 +25,7 @@ from s2sad.ir.nodes import Const, Function, Op, Value, Var, constant
 from s2sad.ir.types import FLOAT, GENERATOR, INT, DType, Type
 from s2sad.primitives.elementwise import Elementwise
 from s2sad.primitives.routines import Routine
-from s2sad.runtime.overdraft import too_much_saved
+from s2sad.runtime.common.memory_limit import too_much_saved
 
 _NATIVE = (FLOAT.dtype, INT.dtype, np.dtype(bool))
 _CHECKS = ("check", "check_index", "checks", "limit_memory", "raise")

@@ -11,50 +11,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib import resources
 
+# A definition comes after those that it needs on import. Of two with one name, the first counts.
+_COMMON = "common/interface common/routines common/side_effects common/stored_views"
 _FILES = {
-    "numpy": (
-        "shared",
-        "reports",
-        "sharing",
-        "overdraft",
-        "plain",
-        "borrowed",
-        "signals",
-        "linalg_plain",
-        "fourier",
-    ),
-    "numba": (
-        "shared",
-        "reports",
-        "sharing",
-        "overdraft",
-        "words",
-        "intrinsics",
-        "buffers",
-        "tapes",
-        "interrupts",
-        "threads",
-        "vector_math",
-        "compiled",
-        "linalg_compiled",
-        "narrow_products",
-        "products",
-        "special",
-    ),
-    "cuda": (
-        "exchange",
-        "device_math",
-        "device_pairs",
-        "simulator",
-        "device",
-        "overdraft",
-        "device_scratch",
-        "device_products",
-        "shared",
-        "reports",
-        "sharing",
-        "plain",
-    ),
+    "numpy": f"""{_COMMON} common/memory_limit numpy/arrays numpy/outside_calls
+        numpy/borrowed_arrays numpy/signals numpy/linalg""",
+    "numba": f"""{_COMMON} common/memory_limit numba/llvm numba/intrinsics numba/buffers numba/tapes
+        numba/interrupts numba/threads numba/vector_math common/integers numba/routines
+        numba/linalg numba/narrow_products numba/products numba/special""",
+    "cuda": f"""cuda/foreign_arrays common/integers cuda/kernel_helpers cuda/pair_sums
+        cuda/simulator cuda/device common/memory_limit cuda/scratch cuda/products {_COMMON}
+        numpy/arrays numpy/outside_calls""",
 }
 
 
@@ -92,7 +59,7 @@ def _without_annotations(node: ast.stmt, lines: list[str]) -> str:
 def helpers(backend: str) -> dict[str, Helper]:
     """Everything that a module for `backend` may use without defining it, by name."""
     found: dict[str, Helper] = {}
-    for file in _FILES[backend]:
+    for file in _FILES[backend].split():
         text = resources.files("s2sad.runtime").joinpath(f"{file}.py").read_text(encoding="utf-8")
         lines = text.split("\n")
         for node in ast.parse(text).body:

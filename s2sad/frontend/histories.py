@@ -12,7 +12,7 @@ from typing import Any
 from s2sad.frontend import arithmetic, containers, control, texts
 from s2sad.frontend import values as v
 from s2sad.frontend.state import Restart, trace
-from s2sad.runtime.reports import extend_history
+from s2sad.runtime.common.side_effects import extend_history
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ from s2sad.frontend.values import (
 from s2sad.ir import types
 from s2sad.ir.nodes import Var
 from s2sad.markers import Ruled, Transformed, is_trainable
-from s2sad.runtime.exchange import is_on_device, outline
+from s2sad.runtime.cuda.foreign_arrays import is_on_device, outline
 
 _HARMLESS_OVERRIDES = frozenset(
     {"__module__", "__doc__", "__dict__", "__weakref__", "__new__", "__init__", "__repr__"}

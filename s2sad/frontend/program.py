@@ -37,7 +37,7 @@ from s2sad.ir.closures import close_over
 from s2sad.ir.nodes import Block, Function, Var
 from s2sad.ir.templates import Hole, Invoke, Literal, Template
 from s2sad.markers import Request
-from s2sad.runtime.reports import extend_history, refill, store_any
+from s2sad.runtime.common.side_effects import extend_history, refill, store_any
 
 Parameter = inspect.Parameter
 _MOST_RESTARTS = 400

@@ -17,8 +17,8 @@ from s2sad.ir.nodes import Const, Function, Value, Var
 from s2sad.ir.templates import Display, Hole, Invoke, Literal, Template
 from s2sad.optimize.places import Place, Places
 from s2sad.primitives import effects
-from s2sad.runtime.exchange import is_on_device
-from s2sad.runtime.sharing import sharing
+from s2sad.runtime.common.stored_views import sharing
+from s2sad.runtime.cuda.foreign_arrays import is_on_device
 
 
 def _given_for(value: Any) -> Any:

@@ -10,7 +10,7 @@ from s2sad.frontend import outside, texts
 from s2sad.frontend.registry import implements, method, native, takes_choices, takes_objects
 from s2sad.frontend.state import refuse, trace
 from s2sad.ir import builder as b
-from s2sad.runtime.reports import log_to, warn_at
+from s2sad.runtime.common.side_effects import log_to, warn_at
 
 
 def _define_level(name: str) -> None:

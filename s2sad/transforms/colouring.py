@@ -17,7 +17,9 @@ _SECOND_SWEEP = 16
 
 @functools.cache
 def _searches() -> Any:
-    text = resources.files("s2sad.runtime").joinpath("graphs.py").read_text(encoding="utf-8")
+    text = (
+        resources.files("s2sad.runtime.numba").joinpath("sparsity.py").read_text(encoding="utf-8")
+    )
     return cache.load_compiled(text)
 
 

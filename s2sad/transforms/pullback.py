@@ -14,7 +14,7 @@ from s2sad.driver.tracebacks import add_users_lines
 from s2sad.ir import templates
 from s2sad.ir.templates import Display, Hole, Invoke, Literal, Template
 from s2sad.ir.types import Type, type_of
-from s2sad.runtime.exchange import is_on_device
+from s2sad.runtime.cuda.foreign_arrays import is_on_device
 
 
 class Pullback:

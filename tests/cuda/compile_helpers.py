@@ -9,7 +9,7 @@ from numba import boolean, cuda, float32, int32, int64
 from numba.types import UniTuple
 
 import s2sad
-from s2sad.runtime import device_math, device_products
+from s2sad.runtime.cuda import kernel_helpers, products
 
 TABLE = np.array([[1.0, 2.0]], np.float32)
 
@@ -34,9 +34,9 @@ if __name__ == "__main__":
     with mock.patch("numba.cuda.dispatcher.get_current_device", lambda: gpu):
         for kernel, signature in [
             (slopes, (float32[::1], float32[:, ::1], float32[::1])),
-            (device_products.finish_product.py_func, product),
-            (device_math.copy_entries.py_func, (float32[::1], int32[:, :])),
-            (device_math.copy_entries.py_func, (float32[:, :], float32[::1])),
+            (products.finish_product.py_func, product),
+            (kernel_helpers.copy_entries.py_func, (float32[::1], int32[:, :])),
+            (kernel_helpers.copy_entries.py_func, (float32[:, :], float32[::1])),
         ]:
             ptx, _ = cuda.compile_ptx(kernel, signature, cc=(9, 0))
             assert ".entry" in ptx and ".f64" not in ptx, kernel

@@ -10,7 +10,7 @@ from numba import config, cuda
 from numpy.testing import assert_allclose
 
 import s2sad
-from s2sad.runtime.exchange import outline
+from s2sad.runtime.cuda.foreign_arrays import outline
 
 X = np.arange(1.0, 7.0).reshape(2, 3)
 simulated_only = pytest.mark.skipif(not config.ENABLE_CUDASIM, reason="a GPU needs no mock")

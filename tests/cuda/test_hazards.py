@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 
 import s2sad
 import s2sad.cuda
-from s2sad.runtime import device_math
+from s2sad.runtime.cuda import kernel_helpers
 from tests.cuda import races
 from tests.cuda.kernels import KERNELS
 from tests.cuda.programs import PROGRAMS
@@ -47,10 +47,10 @@ def test_a_block_in_which_a_thread_has_failed_adds_nothing():
     @cuda.jit
     def failing(out, shares):
         if cuda.threadIdx.x != 1:
-            device_math.block_join(0, out, 0.0, 1, 0.0, shares)
+            kernel_helpers.block_join(0, out, 0.0, 1, 0.0, shares)
 
     out = np.zeros(2)
-    failing[1, device_math.BLOCK](out, np.full(device_math.BLOCK, 7.0))
+    failing[1, kernel_helpers.BLOCK](out, np.full(kernel_helpers.BLOCK, 7.0))
     assert_allclose(out, 0)
 
 
@@ -122,7 +122,7 @@ def test_a_generator_draws_what_compiled_code_does():
 @simulated_only
 def test_threads_that_ask_at_once_share_one_array(monkeypatch):
     """The simulator looks for a shared array and then makes it, without a lock."""
-    together = threading.Barrier(device_math.BLOCK, timeout=60)
+    together = threading.Barrier(kernel_helpers.BLOCK, timeout=60)
 
     def empty_at_once(shape, dtype):
         together.wait()

@@ -10,7 +10,7 @@ from numba import config, cuda
 from numpy.testing import assert_array_equal
 
 import s2sad
-from s2sad.runtime import device
+from s2sad.runtime.cuda import device
 
 
 def powers(bases, exponents):

@@ -14,7 +14,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from s2sad.runtime.words import WORD, call_c, subroutine, word_at
+from s2sad.runtime.numba.llvm import WORD, call_c, subroutine, word_at
 
 POOL_BLOCKS = 64
 POOL_BYTES = 256 << 20

@@ -1,4 +1,4 @@
-"""Helpers for Numba source. Their arrays are C-contiguous, unless they say otherwise."""
+"""Sorting, searching, scans and the like. Arrays are C-contiguous, unless one says otherwise."""
 
 import math
 from typing import Any
@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numba import njit, objmode, uint64
 
-from s2sad.runtime.shared import partition_order
+from s2sad.runtime.common.integers import power_by_squaring
+from s2sad.runtime.common.routines import partition_order
 
 
 class Failure(Exception):  # noqa: N818
@@ -17,15 +18,7 @@ class Failure(Exception):  # noqa: N818
         return self.args[0] if isinstance(self.args[0], tuple) else self.args
 
 
-@njit
-def integer_power(base: int, exponent: int) -> Any:
-    """It wraps as NumPy's does. Numba's own goes through float64."""
-    power, factor, left = np.uint64(1), np.uint64(base), np.uint64(exponent)
-    while left:
-        power = power * factor if left & np.uint64(1) else power
-        left >>= np.uint64(1)
-        factor = factor * factor if left else factor
-    return np.int64(power)
+integer_power = njit(power_by_squaring)
 
 
 @njit

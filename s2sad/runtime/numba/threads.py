@@ -13,9 +13,9 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from s2sad.runtime.buffers import new_buffer
-from s2sad.runtime.interrupts import must_stop
-from s2sad.runtime.words import WORD, call_c, subroutine, word_at
+from s2sad.runtime.numba.buffers import new_buffer
+from s2sad.runtime.numba.interrupts import must_stop
+from s2sad.runtime.numba.llvm import WORD, call_c, subroutine, word_at
 
 
 def thread_count() -> int:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.runtime.shared import UnsupportedError
+from s2sad.runtime.common.interface import UnsupportedError
 
 LOST_WRITE = "this array is written, but belongs to an object that would not see the change"
 STALE_COPY = "this call changes an array that an earlier call gave out, and that is read later"
@@ -55,7 +55,7 @@ def as_views(result: Any, views: list[Any]) -> Any:
 
 
 def watch_borrowed(function: Any, outside: Any, expect: Any, usages: Any) -> Any:
-    """The first three, made to refuse where a copy cannot stand in for a library's array.
+    """The first three, made to refuse where a copy would act unlike a library's own array.
 
     `usages` has, by site: whether its arrays are written, whether nothing else looks at them,
     and the sites whose arrays are read after it.
@@ -74,13 +74,13 @@ def watch_borrowed(function: Any, outside: Any, expect: Any, usages: Any) -> Any
         if site is None:
             return outside(site, *args, **keywords)
         (contents, latest, copies), (is_written, is_private, in_use) = borrowed.get(), usages[site]
-        lent = [(k, copy, copy.tobytes()) for k, found in copies.items() for copy in found]
+        kept = [(k, copy, copy.tobytes()) for k, found in copies.items() for copy in found]
         views: Any = []
         result = as_views(outside(site, *args, **keywords), views)
         contents[:] = [entry for entry in contents if entry[0] in in_use]
         if any(view.tobytes() != before for _, view, before in contents):
             raise UnsupportedError(STALE_COPY)
-        written = [latest[k] for k, copy, before in lent if copy.tobytes() != before]
+        written = [latest[k] for k, copy, before in kept if copy.tobytes() != before]
         latest[site] = held_elsewhere(views)
         given = [x for x in (*args, *keywords.values()) if isinstance(x, np.ndarray)]
         windows = [view for view in views if any(np.may_share_memory(view, x) for x in given)]

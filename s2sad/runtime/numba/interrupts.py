@@ -16,8 +16,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from s2sad.runtime.buffers import process_words
-from s2sad.runtime.words import WORD, call_c, subroutine, word_at
+from s2sad.runtime.numba.buffers import process_words
+from s2sad.runtime.numba.llvm import WORD, call_c, subroutine, word_at
 
 WORK_BETWEEN_TURNS = 1 << 22
 

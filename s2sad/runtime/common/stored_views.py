@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.runtime.shared import UnsupportedError
+from s2sad.runtime.common.interface import UnsupportedError
 
 
 def window(whole: Any, shape: Any, offset: int, strides: Any) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numba import cuda
 
-from s2sad.runtime.device_math import block_reduce
+from s2sad.runtime.cuda.kernel_helpers import block_reduce
 
 
 @cuda.jit(device=True)

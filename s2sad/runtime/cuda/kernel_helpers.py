@@ -7,6 +7,8 @@ import numpy as np
 import scipy.special
 from numba import config, cuda, uint64  # noqa: F401
 
+from s2sad.runtime.common.integers import power_by_squaring
+
 SIMULATED = bool(config.ENABLE_CUDASIM)
 BLOCK = 4 if SIMULATED else 256  # the simulator makes a thread of Python's for each
 
@@ -21,6 +23,7 @@ class QuietMath:
 gpu_math = QuietMath() if SIMULATED else math
 unfused_add32 = np.add if SIMULATED else cuda.libdevice.fadd_rn
 unfused_add64 = np.add if SIMULATED else cuda.libdevice.dadd_rn
+integer_power = cuda.jit(device=True)(power_by_squaring)
 
 
 @cuda.jit(device=True)
@@ -53,17 +56,6 @@ def subtract_overflows(a: int, b: int) -> bool:
 def multiply_overflows(a: int, b: int) -> bool:
     is_small = (abs(a) | abs(b)) >> 31 == 0
     return not is_small and b != 0 and abs(a) > (2**63 - 1) // abs(b)
-
-
-@cuda.jit(device=True)
-def integer_power(base: int, exponent: int) -> Any:
-    """It wraps as NumPy's does. Numba's own goes through float64."""
-    power, factor, left = np.uint64(1), np.uint64(base), np.uint64(exponent)
-    while left:
-        power = power * factor if left & np.uint64(1) else power
-        left >>= np.uint64(1)
-        factor = factor * factor if left else factor
-    return np.int64(power)
 
 
 @cuda.jit(device=True)
@@ -122,7 +114,7 @@ def block_reduce(how: int, value: Any, shares: Any) -> bool:
 
 @cuda.jit(device=True)
 def block_join(how: int, buffer: Any, value: Any, position: int, neutral: Any, shares: Any) -> None:
-    # With a neutral result, `position` may be one that no trip reached.
+    # With a neutral result, `position` may be one that no iteration reached.
     if block_reduce(how, value, shares) and shares[0] != neutral:
         if how == 0:
             cuda.atomic.add(buffer, position, shares[0])

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numba import config, cuda
 
-from s2sad.runtime.device_math import BLOCK, SIMULATED, copy_entries, fill_entries
-from s2sad.runtime.exchange import interface_of, is_on_device, library_of, outline
-from s2sad.runtime.simulator import mend_simulator
+from s2sad.runtime.cuda.foreign_arrays import interface_of, is_on_device, library_of, outline
+from s2sad.runtime.cuda.kernel_helpers import BLOCK, SIMULATED, copy_entries, fill_entries
+from s2sad.runtime.cuda.simulator import mend_simulator
 
 MOST_BLOCKS = 2 if SIMULATED else 2048
 ONE_THREAD = 1, 1
@@ -152,11 +152,13 @@ class Device:
         self.written += [(array, buffer)] if is_written else []
         return buffer
 
-    def blocks_for(self, trips: Any) -> int:
-        return MOST_BLOCKS if trips is None else min(max(-(-trips // BLOCK), 1), MOST_BLOCKS)
+    def blocks_for(self, iterations: Any) -> int:
+        return (
+            MOST_BLOCKS if iterations is None else min(max(-(-iterations // BLOCK), 1), MOST_BLOCKS)
+        )
 
     def launch(self, kernel: Any, threads: Any, *args: Any) -> None:
-        """`threads` is a number of trips, None if that is not known, or (blocks, block)."""
+        """`threads` is a number of iterations, None if that is not known, or (blocks, block)."""
         grid = threads if isinstance(threads, tuple) else (int(self.blocks_for(threads)), BLOCK)
         if not SIMULATED and grid is self.given and (width := math.prod(grid[1])) > BLOCK:
             kernel = for_wide_blocks(kernel, width)

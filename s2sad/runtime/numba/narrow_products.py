@@ -8,7 +8,7 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils
 
-from s2sad.runtime.words import WORD, call_c
+from s2sad.runtime.numba.llvm import WORD, call_c
 
 BLOCK_ROWS = 4
 BLOCK_VECTORS = 3

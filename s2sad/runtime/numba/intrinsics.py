@@ -8,8 +8,8 @@ from numba import njit, objmode, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from s2sad.runtime.shared import copy_of
-from s2sad.runtime.words import WORD, call_c
+from s2sad.runtime.common.routines import copy_of
+from s2sad.runtime.numba.llvm import WORD, call_c
 
 
 @intrinsic
@@ -169,6 +169,6 @@ def seeded(seed: int) -> Any:
 
 @njit
 def forked(generator: Any) -> Any:
-    with objmode(twin="npy_rng"):
-        twin = copy_of(generator)
-    return twin
+    with objmode(copy="npy_rng"):
+        copy = copy_of(generator)
+    return copy

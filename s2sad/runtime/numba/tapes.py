@@ -11,9 +11,9 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from s2sad.runtime.buffers import as_buffer, process_words, use_huge_pages
-from s2sad.runtime.overdraft import memory_limit
-from s2sad.runtime.words import WORD, call_c, subroutine, word_at
+from s2sad.runtime.common.memory_limit import memory_limit
+from s2sad.runtime.numba.buffers import as_buffer, process_words, use_huge_pages
+from s2sad.runtime.numba.llvm import WORD, call_c, subroutine, word_at
 
 tape_account = process_words("s2sad_tape_account", 2)  # the bytes on all tapes, and their limit
 

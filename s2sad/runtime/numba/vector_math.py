@@ -13,7 +13,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from s2sad.runtime.words import call_c, subroutine
+from s2sad.runtime.numba.llvm import call_c, subroutine
 
 # Beyond this, vector_sin and vector_cos ask the C library: the number of quarter turns must fit in
 # 16 bits for its products with HALF_PI_PARTS to be exact.

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.runtime.device import Device
-from s2sad.runtime.device_math import BLOCK
-from s2sad.runtime.overdraft import memory_limit
+from s2sad.runtime.common.memory_limit import memory_limit
+from s2sad.runtime.cuda.device import Device
+from s2sad.runtime.cuda.kernel_helpers import BLOCK
 
 FIRST_ROOM = 32
 AMPLE_SCRATCH = 2**30  # bytes; fewer threads are used rather than more than this
@@ -53,7 +53,7 @@ def launch_with_scratch(
             if all(found[k] <= sizes[k] for k in read):
                 break
             sizes = [max(size, found[k]) * (k in read) for k, size in enumerate(sizes)]
-        # With a margin, since the real kernel may round otherwise and so take another trip.
+        # With a margin, since the real kernel may round otherwise and so iterate once more.
         rooms = [max(room, n + n // 8 + 2) for room, n in zip(rooms, found, strict=True)]
     chosen = [(room, dtypes) for room, (_, dtypes) in zip(rooms, areas, strict=True)]
     run_with_scratch(device, kernel, threads, args, chosen)

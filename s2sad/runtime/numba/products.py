@@ -7,8 +7,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
-from s2sad.runtime.narrow_products import at_most, multiply_narrow, narrow_width
-from s2sad.runtime.words import WORD, call_c, subroutine
+from s2sad.runtime.numba.llvm import WORD, call_c, subroutine
+from s2sad.runtime.numba.narrow_products import at_most, multiply_narrow, narrow_width
 
 
 def blas_symbol(name: str) -> str:

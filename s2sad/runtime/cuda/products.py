@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numba import cuda
 
-from s2sad.runtime.device import MOST_BLOCKS, Device
-from s2sad.runtime.device_math import SIMULATED, chain
+from s2sad.runtime.cuda.device import MOST_BLOCKS, Device
+from s2sad.runtime.cuda.kernel_helpers import SIMULATED, chain
 
 TILE = 2 if SIMULATED else 16
 TILE_SHAPE = TILE, TILE + 1  # padded, so that a column is spread over the memory banks

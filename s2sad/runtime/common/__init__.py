@@ -1,0 +1,1 @@
+"""What modules for more than one backend call."""

@@ -1,0 +1,1 @@
+"""What a module for a GPU calls, in its kernels and on the host."""
