@@ -59,7 +59,7 @@ def is_prelude(function: Any) -> bool:
 
 
 def _vectorized() -> Any:
-    return getattr(sys.modules.get("s2sad.library.mapping"), "vectorized", None)
+    return getattr(sys.modules.get("s2sad.library.numpy.functional"), "vectorized", None)
 
 
 def _is_plain_array(value: Any) -> bool:

@@ -1,10 +1,14 @@
-"""What stands in for Python's builtins, `math`, NumPy and SciPy.
+"""The overlays: what each library function means to the compiler, laid out as its library is.
 
-The `core_*` modules are native: they run while lowering, and emit primitives. The rest is
-ordinary Python over those, which the front end lowers like the user's own code.
+    python      builtins and the standard library
+    numpy       NumPy, by the sections of its reference manual
+    scipy       SciPy, by submodule
+    numba       `njit` and `prange`
+    intrinsics  what an overlay may ask of the compiler
+
+Most overlays are ordinary Python, which the front end lowers like the user's own code. One marked
+`@native` runs while lowering instead: it is given the front end's values, and emits primitives.
 """
-
-from __future__ import annotations
 
 import functools
 import importlib
@@ -13,5 +17,5 @@ import pkgutil
 
 @functools.cache
 def load() -> None:
-    for module in pkgutil.iter_modules(__path__):
-        importlib.import_module(f"{__name__}.{module.name}")
+    for module in pkgutil.walk_packages(__path__, f"{__name__}."):
+        importlib.import_module(module.name)

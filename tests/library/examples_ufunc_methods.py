@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from s2sad.library.ufunc_methods import BINARY
+from s2sad.library.numpy.ufunc_methods import BINARY
 from tests.library.example import draw, example
 
 X, M = draw(3), draw(3, 4)

@@ -1,0 +1,64 @@
+"""Views and copies: where an overlay's use of memory could differ visibly from NumPy's."""
+
+from typing import Any
+
+import numpy as np
+
+from s2sad.frontend import provenance
+from s2sad.frontend import values as v
+from s2sad.frontend.registry import native
+from s2sad.ir import builder as b
+from s2sad.library.numpy._arguments import as_array
+from s2sad.primitives import arrays, effects
+
+
+@native
+def regrouped(a: Any, shape: tuple[Any, ...]) -> Any:
+    """`a` in a shape that is known to fit, for reading at once.
+
+    Unlike `reshape`, this is never a view by an accident of layout, which a later write to `a`
+    would have to refuse.
+    """
+    source = as_array(a)
+    source = source if source.type.layout == "C" else arrays.copy(source)
+    return arrays.reshape(source, *map(b.as_value, shape))
+
+
+def entries(a: Any) -> Any:
+    """`np.ravel(a)`, for reading at once."""
+    a = np.asarray(a)
+    return a if a.ndim == 1 else regrouped(a, (a.size,))
+
+
+@native
+def for_view(copy: Any, source: Any, part: str = "all") -> Any:
+    """`copy`, where NumPy gives a view of `source`. A write that would show this is refused."""
+    if v.is_array(copy) and v.is_array(source):
+        b.emit(effects.stands_in, [copy, source], {"part": part})
+    return copy
+
+
+@native
+def may_share(target: Any, other: Any) -> bool:
+    """Whether a write to `target` might change `other`."""
+    return v.is_array(target) and provenance.may_share(target, other)
+
+
+@native
+def is_contiguous(a: Any) -> bool:
+    """Whether `a` is known to be contiguous, in C order."""
+    return as_array(a).type.layout == "C"
+
+
+@native
+def _is_c_ordered(a: Any) -> bool:
+    return v.is_array(a) and a.type.layout == "C"
+
+
+def laid_out_like(result: Any, a: Any) -> Any:
+    """`result` in the memory order of `a`, which decides whether reshaping it gives a view."""
+    if a.ndim == 1 or (_is_c_ordered(result) and _is_c_ordered(a)):
+        return result
+    arranged = np.empty_like(a, result.dtype)
+    arranged[...] = result
+    return arranged

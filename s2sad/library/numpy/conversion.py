@@ -1,0 +1,219 @@
+"""Arrays from existing data: `array`, `asarray`, `copy`, `astype` and the scalar types."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+
+from s2sad.frontend import (
+    arithmetic,
+    calls,
+    containers,
+    demands,
+    entry_types,
+    iteration,
+    objects,
+    outside,
+)
+from s2sad.frontend import values as v
+from s2sad.frontend.registry import FUNCTIONS, implements, method, native
+from s2sad.frontend.state import fail
+from s2sad.ir import builder as b
+from s2sad.ir import types
+from s2sad.ir.nodes import Value
+from s2sad.library.numpy._arguments import as_array, as_dtype, as_strong, with_rank
+from s2sad.library.numpy.shape import transpose
+from s2sad.primitives import arrays
+from s2sad.primitives import functions as f
+
+_LARGEST_PACKED = 256
+
+
+def stacked(rows: Any, dtype: Any) -> Any:
+    shape = np.shape(rows[0])
+    made = np.empty((len(rows), *shape), dtype)
+    for position, row in enumerate(rows):
+        if np.shape(row) != shape:
+            raise ValueError("all the arrays must have the same shape")
+        made[position] = row
+    return made
+
+
+def gathered(entries: Any, model: Any) -> Any:
+    """Of a list that has grown. `model` is an empty array with the type of the result."""
+    if len(entries) == 0:
+        return model
+    return stacked(entries, model.dtype)
+
+
+def _from_sequence(source: Any, dtype: Any) -> Any:
+    if isinstance(source, v.Listed):
+        return f.cast(source.array, to=source.array.type.element)
+    if isinstance(source, v.Range):
+        return calls.call(np.arange, [source.start, source.stop, source.step])
+    if isinstance(source, v.GrowingList):
+        return calls.call(gathered, [source, containers.entry_model(source)])
+    nested = _nested_numbers(source)
+    if nested is not None and len(nested[1]) <= _LARGEST_PACKED:
+        shape, entries = nested
+        common = (
+            np.result_type(*(entry.type.dtype for entry in entries)) if entries else np.dtype(float)
+        )
+        element = types.scalar(common if dtype is None else as_dtype(dtype))
+        for entry in entries:
+            arithmetic.check_range(entry, element.dtype)
+        entries = [
+            x if x.type.weak and x.type.kind == element.kind else b.convert(x, element)
+            for x in entries
+        ]
+        return arrays.pack(*entries, shape=shape, dtype=element.dtype)
+    rows = tuple(map(as_array, iteration.items(source)))
+    return calls.call(stacked, [rows, np.result_type(*(row.type.dtype for row in rows))])
+
+
+def _nested_numbers(source: Any) -> tuple[tuple[int, ...], list[Value]] | None:
+    if v.is_number(source):
+        return (), [b.as_value(source)]
+    if isinstance(source, v.Choice):
+        demands.settle_powers(source.selector)
+    if not (isinstance(source, tuple) or containers.is_list(source)):
+        return None
+    parts = [_nested_numbers(item) for item in iteration.items(source)]
+    found = [part for part in parts if part is not None]
+    if len(found) < len(parts):
+        return None
+    if len({shape for shape, _ in found}) > 1:
+        fail(ValueError("setting an array element with a sequence: the shape is inhomogeneous"))
+    return (len(found), *(found[0][0] if found else ())), [
+        x for _, entries in found for x in entries
+    ]
+
+
+@implements(np.asarray, np.asanyarray)
+@native
+def asarray(a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None) -> Any:
+    is_new = not v.is_array(a)
+    if dtype is None and (widest := entry_types.widest(a)) is not None:
+        made = asarray(a, widest, order)
+        return calls.call(np.asarray, [made, entry_types.chosen(a)])
+    if v.is_number(a):
+        a = arrays.copy(as_strong(a))
+    elif containers.is_sequence(a) or isinstance(a, v.Range):
+        a = _from_sequence(a, dtype)
+    elif isinstance(a, v.Ref | v.External) and (hook := objects.special(a, "__array__")):
+        return asarray(calls.call(hook), dtype, order, copy=copy)
+    elif is_new:
+        return outside.call(np.asarray, [a, dtype])
+    element = a.type.element if dtype is None else types.scalar(as_dtype(dtype))
+    order, copy = demands.static((order, copy))
+    if order in ("C", "F") and a.type.rank:
+        flipped = a if order == "C" else transpose(a)
+        if copy or flipped.type.layout != "C":
+            # Whether NumPy copies is a matter of strides; a write that could tell is refused.
+            flipped = arrays.copy(flipped) if copy else arrays.contiguous(flipped)
+        a, is_new = flipped if order == "C" else transpose(flipped), bool(copy)
+    if element == a.type.element and (is_new or not copy):
+        return a
+    return f.cast(a, to=element) if a.type.rank else arrays.copy(b.convert(arrays.load(a), element))
+
+
+@implements(np.array)
+@native
+def array(
+    object: Any,
+    dtype: Any = None,
+    *,
+    copy: Any = True,
+    order: Any = "K",
+    subok: Any = False,
+    ndmin: Any = 0,
+) -> Any:
+    return calls.call(_with_rank, [asarray(object, dtype, order, copy=copy), ndmin])
+
+
+@native
+def _with_rank(made: Any, least: Any) -> Any:
+    if not v.is_array(made):
+        return made
+    return arrays.expand(made, range(demands.static(least) - made.type.rank))
+
+
+@method(np.ndarray, "astype")
+@implements(np.astype)
+@native
+def astype(
+    a: Any, dtype: Any, order: Any = "K", casting: Any = "unsafe", *, copy: Any = True
+) -> Any:
+    if v.is_number(a):
+        return v.known(b.convert(b.as_value(a), types.scalar(as_dtype(dtype))))
+    if not np.can_cast(a.type.dtype, as_dtype(dtype), casting):
+        fail(TypeError(f"Cannot cast array data from {a.type.dtype} to {as_dtype(dtype)}"))
+    return asarray(a, as_dtype(dtype), order, copy=copy)
+
+
+@method(np.ndarray, "copy")
+@native
+def copy_method(a: Any, order: Any = "C") -> Any:
+    return a if v.is_number(a) else asarray(a, order=order, copy=True)
+
+
+def _scalar_type(cls: Any) -> None:
+    @native
+    def convert(value: Any = 0, /) -> Any:
+        if isinstance(value, str):
+            return cls(value)
+        arithmetic.check_range(value, np.dtype(cls))
+        return v.known(b.convert(as_strong(value), types.scalar(cls)))
+
+    FUNCTIONS[cls] = convert
+
+
+for _code in "?bhilBHILefdFD":
+    _scalar_type(np.dtype(_code).type)
+
+
+@implements(np.copy)
+def copy(a: Any, order: Any = "K", subok: Any = False) -> Any:
+    return np.array(a, order=order)
+
+
+@implements(np.ascontiguousarray)
+def ascontiguousarray(a: Any, dtype: Any = None) -> Any:
+    return np.asarray(with_rank(a, 1), dtype, "C")
+
+
+@implements(np.asfortranarray)
+def asfortranarray(a: Any, dtype: Any = None) -> Any:
+    return np.asarray(with_rank(a, 1), dtype, "F")
+
+
+@implements(np.asarray_chkfinite)
+def asarray_chkfinite(a: Any, dtype: Any = None, order: Any = None) -> Any:
+    a = np.asarray(a, dtype, order)
+    if np.sum(~np.isfinite(a)):
+        raise ValueError("array must not contain infs or NaNs")
+    return a
+
+
+@implements(np.copyto)
+def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
+    if not isinstance(dst, np.ndarray):
+        raise TypeError("the destination of np.copyto must be an array")
+    is_weak = type(src) in (int, float, complex)
+    given = np.result_type(src, dst.dtype) if is_weak else np.asarray(src).dtype
+    if not np.can_cast(given, dst.dtype, casting):
+        raise TypeError("cannot cast the source to this dtype under the rule given by `casting`")
+    if where is True:
+        dst[...] = src if is_weak else np.asarray(src)
+    elif np.asarray(where).dtype.kind != "b":
+        raise TypeError("`where` must be boolean")
+    else:
+        dst[...] = np.where(where, np.asarray(src, dst.dtype), dst)
+
+
+@implements(np.fromiter)
+def fromiter(iter: Any, dtype: Any, count: Any = -1) -> Any:
+    made = np.array(list(iter if count < 0 else itertools.islice(iter, count)), dtype)
+    if count > len(made):
+        raise ValueError("the iterator is too short")
+    return made

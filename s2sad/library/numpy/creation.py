@@ -1,0 +1,142 @@
+"""Array creation from a shape and a value: `zeros`, `full`, `eye` and their like."""
+
+from typing import Any
+
+import numpy as np
+
+from s2sad.frontend import arithmetic, demands, subscripts
+from s2sad.frontend.registry import implements, native
+from s2sad.ir import builder as b
+from s2sad.ir import types
+from s2sad.ir.nodes import Value
+from s2sad.library.intrinsics import integer, is_known
+from s2sad.library.numpy._arguments import as_array, as_dtype, as_strong, new_lengths
+from s2sad.library.numpy.ranges import checked_count, counting
+from s2sad.primitives import arrays
+from s2sad.primitives import functions as f
+
+_LARGEST_PACKED = 16
+
+
+def filled(value: Value, lengths: list[Value]) -> Value:
+    return arrays.copy(arrays.broadcast(value, *lengths))
+
+
+def _in_order(make: Any, lengths: list[Value], order: Any) -> Value:
+    if demands.static(order, "the order") != "F":
+        made: Value = make(lengths)
+        return made
+    return arrays.transpose(make(lengths[::-1]), axes=tuple(range(len(lengths)))[::-1])
+
+
+@implements(np.empty)
+@native
+def empty(shape: Any, dtype: Any = None, order: Any = "C") -> Any:
+    return _in_order(
+        lambda n: arrays.allocate(*n, dtype=as_dtype(dtype), zeroed=False),
+        new_lengths(shape),
+        order,
+    )
+
+
+@implements(np.zeros)
+@native
+def zeros(shape: Any, dtype: Any = None, order: Any = "C") -> Any:
+    return _in_order(
+        lambda n: arrays.allocate(*n, dtype=as_dtype(dtype), zeroed=True), new_lengths(shape), order
+    )
+
+
+@implements(np.full)
+@native
+def full(shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C") -> Any:
+    if dtype is not None:
+        arithmetic.check_range(fill_value, as_dtype(dtype))
+    value = as_strong(fill_value)
+    value = value if dtype is None else b.convert(value, types.scalar(as_dtype(dtype)))
+    if not value.type.is_array:
+        return _in_order(lambda n: filled(value, n), new_lengths(shape), order)
+    made = empty(shape, value.type.dtype, order)
+    subscripts.write(made, ..., value)
+    return made
+
+
+@implements(np.ones)
+@native
+def ones(shape: Any, dtype: Any = None, order: Any = "C") -> Any:
+    return full(shape, 1, as_dtype(dtype), order)
+
+
+def _like(make: Any, a: Any, dtype: Any, order: Any, shape: Any, *fill: Any) -> Any:
+    model = as_array(a)
+    keeps = order in "KA" and shape is None
+    made = make(
+        tuple(b.dims(model)) if shape is None else shape,
+        *fill,
+        model.type.dtype if dtype is None else dtype,
+        "F" if keeps and model.type.layout == "F" else order,
+    )
+    # The order of its axes in memory follows the model's, which is not known.
+    is_unknown = keeps and model.type.layout == "A"
+    return f.cast(made, to=made.type.element, layout="A") if is_unknown else made
+
+
+def _define_like(original: Any, make: Any) -> None:
+    @implements(original)
+    @native
+    def like(
+        a: Any, dtype: Any = None, order: Any = "K", subok: Any = True, shape: Any = None
+    ) -> Any:
+        return _like(make, a, dtype, order, shape)
+
+
+_define_like(np.empty_like, empty)
+_define_like(np.zeros_like, zeros)
+_define_like(np.ones_like, ones)
+
+
+@implements(np.full_like)
+@native
+def full_like(
+    a: Any,
+    fill_value: Any,
+    dtype: Any = None,
+    order: Any = "K",
+    subok: Any = True,
+    shape: Any = None,
+) -> Any:
+    return _like(full, a, dtype, order, shape, fill_value)
+
+
+@implements(np.ndarray)
+def uninitialised(shape: Any, dtype: Any = None, *, order: Any = None) -> Any:
+    return np.empty(shape, dtype, order)
+
+
+@implements(np.eye)
+def eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = float, order: Any = "C") -> Any:  # noqa: N803
+    rows, columns, k = checked_count(N), checked_count(N if M is None else M), integer(k)
+    if is_known((rows, columns, k)) and 0 < rows * columns <= _LARGEST_PACKED:
+        ones = [[j == i + k for j in range(columns)] for i in range(rows)]
+        return np.array(ones, np.dtype(dtype), order=order)
+    return (counting(rows)[:, None] + k == counting(columns)).astype(dtype, order)
+
+
+@implements(np.identity)
+def identity(n: Any, dtype: Any = None) -> Any:
+    return eye(n, dtype=dtype)
+
+
+@implements(np.vander)
+def vander(x: Any, N: Any = None, increasing: Any = False) -> Any:  # noqa: N803
+    x = np.asarray(x)
+    if x.ndim != 1:
+        raise ValueError("x must be a one-dimensional array or sequence")
+    count = len(x) if N is None else N
+    made = np.empty((len(x), count), np.result_type(x.dtype, int))
+    power = np.ones(len(x), made.dtype)
+    for k in range(count):
+        if k:
+            power = power * x
+        made[:, k if increasing else count - 1 - k] = power
+    return made

@@ -1,0 +1,106 @@
+"""Brings matrices to the form that the linear algebra primitives take, and back."""
+
+from typing import Any
+
+import numpy as np
+from numpy.linalg import LinAlgError
+
+from s2sad.frontend.registry import native
+from s2sad.frontend.state import fail, require
+from s2sad.ir import builder as b
+from s2sad.ir import types
+from s2sad.library.numpy._arguments import as_array
+from s2sad.primitives import arrays, extents
+
+
+@native
+def matrices(a: Any) -> Any:
+    found = as_array(a)
+    if found.type.rank < 2:
+        fail(LinAlgError(f"expected a matrix, but the array has {found.type.rank} dimensions"))
+    return found
+
+
+@native
+def square_matrices(a: Any, error: Any = LinAlgError) -> Any:
+    found = matrices(a)
+    m, n = b.dims(found)[-2:]
+    require(m.eq(n), error, "expected a square matrix, but it is {} by {}", m, n)
+    return found
+
+
+@native
+def inexact_type(*operands: Any) -> Any:
+    """The dtype of NumPy's results. It computes them all in double precision."""
+    dtypes = [x.type.dtype if x.type.is_inexact else np.dtype(float) for x in operands]
+    for dtype in dtypes:
+        if dtype.char not in "fdFD":
+            fail(TypeError(f"array type {dtype} is unsupported in linalg"))
+    return np.result_type(*dtypes)
+
+
+@native
+def real_type(dtype: Any) -> Any:
+    return np.finfo(dtype).dtype
+
+
+@native
+def layers(a: Any, dtype: Any, shape: Any = None) -> Any:
+    """`a`, broadcast to `shape`, on three axes and in double precision."""
+    *stack, m, n = b.dims(a) if shape is None else list(map(b.as_value, shape))
+    wide = b.convert(a, types.scalar(np.promote_types(dtype, np.float64)))
+    whole = wide if shape is None or not stack else arrays.broadcast(wide, *stack, *b.dims(a)[-2:])
+    return arrays.reshape(arrays.copy(whole), extents.product(stack), m, n)
+
+
+def square_layers(a: Any, dtype: Any) -> Any:
+    # Naming one length twice tells later passes that the two are equal.
+    return layers(a, dtype, (*a.shape[:-1], a.shape[-2]))
+
+
+@native
+def unstacked(result: Any, stack: Any, dtype: Any) -> Any:
+    """Undoes `layers`. A number for each matrix becomes a scalar if there was only one."""
+    lengths = [*map(b.as_value, stack), *b.dims(result)[1:]]
+    if not lengths:
+        return b.convert(arrays.load(result, 0), types.scalar(dtype))
+    whole = result if result.type.layout == "C" else arrays.copy(result)
+    return b.convert(arrays.reshape(whole, *lengths), types.scalar(dtype))
+
+
+def common_stack(a: Any, b: Any) -> Any:
+    """What the axes before the last two broadcast to."""
+    if a.ndim == 2 or b.ndim == 2:
+        return a.shape[:-2] + b.shape[:-2]
+    return (np.broadcast_to(0, a.shape[:-2]) + np.broadcast_to(0, b.shape[:-2])).shape
+
+
+def system(a: Any, b: Any, dtype: Any) -> Any:
+    """The layers of a square `a` and of the columns `b`, and the stack that they share."""
+    n = a.shape[-1]
+    if b.shape[-2] != n:
+        raise ValueError("the matrix and the right-hand side have different numbers of rows")
+    stack = common_stack(a, b)
+    return layers(a, dtype, (*stack, n, n)), layers(b, dtype, (*stack, n, b.shape[-1])), stack
+
+
+def flipped(a: Any) -> Any:
+    return a.transpose((*range(a.ndim - 2), a.ndim - 1, a.ndim - 2))
+
+
+def adjoint(a: Any) -> Any:
+    return flipped(np.conjugate(a) if a.dtype.kind == "c" else a)
+
+
+def in_lower_triangle(n: Any) -> Any:
+    return np.arange(n)[:, None] >= np.arange(n)
+
+
+def identities(a: Any) -> Any:
+    n = a.shape[-1]
+    return np.broadcast_to((np.arange(n)[:, None] == np.arange(n)).astype(a.dtype), a.shape)
+
+
+@native
+def named(cls: Any, *fields: Any) -> Any:
+    return tuple.__new__(cls, fields)

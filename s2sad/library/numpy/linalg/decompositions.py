@@ -1,0 +1,103 @@
+"""Cholesky, QR, eigenvalue and singular value decompositions."""
+
+from typing import Any
+
+import numpy as np
+from numpy.linalg import LinAlgError
+
+from s2sad.frontend.registry import implements
+from s2sad.library.intrinsics import host_call, primitive, static
+from s2sad.library.numpy.linalg._stacks import (
+    flipped,
+    inexact_type,
+    layers,
+    matrices,
+    named,
+    real_type,
+    square_layers,
+    square_matrices,
+    unstacked,
+)
+from s2sad.primitives import decompositions
+
+_SVD_REJECTS_INFINITY = np.lib.NumpyVersion(np.__version__) >= "2.5.0"  # earlier ones give NaN
+
+# NumPy does not export the classes of its results.
+SlogdetResult, _EighResult, _SVDResult, _QRResult = (
+    type(function(np.ones((1, 1))))
+    for function in (np.linalg.slogdet, np.linalg.eigh, np.linalg.svd, np.linalg.qr)
+)
+
+
+@implements(np.linalg.cholesky)
+def cholesky(a: Any, /, *, upper: Any = False) -> Any:
+    a, upper = square_matrices(a), static(upper)
+    dtype = inexact_type(a)
+    square = square_layers(flipped(a) if upper else a, dtype)
+    lower, is_definite = primitive(decompositions.cholesky, square)
+    if not is_definite:
+        raise LinAlgError("Matrix is not positive definite")
+    return unstacked(flipped(lower) if upper else lower, a.shape[:-2], dtype)
+
+
+def eigenpairs(a: Any, triangle: Any, routine: Any = decompositions.eigh) -> Any:
+    if triangle.upper() not in ("L", "U"):
+        raise ValueError("UPLO argument must be 'L' or 'U'")
+    dtype, upper = inexact_type(a), triangle.upper() == "U"
+    square = square_layers(a, dtype)
+    values, vectors, has_converged = primitive(routine, square, upper=upper)
+    if not has_converged:
+        raise LinAlgError("Eigenvalues did not converge")
+    stack = a.shape[:-2]
+    return unstacked(values, stack, real_type(dtype)), unstacked(vectors, stack, dtype)
+
+
+@implements(np.linalg.eigh)
+def eigh(a: Any, UPLO: Any = "L") -> Any:
+    a = square_matrices(a)
+    if a.dtype.kind == "c":  # the rule does not follow LAPACK's choice of each vector's phase
+        return named(_EighResult, *host_call(np.linalg.eigh, a, UPLO))
+    return named(_EighResult, *eigenpairs(a, UPLO))
+
+
+@implements(np.linalg.eigvalsh)
+def eigvalsh(a: Any, UPLO: Any = "L") -> Any:
+    return eigenpairs(square_matrices(a), UPLO)[0]
+
+
+def singular_triples(a: Any, full: Any) -> Any:
+    """Of layers."""
+    u, values, vt, has_converged = primitive(decompositions.svd, a, min(a.shape[1:]), full=full)
+    if not has_converged or (_SVD_REJECTS_INFINITY and np.any(np.isinf(a))):
+        raise LinAlgError("SVD did not converge")
+    return u, values, vt
+
+
+@implements(np.linalg.svd)
+def svd(a: Any, full_matrices: Any = True, compute_uv: Any = True, hermitian: Any = False) -> Any:
+    a, compute_uv = matrices(a), static(compute_uv)
+    if a.dtype.kind == "c" or static(hermitian):
+        return host_call(np.linalg.svd, a, full_matrices, compute_uv, hermitian)
+    stack, dtype = a.shape[:-2], inexact_type(a)
+    parts = singular_triples(layers(a, dtype), bool(static(full_matrices) and compute_uv))
+    if not compute_uv:
+        return unstacked(parts[1], stack, dtype)
+    return named(_SVDResult, *[unstacked(part, stack, dtype) for part in parts])
+
+
+@implements(np.linalg.svdvals)
+def svdvals(x: Any, /) -> Any:
+    return svd(x, compute_uv=False)
+
+
+@implements(np.linalg.qr)
+def qr(a: Any, mode: Any = "reduced") -> Any:
+    a = matrices(a)
+    if a.dtype.kind == "c" or mode not in ("reduced", "complete", "r"):
+        return host_call(np.linalg.qr, a, mode)
+    stack, dtype = a.shape[:-2], inexact_type(a)
+    q, r = primitive(
+        decompositions.qr, layers(a, dtype), min(a.shape[-2:]), full=mode == "complete"
+    )
+    r = unstacked(r, stack, dtype)
+    return r if mode == "r" else named(_QRResult, unstacked(q, stack, dtype), r)

@@ -1,0 +1,114 @@
+"""Seeded random generators. A draw is a constant; a location or a scale is differentiated.
+
+Other distributions, and the legacy functions of `np.random`, run as outside code.
+"""
+
+import inspect
+from typing import Any
+
+import numpy as np
+
+from s2sad.frontend import calls, demands, outside
+from s2sad.frontend import values as v
+from s2sad.frontend.registry import implements, method, native
+from s2sad.frontend.state import require
+from s2sad.ir import builder as b
+from s2sad.library.numpy._arguments import new_lengths
+from s2sad.primitives import arrays, draws, extents
+
+
+@implements("numpy.random.default_rng")
+@native
+def default_rng(seed: Any = None) -> Any:
+    if not v.is_integer(seed) or b.as_value(seed).bounds[0] >= 2**63:
+        return outside.call(np.random.default_rng, [seed])
+    require(b.as_value(seed) >= 0, ValueError, "expected non-negative integer")
+    return draws.seeded(demands.integer(seed))
+
+
+@native
+def _drawn(rng: Any, name: str, size: Any, *limits: Any) -> Any:
+    if size is None:
+        return draws.draw(rng, *limits, method=name, sized=False)
+    lengths = new_lengths(size)
+    flat = draws.draw(rng, *limits, extents.product(lengths), method=name, sized=True)
+    return arrays.reshape(flat, *lengths)
+
+
+def _shape_for(size: Any, first: Any, second: Any) -> Any:
+    shape = np.shape(np.add(first, second))
+    if size is None:
+        return shape if len(shape) else None
+    np.broadcast_to(np.add(first, second), size)
+    return size
+
+
+def _parameter(value: Any) -> Any:
+    return np.asarray(value, np.float64) if np.ndim(value) else float(value)
+
+
+def _require_scale(scale: Any) -> None:
+    if np.any(scale < 0):
+        raise ValueError("scale < 0")
+
+
+def _random(rng: Any, size: Any = None) -> Any:
+    return _drawn(rng, "random", size)
+
+
+def _standard_normal(rng: Any, size: Any = None) -> Any:
+    return _drawn(rng, "standard_normal", size)
+
+
+def _standard_exponential(rng: Any, size: Any = None) -> Any:
+    return _drawn(rng, "standard_exponential", size)
+
+
+def _normal(rng: Any, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
+    loc, scale = _parameter(loc), _parameter(scale)
+    _require_scale(scale)
+    return loc + scale * _standard_normal(rng, _shape_for(size, loc, scale))
+
+
+def _lognormal(rng: Any, mean: Any = 0.0, sigma: Any = 1.0, size: Any = None) -> Any:
+    return _parameter(np.exp(_normal(rng, mean, sigma, size)))
+
+
+def _uniform(rng: Any, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
+    low, high = _parameter(low), _parameter(high)
+    _require_scale(high - low)
+    return low + (high - low) * _random(rng, _shape_for(size, low, high))
+
+
+def _exponential(rng: Any, scale: Any = 1.0, size: Any = None) -> Any:
+    scale = _parameter(scale)
+    _require_scale(scale)
+    return scale * _standard_exponential(rng, _shape_for(size, scale, scale))
+
+
+@native
+def _integers(rng: Any, low: Any, high: Any = None, size: Any = None) -> Any:
+    low, high = (0, low) if high is None else (low, high)
+    if not (v.is_integer(low) and v.is_integer(high)):
+        return outside.call(rng, [low, high, size], method="integers")
+    low, high = demands.integer(low), demands.integer(high)
+    require(b.as_value(low) < high, ValueError, "low >= high")
+    return _drawn(rng, "integers", size, low, high)
+
+
+def _register(function: Any) -> None:
+    name = function.__name__.lstrip("_")
+
+    @method(np.random.Generator, name)
+    @native
+    def draw(rng: Any, /, *args: Any, **keywords: Any) -> Any:
+        try:
+            inspect.signature(function).bind(rng, *args, **keywords)
+        except TypeError:
+            return outside.call(rng, args, keywords, method=name)
+        return calls.call(function, [rng, *args], keywords)
+
+
+_METHODS: tuple[Any, ...] = (_random, _standard_normal, _standard_exponential, _integers)
+for _function in (*_METHODS, _normal, _lognormal, _uniform, _exponential):
+    _register(_function)

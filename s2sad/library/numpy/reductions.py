@@ -1,0 +1,178 @@
+"""Sums, products and extrema over axes, and running sums and products."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from s2sad.frontend import arithmetic, calls, demands
+from s2sad.frontend import values as v
+from s2sad.frontend.registry import implements, method, native
+from s2sad.frontend.state import require
+from s2sad.ir import builder as b
+from s2sad.ir import types
+from s2sad.ir.nodes import Value
+from s2sad.ir.primitive import Primitive
+from s2sad.library.intrinsics import primitive
+from s2sad.library.numpy._arguments import (
+    as_dtype,
+    as_strong,
+    converted,
+    numeric,
+    reduced_axes,
+    some_axes,
+    summed_dtype,
+    with_axis,
+)
+from s2sad.library.numpy._axes import along, as_rows, from_rows, reduced_shape
+from s2sad.library.numpy._memory import laid_out_like
+from s2sad.library.numpy.searching import pick
+from s2sad.primitives import arrays, extents, reductions, routines
+from s2sad.primitives import functions as f
+
+
+def _reduced(prim: Primitive, source: Value, axis: Any, keepdims: Any) -> Any:
+    is_lenient = not source.type.rank and demands.static(axis, "this axis") in (0, -1)
+    axes = () if is_lenient else tuple(sorted(some_axes(axis, source.type.rank)))
+    if not axes:
+        return f.cast(source, to=source.type.element) if source.type.rank else v.known(source)
+    with b.one_step():
+        if prim is not reductions.total:
+            size = extents.product([b.dims(source)[k] for k in axes])
+            require(
+                size > 0,
+                ValueError,
+                f"zero-size array to reduction operation {prim.name}",
+                native=prim.name,
+            )
+        result = prim(source, axes=axes)
+    if not demands.static(keepdims, "keepdims"):
+        return result
+    return arrays.expand(result if result.type.is_array else arrays.copy(result), axes)
+
+
+@method(np.ndarray, "sum")
+@implements(np.sum)
+@native
+def total(
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    *,
+    keepdims: Any = False,
+    initial: Any = None,
+    where: Any = True,
+) -> Any:
+    source = as_strong(a)
+    wanted = np.zeros(0, source.type.dtype).sum().dtype if dtype is None else as_dtype(dtype)
+    source = b.convert(source, types.scalar(wanted))
+    if where is not True:
+        source = arithmetic.elementwise(f.where, where, source, wanted.type(0))
+    result = _reduced(reductions.total, source, axis, keepdims)
+    return (
+        result
+        if initial is None
+        else arithmetic.binary("add", result, b.convert(as_strong(initial), source.type))
+    )
+
+
+def _extreme(prim: Primitive, pairwise: Any, name: str, *originals: Any) -> None:
+    @method(np.ndarray, name)
+    @implements(*originals)
+    @native
+    def extreme(a: Any, axis: Any = None, *, keepdims: Any = False, initial: Any = None) -> Any:
+        source = as_strong(a)
+        if initial is None:
+            return _reduced(prim, source, axis, keepdims)
+        return calls.call(_with_initial, [extreme, pairwise, source, axis, keepdims, initial])
+
+
+def _with_initial(
+    extreme: Any, pairwise: Any, a: Any, axis: Any, keepdims: Any, initial: Any
+) -> Any:
+    start = a.dtype.type(initial)
+    if a.size == 0:
+        return np.sum(a, axis, a.dtype, keepdims=keepdims) + start
+    return pairwise(extreme(a, axis, keepdims=keepdims), start)
+
+
+_extreme(reductions.largest, np.maximum, "max", np.max, np.amax)
+_extreme(reductions.smallest, np.minimum, "min", np.min, np.amin)
+
+
+@method(np.ndarray, "prod")
+@implements(np.prod)
+def prod(
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    *,
+    keepdims: Any = False,
+    initial: Any = 1,
+    where: Any = True,
+) -> Any:
+    # A loop of products has exact derivatives of every order, also where factors are zero.
+    a = numeric(a)
+    dtype = summed_dtype(a, dtype)
+    a = np.asarray(a if where is True else pick(where, a, 1))
+    axes = reduced_axes(a, axis)
+    kept = tuple([k for k in range(a.ndim) if k not in axes])
+    shape = tuple([a.shape[k] for k in kept])
+    count = math.prod([a.shape[k] for k in axes])
+    product = np.full(shape, initial, dtype)[()]
+    for factor in a.transpose(axes + kept).astype(dtype, order="C").reshape((count, *shape)):
+        product = product * factor
+    return np.reshape(product, reduced_shape(a, axis, True))[()] if keepdims else product
+
+
+def scan(combine: Any, a: Any, axis: int) -> Any:
+    """Each entry, combined with the result before it along `axis`."""
+    results = np.empty_like(a)
+    if a.shape[axis] > 0:
+        so_far = a[along(axis, 0)].copy()
+        results[along(axis, 0)] = so_far
+        for k in range(1, a.shape[axis]):
+            so_far = converted(combine(so_far, a[along(axis, k)]), a.dtype)
+            results[along(axis, k)] = so_far
+    return results
+
+
+@method(np.ndarray, "cumsum")
+@implements(np.cumsum)
+def cumsum(a: Any, axis: Any = None, dtype: Any = None) -> Any:
+    a, axis = with_axis(a, axis)
+    rows = as_rows(converted(a, summed_dtype(a, dtype)), axis)
+    return laid_out_like(from_rows(primitive(routines.cumsum, rows), a, axis), a)
+
+
+@method(np.ndarray, "cumprod")
+@implements(np.cumprod)
+def cumprod(a: Any, axis: Any = None, dtype: Any = None) -> Any:
+    # A loop of products has exact derivatives of every order, also where factors are zero.
+    a, axis = with_axis(a, axis)
+    return scan(np.multiply, converted(a, summed_dtype(a, dtype)), axis)
+
+
+def _cumulative(running: Any, neutral: int, x: Any, axis: Any, dtype: Any, with_start: Any) -> Any:
+    if axis is None and np.ndim(x) > 1:
+        raise ValueError("an array with more than one axis needs the `axis` argument")
+    x, axis = with_axis(x, axis)
+    results = running(x, axis, dtype)
+    if not with_start:
+        return results
+    start = np.full((*x.shape[:axis], 1, *x.shape[axis + 1 :]), neutral, results.dtype)
+    return np.concatenate((start, results), axis)
+
+
+@implements("numpy.cumulative_sum")
+def cumulative_sum(
+    x: Any, /, *, axis: Any = None, dtype: Any = None, include_initial: Any = False
+) -> Any:
+    return _cumulative(cumsum, 0, x, axis, dtype, include_initial)
+
+
+@implements("numpy.cumulative_prod")
+def cumulative_prod(
+    x: Any, /, *, axis: Any = None, dtype: Any = None, include_initial: Any = False
+) -> Any:
+    return _cumulative(cumprod, 1, x, axis, dtype, include_initial)

@@ -1,0 +1,127 @@
+"""Arrays as sets. Of equal entries, the first is the one that is kept and has the derivative."""
+
+from typing import Any
+
+import numpy as np
+
+from s2sad.frontend.registry import implements, native
+from s2sad.library.numpy._arguments import one_axis
+from s2sad.library.numpy._axes import along, as_rows
+from s2sad.library.numpy._memory import entries
+from s2sad.library.numpy.indexing import take
+
+
+def _starts_run(ordered: Any, equal_nan: Any) -> Any:
+    """Which entries, or rows, of a sorted array differ from the one before."""
+    starts = np.ones(len(ordered), bool)
+    differs = ordered[1:] != ordered[:-1]
+    if ordered.ndim == 2:
+        differs = differs.any(1)
+    elif equal_nan and ordered.dtype.kind in "fc":
+        differs = differs & ~np.isnan(ordered[:-1])
+    starts[1:] = differs
+    return starts
+
+
+@implements(np.unique)
+def unique(
+    ar: Any,
+    return_index: Any = False,
+    return_inverse: Any = False,
+    return_counts: Any = False,
+    axis: Any = None,
+    *,
+    equal_nan: Any = True,
+    sorted: Any = True,
+) -> Any:
+    ar = np.asarray(ar)
+    axis = None if axis is None else one_axis(axis, ar.ndim)
+    if axis is None or ar.ndim == 1:
+        items, shape = ar.ravel(), ar.shape
+        order = np.argsort(items, kind="stable")
+    else:
+        items, shape = as_rows(ar, tuple([k for k in range(ar.ndim) if k != axis])), ar.shape[axis]
+        order = np.lexsort(items.T[::-1])
+    starts = _starts_run(items[order], equal_nan)
+    (places,) = np.nonzero(starts)
+    firsts = order[places]
+    results = [items[firsts] if items.ndim == 1 else ar[along(axis, firsts)]]
+    if return_index:
+        results.append(firsts)
+    if return_inverse:
+        inverse = np.empty(len(order), np.int64)
+        inverse[order] = np.cumsum(starts) - 1
+        results.append(inverse.reshape(shape))
+    if return_counts:
+        results.append(np.diff(places, append=len(order)))
+    return tuple(results) if len(results) > 1 else results[0]
+
+
+@native
+def _as_result_of(function: Any, fields: Any) -> Any:
+    """The named tuple that `function` returns, whose class NumPy keeps private."""
+    return type(function(np.zeros(1)))(*fields)
+
+
+@implements(np.unique_values)
+def unique_values(x: Any) -> Any:
+    return unique(x, equal_nan=False)
+
+
+@implements(np.unique_counts)
+def unique_counts(x: Any) -> Any:
+    return _as_result_of(np.unique_counts, unique(x, return_counts=True, equal_nan=False))
+
+
+@implements(np.unique_inverse)
+def unique_inverse(x: Any) -> Any:
+    return _as_result_of(np.unique_inverse, unique(x, return_inverse=True, equal_nan=False))
+
+
+@implements(np.unique_all)
+def unique_all(x: Any) -> Any:
+    return _as_result_of(np.unique_all, unique(x, True, True, True, equal_nan=False))
+
+
+def _members(ar: Any, assume_unique: Any) -> Any:
+    return np.ravel(ar) if assume_unique else unique(ar)
+
+
+@implements(np.union1d)
+def union1d(ar1: Any, ar2: Any) -> Any:
+    return unique(np.concatenate((ar1, ar2), axis=None))
+
+
+@implements(np.intersect1d)
+def intersect1d(ar1: Any, ar2: Any, assume_unique: Any = False, return_indices: Any = False) -> Any:
+    first, in_first = unique(ar1, True)
+    second, in_second = unique(ar2, True)
+    shared = np.isin(first, second)
+    common = first[shared].astype(np.promote_types(first.dtype, second.dtype))
+    if not return_indices:
+        return common
+    return common, in_first[shared], in_second[np.searchsorted(second, common)]
+
+
+@implements(np.setxor1d)
+def setxor1d(ar1: Any, ar2: Any, assume_unique: Any = False) -> Any:
+    both = np.sort(np.concatenate((_members(ar1, assume_unique), _members(ar2, assume_unique))))
+    alone = _starts_run(both, False) & _starts_run(both[::-1], False)[::-1]
+    return both[alone]
+
+
+@implements(np.isin)
+def isin(element: Any, test_elements: Any, assume_unique: Any = False, invert: Any = False) -> Any:
+    element, members = np.asarray(element), np.sort(entries(test_elements))
+    sought = entries(element)
+    if len(members) == 0:
+        found = np.zeros(len(sought), bool)
+    else:
+        found = take(members, np.searchsorted(members, sought), mode="clip") == sought
+    return (found != invert).reshape(element.shape)
+
+
+@implements(np.setdiff1d)
+def setdiff1d(ar1: Any, ar2: Any, assume_unique: Any = False) -> Any:
+    candidates = entries(ar1) if assume_unique else np.unique(ar1)
+    return candidates[isin(candidates, ar2, invert=True)]

@@ -1,0 +1,7 @@
+"""Overlays of the builtins.
+
+numbers    float, int, complex, bool, abs, pow, divmod, round
+sequences  len, slice, tuple, list, set, sorted, and the methods of lists and tuples
+iteration  range, zip, map, enumerate, iter, reversed, filter, next; min, max, sum, any, all
+objects    isinstance, type, callable, getattr, hasattr, setattr, super, `__dict__`
+"""

@@ -1,0 +1,37 @@
+"""The `operator` module."""
+
+import operator
+from typing import Any
+
+from s2sad.frontend import arithmetic
+from s2sad.frontend.registry import FUNCTIONS, implements, native
+
+
+def _operator(name: str, lower: Any) -> Any:
+    return native(lambda *operands: lower(name, *operands))
+
+
+for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul"):
+    FUNCTIONS[getattr(operator, _name)] = _operator(_name, arithmetic.binary)
+for _name in ("lt", "le", "eq", "ne", "gt", "ge"):
+    FUNCTIONS[getattr(operator, _name)] = _operator(_name, arithmetic.binary)
+FUNCTIONS[operator.neg] = _operator("neg", arithmetic.unary)
+
+
+@implements(operator.itemgetter)
+def item_getter(key: Any, /, *more: Any) -> Any:
+    return lambda source: tuple(source[k] for k in (key, *more)) if more else source[key]
+
+
+def _follow(source: Any, path: Any) -> Any:
+    for name in path.split("."):
+        source = getattr(source, name)
+    return source
+
+
+@implements(operator.attrgetter)
+def attribute_getter(path: Any, /, *more: Any) -> Any:
+    def get(source: Any) -> Any:
+        return tuple(_follow(source, p) for p in (path, *more)) if more else _follow(source, path)
+
+    return get

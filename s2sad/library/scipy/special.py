@@ -1,0 +1,184 @@
+"""`scipy.special`."""
+
+import math
+import sys
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from s2sad.errors import UnsupportedError
+from s2sad.frontend import arithmetic, outside
+from s2sad.frontend import values as v
+from s2sad.frontend.registry import implements, native
+from s2sad.frontend.state import computed, fail
+from s2sad.ir import builder as b
+from s2sad.ir import types
+from s2sad.ir.nodes import Value
+from s2sad.library.intrinsics import fixed, static
+from s2sad.primitives import effects, special
+from s2sad.primitives import functions as f
+
+
+def _result_type(function: Any, operands: list[Value]) -> types.Type:
+    """SciPy's promotion differs from one function to the next, so the function is asked."""
+    samples = [
+        x.type.dtype.type(1).item() if x.type.weak else np.ones(1, x.type.dtype) for x in operands
+    ]
+    with np.errstate(all="ignore"):
+        return types.scalar(computed(function, *samples).dtype)
+
+
+@native
+def _evaluated(name: str, *args: Any) -> Any:
+    prim, function = special.BY_NAME[name], getattr(sys.modules["scipy.special"], name)
+    operands = [arithmetic.operand(arg) for arg in args]
+    element = _result_type(function, operands)
+    if v.is_static(args):
+        return computed(function, *args)
+    if element.kind == "c":
+        return outside.call(function, args)
+    for position, (operand, rule) in enumerate(zip(operands, prim.rules, strict=False), 1):
+        if rule is None and operand.type.is_inexact:
+            refusal = UnsupportedError(
+                f"`{name}` has no derivative in argument {position} that s2sad knows",
+                b.cursor.loc,
+                "pass stop_gradient(...) if it should count as a constant",
+            )
+            effects.keep_constant(operand, refusal=refusal)
+    return arithmetic.elementwise(prim, *(b.convert(x, element) for x in operands))
+
+
+def _define(name: str) -> None:
+    count = max(len(special.BY_NAME[name].rules), 1)
+
+    @implements(f"scipy.special.{name}")
+    @native
+    def function(*args: Any) -> Any:
+        if len(args) not in (count, count + 1):
+            fail(TypeError(f"{name}() takes {count} arguments"))
+        result = _evaluated(name, *args[:count])
+        return arithmetic.write_result(args[count], result) if args[count:] else result
+
+
+for _name in special.BY_NAME:
+    if _name != "zeta":
+        _define(_name)
+
+
+@implements("scipy.special.zeta")
+@native
+def zeta(x: Any, q: Any = None) -> Any:
+    if q is not None:
+        return _evaluated("zeta", x, q)
+    riemann = sys.modules["scipy.special"].zeta
+    return computed(riemann, x) if v.is_static(x) else outside.call(riemann, [x])
+
+
+@implements("scipy.special.polygamma")
+def polygamma(n: Any, x: Any) -> Any:
+    n, x = np.asarray(n), np.asarray(x)
+    higher = (-1.0) ** (n + 1) * _evaluated("gamma", n + 1.0) * _evaluated("zeta", n + 1, x)
+    return np.where(n == 0, _evaluated("psi", x), higher)
+
+
+@implements("scipy.special.multigammaln")
+def multigammaln(a: Any, d: Any) -> Any:
+    a = np.asarray(a)
+    if d != math.floor(d):
+        raise ValueError("d should be a positive integer (dimension)")
+    if np.sum(a <= 0.5 * (d - 1)) > 0:
+        raise ValueError("condition a > 0.5 * (d - 1) not met")
+    shifted = a[..., None] - (0.5 * np.arange(d)).astype(np.result_type(a, 0.5))
+    return np.sum(_evaluated("gammaln", shifted), -1) + d * (d - 1) * 0.25 * np.log(np.pi)
+
+
+@implements("scipy.special.softplus")
+def softplus(x: Any) -> Any:
+    return np.logaddexp(0, x)
+
+
+def _peak(x: Any, axis: Any, initial: Any = None) -> Any:
+    """What to subtract before exponentiating. It cancels, so it needs no derivative."""
+    return fixed(np.max(x, axis, keepdims=True, initial=initial))
+
+
+def _finite(peak: Any) -> Any:
+    return np.where(np.isfinite(peak), peak, 0)
+
+
+@native
+def _weighted(weights: Any, terms: Any) -> Any:
+    return arithmetic.elementwise(f.chain, weights, terms)
+
+
+class _Split(NamedTuple):
+    """A sum of exponentials as `exp(own) * weight * (1 + rest)`, where one of them `dominates`.
+
+    The usual forms take that one's share from 1, which rounds the others away in the value and in
+    every derivative. `own` is 0, but has the slope of that exponent.
+    """
+
+    at_peak: Any
+    dominates: Any
+    own: Any
+    weight: Any
+    rest: Any
+
+
+def _split(shifted: Any, terms: Any, axis: Any, weights: Any = None) -> _Split:
+    at_peak = fixed(shifted) == 0
+    own = np.sum(np.where(at_peak, shifted, 0), axis, terms.dtype, keepdims=True)
+    others = np.sum(np.where(at_peak, 0, terms), axis, keepdims=True)
+    weight = 1 if weights is None else np.sum(np.where(at_peak, weights, 0), axis, keepdims=True)
+    is_alone = np.sum(at_peak, axis, keepdims=True) == 1
+    dominates = is_alone & (2 * np.abs(others) < np.abs(weight))
+    if weights is not None:
+        weight = np.where(dominates, weight, 1).astype(terms.dtype)
+    rest = np.where(dominates, others, 0) / weight * np.exp(-own)
+    return _Split(at_peak, dominates, own, weight, rest)
+
+
+@implements("scipy.special.logsumexp")
+def logsumexp(
+    a: Any, axis: Any = None, b: Any = None, keepdims: Any = False, return_sign: Any = False
+) -> Any:
+    a = np.asarray(a)
+    if b is not None:
+        b = b if np.isscalar(b) else np.asarray(b)
+    a = np.asarray(a, np.result_type(a, 1.0 if b is None else b, 1.0))
+    a = a if a.ndim else a[None]
+    counted = a.real if b is None else np.where(fixed(b) == 0, -np.inf, a.real)
+    peak = _finite(_peak(counted, axis, -np.inf))
+    shifted = a - peak if b is None else np.where(fixed(b) == 0, -np.inf, a) - peak
+    terms = np.exp(a - peak) if b is None else _weighted(b, np.exp(a - peak))
+    total = np.sum(terms, axis, keepdims=True)
+    size = np.log(np.abs(total) if static(return_sign) else total)
+    if a.dtype.kind != "c":
+        split = _split(shifted, terms, axis, b)
+        lead = split.own
+        if b is not None:
+            lead = lead + np.log(np.abs(split.weight) if return_sign else split.weight)
+        size = np.where(split.dominates, lead + np.log1p(split.rest), size)
+    size = np.sum(size + peak, axis, keepdims=keepdims)
+    return (size, np.sign(np.sum(total, axis, keepdims=keepdims))) if return_sign else size
+
+
+@implements("scipy.special.softmax")
+def softmax(x: Any, axis: Any = None) -> Any:
+    x = np.asarray(x)
+    shifted = x - _peak(x, axis)
+    terms = np.exp(shifted)
+    split, shares = _split(shifted, terms, axis), terms / np.sum(terms, axis, keepdims=True)
+    return np.where(split.at_peak & split.dominates, 1 / (1 + split.rest), shares)[()]
+
+
+@implements("scipy.special.log_softmax")
+def log_softmax(x: Any, axis: Any = None) -> Any:
+    x = np.asarray(x)
+    shifted = x - _finite(_peak(x, axis))
+    terms = np.exp(shifted)
+    split, total = _split(shifted, terms, axis), np.sum(terms, axis, keepdims=True)
+    behind = np.where(
+        split.at_peak & split.dominates, 0, shifted - np.where(split.dominates, split.own, 0)
+    )
+    return behind - np.where(split.dominates, np.log1p(split.rest), np.log(total))
