@@ -18,12 +18,12 @@ from s2sad.autodiff.residuals import Sweep
 from s2sad.autodiff.twins import Twins
 from s2sad.errors import UnsupportedError
 from s2sad.ir import builder as b
-from s2sad.ir import sums
 from s2sad.ir.aliases import AliasClass, root
 from s2sad.ir.footprints import Footprints
 from s2sad.ir.nodes import Block, Function, Op, Value, Var, free_in
 from s2sad.ir.rewriter import Rewriter
 from s2sad.ir.types import GENERATOR
+from s2sad.optimize import accumulators
 from s2sad.optimize.accesses import changed_outside
 from s2sad.primitives import arrays, draws, lists, writes
 from s2sad.primitives.device import is_kernel
@@ -73,7 +73,7 @@ class _Replay:
         self.outside = self.footprints.reachable([*free, *loop.carried])
         changed = self.outside & (touched.writes | touched.adds)
         # What the loop fills and never looks at, such as a history, need not be brought back.
-        self.unread = {group for group in changed - touched.reads if not group.tangled}
+        self.unread = {group for group in changed - touched.reads if not group.is_aliased}
         self.unread |= {self._class(v) for v in free if v.type.is_list} & (changed - touched.reads)
         state = [
             v
@@ -109,7 +109,7 @@ class _Replay:
             or self.arrays
             or any(v.type.is_list for v in loop.free_variables())
             or any(self.outside & (each.writes | each.adds) for each in called)
-            or any(sums.additions(loop, k) is None for k in range(len(loop.carried)))
+            or any(accumulators.additions(loop, k) is None for k in range(len(loop.carried)))
         )
 
     def _class(self, value: Value) -> AliasClass:
@@ -128,7 +128,7 @@ class _Replay:
     def first_pass(self) -> tuple[Block, Value, Value]:
         """A copy of the body that saves the state; the tape of that; and one of the shadows."""
         loop, copier = self.loop, _Copier()
-        params = [param.twin() for param in loop.body.params]
+        params = [param.clone() for param in loop.body.params]
         copier.bind(loop.body.params, params)
         with b.at(b.Scope(Block(params))) as body:
             record = [

@@ -16,6 +16,7 @@ from s2sad.ir import sums
 from s2sad.ir.aliases import AliasClass, root
 from s2sad.ir.nodes import Op, Value, Var, constant, producer
 from s2sad.ir.types import Type, list_of
+from s2sad.optimize import accumulators
 from s2sad.optimize.accesses import traced
 
 _LINEAR = ("add", "subtract", "where")
@@ -62,7 +63,7 @@ class Gathering:
                 shared = (v for v in op.prim.reads(op) if root(v) in entry.params)
                 self._wide.update(map(self.memory.of, shared))
         given = [self.memory.of(param) for param in entry.params if param.type.is_array]
-        self._wide -= {group for group in given if group.writes or group.tangled}
+        self._wide -= {group for group in given if group.writes or group.is_aliased}
         if entry.callees():  # which may be passed one of those
             self._wide = {key for key in self._wide if isinstance(key, Value)}
 
@@ -73,10 +74,10 @@ class Gathering:
             if param.type.is_array:
                 chain = passed_along(loop, position)
                 groups = set(map(self.memory.of, (*chain, loop.results[position])))
-                if chain and not any(group.writes or group.tangled for group in groups):
+                if chain and not any(group.writes or group.is_aliased for group in groups):
                     self.handed |= {*chain, loop.results[position]}
                     self._wide |= groups
-            elif sums.is_narrow(param.type) and sums.additions(loop, position) is None:
+            elif sums.is_narrow(param.type) and accumulators.additions(loop, position) is None:
                 self._wide |= set() if is_short(loop) else passed_along(loop, position, _LINEAR)
 
     def _read_often(self, loop: Op) -> Iterator[Value]:

@@ -10,9 +10,9 @@ from collections import Counter
 
 from s2sad.autodiff.residuals import Sweep
 from s2sad.ir import builder as b
-from s2sad.ir import sums
 from s2sad.ir.footprints import Footprint, Footprints
 from s2sad.ir.nodes import Block, Const, Function, Op, Value, Var, free_in
+from s2sad.optimize import accumulators
 from s2sad.primitives.functions import add
 
 _MOST_TRIES = 48  # in one block, since each looks at much of that block
@@ -89,7 +89,9 @@ class _Merger:
             and forward.attrs.get("mark") != "checkpointed"
             and not self.footprints.of(reverse).is_seen
             and not any(var.type.in_memory for var in forward.results)
-            and all(sums.additions(reverse, k) is not None for k in range(len(reverse.results)))
+            and all(
+                accumulators.additions(reverse, k) is not None for k in range(len(reverse.results))
+            )
         )
 
     def _try(self, block: Block, forward: Op, reverse: Op) -> None:

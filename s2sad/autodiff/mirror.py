@@ -55,7 +55,7 @@ class Mirror:
         """Whether it matters which memory `value` is, and not only what it holds."""
         if not value.type.in_memory:
             return False
-        return self.memory.is_written(value) or self.memory.of(value).tangled
+        return self.memory.is_written(value) or self.memory.of(value).is_aliased
 
     def base_type(self, value: Value) -> Type:
         """The type of a companion, but for its layout."""

@@ -16,10 +16,10 @@ from dataclasses import dataclass, field
 from s2sad.autodiff.min_cut import values_to_save
 from s2sad.autodiff.passing import passed_along
 from s2sad.ir import builder as b
-from s2sad.ir import sums
 from s2sad.ir.aliases import AliasClass, Memory, root
 from s2sad.ir.nodes import Block, Function, Op, Value, Var
 from s2sad.ir.shapes import variables_in
+from s2sad.optimize import accumulators
 from s2sad.primitives import arrays, lists, writes
 from s2sad.primitives.functions import maximum
 
@@ -124,7 +124,9 @@ class _Keeper:
     def _is_all_for_branches(self, saved: list[Var]) -> bool:
         """Whether this is a recurrence whose trips need only conditions, outside their branches."""
         loop = self.regions[0]
-        if not loop.is_loop or all(sums.additions(loop, k) for k in range(len(loop.carried))):
+        if not loop.is_loop or all(
+            accumulators.additions(loop, k) for k in range(len(loop.carried))
+        ):
             return False
         uses = Counter(self.sweep.reverse.operands())
         for side in self.sweep.inner:
@@ -296,7 +298,7 @@ class _Keeper:
     def _is_own(self, var: Var) -> bool:
         """Whether `var` is an array that nothing can write once this block has run."""
         known = var.type.is_array and self.memory.knows(var) and not self.sweep.holds_replay
-        return known and root(var) in self.local and not self.memory.of(var).tangled
+        return known and root(var) in self.local and not self.memory.of(var).is_aliased
 
     def _may_be_old(self, array: Value) -> bool:
         """Whether many trips may see this same array, which a tape then holds only once."""

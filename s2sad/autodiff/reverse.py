@@ -95,7 +95,7 @@ class _Reverser:
             for block in function.body.blocks()
             for var in block.defined()
             if activity.is_active(var)
-            and not (var.type.in_memory and activity.memory.of(var).tangled)
+            and not (var.type.in_memory and activity.memory.of(var).is_aliased)
         }
         self.backward = {f: self._declare(f, sites) for f, sites in list(calls.items())[1:]}
         self.twins = Twins(self.gathering, calls, given)

@@ -34,7 +34,7 @@ class Twins(Mirror):
     def has_companion(self, value: Value) -> bool:
         if not value.type.in_memory or not self.activity.is_active(value):
             return False
-        return value.type.is_list or self.memory.of(value).tangled
+        return value.type.is_list or self.memory.of(value).is_aliased
 
     def base_type(self, value: Value) -> Type:
         return self.gathering.type_of(value)

@@ -68,7 +68,7 @@ def restored_arrays(activity: Activity) -> set[AliasClass]:
     return {
         group
         for group, depth in deepest.items()
-        if len(group.roots) == 1 and group.roots[0] in own and not group.tangled
+        if len(group.roots) == 1 and group.roots[0] in own and not group.is_aliased
         if group not in kept and activity.is_active(group.roots[0])
         if max(map(depth_of, group.writes)) < depth
     }

@@ -33,6 +33,7 @@ from s2sad.lowering.widening import widen_sums
 from s2sad.optimize import copies
 from s2sad.optimize.borrowed import watch_borrowed_arrays
 from s2sad.optimize.bounds_checks import hoist_checks
+from s2sad.optimize.copied_views import check_copied_views
 from s2sad.optimize.domains import unify_domains
 from s2sad.optimize.hoist import hoist_invariants
 from s2sad.optimize.independence import mark_kernels
@@ -43,7 +44,6 @@ from s2sad.optimize.rules import drop_rules
 from s2sad.optimize.scalarize import scalarize
 from s2sad.optimize.simplify import simplify
 from s2sad.optimize.small_state import version_small_loops
-from s2sad.optimize.stand_ins import check_stand_ins
 from s2sad.optimize.stencils import gather_stencils
 from s2sad.optimize.wavefronts import slant_recurrences
 from s2sad.optimize.zero_paths import skip_zero_paths
@@ -92,7 +92,7 @@ def _front_end(_: Function) -> None:
 
 def _prepared(lowered: Function) -> Function:
     """A private copy of what the front end made, in which views and copies are told apart."""
-    program = run_passes(lowered, _front_end, clone, check_stand_ins, watch_borrowed_arrays)
+    program = run_passes(lowered, _front_end, clone, check_copied_views, watch_borrowed_arrays)
     return run_passes(program, remove_dead_code, copies.settle_views)
 
 

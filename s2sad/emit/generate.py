@@ -143,7 +143,7 @@ def numba_module(lowered: Function, original: Function, interface: Interface) ->
 def _has_buffers_apart(function: Function, aliases: Aliases) -> bool:
     buffers = [param for param in function.params if param.type.in_memory]
     changed = [aliases.of(param) for param in buffers if aliases.is_written(param)]
-    is_plain = not any(group.tangled for group in changed)
+    is_plain = not any(group.is_aliased for group in changed)
     return is_plain and 0 < len(changed) == len(set(changed))
 
 

@@ -338,7 +338,7 @@ def _in_segments(
     width = b.named(maximum((trips - 1) // most + 1, 1), "width")
     count = (trips - 1) // width + 1
     segment = b.loop_index(Const(0), count, 1, "segment")
-    carried = [param.twin() for param in body.params[1:]]
+    carried = [param.clone() for param in body.params[1:]]
     with b.nested([segment, *carried]) as outer:
         first = b.named(segment * width, "first")
         outer.results = b.finish_for(

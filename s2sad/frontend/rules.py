@@ -108,8 +108,8 @@ class _Rule:
             raise refusal from None
         if _looks_at(derived, count) or _has_steps(written, count):
             raise refusal
-        seeds = [param.twin() for param in derived.params[len(written.params) :]]
-        operands = [param.twin() for param in written.params[count:]]
+        seeds = [param.clone() for param in derived.params[len(written.params) :]]
+        operands = [param.clone() for param in written.params[count:]]
         models = operands[self.outputs :] if self.kind == "jvp" else operands
         function = Function(
             f"{written.name}_transposed",
@@ -191,7 +191,7 @@ def _lower_rule(
         current.open_rules -= 1
         current.behind_rules -= 1
     free = close_over(function)[function]
-    stand_ins = [var.twin() for var in free]
+    stand_ins = [var.clone() for var in free]
     function.body.substitute(dict(zip(free, stand_ins, strict=True)))
     function.params.extend(stand_ins)
     return function, free

@@ -165,7 +165,7 @@ def receive(results: Sequence[Value], places: Iterable[tuple[int, Any]]) -> None
             if root(other) is not array:
                 is_outermost = b.cursor.scope.parent is None and not current.is_repeating
                 is_relinked = is_outermost and other in current.inputs.origins
-                effects.stands_in(array, other, part=None, is_relinked=is_relinked)
+                effects.copied_view(array, other, part=None, is_relinked=is_relinked)
 
 
 def relinking(

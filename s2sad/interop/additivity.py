@@ -31,7 +31,7 @@ from s2sad.markers import MISS, Request
 from s2sad.primitives.elementwise import Elementwise
 from s2sad.transforms.derivative import Derivative
 
-_ONLY_RAISE = ("check", "check_index", "checks", "raise", "keep_constant", "stands_in")
+_ONLY_RAISE = ("check", "check_index", "checks", "raise", "keep_constant", "copied_view")
 _NEW_MEMORY = ("allocate", "copy", "pack", "stretched", "matmul", "take", "sum")
 
 

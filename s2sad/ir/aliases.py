@@ -18,7 +18,7 @@ from s2sad.ir.nodes import Block, Function, Op, Value, Var
 
 
 def root(value: Value) -> Value:
-    while isinstance(value, Var) and value.op is not None and value.op.prim.is_view(value.op):
+    while value.op is not None and value.op.prim.is_view(value.op):
         value = value.op.args[0]
     return value
 
@@ -34,7 +34,7 @@ class Flow(NamedTuple):
 
 def flows(op: Op) -> Iterator[Flow]:
     """How values move through a branch, a loop or a call."""
-    if op.name == "if":
+    if op.is_if:
         for block in op.blocks:
             for source, target in zip(block.results, op.results, strict=True):
                 yield Flow(source, target, block)
@@ -44,7 +44,7 @@ def flows(op: Op) -> Iterator[Flow]:
             yield Flow(init, param, op)
             yield Flow(update, param, op.body)
             yield Flow(param, result, op.body)
-    elif op.name == "call":
+    elif op.is_call:
         for arg, param in zip(op.args, op.callee.params, strict=True):
             yield Flow(arg, param, op, is_argument=True)
         for source, target in zip(op.callee.body.results, op.results, strict=False):
@@ -53,15 +53,11 @@ def flows(op: Op) -> Iterator[Flow]:
 
 def list_entries(op: Op) -> list[Value]:
     """The fields of the record that a list operation stores or fetches."""
-    if op.name in ("list_pop", "list_get"):
-        return list(op.results)
-    return op.args[1:] if op.name == "list_push" else op.args[2:] if op.name == "list_set" else []
+    return op.prim.record(op)
 
 
 def written(op: Op) -> list[Value]:
-    if op.name == "opaque":
-        return [arg for arg in op.args if arg.type.in_memory]
-    return op.args[:1] if op.prim.writes else []
+    return op.prim.written(op)
 
 
 @dataclass(eq=False)
@@ -70,7 +66,7 @@ class AliasClass:
     fields: dict[int, AliasClass] = field(default_factory=dict)
     writes: list[Op] = field(default_factory=list)
     # True once two variables of the class may be one array, other than by a call's argument.
-    tangled: bool = False
+    is_aliased: bool = False
     merged_into: AliasClass | None = None
 
 
@@ -81,15 +77,15 @@ class Aliases:
         self._classes: dict[Hashable, AliasClass] = {}
         self.flows: list[Flow] = []
         for op in entry.all_ops():
-            if op.blocks or op.name == "call":
+            if op.is_region:
                 self.flows += (flow for flow in flows(op) if flow.target.type.in_memory)
                 continue
             if op.prim.may_alias(op):
                 self.flows.append(Flow(op.args[0], op.result, op))
-            for position, entry_value in enumerate(list_entries(op)):
+            for position, entry_value in enumerate(op.prim.record(op)):
                 if entry_value.type.in_memory:
                     self._merge(self.field(op.args[0], position), self.of(entry_value), True)
-            for target in written(op):
+            for target in op.prim.written(op):
                 self.of(target).writes.append(op)
         self._follow_flows(entry)
 
@@ -125,11 +121,11 @@ class Aliases:
     def is_written(self, value: Value) -> bool:
         return value.type.in_memory and bool(self.of(value).writes)
 
-    def _merge(self, first: AliasClass, second: AliasClass, tangled: bool) -> None:
+    def _merge(self, first: AliasClass, second: AliasClass, is_aliased: bool) -> None:
         first, second = _leader(first), _leader(second)
         if len(first.roots) < len(second.roots):
             first, second = second, first
-        first.tangled |= tangled or second.tangled
+        first.is_aliased |= is_aliased or second.is_aliased
         if first is second:
             return
         second.merged_into = first
@@ -162,7 +158,7 @@ class Memory(Aliases):
         reach = {function: set(function.reachable()) for function in entry.reachable()}
         for function in reach:
             self._calls[function] = {
-                op: reach[op.callee] for op in function.body.regions() if op.name == "call"
+                op: reach[op.callee] for op in function.body.regions() if op.is_call
             }
             self._number(function, function.body, ())
         waiting = self.flows
@@ -198,11 +194,11 @@ class Memory(Aliases):
 
     def _is_visible(self, flow: Flow) -> bool:
         group = self.of(flow.target)
-        if group.writes or group.tangled or flow.target.type.is_list:
+        if group.writes or group.is_aliased or flow.target.type.is_list:
             return True
         if flow.target.op is not None and flow.target.op.is_loop:
             # A loop's result is its carried variable, so the two are treated alike.
-            return self.of(flow.source).tangled or self.is_written(flow.source)
+            return self.of(flow.source).is_aliased or self.is_written(flow.source)
         return self.written_after(flow.source, flow.place)
 
     def _writes_within(self, group: AliasClass, start: _Place, end: float) -> bool:
@@ -225,7 +221,7 @@ class Memory(Aliases):
         ends = (*function.params, *function.body.results)
         if len(group.roots) == 1:
             return any(root(param) is group.roots[0] for param in function.params)
-        return group.tangled or any(v.type.in_memory and self.of(v) is group for v in ends)
+        return group.is_aliased or any(v.type.in_memory and self.of(v) is group for v in ends)
 
     def written_after(self, value: Value, place: Op | Block) -> bool:
         """Whether the memory of `value` may change once `place` has been passed."""
@@ -258,8 +254,8 @@ class Memory(Aliases):
         return self.is_written(written) and self._writes_within(self.of(written), start, last)
 
     def _renewing(self, group: AliasClass) -> tuple[Op, ...]:
-        """A lone root is new on every trip of the loops around it."""
-        is_lone = len(group.roots) == 1 and not group.tangled
+        """A lone root is new on every iteration of the loops around it."""
+        is_lone = len(group.roots) == 1 and not group.is_aliased
         return self._places[group.roots[0]].loops if is_lone else ()
 
     def written_inside(self, value: Value, op: Op) -> bool:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from s2sad.ir.aliases import flows, list_entries
+from s2sad.ir.families import Family
 from s2sad.ir.nodes import Block, Function, Op, Value
 
 
@@ -84,20 +85,20 @@ class _Liveness:
         if op.blocks:
             ends = ((b, live | _feeding(b.results, op.results, after)) for b in op.blocks)
             return {value for block, end in ends for value in self._before_block(block, end)}
-        if op.name == "call":
+        if op.is_call:
             callee = op.callee
             self._learn((callee, "callers"), live | self._waiting)
             self._learn((callee, "end"), _feeding(callee.body.results, op.results, after))
             return live | _feeding(op.args, callee.params, self._known[callee, "start"])
         if across := live | self._waiting:
             self.across[op] = across
-        return live if op.name == "dim" else live.union(op.args)
+        return live if op.family is Family.LENGTH else live.union(op.args)
 
     def _before_loop(self, op: Op, leaving: set[Value]) -> set[Value]:
         head = self._learn(op, leaving)
         end = head.difference(op.carried) | _feeding(op.body.results, op.carried, head)
         live = leaving | self._before_block(op.body, end)
-        if op.name == "while":
+        if op.is_while:
             live = self._before_block(op.blocks[0], live)
         head = self._learn(op, live)
         return head.difference(op.carried) | _feeding(op.inits, op.carried, head)

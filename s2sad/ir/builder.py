@@ -16,12 +16,12 @@ import numpy as np
 
 from s2sad.errors import Location, note_place
 from s2sad.ir import shapes
+from s2sad.ir.families import Family
 from s2sad.ir.nodes import Axis, Block, Const, Extent, Function, Op, Sliced, Stretch, Value, Var
 from s2sad.ir.primitive import CALL, FOR, IF, PRIMITIVES, WHILE, Primitive
 from s2sad.ir.types import INT, Type, join, refines
 
-_AFFINE = {"add": [1, 1], "subtract": [1, -1], "negative": [-1], "multiply": []}
-_MOST_TRIPS = 2**50  # no loop runs this long, so its counter cannot overflow
+_MOST_ITERATIONS = 2**50  # no loop runs this long, so its counter cannot overflow
 
 
 @dataclass(eq=False)
@@ -127,7 +127,7 @@ def emit(prim: Primitive, args: Sequence[Any], attrs: dict[str, Any] | None = No
         if op.result.type == INT:
             op.result.bounds = prim.bounds(op)
 
-    if is_pure and not prim.writes and (not prim.effect or prim.name.startswith("check")):
+    if is_pure and not prim.writes and (not prim.effect or prim.family is Family.CHECK):
         key = (prim, tuple(arg.key for arg in op.args), tuple(op.attrs.items()))
         if (earlier := cursor.scope.lookup(key)) is not None:
             return [known(value) for value in earlier]
@@ -144,7 +144,7 @@ def _can_replace(var: Var, other: Value) -> bool:
 
 
 def apply(name: str, *args: Any, **attrs: Any) -> Value:
-    """Emit the named operation, and return its one result if it has any."""
+    """Emit a primitive that is defined further up, where this code cannot import it from."""
     results = emit(PRIMITIVES[name], args, attrs)
     return results[0] if results else Const(None)
 
@@ -164,12 +164,7 @@ def convert(value: Value, target: Type) -> Value:
 
 
 def is_relabelling(op: Op) -> bool:
-    """Whether `op` only converts between one of Python's numbers and NumPy's equal of it."""
-    return (
-        op.name == "cast"
-        and op.result.type.is_scalar
-        and op.args[0].type.dtype == op.result.type.dtype
-    )
+    return op.prim.is_relabelling(op)
 
 
 def named(value: Value, name: str | None) -> Value:
@@ -273,11 +268,11 @@ def loop_index(start: Value, stop: Value, step: int, name: str | None = None) ->
     if step > 0:
         index.bounds = (
             start.bounds[0],
-            min(stop.bounds[1] - 1, start.bounds[1] + _MOST_TRIPS * step),
+            min(stop.bounds[1] - 1, start.bounds[1] + _MOST_ITERATIONS * step),
         )
     else:
         index.bounds = (
-            max(stop.bounds[0] + 1, start.bounds[0] + _MOST_TRIPS * step),
+            max(stop.bounds[0] + 1, start.bounds[0] + _MOST_ITERATIONS * step),
             start.bounds[1],
         )
     return index
@@ -371,16 +366,8 @@ def affine(value: Value, depth: int = 8) -> tuple[dict[Var, int], int]:
         return {}, int(value.value)
     assert isinstance(value, Var)
     op = value.op
-    weights: list[int] = []
-    if op is not None and depth and op.name in _AFFINE and all(arg.type == INT for arg in op.args):
-        weights = _AFFINE[op.name]
-        if op.name == "multiply":
-            left, right = op.args
-            if isinstance(left, Const):
-                weights = [0, left.value]
-            elif isinstance(right, Const):
-                weights = [right.value, 0]
-    if op is None or not weights:
+    weights = op.prim.weights(op) if op and depth else ()
+    if op is None or not weights or any(arg.type != INT for arg in op.args):
         return {value: 1}, 0
     terms: dict[Var, int] = {}
     offset = 0

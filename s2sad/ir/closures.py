@@ -25,7 +25,7 @@ def close_over(entry: Function) -> dict[Function, list[Var]]:
                         growing = True
     for function in functions:
         for op in function.body.walk():
-            if op.name == "call":
+            if op.is_call:
                 op.args += free[op.callee]
     for function in functions[1:]:
         params = {var: Var(var.type, var.name) for var in free[function]}

@@ -60,7 +60,7 @@ class Footprints:
             for block in op.blocks:
                 for inner in block.ops:
                     whole.include(self.of(inner))
-            if op.name == "call":
+            if op.is_call:
                 whole.include(self._of_function(op.callee))
         return self._known[op]
 
@@ -72,13 +72,11 @@ class Footprints:
         return self._known[function]
 
     def _own(self, op: Op) -> Footprint:
-        if op.blocks or op.name == "call":
-            return Footprint(calls=op.name == "call")
+        if op.is_region:
+            return Footprint(calls=op.is_call)
         own = Footprint(reads=set(map(self.aliases.of, op.prim.reads(op))))
         changed = set(map(self.aliases.of, written(op)))
         (own.adds if op.attrs.get("add") else own.writes).update(changed)
-        own.can_fail = op.name.startswith("check") or op.name in ("raise", "limit_memory")
-        own.acts = op.prim.effect and not own.can_fail and op.name not in ("keep_constant", "tie")
-        own.needs_gil = op.prim.needs_gil
+        own.can_fail, own.acts, own.needs_gil = op.prim.can_fail, op.prim.acts, op.prim.needs_gil
         own.is_seen = own.acts or not changed.isdisjoint(self._visible)
         return own

@@ -37,7 +37,7 @@ def remove_dead_code(
 
 
 def _trim(op: Op, live: set[Hashable], returned: dict[Function, list[bool]]) -> None:
-    if op.name == "call":
+    if op.is_call:
         if "summed" in op.attrs:
             summed = op.callee.params[2 : 2 + op.attrs["summed"]]
             op.attrs = {**op.attrs, "summed": sum(param in live for param in summed)}
@@ -74,7 +74,7 @@ def _mark(entry: Function, keep_calls: bool, scratch: Sequence[Var]) -> set[Hash
             needs[op].append(owner)
             for var in op.results:
                 needs[var].append(op)
-            if op.name == "call":
+            if op.is_call:
                 _link_call(op, needs)
                 if keep_calls or op.callee in recursive:
                     roots.append(op)
@@ -112,10 +112,10 @@ def _mark(entry: Function, keep_calls: bool, scratch: Sequence[Var]) -> set[Hash
 def _link_region(op: Op, needs: dict[Hashable, list[Hashable]]) -> None:
     for flow in flows(op):
         needs[flow.target].append(flow.source)
-    if op.name == "if":
+    if op.is_if:
         needs[op].append(op.args[0])
         return
-    needs[op] += op.args[:2] if op.name == "for" else op.blocks[0].results
+    needs[op] += op.args[:2] if op.is_for else op.blocks[0].results
     for param in op.body.params:
         needs[param].append(op)
     if op.attrs["until"] is not None:

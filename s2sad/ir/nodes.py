@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from s2sad.errors import Location
+from s2sad.ir.families import Family
 from s2sad.ir.types import Type, type_of
 
 if TYPE_CHECKING:
@@ -55,13 +56,15 @@ def _operator(name: str, reflected: bool = False) -> Callable[[Value, Any], Valu
 class Value:
     """An operand. Its operators emit into the function being built; `==` stays identity."""
 
-    __slots__ = ("bounds", "shape", "type")
+    __slots__ = ("bounds", "name", "op", "shape", "type")
     __array_ufunc__ = None
     apply: ClassVar[Callable[..., Value]]
 
     type: Type
     shape: tuple[Extent, ...]
     bounds: Bounds
+    name: str | None
+    op: Op | None  # what defines it, unless it is a constant or a parameter of a block
 
     __add__, __radd__ = _operator("add"), _operator("add", True)
     __sub__, __rsub__ = _operator("subtract"), _operator("subtract", True)
@@ -85,12 +88,21 @@ class Value:
         """Equal for operands that are the same variable or the same constant."""
         return self
 
+    def made_by(self, *prims: Primitive, pure: bool = False) -> Op | None:
+        """The operation that defines this value, if it is one of `prims`.
+
+        With `pure`, its operands must also stay unchanged, so that they can be read again later.
+        """
+        op = self.op
+        return op if op is not None and op.prim in prims and (op.is_pure or not pure) else None
+
 
 class Const(Value):
     __slots__ = ("value",)
 
     def __init__(self, value: Any) -> None:
         self.value, self.type, self.shape = value, type_of(value), ()
+        self.name = self.op = None
         self.bounds = (int(value), int(value)) if self.type.kind in "biu" else UNBOUNDED
 
     @property
@@ -104,19 +116,19 @@ class Const(Value):
 
 
 class Var(Value):
-    """An SSA variable. `op` defines it, unless it is a parameter of a block."""
+    """An SSA variable."""
 
-    __slots__ = ("below", "name", "op", "options", "serial")
+    __slots__ = ("below", "options", "serial")
 
     def __init__(self, type: Type, name: str | None = None) -> None:
         self.type, self.name, self.serial = type, name, next_serial()
-        self.op: Op | None = None
+        self.op = None
         self.bounds = UNBOUNDED
         self.shape = tuple(Axis(self, axis) for axis in range(type.rank))
         self.below: tuple[Value, int] | None = None  # a loop's index is less than this sum
         self.options: tuple[Value, ...] = ()  # the values that a branch chose this one from
 
-    def twin(self) -> Var:
+    def clone(self) -> Var:
         """A new parameter that will be given the values that this variable has."""
         var = Var(self.type, self.name)
         var.bounds = self.bounds
@@ -148,7 +160,7 @@ class Block:
     def regions(self) -> list[Op]:
         """The branches, loops and calls among those, which are quicker to find."""
         found = []
-        for op in [op for op in self.ops if op.blocks or op.name == "call"]:
+        for op in [op for op in self.ops if op.blocks or op.is_call]:
             found.append(op)
             for block in op.blocks:
                 found += block.regions()
@@ -194,8 +206,8 @@ class Op:
 
     A loop ends early once the carried flag at position `attrs["until"]` is true.
     The `mark` of a `for` is "prange" or "checkpointed" if the user wrote that, or "lanes" for a
-    few trips that share no memory, except to read it or to add into it. "entries" is for a trip
-    to each entry of an array, in any order. `primitives.device` has the marks for a GPU.
+    few iterations that share no memory, except to read it or to add into it. "entries" is for one
+    at each entry of an array, in any order. `primitives.device` has the marks for a GPU.
     """
 
     prim: Primitive
@@ -208,14 +220,27 @@ class Op:
 
     def __post_init__(self) -> None:
         self.name: str = self.prim.name
+        # Every pass asks these of every operation, and attributes are quicker than properties.
+        self.is_if, self.is_for, self.is_while, self.is_call = self.prim.control
+        self.is_loop = self.is_for or self.is_while
+
+    @property
+    def family(self) -> Family:
+        return self.prim.family
+
+    @property
+    def is_region(self) -> bool:
+        """Whether it runs other operations: a branch, a loop or a call."""
+        return self.is_call or bool(self.blocks)
+
+    @property
+    def is_counted(self) -> bool:
+        """Whether it is a `for` that cannot end early."""
+        return self.is_for and self.attrs["until"] is None
 
     @property
     def result(self) -> Var:
         return self.results[0]
-
-    @property
-    def is_loop(self) -> bool:
-        return self.prim.name in ("for", "while")
 
     @property
     def body(self) -> Block:
@@ -224,20 +249,20 @@ class Op:
     @property
     def limits(self) -> list[Value]:
         """The operands of a loop that come before its `inits`."""
-        return self.args[:2] if self.name == "for" else []
+        return self.args[:2] if self.is_for else []
 
     @property
     def indexes(self) -> list[Var]:
         """The parameters of a loop's body that come before its `carried`."""
-        return self.body.params[:1] if self.name == "for" else []
+        return self.body.params[:1] if self.is_for else []
 
     @property
     def inits(self) -> list[Value]:
-        return self.args[2:] if self.name == "for" else self.args
+        return self.args[2:] if self.is_for else self.args
 
     @property
     def carried(self) -> list[Var]:
-        return self.body.params[1:] if self.name == "for" else self.body.params
+        return self.body.params[1:] if self.is_for else self.body.params
 
     @property
     def callee(self) -> Function:
@@ -278,7 +303,7 @@ class Function:
         return self.body.params
 
     def callees(self) -> list[Function]:
-        return list(dict.fromkeys(op.callee for op in self.body.regions() if op.name == "call"))
+        return list(dict.fromkeys(op.callee for op in self.body.regions() if op.is_call))
 
     def reachable(self) -> list[Function]:
         """This function first, then all that it may call."""

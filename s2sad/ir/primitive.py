@@ -5,13 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from s2sad.ir.nodes import UNBOUNDED, Bounds, Op, Value
+from s2sad.ir.families import Family
+from s2sad.ir.nodes import UNBOUNDED, Bounds, Extent, Op, Value
 from s2sad.ir.shapes import Shape
 from s2sad.ir.types import Type
 
 PRIMITIVES: dict[str, Primitive] = {}
 
 Tangents = Sequence[Value | None]
+
+_CONTROL = (Family.IF, Family.FOR, Family.WHILE, Family.CALL)
 
 
 class Adjoint(Protocol):
@@ -41,16 +44,26 @@ class Primitive:
     sweep transposes in turn.
     """
 
+    family = Family.OTHER
     effect = False  # must run, in order, even if nothing uses its results
+    can_fail = False  # that effect is to raise, perhaps
     needs_gil = False  # compiled code calls Python for it, which only the caller's thread may do
     writes = False  # changes the memory of its first operand
+    accesses_entry = False  # reads or writes one entry of its first operand; the indexes come last
+    hands_on = False  # a result may be memory from elsewhere: a block, a callee, a list, a library
+    takes_lengths = False  # its last operands are the lengths of its result
     linear = False
     selects = False  # may leave some of its operands' entries out of the result
+    signs: tuple[int, ...] = ()  # of the operands of a sum
 
-    def __init__(self, name: str) -> None:
-        assert name not in PRIMITIVES, name
-        self.name = name
-        PRIMITIVES[name] = self
+    def __init__(self, name: str, **traits: Any) -> None:
+        """`traits` replace the attributes of the class, for this primitive."""
+        assert name not in PRIMITIVES and all(hasattr(self, trait) for trait in traits), name
+        self.name, PRIMITIVES[name] = name, self
+        vars(self).update(traits)
+        self.control = tuple(self.family is family for family in _CONTROL)
+        # The world can tell that it has run: it prints, draws, or calls outside code.
+        self.acts = self.effect and not self.can_fail and self.family is not Family.MARKER
 
     def __call__(self, *args: Any, **attrs: Any) -> Value:
         return Value.apply(self.name, *args, **attrs)
@@ -68,6 +81,18 @@ class Primitive:
     def bounds(self, op: Op) -> Bounds:
         return UNBOUNDED
 
+    def extent(self, op: Op) -> Extent | None:
+        """The result, an integer, in terms of other lengths, if it can be put so."""
+        return None
+
+    def weights(self, op: Op) -> Sequence[Any]:
+        """A constant factor for each operand, if the result is their weighted sum; else none."""
+        return self.signs
+
+    def is_relabelling(self, op: Op) -> bool:
+        """Whether it only converts between one of Python's numbers and NumPy's equal of it."""
+        return False
+
     def fold(self, op: Op) -> Value | None:
         """A simpler way to the same result. It may emit, but must not read memory later."""
         return None
@@ -79,6 +104,10 @@ class Primitive:
     def is_cheap(self, op: Op) -> bool:
         """Whether the result is better recomputed than saved."""
         return self.is_view(op)
+
+    def can_speculate(self, op: Op) -> bool:
+        """Whether it is harmless on a path where the checks that guard it have not run."""
+        return False
 
     def is_singular(self, op: Op) -> bool:
         """Whether the slope may be infinite where the value is not."""
@@ -95,6 +124,18 @@ class Primitive:
     def may_alias(self, op: Op) -> bool:
         """Whether the result may share memory with the first operand without being a view."""
         return False
+
+    def allocates(self, op: Op) -> bool:
+        """Whether the arrays among its results are sure to be new memory."""
+        return not (self.hands_on or self.is_view(op) or self.may_alias(op))
+
+    def written(self, op: Op) -> list[Value]:
+        """The operands whose contents may change."""
+        return op.args[: self.writes]
+
+    def record(self, op: Op) -> list[Value]:
+        """The fields that it stores in a list, or fetches from one."""
+        return []
 
     def reads(self, op: Op) -> list[Value]:
         """The operands whose contents matter, not just their place and shape."""
@@ -119,4 +160,6 @@ class Primitive:
         return type(self).transpose is not Primitive.transpose
 
 
-IF, FOR, WHILE, CALL = map(Primitive, ("if", "for", "while", "call"))
+IF, FOR, WHILE, CALL = (
+    Primitive(family.name.lower(), family=family, hands_on=True) for family in _CONTROL
+)

@@ -61,7 +61,7 @@ class _Printer:
         shown = {key: v for key, v in op.attrs.items() if v is not None and v is not False}
         attrs = "".join(f" {key}={_attribute(value)}" for key, value in shown.items())
         self.lines.append(f"{indent}{left}{op.name}({self.uses(op.args)}){attrs}")
-        labels = {"if": ("then", "else"), "while": ("test", "body")}.get(op.name, ("body",))
+        labels = ("then", "else") if op.is_if else ("test", "body")[-len(op.blocks) :]
         for label, block in zip(labels, op.blocks, strict=False):
             params = op.body.params
             self.lines.append(f"{indent}  {label}({self.definitions(params)}):".replace("():", ":"))

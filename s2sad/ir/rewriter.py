@@ -32,7 +32,7 @@ class Rewriter:
         return self.functions[old]
 
     def declare(self, old: Function) -> Function:
-        params = [param.twin() for param in old.params]
+        params = [param.clone() for param in old.params]
         return Function(old.name, Block(params), list(old.result_types), old.loc, old.is_derived)
 
     def fill(self, old: Function, new: Function) -> None:
@@ -58,13 +58,13 @@ class Rewriter:
         return self.get_all(block.results)
 
     def rewrite(self, op: Op) -> Sequence[Value]:
-        if op.name == "if":
+        if op.is_if:
             then, otherwise = op.blocks
             condition = self.get(op.args[0])
             return b.branch(condition, lambda: self.inline(then), lambda: self.inline(otherwise))
         if op.is_loop:
             return self.loop(op)
-        if op.name == "call":
+        if op.is_call:
             return b.call(self.function(op.callee), self.get_all(op.args), op.attrs.get("summed"))
         return b.emit(op.prim, self.get_all(op.args), op.attrs)
 
@@ -93,7 +93,7 @@ class Rewriter:
 
     def _rebuild_loop(self, op: Op, inits: Sequence[Value], carried: Sequence[Var]) -> list[Value]:
         until = op.attrs["until"]
-        if op.name == "while":
+        if op.is_while:
             with b.nested() as test:
                 test.results = self.inline(op.blocks[0])
             with b.nested(carried) as body:

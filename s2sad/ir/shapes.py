@@ -81,19 +81,8 @@ def extent_of(value: Value) -> Extent:
     if isinstance(value, Const):
         return int(value.value)
     assert isinstance(value, Var)
-    op = value.op
-    if op is None:
-        return value
-    if op.name == "dim":
-        known: Extent = op.args[0].shape[op.attrs["axis"]]
-        return known
-    if op.name == "stretch":
-        return stretch(*map(extent_of, op.args))
-    if op.name == "slice_length":
-        return sliced(extent_of(op.args[0]), *map(bound_of, op.args[1:]))
-    if op.name == "subtract" and isinstance(op.args[1], Const) and op.args[1].value > 0:
-        return sliced(extent_of(op.args[0]), op.args[1].value, None, 1)
-    return value
+    known = value.op.prim.extent(value.op) if value.op else None
+    return value if known is None else known
 
 
 def substitute(extent: Extent, replace: Callable[[Axis], Extent | None]) -> Extent:

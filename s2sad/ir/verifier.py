@@ -61,7 +61,7 @@ def _check_block(block: Block, visible: set[Var], defined: set[Var]) -> None:
     for op in block.ops:
         _check_uses(op.args, visible, op)
         for inner in op.blocks:
-            shared = set(op.carried) if op.name == "while" and inner is not op.body else set()
+            shared = set(op.carried) if op.is_while and inner is not op.body else set()
             visible |= shared
             _check_block(inner, visible, defined)
             visible -= shared
@@ -74,13 +74,13 @@ def _check_block(block: Block, visible: set[Var], defined: set[Var]) -> None:
 
 def _check_op(op: Op) -> None:
     try:
-        if op.blocks or op.name == "call":
+        if op.is_region:
             for flow in flows(op):
                 _check_types([flow.source.type], [flow.target.type])
-            if op.name == "for":
+            if op.is_for:
                 _check_types([v.type for v in op.args[:2]], [INT, INT])
             elif op.blocks:
-                condition = op.args[0] if op.name == "if" else op.blocks[0].results[0]
+                condition = op.args[0] if op.is_if else op.blocks[0].results[0]
                 _require(condition.type.is_scalar and condition.type.kind == "b", "bad condition")
         else:
             _check_types(op.prim.infer(op), [var.type for var in op.results])

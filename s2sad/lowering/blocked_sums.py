@@ -46,7 +46,7 @@ def _in_blocks(loop: Op, additions: dict[Value, list[Op]]) -> None:
     start, stop = loop.limits
     count = (stop - start + (_TRIPS - 1)) // _TRIPS
     number = b.loop_index(b.as_value(0), count, 1, "block")
-    state = [param.twin() for param in loop.carried]
+    state = [param.clone() for param in loop.carried]
     for own, init, result in zip(state, loop.inits, loop.results, strict=True):
         rows = zip(own.shape, init.shape, result.shape, strict=True)
         own.shape = tuple(first if first == last else mine for mine, first, last in rows)

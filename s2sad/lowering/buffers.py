@@ -57,7 +57,7 @@ class _Hoister:
 
     def _left_by(self, op: Op, around: list[_Region]) -> list[_Region]:
         """The regions that `op` can move out of, from a loop inwards."""
-        if op.name not in ("list_new", "allocate") or self.aliases.of(op.result).tangled:
+        if op.name not in ("list_new", "allocate") or self.aliases.of(op.result).is_aliased:
             return []
         if op.attrs.get("tentative") or any(of.in_memory for of in op.attrs.get("fields", ())):
             return []

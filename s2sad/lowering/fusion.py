@@ -111,7 +111,7 @@ class Fusion:
         untouched: dict[AliasClass, Value] = {}
         for op in block.ops:
             if op.name == "allocate" and op.attrs["zeroed"]:
-                if not self.memory.of(op.result).tangled:
+                if not self.memory.of(op.result).is_aliased:
                     untouched[self.memory.of(op.result)] = op.result
             elif untouched:
                 touched = self.footprints.of(op)

@@ -11,10 +11,10 @@ import math
 from collections import Counter
 
 from s2sad.ir import builder as b
-from s2sad.ir import sums
 from s2sad.ir.closures import close_over
 from s2sad.ir.nodes import Block, Function, Op, Value, Var, constant, producer
 from s2sad.ir.types import INT
+from s2sad.optimize import accumulators
 from s2sad.primitives import effects
 from s2sad.primitives.functions import maximum, minimum
 from s2sad.primitives.routines import Routine
@@ -72,9 +72,9 @@ def _is_serial(loop: Op) -> bool:
     """Whether each trip waits for a float from the last, a wait in which a poll is hidden."""
 
     def is_orderless(position: int) -> bool:
-        found = sums.additions(loop, position)
+        found = accumulators.additions(loop, position)
         is_sum = found is not None and all(op.name == "accumulate" for op in found)
-        return is_sum or bool(sums.running_extreme(loop, position))
+        return is_sum or bool(accumulators.running_extreme(loop, position))
 
     floats = (k for k, var in enumerate(loop.carried) if var.type.is_scalar and var.type.is_inexact)
     return loop.attrs["until"] is not None or not all(map(is_orderless, floats))
@@ -153,7 +153,7 @@ class _Poller:
 def _cut_into_chunks(loop: Op, trips: int) -> None:
     """`loop` becomes the outer one of two, so that the inner one can do without a poll."""
     stop, step = loop.args[1], loop.attrs["step"]
-    first, carried = Var(INT, "first"), [param.twin() for param in loop.carried]
+    first, carried = Var(INT, "first"), [param.clone() for param in loop.carried]
     with b.at(b.Scope(Block([first, *carried]))) as outer, b.located(loop.loc):
         end = first + (minimum if step > 0 else maximum)(stop - first, trips * step)
         outer.results = b.finish_for(first, end, carried, loop.body, **loop.attrs)

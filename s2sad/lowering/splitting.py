@@ -19,7 +19,7 @@ def _as_call(ops: list[Op], later: set[Value], name: str) -> Op:
     body = Block(ops=ops)
     given = free_in(body)
     outputs = [var for op in ops for var in op.results if var in later]
-    inner = {var: var.twin() for var in (*given, *outputs)}
+    inner = {var: var.clone() for var in (*given, *outputs)}
     for op in ops:
         op.results = [inner.get(var, var) for var in op.results]
         for var in op.results:

@@ -10,11 +10,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from s2sad.ir import builder as b
-from s2sad.ir import sums
 from s2sad.ir.nodes import Block, Const, Function, Op, Value, Var, free_in
 from s2sad.ir.types import FLOAT, INT
 from s2sad.lowering import costs
 from s2sad.lowering.sharing import Sharing
+from s2sad.optimize import accumulators
 from s2sad.primitives import arrays, functions, writes
 from s2sad.primitives.elementwise import Elementwise
 
@@ -28,9 +28,9 @@ def _joins(loop: Op, decisive: set[Value]) -> list[Elementwise] | None:
     """How the threads' shares of each carried value combine."""
     joins = []
     for position in range(len(loop.carried)):
-        if extreme := sums.running_extreme(loop, position):
-            joins.append(getattr(functions, extreme))
-        elif sums.can_reorder(loop, position, decisive):
+        if extreme := accumulators.running_extreme(loop, position):
+            joins.append(extreme)
+        elif accumulators.can_reorder(loop, position, decisive):
             joins.append(functions.add)
         else:
             return None
@@ -54,7 +54,7 @@ class _Outliner:
         self.sharings = {sharing.loop: sharing for sharing in sharings}
         self.available = Var(INT, "threads")
         self.available.bounds = 1, 2**20
-        self.decisive = sums.decisive_values(entry)
+        self.decisive = accumulators.decisive_values(entry)
         self.deepest = max(map(costs.nesting, entry.body.ops), default=0)
         self.count = 0
 
@@ -104,7 +104,7 @@ class _Outliner:
         free = free_in(function.body)
         summed = [buffer for buffer in dict.fromkeys(sharing.summed) if buffer in free]
         given = [*summed, *(v for v in free if v not in (*summed, thread, count))]
-        params = {var: var.twin() for var in given if isinstance(var, Var)}
+        params = {var: var.clone() for var in given if isinstance(var, Var)}
         function.body.substitute(dict(params))
         function.params.extend([thread, count, *params.values()])
         b.call(function, [Const(0), threads, *given], len(summed))

@@ -11,10 +11,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from s2sad.ir import builder as b
-from s2sad.ir import sums
 from s2sad.ir.aliases import Aliases
 from s2sad.ir.nodes import Block, Function, Op, Value, Var
 from s2sad.lowering import costs
+from s2sad.optimize import accumulators
 from s2sad.primitives import arrays, functions, writes
 from s2sad.primitives.elementwise import Elementwise
 
@@ -232,11 +232,11 @@ def _in_strips(stages: _Stages) -> list[Value]:
 def _reorder_sums(loop: Op, decisive: set[Value]) -> set[int]:
     reordered = set()
     for position in range(len(loop.carried)):
-        if sums.running_extreme(loop, position):
+        if accumulators.running_extreme(loop, position):
             reordered.add(position)
-        elif sums.can_reorder(loop, position, decisive):
+        elif accumulators.can_reorder(loop, position, decisive):
             reordered.add(position)
-            for op in sums.additions(loop, position) or ():
+            for op in accumulators.additions(loop, position) or ():
                 if op.result.type.kind == "f" and op.name != "accumulate":
                     _as_accumulation(op, loop.body)
     return reordered
@@ -261,7 +261,7 @@ def _can_split(loop: Op, shown: set[object], aliases: Aliases) -> bool:
 
 
 def arrange_for_vectors(entry: Function) -> None:
-    aliases, decisive = Aliases(entry), sums.decisive_values(entry)
+    aliases, decisive = Aliases(entry), accumulators.decisive_values(entry)
     shown: set[object] = {aliases.of(param) for param in entry.params if param.type.in_memory}
     for function in entry.reachable():
         renamed: dict[Var, Value] = {}

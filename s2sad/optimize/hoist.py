@@ -4,33 +4,18 @@ from __future__ import annotations
 
 from s2sad.ir import builder as b
 from s2sad.ir.aliases import Memory
-from s2sad.ir.nodes import Block, Function, Op, Value, Var, constant
+from s2sad.ir.nodes import Block, Function, Op, Value
 from s2sad.ir.primitive import IF
 from s2sad.ir.shapes import static_shape
 from s2sad.primitives import arrays
 from s2sad.primitives.elementwise import Elementwise
 
-_PARTIAL = ("floor_divide", "remainder", "left_shift", "right_shift")
-
 
 def can_speculate(op: Op, compiled: bool = True) -> bool:
     """Whether `op` is harmless on a path where the checks that guard it have not run."""
-    if op.name in ("dim", "stretch", "overflows", "transpose", "sum"):
-        return True
-    if op.name in ("view", "slice_length"):
-        steps = op.args[3::3]
-        return "i" not in op.attrs.get("pattern", "") and not any(isinstance(s, Var) for s in steps)
-    if not isinstance(op.prim, Elementwise):
-        return False
-    result = op.result
-    if op.name in _PARTIAL or (op.name == "power" and not result.type.is_inexact):
-        return bool(constant(op.args[1]))
-    if op.name == "power" and result.type.weak and not compiled:
+    if op.name == "power" and op.result.type.weak and op.result.type.is_inexact and not compiled:
         return False  # Python raises where the result overflows
-    if op.name == "cast":
-        return result.type.is_inexact or not op.args[0].type.is_inexact
-    pairs = (zip(arg.shape[::-1], result.shape[::-1], strict=False) for arg in op.args)
-    return all(mine in (1, whole) for pair in pairs for mine, whole in pair)
+    return op.prim.can_speculate(op)
 
 
 def has_trips(loop: Op) -> Value:

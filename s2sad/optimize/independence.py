@@ -6,10 +6,10 @@ import itertools
 from collections import defaultdict
 from collections.abc import Sequence
 
-from s2sad.ir import sums
 from s2sad.ir.aliases import root
 from s2sad.ir.footprints import Footprints
 from s2sad.ir.nodes import Block, Function, Op, Value, Var, constant
+from s2sad.optimize import accumulators
 from s2sad.optimize.accesses import Access, changed_outside
 from s2sad.primitives.device import has_atomics
 
@@ -75,7 +75,7 @@ def atomic_arrays(loop: Op, footprints: Footprints) -> list[Value] | None:
     if loop.name != "for" or loop.attrs["until"] is not None or touched.acts:
         return None
     for position, total in enumerate(loop.carried):
-        if sums.additions(loop, position) is None or not has_atomics(total.type.dtype):
+        if accumulators.additions(loop, position) is None or not has_atomics(total.type.dtype):
             return None
     if any(value.type.is_list for value in loop.free_variables()):
         return None

@@ -135,7 +135,7 @@ class _Scalarizer(Simplifier):
             return [arrays.load(new, *index) for index in np.ndindex(*shape)]
 
     def _shapes(self, variables: Sequence[Var]) -> list[Index | None]:
-        shared = [self.memory.is_written(v) or self.memory.of(v).tangled for v in variables]
+        shared = [self.memory.is_written(v) or self.memory.of(v).is_aliased for v in variables]
         return [
             None if skip else _small_shape(v) for v, skip in zip(variables, shared, strict=True)
         ]

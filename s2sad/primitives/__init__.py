@@ -1,41 +1,6 @@
 """Every operation of the IR, with its type, effects and derivative side by side."""
 
-from s2sad.primitives import (
-    algebra,
-    arrays,
-    complex_numbers,
-    custom,
-    decompositions,
-    effects,
-    elementwise,
-    extents,
-    fourier,
-    functions,
-    linalg,
-    lists,
-    more_functions,
-    reductions,
-    routines,
-    special,
-    writes,
-)
+# `ir` emits some of these by name, and `algebra` completes the rows of `functions`.
+from s2sad.primitives import algebra, arrays, draws, extents, lists, writes
 
-__all__ = [
-    "algebra",
-    "arrays",
-    "complex_numbers",
-    "custom",
-    "decompositions",
-    "effects",
-    "elementwise",
-    "extents",
-    "fourier",
-    "functions",
-    "linalg",
-    "lists",
-    "more_functions",
-    "reductions",
-    "routines",
-    "special",
-    "writes",
-]
+__all__ = ["algebra", "arrays", "draws", "extents", "lists", "writes"]

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from s2sad.ir import builder as b
-from s2sad.ir.nodes import UNBOUNDED, Bounds, Const, Value, constant, pure_producer
+from s2sad.ir.nodes import UNBOUNDED, Bounds, Const, Value, constant
 from s2sad.ir.types import FLOAT, INT
 from s2sad.primitives.functions import (
     absolute,
@@ -46,7 +46,7 @@ def _is(value: Value, number: float) -> bool:
 
 
 def _negation_of(value: Value) -> Value | None:
-    op = pure_producer(value, "negative")
+    op = value.made_by(negative, pure=True)
     return op.args[0] if op and value.type.kind in "fc" else None
 
 
@@ -68,7 +68,7 @@ def _collapsed(first: Value, second: Value, sign_of_second: int) -> Value | None
 
 def _rejoined(first: Value, second: Value) -> Value | None:
     """The value that a selection has split into these two parts."""
-    kept, rest = pure_producer(first, "where"), pure_producer(second, "where")
+    kept, rest = first.made_by(where, pure=True), second.made_by(where, pure=True)
     if not (kept and rest and kept.args[0] is rest.args[0]):
         return None
     for side, other in ((1, 2), (2, 1)):
@@ -117,7 +117,7 @@ def _simplify_multiply(first: Value, second: Value) -> Value | None:
         return -second
     if _is(first, 0) and second.type == INT:
         return first
-    product = pure_producer(second, "multiply")
+    product = second.made_by(multiply, pure=True)
     keeps_type = first.type.weak or first.type == second.type.element
     may_wrap = not (second.type.is_inexact or second.type.weak)
     if (
@@ -152,7 +152,7 @@ def _simplify_where(condition: Value, first: Value, second: Value) -> Value | No
         return condition & first
     if first.type.kind == second.type.kind == "b" and _is(first, 1):
         return condition | second
-    opposite = pure_producer(condition, "logical_not")
+    opposite = condition.made_by(logical_not, pure=True)
     return (
         where(opposite.args[0], second, first) if opposite and _is_bool(opposite.args[0]) else None
     )
@@ -173,10 +173,10 @@ def _simplify_logic(neutral: bool) -> Callable[[Value, Value], Value | None]:
 
 
 def _simplify_not(value: Value) -> Value | None:
-    if (inner := pure_producer(value, "logical_not")) and _is_bool(inner.args[0]):
+    if (inner := value.made_by(logical_not, pure=True)) and _is_bool(inner.args[0]):
         return inner.args[0]
-    for name, opposite in (("equal", not_equal), ("not_equal", equal)):
-        if inner := pure_producer(value, name):
+    for test, opposite in ((equal, not_equal), (not_equal, equal)):
+        if inner := value.made_by(test, pure=True):
             return opposite(*inner.args)
     return None
 

@@ -13,7 +13,8 @@ import numpy as np
 
 from s2sad.ir import builder as b
 from s2sad.ir import shapes
-from s2sad.ir.nodes import Const, Extent, Op, Value, constant, producer
+from s2sad.ir.families import Family
+from s2sad.ir.nodes import Const, Extent, Op, Value, constant
 from s2sad.ir.primitive import Adjoint, Primitive, Tangents
 from s2sad.ir.shapes import Shape, extent_of
 from s2sad.ir.types import Layout, Type, array, array_or_scalar
@@ -49,8 +50,19 @@ class Linear(Primitive):
         return b.emit(self, args, op.attrs)
 
 
+class Shaped(Linear):
+    """The lengths of the result follow the first operand."""
+
+    family, takes_lengths = Family.COPY, True
+
+    def shapes(self, op: Op) -> Sequence[Shape]:
+        return [tuple(map(extent_of, op.args[1:]))]
+
+
 class _Allocate(Primitive):
     """One that is `tentative` has no entries if there is no room for them."""
+
+    takes_lengths = True
 
     def infer(self, op: Op) -> Sequence[Type]:
         return [array(op.attrs["dtype"], len(op.args))]
@@ -61,6 +73,8 @@ class _Allocate(Primitive):
 
 class _Copy(Linear):
     """A new C-contiguous array; a scalar becomes an array without axes."""
+
+    family = Family.COPY
 
     def infer(self, op: Op) -> Sequence[Type]:
         return [array(op.args[0].type.dtype, op.args[0].type.rank)]
@@ -80,6 +94,9 @@ class _Copy(Linear):
 
 class _Contiguous(_Copy):
     """Its operand if that is C-contiguous, and otherwise a copy."""
+
+    def __call__(self, value: Value) -> Value:
+        return value if value.type.layout == "C" else super().__call__(value)
 
     def may_alias(self, op: Op) -> bool:
         return True
@@ -106,15 +123,12 @@ class _Pack(Linear):
                 adjoint.add(entry, load(cotangent, *index))
 
 
-class _Broadcast(Linear):
+class _Broadcast(Shaped):
     """The first operand, read-only, stretched to the lengths that follow."""
 
     def infer(self, op: Op) -> Sequence[Type]:
         layout: Layout = "A" if op.args[0].type.rank else "R"
         return [array(op.args[0].type.dtype, len(op.args) - 1, layout)]
-
-    def shapes(self, op: Op) -> Sequence[Shape]:
-        return [tuple(map(extent_of, op.args[1:]))]
 
     def may_alias(self, op: Op) -> bool:
         return op.args[0].type.is_array
@@ -124,7 +138,7 @@ class _Broadcast(Linear):
 
     def fold(self, op: Op) -> Value | None:
         source = op.args[0]
-        if inner := producer(source, "broadcast"):
+        if inner := source.made_by(broadcast):
             return broadcast(inner.args[0], *op.args[1:])
         if source.type.weak:
             return broadcast(b.convert(source, Type(source.type.dtype)), *op.args[1:])
@@ -134,14 +148,11 @@ class _Broadcast(Linear):
         adjoint.add(op.args[0], cotangent, like=op.result)
 
 
-class _Stretched(Linear):
+class _Stretched(Shaped):
     """A copy of the first operand with the lengths that follow; an axis of length 1 repeats."""
 
     def infer(self, op: Op) -> Sequence[Type]:
         return [array(op.args[0].type.dtype, len(op.args) - 1)]
-
-    def shapes(self, op: Op) -> Sequence[Shape]:
-        return [tuple(map(extent_of, op.args[1:]))]
 
     def is_cheap(self, op: Op) -> bool:
         return True
@@ -153,7 +164,7 @@ class _Stretched(Linear):
         adjoint.add(op.args[0], cotangent, like=op.result)
 
 
-class _Sized(Linear):
+class _Sized(Shaped):
     """Its first operand, whose lengths are known to be those that follow."""
 
     def is_view(self, op: Op) -> bool:
@@ -161,9 +172,6 @@ class _Sized(Linear):
 
     def infer(self, op: Op) -> Sequence[Type]:
         return [op.args[0].type]
-
-    def shapes(self, op: Op) -> Sequence[Shape]:
-        return [tuple(map(extent_of, op.args[1:]))]
 
     def fold(self, op: Op) -> Value | None:
         return op.args[0] if op.args[0].shape == op.result.shape else None
@@ -174,7 +182,7 @@ class _Sized(Linear):
 
 def _spread_scalar(op: Op) -> Value | None:
     """Any rearrangement of a broadcast scalar is that scalar, broadcast."""
-    spread = producer(op.args[0], "broadcast")
+    spread = op.args[0].made_by(broadcast)
     if spread is None or spread.args[0].type.is_array:
         return None
     if not op.result.type.is_array:
@@ -185,7 +193,21 @@ def _spread_scalar(op: Op) -> Value | None:
 class _View(Linear):
     """Basic indexing. `pattern` has a letter per subscript: integer, slice or new axis."""
 
-    selects = True
+    family, selects = Family.REARRANGEMENT, True
+
+    def __call__(self, source: Value, entries: Sequence[Subscript]) -> Value:
+        """`source[entries]`, an array even if it has no axes. Missing entries are whole slices."""
+        entries = [*entries, *[WHOLE] * (source.type.rank - sum(s is not None for s in entries))]
+        pattern = "".join(
+            "n" if s is None else "s" if isinstance(s, tuple) else "i" for s in entries
+        )
+        operands = [
+            v for s in entries if s is not None for v in (s if isinstance(s, tuple) else (s,))
+        ]
+        return super().__call__(source, *operands, pattern=pattern)
+
+    def can_speculate(self, op: Op) -> bool:
+        return "i" not in op.attrs["pattern"] and all(isinstance(v, Const) for v in op.args[3::3])
 
     def is_view(self, op: Op) -> bool:
         return True
@@ -241,21 +263,13 @@ def spacing(vector: Value) -> Hashable:
     """Equal for vectors that are known to have the same stride."""
     if vector.type.layout == "C":
         return 1
-    if view := producer(vector, "view"):
-        for axis, subscript in enumerate(s for s in subscripts(view) if s is not None):
+    if window := vector.made_by(view):
+        for axis, subscript in enumerate(s for s in subscripts(window) if s is not None):
             if isinstance(subscript, tuple):
-                whole = view.args[0]
+                whole = window.args[0]
                 is_last = whole.type.layout == "C" and axis == whole.type.rank - 1
                 return None if is_last else whole, axis - whole.type.rank, subscript[2].key
     return vector
-
-
-def view(source: Value, entries: Sequence[Subscript]) -> Value:
-    """`source[entries]` as an array, even if it has no axes. Missing entries are whole slices."""
-    entries = [*entries, *[WHOLE] * (source.type.rank - sum(s is not None for s in entries))]
-    pattern = "".join("n" if s is None else "s" if isinstance(s, tuple) else "i" for s in entries)
-    operands = [v for s in entries if s is not None for v in (s if isinstance(s, tuple) else (s,))]
-    return _view(source, *operands, pattern=pattern)
 
 
 def expand(value: Value, axes: Sequence[int]) -> Value:
@@ -266,6 +280,11 @@ def expand(value: Value, axes: Sequence[int]) -> Value:
 
 
 class _Transpose(Linear):
+    family = Family.REARRANGEMENT
+
+    def can_speculate(self, op: Op) -> bool:
+        return True
+
     def is_view(self, op: Op) -> bool:
         return True
 
@@ -282,7 +301,7 @@ class _Transpose(Linear):
         axes = op.attrs["axes"]
         if list(axes) == sorted(axes):
             return op.args[0]
-        if inner := producer(op.args[0], "transpose"):
+        if inner := op.args[0].made_by(transpose):
             return transpose(inner.args[0], axes=tuple(inner.attrs["axes"][k] for k in axes))
         return None
 
@@ -296,11 +315,13 @@ def swap_last_axes(value: Value) -> Value:
     return transpose(value, axes=(*range(rank - 2), rank - 1, rank - 2))
 
 
-class _Reshape(Linear):
+class _Reshape(Shaped):
     """A view of a vector or a C-contiguous array; of any other, a view or a copy.
 
     The last `kept` axes, if there are any, stay as they are, and do not count.
     """
+
+    family = Family.REARRANGEMENT
 
     def is_view(self, op: Op) -> bool:
         source = op.args[0].type
@@ -314,9 +335,6 @@ class _Reshape(Linear):
         layout: Layout = "A" if source.layout in "FGA" else source.layout
         return [array(source.dtype, len(op.args) - 1, layout)]
 
-    def shapes(self, op: Op) -> Sequence[Shape]:
-        return [tuple(map(extent_of, op.args[1:]))]
-
     def fold(self, op: Op) -> Value | None:
         return op.args[0] if op.args[0].shape == op.result.shape else _spread_scalar(op)
 
@@ -325,7 +343,7 @@ class _Reshape(Linear):
 
 
 class _Load(Linear):
-    selects = True
+    family, selects, accesses_entry = Family.REARRANGEMENT, True, True
 
     def infer(self, op: Op) -> Sequence[Type]:
         return [op.args[0].type.element]
@@ -334,7 +352,7 @@ class _Load(Linear):
         return True
 
     def fold(self, op: Op) -> Value | None:
-        packed, index = producer(op.args[0], "pack"), [constant(v) for v in op.args[1:]]
+        packed, index = op.args[0].made_by(pack), [constant(v) for v in op.args[1:]]
         if packed is None or None in index:
             return _spread_scalar(op)
         shape = packed.attrs["shape"]
@@ -355,7 +373,7 @@ def gathered_shape(source: Value, indexes: Sequence[Value]) -> Shape:
 class _Take(Linear):
     """`source[i, j, ...]`: index arrays, broadcast together, on the leading axes."""
 
-    selects = True
+    family, selects = Family.REARRANGEMENT, True
 
     def infer(self, op: Op) -> Sequence[Type]:
         rank = len(gathered_shape(op.args[0], op.args[1:]))
@@ -385,15 +403,11 @@ class _Arange(Primitive):
 
 
 allocate, copy, pack = _Allocate("allocate"), _Copy("copy"), _Pack("pack")
-broadcast, _view, transpose = _Broadcast("broadcast"), _View("view"), _Transpose("transpose")
+broadcast, view, transpose = _Broadcast("broadcast"), _View("view"), _Transpose("transpose")
 reshape, load, take, arange = _Reshape("reshape"), _Load("load"), _Take("take"), _Arange("arange")
-_contiguous, stretched, sized = _Contiguous("contiguous"), _Stretched("stretched"), _Sized("sized")
+contiguous, stretched, sized = _Contiguous("contiguous"), _Stretched("stretched"), _Sized("sized")
 
 
 def copy_in_order(value: Value) -> Value:
     """A copy that can stand for `value`: its order decides which later reshapes are views."""
     return b.turned(copy(b.turned(value, value.type)), value.type)
-
-
-def contiguous(value: Value) -> Value:
-    return value if value.type.layout == "C" else _contiguous(value)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from s2sad.ir import builder as b
+from s2sad.ir.families import Family
 from s2sad.ir.nodes import Function, Op, Value
 from s2sad.ir.primitive import Adjoint, Primitive, Tangents
 from s2sad.ir.rewriter import clone
@@ -52,7 +53,7 @@ def _apply(
 class _Custom(Primitive):
     """Copies of the outputs. Operands: the outputs, the inputs, then what else the `rule` reads."""
 
-    selects = True
+    family, selects = Family.MARKER, True
 
     def infer(self, op: Op) -> Sequence[Type]:
         return [arg.type.with_layout("C") for arg in op.args[: op.attrs["rule"].outputs]]

@@ -12,6 +12,7 @@ from s2sad.errors import UnsupportedError
 from s2sad.ir.nodes import Bounds, Const, Function, Op, Value, constant
 from s2sad.ir.primitive import Primitive
 from s2sad.ir.types import BOOL, INT, DType, Type
+from s2sad.primitives.effects import Effect
 from s2sad.primitives.elementwise import Elementwise
 
 AXES = "xyz"
@@ -70,7 +71,7 @@ class _Atomic(Primitive):
     `how` is "add", "max", "min", or "pair" to add one pair to another.
     """
 
-    writes = True
+    writes = accesses_entry = True
 
     def is_redundant(self, op: Op) -> bool:
         return bool(op.attrs["how"] == "add" and constant(op.args[1]) == 0)
@@ -111,11 +112,7 @@ class _AreDistinct(Primitive):
         return Const(False) if op.args[0] is op.args[1] else None
 
 
-class _Effect(Primitive):
-    effect = True
-
-
-class _Fetch(_Effect):
+class _Fetch(Effect):
     """A `load` by the host, which waits for the device."""
 
     def infer(self, op: Op) -> Sequence[Type]:
@@ -124,11 +121,11 @@ class _Fetch(_Effect):
 
 atomic = _Atomic("atomic")  # (buffer, value, position)
 # As `atomic`, for all threads of a block at once. A neutral value and a shared buffer follow.
-block_atomic = _Effect("block_atomic")
+block_atomic = Effect("block_atomic")
 to_pair = OnPairs("to_pair", np.float32, np.int64)
 from_pair = OnPairs("from_pair", np.int64, np.float32)
 add_pairs = OnPairs("add_pairs", np.int64, np.int64, np.int64)
 thread_index, are_distinct = _ThreadIndex("thread_index"), _AreDistinct("are_distinct")
-fetch, launch = _Fetch("fetch"), _Effect("launch")
-settle = _Effect("settle")  # waits for the device, and raises what a kernel has reported
-leave = _Effect("leave")  # ends the thread
+fetch, launch = _Fetch("fetch"), Effect("launch")
+settle = Effect("settle")  # waits for the device, and raises what a kernel has reported
+leave = Effect("leave")  # ends the thread

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from s2sad.ir.families import Family
 from s2sad.ir.nodes import Op
 from s2sad.ir.primitive import Primitive
 from s2sad.ir.shapes import Shape, extent_of
@@ -15,7 +16,7 @@ from s2sad.ir.types import FLOAT, GENERATOR, Type, array, scalar
 class _Seeded(Primitive):
     """`np.random.default_rng` of an integer; or, as `fork`, a copy of another generator."""
 
-    effect = True
+    family, effect = Family.RANDOM, True
 
     def infer(self, op: Op) -> Sequence[Type]:
         return [GENERATOR]
@@ -24,7 +25,7 @@ class _Seeded(Primitive):
 class _Draw(Primitive):
     """`generator.method(*operands)`. If it is `sized`, the last operand is how many to draw."""
 
-    effect = True
+    family, effect = Family.RANDOM, True
 
     def infer(self, op: Op) -> Sequence[Type]:
         element = scalar(np.int64) if op.attrs["method"] == "integers" else FLOAT

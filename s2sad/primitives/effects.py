@@ -7,31 +7,37 @@ plain NumPy, so that source for reading can leave the check out.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from s2sad.ir import builder as b
 from s2sad.ir import templates
+from s2sad.ir.families import Family
 from s2sad.ir.nodes import Const, Op, Value, constant
-from s2sad.ir.primitive import Primitive, Tangents
+from s2sad.ir.primitive import PRIMITIVES, Primitive, Tangents
 from s2sad.ir.shapes import Shape
 from s2sad.ir.types import BOOL, INT, OBJECT, Type
-from s2sad.primitives.functions import add, multiply, subtract
+from s2sad.primitives.elementwise import Elementwise
+from s2sad.primitives.functions import multiply
 
 _FEW = 12  # a check of a fixed index below this covers the smaller ones
 
 
-class _Effect(Primitive):
+class Effect(Primitive):
     effect = True
 
 
-class _Check(_Effect):
+class _Checks(Effect):
+    family, can_fail = Family.CHECK, True
+
+
+class _Check(_Checks):
     """Raises the template `error`, whose holes are the operands, unless the first is true."""
 
     def is_redundant(self, op: Op) -> bool:
         return bool(constant(op.args[0]))
 
 
-class _CheckIndex(_Effect):
+class _CheckIndex(_Checks):
     """Raises IndexError unless the index, or each in an array of them, is within the length."""
 
     def is_redundant(self, op: Op) -> bool:
@@ -57,25 +63,36 @@ class _Overflows(Primitive):
     def is_cheap(self, op: Op) -> bool:
         return True
 
+    def can_speculate(self, op: Op) -> bool:
+        return True
+
+    def operation(self, op: Op) -> Elementwise:
+        return cast(Elementwise, PRIMITIVES[op.attrs["of"]])
+
     def fold(self, op: Op) -> Value | None:
-        known = {p.name: p.on_bounds for p in (add, subtract, multiply)}.get(op.attrs["of"])
+        known = self.operation(op).on_bounds
         if known is None:
             return None
-        if constant(op.args[1]) == (op.attrs["of"] == "multiply"):
+        if constant(op.args[1]) == (self.operation(op) is multiply):
             return Const(False)
         low, high = known(*(arg.bounds for arg in op.args))
         return Const(False) if low >= -(2**63) and high < 2**63 else None
 
 
-class _Opaque(_Effect):
+class _Opaque(Effect):
     """Evaluates the template `call`. It may read and write any array that it is given."""
 
     def infer(self, op: Op) -> Sequence[Type]:
         return [OBJECT]
 
+    def written(self, op: Op) -> list[Value]:
+        return [arg for arg in op.args if arg.type.in_memory]
 
-class _Expect(_Effect):
+
+class _Expect(Effect):
     """The numbers and arrays in an object, which is checked to have the structure `form`."""
+
+    hands_on = True
 
     def infer(self, op: Op) -> Sequence[Type]:
         types: Sequence[Type] = op.attrs["types"]
@@ -84,6 +101,8 @@ class _Expect(_Effect):
 
 class _StopGradient(Primitive):
     """Its operand; a constant to every derivative, or to those named in `only`."""
+
+    family = Family.MARKER
 
     def infer(self, op: Op) -> Sequence[Type]:
         return [op.args[0].type.with_layout("C")]
@@ -99,16 +118,17 @@ class _StopGradient(Primitive):
 
 
 check, check_index = _Check("check"), _CheckIndex("check_index")
-checks = _Effect("checks")  # all of the checks `parts`, with their operands one after another
-fail, show = _Effect("raise"), _Effect("print")  # templates: `error`, and `call`
+checks = _Checks("checks")  # all of the checks `parts`, with their operands one after another
+fail, show = Effect("raise", can_fail=True), Effect("print")  # templates: `error`, and `call`
 overflows, opaque, expect = _Overflows("overflows"), _Opaque("opaque"), _Expect("expect")
 # Raises MemoryError for the loop at its location if too much is saved: on the tapes that it is
 # given, or else on all tapes with the given number of bytes more.
-limit_memory = _Effect("limit_memory")
-poll = _Effect("poll")  # takes a watcher and an amount of work: see `lowering.interrupts`
-keep_constant = _Effect("keep_constant")  # raises `refusal` if differentiated; else does nothing
-# (copy, source): NumPy would have given a view of the source's `part`; see `optimize.stand_ins`.
-stands_in = _Effect("stands_in")
+limit_memory = Effect("limit_memory", can_fail=True)
+poll = Effect("poll")  # takes a watcher and an amount of work: see `lowering.interrupts`
+# Raises `refusal` if it is differentiated, and otherwise does nothing.
+keep_constant = Effect("keep_constant", family=Family.MARKER)
+# (copy, source): NumPy would have given a view of the source's `part`; see `optimize.copied_views`.
+copied_view = Effect("copied_view")
 stop_gradient = _StopGradient("stop_gradient")
 
 

@@ -15,10 +15,11 @@ from typing import Any
 import numpy as np
 
 from s2sad.ir import builder as b
-from s2sad.ir.nodes import UNBOUNDED, Bounds, Const, Op, Value, constant, pure_producer
+from s2sad.ir.nodes import UNBOUNDED, Bounds, Const, Extent, Op, Value, constant
 from s2sad.ir.primitive import Adjoint, Primitive, Tangents
-from s2sad.ir.shapes import Shape, broadcast_shapes
+from s2sad.ir.shapes import Shape, broadcast_shapes, extent_of, sliced
 from s2sad.ir.types import WEAK, DType, Layout, Type, array_or_scalar, promote
+from s2sad.primitives import arrays
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,10 @@ class Elementwise(Primitive):
     `compiled` is the spelling under Numba where that differs.
     """
 
+    operator: str | None = None  # Python's own spelling, in the operands `_0` and `_1`
+    device: str | None = None  # its name in CUDA's `math`
+    is_even = False
+
     def __init__(
         self,
         ufunc: np.ufunc,
@@ -99,11 +104,11 @@ class Elementwise(Primitive):
         compiled: str | None = None,
         cheap: bool = False,
         singular: bool = False,
-        selects: bool = False,
         overflows: bool = False,
+        **traits: Any,
     ) -> None:
-        super().__init__(name or ufunc.__name__)
-        self.ufunc, self.rules, self.selects = ufunc, rules, selects
+        super().__init__(name or ufunc.__name__, **traits)
+        self.ufunc, self.rules = ufunc, rules
         self.path = path or f"np.{ufunc.__name__}"
         self.compiled = compiled or self.path
         self._cheap, self._singular, self._overflows = cheap, singular, overflows
@@ -148,6 +153,10 @@ class Elementwise(Primitive):
     def is_cheap(self, op: Op) -> bool:
         return self._cheap or not op.result.type.is_inexact
 
+    def can_speculate(self, op: Op) -> bool:
+        pairs = (zip(arg.shape[::-1], op.result.shape[::-1], strict=False) for arg in op.args)
+        return all(mine in (1, whole) for pair in pairs for mine, whole in pair)
+
     def is_singular(self, op: Op) -> bool:
         return self._singular
 
@@ -155,12 +164,12 @@ class Elementwise(Primitive):
         if all(isinstance(arg, Const) for arg in op.args):
             return self._fold_constants(op)
         for position, arg in enumerate(op.args):
-            if (spread := pure_producer(arg, "broadcast")) is not None:
+            if spread := arg.made_by(arrays.broadcast, pure=True):
                 args = [*op.args[:position], spread.args[0], *op.args[position + 1 :]]
                 narrow = b.emit(self, args, op.attrs)[0]
                 if narrow.shape == op.result.shape:
                     return narrow
-                return b.apply("broadcast", narrow, *b.dims(op.result))
+                return arrays.broadcast(narrow, *b.dims(op.result))
         return self.simplify(*op.args) if self.simplify else None
 
     def _fold_constants(self, op: Op) -> Value | None:
@@ -215,6 +224,25 @@ class Elementwise(Primitive):
                     adjoint.add(op.args[position], term, like=op.result)
 
 
+class Difference(Elementwise):
+    def extent(self, op: Op) -> Extent | None:
+        trimmed = constant(op.args[1]) or 0
+        return sliced(extent_of(op.args[0]), trimmed, None, 1) if trimmed > 0 else None
+
+
+class Product(Elementwise):
+    def weights(self, op: Op) -> Sequence[Any]:
+        left, right = map(constant, op.args)
+        return (0, left) if left is not None else () if right is None else (right, 0)
+
+
+class Guarded(Elementwise):
+    """Undefined for some values of its second operand, which a check rules out."""
+
+    def can_speculate(self, op: Op) -> bool:
+        return bool(constant(op.args[1]))
+
+
 class Quotient(Elementwise):
     def tangent(self, op: Op, tangents: Tangents, careful: bool) -> Tangents:
         """One division serves both operands, as it does in reverse."""
@@ -266,6 +294,11 @@ class Power(Elementwise):
     def is_cheap(self, op: Op) -> bool:
         return abs(self._whole_exponent(op) or math.inf) <= 16
 
+    def can_speculate(self, op: Op) -> bool:
+        return (
+            super().can_speculate(op) if op.result.type.is_inexact else bool(constant(op.args[1]))
+        )
+
     def is_singular(self, op: Op) -> bool:
         return self._whole_exponent(op) is None
 
@@ -311,6 +344,12 @@ class Cast(Elementwise):
     def bounds(self, op: Op) -> Bounds:
         return (0, 1) if op.args[0].type.kind == "b" else op.args[0].bounds
 
+    def is_relabelling(self, op: Op) -> bool:
+        return op.result.type.is_scalar and op.args[0].type.dtype == op.result.type.dtype
+
+    def can_speculate(self, op: Op) -> bool:
+        return op.result.type.is_inexact or not op.args[0].type.is_inexact
+
     def fold(self, op: Op) -> Value | None:
         (source,), target = op.args, op.result.type
         if source.type == target:
@@ -323,7 +362,7 @@ class Cast(Elementwise):
             except OverflowError:
                 return None
             return Const(converted.item() if target.weak else converted)
-        inner = pure_producer(source, "cast")
+        inner = source.made_by(self, pure=True)
         if inner and inner.args[0].type.dtype == source.type.dtype:
             return b.convert(inner.args[0], target)
         return super().fold(op)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from s2sad.ir.families import Family
 from s2sad.ir.nodes import Op
 from s2sad.ir.primitive import Primitive
 from s2sad.ir.shapes import Shape
@@ -15,6 +16,8 @@ from s2sad.primitives.elementwise import Elementwise
 
 class _WithSlopeOf(Elementwise):
     """The first operand, with the derivatives of the second, which equals it up to rounding."""
+
+    family = Family.MARKER
 
     def dtypes(self, op: Op) -> tuple[DType, ...]:
         return (op.args[0].type.dtype,) * 3
@@ -32,7 +35,7 @@ class _Tie(Primitive):
     That matters to a derivative in which `witness` varies, from the `order`-th derivative on.
     """
 
-    effect = True
+    family, effect = Family.MARKER, True
 
 
 with_slope_of = _WithSlopeOf(

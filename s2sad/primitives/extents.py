@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from s2sad.ir import builder as b
 from s2sad.ir import shapes
-from s2sad.ir.nodes import Axis, Bounds, Const, Op, Sliced, Stretch, Value
+from s2sad.ir.families import Family
+from s2sad.ir.nodes import Axis, Bounds, Const, Extent, Op, Sliced, Stretch, Value
 from s2sad.ir.primitive import Primitive
 from s2sad.ir.types import INT, Type
 
@@ -14,6 +15,8 @@ LONGEST = 2**47  # no array has a longer axis
 
 
 class _Length(Primitive):
+    family = Family.LENGTH
+
     def infer(self, op: Op) -> Sequence[Type]:
         return [INT]
 
@@ -23,25 +26,32 @@ class _Length(Primitive):
     def is_cheap(self, op: Op) -> bool:
         return True
 
+    def can_speculate(self, op: Op) -> bool:
+        return True
+
     def reads(self, op: Op) -> list[Value]:
         return []
 
 
 class _Dim(_Length):
+    def extent(self, op: Op) -> Extent:
+        known: Extent = op.args[0].shape[op.attrs["axis"]]
+        return known
+
     def fold(self, op: Op) -> Value | None:
-        extent = op.args[0].shape[op.attrs["axis"]]
-        is_own = isinstance(extent, Axis) and (extent.array, extent.axis) == (
-            op.args[0],
-            op.attrs["axis"],
-        )
+        extent, own = self.extent(op), (op.args[0], op.attrs["axis"])
+        is_own = isinstance(extent, Axis) and (extent.array, extent.axis) == own
         return None if is_own else b.measure(extent)
 
 
 class _Stretch(_Length):
     """What lengths broadcast to."""
 
+    def extent(self, op: Op) -> Extent:
+        return shapes.stretch(*map(shapes.extent_of, op.args))
+
     def fold(self, op: Op) -> Value | None:
-        extent = shapes.extent_of(op.result)
+        extent = self.extent(op)
         given = tuple(map(shapes.extent_of, op.args))
         return None if isinstance(extent, Stretch) and extent.parts == given else b.measure(extent)
 
@@ -49,14 +59,23 @@ class _Stretch(_Length):
 class _SliceLength(_Length):
     """Operands: the whole length, then start, stop and step, any of them None."""
 
+    def extent(self, op: Op) -> Extent:
+        return shapes.sliced(shapes.extent_of(op.args[0]), *map(shapes.bound_of, op.args[1:]))
+
+    def can_speculate(self, op: Op) -> bool:
+        return isinstance(op.args[3], Const)
+
     def fold(self, op: Op) -> Value | None:
-        extent = shapes.extent_of(op.result)
+        extent = self.extent(op)
         given = Sliced(shapes.extent_of(op.args[0]), *map(shapes.bound_of, op.args[1:]))
         return None if extent == given else b.measure(extent)
 
 
 class _Bounded(_Length):
     """Its operand, which is known to lie within `bounds`."""
+
+    def can_speculate(self, op: Op) -> bool:
+        return False
 
     def bounds(self, op: Op) -> Bounds:
         known: Bounds = op.attrs["bounds"]

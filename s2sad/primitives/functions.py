@@ -4,21 +4,28 @@ from __future__ import annotations
 
 import math
 import operator
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from s2sad.ir import builder as b
+from s2sad.ir.families import Family
 from s2sad.ir.nodes import Value, constant
 from s2sad.ir.types import FLOAT
 from s2sad.primitives.elementwise import (
     Cast,
+    Difference,
     Elementwise,
     Formula,
+    Guarded,
     LoweredPower,
     Over,
     Partial,
     Power,
+    Product,
     Quotient,
+    Rule,
     Where,
     is_negative,
     number,
@@ -35,6 +42,14 @@ def _negated(*_: Value) -> Partial:
     return operator.neg
 
 
+def _first(y: Value, p: Value, q: Value) -> Partial:
+    return p
+
+
+def _second(y: Value, p: Value, q: Value) -> Partial:
+    return q
+
+
 def _kept_if(condition: Value) -> Partial:
     return lambda g: where(condition, g, 0.0)
 
@@ -48,6 +63,10 @@ def _share(y: Value, holds: Value, yields: Value) -> Partial:
     whole, half, none, unknown = (number(part, y) for part in (1.0, 0.5, 0.0, math.nan))
     part = where(holds, where(yields, half, whole), where(yields, none, unknown))
     return lambda g: chain(g, part)
+
+
+def _share_past_nan(wins: Value, own: Value, other: Value) -> Partial:
+    return lambda g: where(wins | isnan(other), g, where(own.eq(other), 0.5 * g, 0.0))
 
 
 def _base_slope(y: Value, base: Value, exponent: Value) -> Partial:
@@ -73,12 +92,41 @@ def _arcsinh_slope(y: Value, x: Value) -> Partial:
     return Over(cosh(y) if x.type.kind == "c" else hypot(1.0, x))
 
 
-add = Elementwise(np.add, _same, _same, cheap=True)
-subtract = Elementwise(np.subtract, _same, _negated, cheap=True)
-multiply = Elementwise(np.multiply, lambda y, p, q: q, lambda y, p, q: p, cheap=True)
-divide = Quotient(np.divide, lambda y, p, q: Over(q), lambda y, p, q: (Over(q), -y), cheap=True)
-negative = Elementwise(np.negative, _negated, cheap=True)
-power = Power(np.power, _base_slope, _exponent_slope)
+_sum = partial(Elementwise, family=Family.SUM, cheap=True)
+_extreme = partial(Elementwise, family=Family.EXTREME, cheap=True, selects=True)
+_magnitude = partial(Elementwise, family=Family.MAGNITUDE, cheap=True, selects=True)
+_rounding = partial(Elementwise, family=Family.ROUNDING, cheap=True)
+_equality = partial(Elementwise, family=Family.EQUALITY)
+_ordering = partial(Elementwise, family=Family.ORDERING)
+_logic = partial(Elementwise, family=Family.LOGIC)
+_bitwise = partial(Elementwise, family=Family.BITWISE)
+
+
+def _in_math(ufunc: np.ufunc, *rules: Rule | None, **options: Any) -> Elementwise:
+    """A function that CUDA's `math` has too."""
+    name = options.get("name", ufunc.__name__)
+    return Elementwise(ufunc, *rules, device=name.replace("arc", "a"), **options)
+
+
+add = _sum(np.add, _same, _same, signs=(1, 1), operator="_0 + _1")
+subtract = Difference(
+    np.subtract, _same, _negated, family=Family.SUM, signs=(1, -1), cheap=True, operator="_0 - _1"
+)
+multiply = Product(
+    np.multiply, _second, _first, family=Family.PRODUCT, cheap=True, operator="_0 * _1"
+)
+divide = Quotient(
+    np.divide,
+    lambda y, p, q: Over(q),
+    lambda y, p, q: (Over(q), -y),
+    cheap=True,
+    operator="_0 / _1",
+)
+negative = _sum(np.negative, _negated, signs=(-1,), operator="-_0")
+positive = _sum(np.positive, _same, signs=(1,))
+power = Power(
+    np.power, _base_slope, _exponent_slope, family=Family.POWER, operator="_0 ** _1", device="pow"
+)
 lowered_power = LoweredPower(
     np.power,
     lambda y, x, p, _: _base_slope(y, x, p),
@@ -92,6 +140,7 @@ chain = Elementwise(
     *multiply.rules,
     name="chain",
     path="chain",
+    family=Family.PRODUCT,
     cheap=True,
     selects=True,
     overflows=True,
@@ -115,38 +164,38 @@ where = Where(
 cast = Cast(np.positive, _same, name="cast", cheap=True)
 conjugate: Elementwise = Elementwise(np.conjugate, lambda y, z: lambda g: conjugate(g), cheap=True)
 
-floor_divide = Elementwise(np.floor_divide)
-remainder = Elementwise(np.remainder, _same, lambda y, p, q: -(p // q))
-fmod = Elementwise(np.fmod, _same, lambda y, p, q: -rint((p - y) / q))
-absolute = Elementwise(np.absolute, lambda y, x: sign(x), cheap=True, selects=True)
-copysign = Elementwise(np.copysign, lambda y, p, q: sign(p) * sign(y), None, cheap=True)
-maximum = Elementwise(
-    np.maximum,
-    lambda y, p, q: _share(y, p >= q, p <= q),
-    lambda y, p, q: _share(y, p <= q, p >= q),
-    cheap=True,
-    selects=True,
+floor_divide = Guarded(np.floor_divide, family=Family.WHOLE_DIVISION, operator="_0 // _1")
+remainder = Guarded(
+    np.remainder, _same, lambda y, p, q: -(p // q), family=Family.WHOLE_DIVISION, operator="_0 % _1"
 )
-minimum = Elementwise(
-    np.minimum,
-    lambda y, p, q: _share(y, p <= q, p >= q),
-    lambda y, p, q: _share(y, p >= q, p <= q),
-    cheap=True,
-    selects=True,
+fmod = _in_math(np.fmod, _same, lambda y, p, q: -rint((p - y) / q), family=Family.WHOLE_DIVISION)
+absolute = _magnitude(np.absolute, lambda y, x: sign(x), operator="abs(_0)")
+copysign = _in_math(
+    np.copysign, lambda y, p, q: sign(p) * sign(y), None, family=Family.SIGN, cheap=True
+)
+maximum = _extreme(
+    np.maximum, lambda y, p, q: _share(y, p >= q, p <= q), lambda y, p, q: _share(y, p <= q, p >= q)
+)
+minimum = _extreme(
+    np.minimum, lambda y, p, q: _share(y, p <= q, p >= q), lambda y, p, q: _share(y, p >= q, p <= q)
 )
 
-sqrt = Elementwise(np.sqrt, lambda y, x: Over(2.0 * y), singular=True)
-cbrt = Elementwise(np.cbrt, lambda y, x: Over(3.0 * y * y), singular=True)
-hypot = Elementwise(
-    np.hypot, lambda y, p, q: cosine(p, q, y), lambda y, p, q: cosine(q, p, y), overflows=True
+sqrt = _in_math(np.sqrt, lambda y, x: Over(2.0 * y), family=Family.ROOT, singular=True)
+cbrt = Elementwise(np.cbrt, lambda y, x: Over(3.0 * y * y), family=Family.ROOT, singular=True)
+hypot = _in_math(
+    np.hypot,
+    lambda y, p, q: cosine(p, q, y),
+    lambda y, p, q: cosine(q, p, y),
+    family=Family.ROOT,
+    overflows=True,
 )
-exp = Elementwise(np.exp, lambda y, x: y, overflows=True)
-exp2 = Elementwise(np.exp2, lambda y, x: _LN2 * y, overflows=True)
-expm1 = Elementwise(np.expm1, lambda y, x: exp(x), overflows=True)
-log = Elementwise(np.log, lambda y, x: Over(x))
-log2 = Elementwise(np.log2, lambda y, x: Over(_LN2 * x))
-log10 = Elementwise(np.log10, lambda y, x: Over(_LN10 * x))
-log1p = Elementwise(np.log1p, lambda y, x: Over(1.0 + x))
+exp = _in_math(np.exp, lambda y, x: y, overflows=True)
+exp2 = _in_math(np.exp2, lambda y, x: _LN2 * y, overflows=True)
+expm1 = _in_math(np.expm1, lambda y, x: exp(x), overflows=True)
+log = _in_math(np.log, lambda y, x: Over(x))
+log2 = _in_math(np.log2, lambda y, x: Over(_LN2 * x))
+log10 = _in_math(np.log10, lambda y, x: Over(_LN10 * x))
+log1p = _in_math(np.log1p, lambda y, x: Over(1.0 + x))
 logaddexp = Elementwise(
     np.logaddexp,
     lambda y, p, q: logistic(lead(p, q), sense=1),
@@ -160,33 +209,75 @@ logaddexp2 = Elementwise(
     selects=True,
 )
 
-sin = Elementwise(np.sin, lambda y, x: cos(x))
-cos: Elementwise = Elementwise(np.cos, lambda y, x: -sin(x))
-tan = Elementwise(np.tan, lambda y, x: 1.0 + y * y)
-arcsin = Elementwise(np.arcsin, lambda y, x: Over(sqrt(one_less_square(x))), singular=True)
-arccos = Elementwise(np.arccos, lambda y, x: Over(-sqrt(one_less_square(x))), singular=True)
-arctan = Elementwise(np.arctan, lambda y, x: lorentzian(x))
-arctan2 = Elementwise(
+sin = _in_math(np.sin, lambda y, x: cos(x))
+cos: Elementwise = _in_math(np.cos, lambda y, x: -sin(x), is_even=True)
+tan = _in_math(np.tan, lambda y, x: 1.0 + y * y)
+arcsin = _in_math(
+    np.arcsin, lambda y, x: Over(sqrt(one_less_square(x))), family=Family.ROOT, singular=True
+)
+arccos = _in_math(
+    np.arccos, lambda y, x: Over(-sqrt(one_less_square(x))), family=Family.ROOT, singular=True
+)
+arctan = _in_math(np.arctan, lambda y, x: lorentzian(x))
+arctan2 = _in_math(
     np.arctan2,
     lambda y, p, q: _angle_slope(q, p, hypot(p, q)),
     lambda y, p, q: -_angle_slope(p, q, hypot(p, q)),
 )
-sinh = Elementwise(np.sinh, lambda y, x: cosh(x), overflows=True)
-cosh: Elementwise = Elementwise(np.cosh, lambda y, x: sinh(x), overflows=True)
-tanh: Elementwise = Elementwise(np.tanh, lambda y, x: sech_squared(x))
-arcsinh = Elementwise(np.arcsinh, _arcsinh_slope)
-arccosh = Elementwise(np.arccosh, lambda y, x: Over(sqrt(x - 1.0) * sqrt(x + 1.0)), singular=True)
-arctanh = Elementwise(np.arctanh, lambda y, x: Over(one_less_square(x)))
+sinh = _in_math(np.sinh, lambda y, x: cosh(x), overflows=True)
+cosh: Elementwise = _in_math(np.cosh, lambda y, x: sinh(x), overflows=True, is_even=True)
+tanh: Elementwise = _in_math(np.tanh, lambda y, x: sech_squared(x))
+arcsinh = _in_math(np.arcsinh, _arcsinh_slope)
+arccosh = _in_math(
+    np.arccosh, lambda y, x: Over(sqrt(x - 1.0) * sqrt(x + 1.0)), family=Family.ROOT, singular=True
+)
+arctanh = _in_math(np.arctanh, lambda y, x: Over(one_less_square(x)))
+
+square = Elementwise(np.square, lambda y, x: 2.0 * x, cheap=True)
+reciprocal = Elementwise(np.reciprocal, lambda y, x: (Over(x), -y), cheap=True)
+fabs = _magnitude(np.fabs, *absolute.rules)
+float_power = Elementwise(
+    np.float_power, *power.rules, compiled="math.pow", family=Family.POWER, singular=True
+)
+fmax = _extreme(
+    np.fmax,
+    lambda y, p, q: _share_past_nan(p > q, p, q),
+    lambda y, p, q: _share_past_nan(q > p, q, p),
+)
+fmin = _extreme(
+    np.fmin,
+    lambda y, p, q: _share_past_nan(p < q, p, q),
+    lambda y, p, q: _share_past_nan(q < p, q, p),
+)
+heaviside = Elementwise(
+    np.heaviside,
+    None,
+    lambda y, x, at_zero: lambda g: where(x.eq(0), g, 0.0),
+    compiled="heaviside",
+    cheap=True,
+    selects=True,
+)
+deg2rad, radians = (
+    Elementwise(ufunc, lambda y, x: math.pi / 180.0, cheap=True)
+    for ufunc in (np.deg2rad, np.radians)
+)
+rad2deg, degrees = (
+    Elementwise(ufunc, lambda y, x: 180.0 / math.pi, cheap=True)
+    for ufunc in (np.rad2deg, np.degrees)
+)
+ldexp: Elementwise = Elementwise(np.ldexp, lambda y, x, k: lambda g: ldexp(g, k), None, cheap=True)
+nextafter = _in_math(np.nextafter, lambda y, x, towards: 1.0, None)
+spacing = Elementwise(np.spacing)
 
 _ERF_SCALE = 2.0 / math.sqrt(math.pi)
-erf = Elementwise(
+erf = _in_math(
     np.sin,
     lambda y, x: _ERF_SCALE * exp(-(x * x)),
     name="erf",
     path="scipy.special.erf",
     compiled="math.erf",
 )
-erfc = Elementwise(
+erfc = _in_math(
     np.sin,
     lambda y, x: -_ERF_SCALE * exp(-(x * x)),
     name="erfc",
@@ -195,20 +286,26 @@ erfc = Elementwise(
 )
 
 # Steps, comparisons and logic have no slope.
-sign: Elementwise = Elementwise(np.sign, cheap=True)
-rint: Elementwise = Elementwise(np.rint, cheap=True)
-floor, ceil, trunc = (Elementwise(f, cheap=True) for f in (np.floor, np.ceil, np.trunc))
-isnan, isinf, isfinite, signbit = map(Elementwise, (np.isnan, np.isinf, np.isfinite, np.signbit))
-less, less_equal, equal, not_equal, greater, greater_equal = map(
-    Elementwise, (np.less, np.less_equal, np.equal, np.not_equal, np.greater, np.greater_equal)
-)
+sign: Elementwise = Elementwise(np.sign, family=Family.SIGN, cheap=True)
+rint: Elementwise = _rounding(np.rint)
+floor, ceil, trunc = (_rounding(f, device=f.__name__) for f in (np.floor, np.ceil, np.trunc))
+isnan, isinf, isfinite = map(_in_math, (np.isnan, np.isinf, np.isfinite))
+signbit = Elementwise(np.signbit)
+equal = _equality(np.equal, operator="_0 == _1")
+not_equal = _equality(np.not_equal, operator="_0 != _1")
+less = _ordering(np.less, operator="_0 < _1")
+less_equal = _ordering(np.less_equal, operator="_0 <= _1")
+greater = _ordering(np.greater, operator="_0 > _1")
+greater_equal = _ordering(np.greater_equal, operator="_0 >= _1")
 logical_and, logical_or, logical_xor, logical_not = map(
-    Elementwise, (np.logical_and, np.logical_or, np.logical_xor, np.logical_not)
+    _logic, (np.logical_and, np.logical_or, np.logical_xor, np.logical_not)
 )
-bitwise_and, bitwise_or, bitwise_xor, invert, left_shift, right_shift = map(
-    Elementwise,
-    (np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.invert, np.left_shift, np.right_shift),
-)
+bitwise_and = _bitwise(np.bitwise_and, operator="_0 & _1")
+bitwise_or = _bitwise(np.bitwise_or, operator="_0 | _1")
+bitwise_xor = _bitwise(np.bitwise_xor, operator="_0 ^ _1")
+invert = _bitwise(np.invert)
+left_shift = Guarded(np.left_shift, family=Family.BITWISE, operator="_0 << _1")
+right_shift = Guarded(np.right_shift, family=Family.BITWISE, operator="_0 >> _1")
 gcd, lcm = Elementwise(np.gcd), Elementwise(np.lcm)
 
 

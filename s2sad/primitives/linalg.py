@@ -38,11 +38,6 @@ def product(left: Value, right: Value) -> Value:
     return reductions.matmul(left, right, careful=False)
 
 
-def swapped(a: Value) -> Value:
-    """A copy: for a view, compiled code would need loops of its own before each routine."""
-    return _swapped(a)
-
-
 def hermitian(a: Value) -> Value:
     return swapped(conjugate(a) if a.type.kind == "c" else a)
 
@@ -75,7 +70,7 @@ def _outer(columns: Value, rows: Value, careful: bool) -> Value:
     return reductions.matmul(columns, rows, careful=careful)
 
 
-class _Solve(MatrixRoutine):
+class Solve(MatrixRoutine):
     """The x for which a @ x = b, given a, b and any factors; with `transposed`, a.T @ x = b."""
 
     def __init__(self, name: str, call: str) -> None:
@@ -155,7 +150,8 @@ def _slogdet_tangent(
     return [sign * (of_logarithm - of_size) if a.type.kind == "c" else None, of_size]
 
 
-_swapped = Routine(
+# A copy: for a view, compiled code would need loops of its own before each routine.
+swapped: Routine = Routine(
     "swapped",
     lambda a: [(a.type.dtype, (a.shape[0], a.shape[2], a.shape[1]))],
     "_0.mT.copy()",
@@ -171,8 +167,8 @@ resized: MatrixRoutine = MatrixRoutine(
 lu = MatrixRoutine(
     "lu", lambda a: [*like_first(a), (np.int32, a.shape[:2]), (bool, ())], "lu_factors(_0)"
 )
-lu_solve = _Solve("lu_solve", "lu_solution(_2, _3, _1, np.bool_({transposed}))")
-triangular_solve = _Solve(
+lu_solve = Solve("lu_solve", "lu_solution(_2, _3, _1, np.bool_({transposed}))")
+triangular_solve = Solve(
     "triangular_solve",
     "triangular_solution(_0, _1, np.bool_({lower}), np.bool_({transposed}), np.bool_({unit}))",
 )

@@ -7,34 +7,43 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from s2sad.ir.families import Family
 from s2sad.ir.nodes import Bounds, Op, Value
 from s2sad.ir.primitive import Primitive
 from s2sad.ir.types import INT, Type, list_of
 from s2sad.primitives.extents import LONGEST
 
 
-class _New(Primitive):
+class _OnList(Primitive):
+    family = Family.LIST
+
+
+class _New(_OnList):
     def infer(self, op: Op) -> Sequence[Type]:
         return [list_of(op.attrs["fields"])]
 
 
-class _Put(Primitive):
+class _Put(_OnList):
     writes = True
 
+    def record(self, op: Op) -> list[Value]:
+        return op.args[2 if self is put else 1 :]
 
-class _Fetch(Primitive):
+
+class _Fetch(_OnList):
+    hands_on = True
+
     def infer(self, op: Op) -> Sequence[Type]:
         return op.args[0].type.fields or ()
 
     def reads(self, op: Op) -> list[Value]:
         return op.args[:1]
 
+    def record(self, op: Op) -> list[Value]:
+        return list(op.results)
 
-class _Pop(_Fetch):
-    writes = True
 
-
-class _Length(Primitive):
+class _Length(_OnList):
     def infer(self, op: Op) -> Sequence[Type]:
         return [INT]
 
@@ -43,6 +52,6 @@ class _Length(Primitive):
 
 
 new, length = _New("list_new"), _Length("list_length")
-push, pop = _Put("list_push"), _Pop("list_pop")  # (list, *record), and (list)
+push, pop = _Put("list_push"), _Fetch("list_pop", writes=True)  # (list, *record), and (list)
 put, get = _Put("list_set"), _Fetch("list_get")  # (list, index, *record), and (list, index)
 rewind = _Put("list_rewind")  # empties a list of numbers, once it is lowered

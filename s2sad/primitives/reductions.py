@@ -9,9 +9,10 @@ import numpy as np
 
 from s2sad.ir import builder as b
 from s2sad.ir import sums
+from s2sad.ir.families import Family
 from s2sad.ir.nodes import Op, Value
 from s2sad.ir.primitive import Adjoint, Primitive, Tangents
-from s2sad.ir.shapes import Shape, extent_of
+from s2sad.ir.shapes import Shape
 from s2sad.ir.types import INT, Type, array, array_or_scalar, scalar
 from s2sad.primitives import arrays
 from s2sad.primitives.elementwise import fresh_layout
@@ -20,6 +21,8 @@ from s2sad.primitives.functions import chain, greater, less, where
 
 class _Reduction(Primitive):
     """Removes the sorted, non-empty `axes` and keeps the dtype."""
+
+    family = Family.REDUCTION
 
     def infer(self, op: Op) -> Sequence[Type]:
         source = op.args[0].type
@@ -57,6 +60,9 @@ def _wide_product(left: Value, right: Value, careful: bool) -> Value:
 
 
 class _Sum(_Reduction, arrays.Linear):
+    def can_speculate(self, op: Op) -> bool:
+        return True
+
     def tangent(self, op: Op, tangents: Tangents, careful: bool) -> Tangents:
         return [tangents[0] and wide_total(tangents[0], op.attrs["axes"])]
 
@@ -88,17 +94,16 @@ class _Extreme(_Reduction):
         adjoint.add(source, where(chosen, arrays.expand(chain(cotangent, share), axes), 0.0))
 
 
-class _SumTo(arrays.Linear):
+class _SumTo(arrays.Shaped):
     """Undoes a broadcast that only the run can tell: sums each axis whose given length is 1.
 
     The sums gather in double precision.
     """
 
+    family = Family.REDUCTION
+
     def infer(self, op: Op) -> Sequence[Type]:
         return [array(op.args[0].type.dtype, len(op.args) - 1, "A")]
-
-    def shapes(self, op: Op) -> Sequence[Shape]:
-        return [tuple(map(extent_of, op.args[1:]))]
 
     def may_alias(self, op: Op) -> bool:
         return True
@@ -115,6 +120,8 @@ class _Matmul(Primitive):
 
     With `careful`, zero wins in every product. With `wide`, long sums gather in double precision.
     """
+
+    family = Family.PRODUCT
 
     def infer(self, op: Op) -> Sequence[Type]:
         rank = len(self.shapes(op)[0])

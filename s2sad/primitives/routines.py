@@ -38,8 +38,9 @@ class Routine(Primitive):
         compiled: str | None = None,
         tangent: Callable[..., Tangents] | None = None,
         transpose: Callable[..., Value] | None = None,
+        **traits: Any,
     ) -> None:
-        super().__init__(name)
+        super().__init__(name, **traits)
         self.signature, self.numpy, self.compiled = signature, numpy, compiled
         self._tangent, self._transpose = tangent, transpose
 
@@ -106,7 +107,7 @@ def _reverse_cumsum(cotangent: Value, _: Sequence[Value]) -> Value:
     return b.convert(arrays.view(cumsum(arrays.view(wide, backwards)), backwards), cotangent.type)
 
 
-# These work along the rows of a matrix; the prelude brings other ranks and axes to that form.
+# These work along the rows of a matrix; the library brings other ranks and axes to that form.
 cumsum = Routine(
     "cumsum",
     lambda a: [(a.type.dtype, a.shape)],
@@ -126,14 +127,15 @@ unstable_argsort = Routine(
     lambda a, heap: [(np.int64, a.shape)],
     "np.ascontiguousarray(np.argsort(_0, axis=1, kind='heapsort' if {heap} else None))",
     "row_unstable_argsort(_0, np.bool_({heap}))",
+    needs_gil=True,
 )
 argpartition = Routine(
     "argpartition",
     lambda a, pivots, by_value: [(np.int64, a.shape)],
     "partition_order(_0, _1, {by_value})",
     "row_partition_order(_0, _1, np.bool_({by_value}))",
+    needs_gil=True,
 )
-unstable_argsort.needs_gil = argpartition.needs_gil = True
 argmax = Routine(
     "argmax", lambda a: [(np.int64, a.shape[:1])], "np.argmax(_0, axis=1)", "row_best(_0, np.True_)"
 )

@@ -57,9 +57,11 @@ zeta: Special = Special(
     "zeta", None, lambda y, s, x: -s * zeta(s + 1, x), compiled="hurwitz_zeta", overflows=True
 )
 psi = Special("psi", lambda y, x: zeta(number(2.0, x), x), overflows=True)
-gammaln = Special("gammaln", lambda y, x: psi(x), name="lgamma", compiled="math.lgamma")
+gammaln = Special(
+    "gammaln", lambda y, x: psi(x), name="lgamma", compiled="math.lgamma", device="lgamma"
+)
 loggamma = Special("loggamma", lambda y, x: psi(x))
-gamma = Special("gamma", lambda y, x: (y, psi(x)), overflows=True)
+gamma = Special("gamma", lambda y, x: (y, psi(x)), overflows=True, device="gamma")
 gammasgn = Special("gammasgn")
 betaln = Special(
     "betaln", lambda y, p, q: psi_drop(p, q, order=0), lambda y, p, q: psi_drop(q, p, order=0)
@@ -105,11 +107,11 @@ kv: Special = Special("kv", None, lambda y, v, x: -_neighbours(kv, v, x, 1))
 ive = Special("ive", None, lambda y, v, x: ive_slope(v, x, order=1), singular=True)
 kve = Special("kve", None, lambda y, v, x: kve_slope(v, x, order=1))
 # The slopes of order 1 avoid dividing by x, which may be 0.
-j0: Special = Special("j0", lambda y, x: -j1(x))
+j0: Special = Special("j0", lambda y, x: -j1(x), is_even=True)
 j1: Special = Special("j1", lambda y, x: 0.5 * (j0(x) - jv(number(2.0, x), x)))
 y0: Special = Special("y0", lambda y, x: -y1(x))
 y1: Special = Special("y1", lambda y, x: y0(x) - y / x)
-i0: Special = Special("i0", lambda y, x: i1(x), overflows=True)
+i0: Special = Special("i0", lambda y, x: i1(x), overflows=True, is_even=True)
 i1: Special = Special("i1", lambda y, x: _neighbours(iv, number(1.0, x), x, 1), overflows=True)
 k0: Special = Special("k0", lambda y, x: -k1(x))
 k1: Special = Special("k1", lambda y, x: -k0(x) - y / x)

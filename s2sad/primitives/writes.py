@@ -41,6 +41,8 @@ def _zero(shadow: Value) -> Value:
 class _Store(_Write):
     """One entry."""
 
+    accesses_entry = True
+
     def transpose(self, op: Op, cotangent: Value, adjoint: Adjoint) -> None:
         incoming = b.named(arrays.load(cotangent, *op.args[2:]), "d_new")
         if not op.attrs["add"]:

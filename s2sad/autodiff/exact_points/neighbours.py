@@ -74,7 +74,7 @@ def _is_wrong(probe: Callable[[Value], list[Value]], precision: float) -> Value:
 def _check(plan: Reruns, precision: float) -> Function:
     count, nearby = plan.counting_ties(), plan.weighing_results()
     forward_mode(nearby, Derivation("forward", (0,), (1,)))
-    given = [param.twin() for param in count.params[2:]]
+    given = [param.clone() for param in count.params[2:]]
     check = Function("check_exact_points", Block(list(given)), loc=plan.program.loc)
     with b.function_body(check), b.located(check.loc), b.immutable(False):
         left, *before = b.call(count, [Const(0.0), Const(plan.fuel), *given])

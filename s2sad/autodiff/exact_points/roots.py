@@ -135,7 +135,9 @@ class _Folder(Rewriter):
         elif op.name in REARRANGEMENTS:
             rest = [self._kept(arg) for arg in op.args[1:]]
             whole = self.get(op.args[0])
-            return _mapped(first, lambda x: op.prim(_stretched(x, whole), *rest, **op.attrs))
+            return _mapped(
+                first, lambda x: b.emit(op.prim, [_stretched(x, whole), *rest], op.attrs)[0]
+            )
         return first if op.name in COPIES else None
 
 

@@ -34,7 +34,7 @@ def entries(a: Any) -> Any:
 def for_view(copy: Any, source: Any, part: str = "all") -> Any:
     """`copy`, where NumPy gives a view of `source`. A write that would show this is refused."""
     if v.is_array(copy) and v.is_array(source):
-        b.emit(effects.stands_in, [copy, source], {"part": part})
+        b.emit(effects.copied_view, [copy, source], {"part": part})
     return copy
 
 

@@ -39,7 +39,7 @@ class _Draft(Rewriter):
         if var in self.placer.deferred and var not in self.placer.fetched:
             self.copy(self.placer.deferred[var])
         else:
-            self.values[var] = param = var.twin()
+            self.values[var] = param = var.clone()
             self.kernel.params.append(param)
             self.args.append(self.placer.fetched.get(var, var))
 

@@ -91,7 +91,7 @@ class Storage:
 
     def _plan_list(self, op: Op) -> None:
         group, fields = self.aliases.of(op.result), op.attrs["fields"]
-        if group.tangled or any(of.is_list for of in fields):
+        if group.is_aliased or any(of.is_list for of in fields):
             raise no_kernel_for(op, "in a kernel, a list cannot be swapped or hold lists")
         self.needs[group] = _Need(
             op, tuple(INT.dtype if of.is_array else of.dtype for of in fields)
@@ -101,8 +101,8 @@ class Storage:
         group, (size,) = self.aliases.of(op.result), op.args
         need = self.needs.setdefault(group, _Need(op, (op.result.type.dtype,)))
         if size.bounds[1] > 0:
-            need.bound += size.bounds[1] * (times if group.tangled else 1)
-        if not group.tangled and (isinstance(size, Const) or size in self.kernel.params):
+            need.bound += size.bounds[1] * (times if group.is_aliased else 1)
+        if not group.is_aliased and (isinstance(size, Const) or size in self.kernel.params):
             need.size = size
 
     def as_device_function(self) -> Function:
@@ -176,8 +176,8 @@ class _Builder(Rewriter):
         return new
 
     def _receive(self, param: Var) -> Var:
-        self.values[param] = twin = param.twin()
-        if param.type.is_array and (group := self.aliases.of(param)).tangled:
+        self.values[param] = twin = param.clone()
+        if param.type.is_array and (group := self.aliases.of(param)).is_aliased:
             self.values[param] = Const(len(self.outside.setdefault(group, [])))
             self.outside[group].append(twin)
         return twin
@@ -203,7 +203,7 @@ class _Builder(Rewriter):
 
     def _empty_arenas(self) -> None:
         for group, area in self.areas.items():
-            if group.tangled:
+            if group.is_aliased:
                 _set(area.top, Const(0))
 
     def _loop_body(self, op: Op) -> list[Value]:
@@ -244,7 +244,7 @@ class _Builder(Rewriter):
         if op.name.startswith("list_"):
             return self._on_list(op, self.aliases.of(op.args[0]), self.get_all(op.args[1:]))
         group = self.aliases.of(op.args[0]) if op.name in ON_MEMORY else None
-        if group is None or not (group in self.areas or group.tangled):
+        if group is None or not (group in self.areas or group.is_aliased):
             return super().rewrite(op)
         return self._on_handle(op, group)
 
@@ -252,7 +252,7 @@ class _Builder(Rewriter):
         return len(self.outside.get(group, ())) + (group in self.areas)
 
     def _allocate(self, group: AliasClass, size: Value) -> Value:
-        if not group.tangled:
+        if not group.is_aliased:
             self._demand(group, size)
             return Const(0)
         start, homes = _value_of(self.areas[group].top), self._homes(group)

@@ -26,7 +26,7 @@ def launch_of(
 
     `thread` is the derivative by `carrying`. Those that are not chosen get companions here.
     """
-    params = [param.twin() for param in primal.params]
+    params = [param.clone() for param in primal.params]
     companions = {k: _companion_for(params[k], mode) for k in chosen}
     lengths = [
         Var(INT, f"{'blocks' if of == 'blockIdx' else 'threads'}_{device.AXES[axis]}")

@@ -1,4 +1,4 @@
-"""Refuses a copy that stands in for one of NumPy's views, if a write could tell the two apart."""
+"""Refuses a copy made where NumPy gives a view, if a write could tell the two apart."""
 
 from __future__ import annotations
 
@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from s2sad.errors import UnsupportedError
 from s2sad.ir.aliases import AliasClass, Memory
 from s2sad.ir.nodes import Block, Function, Op, Value
-from s2sad.primitives.effects import stands_in
+from s2sad.primitives.effects import copied_view
 
 _HINT = "write .copy() after it, or make a new array instead of writing"
 
 
-def check_stand_ins(entry: Function) -> None:
-    marks = [op for op in entry.all_ops() if op.prim is stands_in]
+def check_copied_views(entry: Function) -> None:
+    marks = [op for op in entry.all_ops() if op.prim is copied_view]
     if not marks:
         return
     memory = Memory(entry)
@@ -23,8 +23,8 @@ def check_stand_ins(entry: Function) -> None:
         copy, source = mark.args
         siblings = [other for other in marks if memory.of(other.args[1]) is memory.of(source)]
         apart = {op for other in siblings if _are_apart(mark, other) for op in _makers(other)}
-        twins = [other.args[0] for other in siblings if not _are_apart(mark, other)]
-        others = [source, *(twin for twin in twins if twin is not copy)]
+        copies = [other.args[0] for other in siblings if not _are_apart(mark, other)]
+        others = [source, *(other for other in copies if other is not copy)]
         # One that is stored as the call ends becomes a view again then.
         relinked = (copy, entry.body) if mark.attrs.get("is_relinked") else None
         if any(
@@ -37,7 +37,7 @@ def check_stand_ins(entry: Function) -> None:
             reason = "this is a view in NumPy but a copy here, and one side is written later"
             raise UnsupportedError(reason, mark.loc, _HINT)
     for block in entry.all_blocks():
-        block.ops = [op for op in block.ops if op.prim is not stands_in]
+        block.ops = [op for op in block.ops if op.prim is not copied_view]
 
 
 def _uses(entry: Function, memory: Memory) -> dict[AliasClass, list[Op | Block]]:
@@ -52,7 +52,7 @@ def _uses(entry: Function, memory: Memory) -> dict[AliasClass, list[Op | Block]]
         for block in function.body.blocks():
             note(block, block.results)
             for op in block.ops:
-                note(op, () if op.prim is stands_in else op.args)
+                note(op, () if op.prim is copied_view else op.args)
     return uses
 
 
