@@ -31,6 +31,7 @@ from s2sad.frontend.registry import native
 from s2sad.frontend.state import computed, fail, refuse, require, trace
 from s2sad.ir import builder as b
 from s2sad.ir import shapes
+from s2sad.ir.call_sites import note_folded
 from s2sad.ir.nodes import Const, Op, Value, Var
 from s2sad.ir.types import BOOL, FLOAT, INT, DType, Type
 from s2sad.primitives import arrays, complex_numbers, effects, extents, writes
@@ -204,7 +205,8 @@ def binary(name: str, left: Any, right: Any) -> Any:
         return texts.percent(left, right)
     if v.is_static(left) and v.is_static(right):
         with np.errstate(all="ignore"):
-            return calls.adopt(computed(python_operator(name), left, right))
+            step = python_operator(name), left, right
+            return calls.adopt(note_folded(b.cursor.loc, computed(*step), *step))
     if tables.has_table(left, right):
         return tables.binary(name, left, right)
     if v.is_object(left) or v.is_object(right):
@@ -347,7 +349,8 @@ def unary(name: str, value: Any) -> Any:
     if isinstance(value, v.Choice):
         return control.dispatch(functools.partial(unary, name), value)
     if v.is_static(value):
-        return computed(getattr(operator, name), value)
+        step = getattr(operator, name), value
+        return note_folded(b.cursor.loc, computed(*step), *step)
     if isinstance(value, v.Table):
         return tables.elementwise(functools.partial(unary, name), value)
     if v.is_object(value):

@@ -178,7 +178,9 @@ class Primal:
         private = tuple(range(len(self.args))) if again else self.private
         wrt = tuple(range(len(self.wrt)))
         derivation = Derivation(mode, wrt, self.outputs, private, self.request.name, again, lanes)
-        derivation = dataclasses.replace(derivation, is_nested=bool(current.primals))
+        derivation = dataclasses.replace(
+            derivation, is_nested=bool(current.primals), assume=self.assume
+        )
         derived, written = current.expand(self.function, derivation)
         written |= {k for k, param in enumerate(self.function.params) if param in current.exclusive}
         if again and not self.records.isdisjoint(written):
@@ -204,6 +206,18 @@ class Primal:
             current.store.update(zip(self.slots, changes, strict=True))
             sharing.receive(results, places)
         return value, list(leaves)
+
+    def assume(self, holds: Callable[[Any, Any], bool], first: int, second: int) -> bool:
+        """See `Derivation.assume`."""
+        current, given = trace(), []
+        for value in self.args[first], self.args[second]:
+            while isinstance(value, Var) and value in current.inputs.aliases:
+                value = current.sources[value][0]
+            given += [p for p in current.inputs.parameters if p.var is value]
+        if len(given) < 2 or not holds(given[0].example, given[1].example):
+            return False
+        current.inputs.test_pair(holds, given[0].origin, given[1].origin)
+        return True
 
     def kept(self) -> Primal:
         """For running again later, on the arguments as they are now."""

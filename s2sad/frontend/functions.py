@@ -19,6 +19,7 @@ from s2sad.frontend.source import FunctionSource, SourceUnavailable, function_so
 from s2sad.frontend.state import Frame, PathEnded, Restart, Store, fail, here, refuse, trace, within
 from s2sad.frontend.values import Closure, Default, External, Origin, Scope, same
 from s2sad.ir import builder as b
+from s2sad.ir.call_sites import CallSite
 from s2sad.ir.nodes import Block, Function, Var, next_serial
 
 Parameter = inspect.Parameter
@@ -200,6 +201,9 @@ def _inline(callee: _Callee, bound: dict[str, Any]) -> Any:
     local_names, global_names = names.declared_names(callee.node)
     scope = Scope(local_names, callee.parent, callee.owner, callee.source, global_names)
     caller = b.cursor.loc if any(not frame.is_prelude for frame in trace().frames) else None
+    if caller and not is_prelude(callee.owner.target):
+        name = callee.name if callee.parent else callee.owner.target.__qualname__
+        caller = CallSite.at(caller, callee.source.location(callee.node, name, None), bound)
     frame = Frame(
         scope, callee.name, caller, is_prelude(callee.owner.target), (callee.identity, bound)
     )
@@ -211,6 +215,8 @@ def _inline(callee: _Callee, bound: dict[str, Any]) -> Any:
         statements.run(
             [*body, ending] if isinstance(body, list) else [gast.copy_location(ending, body)]
         )
+        if isinstance(caller, CallSite):
+            caller.note_result(trace().store[scope, "$value"])
         return trace().store[scope, "$value"]
 
 

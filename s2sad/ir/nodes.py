@@ -297,6 +297,8 @@ class Function:
     loc: Location | None = None
     is_derived: bool = False  # written by the compiler, not lowered from the user's code
     is_rule: bool = False  # the user's own derivative rule, just put in place
+    is_helper: bool = False  # it stays a function, for the reader's sake
+    summary: str = ""  # its docstring
 
     @property
     def params(self) -> list[Var]:
@@ -355,6 +357,9 @@ class Derivation:
     lanes: bool = False
     in_place: bool = False
     is_nested: bool = False  # it will be differentiated in turn
+    # Takes a test of two arguments, and their positions. If they are inputs of the whole program
+    # and pass it now, it makes the test a condition of every call, and returns True.
+    assume: Callable[[Callable[[Any, Any], bool], int, int], bool] | None = None
 
 
 def free_in(*blocks: Block) -> list[Var]:

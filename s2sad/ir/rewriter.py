@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from s2sad.ir import builder as b
 from s2sad.ir.nodes import Axis, Block, Bounds, Const, Function, Op, Value, Var
@@ -32,8 +33,8 @@ class Rewriter:
         return self.functions[old]
 
     def declare(self, old: Function) -> Function:
-        params = [param.clone() for param in old.params]
-        return Function(old.name, Block(params), list(old.result_types), old.loc, old.is_derived)
+        body = Block([param.clone() for param in old.params])
+        return replace(old, body=body, result_types=list(old.result_types), is_rule=False)
 
     def fill(self, old: Function, new: Function) -> None:
         new.body.results = self.inline(old.body, new.params)

@@ -23,7 +23,7 @@ class Simplifier(Rewriter):
         return not any(map(self.memory.is_written, (*op.args, *op.results)))
 
     def rewrite(self, op: Op) -> Sequence[Value]:
-        is_only_call = op.name == "call" and self.call_sites[op.callee] == 1
+        is_only_call = op.is_call and self.call_sites[op.callee] == 1 and not op.callee.is_helper
         if is_only_call and "summed" not in op.attrs and not op.callee.is_recursive():
             return self.inline(op.callee.body, self.get_all(op.args))
         if op.is_loop:
