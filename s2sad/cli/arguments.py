@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from s2sad import introspection
-from s2sad.cli.usage import UsageError
+from s2sad.cli.errors import UsageError
 
 _PYTHON_EXAMPLES = {"float": 1.0, "int": 1, "bool": True}
 _DTYPES = ["float64", "float32", "int64", "int32", "int16", "int8"]

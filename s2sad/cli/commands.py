@@ -8,17 +8,14 @@ from collections.abc import Callable
 from typing import Any
 
 from s2sad.cli import arguments
+from s2sad.cli.errors import CommandFailed, describe
 from s2sad.cli.targets import find_functions
-from s2sad.cli.usage import describe
-from s2sad.driver.cache import cache_dir, cache_info, clear_cache
+from s2sad.driver.cache.store import cache_dir, cache_info, clear_cache
 from s2sad.errors import S2sadError
 from s2sad.transforms.api import forward_derivative, grad
-from s2sad.transforms.checks import CheckReport, check_grad
+from s2sad.transforms.checks import check_grad
+from s2sad.transforms.checks.comparison import CheckReport
 from s2sad.transforms.derivative import Derivative
-
-
-class CommandFailed(Exception):
-    """A check failed, or the user's function did; the exit status is 1."""
 
 
 def dump(options: argparse.Namespace) -> str:
@@ -40,10 +37,8 @@ def dump(options: argparse.Namespace) -> str:
         except S2sadError as error:
             if examples:
                 raise
-            raise CommandFailed(
-                f"{error}\n  note: parameters with no annotation were taken to be floats; "
-                "--args gives their types"
-            ) from error
+            note = "parameters with no annotation were taken to be floats; --args gives their types"
+            raise CommandFailed(f"{error}\n  note: {note}") from error
         except (TypeError, ValueError) as error:
             raise CommandFailed(describe(error, _file(function))) from error
         pieces.append(text.rstrip("\n") + "\n")

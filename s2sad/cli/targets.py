@@ -14,7 +14,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from s2sad.cli.usage import UsageError, describe
+from s2sad.cli.errors import UsageError, describe
 from s2sad.transforms.derivative import Derivative
 
 
@@ -32,10 +32,8 @@ def find_functions(target: str) -> list[Callable[..., Any]]:
         if isinstance(value, Derivative) and not _is_imported(value, module)
     }
     if not derivatives:
-        raise UsageError(
-            f"{place} defines no derivatives; name a function, as in {place}:NAME"
-            + _suggestions(module, "")
-        )
+        advice = f"name a function, as in {place}:NAME{_suggestions(module, '')}"
+        raise UsageError(f"{place} defines no derivatives; {advice}")
     return list(derivatives.values())
 
 

@@ -13,10 +13,9 @@ from s2sad.errors import Location
 from s2sad.markers import Argnums, Request
 from s2sad.runtime.cuda.foreign_arrays import outline
 from s2sad.transforms import signatures
-from s2sad.transforms.api import normal_argnums
 
 if TYPE_CHECKING:
-    from s2sad.driver.kernels import KernelSpecialiser
+    from s2sad.cuda.specialize import KernelSpecialiser
     from s2sad.emit.generate import Generated
 
 _WORDS = {"reverse": ("adjoint", "shadows"), "forward": ("tangent", "tangents")}
@@ -35,7 +34,7 @@ class KernelDerivative:
         if not inspect.isfunction(self._function):
             raise TypeError(f"expected a @cuda.jit kernel, got {type(kernel).__name__}")
         self._mode, self._signature = mode, introspection.signature(self._function)
-        signatures.check_argnums(argnums := normal_argnums(argnums), self._signature)
+        signatures.check_argnums(argnums := signatures.normal_argnums(argnums), self._signature)
         self._chosen = signatures.chosen_names(argnums, self._signature)
         if len(set(self._chosen)) < len(self._chosen):
             raise ValueError("argnums names an argument twice")
@@ -43,7 +42,7 @@ class KernelDerivative:
 
     @functools.cached_property
     def _specialiser(self) -> KernelSpecialiser:
-        from s2sad.driver.kernels import KernelSpecialiser
+        from s2sad.cuda.specialize import KernelSpecialiser
 
         (word, companions), code = _WORDS[self._mode], self._function.__code__
         keywords = [companions, "grid"]
@@ -55,7 +54,7 @@ class KernelDerivative:
         )
         request = Request("jit", None, is_kernel=True)
         given = self._function, request, "cuda", self.__name__, summary, Location.of(code)
-        return KernelSpecialiser(*given, mode=self._mode, chosen=self._chosen, keywords=keywords)
+        return KernelSpecialiser(*given, self._mode, self._chosen, keywords)
 
     def __getitem__(self, configuration: tuple[Any, ...]) -> Callable[..., None]:
         if not isinstance(configuration, tuple) or not 2 <= len(configuration) <= 4:
@@ -83,9 +82,8 @@ class KernelDerivative:
         named = dict(zip(self._signature.parameters, args, strict=True))
         for name, companion in zip(self._chosen, companions, strict=True):
             shape, found = outline(named[name]).shape, outline(companion).shape
-            wanted = shape or (
-                (1,) if self._mode == "reverse" and not hasattr(named[name], "__len__") else ()
-            )
+            is_summed = self._mode == "reverse" and not hasattr(named[name], "__len__")
+            wanted = shape or ((1,) if is_summed else ())  # a number's shadow has one entry
             if found != wanted:
                 raise ValueError(f"the {word[:-1]} of {name} must have shape {wanted}, not {found}")
         try:
@@ -96,7 +94,7 @@ class KernelDerivative:
 
     def _generate(self, args: tuple[Any, ...]) -> Generated:
         own = args[: len(self._signature.parameters)]
-        return self._specialiser.generate(self._specialiser.bind(self._signature, own, {}), "cuda")
+        return self._specialiser.for_cuda(self._specialiser.bind(self._signature, own, {}))
 
     def source(self, *args: Any) -> str:
         """The generated module for kernel arguments like these, as text that stands alone."""

@@ -1,40 +1,31 @@
-"""Writes the function that tests whether a call fits a program, and if so makes it."""
+"""Writes the function that tests a program's guards on a call, and makes the call if they hold."""
 
 from __future__ import annotations
 
+import dataclasses
+import functools
 import inspect
 import re
 from collections.abc import Callable
+from inspect import Parameter
 from typing import Any
 
-from s2sad.driver import defaults
+import numpy as np
+
+from s2sad import introspection
 from s2sad.frontend.program import Call, Program
 from s2sad.frontend.values import Origin
 from s2sad.ir.types import layout_of
-from s2sad.markers import MISS
+from s2sad.markers import MISS, Ruled, Transformed
 
-Parameter = inspect.Parameter
 _STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _HELPERS = {f.__name__: f for f in (type, len, tuple, set, map, getattr, layout_of)}
 _TOKEN = re.compile(rf"{_STRING}|\bo\[(\d+)\]|(?<![.\w])({'|'.join(_HELPERS)})\b")
-
-
-def _private(code: str) -> str:
-    """`code` with names that the user's parameters cannot hide."""
-    return _TOKEN.sub(lambda m: f"_s2_o{m[1]}" if m[1] else f"_s2_{m[2]}" if m[2] else m[0], code)
-
-
-def _filling_in(call: Call, name: str, namespace: dict[str, Any]) -> list[str]:
-    """Statements that give a parameter that was left out the default that it has now."""
-    parameter = call.signature.parameters[name]
-    holder, code = defaults.place_of(call.function, name) or (parameter.default, "{}")
-    namespace[f"_s2_holder_{name}"] = holder
-    filling = f"if {name} is _s2_omitted: {name} = {code.format(f'_s2_holder_{name}')}"
-    if not defaults.is_mutable(call.arguments[name]):
-        return [filling]
-    # The function's changes to its own default last, and those to the caller's argument do not.
-    unlike = "is not" if name in call.omitted else "is"
-    return [f"if {name} {unlike} _s2_omitted: return _s2_miss", filling]
+_PASSED_AS: dict[Any, str] = {
+    Parameter.VAR_POSITIONAL: "*{0}",
+    Parameter.VAR_KEYWORD: "**{0}",
+    Parameter.KEYWORD_ONLY: "{0}={0}",
+}
 
 
 def guarded(
@@ -44,42 +35,34 @@ def guarded(
 
     That is given the program's arguments, or else the values of `passing`.
     """
-    inputs, signature = program.inputs, call.signature
-    namespace: dict[str, Any] = {f"_s2_o{k}": thing for k, thing in enumerate(inputs.objects)}
-    namespace |= {f"_s2_{name}": helper for name, helper in _HELPERS.items()}
-    namespace |= {
-        "_s2_run": run,
-        "_s2_miss": MISS,
-        "_s2_errors": (LookupError, AttributeError, ValueError, TypeError),
-        "_s2_omitted": object(),
-    }
-    variables: dict[Origin, str] = {}
-    optional = [name for name, p in signature.parameters.items() if p.default is not p.empty]
+    inputs, parameters = program.inputs, call.signature.parameters
+    errors = LookupError, AttributeError, ValueError, TypeError
+    own = {"run": run, "miss": MISS, "errors": errors, "omitted": object(), **_HELPERS}
+    own |= {f"o{k}": thing for k, thing in enumerate(inputs.objects)}
+    namespace: dict[str, Any] = {f"_s2_{name}": thing for name, thing in own.items()}
+    optional = [name for name, p in parameters.items() if p.default is not p.empty]
     lines = [line for name in optional for line in _filling_in(call, name, namespace)]
+    variables: dict[Origin, str] = {}
     for origin in inputs.fetched:
         is_parameter = origin.is_argument and origin.parent is None
         code = origin.code if is_parameter else _private(origin.code)
         code = code.replace("{}", variables[origin.parent], 1) if origin.parent else code
-        variables[origin] = code if code.isidentifier() else f"_s2_v{len(variables)}"
-        lines += [] if code.isidentifier() else [f"{variables[origin]} = {code}"]
+        variable = variables[origin] = code if code.isidentifier() else f"_s2_v{len(variables)}"
+        lines += [] if variable == code else [f"{variable} = {code}"]
         for test in inputs.tests[origin]:
-            lines.append(
-                f"if not ({_private(test).replace('{}', variables[origin])}): return _s2_miss"
-            )
+            lines.append(f"if not ({_private(test).replace('{}', variable)}): return _s2_miss")
 
-    declared, passed = [], []
-    wanted = {parameter.name for parameter in program.interface.parameters} - program.hidden.keys()
-    for name, parameter in signature.parameters.items():
-        default = _Name("_s2_omitted") if name in optional else Parameter.empty
-        declared.append(Parameter(name, parameter.kind, default=default))
-        spelling = {
-            Parameter.VAR_POSITIONAL: "*{0}",
-            Parameter.VAR_KEYWORD: "**{0}",
-            Parameter.KEYWORD_ONLY: "{0}={0}",
-        }
-        passed += [spelling.get(parameter.kind, "{0}").format(name)] if name in wanted else []  # type: ignore[call-overload]
-    passed += [f"{name}={variables[origin]}" for name, origin in program.hidden.items()]
-    passed = passed if passing is None else [variables[origin] for origin in passing]
+    if passing is None:
+        wanted = {p.name for p in program.interface.parameters} - program.hidden.keys()
+        given = (p for p in parameters.values() if p.name in wanted)
+        passed = [_PASSED_AS.get(p.kind, "{0}").format(p.name) for p in given]
+        passed += [f"{name}={variables[origin]}" for name, origin in program.hidden.items()]
+    else:
+        passed = [variables[origin] for origin in passing]
+    declared = [
+        Parameter(name, p.kind, default=_Name("_s2_omitted") if name in optional else p.empty)
+        for name, p in parameters.items()
+    ]
     body = "".join(f"        {line}\n" for line in lines or ["pass"])
     source = (
         f"def dispatch{inspect.Signature(declared)}:\n    try:\n{body}"
@@ -93,5 +76,57 @@ def guarded(
 
 
 class _Name(str):
-    def __repr__(self) -> str:
-        return str(self)
+    __repr__ = str.__str__
+
+
+def _private(code: str) -> str:
+    """`code` with names that the user's parameters cannot hide."""
+    return _TOKEN.sub(lambda m: f"_s2_o{m[1]}" if m[1] else f"_s2_{m[2]}" if m[2] else m[0], code)
+
+
+def _filling_in(call: Call, name: str, namespace: dict[str, Any]) -> list[str]:
+    """Statements that give an omitted parameter its present default, as Python would."""
+    holder, default = f"_s2_holder_{name}", call.signature.parameters[name].default
+    namespace[holder], code = _place_of_default(call.function, name) or (default, "{}")
+    filling = f"if {name} is _s2_omitted: {name} = {code.format(holder)}"
+    if not is_mutable(call.arguments[name]):
+        return [filling]
+    # The function's changes to its own default last, and those to the caller's argument do not.
+    unlike = "is not" if name in call.omitted else "is"
+    return [f"if {name} {unlike} _s2_omitted: return _s2_miss", filling]
+
+
+def is_mutable(value: Any) -> bool:
+    """Whether `value` is or holds what a derivative would copy, were it given as an argument."""
+    if isinstance(value, tuple):
+        return any(map(is_mutable, value))
+    return isinstance(value, list | dict | np.ndarray) or dataclasses.is_dataclass(value)
+
+
+def _place_of_default(thing: Any, name: str) -> tuple[Any, str] | None:
+    """What holds the default of a parameter, and code that fetches it from that, which is `{}`."""
+    while thing is not None:
+        if isinstance(thing, functools.partial) and name in thing.keywords:
+            return thing, f"{{}}.keywords[{name!r}]"
+        if inspect.isfunction(thing) and (code := introspection.default_code(thing, name)):
+            return thing, code
+        thing = _called_by(thing)
+    return None
+
+
+def _called_by(thing: Any) -> Any:
+    """The callable to which `thing` hands its arguments, as its signature has it."""
+    if isinstance(thing, Transformed | Ruled):
+        return thing.function
+    if isinstance(thing, functools.partial):
+        return thing.func
+    if inspect.ismethod(thing):
+        return thing.__func__
+    if inspect.isclass(thing):
+        return thing.__init__
+    if inspect.isroutine(thing):
+        return getattr(thing, "__wrapped__", None)
+    call = type(thing).__call__
+    if target := getattr(call, "__delegates_to__", None):
+        return getattr(thing, target)
+    return getattr(thing, "py_func", call)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import dis
 import sys
 import traceback
 from collections.abc import Iterator
@@ -52,18 +51,3 @@ def _at_work(frames: list[FrameType]) -> Location | None:
     """The line of the innermost operation that a pass had in hand."""
     ops = (frame.f_locals.get("op") for frame in reversed(frames))
     return next((op.loc for op in ops if isinstance(op, Op) and op.loc), None)
-
-
-def is_in_generated_code(error: BaseException) -> bool:
-    """Whether generated source has used a name that it does not define.
-
-    It spells the user's own NameError with `raise`.
-    """
-    link = error.__traceback__
-    while link is not None and link.tb_next is not None:
-        link = link.tb_next
-    if link is None or not isinstance(error, NameError):
-        return False
-    code = link.tb_frame.f_code
-    is_raised = dis.opname[code.co_code[link.tb_lasti]] == "RAISE_VARARGS"
-    return code.co_filename.startswith("<s2sad ") and not is_raised

@@ -57,7 +57,7 @@ def copy_on_device(array: Any) -> Any:
 def compile_ptx(modules: Sequence[Generated], cc: tuple[int, int]) -> list[list[str]]:
     """The PTX of each kernel of each module.
 
-    Another process does it, since the simulator cannot, and a stand-in for the GPU is needed.
+    Another process does it, since the simulator cannot, and the GPU has to be mocked.
     """
     require_compiler(modules[0].loc)
     request = {"cc": cc, "modules": [(module.main.text, module.launched) for module in modules]}
@@ -69,11 +69,8 @@ def compile_ptx(modules: Sequence[Generated], cc: tuple[int, int]) -> list[list[
         env={**os.environ, "NUMBA_ENABLE_CUDASIM": "0", "NUMBA_DISABLE_JIT": "0"},
     )
     if done.returncode:
-        cause = (
-            done.stderr
-            if os.environ.get("S2SAD_VERIFY")
-            else done.stderr.strip().rpartition("\n")[2]
-        )
+        last = done.stderr.strip().rpartition("\n")[2]
+        cause = done.stderr if os.environ.get("S2SAD_VERIFY") else last
         raise UnsupportedError(f"no PTX for sm_{cc[0]}{cc[1]}: {cause}", modules[0].loc)
     found: list[list[str]] = json.loads(done.stdout.splitlines()[-1])
     return found

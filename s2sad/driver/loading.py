@@ -6,8 +6,9 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from s2sad.driver import cache, faults, journal, pipeline, tracebacks
+from s2sad.driver import cache, faults, pipeline, tracebacks
 from s2sad.driver.memory import memory_limit
+from s2sad.driver.outside_calls import journal
 from s2sad.emit.generate import Generated
 from s2sad.errors import UnsupportedError
 from s2sad.frontend.program import Program
@@ -24,7 +25,7 @@ def generate(program: Program, backend: str) -> Generated:
 def _compiled(generated: Generated) -> dict[str, Any]:
     from numba.core.errors import NumbaError
 
-    from s2sad.driver import numba_cache
+    from s2sad.driver.cache import numba_cache
 
     if numba_cache.is_switched_off():
         hint = 'unset it, or use backend="numpy"'
@@ -44,11 +45,11 @@ def load(generated: Generated, program: Program) -> Callable[..., Any]:
     given = _compiled(generated) if generated.kernels else {}
     journal.report_once(given)
     given = {name: value for name, value in given.items() if not name.startswith("__")}
-    module = cache.load_plain(generated.main.text, given | generated.objects)
-    vars(module).update(UnsupportedError=UnsupportedError, memory_limit=memory_limit)
-    journal.report_once(vars(module))
+    namespace = vars(cache.load_plain(generated.main.text, given | generated.objects))
+    namespace.update(UnsupportedError=UnsupportedError, memory_limit=memory_limit)
+    namespace[tracebacks.SOURCE] = generated.main
+    journal.report_once(namespace)
     if program.outside_calls:
-        journal.Sites(program).install(vars(module))
-    tracebacks.register(module, generated.main)
-    function: Callable[..., Any] = getattr(module, generated.name)
+        journal.Sites(program).install(namespace)
+    function: Callable[..., Any] = namespace[generated.name]
     return function

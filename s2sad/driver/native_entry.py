@@ -49,9 +49,8 @@ def _require_plain(program: Program) -> None:
     interface, loc = program.interface, program.entry.loc
     plain = all(value in (tuple, None) for value in templates.literals(interface.result))
     if interface.updates or interface.passed or not plain:
-        raise UnsupportedError(
-            "a function for Numba can return only numbers, arrays and tuples, and set no state", loc
-        )
+        reason = "a function for Numba can return only numbers, arrays and tuples, and set no state"
+        raise UnsupportedError(reason, loc)
 
 
 def _caller(program: Program, kernel: Any, settings: list[int], on_device: bool) -> Any:
@@ -61,49 +60,37 @@ def _caller(program: Program, kernel: Any, settings: list[int], on_device: bool)
     facade = Facade(interface, Module("numba"))
     namespace: dict[str, Any] = {"np": np, "kernel": kernel}
     lines, args = [], []
-    for k, (given, source) in enumerate(
-        zip(program.inputs.parameters, interface.inputs, strict=True)
-    ):
-        code, of = unparse(facade.fetch(source.path)), given.var.type
-        if source.path.parameter in program.hidden:
+    for k, given in enumerate(program.inputs.parameters):
+        path, of = interface.inputs[k].path, given.var.type
+        code, dtype = unparse(facade.fetch(path)), numpy_name(of)
+        if is_frozen := path.parameter in program.hidden:
             namespace[code] = np.array(given.example, of.dtype) if of.is_array else given.example
-        dtype = numpy_name(of)
+        shape = [f"{code}.shape[{axis}]" for axis in range(of.rank)]
         if of.is_scalar:
             args.append(f"{dtype}({code})")
+        elif of.is_array and on_device and is_frozen:
+            args += [code, *map(str, given.example.shape)]
+            namespace[code] = namespace[code].ravel()
         elif of.is_array and on_device:
-            shape = [f"{code}.shape[{axis}]" for axis in range(of.rank)]
-            if code in namespace:
-                shape, namespace[code] = (
-                    list(map(str, given.example.shape)),
-                    namespace[code].ravel(),
-                )
-            args += [code if of.rank == 1 or code in namespace else f"{code}.flat", *shape]
+            args += [code if of.rank == 1 else f"{code}.flat", *shape]
         elif of.is_array:
-            is_shared = k in interface.shared and source.path.parameter not in program.hidden
-            if is_shared and of.layout != "C":
-                raise UnsupportedError(
-                    "a function for Numba can write only into contiguous arrays", loc
-                )
             lines.append(f"assert {code}.ndim == {of.rank}")
-            flat = (
-                f"{code}.reshape(-1)"
-                if is_shared
-                else f"{code}.flatten().astype({dtype})"
-                if given.convert or code in namespace
-                else f"np.ascontiguousarray({code}).ravel()"
-            )
-            args += [flat, *(f"{code}.shape[{axis}]" for axis in range(of.rank))]
+            if k in interface.shared and not is_frozen:
+                if of.layout != "C":
+                    reason = "a function for Numba can write only into contiguous arrays"
+                    raise UnsupportedError(reason, loc)
+                args += [f"{code}.reshape(-1)", *shape]
+            elif given.convert or is_frozen:
+                args += [f"{code}.flatten().astype({dtype})", *shape]
+            else:
+                args += [f"np.ascontiguousarray({code}).ravel()", *shape]
     args += map(str, settings)
     targets, results = [], []
     for k, of in enumerate(program.entry.result_types):
         lengths = [f"_s2_r{k}_{axis}" for axis in range(of.rank if of.rank > 1 else 0)]
         targets += [f"_s2_r{k}", *lengths]
-        results.append(
-            syntax.expression(
-                f"_s2_r{k}"
-                + (f".reshape(({', '.join(lengths)}))" if of.is_array and of.rank != 1 else "")
-            )
-        )
+        shaped = f".reshape(({', '.join(lengths)}))" if of.is_array and of.rank != 1 else ""
+        results.append(syntax.expression(f"_s2_r{k}{shaped}"))
     lines.append(f"{', '.join(targets) or '_'} = kernel({', '.join(args)})")
     lines.append(f"return {unparse(facade.module.render(interface.result, results))}")
     defaults = {f"_s2_{p.name}": p.default for p in own if p.default is not p.empty}

@@ -17,8 +17,8 @@ from s2sad.ir.types import GENERATOR, INT
 
 _INPUT_LIMITS = (2**31, 2**20)
 _USUAL = 2.0**15  # for a length, a loop's index, or an integer that is made from data
-_TRIPS = 100  # enough for whatever grows by a factor
-_SLOW_GROWTH = 1.1  # in one trip: counters and sums soon fall below it
+_ITERATIONS = 100  # enough for whatever grows by a factor
+_SLOW_GROWTH = 1.1  # in one iteration: counters and sums soon fall below it
 _KEEP_SIZE = ("negative", "absolute", "floor_divide", "right_shift")
 _OURS = re.compile(r"64.bit|too (big|large) to convert")  # the second is Numba's, for an argument
 
@@ -46,7 +46,7 @@ def _combined(name: str, first: float, second: float) -> float:
 
 
 def _may_overflow(entry: Function, limit: int) -> bool:
-    """Follows the sizes of the integers through some trips of every loop."""
+    """Follows the sizes of the integers through some iterations of every loop."""
     sizes: dict[object, float] = defaultdict(float, dict.fromkeys(entry.params, limit))
 
     def size(value: Value) -> float:
@@ -55,7 +55,7 @@ def _may_overflow(entry: Function, limit: int) -> bool:
         return min(sizes[value] or _USUAL, max(map(abs, value.bounds)), 2.0**64)
 
     ops = [op for op in entry.all_ops() if any(x.type == INT for x in (*op.args, *op.results))]
-    for _ in range(_TRIPS):
+    for _ in range(_ITERATIONS):
         before = dict(sizes)
         for op in ops:
             grown: list[tuple[object, float]] = [(f.target, size(f.source)) for f in flows(op)]

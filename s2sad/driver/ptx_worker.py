@@ -9,7 +9,7 @@ from unittest import mock
 from numba import cuda, types
 
 
-def compile_module(source: str, kernels: list[tuple[str, str]], cc: tuple[int, ...]) -> list[str]:
+def compile_module(source: str, kernels: list[tuple[str, str]], cc: Any) -> list[str]:
     module: dict[str, Any] = {"__name__": "generated"}
     exec(source, module)
     return [
@@ -20,12 +20,9 @@ def compile_module(source: str, kernels: list[tuple[str, str]], cc: tuple[int, .
 
 if __name__ == "__main__":
     request = json.load(sys.stdin)
-    capability = tuple(request["cc"])
+    cc = tuple(request["cc"])
     # A device function is compiled for the current device, of which there may be none.
-    gpu = SimpleNamespace(compute_capability=capability)
+    gpu = SimpleNamespace(compute_capability=cc)
     with mock.patch("numba.cuda.dispatcher.get_current_device", lambda: gpu):
-        print(
-            json.dumps(
-                [compile_module(text, kernels, capability) for text, kernels in request["modules"]]
-            )
-        )
+        found = [compile_module(text, kernels, cc) for text, kernels in request["modules"]]
+    print(json.dumps(found))

@@ -6,11 +6,9 @@ import contextlib
 import copy
 import dataclasses
 import functools
-import gc
 import inspect
 import itertools
 import os
-import sys
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -19,32 +17,15 @@ from typing import Any
 import numpy as np
 
 from s2sad import library
-from s2sad.driver import (
-    borrowing,
-    defaults,
-    faults,
-    gpu,
-    journal,
-    locks,
-    overflow,
-    pipeline,
-    scouting,
-    tracebacks,
-)
-from s2sad.driver.dispatch import guarded
-from s2sad.driver.interference import Exposure, Watch
+from s2sad.driver import dispatch, faults, gpu, overflow, pipeline, tracebacks
+from s2sad.driver.abstract_call import abstract
+from s2sad.driver.compiling import compiling
 from s2sad.driver.loading import generate, load
-from s2sad.driver.outlines import outline
-from s2sad.driver.progress import announced_if_slow
-from s2sad.driver.sketches import sketch
+from s2sad.driver.outside_calls import unreadable_helpers
+from s2sad.driver.outside_calls.interference import Exposure, Watch
+from s2sad.driver.outside_calls.journal import Journal
 from s2sad.emit.generate import Generated
-from s2sad.errors import (
-    FallbackWarning,
-    InternalError,
-    LimitError,
-    Location,
-    UnsupportedError,
-)
+from s2sad.errors import FallbackWarning, InternalError, Location, UnsupportedError
 from s2sad.frontend import program as front_end
 from s2sad.frontend.inputs import Inputs
 from s2sad.frontend.program import Call, Program
@@ -55,32 +36,9 @@ from s2sad.markers import MISS, Request
 from s2sad.runtime.cuda.foreign_arrays import is_on_device
 
 _MOST_SPECIALISATIONS = 32
-_COMPILER_DEPTH = 20_000
 _MOST_OPS_UNASKED, _OPS_PER_REGION = 20_000, 12
-_OBJECTS_BETWEEN_COLLECTIONS = 10_000
 
 Signed = Callable[[], inspect.Signature]  # gives the function's signature as it is now
-
-
-@contextlib.contextmanager
-def compiling(loc: Location | None) -> Iterator[None]:
-    """One compilation at a time, with room for the compiler's own recursion."""
-    with locks.compilation, announced_if_slow(loc), faults.reported(loc):
-        usual = sys.getrecursionlimit()
-        sys.setrecursionlimit(max(usual, _COMPILER_DEPTH))
-        thresholds = gc.get_threshold()
-        if thresholds[0]:  # compiling makes many objects, and most of them last
-            gc.set_threshold(max(thresholds[0], _OBJECTS_BETWEEN_COLLECTIONS), 2, 1000)
-        try:
-            yield
-        except (RecursionError, SyntaxError) as error:
-            if isinstance(error, SyntaxError) and "too many" not in str(error):
-                raise
-            reason = "this function is nested more deeply than Python can follow"
-            raise LimitError(reason, loc, "break up its longest expressions") from None
-        finally:
-            sys.setrecursionlimit(usual)
-            gc.set_threshold(*thresholds)
 
 
 @dataclass
@@ -89,6 +47,10 @@ class Specialisation:
     backend: str
     run: Callable[..., Any]
     arguments: Callable[..., Any]  # gives (args, keywords) for `run`, or MISS
+    # Tests the guards and runs, where a call needs no journal and no copies. It too may give MISS.
+    direct: Callable[..., Any] | None
+    can_start_again: bool  # after an overflow in `direct`, which has then had no effect
+    call: Callable[[], Call]  # gives one like that for which it was made
     is_tentative: bool  # some of its outside calls have yet to be made, and it has never run
     exposure: Exposure | None
 
@@ -96,8 +58,7 @@ class Specialisation:
     def run_pullback(self) -> Callable[..., Any]:
         assert self.program.pullback is not None
         with compiling(self.program.entry.loc):
-            generated = generate(self.program.pullback, self.backend)
-            return load(generated, self.program.pullback)
+            return load(generate(self.program.pullback, self.backend), self.program.pullback)
 
 
 @dataclass
@@ -105,44 +66,34 @@ class Outcome:
     result: Any
     specialisation: Specialisation
     keywords: dict[str, Any]  # as they were before the run
-    journal: journal.Journal
+    journal: Journal
     specialiser: Specialiser
 
 
+@dataclass(eq=False)
 class Specialiser:
-    def __init__(
-        self,
-        function: Any,
-        request: Request,
-        backend: str,
-        name: str,
-        summary: str,
-        loc: Location | None,
-    ) -> None:
-        self.function, self.request, self.backend = function, request, backend
-        self.name, self.summary, self.loc = name, summary, loc
-        self.direct: list[Callable[..., Any]] = []  # each runs its program if the call fits it
+    function: Any
+    request: Request
+    backend: str
+    name: str
+    summary: str
+    loc: Location | None
+
+    def __post_init__(self) -> None:
         self.latest: list[Specialisation] = []
-        self._observed: dict[Site, Any] = {}
+        self.direct: list[Specialisation] = []  # those of `latest` that have a `direct`
+        self._observed: dict[Site, Any] = {}  # the kinds of result that outside calls have given
         self._has_warned = False
-        self._staircases: set[str] = set()
+        self._warned_loops: set[str] = set()
 
     def bind(self, signature: inspect.Signature, args: Any, keywords: Any) -> Call:
         bound = signature.bind(*args, **keywords)
-        given = set(bound.arguments)
+        optional = {name for name, p in signature.parameters.items() if p.default is not p.empty}
+        omitted = optional - bound.arguments.keys()
         bound.apply_defaults()
-        optional = (name for name, p in signature.parameters.items() if p.default is not p.empty)
-        mutable = {name for name in optional if defaults.is_mutable(bound.arguments[name])}
-        return Call(
-            self.function,
-            self.request,
-            signature,
-            dict(bound.arguments),
-            self.name,
-            self.summary,
-            self.loc,
-            frozenset(mutable - given),
-        )
+        given, about = dict(bound.arguments), (self.name, self.summary, self.loc)
+        mutable = frozenset(name for name in omitted if dispatch.is_mutable(given[name]))
+        return Call(self.function, self.request, signature, given, *about, mutable)
 
     def lower(self, call: Call, backend: str, guess_results: bool = False) -> Program:
         library.load()
@@ -154,31 +105,30 @@ class Specialiser:
             return front_end.lower(call, expand, facts, guess, on_device)
 
         program = attempt(call)
-        found = {} if guess else scouting.unreadable_helpers(call, program, expand, self._observed)
+        found = {} if guess else unreadable_helpers.find(call, program, expand, self._observed)
         return attempt(dataclasses.replace(call, unread=call.unread | found)) if found else program
 
-    def export(self, call: Call, backend: str) -> str:
-        """Source that stands alone."""
+    @contextlib.contextmanager
+    def inspecting(self, call: Call, backend: str) -> Iterator[Program]:
+        """A program to show or analyse. Nothing is run, so unknown results are taken for floats."""
         with compiling(self.loc):
-            program = self.lower(call, backend, guess_results=True)
-            program.interface.outline = list(outline(program, call))
-            text = generate(program, backend).text
-            return borrowing.with_checks(text, call.name, borrowing.usages(program.entry))
+            yield self.lower(call, backend, guess_results=True)
 
-    def _warn_of(self, staircases: list[Location]) -> None:
-        for loop in staircases:
-            if str(loop) not in self._staircases:
-                self._staircases.add(str(loop))
+    def for_cuda(self, call: Call) -> Generated:
+        with self.inspecting(call, "cuda") as program:
+            return generate(program, "cuda")
+
+    def _warn_of(self, loops: list[Location]) -> None:
+        """Those whose results are piecewise constant."""
+        for loop in loops:
+            if str(loop) not in self._warned_loops:
+                self._warned_loops.add(str(loop))
                 message = (
                     f"a differentiated value only steers the comparisons of the loop at {loop}, "
                     "so the slope through that loop is 0. After a search for a root, add a Newton "
                     "step; if 0 is meant, pass the value through stop_gradient"
                 )
                 warnings.warn_explicit(message, UserWarning, loop.file, loop.line)
-
-    def generate(self, call: Call, backend: str) -> Generated:
-        with compiling(self.loc):
-            return generate(self.lower(call, backend, guess_results=True), backend)
 
     def _build(self, call: Call) -> Specialisation:
         backend = "numba" if self.backend == "auto" else self.backend
@@ -193,56 +143,51 @@ class Specialiser:
                 generated = generate(program, backend)
                 run = load(generated, program)
             for place in dict.fromkeys(map(str, generated.in_order)):
-                reason = "its trips cannot be shown to be independent"
-                message = f"the loop at {place} runs in order on the GPU, because {reason}"
-                warnings.warn(message, FallbackWarning, stacklevel=6)
+                reason = "its iterations cannot be shown to be independent"
+                _warn_caller(f"the loop at {place} runs in order on the GPU, because {reason}")
         except (UnsupportedError, InternalError) as error:
             is_wanted = isinstance(error, InternalError) and os.environ.get("S2SAD_VERIFY")
             if self.backend != "auto" or is_wanted:
                 raise
             backend, program = "numpy", self.lower(call, "numpy")
             run = load(generate(program, backend), program)
-            self._warn(error, stacklevel=7)
-        arguments = guarded(program, call, lambda *args, **keywords: (args, keywords))
+            self._warn_uncompiled(error)
+        arguments = dispatch.guarded(program, call, lambda *args, **keywords: (args, keywords))
         is_direct = not program.outside_calls and program.pullback is None
-        may_overflow = self.backend == "auto" and backend == "numba"
-        is_undone = not (may_overflow and overflow.has_effects(program))
-        if is_direct and not is_undone:
-            is_direct = _admit_small_integers(program)
-        direct = guarded(program, call, run)
-        direct.can_start_again = may_overflow and is_undone  # type: ignore[attr-defined]
-        direct.call = arguments.call = sketch(call, program)  # type: ignore[attr-defined]
-        exposure = Exposure(program, call) if program.outside_calls else None
-        for kept in filter(None, (program, program.pullback)):
-            kept.inputs = Inputs(kept.inputs.uses)  # lets go of this call's arrays
-        if is_direct:
-            self.direct = [direct, *self.direct[:_MOST_SPECIALISATIONS]]
-        return Specialisation(
+        can_start_again = self.backend == "auto" and backend == "numba"
+        if can_start_again and overflow.has_effects(program):
+            can_start_again, is_direct = False, is_direct and _admit_small_integers(program)
+        built = Specialisation(
             program,
             backend,
             run,
             arguments,
-            not self._observed.keys() >= set(program.outside_calls),
-            exposure,
+            direct=dispatch.guarded(program, call, run) if is_direct else None,
+            can_start_again=can_start_again,
+            call=abstract(call, program),
+            is_tentative=not self._observed.keys() >= set(program.outside_calls),
+            exposure=Exposure(program, call) if program.outside_calls else None,
         )
+        for kept in filter(None, (program, program.pullback)):
+            kept.inputs = Inputs(kept.inputs.uses)  # lets go of this call's arrays
+        return built
 
-    def _warn(self, cause: object, stacklevel: int) -> None:
+    def _warn_uncompiled(self, cause: UnsupportedError | InternalError) -> None:
         if not self._has_warned:
             self._has_warned = True
-            message = f"{self.name} runs uncompiled, because of {cause}"
-            warnings.warn(message, FallbackWarning, stacklevel=stacklevel)
+            _warn_caller(f"{self.name} runs uncompiled, because of {cause}")
 
     @functools.cached_property
     def _uncompiled(self) -> Specialiser:
         """For the calls in which an integer outgrows compiled code."""
-        return Specialiser(self.function, self.request, "numpy", self.name, self.summary, self.loc)
+        return dataclasses.replace(self, backend="numpy")
 
     def _gives_way(self, chosen: Specialisation, error: OverflowError) -> bool:
         if self.backend != "auto" or chosen.backend != "numba":
             return False
         if is_ours := overflow.is_of_compiled_integer(error):
-            reason = "an integer that has more than 64 bits"
-            self._warn(UnsupportedError(reason, tracebacks.place_of(error) or self.loc), 6)
+            place = tracebacks.innermost(error)[1] or self.loc
+            self._warn_uncompiled(UnsupportedError("an integer that has more than 64 bits", place))
         return is_ours
 
     def _find(
@@ -263,14 +208,12 @@ class Specialiser:
         call = dataclasses.replace(call, unread=before.unread if before else {})
         with compiling(self.loc):
             if not search():  # another thread may have been first
-                built = self._build(call)
-                self.latest = [built, *self.latest[:_MOST_SPECIALISATIONS]]
-        found = search()
-        if found is None:
-            raise UnsupportedError(
-                "a value that this function reads is different each time it is fetched", self.loc
-            )
-        return found
+                self.latest = [self._build(call), *self.latest[:_MOST_SPECIALISATIONS]]
+                self.direct = [built for built in self.latest if built.direct]
+        if found := search():
+            return found
+        reason = "a value that this function reads is different each time it is fetched"
+        raise UnsupportedError(reason, self.loc)
 
     def _learn(self, chosen: Specialisation, error: TypeError, surprises: int) -> None:
         """Take note of what an outside call has returned, if that is what `error` is about."""
@@ -299,17 +242,17 @@ class Specialiser:
                 if chosen.program.interface.shared or not owner._gives_way(chosen, error):
                     raise
                 owner = outcome.specialiser = owner._uncompiled
-            call = chosen.arguments.call()  # type: ignore[attr-defined]
+            call = chosen.call()
             bound = inspect.BoundArguments(call.signature, call.arguments)
             given = call.signature.replace, bound.args, bound.kwargs
             outcome.specialisation, (_, now) = owner._find(*given, chosen.program)
             outcome.keywords = {name: outcome.keywords.get(name, now[name]) for name in now}
 
     def run(
-        self, signature: Signed, args: Any, keywords: Any, record: journal.Journal | None = None
+        self, signature: Signed, args: Any, keywords: Any, record: Journal | None = None
     ) -> Outcome:
-        """The general way to make a call; `direct` is the quick one."""
-        record, before = record or journal.Journal(), None
+        """The general way to make a call; `Specialisation.direct` is the quick one."""
+        record, before = record or Journal(), None
         for surprises in itertools.count(1):
             chosen, (given, named) = self._find(signature, args, keywords, before)
             program = chosen.program
@@ -336,9 +279,17 @@ class Specialiser:
                 return self._uncompiled.run(signature, args, keywords, record)
         if watch:
             watch.require_entries()
-        if watch and not program.interface.updates:
-            watch.require_bindings()
+            if not program.interface.updates:
+                watch.require_bindings()
         return Outcome(result, chosen, kept, record, self)
+
+
+def _warn_caller(message: str) -> None:
+    """At the first line outside s2sad, by whichever transform it came here."""
+    frame, level = inspect.currentframe(), 1
+    while frame and str(frame.f_globals.get("__name__")).startswith("s2sad."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, FallbackWarning, stacklevel=level)
 
 
 def _admit_small_integers(program: Program) -> bool:
@@ -365,7 +316,7 @@ def _require_reachable_inputs(program: Program, backend: str) -> None:
             raise UnsupportedError(reason, program.entry.loc, hint)
 
 
-def snapshot(value: Any) -> Any:
+def _snapshot(value: Any) -> Any:
     """A copy of an input that later changes do not reach."""
     if is_on_device(value):
         return gpu.copy_on_device(value)
@@ -382,13 +333,9 @@ def _snapshots(program: Program, inputs: dict[str, Any], arrays: bool = True) ->
     interface, streamed = program.pullback.interface, program.inputs.uses.streamed
     records = {interface.inputs[k].path.parameter for k in interface.shared}
     records |= {name for name, origin in program.hidden.items() if origin.key in streamed}
-    return {
-        name: value
-        if name in records
-        or ((isinstance(value, np.ndarray) or is_on_device(value)) and not arrays)
-        else snapshot(value)
-        for name, value in inputs.items()
-    }
+    if not arrays:
+        records |= {k for k, x in inputs.items() if isinstance(x, np.ndarray) or is_on_device(x)}
+    return {name: x if name in records else _snapshot(x) for name, x in inputs.items()}
 
 
 def _saved_state(program: Program, args: Any, keywords: Any) -> list[tuple[Any, Any]]:

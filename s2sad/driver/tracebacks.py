@@ -3,18 +3,14 @@
 from __future__ import annotations
 
 import ast
-from types import ModuleType, TracebackType
+import dis
+from types import TracebackType
 from typing import Any
 
 from s2sad.driver import faults
-from s2sad.emit.module import Source
 from s2sad.errors import Location, S2sadError
 
-_SOURCE = "__s2sad_source__"
-
-
-def register(module: ModuleType, source: Source) -> None:
-    vars(module)[_SOURCE] = source
+SOURCE = "__s2sad_source__"  # the global that has the user's line for each of a generated module
 
 
 def _frame_at(place: Location, below: TracebackType | None) -> TracebackType:
@@ -33,26 +29,35 @@ def _frame_at(place: Location, below: TracebackType | None) -> TracebackType:
     return TracebackType(below, frame, frame.f_lasti, place.line)
 
 
-def _innermost(error: BaseException) -> tuple[Any, Location | None]:
+def _links_from_inside(error: BaseException) -> list[TracebackType]:
+    links = [error.__traceback__]
+    while links[-1] is not None:
+        links.append(links[-1].tb_next)
+    return [link for link in reversed(links) if link]
+
+
+def innermost(error: BaseException) -> tuple[Any, Location | None]:
     """The last link of the traceback that is in generated code, and the user's line for it."""
-    innermost, place, link = None, None, error.__traceback__
-    while link is not None:
-        if (source := link.tb_frame.f_globals.get(_SOURCE)) and (
-            found := source.place_of(link.tb_lineno)
-        ):
-            innermost, place = link, found
-        link = link.tb_next
-    return innermost, place
+    for link in _links_from_inside(error):
+        source = link.tb_frame.f_globals.get(SOURCE)
+        if source and (place := source.place_of(link.tb_lineno)):
+            return link, place
+    return None, None
 
 
-def place_of(error: BaseException) -> Location | None:
-    return _innermost(error)[1]
+def _is_undefined_in_generated_code(error: BaseException) -> bool:
+    """The user's own NameError is spelled with `raise` there."""
+    if not isinstance(error, NameError) or not (links := _links_from_inside(error)):
+        return False
+    code = links[0].tb_frame.f_code
+    is_raised = dis.opname[code.co_code[links[0].tb_lasti]] == "RAISE_VARARGS"
+    return code.co_filename.startswith("<s2sad ") and not is_raised
 
 
 def add_users_lines(error: BaseException, function: Location | None = None) -> None:
     """Or raise an InternalError in its stead, if the generated code is to blame."""
-    innermost, place = _innermost(error)
-    if faults.is_in_generated_code(error):
+    link, place = innermost(error)
+    if _is_undefined_in_generated_code(error):
         raise faults.fault(error, place or function) from error
     if isinstance(error, S2sadError) and error.location is None:
         error.location = place or function
@@ -60,6 +65,5 @@ def add_users_lines(error: BaseException, function: Location | None = None) -> N
         if (text := error.reason.removeprefix(f"{place}: ")) != error.reason:
             error.reason, error.hint = text.partition("\n")[0], text.partition("  hint: ")[2]
             error.args = error.reason, error.location, error.hint
-    if place is not None:
-        for call in place.stack():
-            innermost.tb_next = _frame_at(call, innermost.tb_next)
+    for call in place.stack() if place else ():
+        link.tb_next = _frame_at(call, link.tb_next)

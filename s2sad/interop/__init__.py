@@ -18,11 +18,8 @@ __all__ = ["dask_value_and_grad", "to_jax", "to_torch"]
 
 def _require(library: str, user: str) -> None:
     if importlib.util.find_spec(library) is None:
-        raise ModuleNotFoundError(
-            f"{user} needs {library}: run `pip install {library}`, "
-            f"or install s2sad with its extra, [{library}]",
-            name=library,
-        )
+        remedy = f"run `pip install {library}`, or install s2sad with its extra, [{library}]"
+        raise ModuleNotFoundError(f"{user} needs {library}: {remedy}", name=library)
 
 
 def _named_after(f: Callable[..., Any], operation: Callable[..., Any]) -> Callable[..., Any]:
@@ -45,7 +42,7 @@ def to_jax(
     """`f` as an operation that JAX can differentiate in reverse mode, `jit` and `vmap`.
 
     `out_shapes` is like the result, with a `jax.ShapeDtypeStruct` or a shape for each array, or
-    is a function from the arguments to that. Without it, a call on stand-in values finds them.
+    is a function from the arguments to that. Without it, a call on dummy values finds them.
     """
     _require("jax", "to_jax")
     from s2sad.interop.for_jax import JaxOperation

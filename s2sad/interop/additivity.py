@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from s2sad.driver import pipeline
+from s2sad.driver.compiling import compiling
 from s2sad.driver.dispatch import guarded
-from s2sad.driver.specialize import compiling
 from s2sad.errors import Location, UnsupportedError
 from s2sad.frontend.program import Program
 from s2sad.interop.row_kinds import (
@@ -122,15 +122,19 @@ class _Proof:
     def _loop(self, op: Op, control: Kind) -> list[Kind]:
         carried, deciding = self._of(op.inits), self._of(op.limits)
         while True:
-            trips = common(deciding) or mixed(op, deciding)
-            inner = common([control, trips]) or mixed(op, [control, trips])
+            count = common(deciding) or mixed(op, deciding)
+            inner = common([control, count]) or mixed(op, [control, count])
             self.kinds.update(zip(op.carried, carried, strict=True))
             tested = self._block(op.blocks[0], [], inner) if op.name == "while" else []
-            ends = self._block(op.body, [trips] * len(op.indexes) + carried, inner)
+            ends = self._block(op.body, [count] * len(op.indexes) + carried, inner)
             until = op.attrs.get("until")
-            deciding = [trips, *tested, *([] if until is None else [carried[until], ends[until]])]
-            joined = [_either(op, trips, *pair) for pair in zip(carried, ends, strict=True)]
-            if joined == carried and (common(deciding) or mixed(op)) == trips:
+            deciding = [
+                count,
+                *tested,
+                *([] if until is None else [carried[until], ends[until]]),
+            ]
+            joined = [_either(op, count, *pair) for pair in zip(carried, ends, strict=True)]
+            if joined == carried and (common(deciding) or mixed(op)) == count:
                 return carried
             carried = joined
 

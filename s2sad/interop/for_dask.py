@@ -14,11 +14,10 @@ import numpy as np
 from s2sad.driver.memory import memory_limit
 from s2sad.errors import FallbackWarning, Location, UnsupportedError
 from s2sad.interop.additivity import Additivity
-from s2sad.interop.reversible import replaced
 from s2sad.interop.shipping import Shipment
 from s2sad.markers import Argnums
-from s2sad.transforms.signatures import chosen_names
-from s2sad.transforms.trees import Path, leaves, map_leaves
+from s2sad.transforms.signatures import as_tuple, chosen_names
+from s2sad.transforms.trees import Path, leaves, map_leaves, replaced
 
 _ADDED_AT_ONCE = 8
 _ROOM_PER_BYTE = 4  # for gathered data: its blocks, the whole, and what is computed from it
@@ -56,9 +55,8 @@ class SumOverBlocks:
             if not verdict.is_sum:
                 self._allow_gathering(arrays, verdict.place)
                 return _of_block(self._shipment, arguments, *dask.compute(*arrays))
-        shared = [
-            dask.delayed(thing, pure=False, traverse=False) for thing in (self._shipment, arguments)
-        ]
+        whole = self._shipment, arguments
+        shared = [dask.delayed(thing, pure=False, traverse=False) for thing in whole]
         rows = zip(*(array.to_delayed().ravel() for array in arrays), strict=True)
         terms = [dask.delayed(_of_block)(*shared, *row) for row in rows]
         while len(terms) > 1:
@@ -80,8 +78,8 @@ class SumOverBlocks:
         signature, argnums = derivative.__signature__, derivative.request.argnums
         given = {**keywords, **signature.bind(*args, **keywords).arguments}
         chosen = [given.get(name) for name in chosen_names(argnums, signature)]
-        positions = argnums if isinstance(argnums, tuple) else (argnums,)
-        chosen += [args[k] for k in positions if isinstance(k, int) and -len(args) <= k < len(args)]
+        positions = (k for k in as_tuple(argnums) if isinstance(k, int))
+        chosen += [args[k] for k in positions if -len(args) <= k < len(args)]
         if any(map(_is_lazy, leaves(chosen).values())):
             reason = "argnums names a Dask array, but the gradient is a sum over its blocks"
             raise UnsupportedError(reason, hint="pass the parameters as NumPy arrays")

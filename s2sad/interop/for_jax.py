@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import jax
@@ -12,8 +12,8 @@ import numpy as np
 from jax.custom_derivatives import SymbolicZero
 
 from s2sad.interop import reversible
-from s2sad.interop.reversible import Positions, Reversible, numbers_in, only, plain, replaced
-from s2sad.transforms.trees import Path, leaves, map_leaves
+from s2sad.interop.reversible import Positions, Reversible, numbers_in, plain
+from s2sad.transforms.trees import Path, leaves, map_leaves, only, replaced
 
 _Shape = jax.ShapeDtypeStruct
 
@@ -33,13 +33,11 @@ def _is_shape(part: Any) -> bool:
 
 
 def _described(shapes: Mapping[Path, Any]) -> str:
-    parts = (
-        f"{shape} at {''.join(path)}" if path else str(shape) for path, shape in shapes.items()
-    )
+    parts = (f"{shape} at {''.join(at)}" if at else str(shape) for at, shape in shapes.items())
     return "the shapes " + ", ".join(parts)
 
 
-def _stand_in(array: jax.Array, rng: np.random.Generator) -> Any:
+def _dummy(array: jax.Array, rng: np.random.Generator) -> Any:
     """Positive, and unequal so that no matrix is singular."""
     if not isinstance(array, jax.core.Tracer):
         return array
@@ -68,12 +66,8 @@ class _Call:
         self.inputs = {path: x for path, x in leaves(args).items() if isinstance(x, jax.Array)}
         self.paths = list(self.inputs)
         # Copies, since a callback may run long after this call has returned.
-        self.args = map_leaves(
-            lambda path, x: (
-                None if path in self.inputs else x.copy("K") if isinstance(x, np.ndarray) else x
-            ),
-            args,
-        )
+        copies = {at: x.copy("K") for at, x in leaves(args).items() if isinstance(x, np.ndarray)}
+        self.args = replaced(args, copies | dict.fromkeys(self.inputs))
         floats = [x.dtype for x in self.inputs.values() if _is_float(x)]
         self.float_type = jnp.result_type(float, *floats)
         self.result: Any = None  # with a shape for each array, once they are known
@@ -88,11 +82,8 @@ class _Call:
         leaf = plain(leaf) if reversible.is_numeric(leaf) else leaf
         if not hasattr(leaf, "dtype"):
             return leaf
-        if (
-            leaf.dtype == np.float32
-            and _is_foreign(self.float_type)
-            and not isinstance(leaf, _Shape)
-        ):
+        was_widened = leaf.dtype == np.float32 and _is_foreign(self.float_type)
+        if was_widened and not isinstance(leaf, _Shape):
             return _Shape(leaf.shape, self.float_type)
         return _Shape(leaf.shape, jax.dtypes.canonicalize_dtype(leaf.dtype))
 
@@ -123,9 +114,9 @@ class _Call:
         if not self.is_known:
             rng = np.random.default_rng(0)
             try:
-                self._on_host(*(_stand_in(array, rng) for array in arrays))
+                self._on_host(*(_dummy(array, rng) for array in arrays))
             except Exception as error:
-                error.add_note("to_jax made this call on stand-in values; out_shapes avoids it")
+                error.add_note("to_jax made this call on dummy values; out_shapes avoids it")
                 raise
         shapes = list(self.outputs.values())
         return list(jax.pure_callback(self._on_host, shapes, *arrays, vmap_method="sequential"))
@@ -137,23 +128,15 @@ class _Call:
             arrays = [primal.value for primal in primals]
             moving = (path for path, x in zip(self.paths, primals, strict=True) if x.perturbed)
             outputs = operation(*arrays)
-            argnums = reversible.holders_of(moving)
-            return outputs, jax.tree_util.Partial(
-                functools.partial(self._backward, argnums), arrays, outputs
-            )
+            backward = functools.partial(self._backward, reversible.holders_of(moving))
+            return outputs, jax.tree_util.Partial(backward, arrays, outputs)
 
         operation.defvjp(forward, lambda rest, seeds: rest(seeds), symbolic_zeros=True)
         operands, self.inputs = self.inputs.values(), {}  # no tracer may outlive its trace
         outputs = operation(*operands)
         return replaced(self.result, dict(zip(self.outputs, outputs, strict=True)))
 
-    def _backward(
-        self,
-        argnums: Positions,
-        arrays: Sequence[Any],
-        outputs: Sequence[Any],
-        seeds: Sequence[Any],
-    ) -> tuple[Any, ...]:
+    def _backward(self, argnums: Positions, arrays: Any, outputs: Any, seeds: Any) -> Any:
         given = dict(zip(self.paths, map(jnp.asarray, arrays), strict=True))
         cotangents = {
             path: jnp.zeros(shape.shape, shape.dtype)
@@ -186,9 +169,8 @@ class _Pullback(_Call):
             for (path, shape), output in zip(self.of.outputs.items(), outputs, strict=True)
         }
         # Another program may round differently, so the first has the last word.
-        if not reversible.are_equal(first, leaves(result)) and not reversible.are_equal(
-            first, leaves(self.of.evaluate(tuple(rest)))
-        ):
+        is_same = reversible.are_equal(first, leaves(result))
+        if not (is_same or reversible.are_equal(first, leaves(self.of.evaluate(tuple(rest))))):
             raise reversible.unrepeatable()
         gradients = leaves(pullback(only(result, leaves(cotangent))))
         return only(self.result, {path: gradients[path] for path in self.outputs})

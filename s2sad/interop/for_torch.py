@@ -11,8 +11,8 @@ import torch
 
 from s2sad.errors import UnsupportedError
 from s2sad.interop import reversible
-from s2sad.interop.reversible import Reversible, numbers_in, only, plain, replaced
-from s2sad.transforms.trees import Path, leaves
+from s2sad.interop.reversible import Reversible, numbers_in, plain
+from s2sad.transforms.trees import Path, leaves, only, replaced
 
 
 class TorchOperation:

@@ -2,54 +2,60 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from s2sad.errors import UnsupportedError
-from s2sad.interop import adapters
 from s2sad.markers import Request
-from s2sad.transforms.derivative import Derivative, check_backend
-from s2sad.transforms.trees import Path, leaves, map_leaves
+from s2sad.transforms.api import Function, vjp
+from s2sad.transforms.base import check_backend
+from s2sad.transforms.derivative import Derivative
+from s2sad.transforms.signatures import check_callable
+from s2sad.transforms.trees import Path, leaves
 
 Positions = tuple[int, ...]
+
+
+# The compiler reads the functions that these two make, as it reads the user's own.
+def _by_position(f: Function, names: tuple[str, ...]) -> Function:
+    def positional(*args: Any) -> Any:
+        keywords = {name: args[k - len(names)] for k, name in enumerate(names)}
+        return f(*args[: len(args) - len(names)], **keywords)
+
+    return positional
+
+
+def _pulled_back(f: Function, argnums: Positions) -> Function:
+    def pullback(cotangent: Any, _outputs: Any, *args: Any) -> Any:
+        return vjp(f, *args, argnums=argnums)[1](cotangent)
+
+    return pullback
 
 
 class Reversible:
     """Keeps what it has compiled, for each choice of arguments to differentiate."""
 
-    def __init__(self, function: Callable[..., Any], backend: str) -> None:
-        if not callable(function):
-            raise TypeError(f"expected a function, got {type(function).__name__}")
+    def __init__(self, function: Function, backend: str) -> None:
+        check_callable(function)
         check_backend(backend)
         self.function, self.backend = function, backend
-        self._derivatives: dict[Positions, Derivative] = {}
-        self._relatives: dict[Any, Reversible] = {}
+        self._derivative = cache(lambda k: Derivative(function, Request("vjp", k), backend))
+        self._relative = cache(lambda adapt, option: Reversible(adapt(function, option), backend))
 
-    def vjp(self, args: tuple[Any, ...], argnums: Positions) -> tuple[Any, Callable[[Any], Any]]:
-        from s2sad.transforms.pullback import Pullback
-
-        if argnums not in self._derivatives:
-            request = Request("vjp", argnums)
-            self._derivatives[argnums] = Derivative(self.function, request, self.backend)
-        outcome = self._derivatives[argnums].run(args, {})
-        return outcome.result, Pullback(outcome)
-
-    def _relative(self, adapt: Callable[..., Any], option: Any) -> Reversible:
-        if (adapt, option) not in self._relatives:
-            made = Reversible(adapt(self.function, option), self.backend)
-            self._relatives[adapt, option] = made
-        return self._relatives[adapt, option]
+    def vjp(self, args: tuple[Any, ...], argnums: Positions) -> tuple[Any, Function]:
+        return self._derivative(argnums)._vjp(args)
 
     def taking(self, keywords: Iterable[str]) -> Reversible:
         """The same, with these keyword arguments after the positional ones."""
         names = tuple(keywords)
-        return self._relative(adapters.by_position, names) if names else self
+        return self._relative(_by_position, names) if names else self
 
     def backward(self, argnums: Positions) -> Reversible:
-        """The function from a cotangent, the outputs and the arguments to the gradients."""
-        return self._relative(adapters.pulled_back, argnums)
+        """From a cotangent, the outputs and the arguments to the gradients; differentiable too."""
+        return self._relative(_pulled_back, argnums)
 
     def __reduce__(self) -> Any:
         return Reversible, (self.function, self.backend)
@@ -61,15 +67,6 @@ def is_numeric(leaf: Any) -> bool:
 
 def numbers_in(tree: Any) -> dict[Path, Any]:
     return {path: leaf for path, leaf in leaves(tree).items() if is_numeric(leaf)}
-
-
-def replaced(tree: Any, new: Mapping[Path, Any]) -> Any:
-    return map_leaves(lambda path, leaf: new.get(path, leaf), tree)
-
-
-def only(tree: Any, kept: Mapping[Path, Any]) -> Any:
-    """A tree like `tree`, with None for every leaf but those in `kept`."""
-    return map_leaves(lambda path, _: kept.get(path), tree)
 
 
 def holders_of(paths: Iterable[Path]) -> Positions:
@@ -99,7 +96,6 @@ def are_equal(first: Mapping[Path, Any], second: Mapping[Path, Any]) -> bool:
 
 
 def unrepeatable() -> UnsupportedError:
-    return UnsupportedError(
-        "this derivative runs the function again, which gave another result the second time",
-        hint="pass random numbers, and anything that changes between calls, as arguments",
-    )
+    reason = "this derivative runs the function again, which gave another result the second time"
+    hint = "pass random numbers, and anything that changes between calls, as arguments"
+    return UnsupportedError(reason, hint=hint)

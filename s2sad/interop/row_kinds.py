@@ -22,8 +22,8 @@ class Is(enum.Enum):
     ROWS = "the blocks' values, end to end along `axis`"
     POSITIONS = "like rows, but each entry is where its own row lies `among` others"
     INDEX = "the index of a loop over `rows`"
-    OWN = "in such a loop, a function of that trip's row alone"
-    RUNNING = "in such a loop, the carried variable `among` plus terms of the trip's own"
+    OWN = "in such a loop, a function of that iteration's row alone"
+    RUNNING = "in such a loop, the carried variable `among` plus terms of that row"
     MIXED = "none of these, since the operation at `place`"
 
 
@@ -79,9 +79,9 @@ def mixed(op: Op, kinds: Sequence[Kind] = ()) -> Kind:
 
 def common(kinds: Sequence[Kind]) -> Kind | None:
     """Any function of such values is of this kind."""
-    return (
-        FIXED if all(k.is_fixed for k in kinds) else OWN if all(k.is_own for k in kinds) else None
-    )
+    if all(kind.is_own for kind in kinds):
+        return FIXED if all(kind.is_fixed for kind in kinds) else OWN
+    return None
 
 
 class Rules:
@@ -263,6 +263,5 @@ def _rearranged(op: Op, source: Kind, rest: Sequence[Kind]) -> Kind | None:
 
 
 def of_constant(value: Value) -> Kind:
-    return (
-        ZERO if value.type.is_scalar and value.type.kind != "b" and constant(value) == 0 else FIXED
-    )
+    is_number = value.type.is_scalar and value.type.kind != "b"
+    return ZERO if is_number and constant(value) == 0 else FIXED

@@ -3,26 +3,31 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
 from types import BuiltinMethodType, MethodType
-from typing import Any, overload
+from typing import Any, TypedDict, Unpack, overload
 
-from s2sad.markers import Argnums, Params, Request, intrinsic
+from s2sad.markers import MODES, Argnums, Params, Request, intrinsic
 from s2sad.transforms.derivative import Derivative
-from s2sad.transforms.signatures import unused_keyword
+from s2sad.transforms.signatures import as_tuple, normal_argnums, unused_keyword
+from s2sad.transforms.sparse import SparseDerivative
 
 Function = Callable[..., Any]
 Decorator = Callable[[Function], Derivative]
 
 
-def _derive(f: Function | None, request: Request, backend: str) -> Any:
-    if f is None:
-        return lambda function: Derivative(function, request, backend)
-    return Derivative(f, request, backend)
+class _Options(TypedDict, total=False):
+    has_aux: bool
+    params: Iterable[Any] | None
+    name: str | None
+    backend: str
 
 
-def normal_argnums(argnums: Any) -> Any:
-    return tuple(argnums) if isinstance(argnums, list | range) else argnums
+def _derive(f: Function | None, request: Request, backend: str, sparse: bool = False) -> Any:
+    make = SparseDerivative if sparse else Derivative
+    decorate = functools.partial(make, request=request, backend=backend)
+    return decorate if f is None else decorate(f)
 
 
 def _gradient(
@@ -33,25 +38,9 @@ def _gradient(
 
 
 @overload
-def grad(
-    f: Function,
-    argnums: Argnums = 0,
-    *,
-    has_aux: bool = False,
-    params: Iterable[Any] | None = None,
-    name: str | None = None,
-    backend: str = "auto",
-) -> Derivative: ...
+def grad(f: Function, argnums: Argnums = 0, **_: Unpack[_Options]) -> Derivative: ...
 @overload
-def grad(
-    f: None = None,
-    argnums: Argnums = 0,
-    *,
-    has_aux: bool = False,
-    params: Iterable[Any] | None = None,
-    name: str | None = None,
-    backend: str = "auto",
-) -> Decorator: ...
+def grad(f: None = None, argnums: Argnums = 0, **_: Unpack[_Options]) -> Decorator: ...
 @intrinsic
 def grad(
     f: Function | None = None,
@@ -74,25 +63,9 @@ def grad(
 
 
 @overload
-def value_and_grad(
-    f: Function,
-    argnums: Argnums = 0,
-    *,
-    has_aux: bool = False,
-    params: Iterable[Any] | None = None,
-    name: str | None = None,
-    backend: str = "auto",
-) -> Derivative: ...
+def value_and_grad(f: Function, argnums: Argnums = 0, **_: Unpack[_Options]) -> Derivative: ...
 @overload
-def value_and_grad(
-    f: None = None,
-    argnums: Argnums = 0,
-    *,
-    has_aux: bool = False,
-    params: Iterable[Any] | None = None,
-    name: str | None = None,
-    backend: str = "auto",
-) -> Decorator: ...
+def value_and_grad(f: None = None, argnums: Argnums = 0, **_: Unpack[_Options]) -> Decorator: ...
 @intrinsic
 def value_and_grad(
     f: Function | None = None,
@@ -117,19 +90,45 @@ def jit(f: Function | None = None, *, backend: str = "auto") -> Any:
     return _derive(f, Request("jit", None), backend)
 
 
+@intrinsic
+def jacobian(
+    f: Function | None = None,
+    argnums: Argnums = 0,
+    *,
+    mode: str = "auto",
+    sparse: bool = False,
+    backend: str = "auto",
+) -> Any:
+    """The Jacobian of `f`, of shape `out.shape + arg.shape`, from one sweep.
+
+    `mode` is "forward", "reverse", or "auto" to choose by the sizes. With `sparse`, the result
+    is a `scipy.sparse.csr_array` of shape `(out.size, arg.size)`.
+    """
+    if mode not in MODES:
+        raise ValueError(f"mode must be one of {', '.join(map(repr, MODES))}, not {mode!r}")
+    return _derive(f, Request("jacobian", normal_argnums(argnums), mode=mode), backend, sparse)
+
+
+@intrinsic
+def hessian(
+    f: Function | None = None, argnums: Argnums = 0, *, sparse: bool = False, backend: str = "auto"
+) -> Any:
+    """The Hessian of `f`, or of the sum of its entries, of shape `arg.shape + arg.shape`."""
+    return _derive(f, Request("hessian", normal_argnums(argnums)), backend, sparse)
+
+
+@intrinsic
+def hvp(f: Function | None = None, *, backend: str = "auto") -> Any:
+    """`h(x, v, *rest)`: the Hessian of `f(x, *rest)` times `v`, as SciPy's `hessp` wants it."""
+    return _derive(f, Request("hvp", 0), backend)
+
+
+@dataclass(frozen=True)
 class _ByIdentity:
     """A function as a key. Callable objects may compare equal and yet compute different things."""
 
-    def __init__(self, f: Function) -> None:
-        self.f = f
-        # A method is made anew at each fetch, and compares its instance by identity.
-        self._key = f if isinstance(f, MethodType | BuiltinMethodType) else id(f)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _ByIdentity) and self._key == other._key
-
-    def __hash__(self) -> int:
-        return hash(self._key)
+    f: Function = field(compare=False)
+    identity: Hashable
 
 
 @functools.lru_cache(maxsize=32)
@@ -139,7 +138,9 @@ def _remembered(function: _ByIdentity, request: Request, backend: str) -> Deriva
 
 def _reused(f: Function, request: Request, backend: str) -> Derivative:
     """`vjp` and `jvp` are given the function anew each time, and should not compile it anew."""
-    return _remembered(_ByIdentity(f), request, backend)
+    # A method is made anew at each fetch, and compares its instance by identity.
+    identity = f if isinstance(f, MethodType | BuiltinMethodType) else id(f)
+    return _remembered(_ByIdentity(f, identity), request, backend)
 
 
 @intrinsic
@@ -147,18 +148,15 @@ def vjp(
     f: Function, *args: Any, argnums: Any = ..., backend: str = "auto"
 ) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]:
     """`(f(*args), pullback)`. `pullback(cotangent)` gives a tuple, with an entry per argnum."""
-    from s2sad.transforms.pullback import Pullback
-
     argnums = tuple(range(len(args))) if argnums is ... else normal_argnums(argnums)
     request = Request("vjp", argnums if isinstance(argnums, tuple) else (argnums,))
-    outcome = _reused(f, request, backend).run(args, {})
-    return outcome.result, Pullback(outcome)
+    return _reused(f, request, backend)._vjp(args)
 
 
 def forward_derivative(f: Function, argnums: Argnums, backend: str = "auto") -> Derivative:
     """What `jvp` calls: it takes the arguments of `f`, and a tuple `tangents` by keyword."""
-    argnums = argnums if isinstance(argnums, tuple) or argnums is None else (argnums,)
-    return _reused(f, Request("jvp", argnums, tangents=unused_keyword(f)), backend)
+    request = Request("jvp", as_tuple(argnums), tangents=unused_keyword(f))
+    return _reused(f, request, backend)
 
 
 @intrinsic

@@ -29,13 +29,9 @@ def _lists(matrix: Any) -> tuple[Any, Any]:
 
 def pattern_of(outputs: Any, nodes: int, parents: Any, children: Any, *, columns: int) -> Any:
     """A row for each of `outputs`, with the inputs that it reaches. Input `k` is node `k + 1`."""
-    graph = sparse.csr_array(
-        (np.ones(len(parents), bool), (parents, children)), shape=(nodes, nodes)
-    )
+    graph = sparse.csr_array((np.ones(len(parents), bool), (parents, children)), (nodes, nodes))
     starts, found = _searches().reached_inputs(*_lists(graph), np.array(outputs, np.int64), columns)
-    pattern = sparse.csr_array(
-        (np.ones(len(found), bool), found, starts), shape=(len(outputs), columns)
-    )
+    pattern = sparse.csr_array((np.ones(len(found), bool), found, starts), (len(outputs), columns))
     pattern.sort_indices()
     return pattern
 
@@ -65,29 +61,24 @@ def _seeds(colours: Any, chosen: Any) -> Any:
 
 
 class Plan:
+    """Which rows a reverse sweep fills and which a forward one, and the colours for each."""
+
     def __init__(self, pattern: Any, mode: str) -> None:
         self.pattern, self.mode = pattern, mode
         self.is_reversed = _rows_to_reverse(pattern, mode)
         self.column_colours = _colours(pattern[np.flatnonzero(~self.is_reversed)])
         self.row_colours = np.zeros(pattern.shape[0], np.int64)
-        self.row_colours[self.is_reversed] = _colours(
-            pattern[np.flatnonzero(self.is_reversed)].T.tocsr()
-        )
+        reversed_rows = pattern[np.flatnonzero(self.is_reversed)]
+        self.row_colours[self.is_reversed] = _colours(reversed_rows.T.tocsr())
         self.rows = np.repeat(np.arange(pattern.shape[0]), np.diff(pattern.indptr))
 
     def is_for(self, pattern: Any) -> bool:
-        own = self.pattern
-        same = np.array_equal(own.indptr, pattern.indptr) and np.array_equal(
-            own.indices, pattern.indices
-        )
-        return bool(same and own.shape == pattern.shape)
+        parts = ("shape", "indptr", "indices")
+        return all(np.array_equal(getattr(self.pattern, k), getattr(pattern, k)) for k in parts)
 
     def column_seeds(self) -> Any:
-        return (
-            None
-            if self.mode == "reverse"
-            else _seeds(self.column_colours, np.arange(self.pattern.shape[1]))
-        )
+        columns = np.arange(self.pattern.shape[1])
+        return None if self.mode == "reverse" else _seeds(self.column_colours, columns)
 
     def row_seeds(self) -> Any:
         is_needed = self.mode == "reverse" or self.is_reversed.any()
@@ -103,6 +94,5 @@ class Plan:
         if by_columns is not None and by_rows is not None:
             late = self.is_reversed[rows]
             entries[late] = by_rows[columns[late], self.row_colours[rows[late]]]
-        return sparse.csr_array(
-            (entries, columns.copy(), self.pattern.indptr.copy()), shape=self.pattern.shape
-        )
+        parts = entries, columns.copy(), self.pattern.indptr.copy()
+        return sparse.csr_array(parts, self.pattern.shape)

@@ -1,4 +1,4 @@
-"""Ways to steer a derivative from inside the function. In a plain call they change no value."""
+"""Ways to control a derivative from inside the function. In a plain call they change no value."""
 
 from __future__ import annotations
 
@@ -11,7 +11,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from s2sad.markers import Ruled, intrinsic
-from s2sad.transforms.signatures import reduced_by_name
+from s2sad.transforms.pickling import name_in_module
+from s2sad.transforms.signatures import check_callable
 from s2sad.transforms.trees import map_leaves
 
 _T = TypeVar("_T")
@@ -23,8 +24,8 @@ def _copied(tree: _T) -> _T:
     def copy(_: Any, leaf: Any) -> Any:
         return leaf.copy() if isinstance(leaf, np.ndarray) and leaf.dtype.kind in "fc" else leaf
 
-    twin: _T = map_leaves(copy, tree)
-    return twin
+    copied: _T = map_leaves(copy, tree)
+    return copied
 
 
 @intrinsic
@@ -43,7 +44,7 @@ def on_gradient(x: _T, hook: Callable[[Any], Any]) -> _T:
 def checkpointed(iterable: Iterable[_T], snapshots: int | None = None) -> Iterable[_T]:
     """A loop over this is reversed from `snapshots` saved states, a segment at a time.
 
-    The default is about the square root of the number of trips.
+    The default is about the square root of the number of iterations.
     """
     if snapshots is not None and operator.index(snapshots) < 1:
         raise ValueError(f"snapshots must be at least 1, not {snapshots}")
@@ -52,9 +53,8 @@ def checkpointed(iterable: Iterable[_T], snapshots: int | None = None) -> Iterab
 
 class FunctionWithRule(Ruled):
     def __init__(self, function: Callable[..., Any], rule: Callable[..., Any], kind: str) -> None:
-        for given in (function, rule):
-            if not callable(given):
-                raise TypeError(f"expected a function, got {type(given).__name__}")
+        check_callable(function)
+        check_callable(rule)
         functools.update_wrapper(self, function, updated=())
         self.function, self.rule, self.kind = function, rule, kind
 
@@ -65,7 +65,7 @@ class FunctionWithRule(Ruled):
         return self if instance is None else types.MethodType(self, instance)
 
     def __reduce__(self) -> Any:
-        return reduced_by_name(self) or (FunctionWithRule, (self.function, self.rule, self.kind))
+        return name_in_module(self) or (FunctionWithRule, (self.function, self.rule, self.kind))
 
 
 @intrinsic

@@ -1,4 +1,4 @@
-"""Pickles `params` so that they stay the arrays that the function reads.
+"""Pickles a derivative by name if it has one, and so that `params` stay what its function reads.
 
 Functions and classes are pickled by name. A parameter that is reached only through one of them,
 as a global model's are, is therefore pickled as the route from there: a copy would go unused.
@@ -7,11 +7,20 @@ as a global model's are, is therefore pickled as the route from there: a copy wo
 from __future__ import annotations
 
 import dataclasses
+import sys
 from collections.abc import Sequence
 from typing import Any
 
-from s2sad.frontend import reach
 from s2sad.markers import Params, Request
+
+
+def name_in_module(wrapper: Any) -> str | None:
+    """Under a decorator, a function's own name leads to `wrapper`, not to itself."""
+    name: str = getattr(wrapper, "__qualname__", "")
+    found: Any = sys.modules.get(wrapper.__module__)
+    for part in name.split("."):
+        found = getattr(found, part, None)
+    return name if found is wrapper else None
 
 
 class _Call:
@@ -32,11 +41,13 @@ def portable(request: Request, function: Any) -> Any:
     """What to pickle for `request`."""
     if request.params is None:
         return request
+    from s2sad.frontend import reach
+
     copied = reach.arrays_from(function, lambda thing: not isinstance(thing, reach.NAMED))
     by_value = {id(array) for array, _ in copied}
     routes = {id(array): route for array, route in reversed([*reach.arrays_from(function)])}
 
-    def stand_in(array: Any) -> Any:
+    def pickled_as(array: Any) -> Any:
         route = () if id(array) in by_value else routes.get(id(array), ())
         for position, (thing, _) in enumerate(route):
             if isinstance(thing, reach.NAMED):
@@ -44,4 +55,4 @@ def portable(request: Request, function: Any) -> Any:
         return array
 
     bare = dataclasses.replace(request, params=None)
-    return _Call(_with_params, bare, [stand_in(array) for array in request.params.arrays])
+    return _Call(_with_params, bare, [pickled_as(array) for array in request.params.arrays])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 from collections.abc import Iterator
 from operator import length_hint
@@ -25,19 +26,18 @@ class Pullback:
 
     def __init__(self, outcome: Outcome) -> None:
         self._outcome = dataclasses.replace(outcome, result=None)
-        self._program = program = outcome.specialisation.program
-        self._types = program.entry.result_types
-        self._template = self._taken(program.interface.result, outcome.result)
-        self._shapes = {
-            k: np.shape(part) for k, part in self._outputs(self._template, outcome.result)
-        }
+        program, result = outcome.specialisation.program, outcome.result
+        self._types, whole = program.entry.result_types, program.interface.result
+        self._floats = {k for k in templates.holes(whole) if k >= 0 and self._types[k].is_inexact}
+        self._template = self._taken(whole, result)
+        self._shapes = {k: np.shape(part) for k, part in self._outputs(self._template, result)}
 
     def __call__(self, cotangent: Any) -> tuple[Any, ...]:
         given = dict(self._outputs(self._template, cotangent))
         seeds = [
             _seed(given.get(k), of, self._shapes.get(k, (0,) * of.rank))
             for k, of in enumerate(self._types)
-            if k in self._holes
+            if k in self._floats
         ]
         try:
             gradients: tuple[Any, ...] = self._outcome.specialiser.pull_back(self._outcome, seeds)
@@ -45,11 +45,6 @@ class Pullback:
             add_users_lines(error)
             raise
         return gradients
-
-    @property
-    def _holes(self) -> set[int]:
-        whole = self._program.interface.result
-        return {k for k in templates.holes(whole) if k >= 0 and self._types[k].is_inexact}
 
     def _taken(self, template: Template, result: Any) -> Template:
         """`template`, with each choice of kinds narrowed to the one that `result` is."""
@@ -77,7 +72,7 @@ class Pullback:
     def _outputs(self, template: Template, tree: Any) -> Iterator[tuple[int, Any]]:
         """The parts of `tree` that stand where the result has floats, with their positions."""
         match template:
-            case Hole(k) if k >= 0 and self._types[k].is_inexact:
+            case Hole(k) if k in self._floats:
                 yield k, tree
             case Display(cls, items, keys):
                 for key, item in zip(keys or range(len(items)), items, strict=True):
@@ -87,16 +82,13 @@ class Pullback:
 def _part(tree: Any, cls: type, key: Any, count: int) -> Any:
     if tree is None:
         return None
-    try:
+    with contextlib.suppress(LookupError, TypeError, AttributeError):
         if not issubclass(cls, tuple | list | dict):
             return getattr(tree, key)
         if len(tree) == count:
             return tree[key]
-    except (LookupError, TypeError, AttributeError):
-        pass
-    raise ValueError(
-        f"the cotangent must have the structure of the result: a {cls.__name__} of {count}"
-    )
+    wanted = f"a {cls.__name__} of {count}"
+    raise ValueError(f"the cotangent must have the structure of the result: {wanted}")
 
 
 def _seed(given: Any, of: Type, shape: tuple[int, ...]) -> Any:

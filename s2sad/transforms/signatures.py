@@ -6,7 +6,6 @@ import dis
 import functools
 import inspect
 import re
-import sys
 import types
 import unicodedata
 from collections.abc import Callable
@@ -24,6 +23,11 @@ _ANY_ARGUMENTS = inspect.Signature(
     [Parameter("args", Parameter.VAR_POSITIONAL), Parameter("keywords", Parameter.VAR_KEYWORD)]
 )
 _EXAMPLES = {"int": 1, "bool": True, "float32": np.float32(1), "float64": np.float64(1)}
+
+
+def check_callable(function: Any) -> None:
+    if not callable(function):
+        raise TypeError(f"expected a function, got {type(function).__name__}")
 
 
 def name_of(function: Any) -> str:
@@ -44,9 +48,7 @@ def _only_passes_on(wrapper: Any) -> bool:
         starred = code.co_varnames[first : first + sum(bool(code.co_flags & k) for k in flags)]
         steps = list(dis.get_instructions(code))
         calls = sum(step.opname == "CALL_FUNCTION_EX" for step in steps)
-        loads = (
-            step.argval for step in steps if step.opname.startswith(("LOAD_FAST", "LOAD_DEREF"))
-        )
+        loads = (x.argval for x in steps if x.opname.startswith(("LOAD_FAST", "LOAD_DEREF")))
         uses = [name for load in loads for name in (load if isinstance(load, tuple) else [load])]
         if any(uses.count(name) > calls for name in starred):
             return False
@@ -96,18 +98,21 @@ def with_direction(signature: inspect.Signature, position: int) -> inspect.Signa
     return signature.replace(parameters=[*required, direction, *parameters[position + 1 :]])
 
 
-def _each(argnums: Argnums) -> tuple[int | str, ...]:
+def normal_argnums(argnums: Any) -> Any:
+    return tuple(argnums) if isinstance(argnums, list | range) else argnums
+
+
+def as_tuple(argnums: Argnums) -> tuple[int | str, ...]:
     return argnums if isinstance(argnums, tuple) else () if argnums is None else (argnums,)
 
 
 def check_argnums(argnums: Argnums, signature: inspect.Signature) -> None:
     kinds = [parameter.kind for parameter in signature.parameters.values()]
     count = sum(kind in _POSITIONAL for kind in kinds)
-    for argnum in _each(argnums):
+    for argnum in as_tuple(argnums):
         if isinstance(argnum, bool) or not isinstance(argnum, int | str):
-            raise TypeError(
-                f"argnums must be a position, a name or a tuple of them, not {argnum!r}"
-            )
+            wanted = "a position, a name or a tuple of them"
+            raise TypeError(f"argnums must be {wanted}, not {argnum!r}")
         if isinstance(argnum, str):
             is_known = argnum in signature.parameters or Parameter.VAR_KEYWORD in kinds
         else:
@@ -117,17 +122,10 @@ def check_argnums(argnums: Argnums, signature: inspect.Signature) -> None:
 
 
 def chosen_names(argnums: Argnums, signature: inspect.Signature) -> list[str]:
-    names = [
-        name for name, parameter in signature.parameters.items() if parameter.kind in _POSITIONAL
-    ]
-    return [
-        argnum
-        if isinstance(argnum, str)
-        else names[argnum]
-        if -len(names) <= argnum < len(names)
-        else f"argument {argnum}"
-        for argnum in _each(argnums)
-    ]
+    names = [name for name, p in signature.parameters.items() if p.kind in _POSITIONAL]
+    by_position: dict[Any, str] = dict(enumerate(names * 2, start=-len(names)))
+    chosen = as_tuple(argnums)
+    return [k if isinstance(k, str) else by_position.get(k, f"argument {k}") for k in chosen]
 
 
 def example_arguments(signature: inspect.Signature) -> tuple[list[Any], dict[str, Any]]:
@@ -139,9 +137,7 @@ def example_arguments(signature: inspect.Signature) -> tuple[list[Any], dict[str
         annotation = parameter.annotation
         text = annotation.__name__ if type(annotation) is type else str(annotation)
         if re.search("ndarray|NDArray", text):
-            return np.ones(
-                2, np.float32 if "float32" in text else np.int64 if "int" in text else np.float64
-            )
+            return np.ones(2, "float32" if "float32" in text else int if "int" in text else float)
         return _EXAMPLES.get(text.rpartition(".")[2], 1.0)
 
     parameters = signature.parameters.values()
@@ -151,30 +147,17 @@ def example_arguments(signature: inspect.Signature) -> tuple[list[Any], dict[str
 
 def as_tangent(value: Any) -> Any:
     def leaf(_: Any, item: Any) -> Any:
-        is_integer = (
-            isinstance(item, int | np.integer | np.ndarray) and np.asarray(item).dtype.kind in "iu"
-        )
-        return item * 1.0 if is_integer else item
+        is_number = isinstance(item, int | np.integer | np.ndarray)
+        return item * 1.0 if is_number and np.asarray(item).dtype.kind in "iu" else item
 
     return map_leaves(leaf, value)
-
-
-def reduced_by_name(wrapper: Any) -> str | None:
-    """For pickle. Under a decorator, a function's own name leads to `wrapper`, not to itself."""
-    name: str = getattr(wrapper, "__qualname__", "")
-    found: Any = sys.modules.get(wrapper.__module__)
-    for part in name.split("."):
-        found = getattr(found, part, None)
-    return name if found is wrapper else None
 
 
 class _OwnName(dict[str, Any]):
     """A module's globals, except for one name."""
 
     def __init__(self, namespace: dict[str, Any]) -> None:
-        super().__init__(
-            {key: namespace[key] for key in ("__name__", "__builtins__") if key in namespace}
-        )
+        super().__init__((k, namespace[k]) for k in ("__name__", "__builtins__") if k in namespace)
         self.namespace = namespace
 
     def __missing__(self, name: str) -> Any:
@@ -194,14 +177,14 @@ def calling_itself(function: Callable[..., Any], derivative: object) -> Callable
         namespace = _OwnName(namespace)
     else:
         return function
-    twin = types.FunctionType(code, namespace, name, function.__defaults__, tuple(cells.values()))
-    twin.__kwdefaults__, twin.__doc__ = function.__kwdefaults__, function.__doc__
-    twin.__wrapped_primal__ = function  # type: ignore[attr-defined]
+    copy = types.FunctionType(code, namespace, name, function.__defaults__, tuple(cells.values()))
+    copy.__kwdefaults__, copy.__doc__ = function.__kwdefaults__, function.__doc__
+    copy.__wrapped_primal__ = function  # type: ignore[attr-defined]
     if name in cells:
-        cells[name].cell_contents = twin
+        cells[name].cell_contents = copy
     else:
-        namespace[name] = twin
-    return twin
+        namespace[name] = copy
+    return copy
 
 
 def _global_names(code: types.CodeType) -> set[str]:

@@ -1,4 +1,4 @@
-"""Sparse Jacobians: find the pattern, give columns that never meet one lane, and sweep once."""
+"""Sparse Jacobians: find the pattern, colour its columns, and sweep once with a seed per colour."""
 
 from __future__ import annotations
 
@@ -10,24 +10,20 @@ import numpy as np
 
 from s2sad.markers import Request
 from s2sad.transforms import signatures
-from s2sad.transforms.derivative import Derivative, check_backend
-from s2sad.transforms.display import ShowsSource
-from s2sad.transforms.methods import BindsAsMethod
+from s2sad.transforms.base import BaseDerivative, check_backend
+from s2sad.transforms.derivative import Derivative
 
 if TYPE_CHECKING:
     from s2sad.transforms.colouring import Plan
 
 
-class SparseDerivative(ShowsSource, BindsAsMethod):
+class SparseDerivative(BaseDerivative):
     """The pattern is found at each call, since it follows the path taken."""
 
     def __init__(self, function: Callable[..., Any], request: Request, backend: str) -> None:
         check_backend(backend, ("auto", "numba", "numpy"))
-        self._dense = Derivative(function, request, backend)
-        for name in ("__name__", "__qualname__", "__module__", "__doc__", "__signature__"):
-            setattr(self, name, getattr(self._dense, name))
-        self._is_hessian = request.kind == "hessian"
-        if self._is_hessian:
+        super().__init__(function, request, backend)
+        if request.kind == "hessian":
             function = Derivative(function, dataclasses.replace(request, kind="grad"), backend)
         self._keyword = signatures.unused_keyword(function)
 
@@ -45,8 +41,7 @@ class SparseDerivative(ShowsSource, BindsAsMethod):
 
         *graph, sizes, has_hooks = self._pattern(*args, **keywords)
         pattern, plan = pattern_of(*graph, columns=sum(sizes)), self._plan
-        mode = self._dense.request.mode
-        mode = "forward" if has_hooks and mode == "auto" else mode
+        mode = "forward" if has_hooks and self.request.mode == "auto" else self.request.mode
         if plan is None or plan.mode != mode or not plan.is_for(pattern):
             plan = self._plan = Plan(pattern, mode)
 
@@ -55,35 +50,22 @@ class SparseDerivative(ShowsSource, BindsAsMethod):
 
         rows = sweep(self._rows, plan.row_seeds())
         matrix = plan.matrix(sweep(self._columns, plan.column_seeds()), rows)
-        if not isinstance(self._dense.request.argnums, tuple):
+        if not isinstance(self.request.argnums, tuple):
             return matrix
         ends = np.cumsum(sizes).tolist()
         spans = [slice(end - size, end) for size, end in zip(sizes, ends, strict=True)]
-        if self._is_hessian:
+        if self.request.kind == "hessian":
             return tuple(tuple(matrix[rows, columns] for columns in spans) for rows in spans)
         return tuple(matrix[:, columns] for columns in spans)
 
-    @property
-    def primal(self) -> Callable[..., Any]:
-        """The undifferentiated function."""
-        return signatures.calling_itself(self._dense.function, self)
-
     def source(self, *args: Any, backend: str = "numpy", **keywords: Any) -> str:
         """The generated module of the sweep that computes the entries."""
-        step = self._rows if self._dense.request.mode == "reverse" else self._columns
+        step = self._rows if self.request.mode == "reverse" else self._columns
         return step.source(*args, backend=backend, **keywords)
 
     def ir(self, *args: Any, **keywords: Any) -> str:
         """The SSA of the function whose Jacobian this is, as text."""
         return self._pattern.ir(*args, **keywords)
 
-    def _for_method(self) -> SparseDerivative:
-        dense = self._dense
-        return SparseDerivative(dense.function, dense.request.for_method(), dense.backend)
-
-    def __reduce__(self) -> Any:
-        parts = self._dense.function, self._dense.request, self._dense.backend
-        return signatures.reduced_by_name(self) or (SparseDerivative, parts)
-
     def __repr__(self) -> str:
-        return f"<s2sad sparse {self._dense.__name__}{self._dense.__signature__}>"
+        return f"<s2sad sparse {self.__name__}{self.__signature__}>"

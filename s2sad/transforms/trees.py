@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 Path = tuple[str, ...]
@@ -23,10 +23,10 @@ def map_leaves(function: Callable[[Path, Any], Any], tree: Any, path: Path = ())
     if isinstance(tree, tuple | list):
         return type(tree)(mapped(f"[{index}]", child) for index, child in enumerate(tree))
     if isinstance(tree, dict):
-        twin = copy.copy(tree)
+        mapping = copy.copy(tree)
         for key, child in tree.items():
-            twin[key] = mapped(f"[{key!r}]", child)
-        return twin
+            mapping[key] = mapped(f"[{key!r}]", child)
+        return mapping
     if dataclasses.is_dataclass(tree) and not isinstance(tree, type):
         # Not through the constructor, whose `__post_init__` may reject or alter the new leaves.
         record = copy.copy(tree)
@@ -42,3 +42,12 @@ def leaves(tree: Any) -> dict[Path, Any]:
     found: dict[Path, Any] = {}
     map_leaves(found.setdefault, tree)
     return found
+
+
+def replaced(tree: Any, new: Mapping[Path, Any]) -> Any:
+    return map_leaves(lambda path, leaf: new.get(path, leaf), tree)
+
+
+def only(tree: Any, kept: Mapping[Path, Any]) -> Any:
+    """A tree like `tree`, with None for every leaf but those in `kept`."""
+    return map_leaves(lambda path, _: kept.get(path), tree)

@@ -26,7 +26,7 @@ def as_float32(args):
 
 
 def generated(derivative, args):
-    return derivative._specialiser.generate(derivative._call_like(args, {}), "cuda")
+    return derivative._specialiser.for_cuda(derivative._call_like(args, {}))
 
 
 def module_for(name):

@@ -19,8 +19,9 @@ import pytest
 from numba.core import config, event
 from numba.core.errors import TypingError
 
-from s2sad.driver import cache, cache_store, locks
-from s2sad.driver.cache import cache_dir, cache_info, clear_cache, load_compiled, load_plain
+from s2sad.driver import cache, compiling
+from s2sad.driver.cache import load_compiled, load_plain, store
+from s2sad.driver.cache.store import cache_dir, cache_info, clear_cache
 from tests.support.processes import run_python
 
 MODULE = """\
@@ -161,7 +162,7 @@ def test_least_recently_used_entry_is_evicted(monkeypatch):
     older, newer = unique(), unique()
     for moment, source in enumerate([older, newer]):
         os.utime(Path(load_compiled(source).__file__).parent, (moment, moment))
-    monkeypatch.setattr(cache_store, "SIZE_LIMIT", cache_info().size * 5 // 4)
+    monkeypatch.setattr(store, "SIZE_LIMIT", cache_info().size * 5 // 4)
     assert not compiles(older)
     assert compiles(unique())
     assert cache_info().size <= cache_info().size_limit
@@ -184,7 +185,7 @@ def test_fork_while_another_thread_compiles():
     holding = threading.Event()
 
     def compile_in_the_background():
-        with locks.compilation:
+        with compiling.lock:
             holding.set()
             time.sleep(0.1)  # so that the fork starts between the two locks
             load_compiled(unique())

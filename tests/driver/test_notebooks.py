@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import s2sad
-from s2sad.driver import pipeline, progress
+from s2sad.driver import compiling, pipeline
 from tests.support.processes import ROOT, run_python
 
 SESSION = r"""
@@ -87,7 +87,7 @@ def test_a_slow_compile_says_so_on_a_terminal(is_terminal, is_slow, monkeypatch)
         return generate(*args)
 
     monkeypatch.setattr(sys, "stderr", stream)
-    monkeypatch.setattr(progress, "_PATIENCE", 0.0 if is_slow else 3600.0)
+    monkeypatch.setattr(compiling, "_PATIENCE", 0.0 if is_slow else 3600.0)
     monkeypatch.setattr(pipeline, "generate", slowly)
     s2sad.grad(second, backend="numpy")(np.ones(2))
     assert stream.getvalue().count("compiling second (test_notebooks.py") == (

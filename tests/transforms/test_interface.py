@@ -1,6 +1,7 @@
 """The front door: the decorator, its options, `jit` and `compile`."""
 
 import inspect
+import math
 
 import numba
 import numpy as np
@@ -90,3 +91,17 @@ def test_callable_from_the_users_numba_code():
 
     w, *data = logistic_inputs()
     assert_allclose(logistic_gradient(descend(w, *data), *data), 0.0, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda f: s2sad.grad(f)(1.0),
+        lambda f: s2sad.vjp(f, 1.0),
+        lambda f: s2sad.jvp(f, (1.0,), (1.0,)),
+    ],
+)
+def test_a_fallback_is_blamed_on_the_callers_line(call):
+    with pytest.warns(s2sad.FallbackWarning) as heard:
+        call(lambda x: x * math.factorial(round(s2sad.stop_gradient(x))))
+    assert [(w.filename, w.lineno) for w in heard] == [(__file__, call.__code__.co_firstlineno)]

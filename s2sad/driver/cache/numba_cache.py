@@ -1,4 +1,4 @@
-"""Point Numba's own cache at a folder of ours. All use of Numba's cache internals is here."""
+"""Points Numba's own cache at a folder of ours. All use of Numba's cache internals is here."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 from types import FunctionType, ModuleType
+from typing import Any
 
 import llvmlite.binding
 import numba
@@ -16,7 +17,7 @@ from numba.core import caching, config
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.dispatcher import Dispatcher
 
-from s2sad.driver import locks
+from s2sad.driver.compiling import held_across_forks
 
 _CODE_GENERATION_SETTINGS = (
     "BOUNDSCHECK",
@@ -33,7 +34,7 @@ _CODE_GENERATION_SETTINGS = (
 
 # Numba's own lock: with a second one, the two could be taken in either order.
 compiler_lock = global_compiler_lock
-locks.held_across_forks.append(compiler_lock)
+held_across_forks.append(compiler_lock)
 
 
 def is_switched_off() -> bool:
@@ -52,21 +53,21 @@ def toolchain() -> str:
     return "\n".join([*versions, *cpu, *settings])
 
 
-_folder_of_module: dict[str, Path] = {}
+_folder_of_module: dict[str, Any] = {}
 
 
 @contextlib.contextmanager
-def caching_in(folder: Path, module: ModuleType) -> Iterator[None]:
-    """While the block runs `module`, its functions load from and save to `folder`."""
+def caching_in(folder: Path | None, module: ModuleType) -> Iterator[None]:
+    """While the block runs `module`, its functions load from and save to `folder`, if any."""
     usual = Dispatcher.enable_caching
 
     def enable(dispatcher: Dispatcher) -> None:
         if dispatcher.py_func.__module__ not in _folder_of_module:  # of another thread's
             usual(dispatcher)
-            return
-        # NUMBA_CACHE_LOCATOR_CLASSES would replace the list that has our locator.
-        with _replaced(config, "CACHE_LOCATOR_CLASSES", ""):
-            usual(dispatcher)
+        elif folder is not None:
+            # NUMBA_CACHE_LOCATOR_CLASSES would replace the list that has our locator.
+            with _replaced(config, "CACHE_LOCATOR_CLASSES", ""):
+                usual(dispatcher)
 
     _folder_of_module[module.__name__] = folder
     try:
@@ -78,11 +79,6 @@ def caching_in(folder: Path, module: ModuleType) -> Iterator[None]:
     for value in vars(module).values():
         if isinstance(value, Dispatcher) and value.py_func.__globals__ is vars(module):
             value._cache.disable()
-
-
-def without_caching() -> contextlib.AbstractContextManager[None]:
-    """While the block runs, `cache=True` does nothing."""
-    return _replaced(Dispatcher, "enable_caching", lambda self: None)
 
 
 @contextlib.contextmanager

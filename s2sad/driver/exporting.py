@@ -1,4 +1,4 @@
-"""What exported source checks of its arguments, since it has no dispatcher to do that."""
+"""Source that stands alone. With no dispatcher and no journal, it makes their checks itself."""
 
 from __future__ import annotations
 
@@ -8,10 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from s2sad.driver.loading import generate
+from s2sad.driver.outside_calls.returned_arrays import Usage, usages
+from s2sad.emit import support
 from s2sad.emit.interface import Path
 from s2sad.emit.module import spelled
 from s2sad.frontend.program import Call, Program
 from s2sad.frontend.values import Origin
+
+
+def exported_source(program: Program, call: Call, backend: str) -> str:
+    program.interface.outline = list(_assumptions(program, call))
+    return _with_array_checks(generate(program, backend).text, call.name, usages(program.entry))
 
 
 def _path_to(origin: Origin) -> Path | None:
@@ -21,8 +29,8 @@ def _path_to(origin: Origin) -> Path | None:
     return above.step(*origin.step) if above and origin.step and origin.is_argument else None
 
 
-def outline(program: Program, call: Call) -> Iterator[tuple[str, Path, Any]]:
-    """Each is code for something about `_0`, the path to that, and what it must come to."""
+def _assumptions(program: Program, call: Call) -> Iterator[tuple[str, Path, Any]]:
+    """About the arguments: code for something about `_0`, the path to that, and its value."""
     inputs, interface = program.inputs, program.interface
     given = {parameter.name: parameter for parameter in interface.parameters}
     arrays = (p.origin.key for p in inputs.parameters if p.var.type.is_array)
@@ -47,3 +55,20 @@ def outline(program: Program, call: Call) -> Iterator[tuple[str, Path, Any]]:
             yield "np.ndim(_0)", path, param.type.rank
             if not path.steps and given[path.parameter].default is None:
                 yield "_0 is None", path, False
+
+
+def _with_array_checks(source: str, name: str, found: dict[int, Usage]) -> str:
+    """Only if its copy of an array from outside code might act unlike the original."""
+    last = max(found, default=0)
+    is_at_risk = (
+        usage.in_use or (not usage.is_private and (usage.is_written or site != last))
+        for site, usage in found.items()
+    )
+    if not any(is_at_risk):
+        return source
+    helpers = [h for h in support.required("numpy", ["watch_borrowed"]) if h.source not in source]
+    imports = "\n".join(helper.source for helper in helpers if helper.is_import)
+    table = {site: (u.is_written, u.is_private, sorted(u.in_use)) for site, u in found.items()}
+    wrapped = f"{name}, outside, expect"
+    parts = [source.rstrip(), imports, *(h.source for h in helpers if not h.is_import)]
+    return "\n\n\n".join([*parts, f"{wrapped} = watch_borrowed({wrapped}, {table})\n"])

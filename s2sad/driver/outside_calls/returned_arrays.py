@@ -1,4 +1,7 @@
-"""Refuses a run in which a library's array and the program's copy of it would be told apart."""
+"""A program has a copy of each array that outside code returns, and that code may keep its own.
+
+These tell when the two would be told apart: one is written while the other is still in use.
+"""
 
 from __future__ import annotations
 
@@ -8,12 +11,9 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from s2sad.emit import support
-from s2sad.errors import UnsupportedError
 from s2sad.ir.nodes import Function
 from s2sad.ir.rewriter import clone
 from s2sad.optimize.borrowed import watch_borrowed_arrays
-from s2sad.runtime.numpy.borrowed_arrays import LOST_WRITE, STALE_COPY, still_held
 
 
 @dataclass
@@ -36,23 +36,6 @@ def usages(entry: Function) -> dict[int, Usage]:
         usage.is_private &= notes.get("is_private", True)
         usage.in_use.update(notes.get("in_use", ()))
     return found
-
-
-def with_checks(source: str, name: str, found: dict[int, Usage]) -> str:
-    """Exported `source`, which runs with no journal, with checks of its own if it needs any."""
-    last = max(found, default=0)
-    is_at_risk = (
-        usage.in_use or (not usage.is_private and (usage.is_written or site != last))
-        for site, usage in found.items()
-    )
-    if not any(is_at_risk):
-        return source
-    helpers = [h for h in support.required("numpy", ["watch_borrowed"]) if h.source not in source]
-    imports = "\n".join(helper.source for helper in helpers if helper.is_import)
-    table = {site: (u.is_written, u.is_private, sorted(u.in_use)) for site, u in found.items()}
-    wrapped = f"{name}, outside, expect"
-    parts = [source.rstrip(), imports, *(h.source for h in helpers if not h.is_import)]
-    return "\n\n\n".join([*parts, f"{wrapped} = watch_borrowed({wrapped}, {table})\n"])
 
 
 class _Original(NamedTuple):
@@ -85,14 +68,3 @@ class Originals:
             if (site := sites.get(original.call)) in in_use
             or (latest[site] == original.call and not is_whole)
         ]
-
-
-def refuse_lost_write(originals: list[NDArray[Any]]) -> None:
-    if still_held(originals):
-        hint = "take a copy of it, and make a new object from that"
-        raise UnsupportedError(LOST_WRITE, hint=hint)
-
-
-def refuse_stale_copy() -> None:
-    hint = "take a copy of that array, or fetch it again afterwards"
-    raise UnsupportedError(STALE_COPY, hint=hint)

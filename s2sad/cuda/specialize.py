@@ -19,14 +19,13 @@ from s2sad.lowering.device.signs import refuse_mixed_signs
 from s2sad.lowering.device.threads import LAUNCH, launch_of
 
 
+@dataclasses.dataclass(eq=False)
 class KernelSpecialiser(Specialiser):
     """Generated functions take the kernel's arguments, then companions and a grid by keyword."""
 
-    def __init__(
-        self, *args: Any, mode: str, chosen: Sequence[str], keywords: Sequence[str]
-    ) -> None:
-        super().__init__(*args)
-        self.mode, self.chosen, self.keywords = mode, chosen, keywords
+    mode: str
+    chosen: Sequence[str]
+    keywords: Sequence[str]
 
     def lower(self, call: Call, backend: str, guess_results: bool = False) -> Program:
         program = super().lower(call, "thread", guess_results)

@@ -9,13 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.transforms import check_entries as entries
-from s2sad.transforms.check_entries import Entry
-from s2sad.transforms.finite_differences import Floats, Measurement, Slope, estimate_slope
+from s2sad import introspection
+from s2sad.transforms.checks import entries
+from s2sad.transforms.checks.entries import Entry
+from s2sad.transforms.checks.finite_differences import Floats, Measurement, Slope, estimate_slope
+from s2sad.transforms.derivative import Derivative
 from s2sad.transforms.trees import leaves, map_leaves
 
 # The spread of the differences excuses noise up to this size, and so never a jump.
 _LARGEST_NOISE = 1e-8
+_DEFAULT_SAMPLES = 100
 
 
 @dataclass(frozen=True)
@@ -57,33 +60,50 @@ class CheckReport:
     __repr__ = __str__
 
 
+class Problem:
+    """A checker's options, validated. `args` includes any defaults up to the last chosen one."""
+
+    def __init__(self, f: Any, args: Any, argnums: Any, samples: Any, step: Any, rtol: Any) -> None:
+        for option, value in (("samples", samples), ("step", step), ("rtol", rtol)):
+            if value is not None and not value > 0:
+                raise ValueError(f"{option} must be positive, not {value!r}")
+        self.samples, self.step, self.rtol = samples or _DEFAULT_SAMPLES, step, rtol
+        self.function = f.primal if isinstance(f, Derivative) else f
+        signature = introspection.signature(self.function)
+        bound = signature.bind(*args)
+        bound.apply_defaults()
+        names = [p.name for p in signature.parameters.values() if p.kind < p.VAR_POSITIONAL]
+        names += [f"argument {position}" for position in range(len(names), len(args))]
+        wanted = argnums if isinstance(argnums, tuple | list) else (argnums,)
+        for chosen in wanted:
+            if chosen not in [*names, *range(-len(names), len(names))]:
+                raise ValueError(f"argnums has {chosen!r}, which is not among {names}")
+        positions = (names.index(k if isinstance(k, str) else names[k]) for k in wanted)
+        self.argnums, self.names = tuple(dict.fromkeys(positions)), names
+        self.args = bound.args[: max(len(args), max(self.argnums, default=0) + 1)]
+
+    def by_argument(self, gradients: Sequence[Any]) -> tuple[Any, ...]:
+        """`gradients`, which has an entry for each argnum, with None for the other arguments."""
+        by_position = dict(zip(self.argnums, gradients, strict=True))
+        return tuple(map(by_position.get, range(len(self.args))))
+
+
 class Comparison:
-    """Finite differences around `args`, along a sample of the entries that have a gradient.
+    """Finite differences around the arguments, along a sample of the entries with a gradient."""
 
-    `gradients` has the structure of `args`, with None for whatever is held constant.
-    """
-
-    def __init__(
-        self,
-        function: str,
-        args: tuple[Any, ...],
-        names: dict[int, str],
-        gradients: tuple[Any, ...],
-        samples: int,
-        step: float | None,
-        rtol: float | None,
-    ) -> None:
-        arrays = entries.float_arrays(gradients)
-        self.inputs = entries.sample(arrays, samples)
+    def __init__(self, problem: Problem, gradients: Sequence[Any]) -> None:
+        arrays, args = entries.float_arrays(problem.by_argument(gradients)), problem.args
+        self.inputs = entries.sample(arrays, problem.samples)
         if not self.inputs:
             raise ValueError("nothing to check: the chosen arguments hold no numbers")
         self.point = map_leaves(lambda path, leaf: entries.widened(leaf, path in arrays), args)
         self.starts: list[float] = entries.read(self.point, self.inputs).tolist()
-        self._function, self._step = function, step
-        self._names = {f"[{position}]": name for position, name in names.items()}
+        self._function, self._step = problem.function, problem.step
+        self._names = {f"[{position}]": name for position, name in enumerate(problem.names)}
         self._input_count = entries.count(arrays)
-        self._epsilon = max(map(entries.epsilon_of, leaves(args).values()))
-        self._rtol = rtol or _default_rtol(self._epsilon)
+        self._epsilon = epsilon = max(map(entries.epsilon_of, leaves(args).values()))
+        is_narrow = epsilon > entries.FLOAT64_EPSILON
+        self._rtol = problem.rtol or (max(1e-3, 50 * epsilon) if is_narrow else 1e-6)
 
     def slopes(self, measure: Callable[[Any], Measurement]) -> Slope:
         """A row for each value of `measure`, a function of the arguments; a column per input."""
@@ -124,7 +144,7 @@ class Comparison:
         path, position = self.inputs[column]
         label = str(Entry((self._names[path[0]], *path[1:]), position))
         report = CheckReport(
-            function=self._function,
+            function=getattr(self._function, "__name__", type(self._function).__name__),
             order=2 if subject == "second derivative" else 1,
             checked=tolerance.size,
             total=self._input_count * output_count,
@@ -147,9 +167,3 @@ class Comparison:
         cancellation = self._epsilon * (100 * largest + 10 * (size <= noise))
         tolerance: Floats = self._rtol * size + noise + cancellation
         return tolerance
-
-
-def _default_rtol(epsilon: float) -> float:
-    if epsilon <= entries.FLOAT64_EPSILON:
-        return 1e-6
-    return max(1e-3, 50 * epsilon)

@@ -15,26 +15,28 @@ import functools
 import sys
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from s2sad.driver import borrowing, purity
-from s2sad.driver.interference import Watch
-from s2sad.driver.scouting import is_inside, place_of
+from s2sad.driver.outside_calls import purity
+from s2sad.driver.outside_calls.interference import Watch
+from s2sad.driver.outside_calls.returned_arrays import Originals, usages
+from s2sad.driver.outside_calls.unreadable_helpers import is_inside, place_of
 from s2sad.errors import Location, UnsupportedError
 from s2sad.frontend.program import Program
-from s2sad.runtime.numpy.borrowed_arrays import as_views, held_elsewhere
+from s2sad.runtime.numpy import borrowed_arrays as borrowed
 
 _local = threading.local()
+_Make = functools.partial[Any]
 _REPORTS = ("log_to", "warn_at", "extend_history")
 
 
 @dataclass(eq=False)
-class _Loan:
+class _Retained:
     """An array that a library's object has kept. A rerun has a new one, to be kept equal to it."""
 
     theirs: NDArray[Any]
@@ -42,14 +44,14 @@ class _Loan:
 
 class _Call(NamedTuple):
     result: Any
-    reached: list[_Loan]  # through the objects that it was given
+    reached: list[_Retained]  # through the objects that it was given
     changes: list[Any]  # for its own arrays and then those reached: the new contents, or None
-    kept: dict[int, _Loan]  # by position among its own arrays
+    kept: dict[int, _Retained]  # by position among its own arrays
     viewed: list[int]  # as in `changes`: those of which the result is a view
     originals: list[NDArray[Any]]  # of the arrays in the result, if something else holds them
-    outdates: set[int]  # the earlier calls whose originals it changed
-    loc: Location | None  # None for a random draw
-    is_repeatable: bool  # nobody could tell if it were made once more
+    outdates: Collection[int] = ()  # the earlier calls whose originals it changed
+    loc: Location | None = None  # None for a random draw
+    is_repeatable: bool = False  # nobody could tell if it were made once more
 
 
 @dataclass
@@ -61,7 +63,7 @@ class _Run:
     results: dict[Hashable, Hashable] = field(default_factory=dict)  # of calls that are made again
     latest: int = -1  # the position of the latest call
     prints: int = 0
-    ours: dict[_Loan, NDArray[Any]] = field(default_factory=dict)
+    ours: dict[_Retained, NDArray[Any]] = field(default_factory=dict)
     viewed: list[NDArray[Any]] = field(default_factory=list)  # by the latest call's result
     packed: list[NDArray[Any]] = field(default_factory=list)  # in the next call's containers
     sites: dict[int, int] = field(default_factory=dict)  # by call
@@ -73,18 +75,18 @@ class _Run:
 
 class Journal:
     def __init__(self) -> None:
-        self._calls: list[_Call] = []
-        self._positions: dict[Hashable, list[int]] = defaultdict(list)  # in order, by key
-        self._printed = 0
-        self._loans: dict[int, tuple[Any, list[_Loan]]] = {}  # by the id of the object, with it
-        self._originals = borrowing.Originals()
+        self.calls: list[_Call] = []
+        self.positions: dict[Hashable, list[int]] = defaultdict(list)  # in order, by key
+        self.printed = 0
+        self.retainers: dict[int, tuple[Any, list[_Retained]]] = {}  # by id, with the object itself
+        self.originals = Originals()
 
     def continued(self) -> Journal:
         """For a silent run that repeats these calls, and then goes further."""
-        twin = Journal()
-        twin._calls = list(self._calls)
-        twin._positions.update((key, list(found)) for key, found in self._positions.items())
-        return twin
+        longer = Journal()
+        longer.calls = list(self.calls)
+        longer.positions.update((key, list(found)) for key, found in self.positions.items())
+        return longer
 
     @contextlib.contextmanager
     def replaying(
@@ -93,7 +95,7 @@ class Journal:
         """With `in_full`, a run that ends well must have come upon every call with an effect."""
         with _running(run := _Run(self, is_tentative, watch)):
             yield
-        for key, found in self._positions.items() if in_full else ():
+        for key, found in self.positions.items() if in_full else ():
             self._require_repeatable(found[run.taken[key] :])
 
     def pass_on(self, old: Program, new: Program) -> None:
@@ -101,28 +103,24 @@ class Journal:
         helpers = new.unread.keys() - old.unread.keys()
         if not helpers:
             return
-        has_drawn = any(call.loc is None for call in self._calls)
+        has_drawn = any(call.loc is None for call in self.calls)
         for op in old.entry.all_ops():
-            may_have_run = self._printed if op.name == "print" else op.name == "draw" and has_drawn
+            may_have_run = self.printed if op.name == "print" else op.name == "draw" and has_drawn
             if may_have_run and is_inside(op.loc, helpers):
                 _refuse_repeating(op.loc)
-        for found in self._positions.values():
-            lost = {k for k in found if is_inside(self._calls[k].loc, helpers)}
+        for found in self.positions.values():
+            lost = {k for k in found if is_inside(self.calls[k].loc, helpers)}
             self._require_repeatable(lost)
             found[:] = [k for k in found if k not in lost]
 
     def _require_repeatable(self, positions: Iterable[int]) -> None:
-        for call in (self._calls[k] for k in sorted(positions)):
+        for call in (self.calls[k] for k in sorted(positions)):
             if not call.is_repeatable:
                 _refuse_repeating(call.loc)
 
-    def _loans_of(self, things: Iterable[Any]) -> list[_Loan]:
-        known = (self._loans[id(thing)][1] for thing in things if id(thing) in self._loans)
-        return list(dict.fromkeys(loan for loans in known for loan in loans))
-
-    def _lend(self, loans: list[_Loan], things: Iterable[Any]) -> None:
-        for thing in things:
-            self._loans[id(thing)] = thing, list(dict.fromkeys(self._loans_of([thing]) + loans))
+    def retained_by(self, things: Iterable[Any]) -> list[_Retained]:
+        known = (self.retainers[id(x)][1] for x in things if id(x) in self.retainers)
+        return list(dict.fromkeys(array for arrays in known for array in arrays))
 
 
 @contextlib.contextmanager
@@ -135,30 +133,28 @@ def _running(run: _Run | None) -> Iterator[None]:
 
 
 def _refuse_repeating(loc: Location | None) -> None:
-    raise UnsupportedError(
-        "this has had its effect, and would have it again in a helper that cannot be read",
-        loc,
-        "move it out of the helper, or call the helper before the derivative",
-    )
+    reason = "this has had its effect, and would have it again in a helper that cannot be read"
+    hint = "move it out of the helper, or call the helper before the derivative"
+    raise UnsupportedError(reason, loc, hint)
 
 
 class Sites:
-    """Stands in for the helpers through which one program calls outside code."""
+    """Takes the place of the helpers through which one generated module calls outside code."""
 
     def __init__(self, program: Program) -> None:
         self._locs = [site.loc for site in program.outside_calls]
-        self._usages = borrowing.usages(program.entry)
+        self._usages = usages(program.entry)
         expected = (op.attrs for op in program.entry.all_ops() if op.name == "expect")
         self._unexplored = {notes["site"] for notes in expected if notes["form"] is None}
         counts = Counter(op.attrs["site"] for op in program.entry.all_ops() if op.name == "opaque")
-        # Those behind a rule may be, by a checkpointed loop or a second run.
+        # A checkpointed loop or a second run may call the function behind a custom rule again.
         self._made_again = {k for k, n in counts.items() if n > 1 and self._usages[k].is_repeatable}
 
     def install(self, namespace: dict[str, Any]) -> None:
         self._call_method = namespace.get("call_method")
         namespace.update(outside=self._outside, holding=_holding)
         if expect := namespace.get("expect"):
-            namespace["expect"] = _with_checked_copies(expect, self._usages)
+            namespace["expect"] = functools.partial(self._expect, expect)
         if refuse_views := namespace.get("refuse_views"):
             # The journal gives a copy of each result, so it must say what that was a view of.
             namespace["refuse_views"] = lambda arrays, given: refuse_views(
@@ -175,32 +171,30 @@ class Sites:
         # The compiler may leave out some such calls of one place, or add some.
         detail = purity.digest(given) if is_optional else None
         key = place_of(loc), getattr(function, "__name__", None), detail
-        found = run.journal._positions[key]
+        found = run.journal.positions[key]
         if run.taken[key] == len(found):
             make = functools.partial(function, *args, **keywords)
-            call = self._make(run, site, make, given, arrays, is_stateless)
-            found.append(len(run.journal._calls))
-            run.journal._originals.add(found[-1], call.originals)
-            run.journal._calls.append(call._replace(loc=loc))
+            if site is None or is_stateless:
+                call = _record(run, make, given, arrays)._replace(is_repeatable=is_stateless)
+            else:
+                call = self._watched(run, site, make, given, arrays)
+            found.append(len(run.journal.calls))
+            run.journal.originals.add(found[-1], call.originals)
+            run.journal.calls.append(call._replace(loc=loc))
         run.latest = found[run.taken[key]]
         run.taken[key] += 1
+        call = run.journal.calls[run.latest]
         if site in self._made_again and is_optional:
-            self._require_same_result(run, (key, *map(id, purity.objects_among(given))), loc)
-        return _replay(run, run.journal._calls[run.latest], arrays)
+            result, operands = purity.digest([call.result]), map(id, purity.objects_among(given))
+            if run.results.setdefault((key, *operands), result) != result:
+                reason = "this call is made again for the reverse pass, and gives another result"
+                hint = "make its draws or changes outside the rule's function"
+                raise UnsupportedError(reason, loc, hint)
+        return _replay(run, call, arrays)
 
-    def _make(
-        self,
-        run: _Run,
-        site: int | None,
-        make: functools.partial[Any],
-        given: list[Any],
-        arrays: list[Any],
-        is_stateless: bool,
-    ) -> _Call:
-        """Make the call for real, and note all that it does."""
-        if site is None or is_stateless:
-            return _record(run, make, given, arrays)._replace(is_repeatable=is_stateless)
-        usage, originals = self._usages[site], run.journal._originals
+    def _watched(self, run: _Run, site: int, make: _Make, given: Any, arrays: Any) -> _Call:
+        """`_record`, which also notes what the call does to other state than its arguments."""
+        usage, originals = self._usages[site], run.journal.originals
         called: Any = make.func
         originals.forget_unused(run.sites, usage.in_use, is_whole=not self._unexplored)
         is_tentative = run.is_tentative or site in self._unexplored  # which ends this program
@@ -217,24 +211,37 @@ class Sites:
             outdates=originals.changed(), is_repeatable=usage.is_repeatable or is_harmless
         )
 
-    def _require_same_result(self, run: _Run, key: Hashable, loc: Location | None) -> None:
-        result = purity.digest([run.journal._calls[run.latest].result])
-        if run.results.setdefault(key, result) != result:
-            reason = "this call is made again for the reverse pass, and gives another result"
-            raise UnsupportedError(
-                reason, loc, "make its draws or changes outside the rule's function"
-            )
+    def _expect(self, expect: Any, value: Any, form: Any, site: int, *given: Any) -> list[Any]:
+        """`expect` follows each call. This also refuses where a copy acts unlike its original."""
+        leaves: list[Any] = expect(value, form, site, *given)
+        run: _Run = _local.run
+        call, usage = run.journal.calls[run.latest], self._usages[site]
+        outdated = {run.sites.get(earlier) for earlier in call.outdates}
+        if run.changed:
+            outdated.update(k for k, arrays in run.views.items() if _overlap(run.changed, arrays))
+            for earlier, copies in run.copies.values():
+                if _overlap(run.changed, copies):
+                    _refuse_lost_write(earlier.originals)
+        if outdated & usage.in_use:
+            hint = "take a copy of that array, or fetch it again afterwards"
+            raise UnsupportedError(borrowed.STALE_COPY, hint=hint)
+        run.sites[run.latest], run.views[site] = site, run.viewed
+        if call.originals and not usage.is_private:
+            run.copies[site] = call, leaves
+            if usage.is_written:
+                _refuse_lost_write(call.originals)
+        return leaves
 
 
 def _replay(run: _Run, call: _Call, arrays: list[NDArray[Any]]) -> Any:
-    touched = arrays + [run.ours[loan] for loan in call.reached]
+    touched = arrays + [run.ours[retained] for retained in call.reached]
     run.changed = []
     for array, changed in zip(touched, call.changes, strict=False):
         if changed is not None:
             array[...] = changed
             run.changed.append(array)
-    for k, loan in call.kept.items():
-        run.ours[loan] = arrays[k]
+    for k, retained in call.kept.items():
+        run.ours[retained] = arrays[k]
     run.viewed = [touched[k] for k in call.viewed]
     return call.result
 
@@ -244,12 +251,13 @@ def _holding(container: Any, *arrays: NDArray[Any]) -> Any:
     return container
 
 
-def _record(run: _Run, make: functools.partial[Any], given: list[Any], arrays: list[Any]) -> _Call:
-    reached = run.journal._loans_of([make.func, *given])
-    for loan in reached:
-        if run.ours[loan] is not loan.theirs:
-            loan.theirs[...] = run.ours[loan]
-    touched = arrays + [loan.theirs for loan in reached]
+def _record(run: _Run, make: _Make, given: list[Any], arrays: list[Any]) -> _Call:
+    """Make the call for real, and note what it does to the arrays within its reach."""
+    reached = run.journal.retained_by([make.func, *given])
+    for retained in reached:
+        if run.ours[retained] is not retained.theirs:
+            retained.theirs[...] = run.ours[retained]
+    touched = arrays + [retained.theirs for retained in reached]
     before, holders = [array.tobytes() for array in touched], _holders(arrays)
     with _running(None):  # it may call a derivative itself
         result = make()
@@ -260,14 +268,18 @@ def _record(run: _Run, make: functools.partial[Any], given: list[Any], arrays: l
     ]
     parts = _leaves(result)
     viewed = [k for k, array in enumerate(touched) if _overlap([array], parts)]
-    kept = {k: _Loan(a) for k, a in enumerate(arrays) if is_held[k] and k not in viewed}
+    kept = {k: _Retained(a) for k, a in enumerate(arrays) if is_held[k] and k not in viewed}
     if reached or kept:
-        takers = _objects(parts) or _objects(given)
-        run.journal._lend([*reached, *kept.values()], takers)
+        _note_retainers(run.journal, _objects(parts) or _objects(given), [*reached, *kept.values()])
     views: list[NDArray[Any]] = []
-    result = _copied(as_views(result, views))
+    result = _copied(borrowed.as_views(result, views))
     del parts  # so that whatever still holds their memory is the library's
-    return _Call(result, reached, changes, kept, viewed, held_elsewhere(views), set(), None, False)
+    return _Call(result, reached, changes, kept, viewed, borrowed.held_elsewhere(views))
+
+
+def _note_retainers(journal: Journal, things: list[Any], arrays: list[_Retained]) -> None:
+    for thing in things:
+        journal.retainers[id(thing)] = thing, [*journal.retained_by([thing]), *arrays]
 
 
 def _copied(result: Any) -> Any:
@@ -298,31 +310,10 @@ def _objects(things: list[Any]) -> list[Any]:
     return [thing for thing in things if not isinstance(thing, purity.HOLD_NO_ARRAY)]
 
 
-def _with_checked_copies(
-    expect: Callable[..., list[Any]], usages: dict[int, borrowing.Usage]
-) -> Callable[..., list[Any]]:
-    """`expect`, which follows each call, made to refuse where a copy cannot stand in."""
-
-    def expect_checked(value: Any, form: Any, site: int, *given: Any) -> list[Any]:
-        leaves = expect(value, form, site, *given)
-        run: _Run = _local.run
-        call, usage = run.journal._calls[run.latest], usages[site]
-        outdated = {run.sites.get(earlier) for earlier in call.outdates}
-        if run.changed:
-            outdated.update(k for k, arrays in run.views.items() if _overlap(run.changed, arrays))
-            for earlier, copies in run.copies.values():
-                if _overlap(run.changed, copies):
-                    borrowing.refuse_lost_write(earlier.originals)
-        if outdated & usage.in_use:
-            borrowing.refuse_stale_copy()
-        run.sites[run.latest], run.views[site] = site, run.viewed
-        if call.originals and not usage.is_private:
-            run.copies[site] = call, leaves
-            if usage.is_written:
-                borrowing.refuse_lost_write(call.originals)
-        return leaves
-
-    return expect_checked
+def _refuse_lost_write(originals: list[NDArray[Any]]) -> None:
+    if borrowed.still_held(originals):
+        hint = "take a copy of it, and make a new object from that"
+        raise UnsupportedError(borrowed.LOST_WRITE, hint=hint)
 
 
 def report_once(namespace: dict[str, Any]) -> None:
@@ -344,7 +335,7 @@ class _Once:
     def __call__(self, /, *args: Any, **keywords: Any) -> None:
         if (run := getattr(_local, "run", None)) is not None:
             run.prints += 1
-            if run.prints <= run.journal._printed:
+            if run.prints <= run.journal.printed:
                 return
-            run.journal._printed = run.prints
+            run.journal.printed = run.prints
         self.report(*args, **keywords)

@@ -8,19 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from s2sad import introspection
 from s2sad.errors import UnsupportedError
-from s2sad.transforms import check_entries as entries
 from s2sad.transforms.api import Function, grad, jvp, vjp
-from s2sad.transforms.check_comparison import CheckReport, Comparison
-from s2sad.transforms.check_entries import Arrays, Entry, fresh
-from s2sad.transforms.derivative import Derivative
-from s2sad.transforms.finite_differences import Measurement
+from s2sad.transforms.checks import entries
+from s2sad.transforms.checks.comparison import CheckReport, Comparison, Problem
+from s2sad.transforms.checks.entries import Arrays, Entry, fresh
+from s2sad.transforms.checks.finite_differences import Measurement
 from s2sad.transforms.trees import leaves
 
-__all__ = ["CheckReport", "check_grad", "check_jacobian"]
-
-_DEFAULT_SAMPLES = 100
 _Argnums = int | str | tuple[int | str, ...]
 _Outputs = int | str | Sequence[int | str] | None
 
@@ -50,16 +45,16 @@ def check_grad(
         raise ValueError(f"order must be 1 or 2, not {order!r}")
     if order == 2 and outputs is not None:
         raise ValueError("order=2 takes no outputs: check a function that returns only those")
-    problem = _Problem(f, args, argnums, samples, step, rtol)
-    function = problem.function
-    gradient_of = grad(function, argnums=problem.argnums, backend=backend)
+    problem = Problem(f, args, argnums, samples, step, rtol)
+    function, chosen = problem.function, problem.argnums
+    gradient_of = grad(function, argnums=chosen, backend=backend)
     if outputs is None:
         weights, gradients = None, gradient_of(*fresh(problem.args))
     else:
-        out, pullback = problem.vjp(function, backend)
+        out, pullback = vjp(function, *fresh(problem.args), argnums=chosen, backend=backend)
         weights = entries.ones_at(out, _chosen_outputs(out, outputs))
         gradients = pullback(weights)
-    comparison = problem.comparison(gradients)
+    comparison = Comparison(problem, gradients)
 
     def judge(subject: str, claimed: Any, measured: Function, weights: Any) -> CheckReport:
         row = entries.read(problem.by_argument(claimed), comparison.inputs)
@@ -70,7 +65,7 @@ def check_grad(
     if order == 1:
         return report
     direction = entries.random_like(gradients)
-    _, pullback = problem.vjp(gradient_of, backend)
+    _, pullback = vjp(gradient_of, *fresh(problem.args), argnums=chosen, backend=backend)
     return judge("second derivative", pullback(direction), gradient_of, direction)
 
 
@@ -90,12 +85,12 @@ def check_jacobian(
     `modes` says which. At most `samples` rows and as many columns are checked (100 by default).
     The other options, and the outcome, are those of `check_grad`.
     """
-    problem = _Problem(f, args, argnums, samples, step, rtol)
-    function = problem.function
-    out, pullback = problem.vjp(function, backend)
+    problem = Problem(f, args, argnums, samples, step, rtol)
+    function, chosen = problem.function, problem.argnums
+    out, pullback = vjp(function, *fresh(problem.args), argnums=chosen, backend=backend)
     results = _chosen_outputs(out, outputs)
     gradients = pullback(entries.unit(out, None))
-    comparison = problem.comparison(gradients)
+    comparison = Comparison(problem, gradients)
     rows = _rows_to_check(function, comparison, results, problem.samples)
 
     reverse, largest, terms = [], [], []
@@ -125,61 +120,6 @@ def check_jacobian(
     return comparison.judge("Jacobian", claimed, slopes, largest, rows, entries.count(results))
 
 
-class _Problem:
-    """A checker's options, validated."""
-
-    def __init__(
-        self,
-        f: Function,
-        args: tuple[Any, ...],
-        argnums: _Argnums,
-        samples: int | None,
-        step: float | None,
-        rtol: float | None,
-    ) -> None:
-        for option, value in (("samples", samples), ("step", step), ("rtol", rtol)):
-            if value is not None and not value > 0:
-                raise ValueError(f"{option} must be positive, not {value!r}")
-        self.function = f.primal if isinstance(f, Derivative) else f
-        self.args, self._names = _chosen_arguments(self.function, args, argnums)
-        self.argnums = tuple(self._names)
-        self.samples, self._step, self._rtol = samples or _DEFAULT_SAMPLES, step, rtol
-        self._name = getattr(self.function, "__name__", type(self.function).__name__)
-
-    def vjp(self, f: Function, backend: str) -> tuple[Any, Function]:
-        return vjp(f, *fresh(self.args), argnums=self.argnums, backend=backend)
-
-    def by_argument(self, gradients: Sequence[Any]) -> tuple[Any, ...]:
-        """`gradients`, which has an entry for each argnum, with None for the other arguments."""
-        return tuple(
-            map(dict(zip(self.argnums, gradients, strict=True)).get, range(len(self.args)))
-        )
-
-    def comparison(self, gradients: Sequence[Any]) -> Comparison:
-        placed = self.by_argument(gradients)
-        return Comparison(
-            self._name, self.args, self._names, placed, self.samples, self._step, self._rtol
-        )
-
-
-def _chosen_arguments(
-    f: Function, args: tuple[Any, ...], argnums: _Argnums
-) -> tuple[tuple[Any, ...], dict[int, str]]:
-    """`args` with any defaults that are needed, and the chosen ones' names by position."""
-    signature = introspection.signature(f)
-    bound = signature.bind(*args)
-    bound.apply_defaults()
-    positional = [p.name for p in signature.parameters.values() if p.kind < p.VAR_POSITIONAL]
-    positional += [f"argument {position}" for position in range(len(positional), len(args))]
-    names = {}
-    for chosen in argnums if isinstance(argnums, tuple | list) else (argnums,):
-        if chosen not in [*positional, *range(-len(positional), len(positional))]:
-            raise ValueError(f"argnums has {chosen!r}, which is not among {positional}")
-        position = positional.index(chosen if isinstance(chosen, str) else positional[chosen])
-        names[position] = positional[position]
-    return bound.args[: max(len(args), max(names, default=0) + 1)], names
-
-
 def _chosen_outputs(result: Any, outputs: _Outputs) -> Arrays:
     """The floats in the chosen parts of `result`, by their paths in the whole of it."""
     arrays = entries.float_arrays(result)
@@ -196,8 +136,8 @@ def _chosen_outputs(result: Any, outputs: _Outputs) -> Arrays:
         wanted = [outputs] if isinstance(outputs, int | str) else outputs
         if any(key not in step_of for key in wanted):
             raise ValueError(f"outputs must be some of {keys}, not {outputs!r}")
-        chosen = {step_of[key] for key in wanted}
-        arrays = {path: array for path, array in arrays.items() if path[0] in chosen}
+        first_steps = {step_of[key] for key in wanted}
+        arrays = {path: array for path, array in arrays.items() if path[0] in first_steps}
     if not entries.count(arrays):
         raise ValueError("nothing to check: the chosen outputs hold no real floats")
     return arrays

@@ -1,4 +1,4 @@
-"""Remembers what a call looked like, so that it can be lowered again, without keeping its data."""
+"""Keeps the types and structure of a call, but not its data, so that it can be lowered again."""
 
 from __future__ import annotations
 
@@ -20,13 +20,13 @@ from s2sad.runtime.cuda.foreign_arrays import is_on_device, outline
 _LONGEST_LIST_KEPT = 1000
 
 # Gives the original if it still lives, or else its like. Takes the objects made so far, by id.
-_Sketch = Callable[[dict[int, Any]], Any]
+_Maker = Callable[[dict[int, Any]], Any]
 
 
-def sketch(call: Call, program: Program) -> Callable[[], Call]:
+def abstract(call: Call, program: Program) -> Callable[[], Call]:
     """A function that gives a call like `call`, which was lowered to `program`."""
     steps = filter(None, (origin.step for origin in program.inputs.fetched))
-    arguments = _Sketcher({name for kind, name in steps if kind == "attr"})(call.arguments)
+    arguments = _Abstractor({name for kind, name in steps if kind == "attr"})(call.arguments)
     bare = dataclasses.replace(call, arguments={})
     return lambda: dataclasses.replace(bare, arguments=arguments({}))
 
@@ -39,26 +39,26 @@ def _zeros(cls: type, shape: tuple[int, ...], dtype: Any, layout: str, _: Any) -
     return np.zeros(shape, dtype, "F" if layout == "F" else "C").view(cls)
 
 
-def _while_alive(thing: Any, otherwise: _Sketch) -> _Sketch:
+def _while_alive(thing: Any, otherwise: _Maker) -> _Maker:
     if not type(thing).__weakrefoffset__:
         return otherwise
     reference = weakref.ref(thing)
     return lambda made: otherwise(made) if (alive := reference()) is None else alive
 
 
-class _Sketcher:
+class _Abstractor:
     def __init__(self, read: set[str]) -> None:
         self.read = read  # the attributes that lowering has looked at
-        self.known: dict[int, _Sketch] = {}
+        self.known: dict[int, _Maker] = {}
 
-    def __call__(self, thing: Any) -> _Sketch:
+    def __call__(self, thing: Any) -> _Maker:
         key, known = id(thing), self.known
         if key not in known:
             known[key] = lambda made: made.get(key)  # for those that refer back to it
-            known[key] = self._sketch(thing)
+            known[key] = self._maker(thing)
         return known[key]
 
-    def _sketch(self, thing: Any) -> _Sketch:
+    def _maker(self, thing: Any) -> _Maker:
         cls: Any = type(thing)
         if isinstance(thing, np.ndarray) or is_on_device(thing):
             array = thing if isinstance(thing, np.ndarray) else outline(thing)
@@ -80,7 +80,7 @@ class _Sketcher:
             return _while_alive(thing, self._instance(thing))
         return lambda made: thing
 
-    def _instance(self, thing: Any) -> _Sketch:
+    def _instance(self, thing: Any) -> _Maker:
         cls: Any = type(thing)
         key = id(thing)
         slots = [name for base in cls.__mro__ for name in vars(base).get("__slots__", ())]

@@ -1,4 +1,4 @@
-"""Mistakes on the command line."""
+"""The ways in which a command fails with a message and no traceback."""
 
 from __future__ import annotations
 
@@ -7,6 +7,10 @@ import traceback
 
 class UsageError(Exception):
     """The command cannot be carried out as it was written; the exit status is 2."""
+
+
+class CommandFailed(Exception):
+    """A check failed, or the user's function did; the exit status is 1."""
 
 
 def describe(error: BaseException, file: str | None) -> str:

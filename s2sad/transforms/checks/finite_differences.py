@@ -1,4 +1,4 @@
-"""The slopes of a function of one number, from its values alone. Only the checkers use this."""
+"""The slopes of a function of one number, from its values alone."""
 
 from __future__ import annotations
 
@@ -15,15 +15,13 @@ class Measurement(NamedTuple):
     """A function's values at one point, as a vector."""
 
     value: Floats
-    rounding: Floats
-    """How far rounding may have moved `value`."""
+    rounding: Floats  # how far that may have moved `value`
 
 
 class Slope(NamedTuple):
     value: Floats
     rounding: Floats
-    spread: Floats
-    """How much the estimate changes when the step is doubled."""
+    spread: Floats  # how much the estimate changes when the step is doubled
 
     @property
     def uncertainty(self) -> Floats:

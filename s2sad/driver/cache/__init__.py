@@ -1,4 +1,4 @@
-"""Turn generated source into modules, reusing machine code from earlier processes."""
+"""Turns generated source into modules, reusing machine code from earlier processes."""
 
 from __future__ import annotations
 
@@ -11,9 +11,7 @@ import sys
 from pathlib import Path
 from types import ModuleType
 
-from s2sad.driver.cache_store import KEY_LENGTH, Entry, cache_dir, cache_info, clear_cache
-
-__all__ = ["cache_dir", "cache_info", "clear_cache", "load_compiled", "load_plain"]
+from s2sad.driver.cache.store import KEY_LENGTH, Entry, cache_dir
 
 _SOURCE_FILE = "generated.py"
 _compiled: dict[str, ModuleType] = {}
@@ -32,7 +30,7 @@ def load_compiled(source: str) -> ModuleType:
     """The module for `source`. What it compiles at import with `cache=True` is kept on disk."""
     if module := _compiled.get(source):
         return module
-    from s2sad.driver import numba_cache  # importing Numba takes half a second
+    from s2sad.driver.cache import numba_cache  # importing Numba takes half a second
 
     with numba_cache.compiler_lock:
         if source not in _compiled:
@@ -56,18 +54,15 @@ def _load_or_build(source: str, key: str) -> ModuleType:
 
 
 def _import(source: str, key: str, entry: Entry, machine_code: Path | None) -> ModuleType:
-    from s2sad.driver import numba_cache
+    from s2sad.driver.cache import numba_cache
 
     # Cached code finds its module again by this name.
     name = f"s2sad_compiled_{key}"
     module = sys.modules[name] = ModuleType(name)
     try:
-        if machine_code is None:
-            with numba_cache.without_caching():
-                _run(source, module, _nameless_file(key))
-        else:
-            with numba_cache.caching_in(machine_code, module):
-                _run(source, module, str(entry.path / _SOURCE_FILE))
+        with numba_cache.caching_in(machine_code, module):
+            file = str(entry.path / _SOURCE_FILE) if machine_code else _nameless_file(key)
+            _run(source, module, file)
     except BaseException:
         del sys.modules[name]
         raise

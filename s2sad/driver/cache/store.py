@@ -45,8 +45,7 @@ class CacheInfo:
     entries: int
     size: int
     size_limit: int
-    problem: str | None
-    """Why nothing can be kept in `directory`, if that is so."""
+    problem: str | None  # why nothing can be kept in `directory`, if that is so
 
 
 def cache_info() -> CacheInfo:

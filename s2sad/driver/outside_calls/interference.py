@@ -36,26 +36,24 @@ class Exposure:
             for k, p in enumerate(inputs.parameters)
             if p.var.type.is_array and isinstance(p.example, np.ndarray)
         }
-        regions: dict[int, reach.Region] = {}
+        regions: dict[int, reach.Region] = {}  # by the id of the object that leads there
         for reached in inputs.reached:
             # A pullback runs again from the start, where a change before the first use is lost too.
             count = None if program.pullback else reached.inputs_before
             at_risk = {k: p for k, p in arrays.items() if count is None or k < count}
-            for thing in reached.things if at_risk else ():
+            things = reached.things if at_risk else ()
+            for thing in things:
                 if id(thing) not in regions:
                     regions[id(thing)] = reach.Region([x for x, _ in reach.arrays_from(thing)])
+            within_reach = [regions[id(thing)] for thing in things]
+            others = {k: p.example for k, p in at_risk.items() if p.var not in reached.given}
             self.arrays.append(
-                [
-                    k
-                    for k, p in at_risk.items()
-                    if p.var not in reached.given
-                    and any(regions[id(thing)].overlaps(p.example) for thing in reached.things)
-                ]
+                [k for k, array in others.items() if any(r.overlaps(array) for r in within_reach)]
             )
 
 
 class Watch:
-    """Over one run."""
+    """Compares what a program has read with what is there after its outside calls, in one run."""
 
     def __init__(self, exposure: Exposure, args: Any, keywords: Any) -> None:
         self._exposure = exposure
@@ -72,10 +70,9 @@ class Watch:
                 self._sums[k] = self._checksum(k), site
 
     def after(self, site: int) -> None:
-        self.require_entries(
-            [k for k in self._exposure.arrays[site] if k in self._exposure.written]
-        )
-        if self._exposure.runs_users_code[site]:
+        exposure = self._exposure
+        self.require_entries([k for k in exposure.arrays[site] if k in exposure.written])
+        if exposure.runs_users_code[site]:
             self.require_bindings(site)
 
     def require_entries(self, positions: list[int] | None = None) -> None:
@@ -83,10 +80,8 @@ class Watch:
         for k in list(self._sums) if positions is None else positions:
             checksum, site = self._sums.pop(k)
             if self._checksum(k) != checksum:
-                name = self._exposure.origins[k].name
-                self._refuse(
-                    f"wrote into `{name}`", site, "give that call the array as an argument"
-                )
+                what = f"wrote into `{self._exposure.origins[k].name}`"
+                self._refuse(what, site, "give that call the array as an argument")
 
     def require_bindings(self, site: int = 0) -> None:
         now = self._fetch()

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from s2sad.transforms.finite_differences import Floats
+from s2sad.transforms.checks.finite_differences import Floats
 from s2sad.transforms.trees import Path, leaves, map_leaves
 
 FLOAT64_EPSILON = float(np.finfo(np.float64).eps)

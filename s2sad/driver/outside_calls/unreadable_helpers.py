@@ -32,7 +32,7 @@ def is_inside(loc: Location | None, helpers: Iterable[Site]) -> bool:
     return any(place_of(helper.loc) in callers for helper in helpers)
 
 
-def unreadable_helpers(
+def find(
     call: front_end.Call, program: front_end.Program, expand: Expander, observed: dict[Site, Any]
 ) -> dict[Site, S2sadError]:
     """Those around the calls not yet `observed` that are refused alike under two guesses."""
