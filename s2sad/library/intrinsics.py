@@ -2,7 +2,7 @@
 
 from typing import Any, NoReturn
 
-from s2sad.frontend import demands, iteration, outside, state
+from s2sad.frontend import arithmetic, demands, iteration, outside, state
 from s2sad.frontend import values as v
 from s2sad.frontend.registry import native
 from s2sad.ir import builder as b
@@ -54,3 +54,9 @@ def fixed(value: Any) -> Any:
 def host_call(function: Any, /, *args: Any, **keywords: Any) -> Any:
     """Call the library itself, for options that an overlay lacks. Only constants may be given."""
     return outside.call(function, args, keywords)
+
+
+@native
+def elementwise(prim: Any, /, *operands: Any) -> Any:
+    """Apply an element-wise primitive by NumPy's rules. Python's numbers stay weak."""
+    return arithmetic.elementwise(prim, *operands)

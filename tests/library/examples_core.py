@@ -87,8 +87,8 @@ def list_methods(x, y):
     items.extend([x * x, y * y])
     items.insert(0, x - y)
     items.reverse()
-    twin = items.copy()
-    return twin.pop() * items[0], tuple(items)
+    duplicate = items.copy()
+    return duplicate.pop() * items[0], tuple(items)
 
 
 def growing_list(a):
@@ -103,9 +103,13 @@ def dict_methods(x, y):
     table = dict(x=x)  # noqa: C408
     table.update(y=y * y)
     table.setdefault("z", x * y)
-    twin = table.copy()
-    total = twin.pop("x") * table.get("y") + sum(table.values())
-    return total + sum([len(key) * value for key, value in twin.items()]) + len(list(twin.keys()))
+    duplicate = table.copy()
+    total = duplicate.pop("x") * table.get("y") + sum(table.values())
+    return (
+        total
+        + sum([len(key) * value for key, value in duplicate.items()])
+        + len(list(duplicate.keys()))
+    )
 
 
 def attributes(x):

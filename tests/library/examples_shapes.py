@@ -155,6 +155,7 @@ JOINS = [
     example(grown, U, 2),
     example(grown_columns, U, 2),
     example(lambda a, x: (np.block([[a, a[:, :1]], [x, 1]]), np.append(a, x)), A, U),
+    example(lambda a: np.block([[[[a]], [[2 * a]]]]), A, tag="deep"),
     example(lambda x, y: (np.r_[x, 1.0, y], np.c_[x, y], np.r_["0,2", x, 0:1:3j]), SINGLE, V),
     example(lambda a, s: (np.insert(a, -1, s), np.insert(a, 1, [s, 2], axis=1)), A, 0.3),
     example(lambda x, k: np.insert(x, k, x * x), U, PICKS),

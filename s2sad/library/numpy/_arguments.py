@@ -1,4 +1,4 @@
-"""How NumPy reads its arguments: as arrays, dtypes, shapes and axes."""
+"""NumPy's conventions for arguments (arrays, dtypes, shapes and axes) and for results."""
 
 import functools
 from typing import Any
@@ -13,13 +13,13 @@ from s2sad.frontend.state import require
 from s2sad.ir import builder as b
 from s2sad.ir import types
 from s2sad.ir.nodes import Value
-from s2sad.library.intrinsics import integers
+from s2sad.library.intrinsics import integer, integers
 from s2sad.primitives import extents
 from s2sad.primitives import functions as f
 
 
 def as_array(value: Any) -> Value:
-    """For native code: `np.asarray(value)`."""
+    """For native overlays: `np.asarray(value)`."""
     value = entry_types.widened(value)
     if not v.is_array(value):
         value = calls.call(np.asarray, [blends.carrier_of(value), entry_types.widest(value)])
@@ -27,7 +27,7 @@ def as_array(value: Any) -> Value:
 
 
 def as_strong(value: Any) -> Value:
-    """For native code: an array with axes, or one of NumPy's scalars."""
+    """For native overlays: an array with axes, or one of NumPy's scalars."""
     return b.as_value(arithmetic.strong(arithmetic.operand(value)))
 
 
@@ -44,6 +44,11 @@ def numeric(value: Any) -> Any:
     return as_strong(value)
 
 
+def operand(value: Any) -> Any:
+    """`numeric`, but a Python number stays one, so that it does not widen float32."""
+    return value if np.isscalar(value) else numeric(value)
+
+
 def inexact(value: Any) -> Any:
     value = numeric(value)
     return value if value.dtype.kind in "fc" else value.astype(np.float64)
@@ -53,17 +58,30 @@ def converted(value: Any, dtype: Any) -> Any:
     return numeric(value).astype(dtype, copy=False)
 
 
+def check_cast(given: Any, wanted: Any, casting: Any) -> None:
+    if not np.can_cast(given, wanted, casting):
+        raise TypeError("cannot cast to this dtype under the rule given by `casting`")
+
+
+@native
+def pick(condition: Any, first: Any, second: Any) -> Any:
+    """`np.where`, but scalars give a scalar."""
+    return arithmetic.strong(arithmetic.elementwise(f.where, condition, first, second))
+
+
 def summed_dtype(a: Any, dtype: Any) -> Any:
     """Sums and products widen small integers, unless they are told a dtype."""
     return np.sum(np.zeros(0, a.dtype)).dtype if dtype is None else np.dtype(dtype)
 
 
-def lengths_of(shape: Any) -> list[Value]:
-    return list(map(b.as_value, integers(shape)))
+def checked_count(length: Any) -> Any:
+    if integer(length) < 0:
+        raise ValueError("a length or a number of samples cannot be negative")
+    return integer(length)
 
 
 def new_lengths(shape: Any) -> list[Value]:
-    lengths = lengths_of(shape)
+    lengths = list(map(b.as_value, integers(shape)))
     for length in lengths:
         require(length >= 0, ValueError, "negative dimensions are not allowed")
     if len(lengths) > 1 and any(length.bounds[1] > extents.LONGEST for length in lengths):
@@ -74,20 +92,16 @@ def new_lengths(shape: Any) -> list[Value]:
 
 
 @native
-def one_axis(axis: Any, rank: int) -> int:
-    found: int = state.computed(normalize_axis_index, demands.static(axis, "this axis"), rank)
-    return found
+def one_axis(axis: Any, rank: int) -> Any:
+    return state.computed(normalize_axis_index, demands.static(axis, "this axis"), rank)
 
 
 @native
-def some_axes(axis: Any, rank: int) -> tuple[int, ...]:
-    """None is every axis."""
+def some_axes(axis: Any, rank: int) -> Any:
+    """A tuple of axes. None is every axis."""
     if axis is None:
         return tuple(range(rank))
-    found: tuple[int, ...] = state.computed(
-        normalize_axis_tuple, demands.static(axis, "this axis"), rank
-    )
-    return found
+    return state.computed(normalize_axis_tuple, demands.static(axis, "this axis"), rank)
 
 
 def reduced_axes(a: Any, axis: Any) -> Any:
@@ -110,3 +124,9 @@ def with_rank(a: Any, rank: int) -> Any:
     """`a` with leading axes added until it has `rank` of them."""
     a = np.asarray(a)
     return a if a.ndim >= rank else a[(None,) * (rank - a.ndim)]
+
+
+@native
+def named_result(function: Any, *fields: Any) -> Any:
+    """The named tuple that `function` returns, whose class NumPy keeps private."""
+    return type(function(np.ones((1, 1))))(*fields)

@@ -26,19 +26,22 @@ def on_axis(vector: Any, axis: int, rank: int) -> Any:
     return vector[(None,) * axis + (slice(None),) + (None,) * (rank - axis - 1)]
 
 
+def other_axes(a: Any, axes: Any) -> Any:
+    return tuple([k for k in range(a.ndim) if k not in axes])
+
+
 def as_rows(a: Any, axis: Any) -> Any:
     """A matrix with a row for each entry of a reduction of `a` along `axis`."""
     axes = reduced_axes(a, axis)
-    kept = tuple([k for k in range(a.ndim) if k not in axes])
+    kept = other_axes(a, axes)
     shape = math.prod([a.shape[k] for k in kept]), math.prod([a.shape[k] for k in axes])
     return np.asarray(a).transpose(kept + axes).reshape(shape)
 
 
 def reduced_shape(a: Any, axis: Any, keepdims: Any) -> Any:
     axes = reduced_axes(a, axis)
-    return tuple(
-        [1 if k in axes else a.shape[k] for k in range(a.ndim) if keepdims or k not in axes]
-    )
+    shown = range(a.ndim) if keepdims else other_axes(a, axes)
+    return tuple([1 if k in axes else a.shape[k] for k in shown])
 
 
 def as_reduction(per_row: Any, a: Any, axis: Any, keepdims: Any) -> Any:
@@ -50,5 +53,5 @@ def as_reduction(per_row: Any, a: Any, axis: Any, keepdims: Any) -> Any:
 def from_rows(rows: Any, a: Any, axis: Any) -> Any:
     """Undo `as_rows` along one axis."""
     axis, last = one_axis(axis, a.ndim), a.ndim - 1
-    whole = rows.reshape(a.shape[:axis] + a.shape[axis + 1 :] + a.shape[axis : axis + 1])
+    whole = rows.reshape((*with_length(a.shape, axis), a.shape[axis]))
     return whole.transpose((*range(axis), last, *range(axis, last)))

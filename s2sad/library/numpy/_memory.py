@@ -47,17 +47,12 @@ def may_share(target: Any, other: Any) -> bool:
 @native
 def is_contiguous(a: Any) -> bool:
     """Whether `a` is known to be contiguous, in C order."""
-    return as_array(a).type.layout == "C"
-
-
-@native
-def _is_c_ordered(a: Any) -> bool:
     return v.is_array(a) and a.type.layout == "C"
 
 
 def laid_out_like(result: Any, a: Any) -> Any:
     """`result` in the memory order of `a`, which decides whether reshaping it gives a view."""
-    if a.ndim == 1 or (_is_c_ordered(result) and _is_c_ordered(a)):
+    if a.ndim == 1 or (is_contiguous(result) and is_contiguous(a)):
         return result
     arranged = np.empty_like(a, result.dtype)
     arranged[...] = result

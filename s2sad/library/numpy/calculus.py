@@ -6,9 +6,8 @@ import numpy as np
 
 from s2sad.frontend.registry import implements
 from s2sad.library.intrinsics import fixed
-from s2sad.library.numpy._arguments import converted, inexact, numeric, one_axis, some_axes
-from s2sad.library.numpy._axes import along, on_axis
-from s2sad.library.numpy.searching import pick
+from s2sad.library.numpy._arguments import converted, inexact, numeric, one_axis, pick, some_axes
+from s2sad.library.numpy._axes import along, on_axis, with_length
 
 _LATER, _EARLIER, _INNER = slice(1, None), slice(None, -1), slice(1, -1)
 
@@ -22,7 +21,7 @@ def _border(values: Any, a: Any, axis: int) -> Any:
     if values is None:
         return ()
     if np.ndim(values) == 0:
-        return (np.broadcast_to(values, (*a.shape[:axis], 1, *a.shape[axis + 1 :])),)
+        return (np.broadcast_to(values, with_length(a.shape, axis, 1)),)
     return (values,)
 
 
@@ -133,10 +132,8 @@ def _one_period(xp: Any, fp: Any, period: Any) -> Any:
     xp = xp % period
     order = np.argsort(xp)
     xp, fp = xp[order], fp[order]
-    return (
-        np.concatenate((xp[-1:] - period, xp, xp[:1] + period)),
-        np.concatenate((fp[-1:], fp, fp[:1])),
-    )
+    knots = np.concatenate((xp[-1:] - period, xp, xp[:1] + period))
+    return knots, np.concatenate((fp[-1:], fp, fp[:1]))
 
 
 @implements(np.interp)

@@ -16,12 +16,12 @@ from s2sad.frontend import (
     outside,
 )
 from s2sad.frontend import values as v
-from s2sad.frontend.registry import FUNCTIONS, implements, method, native
+from s2sad.frontend.registry import implements, method, native
 from s2sad.frontend.state import fail
 from s2sad.ir import builder as b
 from s2sad.ir import types
 from s2sad.ir.nodes import Value
-from s2sad.library.numpy._arguments import as_array, as_dtype, as_strong, with_rank
+from s2sad.library.numpy._arguments import as_array, as_dtype, as_strong, check_cast, with_rank
 from s2sad.library.numpy.shape import transpose
 from s2sad.primitives import arrays
 from s2sad.primitives import functions as f
@@ -29,7 +29,7 @@ from s2sad.primitives import functions as f
 _LARGEST_PACKED = 256
 
 
-def stacked(rows: Any, dtype: Any) -> Any:
+def _stacked(rows: Any, dtype: Any) -> Any:
     shape = np.shape(rows[0])
     made = np.empty((len(rows), *shape), dtype)
     for position, row in enumerate(rows):
@@ -39,11 +39,9 @@ def stacked(rows: Any, dtype: Any) -> Any:
     return made
 
 
-def gathered(entries: Any, model: Any) -> Any:
+def _gathered(entries: Any, model: Any) -> Any:
     """Of a list that has grown. `model` is an empty array with the type of the result."""
-    if len(entries) == 0:
-        return model
-    return stacked(entries, model.dtype)
+    return model if len(entries) == 0 else _stacked(entries, model.dtype)
 
 
 def _from_sequence(source: Any, dtype: Any) -> Any:
@@ -52,13 +50,11 @@ def _from_sequence(source: Any, dtype: Any) -> Any:
     if isinstance(source, v.Range):
         return calls.call(np.arange, [source.start, source.stop, source.step])
     if isinstance(source, v.GrowingList):
-        return calls.call(gathered, [source, containers.entry_model(source)])
+        return calls.call(_gathered, [source, containers.entry_model(source)])
     nested = _nested_numbers(source)
     if nested is not None and len(nested[1]) <= _LARGEST_PACKED:
         shape, entries = nested
-        common = (
-            np.result_type(*(entry.type.dtype for entry in entries)) if entries else np.dtype(float)
-        )
+        common = np.result_type(*([entry.type.dtype for entry in entries] or [np.dtype(float)]))
         element = types.scalar(common if dtype is None else as_dtype(dtype))
         for entry in entries:
             arithmetic.check_range(entry, element.dtype)
@@ -68,7 +64,7 @@ def _from_sequence(source: Any, dtype: Any) -> Any:
         ]
         return arrays.pack(*entries, shape=shape, dtype=element.dtype)
     rows = tuple(map(as_array, iteration.items(source)))
-    return calls.call(stacked, [rows, np.result_type(*(row.type.dtype for row in rows))])
+    return calls.call(_stacked, [rows, np.result_type(*(row.type.dtype for row in rows))])
 
 
 def _nested_numbers(source: Any) -> tuple[tuple[int, ...], list[Value]] | None:
@@ -84,9 +80,8 @@ def _nested_numbers(source: Any) -> tuple[tuple[int, ...], list[Value]] | None:
         return None
     if len({shape for shape, _ in found}) > 1:
         fail(ValueError("setting an array element with a sequence: the shape is inhomogeneous"))
-    return (len(found), *(found[0][0] if found else ())), [
-        x for _, entries in found for x in entries
-    ]
+    inner = found[0][0] if found else ()
+    return (len(found), *inner), [x for _, entries in found for x in entries]
 
 
 @implements(np.asarray, np.asanyarray)
@@ -157,7 +152,8 @@ def copy_method(a: Any, order: Any = "C") -> Any:
     return a if v.is_number(a) else asarray(a, order=order, copy=True)
 
 
-def _scalar_type(cls: Any) -> None:
+def _define_scalar_type(cls: Any) -> None:
+    @implements(cls)
     @native
     def convert(value: Any = 0, /) -> Any:
         if isinstance(value, str):
@@ -165,11 +161,9 @@ def _scalar_type(cls: Any) -> None:
         arithmetic.check_range(value, np.dtype(cls))
         return v.known(b.convert(as_strong(value), types.scalar(cls)))
 
-    FUNCTIONS[cls] = convert
-
 
 for _code in "?bhilBHILefdFD":
-    _scalar_type(np.dtype(_code).type)
+    _define_scalar_type(np.dtype(_code).type)
 
 
 @implements(np.copy)
@@ -201,8 +195,7 @@ def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) ->
         raise TypeError("the destination of np.copyto must be an array")
     is_weak = type(src) in (int, float, complex)
     given = np.result_type(src, dst.dtype) if is_weak else np.asarray(src).dtype
-    if not np.can_cast(given, dst.dtype, casting):
-        raise TypeError("cannot cast the source to this dtype under the rule given by `casting`")
+    check_cast(given, dst.dtype, casting)
     if where is True:
         dst[...] = src if is_weak else np.asarray(src)
     elif np.asarray(where).dtype.kind != "b":

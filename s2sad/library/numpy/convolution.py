@@ -6,7 +6,7 @@ import numpy as np
 
 from s2sad.frontend.registry import implements
 from s2sad.library.intrinsics import primitive
-from s2sad.library.numpy._arguments import converted
+from s2sad.library.numpy._arguments import converted, with_rank
 from s2sad.primitives import routines
 
 
@@ -37,7 +37,7 @@ def _correlated(a: Any, v: Any, mode: Any, rounds_up: Any) -> Any:
 
 @implements(np.convolve)
 def convolve(a: Any, v: Any, mode: Any = "full") -> Any:
-    a, v = _signal(np.array(a, copy=None, ndmin=1)), _signal(np.array(v, copy=None, ndmin=1))
+    a, v = _signal(with_rank(a, 1)), _signal(with_rank(v, 1))
     return _correlated(a, v[::-1], mode, False)
 
 
@@ -47,27 +47,19 @@ def correlate(a: Any, v: Any, mode: Any = "valid") -> Any:
     return _correlated(a, v.conj(), mode, len(v) > len(a))
 
 
-def _across_window(count: Any) -> Any:
-    """From -1 to 1; a single point is at 0."""
-    return np.arange(1 - count, count, 2) / np.float64(max(count - 1, 1))
+def _define_window(original: Any, height: Any) -> None:
+    """`height` is given points from -1 to 1; a single point is at 0."""
+
+    @implements(original)
+    def window(M: Any) -> Any:
+        return height(np.arange(1 - M, M, 2) / np.float64(max(M - 1, 1)))
 
 
-@implements(np.bartlett)
-def bartlett(M: Any) -> Any:  # noqa: N803
-    return 1 - np.abs(_across_window(M))
+def _blackman(t: Any) -> Any:
+    return 0.42 + 0.5 * np.cos(np.pi * t) + 0.08 * np.cos(2 * (np.pi * t))
 
 
-@implements(np.hanning)
-def hanning(M: Any) -> Any:  # noqa: N803
-    return 0.5 + 0.5 * np.cos(np.pi * _across_window(M))
-
-
-@implements(np.hamming)
-def hamming(M: Any) -> Any:  # noqa: N803
-    return 0.54 + 0.46 * np.cos(np.pi * _across_window(M))
-
-
-@implements(np.blackman)
-def blackman(M: Any) -> Any:  # noqa: N803
-    angle = np.pi * _across_window(M)
-    return 0.42 + 0.5 * np.cos(angle) + 0.08 * np.cos(2 * angle)
+_define_window(np.bartlett, lambda t: 1 - np.abs(t))
+_define_window(np.hanning, lambda t: 0.5 + 0.5 * np.cos(np.pi * t))
+_define_window(np.hamming, lambda t: 0.54 + 0.46 * np.cos(np.pi * t))
+_define_window(np.blackman, _blackman)

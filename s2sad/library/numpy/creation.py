@@ -8,43 +8,32 @@ from s2sad.frontend import arithmetic, demands, subscripts
 from s2sad.frontend.registry import implements, native
 from s2sad.ir import builder as b
 from s2sad.ir import types
-from s2sad.ir.nodes import Value
 from s2sad.library.intrinsics import integer, is_known
-from s2sad.library.numpy._arguments import as_array, as_dtype, as_strong, new_lengths
-from s2sad.library.numpy.ranges import checked_count, counting
+from s2sad.library.numpy._arguments import as_array, as_dtype, as_strong, checked_count, new_lengths
+from s2sad.library.numpy.ranges import counting
 from s2sad.primitives import arrays
 from s2sad.primitives import functions as f
 
 _LARGEST_PACKED = 16
 
 
-def filled(value: Value, lengths: list[Value]) -> Value:
-    return arrays.copy(arrays.broadcast(value, *lengths))
-
-
-def _in_order(make: Any, lengths: list[Value], order: Any) -> Value:
+def _in_order(make: Any, shape: Any, order: Any, **attrs: Any) -> Any:
+    lengths = new_lengths(shape)
     if demands.static(order, "the order") != "F":
-        made: Value = make(lengths)
-        return made
-    return arrays.transpose(make(lengths[::-1]), axes=tuple(range(len(lengths)))[::-1])
+        return make(*lengths, **attrs)
+    return arrays.transpose(make(*lengths[::-1], **attrs), axes=tuple(range(len(lengths)))[::-1])
 
 
 @implements(np.empty)
 @native
 def empty(shape: Any, dtype: Any = None, order: Any = "C") -> Any:
-    return _in_order(
-        lambda n: arrays.allocate(*n, dtype=as_dtype(dtype), zeroed=False),
-        new_lengths(shape),
-        order,
-    )
+    return _in_order(arrays.allocate, shape, order, dtype=as_dtype(dtype), zeroed=False)
 
 
 @implements(np.zeros)
 @native
 def zeros(shape: Any, dtype: Any = None, order: Any = "C") -> Any:
-    return _in_order(
-        lambda n: arrays.allocate(*n, dtype=as_dtype(dtype), zeroed=True), new_lengths(shape), order
-    )
+    return _in_order(arrays.allocate, shape, order, dtype=as_dtype(dtype), zeroed=True)
 
 
 @implements(np.full)
@@ -55,7 +44,7 @@ def full(shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C") -> An
     value = as_strong(fill_value)
     value = value if dtype is None else b.convert(value, types.scalar(as_dtype(dtype)))
     if not value.type.is_array:
-        return _in_order(lambda n: filled(value, n), new_lengths(shape), order)
+        return _in_order(lambda *n: arrays.copy(arrays.broadcast(value, *n)), shape, order)
     made = empty(shape, value.type.dtype, order)
     subscripts.write(made, ..., value)
     return made
@@ -70,12 +59,9 @@ def ones(shape: Any, dtype: Any = None, order: Any = "C") -> Any:
 def _like(make: Any, a: Any, dtype: Any, order: Any, shape: Any, *fill: Any) -> Any:
     model = as_array(a)
     keeps = order in "KA" and shape is None
-    made = make(
-        tuple(b.dims(model)) if shape is None else shape,
-        *fill,
-        model.type.dtype if dtype is None else dtype,
-        "F" if keeps and model.type.layout == "F" else order,
-    )
+    shape = tuple(b.dims(model)) if shape is None else shape
+    order = "F" if keeps and model.type.layout == "F" else order
+    made = make(shape, *fill, model.type.dtype if dtype is None else dtype, order)
     # The order of its axes in memory follows the model's, which is not known.
     is_unknown = keeps and model.type.layout == "A"
     return f.cast(made, to=made.type.element, layout="A") if is_unknown else made
@@ -114,7 +100,7 @@ def uninitialised(shape: Any, dtype: Any = None, *, order: Any = None) -> Any:
 
 
 @implements(np.eye)
-def eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = float, order: Any = "C") -> Any:  # noqa: N803
+def eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = float, order: Any = "C") -> Any:
     rows, columns, k = checked_count(N), checked_count(N if M is None else M), integer(k)
     if is_known((rows, columns, k)) and 0 < rows * columns <= _LARGEST_PACKED:
         ones = [[j == i + k for j in range(columns)] for i in range(rows)]
@@ -128,7 +114,7 @@ def identity(n: Any, dtype: Any = None) -> Any:
 
 
 @implements(np.vander)
-def vander(x: Any, N: Any = None, increasing: Any = False) -> Any:  # noqa: N803
+def vander(x: Any, N: Any = None, increasing: Any = False) -> Any:
     x = np.asarray(x)
     if x.ndim != 1:
         raise ValueError("x must be a one-dimensional array or sequence")

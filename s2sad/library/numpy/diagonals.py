@@ -100,7 +100,7 @@ def diag_indices_from(arr: Any) -> Any:
 
 
 @implements(np.tri)
-def tri(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Any:  # noqa: N803
+def tri(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Any:
     return (np.arange(N)[:, None] + k >= np.arange(N if M is None else M)).astype(dtype)
 
 

@@ -6,8 +6,7 @@ import numpy as np
 
 from s2sad.frontend.registry import implements, method
 from s2sad.library.intrinsics import fixed, host_call, primitive
-from s2sad.library.numpy._arguments import converted, inexact, numeric
-from s2sad.library.numpy.searching import pick
+from s2sad.library.numpy._arguments import converted, inexact, numeric, pick
 from s2sad.primitives import routines
 
 # Below this, the derivatives of sin(y) / y lose digits to cancellation, and its series does not.
@@ -36,9 +35,8 @@ def modf(x: Any, /, *, out: Any = None) -> Any:
     x = _in_float_loop(x)
     whole = np.trunc(x)
     fraction = pick(np.isinf(x), 0, x - whole)
-    return _delivered(
-        (pick(np.signbit(x) & (fixed(fraction) == 0), fraction * -1, fraction), whole), out
-    )
+    fraction = pick(np.signbit(x) & (fixed(fraction) == 0), fraction * -1, fraction)
+    return _delivered((fraction, whole), out)
 
 
 @implements(np.frexp)
@@ -122,13 +120,10 @@ def nan_to_num(
         cleaned = host_call(np.nan_to_num, a, True, nan, posinf, neginf)
     elif a.dtype.kind == "f":
         largest = np.finfo(a.dtype).max
+        high = largest if posinf is None else converted(posinf, a.dtype)
+        low = -largest if neginf is None else converted(neginf, a.dtype)
         cleaned = pick(np.isnan(a), converted(nan, a.dtype), a)
-        cleaned = pick(
-            a == np.inf, largest if posinf is None else converted(posinf, a.dtype), cleaned
-        )
-        cleaned = pick(
-            a == -np.inf, -largest if neginf is None else converted(neginf, a.dtype), cleaned
-        )
+        cleaned = pick(a == -np.inf, low, pick(a == np.inf, high, cleaned))
     else:
         cleaned = a.copy()
     if copy or not isinstance(x, np.ndarray):

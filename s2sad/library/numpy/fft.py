@@ -7,14 +7,14 @@ import numpy as np
 
 from s2sad.frontend.registry import implements
 from s2sad.library.intrinsics import integer, integers, primitive, static
-from s2sad.library.numpy._arguments import one_axis
-from s2sad.library.numpy._axes import along
+from s2sad.library.numpy._arguments import checked_count, one_axis
+from s2sad.library.numpy._axes import along, with_length
 from s2sad.primitives import fourier
 
 
 def _fitted(a: Any, n: Any, axis: Any) -> Any:
     """Cut or padded with zeros to length `n`."""
-    fitted = np.zeros((*a.shape[:axis], n, *a.shape[axis + 1 :]), a.dtype)
+    fitted = np.zeros(with_length(a.shape, axis, n), a.dtype)
     shared = along(axis, slice(min(n, a.shape[axis])))
     fitted[shared] = a[shared]
     return fitted
@@ -40,16 +40,6 @@ def _transform(a: Any, n: Any, axis: Any, norm: Any, inverse: Any) -> Any:
     return sums / count if inverse != (norm == "forward") else sums
 
 
-@implements(np.fft.fft)
-def fft(a: Any, n: Any = None, axis: Any = -1, norm: Any = None) -> Any:
-    return _transform(a, n, axis, norm, False)
-
-
-@implements(np.fft.ifft)
-def ifft(a: Any, n: Any = None, axis: Any = -1, norm: Any = None) -> Any:
-    return _transform(a, n, axis, norm, True)
-
-
 def _from_real(a: Any, n: Any, axis: Any, norm: Any, inverse: Any) -> Any:
     if np.asarray(a).dtype.kind == "c":
         raise TypeError("the input must be real")
@@ -71,24 +61,18 @@ def _to_real(a: Any, n: Any, axis: Any, norm: Any, inverse: Any) -> Any:
     return np.asarray(_transform(half, None, axis, norm, inverse).real, dtype)
 
 
-@implements(np.fft.rfft)
-def rfft(a: Any, n: Any = None, axis: Any = -1, norm: Any = None) -> Any:
-    return _from_real(a, n, axis, norm, False)
+def _define_along_axis(original: Any, compute: Any, inverse: bool) -> None:
+    @implements(original)
+    def transform(a: Any, n: Any = None, axis: Any = -1, norm: Any = None) -> Any:
+        return compute(a, n, axis, norm, inverse)
 
 
-@implements(np.fft.irfft)
-def irfft(a: Any, n: Any = None, axis: Any = -1, norm: Any = None) -> Any:
-    return _to_real(a, n, axis, norm, True)
-
-
-@implements(np.fft.hfft)
-def hfft(a: Any, n: Any = None, axis: Any = -1, norm: Any = None) -> Any:
-    return _to_real(a, n, axis, norm, False)
-
-
-@implements(np.fft.ihfft)
-def ihfft(a: Any, n: Any = None, axis: Any = -1, norm: Any = None) -> Any:
-    return _from_real(a, n, axis, norm, True)
+_define_along_axis(np.fft.fft, _transform, inverse=False)
+_define_along_axis(np.fft.ifft, _transform, inverse=True)
+_define_along_axis(np.fft.rfft, _from_real, inverse=False)
+_define_along_axis(np.fft.irfft, _to_real, inverse=True)
+_define_along_axis(np.fft.hfft, _to_real, inverse=False)
+_define_along_axis(np.fft.ihfft, _from_real, inverse=True)
 
 
 def _steps(a: Any, s: Any, axes: Any) -> Any:
@@ -103,76 +87,43 @@ def _steps(a: Any, s: Any, axes: Any) -> Any:
     return [(a.shape[axis] if s[k] == -1 else s[k], axis) for k, axis in enumerate(axes)]
 
 
-def _in_turn(function: Any, a: Any, steps: Any, norm: Any) -> Any:
-    for n, axis in steps:
-        a = function(a, n, axis, norm)
-    return a
+def _define_over_axes(original: Any, usual_axes: Any, of_last: Any, of_others: Any) -> None:
+    @implements(original)
+    def transform(a: Any, s: Any = None, axes: Any = usual_axes, norm: Any = None) -> Any:
+        a = np.asarray(a)
+        steps = [(of_others, n, axis) for n, axis in _steps(a, s, axes)]
+        if of_last is not of_others:
+            steps[-1] = (of_last, *steps[-1][1:])
+        # Real values can only come in at the first step, or out at the last.
+        for function, n, axis in steps if of_last is np.fft.irfft else steps[::-1]:
+            a = function(a, n, axis, norm)
+        return a
 
 
-@implements(np.fft.fftn)
-def fftn(a: Any, s: Any = None, axes: Any = None, norm: Any = None) -> Any:
-    a = np.asarray(a)
-    return _in_turn(fft, a, _steps(a, s, axes)[::-1], norm)
+for _over_all, _over_two, *_parts in (
+    (np.fft.fftn, np.fft.fft2, np.fft.fft, np.fft.fft),
+    (np.fft.ifftn, np.fft.ifft2, np.fft.ifft, np.fft.ifft),
+    (np.fft.rfftn, np.fft.rfft2, np.fft.rfft, np.fft.fft),
+    (np.fft.irfftn, np.fft.irfft2, np.fft.irfft, np.fft.ifft),
+):
+    _define_over_axes(_over_all, None, *_parts)
+    _define_over_axes(_over_two, (-2, -1), *_parts)
 
 
-@implements(np.fft.ifftn)
-def ifftn(a: Any, s: Any = None, axes: Any = None, norm: Any = None) -> Any:
-    a = np.asarray(a)
-    return _in_turn(ifft, a, _steps(a, s, axes)[::-1], norm)
+def _define_shift(original: Any, direction: int) -> None:
+    @implements(original, f"scipy.fft.{original.__name__}")
+    def shift(x: Any, axes: Any = None) -> Any:
+        x = np.asarray(x)
+        axes = range(x.ndim) if axes is None else integers(static(axes, "these axes"))
+        for given in axes:  # one that is named twice turns twice
+            axis = one_axis(given, x.ndim)
+            n = x.shape[axis]
+            x = x[along(axis, (np.arange(n) - direction * (n // 2)) % max(n, 1))]
+        return x if axes else x.copy()
 
 
-@implements(np.fft.rfftn)
-def rfftn(a: Any, s: Any = None, axes: Any = None, norm: Any = None) -> Any:
-    a = np.asarray(a)
-    steps = _steps(a, s, axes)
-    return _in_turn(fft, _in_turn(rfft, a, [steps[-1]], norm), steps[-2::-1], norm)
-
-
-@implements(np.fft.irfftn)
-def irfftn(a: Any, s: Any = None, axes: Any = None, norm: Any = None) -> Any:
-    a = np.asarray(a)
-    steps = _steps(a, s, axes)
-    return _in_turn(irfft, _in_turn(ifft, a, steps[:-1], norm), [steps[-1]], norm)
-
-
-@implements(np.fft.fft2)
-def fft2(a: Any, s: Any = None, axes: Any = (-2, -1), norm: Any = None) -> Any:
-    return fftn(a, s, axes, norm)
-
-
-@implements(np.fft.ifft2)
-def ifft2(a: Any, s: Any = None, axes: Any = (-2, -1), norm: Any = None) -> Any:
-    return ifftn(a, s, axes, norm)
-
-
-@implements(np.fft.rfft2)
-def rfft2(a: Any, s: Any = None, axes: Any = (-2, -1), norm: Any = None) -> Any:
-    return rfftn(a, s, axes, norm)
-
-
-@implements(np.fft.irfft2)
-def irfft2(a: Any, s: Any = None, axes: Any = (-2, -1), norm: Any = None) -> Any:
-    return irfftn(a, s, axes, norm)
-
-
-def _rotated(x: Any, axes: Any, direction: Any) -> Any:
-    x = np.asarray(x)
-    axes = range(x.ndim) if axes is None else integers(static(axes, "these axes"))
-    for given in axes:  # one that is named twice turns twice
-        axis = one_axis(given, x.ndim)
-        n = x.shape[axis]
-        x = x[along(axis, (np.arange(n) - direction * (n // 2)) % max(n, 1))]
-    return x if axes else x.copy()
-
-
-@implements(np.fft.fftshift, "scipy.fft.fftshift")
-def fftshift(x: Any, axes: Any = None) -> Any:
-    return _rotated(x, axes, 1)
-
-
-@implements(np.fft.ifftshift, "scipy.fft.ifftshift")
-def ifftshift(x: Any, axes: Any = None) -> Any:
-    return _rotated(x, axes, -1)
+_define_shift(np.fft.fftshift, 1)
+_define_shift(np.fft.ifftshift, -1)
 
 
 def _window(n: Any) -> Any:
@@ -183,9 +134,7 @@ def _window(n: Any) -> Any:
 
 @implements(np.fft.fftfreq, "scipy.fft.fftfreq")
 def fftfreq(n: Any, d: Any = 1.0) -> Any:
-    if _window(n) < 0:
-        raise ValueError("negative dimensions are not allowed")
-    cycles = np.arange(n)
+    cycles = np.arange(checked_count(_window(n)))
     return np.where(2 * cycles < n, cycles, cycles - n) * (1.0 / (n * d))
 
 

@@ -104,10 +104,9 @@ def _joint_histogram(columns: Any, bins: Any, limits: Any, density: Any, weights
         places = places * (len(edges[k]) + 1) + _padded_bins(columns[k], edges[k])
     weights = _weights_for(weights, (count,))
     shape = tuple([len(each) + 1 for each in edges])
-    totals = _totals(
-        places, None if weights is None else converted(weights, np.float64), math.prod(shape)
-    )
-    totals = totals.reshape(shape)[(slice(1, -1),) * rank].astype(np.float64)
+    weights = None if weights is None else converted(weights, np.float64)
+    totals = _totals(places, weights, math.prod(shape)).reshape(shape)
+    totals = totals[(slice(1, -1),) * rank].astype(np.float64)
     if density:
         totals = totals / totals.sum()
         for k in range(rank):

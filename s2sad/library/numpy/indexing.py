@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend import arithmetic, containers
+from s2sad.frontend import containers
 from s2sad.frontend.registry import attribute, implements, method, native
-from s2sad.library.intrinsics import integer, integers, refuse
-from s2sad.library.numpy._arguments import converted, numeric, one_axis, with_rank
+from s2sad.library.intrinsics import elementwise, integer, integers, refuse
+from s2sad.library.numpy._arguments import checked_count, converted, numeric, one_axis, with_rank
 from s2sad.library.numpy._axes import along, on_axis
 from s2sad.library.numpy._memory import entries, for_view, is_contiguous, may_share
 from s2sad.primitives import functions as f
@@ -48,9 +48,8 @@ def _along_axis(a: Any, indices: Any, axis: Any) -> Any:
         raise IndexError("`indices` must be an integer array")
     if indices.ndim != a.ndim:
         raise ValueError("`indices` and `arr` must have the same number of axes")
-    return tuple(
-        [indices if k == axis else on_axis(np.arange(a.shape[k]), k, a.ndim) for k in range(a.ndim)]
-    )
+    grid = tuple([on_axis(np.arange(length), k, a.ndim) for k, length in enumerate(a.shape)])
+    return (*grid[:axis], indices, *grid[axis + 1 :])
 
 
 @implements(np.take_along_axis)
@@ -138,10 +137,11 @@ def extract(condition: Any, arr: Any) -> Any:
     return take(arr, np.flatnonzero(condition))
 
 
-def _is_fortran(order: Any) -> Any:
+def _direction(order: Any) -> Any:
+    """The step that goes through the axes from the slowest to the fastest."""
     if order not in ("C", "F"):
         raise ValueError("the order must be 'C' or 'F'")
-    return order == "F"
+    return -1 if order == "F" else 1
 
 
 def _check_range(positions: Any, length: Any) -> None:
@@ -153,8 +153,7 @@ def _check_range(positions: Any, length: Any) -> None:
 def unravel_index(indices: Any, shape: Any, order: Any = "C") -> Any:
     lengths, positions = integers(shape), _as_positions(indices)
     _check_range(positions, math.prod(lengths))
-    step = -1 if _is_fortran(order) else 1
-    return coordinates(positions, lengths[::step])[::step]
+    return coordinates(positions, lengths[:: _direction(order)])[:: _direction(order)]
 
 
 @implements(np.ravel_multi_index)
@@ -162,7 +161,7 @@ def ravel_multi_index(multi_index: Any, dims: Any, mode: Any = "raise", order: A
     lengths, position = integers(dims), np.int64(0)
     if len(multi_index) != len(lengths):
         raise ValueError("there must be one index for each axis")
-    for k in tuple(range(len(lengths)))[:: -1 if _is_fortran(order) else 1]:
+    for k in tuple(range(len(lengths)))[:: _direction(order)]:
         own_mode = mode if isinstance(mode, str) else mode[k]
         index = _in_range(_as_positions(multi_index[k]), lengths[k], own_mode)
         _check_range(index, lengths[k])
@@ -180,13 +179,8 @@ def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
     for condition, choice in zip(condlist[::-1], choicelist[::-1], strict=False):
         if numeric(condition).dtype.kind != "b":
             raise TypeError("invalid entry in condlist: should be boolean ndarray")
-        chosen = _either(condition, choice, chosen)
+        chosen = elementwise(f.where, condition, choice, chosen)
     return np.asarray(chosen)
-
-
-@native
-def _either(condition: Any, first: Any, second: Any) -> Any:
-    return arithmetic.elementwise(f.where, condition, first, second)
 
 
 @method(np.ndarray, "choose")
@@ -195,18 +189,12 @@ def choose(a: Any, choices: Any, *, mode: Any = "raise") -> Any:
     index, count = numeric(a), len(choices)
     if index.dtype.kind not in "biu":
         raise TypeError("the index of choose must hold integers")
-    index = converted(index, np.int64)
-    if mode == "wrap":
-        index = index % count
-    elif mode == "clip":
-        index = np.clip(index, 0, count - 1)
-    elif mode != "raise":
-        raise ValueError("clipmode must be one of 'clip', 'raise', or 'wrap'")
-    elif np.any((index < 0) | (index >= count)):
+    index = _in_range(converted(index, np.int64), count, mode)
+    if mode == "raise" and np.any((index < 0) | (index >= count)):
         raise ValueError("invalid entry in choice array")
-    chosen = _either(index == 0, choices[0], choices[0])
+    chosen = elementwise(f.where, index == 0, choices[0], choices[0])
     for k in range(1, count):
-        chosen = _either(index == k, choices[k], chosen)
+        chosen = elementwise(f.where, index == k, choices[k], chosen)
     return numeric(chosen)
 
 
@@ -256,18 +244,11 @@ def flat(a: Any) -> Any:
 
 @implements(np.ndindex)
 def ndindex(*shape: Any) -> Any:
-    lengths = integers(shape[0] if len(shape) == 1 else shape)
-    for length in lengths:
-        if length < 0:
-            raise ValueError("negative dimensions are not allowed")
+    lengths = tuple(map(checked_count, integers(shape[0] if len(shape) == 1 else shape)))
     return map(functools.partial(coordinates, shape=lengths), range(math.prod(lengths)))
-
-
-def _indexed_entry(a: Any, index: Any) -> Any:
-    return index, a[index]
 
 
 @implements(np.ndenumerate)
 def ndenumerate(arr: Any) -> Any:
     a = np.asarray(arr)
-    return map(functools.partial(_indexed_entry, a), ndindex(a.shape))
+    return map(lambda index: (index, a[index]), ndindex(a.shape))  # noqa: C417

@@ -9,8 +9,8 @@ import numpy as np
 
 from s2sad.frontend import state
 from s2sad.frontend.registry import implements, native
-from s2sad.library.intrinsics import integer, is_known, refuse
-from s2sad.library.numpy._arguments import one_axis, with_rank
+from s2sad.library.intrinsics import integer, is_known
+from s2sad.library.numpy._arguments import check_cast, one_axis, with_rank
 from s2sad.library.numpy._axes import along, with_length
 from s2sad.library.numpy._memory import entries
 from s2sad.library.numpy.ranges import slice_values
@@ -38,11 +38,14 @@ def concatenate(
         length += part.shape[axis]
     shape = with_length(first.shape, axis, length)
     if out is not None:
-        _check_output(out, shape, dtype)
+        if not isinstance(out, np.ndarray) or dtype is not None:
+            raise TypeError("`out` must be an array, and cannot be given together with `dtype`")
+        if out.shape != shape:
+            raise ValueError("the output array has the wrong shape")
         dtype = out.dtype
     dtype = common if dtype is None else dtype
     for part in parts:
-        _check_cast(part.dtype, dtype, casting)
+        check_cast(part.dtype, dtype, casting)
     if out is None and first.ndim == 1 and is_known(length) and 0 < length <= _LONGEST_PACKED:
         # Compiled code keeps such a vector in registers.
         return np.array([entry for part in parts for entry in part], dtype)
@@ -53,18 +56,6 @@ def concatenate(
         joined[along(axis, slice(start, stop))] = part
         start = stop
     return joined
-
-
-def _check_output(out: Any, shape: Any, dtype: Any) -> None:
-    if not isinstance(out, np.ndarray) or dtype is not None:
-        raise TypeError("`out` must be an array, and cannot be given together with `dtype`")
-    if out.shape != shape:
-        raise ValueError("the output array has the wrong shape")
-
-
-def _check_cast(given: Any, wanted: Any, casting: Any) -> None:
-    if not np.can_cast(given, wanted, casting):
-        raise TypeError("cannot cast the arrays to this dtype under the rule given by `casting`")
 
 
 @implements(np.stack)
@@ -109,47 +100,29 @@ def append(arr: Any, values: Any, axis: Any = None) -> Any:
 
 
 def _nesting(blocks: Any) -> Any:
-    depth = 0
-    for _ in range(4):
-        if isinstance(blocks, tuple):
-            raise TypeError("np.block arranges lists, not tuples")
-        if isinstance(blocks, list):
-            if len(blocks) == 0:
-                raise ValueError("the lists of np.block cannot be empty")
-            blocks, depth = blocks[0], depth + 1
-    return depth
+    if isinstance(blocks, tuple):
+        raise TypeError("np.block arranges lists, not tuples")
+    if not isinstance(blocks, list):
+        return 0
+    if len(blocks) == 0:
+        raise ValueError("the lists of np.block cannot be empty")
+    return 1 + _nesting(blocks[0])
 
 
-def _join_blocks(parts: Any, depth: int) -> Any:
-    ranks = [np.ndim(part) for part in (parts if is_known(len(parts)) else (parts[0],))]
-    rank = max(depth, *ranks)
-    return concatenate([with_rank(part, rank) for part in parts], -depth)
-
-
-def _items(blocks: Any, depth: int) -> Any:
+def _join_blocks(blocks: Any, depth: int) -> Any:
     if _nesting(blocks) != depth:
         raise ValueError("the lists of np.block are not all nested to the same depth")
-    return blocks
-
-
-def _block_row(row: Any) -> Any:
-    return _join_blocks([_items(part, 0) for part in row], 1)
-
-
-def _block_matrix(rows: Any) -> Any:
-    return _join_blocks([_block_row(_items(row, 1)) for row in rows], 2)
+    if depth == 0:
+        return blocks
+    parts = [_join_blocks(part, depth - 1) for part in blocks]
+    ranks = [np.ndim(part) for part in (parts if is_known(len(parts)) else (parts[0],))]
+    return concatenate([with_rank(part, max(depth, *ranks)) for part in parts], -depth)
 
 
 @implements(np.block)
 def block(arrays: Any) -> Any:
     depth = _nesting(arrays)
-    if depth > 3:
-        refuse("np.block is supported for lists nested up to three deep", "use np.concatenate")
-    if depth == 3:
-        return _join_blocks([_block_matrix(_items(rows, 2)) for rows in arrays], 3)
-    return (
-        _block_matrix(arrays) if depth == 2 else _block_row(arrays) if depth else np.array(arrays)
-    )
+    return _join_blocks(arrays, depth) if depth else np.array(arrays)
 
 
 @native
@@ -161,32 +134,28 @@ def _directive(text: str, defaults: tuple[int, ...]) -> tuple[int, ...]:
     return given + defaults[len(given) :]
 
 
-def _joined_items(key: Any, options: tuple[int, ...]) -> Any:
-    items = key if isinstance(key, tuple) else (key,)
-    if isinstance(items[0], str):
-        options, items = _directive(items[0], options), items[1:]
-    axis, rank, start = options
-    parts, kinds = [], []
-    for item in items:
-        own = slice_values(item) if isinstance(item, slice) else np.asarray(item)
-        kinds.append(item if np.isscalar(item) else own.dtype)
-        part = with_rank(own, rank)
-        if start != -1 and 0 < own.ndim < rank:
-            first = start if start >= 0 else start + rank - own.ndim + 1
-            places = [first + k for k in range(own.ndim)]
-            part = np.moveaxis(part, list(range(-own.ndim, 0)), places)
-        parts.append(part)
-    return concatenate(parts, axis, dtype=np.result_type(*kinds), casting="unsafe")
+def _define_joiner(original: Any, defaults: tuple[int, ...]) -> None:
+    @implements(original)
+    def joined(key: Any) -> Any:
+        options, items = defaults, key if isinstance(key, tuple) else (key,)
+        if isinstance(items[0], str):
+            options, items = _directive(items[0], defaults), items[1:]
+        axis, rank, start = options
+        parts, kinds = [], []
+        for item in items:
+            own = slice_values(item) if isinstance(item, slice) else np.asarray(item)
+            kinds.append(item if np.isscalar(item) else own.dtype)
+            part = with_rank(own, rank)
+            if start != -1 and 0 < own.ndim < rank:
+                first = start if start >= 0 else start + rank - own.ndim + 1
+                places = [first + k for k in range(own.ndim)]
+                part = np.moveaxis(part, list(range(-own.ndim, 0)), places)
+            parts.append(part)
+        return concatenate(parts, axis, dtype=np.result_type(*kinds), casting="unsafe")
 
 
-@implements(np.r_)
-def joined_rows(key: Any) -> Any:
-    return _joined_items(key, (0, 1, -1))
-
-
-@implements(np.c_)
-def joined_columns(key: Any) -> Any:
-    return _joined_items(key, (-1, 2, 0))
+_define_joiner(np.r_, (0, 1, -1))
+_define_joiner(np.c_, (-1, 2, 0))
 
 
 def _inserted_at(a: Any, position: Any, values: Any, axis: int) -> Any:

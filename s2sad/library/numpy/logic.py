@@ -6,7 +6,7 @@ import numpy as np
 
 from s2sad.frontend.registry import implements, method
 from s2sad.library.intrinsics import fixed, host_call
-from s2sad.library.numpy._arguments import numeric
+from s2sad.library.numpy._arguments import numeric, operand
 
 
 def _truth(a: Any) -> Any:
@@ -31,14 +31,9 @@ def count_nonzero(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
     return np.sum(_truth(a), axis, keepdims=keepdims)
 
 
-def _operand(value: Any) -> Any:
-    """A Python number stays one, so that it does not widen float32."""
-    return value if np.isscalar(value) else numeric(value)
-
-
 @implements(np.isclose)
 def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: Any = False) -> Any:
-    a, b = _operand(a), 1.0 * _operand(b)
+    a, b = operand(a), 1.0 * operand(b)
     close = (abs(a - b) <= atol + rtol * abs(b)) & np.isfinite(b) | (fixed(a) == fixed(b))
     return close | np.isnan(a) & np.isnan(b) if equal_nan else close
 

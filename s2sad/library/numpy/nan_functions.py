@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from s2sad.frontend.registry import implements
-from s2sad.library.numpy._arguments import numeric
-from s2sad.library.numpy.searching import pick
+from s2sad.library.numpy._arguments import numeric, pick
 from s2sad.library.numpy.statistics import root_of_variance
 
 
@@ -19,40 +18,16 @@ def _present(a: Any, where: Any) -> Any:
     return ~np.isnan(a) if where is True else ~np.isnan(a) & where
 
 
-@implements(np.nansum)
-def nansum(
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
-    *,
-    keepdims: Any = False,
-    initial: Any = None,
-    where: Any = True,
-) -> Any:
-    return np.sum(_filled(a, 0), axis, dtype, keepdims=keepdims, initial=initial, where=where)
+def _define_filled(original: Any, plain: Any, neutral: int) -> None:
+    @implements(original)
+    def without_nan(a: Any, axis: Any = None, dtype: Any = None, **options: Any) -> Any:
+        return plain(_filled(a, neutral), axis, dtype, **options)
 
 
-@implements(np.nanprod)
-def nanprod(
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
-    *,
-    keepdims: Any = False,
-    initial: Any = 1,
-    where: Any = True,
-) -> Any:
-    return np.prod(_filled(a, 1), axis, dtype, keepdims=keepdims, initial=initial, where=where)
-
-
-@implements(np.nancumsum)
-def nancumsum(a: Any, axis: Any = None, dtype: Any = None) -> Any:
-    return np.cumsum(_filled(a, 0), axis, dtype)
-
-
-@implements(np.nancumprod)
-def nancumprod(a: Any, axis: Any = None, dtype: Any = None) -> Any:
-    return np.cumprod(_filled(a, 1), axis, dtype)
+_define_filled(np.nansum, np.sum, 0)
+_define_filled(np.nanprod, np.prod, 1)
+_define_filled(np.nancumsum, np.cumsum, 0)
+_define_filled(np.nancumprod, np.cumprod, 1)
 
 
 @implements(np.nanmean)
@@ -64,51 +39,20 @@ def nanmean(
 
 @implements(np.nanvar)
 def nanvar(
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
-    *,
-    ddof: Any = 0,
-    keepdims: Any = False,
-    where: Any = True,
-    mean: Any = None,
-    correction: Any = None,
+    a: Any, axis: Any = None, dtype: Any = None, *, where: Any = True, **options: Any
 ) -> Any:
-    if correction is not None and ddof != 0:
-        raise ValueError("ddof and correction can't be provided simultaneously.")
-    ddof, present = ddof if correction is None else correction, _present(a, where)
-    variance = np.var(
-        _filled(a, 0), axis, dtype, ddof=ddof, keepdims=keepdims, where=present, mean=mean
-    )
+    present, correction = _present(a, where), options.get("correction")
+    variance = np.var(_filled(a, 0), axis, dtype, where=present, **options)
     if numeric(a).dtype.kind not in "fc":
         return variance
-    return pick(np.sum(present, axis, keepdims=keepdims) > ddof, variance, np.nan)
+    count = np.sum(present, axis, keepdims=options.get("keepdims", False))
+    ddof = options.get("ddof", 0) if correction is None else correction
+    return pick(count > ddof, variance, np.nan)
 
 
 @implements(np.nanstd)
-def nanstd(
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
-    *,
-    ddof: Any = 0,
-    keepdims: Any = False,
-    where: Any = True,
-    mean: Any = None,
-    correction: Any = None,
-) -> Any:
-    return root_of_variance(
-        nanvar(
-            a,
-            axis,
-            dtype,
-            ddof=ddof,
-            keepdims=keepdims,
-            where=where,
-            mean=mean,
-            correction=correction,
-        )
-    )
+def nanstd(a: Any, axis: Any = None, dtype: Any = None, **options: Any) -> Any:
+    return root_of_variance(np.nanvar(a, axis, dtype, **options))
 
 
 def _define_extreme(original: Any, extreme: Any, neutral: float) -> None:

@@ -113,13 +113,7 @@ def view(a: Any, dtype: Any = None, type: Any = None) -> Any:
 
 @method(np.ndarray, "tolist")
 def tolist(a: Any) -> Any:
-    if a.ndim == 0:
-        return a.item()
-    if a.ndim == 1:
-        return [entry.item() for entry in a]
-    if a.ndim == 2:
-        return [[entry.item() for entry in row] for row in a]
-    return [tolist(part) for part in a]
+    return a.item() if a.ndim == 0 else [tolist(part) for part in a]
 
 
 @implements(np.iterable)

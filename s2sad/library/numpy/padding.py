@@ -6,7 +6,7 @@ import numpy as np
 
 from s2sad.frontend.registry import implements
 from s2sad.library.intrinsics import integer, refuse, static
-from s2sad.library.numpy._axes import along, with_length
+from s2sad.library.numpy._axes import along, on_axis, with_length
 
 _STATISTICS = ("maximum", "minimum", "mean", "median")
 
@@ -63,9 +63,8 @@ def _continued(a: Any, axis: int, before: Any, after: Any, mode: str, is_odd: bo
     if not is_odd:
         return even
     first, last = a[along(axis, slice(None, 1))], a[along(axis, slice(-1, None))]
-    upright = (slice(None),) + (None,) * (a.ndim - axis - 1)
-    rise = (2 * (place // period)).astype(a.dtype)[upright] * (last - first)
-    return np.where(is_mirrored[upright], 2 * last - even, even) + rise
+    rise = on_axis((2 * (place // period)).astype(a.dtype), axis, a.ndim) * (last - first)
+    return np.where(on_axis(is_mirrored, axis, a.ndim), 2 * last - even, even) + rise
 
 
 def _statistic(a: Any, axis: int, mode: str) -> Any:

@@ -7,11 +7,7 @@ import numpy as np
 from s2sad.errors import UnsupportedError
 from s2sad.frontend.registry import implements
 from s2sad.library.intrinsics import host_call, static
-from s2sad.library.numpy._arguments import inexact, numeric
-
-
-def _vector(p: Any) -> Any:
-    return np.array(p, copy=None, ndmin=1)
+from s2sad.library.numpy._arguments import inexact, numeric, operand, with_rank
 
 
 @implements(np.polyval)
@@ -29,24 +25,20 @@ def _padded(p: Any, length: Any) -> Any:
     return padded
 
 
-def _aligned(a1: Any, a2: Any) -> Any:
-    a1, a2 = _vector(a1), _vector(a2)
-    length = max(len(a1), len(a2))
-    return _padded(a1, length), _padded(a2, length)
+def _define_termwise(original: Any, combine: Any) -> None:
+    @implements(original)
+    def termwise(a1: Any, a2: Any) -> Any:
+        a1, a2 = with_rank(a1, 1), with_rank(a2, 1)
+        length = max(len(a1), len(a2))
+        return combine(_padded(a1, length), _padded(a2, length))
 
 
-@implements(np.polyadd)
-def polyadd(a1: Any, a2: Any) -> Any:
-    return np.add(*_aligned(a1, a2))
-
-
-@implements(np.polysub)
-def polysub(a1: Any, a2: Any) -> Any:
-    return np.subtract(*_aligned(a1, a2))
+_define_termwise(np.polyadd, np.add)
+_define_termwise(np.polysub, np.subtract)
 
 
 def _without_leading_zeros(p: Any) -> Any:
-    p, start = _vector(p), 0
+    p, start = with_rank(p, 1), 0
     while start < len(p) - 1 and p[start] == 0:
         start += 1
     return p[start:]
@@ -70,7 +62,7 @@ def polyder(p: Any, m: Any = 1) -> Any:
 @implements(np.polyint)
 def polyint(p: Any, m: Any = 1, k: Any = None) -> Any:
     p, m = np.asarray(p), static(int(m), "the order of an integral")
-    constants = _vector(0.0 if k is None else k)
+    constants = with_rank(0.0 if k is None else k, 1)
     if m < 0:
         raise ValueError("Order of integral must be positive (see polyder)")
     if len(constants) != 1 and len(constants) < m:
@@ -83,7 +75,7 @@ def polyint(p: Any, m: Any = 1, k: Any = None) -> Any:
 
 @implements(np.poly)
 def from_roots(seq_of_zeros: Any) -> Any:
-    roots = _vector(seq_of_zeros)
+    roots = with_rank(seq_of_zeros, 1)
     if roots.ndim != 1 or roots.dtype.kind == "c":
         return host_call(np.poly, roots)
     if len(roots) == 0:
@@ -100,7 +92,7 @@ def from_roots(seq_of_zeros: Any) -> Any:
 
 def _series(x: Any, c: Any, tensor: Any) -> Any:
     """The points, and coefficients whose rows broadcast with them."""
-    x, c = x if np.isscalar(x) else numeric(x), inexact(_vector(c))
+    x, c = operand(x), inexact(with_rank(c, 1))
     return x, c[(..., *(None,) * np.ndim(x))] if tensor and c.ndim > 1 else c
 
 
@@ -128,28 +120,8 @@ def power_series(x: Any, c: Any, tensor: Any = True) -> Any:
     return total
 
 
-def _chebyshev(k: Any) -> Any:
-    return 2 if k else 1, 0, 1
-
-
-def _legendre(k: Any) -> Any:
-    return (2 * k + 1) / (k + 1), 0, k / (k + 1)
-
-
-def _hermite(k: Any) -> Any:
-    return 2, 0, 2 * k
-
-
-def _hermite_e(k: Any) -> Any:
-    return 1, 0, k
-
-
-def _laguerre(k: Any) -> Any:
-    return -1 / (k + 1), (2 * k + 1) / (k + 1), k / (k + 1)
-
-
-_define_series("chebyshev.chebval", _chebyshev)
-_define_series("legendre.legval", _legendre)
-_define_series("hermite.hermval", _hermite)
-_define_series("hermite_e.hermeval", _hermite_e)
-_define_series("laguerre.lagval", _laguerre)
+_define_series("chebyshev.chebval", lambda k: (2 if k else 1, 0, 1))
+_define_series("legendre.legval", lambda k: ((2 * k + 1) / (k + 1), 0, k / (k + 1)))
+_define_series("hermite.hermval", lambda k: (2, 0, 2 * k))
+_define_series("hermite_e.hermeval", lambda k: (1, 0, k))
+_define_series("laguerre.lagval", lambda k: (-1 / (k + 1), (2 * k + 1) / (k + 1), k / (k + 1)))

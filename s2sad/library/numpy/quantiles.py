@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 
 from s2sad.frontend.registry import implements
-from s2sad.library.numpy._arguments import converted, inexact, numeric
+from s2sad.library.numpy._arguments import converted, inexact, numeric, operand, pick
 from s2sad.library.numpy._axes import as_reduction, as_rows
-from s2sad.library.numpy.searching import pick
 from s2sad.library.numpy.sorting import sorted_rows
 
 # Hyndman and Fan's alpha and beta, which place the samples on the scale of probability.
@@ -41,26 +40,22 @@ def _spoilt_by_nan(results: Any, rows: Any, skips_nan: bool) -> Any:
     return pick(np.isnan(rows[:, -1]), np.nan, results)
 
 
-def _median(a: Any, axis: Any, keepdims: Any, skips_nan: bool) -> Any:
-    a = inexact(a)
-    rows, counts = _ordered(a, axis, skips_nan)
-    if rows.shape[1] == 0:
-        return as_reduction(np.full(len(rows), np.nan, a.dtype), a, axis, keepdims)
-    low, high = _entries(rows, counts, (counts - 1) // 2), _entries(rows, counts, counts // 2)
-    middle = pick(counts % 2 == 1, low, (low + high) / 2)
-    return as_reduction(_spoilt_by_nan(middle, rows, skips_nan), a, axis, keepdims)
+def _define_median(original: Any, skips_nan: bool) -> None:
+    @implements(original)
+    def median(
+        a: Any, axis: Any = None, *, overwrite_input: Any = False, keepdims: Any = False
+    ) -> Any:
+        a = inexact(a)
+        rows, counts = _ordered(a, axis, skips_nan)
+        if rows.shape[1] == 0:
+            return as_reduction(np.full(len(rows), np.nan, a.dtype), a, axis, keepdims)
+        low, high = _entries(rows, counts, (counts - 1) // 2), _entries(rows, counts, counts // 2)
+        middle = pick(counts % 2 == 1, low, (low + high) / 2)
+        return as_reduction(_spoilt_by_nan(middle, rows, skips_nan), a, axis, keepdims)
 
 
-@implements(np.median)
-def median(a: Any, axis: Any = None, *, overwrite_input: Any = False, keepdims: Any = False) -> Any:
-    return _median(a, axis, keepdims, False)
-
-
-@implements(np.nanmedian)
-def nanmedian(
-    a: Any, axis: Any = None, *, overwrite_input: Any = False, keepdims: Any = False
-) -> Any:
-    return _median(a, axis, keepdims, True)
+_define_median(np.median, False)
+_define_median(np.nanmedian, True)
 
 
 def _place(q: Any, n: Any, method: Any) -> Any:
@@ -110,7 +105,7 @@ def _quantiles(a: Any, q: Any, axis: Any, method: Any, keepdims: Any, skips_nan:
     return as_reduction(_spoilt_by_nan(found, rows, skips_nan), a, axis, keepdims)
 
 
-def _define(original: Any, whole: int, skips_nan: bool) -> None:
+def _define_quantile(original: Any, whole: int, skips_nan: bool) -> None:
     @implements(original)
     def quantile(
         a: Any,
@@ -121,11 +116,11 @@ def _define(original: Any, whole: int, skips_nan: bool) -> None:
         method: Any = "linear",
         keepdims: Any = False,
     ) -> Any:
-        q = q if np.isscalar(q) else numeric(q)
-        return _quantiles(a, q if whole == 1 else q / whole, axis, method, keepdims, skips_nan)
+        q = operand(q) if whole == 1 else operand(q) / whole
+        return _quantiles(a, q, axis, method, keepdims, skips_nan)
 
 
-_define(np.quantile, 1, False)
-_define(np.percentile, 100, False)
-_define(np.nanquantile, 1, True)
-_define(np.nanpercentile, 100, True)
+_define_quantile(np.quantile, 1, False)
+_define_quantile(np.percentile, 100, False)
+_define_quantile(np.nanquantile, 1, True)
+_define_quantile(np.nanpercentile, 100, True)

@@ -1,6 +1,6 @@
 """Seeded random generators. A draw is a constant; a location or a scale is differentiated.
 
-Other distributions, and the legacy functions of `np.random`, run as outside code.
+Other distributions, and the legacy functions of `np.random`, are host calls.
 """
 
 import inspect
@@ -52,22 +52,14 @@ def _require_scale(scale: Any) -> None:
         raise ValueError("scale < 0")
 
 
-def _random(rng: Any, size: Any = None) -> Any:
-    return _drawn(rng, "random", size)
-
-
-def _standard_normal(rng: Any, size: Any = None) -> Any:
-    return _drawn(rng, "standard_normal", size)
-
-
-def _standard_exponential(rng: Any, size: Any = None) -> Any:
-    return _drawn(rng, "standard_exponential", size)
+def _standard(name: str) -> Any:
+    return lambda rng, size=None: _drawn(rng, name, size)
 
 
 def _normal(rng: Any, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
     loc, scale = _parameter(loc), _parameter(scale)
     _require_scale(scale)
-    return loc + scale * _standard_normal(rng, _shape_for(size, loc, scale))
+    return loc + scale * _drawn(rng, "standard_normal", _shape_for(size, loc, scale))
 
 
 def _lognormal(rng: Any, mean: Any = 0.0, sigma: Any = 1.0, size: Any = None) -> Any:
@@ -77,13 +69,13 @@ def _lognormal(rng: Any, mean: Any = 0.0, sigma: Any = 1.0, size: Any = None) ->
 def _uniform(rng: Any, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
     low, high = _parameter(low), _parameter(high)
     _require_scale(high - low)
-    return low + (high - low) * _random(rng, _shape_for(size, low, high))
+    return low + (high - low) * _drawn(rng, "random", _shape_for(size, low, high))
 
 
 def _exponential(rng: Any, scale: Any = 1.0, size: Any = None) -> Any:
     scale = _parameter(scale)
     _require_scale(scale)
-    return scale * _standard_exponential(rng, _shape_for(size, scale, scale))
+    return scale * _drawn(rng, "standard_exponential", _shape_for(size, scale, scale))
 
 
 @native
@@ -96,9 +88,7 @@ def _integers(rng: Any, low: Any, high: Any = None, size: Any = None) -> Any:
     return _drawn(rng, "integers", size, low, high)
 
 
-def _register(function: Any) -> None:
-    name = function.__name__.lstrip("_")
-
+def _define_method(name: str, function: Any) -> None:
     @method(np.random.Generator, name)
     @native
     def draw(rng: Any, /, *args: Any, **keywords: Any) -> Any:
@@ -109,6 +99,7 @@ def _register(function: Any) -> None:
         return calls.call(function, [rng, *args], keywords)
 
 
-_METHODS: tuple[Any, ...] = (_random, _standard_normal, _standard_exponential, _integers)
-for _function in (*_METHODS, _normal, _lognormal, _uniform, _exponential):
-    _register(_function)
+for _name in ("random", "standard_normal", "standard_exponential"):
+    _define_method(_name, _standard(_name))
+for _function in (_integers, _normal, _lognormal, _uniform, _exponential):
+    _define_method(_function.__name__.lstrip("_"), _function)

@@ -7,6 +7,7 @@ import numpy as np
 
 from s2sad.frontend.registry import implements, native
 from s2sad.library.intrinsics import integer, integers, is_known
+from s2sad.library.numpy._arguments import checked_count
 from s2sad.library.numpy._axes import on_axis
 from s2sad.library.numpy._memory import entries
 from s2sad.primitives import arrays
@@ -33,17 +34,9 @@ def arange(start: Any, stop: Any = None, step: Any = None, dtype: Any = None) ->
     return made if dtype is None else made.astype(dtype)
 
 
-def checked_count(length: Any) -> Any:
-    if integer(length) < 0:
-        raise ValueError("a length or a number of samples cannot be negative")
-    return integer(length)
-
-
 def _positions(num: Any, *ends: Any) -> Any:
     """0 to `num - 1` along a first axis, which stands before all those of `ends`."""
-    return counting(checked_count(num))[
-        (slice(None),) + (None,) * max([np.ndim(end) for end in ends])
-    ]
+    return on_axis(counting(checked_count(num)), 0, 1 + max([np.ndim(end) for end in ends]))
 
 
 def _placed(samples: Any, dtype: Any, axis: Any) -> Any:

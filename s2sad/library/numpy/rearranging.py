@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from s2sad.frontend.registry import implements, method
 from s2sad.library.intrinsics import integer, integers
-from s2sad.library.numpy._arguments import one_axis, some_axes, with_rank
+from s2sad.library.numpy._arguments import checked_count, one_axis, some_axes, with_rank
 from s2sad.library.numpy._axes import along, with_length
 from s2sad.library.numpy._memory import entries, for_view, regrouped
 from s2sad.library.numpy.shape import swapaxes
@@ -35,7 +35,7 @@ def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
 
 
 @implements(np.tile)
-def tile(A: Any, reps: Any) -> Any:  # noqa: N803
+def tile(A: Any, reps: Any) -> Any:
     counts = integers(reps)
     a = with_rank(A, len(counts))
     pairs = list(zip((1,) * (a.ndim - len(counts)) + counts, a.shape, strict=True))
@@ -46,10 +46,7 @@ def tile(A: Any, reps: Any) -> Any:  # noqa: N803
 
 @implements(np.resize)
 def resize(a: Any, new_shape: Any) -> Any:
-    source, shape = entries(a), integers(new_shape)
-    for length in shape:
-        if length < 0:
-            raise ValueError("all elements of `new_shape` must be non-negative")
+    source, shape = entries(a), tuple(map(checked_count, integers(new_shape)))
     if len(source) == 0:
         return np.zeros(shape, source.dtype)
     return regrouped(source[np.arange(math.prod(shape)) % len(source)], shape)

@@ -19,14 +19,21 @@ from s2sad.library.numpy._arguments import (
     as_strong,
     converted,
     numeric,
+    pick,
     reduced_axes,
     some_axes,
     summed_dtype,
     with_axis,
 )
-from s2sad.library.numpy._axes import along, as_rows, from_rows, reduced_shape
+from s2sad.library.numpy._axes import (
+    along,
+    as_rows,
+    from_rows,
+    other_axes,
+    reduced_shape,
+    with_length,
+)
 from s2sad.library.numpy._memory import laid_out_like
-from s2sad.library.numpy.searching import pick
 from s2sad.primitives import arrays, extents, reductions, routines
 from s2sad.primitives import functions as f
 
@@ -39,12 +46,8 @@ def _reduced(prim: Primitive, source: Value, axis: Any, keepdims: Any) -> Any:
     with b.one_step():
         if prim is not reductions.total:
             size = extents.product([b.dims(source)[k] for k in axes])
-            require(
-                size > 0,
-                ValueError,
-                f"zero-size array to reduction operation {prim.name}",
-                native=prim.name,
-            )
+            message = f"zero-size array to reduction operation {prim.name}"
+            require(size > 0, ValueError, message, native=prim.name)
         result = prim(source, axes=axes)
     if not demands.static(keepdims, "keepdims"):
         return result
@@ -69,14 +72,12 @@ def total(
     if where is not True:
         source = arithmetic.elementwise(f.where, where, source, wanted.type(0))
     result = _reduced(reductions.total, source, axis, keepdims)
-    return (
-        result
-        if initial is None
-        else arithmetic.binary("add", result, b.convert(as_strong(initial), source.type))
-    )
+    if initial is None:
+        return result
+    return arithmetic.binary("add", result, b.convert(as_strong(initial), source.type))
 
 
-def _extreme(prim: Primitive, pairwise: Any, name: str, *originals: Any) -> None:
+def _define_extreme(prim: Primitive, pairwise: Any, name: str, *originals: Any) -> None:
     @method(np.ndarray, name)
     @implements(*originals)
     @native
@@ -96,8 +97,8 @@ def _with_initial(
     return pairwise(extreme(a, axis, keepdims=keepdims), start)
 
 
-_extreme(reductions.largest, np.maximum, "max", np.max, np.amax)
-_extreme(reductions.smallest, np.minimum, "min", np.min, np.amin)
+_define_extreme(reductions.largest, np.maximum, "max", np.max, np.amax)
+_define_extreme(reductions.smallest, np.minimum, "min", np.min, np.amin)
 
 
 @method(np.ndarray, "prod")
@@ -116,8 +117,7 @@ def prod(
     dtype = summed_dtype(a, dtype)
     a = np.asarray(a if where is True else pick(where, a, 1))
     axes = reduced_axes(a, axis)
-    kept = tuple([k for k in range(a.ndim) if k not in axes])
-    shape = tuple([a.shape[k] for k in kept])
+    kept, shape = other_axes(a, axes), reduced_shape(a, axis, False)
     count = math.prod([a.shape[k] for k in axes])
     product = np.full(shape, initial, dtype)[()]
     for factor in a.transpose(axes + kept).astype(dtype, order="C").reshape((count, *shape)):
@@ -153,26 +153,20 @@ def cumprod(a: Any, axis: Any = None, dtype: Any = None) -> Any:
     return scan(np.multiply, converted(a, summed_dtype(a, dtype)), axis)
 
 
-def _cumulative(running: Any, neutral: int, x: Any, axis: Any, dtype: Any, with_start: Any) -> Any:
-    if axis is None and np.ndim(x) > 1:
-        raise ValueError("an array with more than one axis needs the `axis` argument")
-    x, axis = with_axis(x, axis)
-    results = running(x, axis, dtype)
-    if not with_start:
-        return results
-    start = np.full((*x.shape[:axis], 1, *x.shape[axis + 1 :]), neutral, results.dtype)
-    return np.concatenate((start, results), axis)
+def _define_cumulative(original: str, running: Any, neutral: int) -> None:
+    @implements(original)
+    def cumulative(
+        x: Any, /, *, axis: Any = None, dtype: Any = None, include_initial: Any = False
+    ) -> Any:
+        if axis is None and np.ndim(x) > 1:
+            raise ValueError("an array with more than one axis needs the `axis` argument")
+        x, axis = with_axis(x, axis)
+        results = running(x, axis, dtype)
+        if not include_initial:
+            return results
+        start = np.full(with_length(x.shape, axis, 1), neutral, results.dtype)
+        return np.concatenate((start, results), axis)
 
 
-@implements("numpy.cumulative_sum")
-def cumulative_sum(
-    x: Any, /, *, axis: Any = None, dtype: Any = None, include_initial: Any = False
-) -> Any:
-    return _cumulative(cumsum, 0, x, axis, dtype, include_initial)
-
-
-@implements("numpy.cumulative_prod")
-def cumulative_prod(
-    x: Any, /, *, axis: Any = None, dtype: Any = None, include_initial: Any = False
-) -> Any:
-    return _cumulative(cumprod, 1, x, axis, dtype, include_initial)
+_define_cumulative("numpy.cumulative_sum", cumsum, 0)
+_define_cumulative("numpy.cumulative_prod", cumprod, 1)

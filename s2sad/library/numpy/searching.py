@@ -27,12 +27,6 @@ def where(condition: Any, /, *sides: Any) -> Any:
     return chosen if chosen.type.is_array else arrays.copy(arithmetic.strong(chosen))
 
 
-@native
-def pick(condition: Any, first: Any, second: Any) -> Any:
-    """`np.where`, but scalars give a scalar."""
-    return arithmetic.strong(arithmetic.elementwise(f.where, condition, first, second))
-
-
 @method(np.ndarray, "nonzero")
 @implements(np.nonzero)
 @native
@@ -52,25 +46,20 @@ def argwhere(a: Any) -> Any:
     return np.stack(np.nonzero(with_rank(a, 1)), 1)[:, : np.ndim(a)]
 
 
-def _best_place(routine: Any, a: Any, axis: Any, keepdims: Any) -> Any:
-    a = numeric(a)
-    axis = None if axis is None else one_axis(axis, max(a.ndim, 1))
-    rows = as_rows(a, axis)
-    if rows.shape[1] == 0:
-        raise ValueError("attempt to get argmax or argmin of an empty sequence")
-    return as_reduction(primitive(routine, rows), a, axis, keepdims)
+def _define_best_place(original: Any, routine: Any) -> None:
+    @method(np.ndarray, original.__name__)
+    @implements(original)
+    def best_place(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+        a = numeric(a)
+        axis = None if axis is None else one_axis(axis, max(a.ndim, 1))
+        rows = as_rows(a, axis)
+        if rows.shape[1] == 0:
+            raise ValueError("attempt to get argmax or argmin of an empty sequence")
+        return as_reduction(primitive(routine, rows), a, axis, keepdims)
 
 
-@method(np.ndarray, "argmax")
-@implements(np.argmax)
-def argmax(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
-    return _best_place(routines.argmax, a, axis, keepdims)
-
-
-@method(np.ndarray, "argmin")
-@implements(np.argmin)
-def argmin(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
-    return _best_place(routines.argmin, a, axis, keepdims)
+_define_best_place(np.argmax, routines.argmax)
+_define_best_place(np.argmin, routines.argmin)
 
 
 @method(np.ndarray, "searchsorted")

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend.registry import implements, native
-from s2sad.library.numpy._arguments import one_axis
-from s2sad.library.numpy._axes import along, as_rows
+from s2sad.frontend.registry import implements
+from s2sad.library.numpy._arguments import named_result, one_axis
+from s2sad.library.numpy._axes import along, as_rows, other_axes
 from s2sad.library.numpy._memory import entries
 from s2sad.library.numpy.indexing import take
 
@@ -40,7 +40,7 @@ def unique(
         items, shape = ar.ravel(), ar.shape
         order = np.argsort(items, kind="stable")
     else:
-        items, shape = as_rows(ar, tuple([k for k in range(ar.ndim) if k != axis])), ar.shape[axis]
+        items, shape = as_rows(ar, other_axes(ar, (axis,))), ar.shape[axis]
         order = np.lexsort(items.T[::-1])
     starts = _starts_run(items[order], equal_nan)
     (places,) = np.nonzero(starts)
@@ -57,34 +57,22 @@ def unique(
     return tuple(results) if len(results) > 1 else results[0]
 
 
-@native
-def _as_result_of(function: Any, fields: Any) -> Any:
-    """The named tuple that `function` returns, whose class NumPy keeps private."""
-    return type(function(np.zeros(1)))(*fields)
+def _define_named(original: Any, *wanted: bool) -> None:
+    """`wanted` says whether the result has the first positions, the inverse and the counts."""
+
+    @implements(original)
+    def unique_with(x: Any) -> Any:
+        return named_result(original, *unique(x, *wanted, equal_nan=False))
+
+
+_define_named(np.unique_counts, False, False, True)
+_define_named(np.unique_inverse, False, True, False)
+_define_named(np.unique_all, True, True, True)
 
 
 @implements(np.unique_values)
 def unique_values(x: Any) -> Any:
     return unique(x, equal_nan=False)
-
-
-@implements(np.unique_counts)
-def unique_counts(x: Any) -> Any:
-    return _as_result_of(np.unique_counts, unique(x, return_counts=True, equal_nan=False))
-
-
-@implements(np.unique_inverse)
-def unique_inverse(x: Any) -> Any:
-    return _as_result_of(np.unique_inverse, unique(x, return_inverse=True, equal_nan=False))
-
-
-@implements(np.unique_all)
-def unique_all(x: Any) -> Any:
-    return _as_result_of(np.unique_all, unique(x, True, True, True, equal_nan=False))
-
-
-def _members(ar: Any, assume_unique: Any) -> Any:
-    return np.ravel(ar) if assume_unique else unique(ar)
 
 
 @implements(np.union1d)
@@ -105,7 +93,8 @@ def intersect1d(ar1: Any, ar2: Any, assume_unique: Any = False, return_indices: 
 
 @implements(np.setxor1d)
 def setxor1d(ar1: Any, ar2: Any, assume_unique: Any = False) -> Any:
-    both = np.sort(np.concatenate((_members(ar1, assume_unique), _members(ar2, assume_unique))))
+    members = np.ravel if assume_unique else unique
+    both = np.sort(np.concatenate((members(ar1), members(ar2))))
     alone = _starts_run(both, False) & _starts_run(both[::-1], False)[::-1]
     return both[alone]
 

@@ -15,7 +15,6 @@ from s2sad.library.intrinsics import integers, static
 from s2sad.library.numpy._arguments import (
     as_array,
     as_strong,
-    lengths_of,
     new_lengths,
     one_axis,
     some_axes,
@@ -41,7 +40,7 @@ def resolved_order(a: Any, order: Any, by_layout: str = "AK") -> Any:
 @implements(np.reshape)
 @native
 def reshape(a: Any, shape: Any, order: Any = "C", *, copy: Any = None) -> Any:
-    source, lengths = as_array(a), lengths_of(shape)
+    source, lengths = as_array(a), list(map(b.as_value, integers(shape)))
     if resolved_order(source, order, "A") == "F":
         flipped = tuple(map(v.known, lengths[::-1]))
         return transpose(reshape(transpose(source), flipped, copy=copy))
@@ -61,15 +60,12 @@ def reshape(a: Any, shape: Any, order: Any = "C", *, copy: Any = None) -> Any:
     lengths = [f.where(length < 0, size // f.maximum(given, 1), length) for length in lengths]
     with b.one_step():
         message = "cannot reshape array of size {} into a shape of size {}"
-        require(
-            extents.product(lengths).eq(size), ValueError, message, size, given, native="reshape"
-        )
+        fits = extents.product(lengths).eq(size)
+        require(fits, ValueError, message, size, given, native="reshape")
         inserted = _only_inserts_ones(source, lengths)
-        return identity.new_view(
-            arrays.expand(source, inserted)
-            if inserted is not None
-            else arrays.reshape(source, *lengths)
-        )
+        if inserted is not None:
+            return identity.new_view(arrays.expand(source, inserted))
+        return identity.new_view(arrays.reshape(source, *lengths))
 
 
 def _only_inserts_ones(source: Value, lengths: list[Value]) -> list[int] | None:
@@ -146,9 +142,8 @@ def moveaxis(a: Any, source: Any, destination: Any) -> Any:
     if len(moved) != len(places):
         raise ValueError("`source` and `destination` must have the same number of axes")
     others = [k for k in range(a.ndim) if k not in moved]
-    return a.transpose(
-        [moved[places.index(k)] if k in places else others.pop(0) for k in range(a.ndim)]
-    )
+    order = [moved[places.index(k)] if k in places else others.pop(0) for k in range(a.ndim)]
+    return a.transpose(order)
 
 
 @implements(np.rollaxis)
@@ -185,43 +180,28 @@ def squeeze(a: Any, axis: Any = None) -> Any:
     return a[(*[0 if k in dropped else slice(None) for k in range(a.ndim)], ...)]
 
 
-def _one_or_all(results: Any) -> Any:
-    return results[0] if len(results) == 1 else tuple(results)
+def _define_atleast(original: Any, rank: int) -> None:
+    @implements(original)
+    def atleast(*arys: Any) -> Any:
+        made = [with_rank(a, min(rank, 2)) for a in arys]
+        made = [a[:, :, None] if a.ndim < rank else a for a in made]  # a third axis goes last
+        return made[0] if len(made) == 1 else tuple(made)
 
 
-@implements(np.atleast_1d)
-def atleast_1d(*arys: Any) -> Any:
-    return _one_or_all([with_rank(a, 1) for a in arys])
-
-
-@implements(np.atleast_2d)
-def atleast_2d(*arys: Any) -> Any:
-    return _one_or_all([with_rank(a, 2) for a in arys])
-
-
-@implements(np.atleast_3d)
-def atleast_3d(*arys: Any) -> Any:
-    matrices = [with_rank(a, 2) for a in arys]
-    return _one_or_all([a[:, :, None] if a.ndim == 2 else a for a in matrices])
+_define_atleast(np.atleast_1d, 1)
+_define_atleast(np.atleast_2d, 2)
+_define_atleast(np.atleast_3d, 3)
 
 
 @implements(np.broadcast_to)
 @native
 def broadcast_to(array: Any, shape: Any, subok: Any = False) -> Any:
     source, lengths = as_strong(array), new_lengths(shape)
-    require(
-        source.type.rank <= len(lengths),
-        ValueError,
-        "input operand has more dimensions than allowed",
-    )
+    if source.type.rank > len(lengths):
+        fail(ValueError("input operand has more dimensions than allowed"))
     for own, whole in zip(b.dims(source)[::-1], lengths[::-1], strict=False):
-        require(
-            own.eq(whole) | own.eq(1),
-            ValueError,
-            "could not broadcast an axis of length {} to {}",
-            own,
-            whole,
-        )
+        message = "could not broadcast an axis of length {} to {}"
+        require(own.eq(whole) | own.eq(1), ValueError, message, own, whole)
     return identity.new_view(arrays.broadcast(source, *lengths))
 
 

@@ -40,25 +40,17 @@ def split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> Any:
     return array_split(ary, indices_or_sections, axis)
 
 
-def _split_with_rank(ary: Any, indices_or_sections: Any, axis: int, rank: int) -> Any:
-    if np.ndim(ary) < rank:
-        raise ValueError("the array has too few axes to be split in this direction")
-    return split(ary, indices_or_sections, axis)
+def _define_split(original: Any, axis: int, least_rank: int) -> None:
+    @implements(original)
+    def split_along(ary: Any, indices_or_sections: Any) -> Any:
+        if np.ndim(ary) < least_rank:
+            raise ValueError("the array has too few axes to be split in this direction")
+        return split(ary, indices_or_sections, min(axis, np.ndim(ary) - 1))
 
 
-@implements(np.hsplit)
-def hsplit(ary: Any, indices_or_sections: Any) -> Any:
-    return _split_with_rank(ary, indices_or_sections, 1 if np.ndim(ary) > 1 else 0, 1)
-
-
-@implements(np.vsplit)
-def vsplit(ary: Any, indices_or_sections: Any) -> Any:
-    return _split_with_rank(ary, indices_or_sections, 0, 2)
-
-
-@implements(np.dsplit)
-def dsplit(ary: Any, indices_or_sections: Any) -> Any:
-    return _split_with_rank(ary, indices_or_sections, 2, 3)
+_define_split(np.vsplit, 0, 2)
+_define_split(np.hsplit, 1, 1)
+_define_split(np.dsplit, 2, 3)
 
 
 @implements("numpy.unstack")

@@ -8,8 +8,7 @@ import numpy as np
 from s2sad.errors import UnsupportedError
 from s2sad.frontend.registry import implements, method
 from s2sad.library.intrinsics import is_known
-from s2sad.library.numpy._arguments import converted, inexact, numeric, some_axes
-from s2sad.library.numpy.searching import pick
+from s2sad.library.numpy._arguments import converted, inexact, numeric, pick, some_axes
 
 
 def _count(a: Any, axis: Any, keepdims: Any, where: Any) -> Any:
@@ -70,29 +69,8 @@ def root_of_variance(variance: Any) -> Any:
 
 @method(np.ndarray, "std")
 @implements(np.std)
-def std(
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
-    *,
-    ddof: Any = 0,
-    keepdims: Any = False,
-    where: Any = True,
-    mean: Any = None,
-    correction: Any = None,
-) -> Any:
-    return root_of_variance(
-        var(
-            a,
-            axis,
-            dtype,
-            ddof=ddof,
-            keepdims=keepdims,
-            where=where,
-            mean=mean,
-            correction=correction,
-        )
-    )
+def std(a: Any, axis: Any = None, dtype: Any = None, **options: Any) -> Any:
+    return root_of_variance(np.var(a, axis, dtype, **options))
 
 
 @implements(np.ptp)

@@ -8,10 +8,10 @@ import numpy as np
 from s2sad.frontend import subscripts
 from s2sad.frontend.registry import implements, native
 from s2sad.frontend.state import computed
-from s2sad.library.numpy._arguments import converted, inexact, numeric, one_axis, reduced_axes
-from s2sad.library.numpy._axes import along, reduced_shape
+from s2sad.library.numpy._arguments import converted, inexact, numeric, one_axis, pick, reduced_axes
+from s2sad.library.numpy._axes import along, other_axes, reduced_shape, with_length
+from s2sad.library.numpy.indexing import coordinates
 from s2sad.library.numpy.reductions import scan
-from s2sad.library.numpy.searching import pick
 from s2sad.primitives.elementwise import UFUNCS
 
 
@@ -36,7 +36,7 @@ def _folded(ufunc: Any, a: Any, axis: Any, initial: Any, where: Any) -> Any:
     """The reduction as a loop, from left to right."""
     axes, shape = reduced_axes(a, axis), reduced_shape(a, axis, False)
     _check_axes(ufunc, a.dtype, axes)
-    order = axes + tuple([k for k in range(a.ndim) if k not in axes])
+    order = axes + other_axes(a, axes)
     count = math.prod([a.shape[k] for k in axes])
     terms = np.asarray(a).transpose(order).reshape((count, *shape))
     if initial is None:
@@ -55,23 +55,6 @@ def _folded(ufunc: Any, a: Any, axis: Any, initial: Any, where: Any) -> Any:
     return result
 
 
-def _reduce(
-    ufunc: Any, a: Any, axis: Any, dtype: Any, keepdims: Any, initial: Any, where: Any
-) -> Any:
-    a = numeric(a)
-    a = converted(a, _running_dtype(ufunc, a.dtype, dtype))
-    if ufunc is np.add:
-        return np.sum(a, axis, a.dtype, keepdims=keepdims, initial=initial, where=where)
-    if (ufunc is np.maximum or ufunc is np.minimum) and where is True:
-        extreme = np.max if ufunc is np.maximum else np.min
-        return extreme(a, axis, keepdims=keepdims, initial=initial)
-    if (ufunc is np.logical_and or ufunc is np.logical_or) and initial is None:
-        test = np.all if ufunc is np.logical_and else np.any
-        return test(a, axis, keepdims=keepdims, where=where)
-    result = _folded(ufunc, a, axis, initial, where)
-    return np.reshape(result, reduced_shape(a, axis, True))[()] if keepdims else result
-
-
 def _along_one_axis(ufunc: Any, a: Any, axis: Any, dtype: Any) -> Any:
     a = np.asarray(a)
     if a.ndim == 0:
@@ -84,7 +67,7 @@ def _along_one_axis(ufunc: Any, a: Any, axis: Any, dtype: Any) -> Any:
 
 def _reduceat(ufunc: Any, a: Any, axis: int, indices: Any) -> Any:
     starts, length = np.asarray(indices), a.shape[axis]
-    results = np.empty((*a.shape[:axis], len(starts), *a.shape[axis + 1 :]), a.dtype)
+    results = np.empty(with_length(a.shape, axis, len(starts)), a.dtype)
     for k in range(len(starts)):
         start = int(starts[k])
         if not 0 <= start < length:
@@ -92,24 +75,10 @@ def _reduceat(ufunc: Any, a: Any, axis: int, indices: Any) -> Any:
         stop = min(max(int(starts[k + 1]), start + 1), length) if k + 1 < len(starts) else length
         part = a[along(axis, slice(start, stop))]
         if ufunc is np.add or ufunc is np.maximum or ufunc is np.minimum:
-            results[along(axis, k)] = _reduce(ufunc, part, axis, a.dtype, False, None, True)
+            results[along(axis, k)] = ufunc.reduce(part, axis, a.dtype)
         else:  # a run starts from its first entry, even if the ufunc has an identity
             results[along(axis, k)] = scan(ufunc, part, axis)[along(axis, -1)]
     return results
-
-
-def _at(ufunc: Any, a: Any, indices: Any, b: Any) -> None:
-    if not isinstance(a, np.ndarray):
-        raise TypeError("first operand must be array")
-    places = np.arange(a.size).reshape(a.shape)[indices]
-    operands = np.broadcast_to(b, places.shape).flatten()
-    places = np.ravel(places)
-    for k in range(len(places)):
-        place, index = places[k], ()
-        for length in a.shape[:0:-1]:
-            place, index = place // length, (place % length, *index)  # type: ignore[assignment]
-        entry = (place, *index)[: a.ndim]
-        a[entry] = ufunc(a[entry], operands[k])
 
 
 def _define_reductions(ufunc: Any) -> None:
@@ -123,7 +92,18 @@ def _define_reductions(ufunc: Any) -> None:
         initial: Any = None,
         where: Any = True,
     ) -> Any:
-        return _reduce(ufunc, array, axis, dtype, keepdims, initial, where)
+        a = numeric(array)
+        a = converted(a, _running_dtype(ufunc, a.dtype, dtype))
+        if ufunc is np.add:
+            return np.sum(a, axis, a.dtype, keepdims=keepdims, initial=initial, where=where)
+        if (ufunc is np.maximum or ufunc is np.minimum) and where is True:
+            extreme = np.max if ufunc is np.maximum else np.min
+            return extreme(a, axis, keepdims=keepdims, initial=initial)
+        if (ufunc is np.logical_and or ufunc is np.logical_or) and initial is None:
+            test = np.all if ufunc is np.logical_and else np.any
+            return test(a, axis, keepdims=keepdims, where=where)
+        result = _folded(ufunc, a, axis, initial, where)
+        return np.reshape(result, reduced_shape(a, axis, True))[()] if keepdims else result
 
     @implements(ufunc.accumulate)
     def accumulate(array: Any, axis: Any = 0, dtype: Any = None) -> Any:
@@ -143,10 +123,17 @@ def _define_pairings(ufunc: Any) -> None:
         return ufunc(np.asarray(a)[(..., *(None,) * b.ndim)], b, dtype=dtype)
 
     def at(a: Any, indices: Any, b: Any, /) -> None:
+        if not isinstance(a, np.ndarray):
+            raise TypeError("first operand must be array")
         if ufunc is np.subtract and a.dtype.kind == "f":
             np.add.at(a, indices, np.negative(inexact(b)))
-        else:
-            _at(ufunc, a, indices, b)
+            return
+        places = np.arange(a.size).reshape(a.shape)[indices]
+        operands = np.broadcast_to(b, places.shape).flatten()
+        places = np.ravel(places)
+        for k in range(len(places)):
+            entry = coordinates(places[k], a.shape)
+            a[entry] = ufunc(a[entry], operands[k])
 
     if ufunc is not np.add:  # which is a primitive
         implements(ufunc.at)(at)

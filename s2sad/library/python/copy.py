@@ -17,7 +17,7 @@ from s2sad.frontend.state import refuse
 def deep_copy(value: Any) -> Any:
     if any(hasattr(ref.cls, "__deepcopy__") for ref in containers.objects_in(value)):
         refuse("a class's own __deepcopy__ is not supported", "call a method that copies it")
-    twins: dict[Any, Any] = {}
+    copies: dict[Any, Any] = {}
 
     def copied(leaf: Any) -> Any:
         if isinstance(leaf, v.GrowingList):
@@ -25,9 +25,9 @@ def deep_copy(value: Any) -> Any:
         is_function = isinstance(leaf, v.External) and inspect.isfunction(leaf.target)
         if isinstance(leaf, v.External | v.GrowingList | v.Choice) and not is_function:
             refuse("this cannot be copied deeply", "copy its arrays one by one")
-        if v.is_array(leaf) and leaf not in twins:
-            twins[leaf] = calls.call(np.copy, [leaf])
-        return twins[leaf] if v.is_array(leaf) else leaf
+        if v.is_array(leaf) and leaf not in copies:
+            copies[leaf] = calls.call(np.copy, [leaf])
+        return copies[leaf] if v.is_array(leaf) else leaf
 
     return derivatives.map_leaves(copied, value, memo={})
 

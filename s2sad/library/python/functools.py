@@ -16,9 +16,8 @@ def reduce(function: Any, iterable: Any, /, *initial: Any) -> Any:
             return control.dispatch(step, so_far, item)
         return (item if so_far is None else calls.call(function, [so_far[0], item]),)
 
-    return subscripts.read(
-        iteration.fold(iterable, initial or None, lambda so_far, item: step(so_far, item())), 0
-    )
+    last = iteration.fold(iterable, initial or None, lambda so_far, item: step(so_far, item()))
+    return subscripts.read(last, 0)
 
 
 @implements(functools.partial)

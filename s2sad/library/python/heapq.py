@@ -6,20 +6,16 @@ from s2sad.frontend.registry import implements
 from s2sad.library.python.builtins.sequences import in_order
 
 
-def _best(n: Any, iterable: Any, key: Any, reverse: bool) -> Any:
-    """Unlike `sorted`, this finds the key of each item before it takes the next."""
-    items, keys = [], []
-    for item in iterable:
-        items.append(item)
-        keys.append(item if key is None else key(item))
-    return in_order(items, keys, reverse)[: max(n, 0)]
+def _define_best(original: str, reverse: bool) -> None:
+    @implements(original)
+    def best(n: Any, iterable: Any, key: Any = None) -> Any:
+        """Unlike `sorted`, this finds the key of each item before it takes the next."""
+        items, keys = [], []
+        for item in iterable:
+            items.append(item)
+            keys.append(item if key is None else key(item))
+        return in_order(items, keys, reverse)[: max(n, 0)]
 
 
-@implements("heapq.nsmallest")
-def smallest(n: Any, iterable: Any, key: Any = None) -> Any:
-    return _best(n, iterable, key, False)
-
-
-@implements("heapq.nlargest")
-def largest(n: Any, iterable: Any, key: Any = None) -> Any:
-    return _best(n, iterable, key, True)
+_define_best("heapq.nsmallest", reverse=False)
+_define_best("heapq.nlargest", reverse=True)

@@ -57,16 +57,15 @@ def product(*sources: Any, repeat: Any = 1) -> Any:
     return _tuples(tuple(_pool(iterable) for iterable in sources) * _length(repeat))
 
 
-@implements(itertools.combinations)
-def combinations(iterable: Any, r: Any) -> Any:
-    pool = _pool(iterable)
-    return _picked(pool, _rising(len(pool), _length(r), 1))
+def _define_combinations(original: Any, gap: int) -> None:
+    @implements(original)
+    def combinations(iterable: Any, r: Any) -> Any:
+        pool = _pool(iterable)
+        return _picked(pool, _rising(len(pool), _length(r), gap))
 
 
-@implements(itertools.combinations_with_replacement)
-def combinations_with_replacement(iterable: Any, r: Any) -> Any:
-    pool = _pool(iterable)
-    return _picked(pool, _rising(len(pool), _length(r), 0))
+_define_combinations(itertools.combinations, 1)
+_define_combinations(itertools.combinations_with_replacement, 0)
 
 
 @implements(itertools.permutations)

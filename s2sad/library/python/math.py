@@ -7,22 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend import arithmetic, iteration
+from s2sad.frontend import arithmetic
 from s2sad.frontend import values as v
 from s2sad.frontend.registry import implements, native
 from s2sad.frontend.state import computed, fail, require, trace
 from s2sad.ir import builder as b
 from s2sad.ir.nodes import Value
 from s2sad.ir.types import FLOAT, INT, scalar
+from s2sad.library.python.builtins.iteration import folded
 from s2sad.primitives import functions as f
 from s2sad.primitives import special
 from s2sad.primitives.elementwise import Elementwise
 
-Test = Callable[[Value], Value]
+_Test = Callable[[Value], Value]
 _LARGEST_EXPONENT, _LARGEST_HYPERBOLIC = 709.782712893384, 710.4758600739439
 
 
-def real(value: Any) -> Value:
+def _real(value: Any) -> Value:
     if not v.is_numeric(value):
         fail(TypeError("must be real number"))
     if trace().on_device and b.as_value(value).type == scalar(np.float32):
@@ -30,10 +31,10 @@ def real(value: Any) -> Value:
     return b.as_value(arithmetic.python_number(value, FLOAT))
 
 
-def applied(
-    prim: Elementwise, *args: Any, undefined: Test | None = None, too_large: Test | None = None
+def _applied(
+    prim: Elementwise, *args: Any, undefined: _Test | None = None, too_large: _Test | None = None
 ) -> Any:
-    operands = [real(arg) for arg in args]
+    operands = [_real(arg) for arg in args]
     with b.one_step():
         if undefined:
             require(~undefined(operands[0]), ValueError, "math domain error", native=prim.name)
@@ -55,41 +56,42 @@ def _not_positive(x: Value) -> Value:
 
 
 def _log(x: Any, *base: Any) -> Any:
-    natural = applied(f.log, x, undefined=_not_positive)
+    natural = _applied(f.log, x, undefined=_not_positive)
     return arithmetic.binary("truediv", natural, _log(*base)) if base else natural
 
 
 def _pow(base: Any, exponent: Any) -> Any:
-    x, y = real(base), real(exponent)
+    x, y = _real(base), _real(exponent)
     require(~((x < 0) & f.floor(y).ne(y) | x.eq(0) & (y < 0)), ValueError, "math domain error")
     return arithmetic.binary("pow", v.known(x), v.known(y))
 
 
 def _fmod(dividend: Any, divisor: Any) -> Any:
-    require(real(divisor).ne(0) & ~f.isinf(real(dividend)), ValueError, "math domain error")
-    return applied(f.fmod, dividend, divisor)
+    require(_real(divisor).ne(0) & ~f.isinf(_real(dividend)), ValueError, "math domain error")
+    return _applied(f.fmod, dividend, divisor)
 
 
 def _whole(prim: Elementwise, x: Any) -> Any:
     is_float = b.as_value(x).type.kind == "f"
-    return arithmetic.python_number(applied(prim, x) if is_float else x, INT)
+    return arithmetic.python_number(_applied(prim, x) if is_float else x, INT)
 
 
 def _hypot(*legs: Any) -> Any:
-    return functools.reduce(
-        functools.partial(applied, f.hypot), legs[1:], applied(f.absolute, legs[0])
-    )
+    first = _applied(f.absolute, legs[0])
+    return functools.reduce(functools.partial(_applied, f.hypot), legs[1:], first)
 
 
+@implements(math.prod)
+@native
 def _product(iterable: Any, *, start: Any = 1) -> Any:
-    return iteration.fold(
-        iterable, start, lambda so_far, item: arithmetic.binary("mul", so_far, item())
-    )
+    return folded("mul", iterable, start)
 
 
+@implements(math.isclose)
+@native
 def _isclose(first: Any, second: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
-    p, q = real(first), real(second)
-    allowed = f.maximum(real(rel_tol) * f.maximum(f.absolute(p), f.absolute(q)), real(abs_tol))
+    p, q = _real(first), _real(second)
+    allowed = f.maximum(_real(rel_tol) * f.maximum(f.absolute(p), f.absolute(q)), _real(abs_tol))
     return v.known(p.eq(q) | f.isfinite(p - q) & (f.absolute(p - q) <= allowed))
 
 
@@ -123,7 +125,7 @@ for _original, _prim, _limits in (
     (math.isinf, f.isinf, {}),
     (math.isfinite, f.isfinite, {}),
 ):
-    _define(_original, functools.partial(applied, _prim, **_limits))
+    _define(_original, functools.partial(_applied, _prim, **_limits))
 _define(math.floor, functools.partial(_whole, f.floor))
 _define(math.ceil, functools.partial(_whole, f.ceil))
 _define(math.trunc, functools.partial(_whole, f.trunc))
@@ -131,10 +133,8 @@ _define(math.log, _log)
 _define(math.pow, _pow)
 _define(math.fmod, _fmod)
 _define(math.hypot, _hypot)
-_define(math.degrees, lambda x: real(x) * (180.0 / math.pi))
-_define(math.radians, lambda x: real(x) * (math.pi / 180.0))
-implements(math.prod)(native(_product))
-implements(math.isclose)(native(_isclose))
+_define(math.degrees, lambda x: _real(x) * (180.0 / math.pi))
+_define(math.radians, lambda x: _real(x) * (math.pi / 180.0))
 
 
 @implements(math.fsum)
@@ -157,16 +157,14 @@ def _distance(p: Any, q: Any, /) -> Any:
     return distance
 
 
-def _raising(original: Any, prim: Any, undefined: Test) -> None:
+def _define_gamma(original: Any, prim: Elementwise, undefined: _Test) -> None:
     @implements(original)
     @native
-    def function(x: Any, /) -> Any:
+    def gamma(x: Any, /) -> Any:
         if v.is_static(x):
             return computed(original, x)
-        number = real(x)
-        with b.one_step():
-            require(~undefined(number), ValueError, "math domain error", native=prim.name)
-            result = prim(number)
+        number = _real(x)
+        result = _applied(prim, number, undefined=undefined)
         require(~f.isinf(result) | f.isinf(number), OverflowError, "math range error")
         return result
 
@@ -175,5 +173,5 @@ def _is_pole(x: Value) -> Value:
     return (x <= 0) & f.floor(x).eq(x)
 
 
-_raising(math.gamma, special.gamma, _is_pole)
-_raising(math.lgamma, special.gammaln, lambda x: _is_pole(x) & f.isfinite(x))
+_define_gamma(math.gamma, special.gamma, _is_pole)
+_define_gamma(math.lgamma, special.gammaln, lambda x: _is_pole(x) & f.isfinite(x))

@@ -4,18 +4,20 @@ import operator
 from typing import Any
 
 from s2sad.frontend import arithmetic
-from s2sad.frontend.registry import FUNCTIONS, implements, native
+from s2sad.frontend.registry import implements, native
 
 
-def _operator(name: str, lower: Any) -> Any:
-    return native(lambda *operands: lower(name, *operands))
+def _define(name: str, lower: Any) -> None:
+    @implements(getattr(operator, name))
+    @native
+    def apply(*operands: Any) -> Any:
+        return lower(name, *operands)
 
 
-for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul"):
-    FUNCTIONS[getattr(operator, _name)] = _operator(_name, arithmetic.binary)
-for _name in ("lt", "le", "eq", "ne", "gt", "ge"):
-    FUNCTIONS[getattr(operator, _name)] = _operator(_name, arithmetic.binary)
-FUNCTIONS[operator.neg] = _operator("neg", arithmetic.unary)
+_COMPARISONS = ("lt", "le", "eq", "ne", "gt", "ge")
+for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul", *_COMPARISONS):
+    _define(_name, arithmetic.binary)
+_define("neg", arithmetic.unary)
 
 
 @implements(operator.itemgetter)

@@ -13,16 +13,14 @@ from s2sad.frontend.state import computed
 from s2sad.library.intrinsics import fixed, host_call, primitive, refuse, static
 from s2sad.library.numpy.linalg._stacks import (
     adjoint,
-    flipped,
     identities,
-    in_lower_triangle,
+    mirrored,
+    solution,
     square_layers,
     square_matrices,
-    system,
     unstacked,
 )
 from s2sad.library.numpy.linalg.decompositions import eigenpairs
-from s2sad.library.numpy.linalg.norms import euclidean, norm
 from s2sad.library.numpy.linalg.solving import solved
 from s2sad.primitives import decompositions, functions, linalg
 
@@ -43,11 +41,12 @@ def _result_type(name: str, *operands: Any) -> Any:
     return computed(_original(name), *(np.eye(2, dtype=x.type.dtype) for x in operands)).dtype
 
 
+def _promoted(name: str, a: Any) -> Any:
+    return np.asarray(a, _result_type(name, a))
+
+
 def _checked(a: Any, check_finite: Any) -> Any:
-    a = np.asarray(a)
-    if check_finite and np.sum(~np.isfinite(a)) > 0:
-        raise ValueError("array must not contain infs or NaNs")
-    return a
+    return np.asarray_chkfinite(a) if check_finite else np.asarray(a)
 
 
 def _square(a: Any, check_finite: Any) -> Any:
@@ -57,23 +56,15 @@ def _square(a: Any, check_finite: Any) -> Any:
     return square_matrices(a, ValueError)
 
 
-def _mirrored(a: Any, lower: Any, mirror: Any) -> Any:
-    below = in_lower_triangle(a.shape[-1])
-    return np.where(below if lower else below.T, a, mirror(a))
-
-
 def _solution(solver: Any, a: Any, b: Any, dtype: Any) -> Any:
-    """`solver` works on layers."""
     if b.ndim == 0:
         refuse("the right-hand side is a vector or a matrix here", "use np.atleast_1d")
-    left, right, stack = system(a, b[:, None] if b.ndim == 1 else b, dtype)
-    x = unstacked(solver(left, right), stack, dtype)
-    return x.reshape(x.shape[:-1]) if b.ndim == 1 else x
+    return solution(solver, a, b, dtype)
 
 
 def _substituted(a: Any, b: Any, lower: Any, trans: Any = 0, unit: Any = False) -> Any:
     """Of layers. `trans` is LAPACK's: 1 for the transpose, 2 for the conjugate transpose."""
-    a = np.conjugate(a) if trans == 2 and a.dtype.kind == "c" else a
+    a = a.conj() if trans == 2 else a
     return primitive(
         linalg.triangular_solve, a, b, lower=bool(lower), transposed=trans > 0, unit=bool(unit)
     )
@@ -113,7 +104,7 @@ def solve_triangular(
 @implements("scipy.linalg.cholesky")
 def cholesky(a: Any, lower: Any = False, overwrite_a: Any = False, check_finite: Any = True) -> Any:
     a = _square(a, check_finite)
-    return np.linalg.cholesky(np.asarray(a, _result_type("cholesky", a)), upper=not static(lower))
+    return np.linalg.cholesky(_promoted("cholesky", a), upper=not static(lower))
 
 
 @native
@@ -129,7 +120,7 @@ def cho_factor(
     factor = cholesky(a, lower, check_finite=check_finite)
     if not _keeps_other_triangle():
         return factor, lower
-    return _mirrored(factor, static(lower), lambda _: np.asarray(a, factor.dtype)), lower
+    return mirrored(factor, static(lower), lambda _: np.asarray(a, factor.dtype)), lower
 
 
 @implements("scipy.linalg.cho_solve")
@@ -162,22 +153,20 @@ def solve(
         lower = assume_a == "lower triangular"
         return solve_triangular(a, b, int(transposed), lower, check_finite=False)
     if assume_a in ("sym", "symmetric", "her", "hermitian"):
-        a = _mirrored(a, lower, flipped if assume_a.startswith("sym") else adjoint)
+        a = mirrored(a, lower, np.matrix_transpose if assume_a.startswith("sym") else adjoint)
     elif assume_a not in (None, "gen", "general"):
         return host_call(_original("solve"), a, b, assume_a=assume_a, transposed=transposed)
-    return _solution(solved, flipped(a) if transposed else a, b, dtype)
+    return _solution(solved, a.mT if transposed else a, b, dtype)
 
 
 @implements("scipy.linalg.inv")
 def inv(a: Any, overwrite_a: Any = False, check_finite: Any = True) -> Any:
-    a = _square(a, check_finite)
-    return np.linalg.inv(np.asarray(a, _result_type("inv", a)))
+    return np.linalg.inv(_promoted("inv", _square(a, check_finite)))
 
 
 @implements("scipy.linalg.det")
 def det(a: Any, overwrite_a: Any = False, check_finite: Any = True) -> Any:
-    a = _square(a, check_finite)
-    return np.linalg.det(np.asarray(a, _result_type("det", a)))
+    return np.linalg.det(_promoted("det", _square(a, check_finite)))
 
 
 def _one_matrix(a: Any, check_finite: Any) -> Any:
@@ -237,8 +226,8 @@ def eigh(
     dtype = _result_type("cholesky", a)
     half: Any = "L" if lower else "U"
     if b is not None:
-        factor = np.linalg.cholesky(_mirrored(_square(b, check_finite), lower, adjoint))
-        a = solve_triangular(factor, _mirrored(a, lower, adjoint), 0, True, check_finite=False)
+        factor = np.linalg.cholesky(mirrored(_square(b, check_finite), lower))
+        a = solve_triangular(factor, mirrored(a, lower), 0, True, check_finite=False)
         a = solve_triangular(factor, adjoint(a), 0, True, check_finite=False)
         dtype = a.dtype
     if eigvals_only:
@@ -260,7 +249,7 @@ def svd(
     check_finite: Any = True,
 ) -> Any:
     a = _checked(a, check_finite)
-    found = np.linalg.svd(np.asarray(a, _result_type("cholesky", a)), full_matrices, compute_uv)
+    found = np.linalg.svd(_promoted("cholesky", a), full_matrices, compute_uv)
     return (*found,) if static(compute_uv) else found
 
 
@@ -274,7 +263,7 @@ def qr(a: Any, overwrite_a: Any = False, *, mode: Any = "full", check_finite: An
     a = _checked(a, check_finite)
     if mode not in ("full", "economic", "r"):
         return host_call(_original("qr"), a, mode=mode)
-    a = np.asarray(a, _result_type("cholesky", a))
+    a = _promoted("cholesky", a)
     q, r = np.linalg.qr(a, "reduced" if mode == "economic" else "complete")
     return (r,) if mode == "r" else (q, r)
 
@@ -284,7 +273,7 @@ def pinv(a: Any, *, rtol: Any = None, check_finite: Any = True) -> Any:
     a = _checked(a, check_finite)
     if rtol is not None and rtol < 0:
         raise ValueError("atol and rtol values must be positive.")
-    return np.linalg.pinv(np.asarray(a, _result_type("cholesky", a)), rtol=rtol)
+    return np.linalg.pinv(_promoted("cholesky", a), rtol=rtol)
 
 
 def _exponential_less_one(a: Any) -> Any:
@@ -339,14 +328,12 @@ def _unit(a: Any) -> Any:
 
 
 @implements("scipy.linalg.norm")
-def scipy_norm(
+def norm(
     a: Any, ord: Any = None, axis: Any = None, keepdims: Any = False, check_finite: Any = True
 ) -> Any:
-    a = np.asarray(a)
-    if check_finite and np.sum(~np.isfinite(a)) > 0:
-        raise ValueError("array must not contain infs or NaNs")
+    a = _checked(a, check_finite)
     is_length = a.ndim == 1 and axis is None and static(ord, "the order of a norm") in (None, 2)
     if not is_length or static(keepdims) or a.dtype.char not in "fdFD":
-        return norm(a, ord, axis, keepdims)
+        return np.linalg.norm(a, ord, axis, keepdims)
     unit = _unit(a)
-    return float(unit * euclidean(a / unit, None, False))  # as SciPy's is
+    return float(unit * np.linalg.norm(a / unit))  # as SciPy's is

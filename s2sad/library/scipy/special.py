@@ -14,7 +14,7 @@ from s2sad.frontend.state import computed, fail
 from s2sad.ir import builder as b
 from s2sad.ir import types
 from s2sad.ir.nodes import Value
-from s2sad.library.intrinsics import fixed, static
+from s2sad.library.intrinsics import elementwise, fixed, static
 from s2sad.primitives import effects, special
 from s2sad.primitives import functions as f
 
@@ -106,11 +106,6 @@ def _finite(peak: Any) -> Any:
     return np.where(np.isfinite(peak), peak, 0)
 
 
-@native
-def _weighted(weights: Any, terms: Any) -> Any:
-    return arithmetic.elementwise(f.chain, weights, terms)
-
-
 class _Split(NamedTuple):
     """A sum of exponentials as `exp(own) * weight * (1 + rest)`, where one of them `dominates`.
 
@@ -150,7 +145,7 @@ def logsumexp(
     counted = a.real if b is None else np.where(fixed(b) == 0, -np.inf, a.real)
     peak = _finite(_peak(counted, axis, -np.inf))
     shifted = a - peak if b is None else np.where(fixed(b) == 0, -np.inf, a) - peak
-    terms = np.exp(a - peak) if b is None else _weighted(b, np.exp(a - peak))
+    terms = np.exp(a - peak) if b is None else elementwise(f.chain, b, np.exp(a - peak))
     total = np.sum(terms, axis, keepdims=True)
     size = np.log(np.abs(total) if static(return_sign) else total)
     if a.dtype.kind != "c":

@@ -40,11 +40,6 @@ def inexact_type(*operands: Any) -> Any:
 
 
 @native
-def real_type(dtype: Any) -> Any:
-    return np.finfo(dtype).dtype
-
-
-@native
 def layers(a: Any, dtype: Any, shape: Any = None) -> Any:
     """`a`, broadcast to `shape`, on three axes and in double precision."""
     *stack, m, n = b.dims(a) if shape is None else list(map(b.as_value, shape))
@@ -68,39 +63,29 @@ def unstacked(result: Any, stack: Any, dtype: Any) -> Any:
     return b.convert(arrays.reshape(whole, *lengths), types.scalar(dtype))
 
 
-def common_stack(a: Any, b: Any) -> Any:
-    """What the axes before the last two broadcast to."""
-    if a.ndim == 2 or b.ndim == 2:
-        return a.shape[:-2] + b.shape[:-2]
-    return (np.broadcast_to(0, a.shape[:-2]) + np.broadcast_to(0, b.shape[:-2])).shape
-
-
-def system(a: Any, b: Any, dtype: Any) -> Any:
-    """The layers of a square `a` and of the columns `b`, and the stack that they share."""
-    n = a.shape[-1]
-    if b.shape[-2] != n:
+def solution(solver: Any, a: Any, b: Any, dtype: Any) -> Any:
+    """For a square `a`, and a vector or columns `b`. `solver` works on layers."""
+    n, columns = a.shape[-1], b[:, None] if b.ndim == 1 else b
+    if columns.shape[-2] != n:
         raise ValueError("the matrix and the right-hand side have different numbers of rows")
-    stack = common_stack(a, b)
-    return layers(a, dtype, (*stack, n, n)), layers(b, dtype, (*stack, n, b.shape[-1])), stack
-
-
-def flipped(a: Any) -> Any:
-    return a.transpose((*range(a.ndim - 2), a.ndim - 1, a.ndim - 2))
+    stacks = a.shape[:-2], b.shape[:-2]
+    stack = np.broadcast_shapes(*stacks) if min(a.ndim, b.ndim) > 2 else stacks[0] + stacks[1]
+    left = layers(a, dtype, (*stack, n, n))
+    right = layers(columns, dtype, (*stack, n, columns.shape[-1]))
+    x = unstacked(solver(left, right), stack, dtype)
+    return x.reshape(x.shape[:-1]) if b.ndim == 1 else x
 
 
 def adjoint(a: Any) -> Any:
-    return flipped(np.conjugate(a) if a.dtype.kind == "c" else a)
+    return a.conj().mT
 
 
-def in_lower_triangle(n: Any) -> Any:
-    return np.arange(n)[:, None] >= np.arange(n)
+def mirrored(a: Any, lower: Any, mirror: Any = adjoint) -> Any:
+    """One triangle of `a`, with the rest taken from `mirror(a)`."""
+    below = np.arange(a.shape[-1])[:, None] >= np.arange(a.shape[-1])
+    return np.where(below if lower else below.T, a, mirror(a))
 
 
 def identities(a: Any) -> Any:
     n = a.shape[-1]
     return np.broadcast_to((np.arange(n)[:, None] == np.arange(n)).astype(a.dtype), a.shape)
-
-
-@native
-def named(cls: Any, *fields: Any) -> Any:
-    return tuple.__new__(cls, fields)

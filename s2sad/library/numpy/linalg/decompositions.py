@@ -7,13 +7,11 @@ from numpy.linalg import LinAlgError
 
 from s2sad.frontend.registry import implements
 from s2sad.library.intrinsics import host_call, primitive, static
+from s2sad.library.numpy._arguments import named_result
 from s2sad.library.numpy.linalg._stacks import (
-    flipped,
     inexact_type,
     layers,
     matrices,
-    named,
-    real_type,
     square_layers,
     square_matrices,
     unstacked,
@@ -22,22 +20,16 @@ from s2sad.primitives import decompositions
 
 _SVD_REJECTS_INFINITY = np.lib.NumpyVersion(np.__version__) >= "2.5.0"  # earlier ones give NaN
 
-# NumPy does not export the classes of its results.
-SlogdetResult, _EighResult, _SVDResult, _QRResult = (
-    type(function(np.ones((1, 1))))
-    for function in (np.linalg.slogdet, np.linalg.eigh, np.linalg.svd, np.linalg.qr)
-)
-
 
 @implements(np.linalg.cholesky)
 def cholesky(a: Any, /, *, upper: Any = False) -> Any:
     a, upper = square_matrices(a), static(upper)
     dtype = inexact_type(a)
-    square = square_layers(flipped(a) if upper else a, dtype)
+    square = square_layers(a.mT if upper else a, dtype)
     lower, is_definite = primitive(decompositions.cholesky, square)
     if not is_definite:
         raise LinAlgError("Matrix is not positive definite")
-    return unstacked(flipped(lower) if upper else lower, a.shape[:-2], dtype)
+    return unstacked(lower.mT if upper else lower, a.shape[:-2], dtype)
 
 
 def eigenpairs(a: Any, triangle: Any, routine: Any = decompositions.eigh) -> Any:
@@ -49,15 +41,15 @@ def eigenpairs(a: Any, triangle: Any, routine: Any = decompositions.eigh) -> Any
     if not has_converged:
         raise LinAlgError("Eigenvalues did not converge")
     stack = a.shape[:-2]
-    return unstacked(values, stack, real_type(dtype)), unstacked(vectors, stack, dtype)
+    return unstacked(values, stack, np.finfo(dtype).dtype), unstacked(vectors, stack, dtype)
 
 
 @implements(np.linalg.eigh)
 def eigh(a: Any, UPLO: Any = "L") -> Any:
     a = square_matrices(a)
     if a.dtype.kind == "c":  # the rule does not follow LAPACK's choice of each vector's phase
-        return named(_EighResult, *host_call(np.linalg.eigh, a, UPLO))
-    return named(_EighResult, *eigenpairs(a, UPLO))
+        return named_result(np.linalg.eigh, *host_call(np.linalg.eigh, a, UPLO))
+    return named_result(np.linalg.eigh, *eigenpairs(a, UPLO))
 
 
 @implements(np.linalg.eigvalsh)
@@ -82,7 +74,7 @@ def svd(a: Any, full_matrices: Any = True, compute_uv: Any = True, hermitian: An
     parts = singular_triples(layers(a, dtype), bool(static(full_matrices) and compute_uv))
     if not compute_uv:
         return unstacked(parts[1], stack, dtype)
-    return named(_SVDResult, *[unstacked(part, stack, dtype) for part in parts])
+    return named_result(np.linalg.svd, *[unstacked(part, stack, dtype) for part in parts])
 
 
 @implements(np.linalg.svdvals)
@@ -96,8 +88,7 @@ def qr(a: Any, mode: Any = "reduced") -> Any:
     if a.dtype.kind == "c" or mode not in ("reduced", "complete", "r"):
         return host_call(np.linalg.qr, a, mode)
     stack, dtype = a.shape[:-2], inexact_type(a)
-    q, r = primitive(
-        decompositions.qr, layers(a, dtype), min(a.shape[-2:]), full=mode == "complete"
-    )
+    is_full = mode == "complete"
+    q, r = primitive(decompositions.qr, layers(a, dtype), min(a.shape[-2:]), full=is_full)
     r = unstacked(r, stack, dtype)
-    return r if mode == "r" else named(_QRResult, unstacked(q, stack, dtype), r)
+    return r if mode == "r" else named_result(np.linalg.qr, unstacked(q, stack, dtype), r)

@@ -168,11 +168,8 @@ def _cheapest_pair(terms: Sequence[_Term], output: list[Label]) -> tuple[int, in
     def cost(pair: tuple[int, int]) -> tuple[bool, int, int]:
         first, second = (set(terms[k].labels) for k in pair)
         is_outer = bool(first and second and not first & second)
-        return (
-            is_outer,
-            len((first | second) & set(_needed(terms, pair, output))),
-            len(first | second),
-        )
+        kept = (first | second) & set(_needed(terms, pair, output))
+        return is_outer, len(kept), len(first | second)
 
     return min(itertools.combinations(range(len(terms)), 2), key=cost)
 

@@ -7,16 +7,12 @@ from numpy.linalg import LinAlgError
 
 from s2sad.frontend.registry import implements
 from s2sad.library.intrinsics import fixed, static
-from s2sad.library.numpy._arguments import one_axis, some_axes
+from s2sad.library.numpy._arguments import inexact, one_axis, some_axes
+from s2sad.library.numpy._axes import reduced_shape
 from s2sad.library.numpy.linalg._stacks import identities, matrices
 
 
-def _inexact(x: Any) -> Any:
-    x = np.asarray(x)
-    return x if x.dtype.kind in "fc" else x.astype(np.float64)
-
-
-def euclidean(x: Any, axes: Any, keepdims: Any) -> Any:
+def _euclidean(x: Any, axes: Any, keepdims: Any) -> Any:
     squares = x.real * x.real + x.imag * x.imag if x.dtype.kind == "c" else x * x
     return np.sqrt(np.sum(squares, axes, keepdims=keepdims))
 
@@ -25,7 +21,7 @@ def _of_vectors(x: Any, order: Any, axes: Any, keepdims: Any) -> Any:
     if isinstance(order, str):
         raise ValueError("Invalid norm order for vectors")
     if order is None or order == 2:
-        return euclidean(x, axes, keepdims)
+        return _euclidean(x, axes, keepdims)
     sizes = np.abs(x)
     if order == np.inf:
         return np.max(sizes, axes, keepdims=keepdims, initial=0)
@@ -40,9 +36,8 @@ def _of_matrices(x: Any, order: Any, rows: Any, columns: Any, keepdims: Any) -> 
     if rows == columns:
         raise ValueError("Duplicate axes given.")
     if order in (None, "fro", "f"):
-        return euclidean(x, (rows, columns), keepdims)
-    others = [k for k in range(x.ndim) if k not in (rows, columns)]
-    ordered = x.transpose((*others, rows, columns))
+        return _euclidean(x, (rows, columns), keepdims)
+    ordered = np.moveaxis(x, (rows, columns), (-2, -1))
     if order in (2, -2, "nuc"):
         sizes = np.linalg.svdvals(ordered)
     elif order in (1, -1, np.inf, -np.inf):
@@ -53,16 +48,14 @@ def _of_matrices(x: Any, order: Any, rows: Any, columns: Any, keepdims: Any) -> 
         found = np.sum(sizes, -1)
     else:
         found = np.max(sizes, -1, initial=0) if order > 0 else np.min(sizes, -1)
-    if keepdims:
-        return np.reshape(found, [x.shape[k] if k in others else 1 for k in range(x.ndim)])
-    return found
+    return np.reshape(found, reduced_shape(x, (rows, columns), True)) if keepdims else found
 
 
 @implements(np.linalg.norm)
 def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> Any:
-    x, order, keepdims = _inexact(x), static(ord, "the order of a norm"), static(keepdims)
+    x, order, keepdims = inexact(x), static(ord, "the order of a norm"), static(keepdims)
     if axis is None and order is None:
-        return euclidean(x, None, keepdims)
+        return _euclidean(x, None, keepdims)
     axis = tuple(range(x.ndim)) if axis is None else static(axis, "this axis")
     axes = [one_axis(k, x.ndim) for k in (axis if isinstance(axis, tuple) else (axis,))]
     if len(axes) == 1:
@@ -74,7 +67,7 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> An
 
 @implements(np.linalg.vector_norm)
 def vector_norm(x: Any, /, *, axis: Any = None, keepdims: Any = False, ord: Any = 2) -> Any:
-    x = _inexact(x)
+    x = inexact(x)
     return _of_vectors(x, static(ord, "the order of a norm"), some_axes(axis, x.ndim), keepdims)
 
 

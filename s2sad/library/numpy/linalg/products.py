@@ -1,5 +1,6 @@
 """Products of vectors, matrices and tensors."""
 
+import functools
 import math
 from typing import Any
 
@@ -7,18 +8,18 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from s2sad.errors import UnsupportedError
-from s2sad.frontend import arithmetic, demands, state, subscripts
+from s2sad.frontend import arithmetic, demands, subscripts
 from s2sad.frontend import values as v
 from s2sad.frontend.registry import implements, method, native
-from s2sad.frontend.state import require
+from s2sad.frontend.state import fail, require, trace
 from s2sad.ir import builder as b
 from s2sad.ir import shapes, types
 from s2sad.ir.nodes import Axis, Sliced, Stretch, Value
 from s2sad.library.intrinsics import integer, is_known, static
 from s2sad.library.numpy._arguments import as_strong, some_axes, with_rank
+from s2sad.library.numpy._axes import other_axes
 from s2sad.library.numpy._memory import entries, regrouped
 from s2sad.library.numpy.linalg._stacks import identities, square_matrices
-from s2sad.library.numpy.linalg.solving import inv
 from s2sad.primitives import arrays, extents, reductions
 
 
@@ -26,25 +27,16 @@ from s2sad.primitives import arrays, extents, reductions
 @native
 def matmul(x1: Any, x2: Any, /) -> Any:
     left, right = as_strong(x1), as_strong(x2)
-    require(
-        left.type.rank > 0 and right.type.rank > 0,
-        ValueError,
-        "matmul: an operand has no dimensions",
-    )
+    if not (left.type.rank and right.type.rank):
+        fail(ValueError("matmul: an operand has no dimensions"))
     element = types.scalar(types.promote(left.type, right.type))
     if element.kind == "b":
         return b.as_value(matmul(b.convert(left, types.INT), b.convert(right, types.INT))).ne(0)
     left, right = b.convert(left, element), b.convert(right, element)
     with b.one_step():
         m, n = b.dims(left)[-1], b.dims(right)[-min(2, right.type.rank)]
-        require(
-            m.eq(n),
-            ValueError,
-            "matmul: the inner dimensions differ: {} and {}",
-            m,
-            n,
-            native="matmul",
-        )
+        message = "matmul: the inner dimensions differ: {} and {}"
+        require(m.eq(n), ValueError, message, m, n, native="matmul")
         if max(left.type.rank, right.type.rank) <= 2:
             return reductions.matmul(left, right, careful=False)
     return _stacked_matmul(left, right)
@@ -54,22 +46,19 @@ def _stacked_matmul(left: Value, right: Value) -> Any:
     if right.type.rank <= 2:
         *stack, inner = b.dims(left)
         rows = arrays.reshape(arrays.contiguous(left), extents.product(stack), inner)
-        return arrays.reshape(
-            reductions.matmul(rows, right, careful=False), *stack, *b.dims(right)[1:]
-        )
+        product = reductions.matmul(rows, right, careful=False)
+        return arrays.reshape(product, *stack, *b.dims(right)[1:])
     if left.type.rank == 1:
-        return subscripts.read(
-            _stacked_matmul(arrays.expand(left, [0]), right), (..., 0, slice(None))
-        )
-    stand_ins = [arrays.broadcast(0, *b.dims(side)[:-2]) for side in (left, right)]
-    arithmetic.check_broadcast(stand_ins)
-    stack = [b.measure(n) for n in shapes.broadcast_shapes([side.shape for side in stand_ins])]
+        product = _stacked_matmul(arrays.expand(left, [0]), right)
+        return subscripts.read(product, (..., 0, slice(None)))
+    stacks = [arrays.broadcast(0, *b.dims(side)[:-2]) for side in (left, right)]
+    arithmetic.check_broadcast(stacks)
+    stack = [b.measure(n) for n in shapes.broadcast_shapes([side.shape for side in stacks])]
 
     def layers(side: Value) -> Value:
         matrix = b.dims(side)[-2:]
-        return arrays.reshape(
-            arrays.copy(arrays.broadcast(side, *stack, *matrix)), extents.product(stack), *matrix
-        )
+        whole = arrays.copy(arrays.broadcast(side, *stack, *matrix))
+        return arrays.reshape(whole, extents.product(stack), *matrix)
 
     product = reductions.matmul(layers(left), layers(right), careful=False)
     return arrays.reshape(product, *stack, *b.dims(product)[1:])
@@ -80,20 +69,16 @@ def contracted(a: Any, b: Any, axes_a: tuple[int, ...], axes_b: tuple[int, ...])
     paired = tuple([a.shape[k] for k in axes_a])
     if paired != tuple([b.shape[k] for k in axes_b]):
         raise ValueError("shape mismatch for a sum of products")
-    free_a = tuple([k for k in range(a.ndim) if k not in axes_a])
-    free_b = tuple([k for k in range(b.ndim) if k not in axes_b])
+    free_a, free_b = other_axes(a, axes_a), other_axes(b, axes_b)
     rows, columns = tuple([a.shape[k] for k in free_a]), tuple([b.shape[k] for k in free_b])
     left, right = a.transpose(free_a + axes_a), b.transpose(axes_b + free_b)
+    m, k, n = math.prod(rows), math.prod(paired), math.prod(columns)
     if len(rows) > 1 or len(paired) != 1:
-        left = regrouped(left, _merged(rows) + (math.prod(paired),))
+        left = regrouped(left, (m, k) if rows else (k,))
     if len(columns) > 1 or len(paired) != 1:
-        right = regrouped(right, (math.prod(paired),) + _merged(columns))
+        right = regrouped(right, (k, n) if columns else (k,))
     product = np.matmul(left, right)
     return regrouped(product, rows + columns) if max(len(rows), len(columns)) > 1 else product
-
-
-def _merged(lengths: Any) -> Any:
-    return (math.prod(lengths),) if lengths else ()
 
 
 @method(np.ndarray, "dot")
@@ -128,13 +113,9 @@ def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
     return np.asarray(contracted(a, b, some_axes(first, a.ndim), some_axes(second, b.ndim)))
 
 
-def _conjugate(a: Any) -> Any:
-    return np.conjugate(a) if a.dtype.kind == "c" else a
-
-
 @implements(np.vdot)
 def vdot(a: Any, b: Any, /) -> Any:
-    return np.matmul(_conjugate(entries(a)), entries(b))
+    return np.matmul(entries(a).conj(), entries(b))
 
 
 @implements(np.vecdot)
@@ -142,7 +123,7 @@ def vecdot(x1: Any, x2: Any, /, *, axis: Any = -1, keepdims: Any = False) -> Any
     a, b = np.moveaxis(x1, axis, -1), np.moveaxis(x2, axis, -1)
     if a.shape[-1] != b.shape[-1]:
         raise ValueError("vecdot: the vectors differ in length")
-    terms = _conjugate(a) * b
+    terms = a.conj() * b
     total = np.sum(terms, -1).astype(terms.dtype)
     return np.expand_dims(total, axis) if keepdims else total
 
@@ -156,7 +137,7 @@ def matvec(x1: Any, x2: Any, /) -> Any:
 
 @implements("numpy.vecmat")
 def vecmat(x1: Any, x2: Any, /) -> Any:
-    return matvec(np.matrix_transpose(x2), _conjugate(np.asarray(x1)))
+    return matvec(np.matrix_transpose(x2), np.asarray(x1).conj())
 
 
 @implements(np.outer)
@@ -178,10 +159,10 @@ def _component_count(vectors: Any) -> Any:
     """The length of the last axis. If inputs alone decide it, they are specialised on."""
     extent, length = vectors.shape[-1], v.known(b.dims(vectors)[-1])
     if isinstance(extent, Sliced) and extent == Sliced(extent.whole, None, 2, 1):
-        state.require(length.eq(2), ValueError, "a cross product needs vectors of length 2 or 3")
+        require(length.eq(2), ValueError, "a cross product needs vectors of length 2 or 3")
         return 2
     parts = extent.parts if isinstance(extent, Stretch) else (extent,)
-    origins = state.trace().inputs.origins
+    origins = trace().inputs.origins
     if all(isinstance(part, Axis) and part.array in origins for part in parts):
         return demands.static(length, "the length of a vector")
     return length
@@ -227,7 +208,7 @@ def matrix_power(a: Any, n: Any) -> Any:
         n = static(n, "the power of an integer matrix")  # its sign decides the dtype
     if n == 1:  # NumPy gives the very array
         return a
-    base = inv(a) if n < 0 else a.copy()
+    base = np.linalg.inv(a) if n < 0 else a.copy()
     power, remaining = identities(base).copy(), abs(n)
     is_first = True
     while remaining > 0:
@@ -250,11 +231,5 @@ def multi_dot(arrays: Any) -> Any:
         raise LinAlgError("multi_dot takes matrices, and vectors only at either end")
     # Starting from a vector keeps every product a vector.
     if ranks[-1] == 1:
-        product = factors[-1]
-        for factor in factors[-2::-1]:
-            product = np.dot(factor, product)
-    else:
-        product = factors[0]
-        for factor in factors[1:]:
-            product = np.dot(product, factor)
-    return product
+        return functools.reduce(lambda right, a: np.dot(a, right), factors[-2::-1], factors[-1])
+    return functools.reduce(np.dot, factors[1:], factors[0])

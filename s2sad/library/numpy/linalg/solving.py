@@ -7,22 +7,19 @@ from numpy.linalg import LinAlgError
 
 from s2sad.frontend.registry import implements
 from s2sad.library.intrinsics import host_call, primitive, static
+from s2sad.library.numpy._arguments import named_result
 from s2sad.library.numpy.linalg._stacks import (
-    adjoint,
-    flipped,
     identities,
-    in_lower_triangle,
     inexact_type,
     layers,
     matrices,
-    named,
-    real_type,
+    mirrored,
+    solution,
     square_layers,
     square_matrices,
-    system,
     unstacked,
 )
-from s2sad.library.numpy.linalg.decompositions import SlogdetResult, singular_triples
+from s2sad.library.numpy.linalg.decompositions import singular_triples
 from s2sad.primitives import decompositions, linalg
 
 _EPSILON = float(np.finfo(np.float64).eps)
@@ -41,10 +38,7 @@ def solve(a: Any, b: Any) -> Any:
     a, b = square_matrices(a), np.asarray(b)
     if b.ndim == 0:
         raise ValueError("the right-hand side has no dimensions")
-    dtype = inexact_type(a, b)
-    left, right, stack = system(a, b[:, None] if b.ndim == 1 else b, dtype)
-    x = unstacked(solved(left, right), stack, dtype)
-    return x.reshape(x.shape[:-1]) if b.ndim == 1 else x
+    return solution(solved, a, b, inexact_type(a, b))
 
 
 @implements(np.linalg.inv)
@@ -72,9 +66,8 @@ def slogdet(a: Any) -> Any:
     a = square_matrices(a)
     stack, dtype = a.shape[:-2], inexact_type(a)
     sign, size = _from_factors(linalg.slogdet, a)
-    return named(
-        SlogdetResult, unstacked(sign, stack, dtype), unstacked(size, stack, real_type(dtype))
-    )
+    sign, size = unstacked(sign, stack, dtype), unstacked(size, stack, np.finfo(dtype).dtype)
+    return named_result(np.linalg.slogdet, sign, size)
 
 
 def _pseudo_inverse(a: Any, cutoff: Any, may_truncate: Any) -> Any:
@@ -83,7 +76,7 @@ def _pseudo_inverse(a: Any, cutoff: Any, may_truncate: Any) -> Any:
     largest = values[:, :1]
     kept = values > cutoff * largest
     scales = np.where(kept, 1.0 / np.where(kept, values, 1.0), 0.0)
-    x = (flipped(vt) * scales[:, None, :]) @ flipped(u)
+    x = (vt.mT * scales[:, None, :]) @ u.mT
     # The rule for a steady rank holds only if all that was cut off is rounding.
     if may_truncate and np.sum(~kept & (values > _EPSILON * max(a.shape) * largest)) > 0:
         return x, values, kept
@@ -103,7 +96,7 @@ def pinv(a: Any, rcond: Any = None, hermitian: Any = False, *, rtol: Any = ...) 
     if a.dtype.kind == "c":
         return host_call(np.linalg.pinv, a, rcond, hermitian)
     if static(hermitian):
-        a = np.where(in_lower_triangle(square_matrices(a).shape[-1]), a, adjoint(a))
+        a = mirrored(square_matrices(a), True)
     cutoff = 1e-15 if rcond is None else rcond
     if np.ndim(cutoff):
         cutoff = np.broadcast_to(cutoff, stack).copy().reshape(-1, 1)

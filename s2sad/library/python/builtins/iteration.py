@@ -92,12 +92,11 @@ def _better(name: str, best: Any, candidate: Any) -> Any:
         wins = arithmetic.truth(arithmetic.binary(name, candidate, best))
         if (chosen := blends.select(wins, second, first)) is not None:
             return chosen
-    return control.branch(
-        arithmetic.truth(arithmetic.binary(name, candidate, best)), lambda: candidate, lambda: best
-    )
+    wins = arithmetic.truth(arithmetic.binary(name, candidate, best))
+    return control.branch(wins, lambda: candidate, lambda: best)
 
 
-def _extreme(original: Any, name: str) -> None:
+def _define_extreme(original: Any, name: str) -> None:
     @implements(original)
     @native
     def extreme(*args: Any, key: Any = None, default: Any = _NOTHING) -> Any:
@@ -125,16 +124,18 @@ def _extreme(original: Any, name: str) -> None:
         return result(iteration.fold(args[0] if len(args) == 1 else args, None, step))
 
 
-_extreme(max, "gt")
-_extreme(min, "lt")
+_define_extreme(max, "gt")
+_define_extreme(min, "lt")
+
+
+def folded(operator: str, iterable: Any, start: Any) -> Any:
+    return iteration.fold(iterable, start, lambda x, item: arithmetic.binary(operator, x, item()))
 
 
 @implements(sum)
 @native
 def total(iterable: Any, /, start: Any = 0) -> Any:
-    return iteration.fold(
-        iterable, start, lambda so_far, item: arithmetic.binary("add", so_far, item())
-    )
+    return folded("add", iterable, start)
 
 
 @implements(any)

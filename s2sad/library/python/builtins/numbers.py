@@ -13,7 +13,7 @@ from s2sad.primitives import complex_numbers
 from s2sad.primitives import functions as f
 
 
-def _converter(cls: type, to: types.Type) -> None:
+def _define_conversion(cls: type, to: types.Type) -> None:
     @implements(cls)
     @native
     def convert(value: Any = 0, /) -> Any:
@@ -25,8 +25,8 @@ def _converter(cls: type, to: types.Type) -> None:
         return calls.call(hook) if hook else outside.call(cls, [value])
 
 
-_converter(float, types.FLOAT)
-_converter(int, types.INT)
+_define_conversion(float, types.FLOAT)
+_define_conversion(int, types.INT)
 
 
 @implements(complex)
@@ -60,9 +60,7 @@ def power(base: Any, exp: Any) -> Any:
 @implements(divmod)
 @native
 def quotient_and_remainder(dividend: Any, divisor: Any, /) -> Any:
-    return arithmetic.binary("floordiv", dividend, divisor), arithmetic.binary(
-        "mod", dividend, divisor
-    )
+    return tuple(arithmetic.binary(name, dividend, divisor) for name in ("floordiv", "mod"))
 
 
 @implements(round)
@@ -76,6 +74,5 @@ def rounded(number: Any, ndigits: Any = None) -> Any:
         # Python rounds by decimal digits, exactly; a step function has no slope to lose.
         flat = rules.stopped(number)
         return outside.call(round, [flat, ndigits])
-    return arithmetic.python_number(
-        f.rint(number) if number.type.kind == "f" else number, types.INT
-    )
+    whole = f.rint(number) if number.type.kind == "f" else number
+    return arithmetic.python_number(whole, types.INT)
