@@ -40,7 +40,8 @@ class Twins(Mirror):
         return self.gathering.type_of(value)
 
     def new_shadow(self, array: Value) -> Value:
-        zeros = arrays.allocate(*b.dims(array), dtype=self.base_type(array).dtype, zeroed=True)
+        dtype = self.base_type(array).dtype
+        zeros = arrays.allocate(*b.dims(array), dtype=dtype, zeroed=True, is_shadow=True)
         return b.named(zeros, derivative_name(array))
 
     def _start(self, root: Value) -> None:

@@ -36,6 +36,7 @@ from s2sad.optimize.bounds_checks import hoist_checks
 from s2sad.optimize.copied_views import check_copied_views
 from s2sad.optimize.domains import unify_domains
 from s2sad.optimize.hoist import hoist_invariants
+from s2sad.optimize.idle_arithmetic import remove_idle_arithmetic
 from s2sad.optimize.independence import mark_kernels
 from s2sad.optimize.inlining import inline_calls
 from s2sad.optimize.known_lengths import learn_lengths
@@ -152,6 +153,7 @@ def generate(program: Program, backend: str) -> Generated:
     """For "numpy" or "numba"; `cuda_pipeline` has the rest."""
     entry = final(program)
     if backend == "numpy":
+        entry = run_passes(entry, remove_idle_arithmetic)
         entry = run_passes(entry, copies.own_results, lambda p: limit_tapes(p, compiled=False))
         return numpy_module(run_passes(entry, split_deep_functions), program.interface)
     refuse_uncompilable(entry)

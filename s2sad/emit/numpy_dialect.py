@@ -14,6 +14,7 @@ from s2sad.emit.python_numbers import PythonNumbers
 from s2sad.emit.syntax import Node
 from s2sad.ir import shapes, sums, templates
 from s2sad.ir.aliases import Aliases
+from s2sad.ir.constants import short_spelling
 from s2sad.ir.nodes import Const, Function, Op, Sliced, Value, constant, producer
 from s2sad.ir.types import FLOAT, INT, Type
 from s2sad.primitives.arrays import spacing
@@ -84,6 +85,8 @@ class NumPyDialect(Dialect):
         return op.name == "sized" or (super().is_transparent(op) and op.result.type != INT)
 
     def constant(self, value: Const) -> Node:
+        if text := short_spelling(value.value):
+            return syntax.expression(text)
         if value.type.is_scalar and value.type.dtype in (FLOAT.dtype, INT.dtype, bool):
             return syntax.literal(value.value if value.type.weak else value.value.item())
         return super().constant(value)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from s2sad.errors import Location
+from s2sad.ir.constants import PYTHON_FORMS, record_fold
 from s2sad.ir.nodes import Const, Value, Var
 
 
@@ -41,6 +42,7 @@ def _fields(place: Location) -> tuple[Any, ...]:
 
 def note_folded(place: Location | None, result: Any, operator: Any, *operands: Any) -> Any:
     """Gives `result`, which `operator` has just made of constant operands."""
+    record_fold(result, PYTHON_FORMS.get(operator), operands)
     if type(result) is float and place and isinstance(place.caller, CallSite):
         place.caller.folded[id(result)] = result, operator, operands
     return result

@@ -219,10 +219,13 @@ class Op:
     is_pure: bool = False  # known to read nothing that is ever written
 
     def __post_init__(self) -> None:
-        self.name: str = self.prim.name
         # Every pass asks these of every operation, and attributes are quicker than properties.
         self.is_if, self.is_for, self.is_while, self.is_call = self.prim.control
         self.is_loop = self.is_for or self.is_while
+
+    @property
+    def name(self) -> str:
+        return self.prim.name
 
     @property
     def family(self) -> Family:

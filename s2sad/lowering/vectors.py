@@ -247,7 +247,7 @@ def _as_accumulation(op: Op, block: Block) -> None:
         with b.at(b.Scope(Block())) as negation, b.located(op.loc):
             op.args[1] = -op.args[1]
         block.ops[block.ops.index(op) : block.ops.index(op)] = negation.ops
-    op.prim, op.name = functions.accumulate, functions.accumulate.name
+    op.prim = functions.accumulate
 
 
 def _can_split(loop: Op, shown: set[object], aliases: Aliases) -> bool:

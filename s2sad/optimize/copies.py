@@ -99,20 +99,25 @@ def own_results(entry: Function, compiled: bool = False) -> None:
     entry.result_types = [value.type for value in entry.body.results]
 
 
-def elide_copies(entry: Function) -> Function:
+def elide_copies(entry: Function, compiled: bool = True) -> Function:
+    """Compiled code keeps a copy that spares a write from staging a source which it overlaps."""
     memory = Memory(entry)
     replaced: dict[Var, Value] = {}
     for function in entry.reachable():
         changed: set[AliasClass] = set()
         for block in function.body.blocks():
             if any(op.name == "copy" for op in block.ops):
-                _elide_in(block, memory, replaced, changed)
+                _elide_in(block, memory, replaced, changed, compiled)
         function.body.substitute(replaced)
     return clone(entry) if replaced else entry  # works out the layouts again
 
 
 def _elide_in(
-    block: Block, memory: Memory, replaced: dict[Var, Value], changed: set[AliasClass]
+    block: Block,
+    memory: Memory,
+    replaced: dict[Var, Value],
+    changed: set[AliasClass],
+    compiled: bool,
 ) -> None:
     lifetimes = Lifetimes(block, memory)
     local = {var for op in block.ops for var in op.results}
@@ -125,8 +130,8 @@ def _elide_in(
             continue
         is_last = lifetimes.last_use.get(source) == position and source not in lifetimes.escapes
         if source in local and is_last and _is_new(source):
-            changed.add(memory.of(source))
-        elif memory.is_written(result) or lifetimes.outlives_change(op, by_last_use=True):
+            changed.add(memory.of(b.named(source, result.name)))
+        elif memory.is_written(result) or lifetimes.outlives_change(op, by_last_use=compiled):
             continue
         changed.add(memory.of(result))
         replaced[result] = source

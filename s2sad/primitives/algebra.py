@@ -14,7 +14,7 @@ import numpy as np
 
 from s2sad.ir import builder as b
 from s2sad.ir.nodes import UNBOUNDED, Bounds, Const, Value, constant
-from s2sad.ir.types import FLOAT, INT
+from s2sad.ir.types import FLOAT, INT, WEAK, Type
 from s2sad.primitives.functions import (
     absolute,
     add,
@@ -34,6 +34,7 @@ from s2sad.primitives.functions import (
     multiply,
     negative,
     not_equal,
+    positive,
     power,
     remainder,
     subtract,
@@ -117,22 +118,18 @@ def _simplify_multiply(first: Value, second: Value) -> Value | None:
         return -second
     if _is(first, 0) and second.type == INT:
         return first
-    product = second.made_by(multiply, pure=True)
-    keeps_type = first.type.weak or first.type == second.type.element
-    may_wrap = not (second.type.is_inexact or second.type.weak)
-    if (
-        product
-        and keeps_type
-        and not may_wrap
-        and product.args[1].type.element == second.type.element
-    ):
-        factor = constant(product.args[0])
-        exact = _is_power_of_two(factor) or _is_power_of_two(first.value)
-        merged = (
-            np.asarray(first.value).item() * factor if product.args[0].type.weak and factor else 0
-        )
-        if exact and 1e-30 < abs(merged) < 1e30:
-            return b.as_value(merged) * product.args[1]
+    product, element = second.made_by(multiply, pure=True), second.type.element
+    if product is None or not (second.type.is_inexact or second.type.weak):
+        return None  # NumPy's integers may wrap round
+    inner, rest = product.args
+    if not constant(inner) or rest.type.element != element:
+        return None
+    factors = [constant(factor) for factor in (first, inner)]
+    keeps_type = first.type.weak or first.type == element
+    if not (keeps_type and (inner.type.weak or inner.type == element == Type(FLOAT.dtype))):
+        return None
+    if any(map(_is_power_of_two, factors)) and 1e-30 < abs(math.prod(map(complex, factors))) < 1e30:
+        return b.convert(first, WEAK[first.type.kind]) * inner * rest
     return None
 
 
@@ -237,6 +234,7 @@ multiply.simplify, chain.simplify = _simplify_multiply, _simplify_chain
 divide.simplify = lambda p, q: p if _is(q, 1) and p.type.is_inexact else None
 floor_divide.simplify = lambda p, q: p if _is(q, 1) and p.type == q.type == INT else None
 negative.simplify, power.simplify = _negation_of, _simplify_power
+positive.simplify = lambda p: p
 where.simplify, logical_not.simplify = _simplify_where, _simplify_not
 logical_and.simplify, logical_or.simplify = _simplify_logic(True), _simplify_logic(False)
 maximum.simplify, minimum.simplify = _simplify_extreme(True), _simplify_extreme(False)

@@ -60,7 +60,7 @@ class Shaped(Linear):
 
 
 class _Allocate(Primitive):
-    """One that is `tentative` has no entries if there is no room for them."""
+    """If it is `tentative` and finds no room, it has no entries. `is_shadow` is for cotangents."""
 
     takes_lengths = True
 

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from s2sad.ir import builder as b
+from s2sad.ir.constants import record_fold
 from s2sad.ir.nodes import UNBOUNDED, Bounds, Const, Extent, Op, Value, constant
 from s2sad.ir.primitive import Adjoint, Primitive, Tangents
 from s2sad.ir.shapes import Shape, broadcast_shapes, extent_of, sliced
@@ -184,7 +185,12 @@ class Elementwise(Primitive):
                 result = op.result.type.dtype.type(self.evaluate(*typed))
         except (ArithmeticError, ValueError):
             return None
-        return Const(result.item() if op.result.type.weak else result)
+        folded = result.item() if op.result.type.weak else result
+        holes = ", ".join(f"_{position}" for position in range(len(values)))
+        record_fold(
+            folded, self.operator or (self.device and f"math.{self.device}({holes})"), values
+        )
+        return Const(folded)
 
     def differentiable(self, op: Op) -> Sequence[int]:
         return [position for position, rule in enumerate(self.rules) if rule is not None]
@@ -361,7 +367,9 @@ class Cast(Elementwise):
                     converted = np.array(value).astype(target.dtype)[()]
             except OverflowError:
                 return None
-            return Const(converted.item() if target.weak else converted)
+            folded = converted.item() if target.weak else converted
+            record_fold(folded, "_0", [value])
+            return Const(folded)
         inner = source.made_by(self, pure=True)
         if inner and inner.args[0].type.dtype == source.type.dtype:
             return b.convert(inner.args[0], target)
