@@ -10,12 +10,17 @@ import numpy as np
 from s2sad.transforms.controls import stop_gradient
 
 
+def require_fit(fits: Any, name: str, array: Any, other_name: str, other: Any) -> None:
+    if not fits:
+        raise ValueError(
+            f"{name} of shape {array.shape} does not fit {other_name} of shape {other.shape}"
+        )
+
+
 def linear(input: Any, weight: Any, bias: Any = None) -> Any:
     """`input @ weight.T + bias`. Input (..., in); weight (out, in)."""
-    if input.ndim == 0 or weight.ndim not in (1, 2) or input.shape[-1] != weight.shape[-1]:
-        raise ValueError(
-            f"an input of shape {input.shape} does not fit a weight of shape {weight.shape}"
-        )
+    fits = input.ndim > 0 and weight.ndim in (1, 2) and input.shape[-1] == weight.shape[-1]
+    require_fit(fits, "an input", input, "a weight", weight)
     if input.ndim <= 2:
         output = input @ weight.T
     else:  # one large product instead of a stack of small ones
@@ -23,12 +28,8 @@ def linear(input: Any, weight: Any, bias: Any = None) -> Any:
         output = (rows @ weight.T).reshape(input.shape[:-1] + weight.shape[:-1])
     if bias is None:
         return output
-    if np.ndim(bias) == 0:
-        return output + bias
-    if bias.shape != weight.shape[:-1]:
-        raise ValueError(
-            f"a bias of shape {bias.shape} does not fit a weight of shape {weight.shape}"
-        )
+    if np.ndim(bias) != 0:
+        require_fit(bias.shape == weight.shape[:-1], "a bias", bias, "a weight", weight)
     return output + bias
 
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from s2sad.hints import setting
+from s2sad.nn.affine import require_fit
 from s2sad.nn.windows import Size, padded, per_axis, spans, tap_slices, window_counts
 
 
@@ -24,7 +26,8 @@ def margins_for(padding: Any, kernel: Any, stride: Any, dilation: Any) -> Any:
     return [((span - 1) // 2, span // 2) for span in spans(kernel, dilation)]
 
 
-def _check_operands(input: Any, weight: Any, rank: int, groups: Any) -> None:
+def _batched(input: Any, weight: Any, rank: int, groups: Any) -> Any:
+    """`input` with a batch axis, if these suit a convolution at all."""
     if weight.ndim != rank + 2 or input.ndim not in (rank + 1, rank + 2) or weight.size == 0:
         raise ValueError(
             f"a {rank}-d convolution cannot take an input of shape {input.shape} "
@@ -32,6 +35,7 @@ def _check_operands(input: Any, weight: Any, rank: int, groups: Any) -> None:
         )
     if groups < 1 or len(weight) % groups != 0:
         raise ValueError(f"a weight of shape {weight.shape} cannot be split into {groups} groups")
+    return input if input.ndim == weight.ndim else input[None]
 
 
 def _product(left: Any, right: Any, groups: Any) -> Any:
@@ -46,180 +50,104 @@ def _finished(by_channel: Any, bias: Any, input: Any, weight: Any) -> Any:
     output = by_channel.swapaxes(0, 1) if input.ndim == weight.ndim else by_channel[:, 0]
     if bias is None:
         return output.copy()
-    if bias.ndim != 1 or len(bias) != len(by_channel):
-        raise ValueError(
-            f"a bias of shape {bias.shape} does not fit a weight of shape {weight.shape}"
-        )
+    require_fit(bias.ndim == 1 and len(bias) == len(by_channel), "a bias", bias, "a weight", weight)
     return output.copy() + bias.reshape(len(by_channel), *(1,) * (weight.ndim - 2))
 
 
-def convolve(
-    rank: int,
-    input: Any,
-    weight: Any,
-    bias: Any,
-    stride: Any,
-    padding: Any,
-    dilation: Any,
-    groups: Any,
-) -> Any:
-    groups = setting(groups)
-    _check_operands(input, weight, rank, groups)
-    x, kernel = input if input.ndim == weight.ndim else input[None], weight.shape[2:]
-    batch, channels = x.shape[:2]
-    if channels != weight.shape[1] * groups:
-        raise ValueError(
-            f"an input of shape {input.shape} does not have the channels "
-            f"for a weight of shape {weight.shape} with groups={groups}"
-        )
-    stride, dilation = per_axis(stride, rank, "stride", 1), per_axis(dilation, rank, "dilation", 1)
-    x = padded(x, margins_for(padding, kernel, stride, dilation), 0).swapaxes(0, 1)
-    counts = window_counts(x, kernel, stride, dilation)
-    if min(counts) < 1:
-        raise ValueError(
-            f"an input of shape {input.shape} is too small for a weight of shape {weight.shape}"
-        )
-    taps = math.prod(kernel)
-    columns = np.empty((channels, taps, batch, *counts), np.result_type(x.dtype, weight.dtype))
-    for tap in range(taps):
-        columns[:, tap] = x[tap_slices(tap, kernel, stride, dilation, counts)]
-    inner = weight.shape[1] * taps
-    output = _product(
-        weight.reshape(groups, len(weight) // groups, inner),
-        columns.reshape(groups, inner, batch * math.prod(counts)),
-        groups,
-    )
-    return _finished(output.reshape(len(weight), batch, *counts), bias, input, weight)
-
-
-def convolve_transposed(
-    rank: int,
-    input: Any,
-    weight: Any,
-    bias: Any,
-    stride: Any,
-    padding: Any,
-    output_padding: Any,
-    groups: Any,
-    dilation: Any,
-) -> Any:
-    groups = setting(groups)
-    _check_operands(input, weight, rank, groups)
-    x, kernel = input if input.ndim == weight.ndim else input[None], weight.shape[2:]
-    batch, counts = len(x), x.shape[2:]
-    if x.shape[1] != len(weight):
-        raise ValueError(
-            f"an input of shape {input.shape} does not have the channels "
-            f"for a weight of shape {weight.shape}"
-        )
-    stride, dilation = per_axis(stride, rank, "stride", 1), per_axis(dilation, rank, "dilation", 1)
-    padding = per_axis(padding, rank, "padding", 0)
-    extra = per_axis(output_padding, rank, "output_padding", 0)
-    rows = zip(counts, stride, spans(kernel, dilation), extra, strict=True)
-    lengths = [(count - 1) * step + span + more for count, step, span, more in rows]
-    for axis, length in enumerate(lengths):
-        if extra[axis] >= max(stride[axis], dilation[axis]):
-            raise ValueError("output_padding must be less than the stride or the dilation")
-        if length <= 2 * padding[axis] or counts[axis] == 0:
+def _convolution(*axes: str) -> Callable[..., Any]:
+    def conv(
+        input: Any,
+        weight: Any,
+        bias: Any = None,
+        stride: Size = 1,
+        padding: Size | str = 0,
+        dilation: Size = 1,
+        groups: int = 1,
+    ) -> Any:
+        rank, groups = len(axes), setting(groups)
+        x, kernel = _batched(input, weight, rank, groups), weight.shape[2:]
+        batch, channels = x.shape[:2]
+        if channels != weight.shape[1] * groups:
             raise ValueError(
-                f"an input of shape {input.shape} and a weight of shape {weight.shape} "
-                "leave no output after the padding"
+                f"an input of shape {input.shape} does not have the channels "
+                f"for a weight of shape {weight.shape} with groups={groups}"
             )
-    taps, inner, channels = math.prod(kernel), len(weight) // groups, weight.shape[1] * groups
-    columns = _product(
-        weight.reshape(groups, inner, weight.shape[1] * taps).swapaxes(1, 2).copy(),
-        x.swapaxes(0, 1).copy().reshape(groups, inner, batch * math.prod(counts)),
-        groups,
-    ).reshape(channels, taps, batch, *counts)
-    output: Any = np.zeros((channels, batch, *lengths), columns.dtype)
-    for tap in range(taps):
-        output[tap_slices(tap, kernel, stride, dilation, counts)] += columns[:, tap]
-    kept = [slice(p, length - p) for p, length in zip(padding, lengths, strict=True)]
-    return _finished(output[(..., *kept)], bias, input, weight)
+        stride = per_axis(stride, rank, "stride", 1)
+        dilation = per_axis(dilation, rank, "dilation", 1)
+        x = padded(x, margins_for(padding, kernel, stride, dilation), 0).swapaxes(0, 1)
+        counts = window_counts(x, kernel, stride, dilation)
+        if min(counts) < 1:
+            raise ValueError(
+                f"an input of shape {input.shape} is too small for a weight of shape {weight.shape}"
+            )
+        taps = math.prod(kernel)
+        columns = np.empty((channels, taps, batch, *counts), np.result_type(x.dtype, weight.dtype))
+        for tap in range(taps):
+            columns[:, tap] = x[tap_slices(tap, kernel, stride, dilation, counts)]
+        inner = weight.shape[1] * taps
+        output = _product(
+            weight.reshape(groups, len(weight) // groups, inner),
+            columns.reshape(groups, inner, batch * math.prod(counts)),
+            groups,
+        )
+        return _finished(output.reshape(len(weight), batch, *counts), bias, input, weight)
+
+    return _named(conv, axes, "out, in / groups")
 
 
-def conv1d(
-    input: Any,
-    weight: Any,
-    bias: Any = None,
-    stride: Size = 1,
-    padding: Size | str = 0,
-    dilation: Size = 1,
-    groups: int = 1,
-) -> Any:
-    """Input (batch, in, length); weight (out, in / groups, length)."""
-    return convolve(1, input, weight, bias, stride, padding, dilation, groups)
+def _transposed_convolution(*axes: str) -> Callable[..., Any]:
+    def conv_transpose(
+        input: Any,
+        weight: Any,
+        bias: Any = None,
+        stride: Size = 1,
+        padding: Size = 0,
+        output_padding: Size = 0,
+        groups: int = 1,
+        dilation: Size = 1,
+    ) -> Any:
+        rank, groups = len(axes), setting(groups)
+        x, kernel = _batched(input, weight, rank, groups), weight.shape[2:]
+        batch, counts = len(x), x.shape[2:]
+        require_fit(x.shape[1] == len(weight), "an input", input, "a weight", weight)
+        steps, gaps = per_axis(stride, rank, "stride", 1), per_axis(dilation, rank, "dilation", 1)
+        margins = per_axis(padding, rank, "padding", 0)
+        extra = per_axis(output_padding, rank, "output_padding", 0)
+        rows = zip(counts, steps, spans(kernel, gaps), extra, strict=True)
+        lengths = [(count - 1) * step + span + more for count, step, span, more in rows]
+        for axis, length in enumerate(lengths):
+            if extra[axis] >= max(steps[axis], gaps[axis]):
+                raise ValueError("output_padding must be less than the stride or the dilation")
+            if length <= 2 * margins[axis] or counts[axis] == 0:
+                raise ValueError(
+                    f"an input of shape {input.shape} and a weight of shape {weight.shape} "
+                    "leave no output after the padding"
+                )
+        taps, inner, channels = math.prod(kernel), len(weight) // groups, weight.shape[1] * groups
+        columns = _product(
+            weight.reshape(groups, inner, weight.shape[1] * taps).swapaxes(1, 2).copy(),
+            x.swapaxes(0, 1).copy().reshape(groups, inner, batch * math.prod(counts)),
+            groups,
+        ).reshape(channels, taps, batch, *counts)
+        output: Any = np.zeros((channels, batch, *lengths), columns.dtype)
+        for tap in range(taps):
+            output[tap_slices(tap, kernel, steps, gaps, counts)] += columns[:, tap]
+        kept = [slice(p, length - p) for p, length in zip(margins, lengths, strict=True)]
+        return _finished(output[(..., *kept)], bias, input, weight)
+
+    return _named(conv_transpose, axes, "in, out / groups")
 
 
-def conv2d(
-    input: Any,
-    weight: Any,
-    bias: Any = None,
-    stride: Size = 1,
-    padding: Size | str = 0,
-    dilation: Size = 1,
-    groups: int = 1,
-) -> Any:
-    """Input (batch, in, height, width); weight (out, in / groups, height, width)."""
-    return convolve(2, input, weight, bias, stride, padding, dilation, groups)
+def _named(function: Callable[..., Any], axes: Any, channels: str) -> Callable[..., Any]:
+    function.__name__ = function.__qualname__ = f"{function.__name__}{len(axes)}d"
+    lengths = ", ".join(axes)
+    function.__doc__ = f"Input (batch, in, {lengths}); weight ({channels}, {lengths})."
+    return function
 
 
-def conv3d(
-    input: Any,
-    weight: Any,
-    bias: Any = None,
-    stride: Size = 1,
-    padding: Size | str = 0,
-    dilation: Size = 1,
-    groups: int = 1,
-) -> Any:
-    """Input (batch, in, depth, height, width); weight (out, in / groups, depth, height, width)."""
-    return convolve(3, input, weight, bias, stride, padding, dilation, groups)
-
-
-def conv_transpose1d(
-    input: Any,
-    weight: Any,
-    bias: Any = None,
-    stride: Size = 1,
-    padding: Size = 0,
-    output_padding: Size = 0,
-    groups: int = 1,
-    dilation: Size = 1,
-) -> Any:
-    """Input (batch, in, length); weight (in, out / groups, length)."""
-    return convolve_transposed(
-        1, input, weight, bias, stride, padding, output_padding, groups, dilation
-    )
-
-
-def conv_transpose2d(
-    input: Any,
-    weight: Any,
-    bias: Any = None,
-    stride: Size = 1,
-    padding: Size = 0,
-    output_padding: Size = 0,
-    groups: int = 1,
-    dilation: Size = 1,
-) -> Any:
-    """Input (batch, in, height, width); weight (in, out / groups, height, width)."""
-    return convolve_transposed(
-        2, input, weight, bias, stride, padding, output_padding, groups, dilation
-    )
-
-
-def conv_transpose3d(
-    input: Any,
-    weight: Any,
-    bias: Any = None,
-    stride: Size = 1,
-    padding: Size = 0,
-    output_padding: Size = 0,
-    groups: int = 1,
-    dilation: Size = 1,
-) -> Any:
-    """Input (batch, in, depth, height, width); weight (in, out / groups, depth, height, width)."""
-    return convolve_transposed(
-        3, input, weight, bias, stride, padding, output_padding, groups, dilation
-    )
+conv1d = _convolution("length")
+conv2d = _convolution("height", "width")
+conv3d = _convolution("depth", "height", "width")
+conv_transpose1d = _transposed_convolution("length")
+conv_transpose2d = _transposed_convolution("height", "width")
+conv_transpose3d = _transposed_convolution("depth", "height", "width")

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from s2sad.hints import setting
+from s2sad.nn import convolution
 from s2sad.nn.activations import dropout, relu, sigmoid
 from s2sad.nn.affine import batch_norm, linear
-from s2sad.nn.convolution import convolve, convolve_transposed, margins_for
 from s2sad.nn.module import Module, Parameter
 from s2sad.nn.pooling import avg_pool2d, max_pool2d
 from s2sad.nn.randomness import generator
@@ -53,6 +53,7 @@ def _per_group(channels: int, other: int, groups: int) -> int:
 
 class _Conv(_Weighted):
     _rank: int
+    _function: Any
 
     def __init__(
         self,
@@ -83,28 +84,28 @@ class _Conv(_Weighted):
         if self.padding_mode != "zeros":
             stride = per_axis(self.stride, rank, "stride", 1)
             dilation = per_axis(self.dilation, rank, "dilation", 1)
-            margins = margins_for(padding, self.weight.shape[2:], stride, dilation)
+            margins = convolution.margins_for(padding, self.weight.shape[2:], stride, dilation)
             mode: Any = _PAD_MODES[self.padding_mode]
             input, padding = np.pad(input, [(0, 0)] * (input.ndim - rank) + margins, mode), 0
-        return convolve(
-            rank, input, self.weight, self.bias, self.stride, padding, self.dilation, self.groups
-        )
+        options = self.stride, padding, self.dilation, self.groups
+        return self._function(input, self.weight, self.bias, *options)
 
 
 class Conv1d(_Conv):
-    _rank = 1
+    _rank, _function = 1, staticmethod(convolution.conv1d)
 
 
 class Conv2d(_Conv):
-    _rank = 2
+    _rank, _function = 2, staticmethod(convolution.conv2d)
 
 
 class Conv3d(_Conv):
-    _rank = 3
+    _rank, _function = 3, staticmethod(convolution.conv3d)
 
 
 class _ConvTranspose(_Weighted):
     _rank: int
+    _function: Any
 
     def __init__(
         self,
@@ -130,19 +131,19 @@ class _ConvTranspose(_Weighted):
 
     def forward(self, input: Any) -> Any:
         options = self.stride, self.padding, self.output_padding, self.groups, self.dilation
-        return convolve_transposed(setting(self._rank), input, self.weight, self.bias, *options)
+        return self._function(input, self.weight, self.bias, *options)
 
 
 class ConvTranspose1d(_ConvTranspose):
-    _rank = 1
+    _rank, _function = 1, staticmethod(convolution.conv_transpose1d)
 
 
 class ConvTranspose2d(_ConvTranspose):
-    _rank = 2
+    _rank, _function = 2, staticmethod(convolution.conv_transpose2d)
 
 
 class ConvTranspose3d(_ConvTranspose):
-    _rank = 3
+    _rank, _function = 3, staticmethod(convolution.conv_transpose3d)
 
 
 class _BatchNorm(Module):

@@ -8,6 +8,7 @@ import numpy as np
 
 from s2sad.hints import setting
 from s2sad.nn.activations import log_softmax
+from s2sad.nn.affine import require_fit
 
 
 def _reduced(losses: Any, reduction: str, count: Any) -> Any:
@@ -20,13 +21,6 @@ def _reduced(losses: Any, reduction: str, count: Any) -> Any:
     return np.sum(losses) / count
 
 
-def _require_fit(fits: Any, input: Any, other: Any, name: str) -> None:
-    if not fits:
-        raise ValueError(
-            f"a {name} of shape {other.shape} does not fit an input of shape {input.shape}"
-        )
-
-
 def _classes_last(scores: Any) -> Any:
     return scores if scores.ndim <= 2 else np.moveaxis(scores, 1, -1)
 
@@ -36,7 +30,7 @@ def _weighted(log_p: Any, weight: Any) -> Any:
     scores = _classes_last(log_p)
     if weight is None:
         return scores
-    _require_fit(weight.shape == scores.shape[-1:], log_p, weight, "weight")
+    require_fit(weight.shape == scores.shape[-1:], "a weight", weight, "an input", log_p)
     return scores * weight
 
 
@@ -44,7 +38,7 @@ def _label_loss(
     log_p: Any, target: Any, weight: Any, ignore_index: Any, reduction: str, smoothing: Any
 ) -> Any:
     scores = _weighted(log_p, weight)
-    _require_fit(target.shape == scores.shape[:-1], log_p, target, "target")
+    require_fit(target.shape == scores.shape[:-1], "a target", target, "an input", log_p)
     if target.dtype.kind not in "iu":
         raise TypeError(f"class labels must be integers, not {target.dtype}")
     classes, labels = scores.shape[-1], target.ravel().astype(np.int64)
@@ -92,7 +86,7 @@ def cross_entropy(
     log_p = log_softmax(input, min(input.ndim - 1, 1))
     if target.ndim != input.ndim or target.dtype.kind != "f":
         return _label_loss(log_p, target, weight, ignore_index, reduction, smoothing)
-    _require_fit(target.shape == input.shape, input, target, "target")
+    require_fit(target.shape == input.shape, "a target", target, "an input", input)
     scores = _weighted(log_p, weight)
     wanted = (1 - smoothing) * _classes_last(target) + smoothing / scores.shape[-1]
     losses = -np.sum(wanted * scores, -1)
@@ -101,7 +95,7 @@ def cross_entropy(
 
 def mse_loss(input: Any, target: Any, *, reduction: str = "mean") -> Any:
     """Squared error. The shapes must be equal: broadcasting here is nearly always a mistake."""
-    _require_fit(target.shape == input.shape, input, target, "target")
+    require_fit(target.shape == input.shape, "a target", target, "an input", input)
     return _reduced((input - target) ** 2, reduction, input.size)
 
 

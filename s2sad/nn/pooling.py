@@ -38,11 +38,9 @@ class _Windows:
                 last = min(length + 2 * pad - span + step - 1, length + pad - 1) // step * step
                 after = max(pad, last + span - length - pad) if last >= 0 else pad
             margins.append((pad, after))
-        planes = (
-            input
-            if input.ndim == 3
-            else input.reshape(len(input) * input.shape[1], *input.shape[2:])
-        )
+        planes = input
+        if input.ndim == 4:
+            planes = input.reshape(len(input) * input.shape[1], *input.shape[2:])
         planes = padded(planes, margins, fill)
         self.counts = window_counts(planes, self.kernel, self.stride, self.dilation)
         if min(self.counts) < 1:
@@ -53,9 +51,8 @@ class _Windows:
         taps = self.kernel[0] * self.kernel[1] * min(len(planes), 1)
         entries = np.empty((taps, len(planes), *self.counts), input.dtype)
         for tap in range(taps):
-            entries[tap] = planes[
-                tap_slices(tap, self.kernel, self.stride, self.dilation, self.counts)
-            ]
+            met = tap_slices(tap, self.kernel, self.stride, self.dilation, self.counts)
+            entries[tap] = planes[met]
         self.entries = entries.reshape(taps, len(planes) * self.counts[0] * self.counts[1])
         self.output_shape = (*input.shape[:-2], *self.counts)
 
