@@ -11,15 +11,17 @@ import re
 from collections import defaultdict
 
 from s2sad.frontend.program import Program
-from s2sad.ir.aliases import flows, list_entries
+from s2sad.ir.aliases import flows
 from s2sad.ir.nodes import Const, Function, Value
 from s2sad.ir.types import GENERATOR, INT
+from s2sad.primitives import effects
+from s2sad.primitives import functions as f
 
 _INPUT_LIMITS = (2**31, 2**20)
 _USUAL = 2.0**15  # for a length, a loop's index, or an integer that is made from data
 _ITERATIONS = 100  # enough for whatever grows by a factor
 _SLOW_GROWTH = 1.1  # in one iteration: counters and sums soon fall below it
-_KEEP_SIZE = ("negative", "absolute", "floor_divide", "right_shift")
+_KEEP_SIZE = (f.negative, f.absolute, f.floor_divide, f.right_shift)
 _OURS = re.compile(r"64.bit|too (big|large) to convert")  # the second is Numba's, for an argument
 
 
@@ -30,7 +32,7 @@ def is_of_compiled_integer(error: BaseException) -> bool:
 def has_effects(program: Program) -> bool:
     """Whether a run that fails may have left a trace. Other state is set only at the end."""
     draws = any(param.type == GENERATOR for param in program.entry.params)
-    prints = any(op.name == "print" for op in program.entry.all_ops())
+    prints = any(op.prim is effects.show for op in program.entry.all_ops())
     return draws or prints or bool(program.interface.shared)
 
 
@@ -39,10 +41,10 @@ def safe_inputs(entry: Function) -> int | None:
     return next((limit for limit in _INPUT_LIMITS if not _may_overflow(entry, limit)), None)
 
 
-def _combined(name: str, first: float, second: float) -> float:
-    if name == "power":
+def _combined(prim: object, first: float, second: float) -> float:
+    if prim is f.power:
         return math.inf if second * math.log2(max(first, 1)) > 63 else float(first**second)
-    return first * second if name == "multiply" and first and second else first + second
+    return first * second if prim is f.multiply and first and second else first + second
 
 
 def _may_overflow(entry: Function, limit: int) -> bool:
@@ -58,17 +60,18 @@ def _may_overflow(entry: Function, limit: int) -> bool:
     for _ in range(_ITERATIONS):
         before = dict(sizes)
         for op in ops:
-            grown: list[tuple[object, float]] = [(f.target, size(f.source)) for f in flows(op)]
+            grown: list[tuple[object, float]] = [(x.target, size(x.source)) for x in flows(op)]
             given = [size(arg) for arg in op.args]
-            if op.name == "overflows" and _combined(op.attrs["of"], *given) >= 2**63:
-                return True
-            if op.name in ("add", "subtract", "multiply", "power"):
-                grown = [(op.result, _combined(op.name, *given))]
-            elif op.name in ("where", "maximum", "minimum"):
+            if op.prim is effects.overflows:
+                if _combined(effects.overflows.operation(op), *given) >= 2**63:
+                    return True
+            elif op.prim in (f.add, f.subtract, f.multiply, f.power):
+                grown = [(op.result, _combined(op.prim, *given))]
+            elif op.prim in (f.where, f.maximum, f.minimum):
                 grown = [(op.result, max(given[-2:]))]
-            elif op.name in _KEEP_SIZE or op.name == "remainder":
-                grown = [(op.result, given[op.name == "remainder"])]
-            for held in (x for x in list_entries(op) if x.type == INT):
+            elif op.prim in _KEEP_SIZE or op.prim is f.remainder:
+                grown = [(op.result, given[op.prim is f.remainder])]
+            for held in (x for x in op.prim.record(op) if x.type == INT):
                 grown += [(held, sizes["lists"]) if op.results else ("lists", size(held))]
             sizes.update((target, max(sizes[target], new)) for target, new in grown)
         if all(new <= _SLOW_GROWTH * before.get(key, 0) for key, new in sizes.items()):

@@ -28,11 +28,13 @@ from s2sad.interop.row_kinds import (
 from s2sad.ir.aliases import root
 from s2sad.ir.nodes import Axis, Block, Extent, Op, Value, Var
 from s2sad.markers import MISS, Request
+from s2sad.primitives import arrays, effects, reductions, writes
 from s2sad.primitives.elementwise import Elementwise
 from s2sad.transforms.derivative import Derivative
 
-_ONLY_RAISE = ("check", "check_index", "checks", "raise", "keep_constant", "copied_view")
-_NEW_MEMORY = ("allocate", "copy", "pack", "stretched", "matmul", "take", "sum")
+_NOTES = (effects.keep_constant, effects.copied_view)  # for later passes; they change nothing
+_NEW_MEMORY = {arrays.allocate, arrays.copy, arrays.pack, arrays.stretched, arrays.take}
+_NEW_MEMORY |= {reductions.matmul, reductions.total}
 
 
 class _Unproved(Exception):
@@ -40,8 +42,8 @@ class _Unproved(Exception):
 
 
 def _is_new(value: Value) -> bool:
-    op = value.op if isinstance(value, Var) else None
-    return op is not None and (op.name in _NEW_MEMORY or isinstance(op.prim, Elementwise))
+    op = value.op
+    return op is not None and (op.prim in _NEW_MEMORY or isinstance(op.prim, Elementwise))
 
 
 def _either(op: Op, control: Kind, first: Kind, second: Kind) -> Kind:
@@ -87,22 +89,21 @@ class _Proof:
 
     def _results(self, op: Op, control: Kind) -> list[Kind]:
         kinds = self._of(op.args)
-        if op.name == "if":
+        if op.is_if:
             inner = common([control, *kinds]) or mixed(op, [control, *kinds])
             sides = (self._block(side, [], inner) for side in op.blocks)
             return [_either(op, kinds[0], *pair) for pair in zip(*sides, strict=True)]
         if op.is_loop:
-            is_over_rows = op.name == "for" and kinds[0] == ZERO and kinds[1].tag is Is.COUNT
-            is_whole = op.attrs.get("step") == 1 and op.attrs.get("until") is None
-            if is_over_rows and is_whole and control.is_fixed:
+            is_whole = op.is_counted and op.attrs["step"] == 1 and kinds[0] == ZERO
+            if is_whole and kinds[1].tag is Is.COUNT and control.is_fixed:
                 return self._over_rows(op, kinds[1], kinds[2:])
             return self._loop(op, control)
-        if op.name == "call" and not op.callee.is_recursive():
+        if op.is_call and not op.callee.is_recursive():
             self.rules.calls.append(op)
             results = self._block(op.callee.body, kinds, control)
             self.rules.calls.pop()
             return results
-        if op.name == "call" or (op.prim.effect and op.name not in _ONLY_RAISE):
+        if op.is_call or (op.prim.effect and not op.prim.can_fail and op.prim not in _NOTES):
             raise _Unproved(op.loc)
         if op.prim.writes:
             self._write(op, kinds, control)
@@ -125,7 +126,7 @@ class _Proof:
             count = common(deciding) or mixed(op, deciding)
             inner = common([control, count]) or mixed(op, [control, count])
             self.kinds.update(zip(op.carried, carried, strict=True))
-            tested = self._block(op.blocks[0], [], inner) if op.name == "while" else []
+            tested = self._block(op.blocks[0], [], inner) if op.is_while else []
             ends = self._block(op.body, [count] * len(op.indexes) + carried, inner)
             until = op.attrs.get("until")
             deciding = [
@@ -142,9 +143,9 @@ class _Proof:
         target, base = kinds[0], root(op.args[0])
         if common([control, *kinds]) == FIXED:
             return
-        if op.name in ("store", "scatter", "assign"):
+        if op.prim in (writes.store, writes.scatter, writes.assign):
             place: Kind | None = target
-            if op.name != "assign":
+            if op.prim is not writes.assign:
                 place = self.rules.taken(op.args[0], target, op.args[2:], kinds[2:])
             memory, source = self._of([base])[0], kinds[1]
             is_private = memory.tag is Is.ROWS or (memory == OWN and _is_new(base))

@@ -9,8 +9,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from s2sad.errors import Location
+from s2sad.ir.families import Family
 from s2sad.ir.nodes import Extent, Op, Value, constant
-from s2sad.primitives import arrays
+from s2sad.primitives import arrays, custom, effects, extents, reductions, routines
+from s2sad.primitives import functions as f
 from s2sad.primitives.elementwise import Elementwise
 
 
@@ -68,8 +70,8 @@ class Kind:
 
 FIXED, ZERO, SUM, OWN = map(Kind, (Is.FIXED, Is.ZERO, Is.SUM, Is.OWN))
 Operand = tuple[Kind, Sequence[Extent]]
-_COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
-_UNCHANGED = ("copy", "contiguous", "stop_gradient", "bounded", "sized")
+_COMPARISONS = (Family.EQUALITY, Family.ORDERING)
+_UNCHANGED = (arrays.copy, arrays.contiguous, arrays.sized, extents.bounded, effects.stop_gradient)
 
 
 def mixed(op: Op, kinds: Sequence[Kind] = ()) -> Kind:
@@ -92,38 +94,38 @@ class Rules:
         self.calls: list[Op] = []  # what a function's variables stand for differs between calls
 
     def result(self, op: Op, kinds: Sequence[Kind]) -> Kind | None:
-        first, name = kinds[0] if kinds else FIXED, op.name
-        if name == "custom":  # its rule need not be linear
+        first, prim = kinds[0] if kinds else FIXED, op.prim
+        if prim is custom.custom:  # its rule need not be linear
             return None
         if found := common(kinds):
             return found
-        if name in _UNCHANGED and first.tag is not Is.RUNNING:
+        if prim in _UNCHANGED and first.tag is not Is.RUNNING:
             return first
-        if name == "dim":
+        if prim is extents.dim:
             if first.is_cut and first.axis == op.attrs["axis"]:
                 return Kind(Is.COUNT, rows=first.rows)
             return FIXED if first.is_cut or first.is_sum else None
-        if isinstance(op.prim, Elementwise) or name == "stretch":
+        if isinstance(prim, Elementwise) or prim is extents.stretch:
             operands = [(kind, arg.shape) for kind, arg in zip(kinds, op.args, strict=True)]
             if first.tag is Is.POSITIONS and kinds[-1].is_fixed:
                 return _unravelled(op, first, tuple(self.calls))
             found = _of_counts(op, kinds, tuple(self.calls)) or _of_sums(op, kinds)
             return found or self.broadcast(operands)
-        if name == "matmul":
+        if prim is reductions.matmul:
             return self._product(op, *kinds)
-        if first.tag is Is.SUM and op.prim.linear and name != "pack":
+        if first.tag is Is.SUM and prim.linear and prim is not arrays.pack:
             return SUM if common(kinds[1:]) == FIXED else None
-        if name == "allocate":
+        if prim is arrays.allocate:
             return _shaped(kinds)
-        if name in ("broadcast", "stretched"):
+        if prim in (arrays.broadcast, arrays.stretched):
             return self._spread(op.args[0], first, kinds[1:])
-        if name in ("load", "take"):
+        if prim in (arrays.load, arrays.take):
             return self.taken(op.args[0], first, op.args[1:], kinds[1:])
-        if name == "view":
+        if prim is arrays.view:
             return _viewed(op, kinds)
-        if name == "arange" and first.tag is Is.COUNT:
+        if prim is arrays.arange and first.tag is Is.COUNT:
             return Kind(Is.POSITIONS, 0, first.rows, first.rows)
-        if name == "flatnonzero" and first.tag is Is.ROWS:
+        if prim is routines.flatnonzero and first.tag is Is.ROWS:
             chosen = _Step(op, tuple(self.calls), selects=True)
             return Kind(Is.POSITIONS, 0, (*first.rows, chosen), first.rows)
         return _rearranged(op, first, kinds[1:]) if first.tag is Is.ROWS else None
@@ -185,16 +187,16 @@ def _shaped(lengths: Sequence[Kind]) -> Kind | None:
 def _of_counts(op: Op, kinds: Sequence[Kind], calls: Hashable) -> Kind | None:
     counts = [kind for kind in kinds if kind.tag is Is.COUNT]
     if len(counts) == len(kinds) and len(set(counts)) == 1:
-        if op.name in ("stretch", "minimum", "maximum"):
+        if op.prim in (extents.stretch, f.minimum, f.maximum):
             return counts[0]
-        return FIXED if op.name in _COMPARISONS else None
+        return FIXED if op.family in _COMPARISONS else None
     if len(kinds) != 2 or len(counts) != 1:
         return None
     count, other = counts[0], 1 - kinds.index(counts[0])
-    if op.name == "multiply" and kinds[other].is_fixed and op.result.type.kind == "i":
+    if op.prim is f.multiply and kinds[other].is_fixed and op.result.type.kind == "i":
         return Kind(Is.COUNT, rows=(*count.rows, _Step(op.args[other].key, calls, selects=False)))
     is_never_empty = not any(step.selects for step in count.rows)
-    return FIXED if op.name in _COMPARISONS and kinds[other] == ZERO and is_never_empty else None
+    return FIXED if op.family in _COMPARISONS and kinds[other] == ZERO and is_never_empty else None
 
 
 def _unravelled(op: Op, flat: Kind, calls: Hashable) -> Kind | None:
@@ -202,27 +204,25 @@ def _unravelled(op: Op, flat: Kind, calls: Hashable) -> Kind | None:
     among: Any = flat.among
     if among[-1:] != (_Step(op.args[-1].key, calls, selects=False),):
         return None
-    if op.name == "floor_divide":
+    if op.prim is f.floor_divide:
         return dataclasses.replace(flat, among=among[:-1])
-    return Kind(Is.ROWS, flat.axis, flat.rows) if op.name == "remainder" else None
+    return Kind(Is.ROWS, flat.axis, flat.rows) if op.prim is f.remainder else None
 
 
 def _of_sums(op: Op, kinds: Sequence[Kind]) -> Kind | None:
-    name, first, last = op.name, kinds[0], kinds[-1]
-    if first.tag is Is.RUNNING and last.is_own and name in ("add", "subtract"):
+    first, last = kinds[0], kinds[-1]
+    if first.tag is Is.RUNNING and last.is_own and op.prim in (f.add, f.subtract):
         return first if op.result.type.kind != "b" else None
-    if last.tag is Is.RUNNING and first.is_own and name == "add":
+    if last.tag is Is.RUNNING and first.is_own and op.prim is f.add:
         return last if op.result.type.kind != "b" else None
-    is_linear = {
-        "add": first.is_sum and last.is_sum,
-        "subtract": first.is_sum and last.is_sum,
-        "negative": first.is_sum,
-        "cast": first.is_sum and op.result.type.kind in "fc",
-        "multiply": (first.is_sum and last.is_fixed) or (first.is_fixed and last.is_sum),
-        "divide": first.is_sum and last.is_fixed,
-        "where": first.is_fixed and all(kind.is_sum for kind in kinds[1:]),
+    is_linear: dict[object, bool] = {
+        f.cast: first.is_sum and op.result.type.kind in "fc",
+        f.multiply: (first.is_sum and last.is_fixed) or (first.is_fixed and last.is_sum),
+        f.divide: first.is_sum and last.is_fixed,
+        f.where: first.is_fixed and all(kind.is_sum for kind in kinds[1:]),
     }
-    return SUM if is_linear.get(name) else None
+    adds_sums = op.family is Family.SUM and first.is_sum and last.is_sum
+    return SUM if adds_sums or is_linear.get(op.prim) else None
 
 
 def _viewed(op: Op, kinds: Sequence[Kind]) -> Kind | None:
@@ -244,13 +244,13 @@ def _viewed(op: Op, kinds: Sequence[Kind]) -> Kind | None:
 
 
 def _rearranged(op: Op, source: Kind, rest: Sequence[Kind]) -> Kind | None:
-    if op.name == "transpose":
+    if op.prim is arrays.transpose:
         return source.at(op.attrs["axes"].index(source.axis))
-    if op.name in ("sum", "max", "min"):
+    if op.prim in (reductions.total, reductions.largest, reductions.smallest):
         if source.axis not in op.attrs["axes"]:
             return source.at(source.axis - sum(axis < source.axis for axis in op.attrs["axes"]))
-        return SUM if op.name == "sum" and op.result.type.kind != "b" else None
-    if op.name == "reshape" and source.axis == 0 and rest:
+        return SUM if op.prim is reductions.total and op.result.type.kind != "b" else None
+    if op.prim is arrays.reshape and source.axis == 0 and rest:
         # The size settles any one length, as it does for -1.
         is_kept = rest[0] == Kind(Is.COUNT, rows=source.rows)
         if is_kept and sum(not kind.is_fixed for kind in rest[1:]) <= 1:

@@ -28,6 +28,7 @@ from s2sad.driver.outside_calls.returned_arrays import Originals, usages
 from s2sad.driver.outside_calls.unreadable_helpers import is_inside, place_of
 from s2sad.errors import Location, UnsupportedError
 from s2sad.frontend.program import Program
+from s2sad.primitives import draws, effects
 from s2sad.runtime.numpy import borrowed_arrays as borrowed
 
 _local = threading.local()
@@ -104,9 +105,9 @@ class Journal:
         if not helpers:
             return
         has_drawn = any(call.loc is None for call in self.calls)
+        may_have_run = {effects.show: self.printed > 0, draws.draw: has_drawn}
         for op in old.entry.all_ops():
-            may_have_run = self.printed if op.name == "print" else op.name == "draw" and has_drawn
-            if may_have_run and is_inside(op.loc, helpers):
+            if may_have_run.get(op.prim) and is_inside(op.loc, helpers):
                 _refuse_repeating(op.loc)
         for found in self.positions.values():
             lost = {k for k in found if is_inside(self.calls[k].loc, helpers)}
@@ -143,10 +144,9 @@ class Sites:
 
     def __init__(self, program: Program) -> None:
         self._locs = [site.loc for site in program.outside_calls]
-        self._usages = usages(program.entry)
-        expected = (op.attrs for op in program.entry.all_ops() if op.name == "expect")
-        self._unexplored = {notes["site"] for notes in expected if notes["form"] is None}
-        counts = Counter(op.attrs["site"] for op in program.entry.all_ops() if op.name == "opaque")
+        self._usages, ops = usages(program.entry), program.entry.all_ops()
+        self._unexplored = {site for site, usage in self._usages.items() if not usage.is_typed}
+        counts = Counter(op.attrs["site"] for op in ops if op.prim is effects.opaque)
         # A checkpointed loop or a second run may call the function behind a custom rule again.
         self._made_again = {k for k, n in counts.items() if n > 1 and self._usages[k].is_repeatable}
 

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from s2sad.ir.nodes import Function
 from s2sad.ir.rewriter import clone
 from s2sad.optimize.borrowed import watch_borrowed_arrays
+from s2sad.primitives import effects
 
 
 @dataclass
@@ -24,16 +25,18 @@ class Usage:
     is_private: bool = True
     in_use: set[int] = field(default_factory=set)  # sites whose arrays are read afterwards
     is_repeatable: bool = False  # it is behind a custom rule
+    is_typed: bool = True  # it has been made before, so the kind of its result is known
 
 
 def usages(entry: Function) -> dict[int, Usage]:
     found: dict[int, Usage] = {}
-    if any(op.name == "expect" for op in entry.all_ops()):
+    if any(op.prim is effects.expect for op in entry.all_ops()):
         watch_borrowed_arrays(entry := clone(entry))  # for what no derivative has been made of
-    for notes in (op.attrs for op in entry.all_ops() if op.name == "expect"):
+    for notes in (op.attrs for op in entry.all_ops() if op.prim is effects.expect):
         usage = found.setdefault(notes["site"], Usage(is_repeatable=notes["is_repeatable"]))
         usage.is_written |= notes.get("is_written", False)
         usage.is_private &= notes.get("is_private", True)
+        usage.is_typed &= notes["form"] is not None
         usage.in_use.update(notes.get("in_use", ()))
     return found
 
