@@ -124,7 +124,7 @@ class Specialiser:
             if str(loop) not in self._warned_loops:
                 self._warned_loops.add(str(loop))
                 message = (
-                    f"a differentiated value only steers the comparisons of the loop at {loop}, "
+                    f"a differentiated value enters the loop at {loop} only through comparisons, "
                     "so the slope through that loop is 0. After a search for a root, add a Newton "
                     "step; if 0 is meant, pass the value through stop_gradient"
                 )

@@ -42,7 +42,7 @@ def margin():
         return 10 * z
 
 
-def busy():
+def noisy():
     print("before")
     found = next(world.ticks) + world.rng.normal() + world.queue.popleft() + random.random()
     print("after")
@@ -60,8 +60,8 @@ def drawn_array():
     return Box.value
 
 
-def around_busy():
-    first = next(world.ticks) * busy()
+def around_noisy():
+    first = next(world.ticks) * noisy()
     try:
         return first + next(world.ticks)
     finally:
@@ -90,7 +90,7 @@ def after(helper):
         total = x * next(world.ticks)
         for _ in range(2):
             total = total * helper() + x * stats.norm.ppf(0.8) * world.queue.popleft()
-            print("trip")
+            print("iteration")
         return total
 
     return f
@@ -136,7 +136,7 @@ def rule_comes_between(x):
     return (y + z) * next(world.ticks)
 
 
-HELPERS = [margin, busy, drawn_array, around_busy, guarded, unreadable_for_one_type]
+HELPERS = [margin, noisy, drawn_array, around_noisy, guarded, unreadable_for_one_type]
 FUNCTIONS = {helper.__name__: after(helper) for helper in HELPERS} | {
     f.__name__: f
     for f in (tries_later, call_becomes_constant, table_proves_an_object, rule_comes_between)

@@ -41,21 +41,21 @@ def test_a_pullback():
 
 @pytest.mark.filterwarnings("ignore::s2sad.FallbackWarning")
 def test_effects_happen_once(capsys):
-    def f(x, state, trips):
+    def f(x, state, iterations):
         a, b = 0, 1
         state.calls += 1
-        for trip in range(trips):
+        for iteration in range(iterations):
             a, b = b, a + b
             state.sums[0] += state.rng.random()
-            if trip % 40 == 0:
-                print(trip)
-                state.log.append(trip)
+            if iteration % 40 == 0:
+                print(iteration)
+                state.log.append(iteration)
         return x * a * state.sums[0]
 
     def observed(function):
         rng = np.random.default_rng(0)
         state = types.SimpleNamespace(calls=0, sums=np.zeros(1), rng=rng, log=[])
-        results = [function(1.0, state, trips) for trips in (3, 130, 130, 3)]
+        results = [function(1.0, state, iterations) for iterations in (3, 130, 130, 3)]
         return results, state.calls, state.log, rng.random(), capsys.readouterr().out
 
     (slopes, *effects), (values, *plain_effects) = observed(s2sad.grad(f)), observed(f)

@@ -57,7 +57,7 @@ def _matrix_product(c, a, b, sizes, add, careful):
 
 
 def _in_threads(function, threads, summed, shared, watchers, report):
-    """The last thread goes first, which shows up trips that are not independent."""
+    """The last thread goes first, which shows up iterations that are not independent."""
     for thread in reversed(range(threads)):
         copies = [np.zeros_like(buffer) for buffer in summed]
         function(thread, threads, *copies, *shared, *watchers, report)

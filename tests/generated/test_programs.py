@@ -15,7 +15,7 @@ SLICES = [
 
 
 @pytest.mark.filterwarnings("ignore::s2sad.errors.FallbackWarning", "ignore::RuntimeWarning")
-@pytest.mark.filterwarnings("ignore:a differentiated value only steers")
+@pytest.mark.filterwarnings("ignore:a differentiated value enters the loop")
 @pytest.mark.parametrize(("backend", "seeds", "lines"), SLICES, ids=[row[0] for row in SLICES])
 def test_programs_are_right(backend, seeds, lines, quick_turns):
     refused = 0

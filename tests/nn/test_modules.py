@@ -79,10 +79,10 @@ def test_state_changes_as_in_a_plain_call():
     net = nn.Sequential(
         nn.BatchNorm1d(3, momentum=None), nn.Dropout(0.3, rng=np.random.default_rng(0))
     )
-    twin, df = copy.deepcopy(net), by_parameters(net, net)
+    replica, df = copy.deepcopy(net), by_parameters(net, net)
     for k, mode in enumerate((True, True, False)):
         net.train(mode)
-        assert_allclose(df(X + k)[0], twin.train(mode)(X + k))
+        assert_allclose(df(X + k)[0], replica.train(mode)(X + k))
     assert_allclose(net[0].running_mean, X.mean(0) + 0.5, rtol=1e-5)
     assert_allclose(net[0].running_var, X.var(0, ddof=1), rtol=1e-5)
 

@@ -57,12 +57,12 @@ def _same_layout_copy(leaf: Any) -> Any:
     if type(leaf) is not np.ndarray:
         return copy.copy(leaf) if isinstance(leaf, np.ndarray) else leaf
     if leaf.flags.forc or leaf.size == 0:
-        twin = leaf.copy(order="K")
+        replica = leaf.copy(order="K")
     else:
         steps = [(n - 1) * s for n, s in zip(leaf.shape, leaf.strides, strict=True)]
         buffer = bytearray(sum(map(abs, steps)) + leaf.itemsize)
         offset = -sum(s for s in steps if s < 0)
-        twin = np.ndarray(leaf.shape, leaf.dtype, buffer, offset, leaf.strides)
-        twin[...] = leaf
-    twin.flags.writeable = leaf.flags.writeable
-    return twin
+        replica = np.ndarray(leaf.shape, leaf.dtype, buffer, offset, leaf.strides)
+        replica[...] = leaf
+    replica.flags.writeable = leaf.flags.writeable
+    return replica

@@ -17,10 +17,10 @@ def map_leaves(f: Callable[[Any], Any], tree: Any, memo: dict[int, Any] | None =
     if isinstance(tree, (tuple, list)):
         return type(tree)(map_leaves(f, v, memo) for v in tree)
     if dataclasses.is_dataclass(tree) and not isinstance(tree, type):
-        twin = copy.copy(tree)
+        replica = copy.copy(tree)
         for field in dataclasses.fields(tree):
-            object.__setattr__(twin, field.name, map_leaves(f, getattr(tree, field.name), memo))
-        return twin
+            object.__setattr__(replica, field.name, map_leaves(f, getattr(tree, field.name), memo))
+        return replica
     if memo is not None and isinstance(tree, np.ndarray):
         if id(tree) not in memo:
             memo[id(tree)] = f(tree)

@@ -106,9 +106,9 @@ def test_draws_happen_once():
     def f(x, rng):
         return np.sum(x * rng.normal(size=3))
 
-    rng, twin = np.random.default_rng(1), np.random.default_rng(1)
-    assert_allclose(jacobian(f)(X, rng), twin.normal(size=3))
-    assert rng.random() == twin.random()
+    rng, replica = np.random.default_rng(1), np.random.default_rng(1)
+    assert_allclose(jacobian(f)(X, rng), replica.normal(size=3))
+    assert rng.random() == replica.random()
     with pytest.raises(s2sad.UnsupportedError, match='mode="forward"'):
         jacobian(f, mode="reverse")(X, rng)
 

@@ -15,7 +15,7 @@ def loop(c, header, *variables, first=(), last=()):
     return [*lines, "else:", *c.block()] if c.chance(0.15) else lines
 
 
-def trips(c, limits):
+def iterations(c, limits):
     if c.chance(0.15):
         return f"checkpointed(range({limits}), {c.pick(None, 1, 2)})"
     return f"{c.pick('range', 'range', 'prange')}({limits})"
@@ -68,7 +68,7 @@ def for_range(c):
         stop = v.shape[0]
         text = c.pick(f"len({v})", f"1, {v}.shape[0]", f"len({v}) - 1, -1, -1")
     k = c.new("integer", fixed=True, below=stop)
-    return loop(c, f"for {k} in {trips(c, text)}:", k)
+    return loop(c, f"for {k} in {iterations(c, text)}:", k)
 
 
 @rule("statement", 0.7)
@@ -103,11 +103,11 @@ def for_zip(c):
 @rule("statement", 4)
 def while_loop(c):
     """The counter steps first, so `continue` cannot skip it."""
-    trips = c.pick(2, 3, 4)
-    k = c.new("integer", fixed=True, below=trips + 1)
-    test, first = f"{k} < {trips}", [f"{k} += 1"]
+    iterations = c.pick(2, 3, 4)
+    k = c.new("integer", fixed=True, below=iterations + 1)
+    test, first = f"{k} < {iterations}", [f"{k} += 1"]
     if c.chance(0.25):
-        test, first = "True", [f"if {k} >= {trips}:", "    break", *first]
+        test, first = "True", [f"if {k} >= {iterations}:", "    break", *first]
     elif c.chance(0.6):
         test += f" and ({k} < 1 or {c.condition()})"
     lines = [f"{k} = 0", *loop(c, f"while {test}:", k, first=first)]
@@ -137,7 +137,7 @@ def double_buffer(c):
         [f"for j in range(len({old})):", f"    {new}[j] += 0.4 * {old}[j] * np.cos({old}[j - 1])"],
     )
     step.append(f"{old}, {new} = {new}, {old}" if c.chance(0.8) else f"{old}[:] = {new}")
-    return lines + loop(c, f"for {k} in {trips(c, f'{c.integer()} % 3 + 1')}:", k, last=step)
+    return lines + loop(c, f"for {k} in {iterations(c, f'{c.integer()} % 3 + 1')}:", k, last=step)
 
 
 @rule("statement", 1)

@@ -16,10 +16,10 @@ def for_zipped_generator(c):
         others = f"({c.real()}, {c.real()})"
     elif c.chance(0.4):  # beside a tuple, a source that the data makes shorter is refused
         handed = f"if np.sum(u) > {c.threshold()}: {handed}"
-    trips = indent([f"for _ in range({c.pick(3, 'len(u)')}):", *indent([step, handed])])
+    iterations = indent([f"for _ in range({c.pick(3, 'len(u)')}):", *indent([step, handed])])
     pairs = [(state, f"{name}({source})"), (partner, others)][:: c.pick(1, -1)]
     targets, sources = (", ".join(map(str, side)) for side in zip(*pairs, strict=True))
-    definition = [f"def {name}(start):", "    u = start", *trips]
+    definition = [f"def {name}(start):", "    u = start", *iterations]
     return [*definition, *loop(c, f"for {targets} in zip({sources}):", state, partner)]
 
 

@@ -9,7 +9,7 @@ CLASSES = "int", "int", "float", "float", "bool", "np.integer", "np.floating", "
 
 def join(c, sort, option):
     """Two options meet after a branch, a loop that may not run, a call, or `max`."""
-    first, second, test, trips = option(), option(), c.condition(), f"range({c.integer()} % 2)"
+    first, second, test, iterations = option(), option(), c.condition(), f"range({c.integer()} % 2)"
     v, form = c.define(sort), c.pick("ternary", "branch", "loop", "call", "builtin")
     if form == "call":
         name = c.module.name("either")
@@ -19,7 +19,7 @@ def join(c, sort, option):
     return {
         "ternary": [f"{v} = {first} if {test} else {second}"],
         "branch": [f"{v} = {first}", f"if {test}:", f"    {v} = {second}"],
-        "loop": [f"{v} = {first}", f"for _ in {trips}:", f"    {v} = {v} + {second}"],
+        "loop": [f"{v} = {first}", f"for _ in {iterations}:", f"    {v} = {v} + {second}"],
         "builtin": [f"{v} = {c.pick('min', 'max')}({first}, {second})"],
     }[form]
 

@@ -28,7 +28,7 @@ UPDATES = (
 ROW_REDUCTIONS = "np.max({})", "np.min({})", "np.sum({})", "{}.max()", "{}.min()", "max({})"
 
 
-def trips_over(c, array):
+def loop_over(c, array):
     """The header of a loop along `array`, whose length no pass knows, and its counter."""
     k = c.new("integer", fixed=True, below=array.shape[0])
     limits = c.pick("len({})", "len({})", "1, len({})", "len({}) - 1, -1, -1", "0, len({}), 2")
@@ -36,7 +36,7 @@ def trips_over(c, array):
 
 
 def without_calls(c, *variables):
-    """A context for a trip's own terms. A closure could write what makes the trips independent."""
+    """A context for an iteration's own terms. A closure could write what keeps them independent."""
     inner = c.inside(*variables)
     inner.variables = [v for v in inner.variables if v.sort != "closure"]
     inner.depth = 1
@@ -44,7 +44,7 @@ def without_calls(c, *variables):
 
 
 def term(c, array, k):
-    """A number that is this trip's own, often a reduction itself."""
+    """A number that is this iteration's own, often a reduction itself."""
     own = c.pick("{}", "np.sin({})", "np.log(1.5 + np.cos({}))", "np.exp(-{} ** 2)")
     own = own.format(f"{array}[{k}]")
     if len(array.shape) == 1 and c.chance(0.3):
@@ -58,7 +58,7 @@ def term(c, array, k):
 def reduction_in_a_loop(c):
     if not (array := c.find("array")):
         return None
-    header, k = trips_over(c, array)
+    header, k = loop_over(c, array)
     inner, lines, body, results = without_calls(c, k), [], [], []
     for _ in range(c.pick(1, 1, 2)):
         result, value = c.new("scalar"), c.new("scalar")
@@ -82,11 +82,11 @@ def reduction_in_a_loop(c):
 def search_for_an_extreme(c):
     if not (array := c.find("array")):
         return None
-    header, k = trips_over(c, array)
+    header, k = loop_over(c, array)
     value, text = c.new("scalar"), term(without_calls(c, k), array, k)
     best, place = c.define("scalar"), c.define("integer", below=array.shape[0], fixed=True)
     start, test = c.pick(("-np.inf", ">"), ("math.inf", "<"), ("-9.0", ">"), ("9", "<"))
-    # Rounded, so that places tie and the order of the trips decides.
+    # Rounded, so that places tie and the order of the iterations decides.
     body = [
         f"{value} = np.floor(2 * {text} + 0.137)",
         f"if {value} {test}{c.pick('', '=')} {best}:",
@@ -99,7 +99,7 @@ def search_for_an_extreme(c):
 def array_reduced_in_a_loop(c):
     if not (array := c.find("array")):
         return None
-    header, k = trips_over(c, array)
+    header, k = loop_over(c, array)
     inner, shape = without_calls(c, k), array.shape[1:] or c.shape(1)
     row = f"np.sin({array}[{k}] * {inner.array(shape)})"
     start = c.pick(f"np.zeros({shape})", c.fresh(shape))
@@ -111,14 +111,14 @@ def array_reduced_in_a_loop(c):
 
 @rule("statement", 3, leaf=True)
 def loop_that_fills(c):
-    """Its target may be new, or a view of what the trips read."""
+    """Its target may be new, or a view of what the iterations read."""
     if not (array := c.find("array")):
         return None
-    header, k = trips_over(c, array)
+    header, k = loop_over(c, array)
     inner, length = without_calls(c, k), array.shape[0]
     start = (c.chance(0.4) and c.view((length,))) or f"np.zeros(len({array}))"
     lines, body, value = [], [], term(inner, array, k)
-    if c.chance(0.3):  # scratch space, which is each trip's own only if made in the trip
+    if c.chance(0.3):  # scratch space, which is each iteration's own only if made in the iteration
         shape = c.shape(1)
         scratch, filling = c.new("array", shape), f"np.cos({inner.array(shape)} + {value})"
         is_own = c.chance(0.5)
