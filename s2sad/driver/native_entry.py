@@ -56,7 +56,6 @@ def _require_plain(program: Program) -> None:
 def _caller(program: Program, kernel: Any, settings: list[int], on_device: bool) -> Any:
     """A plain function with the user's signature, which calls `kernel`."""
     interface, loc = program.interface, program.entry.loc
-    own = [parameter for parameter in interface.parameters if parameter.name not in program.hidden]
     facade = Facade(interface, Module("numba"))
     namespace: dict[str, Any] = {"np": np, "kernel": kernel}
     lines, args = [], []
@@ -93,9 +92,11 @@ def _caller(program: Program, kernel: Any, settings: list[int], on_device: bool)
         results.append(syntax.expression(f"_s2_r{k}{shaped}"))
     lines.append(f"{', '.join(targets) or '_'} = kernel({', '.join(args)})")
     lines.append(f"return {unparse(facade.module.render(interface.result, results))}")
-    defaults = {f"_s2_{p.name}": p.default for p in own if p.default is not p.empty}
-    params = ", ".join(
-        facade.names[p.name] + (f"=_s2_{p.name}" if p.default is not p.empty else "") for p in own
-    )
-    source_text = f"def {interface.name}({params}):\n" + "".join(f"    {line}\n" for line in lines)
-    return getattr(cache.load_plain(source_text, namespace | defaults), interface.name)
+    params, read = [], {source.path.parameter for source in interface.inputs}
+    for p in interface.parameters:
+        if p.name not in program.hidden and (p.kind is not p.VAR_KEYWORD or p.name in read):
+            namespace[f"_s2_{p.name}"] = p.default
+            name = "*" * (p.kind is p.VAR_POSITIONAL) + facade.names[p.name]
+            params.append(name if p.default is p.empty else f"{name}=_s2_{p.name}")
+    text = "\n    ".join([f"def {interface.name}({', '.join(params)}):", *lines]) + "\n"
+    return getattr(cache.load_plain(text, namespace), interface.name)

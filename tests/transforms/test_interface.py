@@ -93,6 +93,11 @@ def test_callable_from_the_users_numba_code():
     assert_allclose(logistic_gradient(descend(w, *data), *data), 0.0, atol=1e-9)
 
 
+def test_a_function_for_numba_takes_star_arguments():
+    slope = s2sad.grad(lambda x, *rest, **unused: x * rest[0] * rest[1]).compile(1.0, 1.0, 1.0)
+    assert slope(1.0, 3.0, 5.0) == 15.0
+
+
 @pytest.mark.parametrize(
     "call",
     [
