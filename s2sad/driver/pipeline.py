@@ -35,6 +35,7 @@ from s2sad.optimize.borrowed import watch_borrowed_arrays
 from s2sad.optimize.bounds_checks import hoist_checks
 from s2sad.optimize.copied_views import check_copied_views
 from s2sad.optimize.domains import unify_domains
+from s2sad.optimize.equal_lengths import assume_equal_lengths, drop_stated_lengths
 from s2sad.optimize.hoist import hoist_invariants
 from s2sad.optimize.idle_arithmetic import remove_idle_arithmetic
 from s2sad.optimize.independence import mark_kernels
@@ -117,6 +118,8 @@ def expand(
     program = optimize(run_passes(program, lambda p: copies.protect(p, derivation.private)))
     if (resolved := run_passes(program, exact_points.resolve)) is not program:
         program = optimize(resolved)
+    if target == "numpy" and (assume := derivation.assume):
+        program = optimize(run_passes(program, lambda p: assume_equal_lengths(p, assume)))
     program = run_passes(program, exact_points.prepare_check)
     on_staircases(exact_points.staircases)
     program = run_passes(program, lambda p: prepare_ties(p, derivation))
@@ -154,6 +157,7 @@ def generate(program: Program, backend: str) -> Generated:
     entry = final(program)
     if backend == "numpy":
         entry = run_passes(entry, remove_idle_arithmetic)
+        entry = run_passes(entry, drop_stated_lengths, remove_dead_code)
         entry = run_passes(entry, copies.own_results, lambda p: limit_tapes(p, compiled=False))
         return numpy_module(run_passes(entry, split_deep_functions), program.interface)
     refuse_uncompilable(entry)
