@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
-from s2sad.ir.aliases import flows, list_entries
+from s2sad.ir.aliases import flows
 from s2sad.ir.families import Family
 from s2sad.ir.nodes import Block, Function, Op, Value
 
@@ -26,7 +26,7 @@ def _handovers(op: Op) -> Iterator[tuple[Value, Value]]:
         yield flow.source, flow.target
         if flow.target.type.is_list:  # what is added under one name is seen under the other
             yield flow.target, flow.source
-    for held in list_entries(op):
+    for held in op.prim.record(op):
         yield (op.args[0], held) if held in op.results else (held, op.args[0])
     if op.prim.is_view(op) or op.prim.may_alias(op):
         yield op.args[0], op.result

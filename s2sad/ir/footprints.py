@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from s2sad.ir.aliases import AliasClass, Aliases, written
+from s2sad.ir.aliases import AliasClass, Aliases
 from s2sad.ir.nodes import Function, Op, Value
 
 
@@ -75,7 +75,7 @@ class Footprints:
         if op.is_region:
             return Footprint(calls=op.is_call)
         own = Footprint(reads=set(map(self.aliases.of, op.prim.reads(op))))
-        changed = set(map(self.aliases.of, written(op)))
+        changed = set(map(self.aliases.of, op.prim.written(op)))
         (own.adds if op.attrs.get("add") else own.writes).update(changed)
         own.can_fail, own.acts, own.needs_gil = op.prim.can_fail, op.prim.acts, op.prim.needs_gil
         own.is_seen = own.acts or not changed.isdisjoint(self._visible)

@@ -45,6 +45,7 @@ class Primitive:
     """
 
     family = Family.OTHER
+    gives: Sequence[Type] = ()  # the types of its results, where these are always the same
     effect = False  # must run, in order, even if nothing uses its results
     can_fail = False  # that effect is to raise, perhaps
     needs_gil = False  # compiled code calls Python for it, which only the caller's thread may do
@@ -52,6 +53,11 @@ class Primitive:
     accesses_entry = False  # reads or writes one entry of its first operand; the indexes come last
     hands_on = False  # a result may be memory from elsewhere: a block, a callee, a list, a library
     takes_lengths = False  # its last operands are the lengths of its result
+    views = False  # for `is_view`, where the operands make no difference; so for the next two
+    cheap = False
+    total = False  # for `can_speculate`
+    per_entry = False  # each entry of its result can be computed by itself
+    host_only = False  # on a GPU, once it is lowered, no kernel can run it
     linear = False
     selects = False  # may leave some of its operands' entries out of the result
     signs: tuple[int, ...] = ()  # of the operands of a sum
@@ -61,6 +67,7 @@ class Primitive:
         assert name not in PRIMITIVES and all(hasattr(self, trait) for trait in traits), name
         self.name, PRIMITIVES[name] = name, self
         vars(self).update(traits)
+        self.has_transpose = type(self).transpose is not Primitive.transpose
         self.control = tuple(self.family is family for family in _CONTROL)
         # The world can tell that it has run: it prints, draws, or calls outside code.
         self.acts = self.effect and not self.can_fail and self.family is not Family.MARKER
@@ -72,7 +79,7 @@ class Primitive:
         return self.name
 
     def infer(self, op: Op) -> Sequence[Type]:
-        return ()
+        return self.gives
 
     def shapes(self, op: Op) -> Sequence[Sequence[Any] | Shape]:
         """The extents of each result; None for one that only the run will tell."""
@@ -103,11 +110,11 @@ class Primitive:
 
     def is_cheap(self, op: Op) -> bool:
         """Whether the result is better recomputed than saved."""
-        return self.is_view(op)
+        return self.cheap or self.is_view(op)
 
     def can_speculate(self, op: Op) -> bool:
         """Whether it is harmless on a path where the checks that guard it have not run."""
-        return False
+        return self.total
 
     def is_singular(self, op: Op) -> bool:
         """Whether the slope may be infinite where the value is not."""
@@ -119,7 +126,7 @@ class Primitive:
 
     def is_view(self, op: Op) -> bool:
         """Whether the result is a window on the first operand, each entry seen at most once."""
-        return False
+        return self.views
 
     def may_alias(self, op: Op) -> bool:
         """Whether the result may share memory with the first operand without being a view."""
@@ -154,10 +161,6 @@ class Primitive:
     def transpose(self, op: Op, cotangent: Value, adjoint: Adjoint) -> None:
         """Hand the result's cotangent to the operands. A write gets its target's shadow."""
         raise NotImplementedError(self.name)
-
-    @property
-    def has_transpose(self) -> bool:
-        return type(self).transpose is not Primitive.transpose
 
 
 IF, FOR, WHILE, CALL = (

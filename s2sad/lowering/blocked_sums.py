@@ -24,7 +24,7 @@ def _additions(loop: Op, footprints: Footprints) -> dict[Value, list[Op]]:
     """For each wide matrix that the loop only adds to, where each trip adds a narrow one."""
     found: dict[Value, list[Op]] = defaultdict(list)
     for op in loop.body.ops:
-        if op.name == "assign" and "wide" in op.attrs and op.args[0].type.rank > 1:
+        if op.prim is writes.assign and "wide" in op.attrs and op.args[0].type.rank > 1:
             target, source = op.args
             if sums.is_narrow(source.type) and not sums.is_narrow(target.type):
                 found[target].append(op)
@@ -69,7 +69,7 @@ def _in_blocks(loop: Op, additions: dict[Value, list[Op]]) -> None:
 
 def add_in_blocks(entry: Function) -> Function:
     footprints = Footprints(entry)
-    loops = (op for op in entry.all_ops() if op.name == "for")
+    loops = (op for op in entry.all_ops() if op.is_for)
     chosen = {op: found for op in loops if (found := _additions(op, footprints))}
     for block in entry.all_blocks() if chosen else ():
         ops, block.ops = block.ops, []

@@ -28,7 +28,7 @@ class _Region(NamedTuple):
 
     def is_entered(self, varying: set[Var]) -> Value:
         """False only if it is certain, without the values `varying`, that the block never runs."""
-        if self.op.name == "while" or not varying.isdisjoint(self.op.limits or self.op.args):
+        if self.op.is_while or not varying.isdisjoint(self.op.limits or self.op.args):
             return b.as_value(True)
         if self.op.is_loop:
             return has_trips(self.op)
@@ -57,7 +57,7 @@ class _Hoister:
 
     def _left_by(self, op: Op, around: list[_Region]) -> list[_Region]:
         """The regions that `op` can move out of, from a loop inwards."""
-        if op.name not in ("list_new", "allocate") or self.aliases.of(op.result).is_aliased:
+        if op.prim not in (lists.new, arrays.allocate) or self.aliases.of(op.result).is_aliased:
             return []
         if op.attrs.get("tentative") or any(of.in_memory for of in op.attrs.get("fields", ())):
             return []
@@ -67,7 +67,7 @@ class _Hoister:
         return []
 
     def _hoist(self, op: Op, left: list[_Region]) -> None:
-        if op.name == "list_new":
+        if op.prim is lists.new:
             left[0].outside.block.ops.append(op)
             lists.rewind(op.result)
             return

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from s2sad.ir.nodes import Block, Function, Op
 from s2sad.optimize.hoist import can_speculate
-from s2sad.primitives import effects
+from s2sad.primitives import arrays, effects
 
 _LARGEST_GROUP = 8
 
@@ -26,11 +26,11 @@ def _group_within(block: Block) -> None:
         delayed.clear()
 
     for op in block.ops:
-        if op.name in ("check", "check_index", "limit_memory"):
+        if op.prim.can_fail and op.prim is not effects.fail:
             waiting.append(op)
             if len(waiting) == _LARGEST_GROUP:
                 flush()
-        elif waiting and op.name == "allocate":
+        elif waiting and op.prim is arrays.allocate:
             delayed.append(op)
         else:
             if op.blocks or not can_speculate(op) or any(d.result in op.args for d in delayed):

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from s2sad.ir import builder as b
+from s2sad.ir.families import Family
 from s2sad.ir.nodes import Block, Op, Value, Var
 from s2sad.ir.types import FLOAT, INT
+from s2sad.primitives import reductions
 from s2sad.primitives.elementwise import Elementwise
 from s2sad.primitives.functions import maximum
 
 _UNKNOWN_TRIPS = 16.0
+_IN_LIMITS = (Family.SUM, Family.PRODUCT, Family.EXTREME)
 _CALL, _RECURSIVE_CALL = 100.0, 3000.0
 DIVISION, FUNCTION = 2.0, 8.0  # for one lane of a vector
 
@@ -17,25 +20,25 @@ def of_arithmetic(op: Op) -> float:
     """What `op` costs beyond an addition, if it is arithmetic on floats."""
     if not isinstance(op.prim, Elementwise) or op.result.type.kind != "f":
         return 0.0
-    return DIVISION if op.name in ("divide", "sqrt") else 0.0 if op.prim.is_cheap(op) else FUNCTION
+    return DIVISION if op.prim.divides else 0.0 if op.prim.is_cheap(op) else FUNCTION
 
 
 def is_demanding(body: Block) -> bool:
     """Whether a trip is more than a few quick operations on a few arrays."""
     ops = list(body.walk())
-    traffic = sum(op.name in ("load", "store") for op in ops)
+    traffic = sum(op.prim.accesses_entry for op in ops)
     return (
         sum(map(of_arithmetic, ops)) >= FUNCTION
         or traffic >= 8
-        or any(op.name in ("call", "while", "matrix_product") for op in ops)
+        or any(op.is_call or op.is_while or op.prim is reductions.matrix_product for op in ops)
     )
 
 
 def nesting(op: Op) -> int:
     """How many loops of unknown length surround the innermost work of `op`."""
-    if op.name == "matrix_product":
+    if op.prim is reductions.matrix_product:
         return sum(isinstance(length, Var) for length in op.args[-3:])
-    is_open = op.name == "while" or (op.name == "for" and op.args[1].bounds[1] > _UNKNOWN_TRIPS)
+    is_open = op.is_while or (op.is_for and op.args[1].bounds[1] > _UNKNOWN_TRIPS)
     return is_open + max((nesting(inner) for block in op.blocks for inner in block.ops), default=0)
 
 
@@ -45,14 +48,10 @@ def estimate(loop: Op) -> Value:
     middles: dict[Value, Value | None] = {}
 
     def typical(value: Value) -> Value | None:
-        op = value.op if isinstance(value, Var) else None
+        op = value.op
         if value not in local or value in middles:
             return middles.get(value, value)
-        if (
-            op is None
-            or value.type != INT
-            or op.name not in ("add", "subtract", "multiply", "maximum", "minimum")
-        ):
+        if op is None or value.type != INT or op.family not in _IN_LIMITS:
             return None
         args = list(map(typical, op.args))
         middles[value] = None if None in args else b.emit(op.prim, args, op.attrs)[0]
@@ -67,16 +66,16 @@ def estimate(loop: Op) -> Value:
         return sum((part for part in parts if isinstance(part, Value)), fixed + 0.0)
 
     def of_op(op: Op) -> Value | float:
-        if op.name == "for":
+        if op.is_for:
             start, stop = map(typical, op.args[:2])
             trips = (stop - start) // op.attrs["step"] if start and stop else None
             middles[op.body.params[0]] = start + (stop - start) // 2 if start and stop else None
             return count(trips) * of_block(op.body)
         if op.blocks:
             return (_UNKNOWN_TRIPS if op.is_loop else 0.5) * sum(map(of_block, op.blocks))
-        if op.name == "call":
+        if op.is_call:
             return _RECURSIVE_CALL if op.callee.is_recursive() else _CALL
-        if op.name == "matrix_product":
+        if op.prim is reductions.matrix_product:
             rows, inner, columns = (count(typical(n)) for n in op.args[-3:])
             return 0.1 * rows * inner * columns
         return of_arithmetic(op) + 0.25

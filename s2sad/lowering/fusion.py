@@ -13,29 +13,31 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from s2sad.ir.aliases import AliasClass, Memory
+from s2sad.ir.families import Family
 from s2sad.ir.footprints import Footprint, Footprints
 from s2sad.ir.nodes import Block, Function, Op, Value, Var, users_in
 from s2sad.ir.shapes import Shape, variables_in
-from s2sad.primitives import arrays
+from s2sad.primitives import arrays, effects, functions, reductions, writes
 from s2sad.primitives.elementwise import Elementwise
 
-REDUCTIONS = ("sum", "max", "min", "sum_to")
 _MOST_ARRAYS = 20  # more streams than this outrun the registers and the prefetcher
 _FURTHEST_MOVE = 48
-_PER_ENTRY = ("copy", "take", "arange", "stretched")
 
 
 def is_producer(op: Op) -> bool:
     """Whether each entry of the result can be computed by itself."""
-    per_entry = isinstance(op.prim, Elementwise) or op.name in _PER_ENTRY
-    return per_entry and op.result.type.is_array
+    return op.prim.per_entry and op.result.type.is_array
 
 
 def _is_trivial(op: Op) -> bool:
     """Whether computing an entry again reads no more memory than fetching it would."""
-    is_light = isinstance(op.prim, Elementwise) and op.prim.is_cheap(op) and op.name != "divide"
+    is_light = (
+        isinstance(op.prim, Elementwise)
+        and op.prim.is_cheap(op)
+        and op.prim is not functions.divide
+    )
     full = {arg for arg in op.args if arg.type.is_array and not _is_repeated(arg, op.result.shape)}
-    return op.name == "stretched" or (is_light and len(full) <= 1)
+    return op.prim is arrays.stretched or (is_light and len(full) <= 1)
 
 
 def _is_repeated(array: Value, domain: Shape) -> bool:
@@ -44,13 +46,14 @@ def _is_repeated(array: Value, domain: Shape) -> bool:
 
 
 def is_statement(op: Op) -> bool:
-    is_array_check = op.name == "check_index" and op.args[0].type.is_array
-    return is_producer(op) or op.name in (*REDUCTIONS, "assign", "scatter") or is_array_check
+    is_array_check = op.prim is effects.check_index and op.args[0].type.is_array
+    is_write = op.prim in (writes.assign, writes.scatter)
+    return is_producer(op) or op.family is Family.REDUCTION or is_write or is_array_check
 
 
 def streamed(op: Op) -> list[Value]:
     """The operands that `op` reads entry by entry, in step with its own loops."""
-    operands = op.args[1:] if op.prim.writes or op.name == "take" else op.args
+    operands = op.args[1:] if op.prim.writes or op.prim is arrays.take else op.args
     return [arg for arg in operands if arg.type.is_array] if is_statement(op) else []
 
 
@@ -110,7 +113,7 @@ class Fusion:
     def _find_first_additions(self, block: Block) -> None:
         untouched: dict[AliasClass, Value] = {}
         for op in block.ops:
-            if op.name == "allocate" and op.attrs["zeroed"]:
+            if op.prim is arrays.allocate and op.attrs["zeroed"]:
                 if not self.memory.of(op.result).is_aliased:
                     untouched[self.memory.of(op.result)] = op.result
             elif untouched:
@@ -119,7 +122,7 @@ class Fusion:
                     zeros = untouched.pop(group, None)
                     if (
                         zeros
-                        and op.name == "assign"
+                        and op.prim is writes.assign
                         and op.args[0] is zeros
                         and group not in touched.reads
                     ):
@@ -149,19 +152,21 @@ class Fusion:
         result = op.result
         if self.memory.is_written(result) or result not in streamed(user):
             return False
-        if user.name == "take" and user.args[0] is result:
+        if user.prim is arrays.take and user.args[0] is result:
             return False
-        if op.name == "sum_to":
+        if op.prim is reductions.sum_to:
             return (
-                user.name == "assign" and user.attrs["add"] and user.args[0].shape == result.shape
+                user.prim is writes.assign
+                and user.attrs["add"]
+                and user.args[0].shape == result.shape
             )
-        is_free = op.name == "stretched"
+        is_free = op.prim is arrays.stretched
         return is_producer(op) and (is_free or not _is_repeated(result, self._domain(user)))
 
     def _domain(self, op: Op) -> Shape:
-        if op.name == "scatter":
+        if op.prim is writes.scatter:
             return arrays.gathered_shape(op.args[0], op.args[2:])
-        if op.name == "assign" and (inner := self.summed_source(op)) is not None:
+        if op.prim is writes.assign and (inner := self.summed_source(op)) is not None:
             return inner.shape
         return op.result.shape if is_producer(op) else op.args[0].shape
 
@@ -172,19 +177,19 @@ class Fusion:
             source in self.inlined
             and isinstance(source, Var)
             and source.op
-            and source.op.name == "sum_to"
+            and source.op.prim is reductions.sum_to
         ):
             return source.op.args[0]
         return None
 
     def _reads(self, op: Op, domain: Shape, in_step: bool) -> Iterator[Access]:
-        if op.name == "take":
+        if op.prim is arrays.take:
             yield Access(op.args[0], False)
-        if op.name in ("take", "scatter"):
+        if op.prim in (arrays.take, writes.scatter):
             in_step = in_step and op.args[0].type.rank == len(op.args) - 1 - op.prim.writes
         for arg in streamed(op):
             if arg in self.inlined:
-                assert isinstance(arg, Var) and arg.op is not None
+                assert arg.op is not None
                 yield from self._reads(arg.op, domain, in_step)
             else:
                 yield Access(arg, in_step and arg.shape == domain)
@@ -193,7 +198,7 @@ class Fusion:
         domain = self._domain(op)
         target = None
         if op.prim.writes:
-            target = Access(op.args[0], op.name == "assign" and op.args[0].shape == domain)
+            target = Access(op.args[0], op.prim is writes.assign and op.args[0].shape == domain)
         elif op.results:
             target = Access(op.result, is_producer(op))
         reads = list(self._reads(op, domain, True))
@@ -203,10 +208,8 @@ class Fusion:
         return Statement(op, domain, reads, target, operands, self._is_indexed(op), overlaps)
 
     def _is_indexed(self, op: Op) -> bool:
-        inner = (
-            arg.op for arg in op.args if arg in self.inlined and isinstance(arg, Var) and arg.op
-        )
-        return op.name in ("take", "arange") or any(map(self._is_indexed, inner))
+        inner = (arg.op for arg in op.args if arg in self.inlined and arg.op)
+        return op.prim in (arrays.take, arrays.arange) or any(map(self._is_indexed, inner))
 
     def _clash(self, write: Access | None, other: Access | None) -> bool:
         if write is None or other is None or not write.array.type.is_array:
@@ -239,7 +242,7 @@ class Fusion:
 
     def _operands(self, op: Op) -> Iterator[Value]:
         for arg in op.args:
-            if arg in self.inlined and isinstance(arg, Var) and arg.op:
+            if arg in self.inlined and arg.op:
                 yield from self._operands(arg.op)
                 yield from variables_in(arg.shape)
             else:
@@ -272,9 +275,9 @@ class Fusion:
                     return True
             if holds_escort or new.must_follow(step):
                 work = step.work
-                if isinstance(work, Nest) or work.blocks or work.name == "call":
+                if isinstance(work, Nest) or work.is_region:
                     return False
-                if step.touches.is_seen or work.prim.writes or work.name == "matmul":
+                if step.touches.is_seen or work.prim.writes or work.prim is reductions.matmul:
                     return False
                 escort.insert(0, step)
         return False

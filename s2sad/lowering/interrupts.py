@@ -12,25 +12,25 @@ from collections import Counter
 
 from s2sad.ir import builder as b
 from s2sad.ir.closures import close_over
-from s2sad.ir.nodes import Block, Function, Op, Value, Var, constant, producer
+from s2sad.ir.families import Family
+from s2sad.ir.nodes import Block, Function, Op, Value, Var, constant
 from s2sad.ir.types import INT
 from s2sad.optimize import accumulators
-from s2sad.primitives import effects
-from s2sad.primitives.functions import maximum, minimum
+from s2sad.primitives import draws, effects, extents, reductions, writes
+from s2sad.primitives.functions import accumulate, maximum, minimum, multiply, where
 from s2sad.primitives.routines import Routine
 
 # Work is counted in operations. `runtime.interrupts` gives a turn after a chunk of them.
 _LIGHT_TRIP, _CHUNK = 1 << 9, 1 << 22
 _BRIEF = 1 << 14  # also what a loop counts for where its length is not known
 _CALL, _ROUTINE = 1 << 16, 1 << 19
-_FOLLOW_AN_INDEX = ("add", "subtract", "multiply", "negative", "where", "bounded")
 
 _Work = Counter[tuple[Value, ...]]  # a sum of products of lengths, each with its factor
 
 
 def _most_trips(loop: Op) -> float:
     start, stop = loop.args[:2]
-    if (strip := producer(stop, "minimum")) and loop.attrs["step"] > 0:
+    if (strip := stop.made_by(minimum)) and loop.attrs["step"] > 0:
         (terms, first), (others, last) = b.affine(start), b.affine(strip.args[0])
         if terms == others:
             return last - first
@@ -38,19 +38,23 @@ def _most_trips(loop: Op) -> float:
     return max(high.bounds[1] - low.bounds[0], 0)
 
 
+def _follows_an_index(op: Op) -> bool:
+    return op.family in (Family.SUM, Family.PRODUCT) or op.prim in (where, extents.bounded)
+
+
 def _moving_with(loop: Op, starts: set[Value]) -> set[Value]:
     moving = set(starts)
     for op in loop.body.walk():
-        if op.name == "for" and op.args[0] in moving:
+        if op.is_for and op.args[0] in moving:
             moving.add(op.body.params[0])
-        elif op.name in _FOLLOW_AN_INDEX and not moving.isdisjoint(op.args):
+        elif _follows_an_index(op) and not moving.isdisjoint(op.args):
             moving.add(op.result)
     return moving
 
 
 def _accesses(loop: Op) -> set[Value]:
     """The positions, among those that every trip reads or writes, that move with the index."""
-    positions = {op.args[-1] for op in loop.body.ops if op.name in ("load", "store")}
+    positions = {op.args[-1] for op in loop.body.ops if op.prim.accesses_entry}
     return positions & _moving_with(loop, {loop.body.params[0]})
 
 
@@ -60,12 +64,12 @@ def _fills_memory(nest: Op) -> bool:
     inner = [op for op in ops if op.is_loop and not any(o.is_loop for o in op.body.walk())]
     if len(ops) > _LIGHT_TRIP or not inner:
         return len(ops) <= _LIGHT_TRIP and bool(_accesses(nest))
-    scaled = {op.result for op in ops if op.name == "multiply" and op.result in own}
+    scaled = {op.result for op in ops if op.prim is multiply and op.result in own}
     rows = _moving_with(nest, set(scaled))
     # What steps a state through time may fill a tape, but is too slow to count on that.
-    overwritten = {op.args[-1] for op in ops if op.name == "store" and not op.attrs["add"]}
+    overwritten = {op.args[-1] for op in ops if op.prim is writes.store and not op.attrs["add"]}
     is_stateless = overwritten <= own and not any(var.type.in_memory for var in nest.carried)
-    return is_stateless and all(op.name == "for" and _accesses(op) & rows for op in inner)
+    return is_stateless and all(op.is_for and _accesses(op) & rows for op in inner)
 
 
 def _is_serial(loop: Op) -> bool:
@@ -73,7 +77,7 @@ def _is_serial(loop: Op) -> bool:
 
     def is_orderless(position: int) -> bool:
         found = accumulators.additions(loop, position)
-        is_sum = found is not None and all(op.name == "accumulate" for op in found)
+        is_sum = found is not None and all(op.prim is accumulate for op in found)
         return is_sum or bool(accumulators.running_extreme(loop, position))
 
     floats = (k for k, var in enumerate(loop.carried) if var.type.is_scalar and var.type.is_inexact)
@@ -109,19 +113,19 @@ class _Poller:
 
     def _hidden(self, op: Op) -> _Work:
         """The work of loops that are not written out here."""
-        if op.name == "call" and self.may_be_long[op.callee]:
+        if op.is_call and self.may_be_long[op.callee]:
             goes_deeper = any(map(self.may_be_long.get, op.callee.callees()))
             return Counter({(): _ROUTINE if goes_deeper else _CALL})
-        if op.name == "matrix_product":
+        if op.prim is reductions.matrix_product:
             return Counter([tuple(op.args[-3:])])
-        is_routine = isinstance(op.prim, Routine) or op.name == "draw"
+        is_routine = isinstance(op.prim, Routine) or op.prim is draws.draw
         makes_arrays = is_routine and any(var.type.is_array for var in op.results)
         return Counter({(): _ROUTINE} if makes_arrays else {})
 
     def _loop(self, loop: Op, trip: _Work) -> _Work:
         trip = _without(trip, loop.carried)
         trip[()] += 1
-        if loop.name == "for":
+        if loop.is_for:
             is_even, ops = trip.keys() == {()}, list(loop.body.walk())
             if is_even and (whole := _most_trips(loop) * trip[()]) <= _BRIEF:
                 return Counter({(): int(whole)})
@@ -134,7 +138,7 @@ class _Poller:
                     if constant(loop.args[0]) is None or loop.attrs["step"] < 0:
                         return Counter({(): _BRIEF})
                     return Counter({(loop.args[1], *key): n for key, n in trip.items()})
-                if not any(op.is_loop or op.prim.effect or op.name == "call" for op in ops):
+                if not any(op.is_loop or op.prim.effect or op.is_call for op in ops):
                     _cut_into_chunks(loop, 128 * (_CHUNK // trip[()] // 128 + 1))
                     trip[()] = _CHUNK
         with b.located(None):
@@ -145,7 +149,7 @@ class _Poller:
 
     def _leaves_it_to_inner_loops(self, loop: Op) -> bool:
         """Whether one that polls starts on every trip, and runs as far each time."""
-        inner = [op for op in loop.body.ops if op in self.polled and op.name == "for"]
+        inner = [op for op in loop.body.ops if op in self.polled and op.is_for]
         local = set(loop.body.defined())
         return any(local.isdisjoint(op.args[:2]) for op in inner)
 

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from s2sad.errors import UnsupportedError
 from s2sad.ir import builder as b
+from s2sad.ir.families import Family
 from s2sad.ir.footprints import Footprints
 from s2sad.ir.nodes import Block, Const, Function, Op, Value, Var
 from s2sad.ir.types import FLOAT, INT, OBJECT, Type, array
@@ -22,14 +23,16 @@ from s2sad.lowering.strided import Strided, slice_length, unless_stretched
 from s2sad.lowering.threads import share_loops
 from s2sad.optimize.hoist import hoist_invariants
 from s2sad.optimize.independence import summed_arrays
-from s2sad.primitives import arrays, effects, extents
+from s2sad.primitives import arrays, draws, effects, extents, lists, reductions, writes
 from s2sad.primitives.routines import Routine
 
 
 def refuse_uncompilable(entry: Function, compiler: str = "Numba") -> None:
     for op in entry.all_ops():
         reason = None
-        if op.name == "opaque" or any(isinstance(v, Var) and v.type == OBJECT for v in op.args):
+        if op.prim is effects.opaque or any(
+            isinstance(v, Var) and v.type == OBJECT for v in op.args
+        ):
             reason = "this needs the Python interpreter"
         elif isinstance(op.prim, Routine) and op.prim.compiled is None:
             reason = f"{op.name} has no compiled form"
@@ -120,7 +123,7 @@ class Lowerer:
                 self._nest(step)
             else:
                 with b.located(step.loc):
-                    if step.name == "allocate" and step.attrs.get("saved"):
+                    if step.prim is arrays.allocate and step.attrs.get("saved"):
                         lengths = (b.convert(n, FLOAT) for n in self.operands.shape(step.result))
                         saved += math.prod(lengths, start=step.result.type.dtype.itemsize)
                         effects.limit_memory(saved, cumulative=True)
@@ -129,29 +132,29 @@ class Lowerer:
 
     def _op(self, op: Op) -> None:
         operands = self.operands
-        if op.blocks or op.name == "call" or op.name.startswith("list_"):
+        if op.is_region or op.family is Family.LIST:
             operands.bind(op.results, self._structured(op))
-        elif op.name == "store":
+        elif op.prim is writes.store:
             target, (value, *index) = operands.array(op.args[0]), map(operands.scalar, op.args[1:])
             target.store(target.wrapped(index), value, op.attrs["add"])
-        elif op.name == "matmul":
+        elif op.prim is reductions.matmul:
             multiply_matrices(operands.allocate(op.result), op, operands)
-        elif op.name == "matrix_product":
+        elif op.prim is reductions.matrix_product:
             multiply_matrices(operands.array(op.args[0]), op, operands)
-        elif op.name == "placement":
+        elif op.prim is extents.placement:
             first, second = map(operands.array, op.args)
             gap = second.offset - first.offset
             if not op.attrs["is_one_memory"]:
                 gap += extents.address(second.buffer) - extents.address(first.buffer)
             operands.bind(op.results, [gap, *first.strides, *second.strides])
-        elif op.name == "draw" or isinstance(op.prim, Routine):
+        elif op.prim is draws.draw or isinstance(op.prim, Routine):
             self._routine(op)
         elif op.results and op.result.type.is_array:
             operands.values[op.result] = self._array(op)
         elif op.results:
             operands.values[op.result] = b.named(self._number(op), op.result.name)
         else:
-            shown = operands.shaped if op.name == "print" else self._for_message
+            shown = operands.shaped if op.prim is effects.show else self._for_message
             b.emit(op.prim, list(map(shown, op.args)), op.attrs)
 
     def _for_message(self, value: Value) -> Value:
@@ -159,26 +162,26 @@ class Lowerer:
 
     def _number(self, op: Op) -> Value:
         operands = self.operands
-        if op.name == "dim":
+        if op.prim is extents.dim:
             return operands.extent(op.args[0].shape[op.attrs["axis"]])
-        if op.name == "load":
+        if op.prim is arrays.load:
             source = operands.array(op.args[0])
             return source.load(source.wrapped(list(map(operands.scalar, op.args[1:]))))
         args = list(map(operands.scalar, op.args))
-        if op.name == "stretch":
+        if op.prim is extents.stretch:
             return stretched(args)
-        if op.name == "slice_length":
+        if op.prim is extents.slice_length:
             return slice_length(*args)
         return b.emit(op.prim, args, op.attrs)[0]
 
     def _array(self, op: Op) -> Strided | Uniform:
         operands, result = self.operands, op.result
-        if op.name == "allocate":
+        if op.prim is arrays.allocate:
             return operands.allocate(
                 result, op.attrs["zeroed"] and result not in self.fusion.first_additions
             )
         shape = operands.shape(result)
-        if op.name == "pack":
+        if op.prim is arrays.pack:
             made = operands.allocate(result)
             flat = Strided.contiguous(made.buffer, [Const(len(op.args))])
             for position, entry in enumerate(op.args):
@@ -192,23 +195,23 @@ class Lowerer:
         ):
             return uniform
         source = operands.array(op.args[0])
-        if op.name == "transpose":
+        if op.prim is arrays.transpose:
             return source.transposed(op.attrs["axes"])
-        if op.name == "sized":
+        if op.prim is arrays.sized:
             return Strided(source.buffer, source.offset, shape, source.strides)
-        if op.name == "view":
+        if op.prim is arrays.view:
             lowered = Op(op.prim, [op.args[0], *map(operands.scalar, op.args[1:])], op.attrs)
             return source.viewed(list(arrays.subscripts(lowered)), shape)
-        if op.name == "broadcast":
+        if op.prim is arrays.broadcast:
             extra = len(shape) - len(source.shape)
             rows = zip(
                 op.args[0].shape, result.shape[extra:], source.shape, source.strides, strict=True
             )
             kept = [s if own == whole else s * unless_stretched(n) for own, whole, n, s in rows]
             return Strided(source.buffer, source.offset, shape, [*[Const(0)] * extra, *kept])
-        assert op.name in ("reshape", "contiguous"), op
+        assert op.prim in (arrays.reshape, arrays.contiguous), op
         split = len(source.shape) - (kept := op.attrs.get("kept", 0))
-        if op.name == "reshape" and split <= 1:
+        if op.prim is arrays.reshape and split <= 1:
             steps = Strided.contiguous(source.buffer, shape[: len(shape) - kept]).strides
             strides = [step * source.strides[0] if split else step for step in steps]
             strides += source.strides[split:]
@@ -231,7 +234,7 @@ class Lowerer:
 
     def _structured(self, op: Op) -> list[Value]:
         operands, types = self.operands, [var.type for var in op.results]
-        if op.name == "if":
+        if op.is_if:
             then, otherwise = op.blocks
             condition = operands.scalar(op.args[0])
             return b.branch(
@@ -239,12 +242,12 @@ class Lowerer:
             )
         if op.is_loop:
             return self._loop(op)
-        if op.name == "call":
+        if op.is_call:
             args = operands.flatten(op.args, [param.type for param in op.callee.params])
             return b.call(self.functions[op.callee], args)
-        if op.name == "list_new":
+        if op.prim is lists.new:
             return b.emit(op.prim, [], {**op.attrs, "fields": flat_types(op.result.type)[0].fields})
-        fields = op.args[0].type.fields if op.name in ("list_push", "list_set") else ()
+        fields = op.args[0].type.fields if op.prim.writes and not op.results else ()
         leading = [arg.type for arg in op.args[: len(op.args) - len(fields or ())]]
         return b.emit(op.prim, operands.flatten(op.args, [*leading, *(fields or ())]))
 
@@ -253,7 +256,7 @@ class Lowerer:
         inits, carried = operands.flatten(op.inits, types), _fresh(op.carried)
         until = op.attrs["until"]
         until = None if until is None else len(_flat(types[:until]))
-        if op.name == "while":
+        if op.is_while:
             with b.nested() as test:
                 operands.bind(op.carried, carried)
                 test.results = self._block(op.blocks[0], [op.blocks[0].results[0].type])

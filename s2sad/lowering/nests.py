@@ -11,43 +11,44 @@ from s2sad.ir import builder as b
 from s2sad.ir.nodes import Const, Extent, Op, Value, Var, constant
 from s2sad.ir.shapes import Shape
 from s2sad.ir.types import Type
-from s2sad.lowering.fusion import REDUCTIONS, Fusion, Nest, Statement, is_producer, streamed
+from s2sad.lowering.fusion import Fusion, Nest, Statement, is_producer, streamed
 from s2sad.lowering.operands import Operands, Uniform
 from s2sad.lowering.sharing import Sharing
 from s2sad.lowering.strided import Strided, for_each_index, unless_stretched
-from s2sad.primitives import effects, extents, functions, writes
+from s2sad.primitives import arrays, effects, extents, functions, reductions, writes
 
 # A loop counter for each axis, with the extent that it runs over.
 Point = tuple[tuple[Value, Extent], ...]
-_COMBINE = {"max": functions.maximum, "min": functions.minimum}
-_COMBINE_FLOATS = {"max": functions.running_max, "min": functions.running_min}
+JOINS = {"add": functions.add, "max": functions.maximum, "min": functions.minimum}
+_ON_FLOATS = {
+    "add": functions.accumulate,
+    "max": functions.running_max,
+    "min": functions.running_min,
+}
 
 
 @dataclass(eq=False)
 class Reduction:
     op: Op
+    how: str
     depth: int  # the loops from here inwards all reduce, so they gather in a variable
     output: Strided | None
     is_final: bool  # no loop further out reduces
     type: Type  # of that variable
 
     def combine(self, total: Value, entry: Value) -> Value:
-        if self.type.kind == "f":
-            join = _COMBINE_FLOATS.get(self.op.name, functions.accumulate)
-        else:
-            join = _COMBINE.get(self.op.name, functions.add)
+        join = (_ON_FLOATS if self.type.kind == "f" else JOINS)[self.how]
         return join(total, b.convert(entry, self.type))
 
 
-def neutral(reduction: str, of: Type) -> Value:
-    if reduction not in _COMBINE:
+def neutral(how: str, of: Type) -> Value:
+    if how not in ("max", "min"):
         return b.placeholder(of)
-    if of.kind == "b":
-        return Const(np.bool_(reduction == "min"))
-    low, high = (
-        (-np.inf, np.inf) if of.kind == "f" else (np.iinfo(of.dtype).min, np.iinfo(of.dtype).max)
-    )
-    return Const(of.dtype.type(low if reduction == "max" else high))
+    if of.kind in "bf":
+        low, high = (False, True) if of.kind == "b" else (-np.inf, np.inf)
+    else:
+        low, high = np.iinfo(of.dtype).min, np.iinfo(of.dtype).max
+    return Const(of.dtype.type(low if how == "max" else high))
 
 
 class NestWriter:
@@ -88,7 +89,7 @@ class NestWriter:
 
     def _can_merge(self, run: range) -> bool:
         """Whether one counter can go over this run of axes, for every array."""
-        if any(s.overlaps or s.op.name == "scatter" or s.is_indexed for s in self.statements):
+        if any(s.overlaps or s.op.prim is writes.scatter or s.is_indexed for s in self.statements):
             return False
         arrays: list[tuple[Value, Shape]] = []
         for statement in self.statements:
@@ -123,14 +124,14 @@ class NestWriter:
                 continue
             assert axis is not None
             own = axis + target.type.rank - len(self.domain)
-            if op.name == "scatter" or "axes" in op.attrs:
-                varies = op.name != "scatter" and axis not in op.attrs["axes"]
+            if op.prim is writes.scatter or "axes" in op.attrs:
+                varies = op.prim is not writes.scatter and axis not in op.attrs["axes"]
             else:
                 varies = own >= 0 and target.shape[own] != 1
                 if varies and target.shape[own] != self.domain[axis]:
                     is_apart &= self.operands.extent(target.shape[own]).ne(1)
             if not varies:
-                adds = op.attrs.get("add") or op.name in ("sum", "sum_to")
+                adds = op.attrs.get("add") or op.prim in (reductions.total, reductions.sum_to)
                 if not adds or target.type.kind != "f":
                     return None
                 summed.append(target)
@@ -146,14 +147,14 @@ class NestWriter:
 
     def _prepare(self, statement: Statement, members: set[Op]) -> None:
         op = statement.op
-        if op.name == "assign" and self.fusion.first_additions.get(op.args[0]) is op:
+        if op.prim is writes.assign and self.fusion.first_additions.get(op.args[0]) is op:
             self._start_sum(op, op.args[0])
         if statement.overlaps:
-            summed = self.fusion.summed_source(op) if op.name == "assign" else None
+            summed = self.fusion.summed_source(op) if op.prim is writes.assign else None
             for source in [summed] if summed else streamed(op):
                 self.staged[source] = self._stage(source)
-        elif op.name in REDUCTIONS:
-            self._prepare_reduction(op)
+        elif isinstance(op.prim, reductions.Reduction):
+            self._prepare_reduction(op, op.prim.how)
         elif is_producer(op):
             if self.fusion.consumers[op.result] <= members and not self.fusion.memory.is_written(
                 op.result
@@ -200,31 +201,35 @@ class NestWriter:
         for_each_index(copy.shape, fill)
         return copy
 
-    def _prepare_reduction(self, op: Op) -> None:
+    def _prepare_reduction(self, op: Op, how: str) -> None:
         axes, depth = op.attrs.get("axes", ()), len(self.domain)
         while depth - 1 in axes:
             depth -= 1
-        is_final = op.name != "sum_to" and len(axes) == len(self.domain) - depth
+        is_final = op.prim is not reductions.sum_to and len(axes) == len(self.domain) - depth
         output = None
         if op.result.type.is_array:
-            output = self.operands.allocate(op.result, zeroed=not is_final and op.name == "sum")
-            if op.name == "sum_to":
+            output = self.operands.allocate(
+                op.result, zeroed=not is_final and op.prim is reductions.total
+            )
+            if op.prim is reductions.sum_to:
                 self._start_sum(op, op.result)
-            if not is_final and op.name in _COMBINE:
-                output.fill(neutral(op.name, op.result.type.element))
-        self.reductions[op] = Reduction(op, depth, output, is_final, self._gathering_type(op))
+            if not is_final and how != "add":
+                output.fill(neutral(how, op.result.type.element))
+        self.reductions[op] = Reduction(op, how, depth, output, is_final, self._gathering_type(op))
 
     def _gathering_type(self, op: Op) -> Type:
         """Sums of floats gather in double precision, which is as accurate as NumPy's pairs."""
         own = op.result.type.element
-        return Type(np.dtype(np.float64)) if own.kind == "f" and op.name == "sum" else own
+        return (
+            Type(np.dtype(np.float64)) if own.kind == "f" and op.prim is reductions.total else own
+        )
 
     def _loops(self, point: Point, totals: dict[Op, Value]) -> dict[Op, Value]:
         depth = len(point)
         if depth == len(self.domain):
             return self._body(point, totals)
         starting = [r for r in self.reductions.values() if r.depth == depth]
-        totals = totals | {r.op: neutral(r.op.name, r.type) for r in starting}
+        totals = totals | {r.op: neutral(r.how, r.type) for r in starting}
 
         def trip(counter: Value, carried: list[Value]) -> Sequence[Value]:
             inner = self._loops(
@@ -250,7 +255,7 @@ class NestWriter:
             step for axis, step in enumerate(point) if axis not in op.attrs.get("axes", ())
         )
         index = self._index(op.result, point)
-        if op.name in _COMBINE and not reduction.is_final:
+        if reduction.how != "add" and not reduction.is_final:
             output.store(index, reduction.combine(output.load(index), value))
         else:
             self._store(op, op.result, index, value, add=not reduction.is_final)
@@ -272,13 +277,13 @@ class NestWriter:
 
     def _run(self, op: Op, point: Point) -> None:
         array = self.operands.array
-        if op.name == "check_index":
+        if op.prim is effects.check_index:
             index, length = self._entry(op.args[0], point), self.operands.scalar(op.args[1])
             b.emit(effects.check_index, [index, length], op.attrs)
-        elif op.name == "assign":
+        elif op.prim is writes.assign:
             entry = self._entry(self.fusion.summed_source(op) or op.args[1], point)
             self._store(op, op.args[0], self._index(op.args[0], point), entry, op.attrs["add"])
-        elif op.name == "scatter":
+        elif op.prim is writes.scatter:
             chosen = self._gather_index(op.args[0], op.args[2:], point)
             array(op.args[0]).store(chosen, self._entry(op.args[1], point), op.attrs["add"])
         else:
@@ -323,11 +328,11 @@ class NestWriter:
         return stored.load(self._index(value, point))
 
     def _compute(self, op: Op, point: Point) -> Value:
-        if op.name in ("copy", "stretched"):
+        if op.prim in (arrays.copy, arrays.stretched):
             entry = self._entry(op.args[0], point)
-        elif op.name == "arange":
+        elif op.prim is arrays.arange:
             entry = self._index(op.result, point)[0]
-        elif op.name == "take":
+        elif op.prim is arrays.take:
             index = self._gather_index(op.args[0], op.args[1:], point)
             entry = self.operands.array(op.args[0]).load(index)
         else:

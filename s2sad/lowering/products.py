@@ -7,22 +7,22 @@ from collections.abc import Sequence
 
 from s2sad.ir import builder as b
 from s2sad.ir.aliases import Memory
-from s2sad.ir.nodes import Const, Function, Op, Value, constant, producer
+from s2sad.ir.nodes import Const, Function, Op, Value, constant
 from s2sad.ir.rewriter import Rewriter
 from s2sad.lowering.operands import Operands
 from s2sad.lowering.strided import Strided, for_each_index
-from s2sad.primitives import arrays, functions, reductions
+from s2sad.primitives import arrays, functions, reductions, writes
 
 
 class _VectorProducts(Rewriter):
     def rewrite(self, op: Op) -> Sequence[Value]:
-        if op.name != "matmul" or min(arg.type.rank for arg in op.args) > 1:
+        if op.prim is not reductions.matmul or min(arg.type.rank for arg in op.args) > 1:
             return super().rewrite(op)
         left, right = self.get_all(op.args)
         matrix, vector, axis = (
             (left, right, left.type.rank - 1) if right.type.rank == 1 else (right, left, 0)
         )
-        if transposed := producer(matrix, "transpose"):
+        if transposed := matrix.made_by(arrays.transpose):
             matrix, axis = transposed.args[0], 1 - axis  # walk memory in its own order
         vector = arrays.reshape(vector, b.dims(matrix)[axis])
         if matrix.type.rank == 2 and axis == 0:
@@ -34,7 +34,7 @@ class _VectorProducts(Rewriter):
 
 
 def expand_vector_products(entry: Function) -> Function:
-    is_needed = any(op.name == "matmul" for op in entry.all_ops())
+    is_needed = any(op.prim is reductions.matmul for op in entry.all_ops())
     return _VectorProducts().run(entry) if is_needed else entry
 
 
@@ -44,7 +44,7 @@ def accumulate_products(entry: Function) -> None:
     for block in entry.all_blocks():
         here = set(block.ops)
         for position, op in enumerate(block.ops):
-            product = producer(op.args[1], "matmul") if op.name == "assign" else None
+            product = op.args[1].made_by(reductions.matmul) if op.prim is writes.assign else None
             if product is None or product not in here or uses[product.result] > 1:
                 continue
             target = op.args[0]

@@ -59,7 +59,7 @@ def remove_recursion(entry: Function) -> None:
     waiting = [entry]
     for function in waiting:
         for op in function.body.walk():
-            if op.name == "call":
+            if op.is_call:
                 if op.callee.is_recursive():
                     if op.callee not in machines:
                         machines[op.callee] = _Machine(op.callee, limit).build()
@@ -92,16 +92,13 @@ class _Machine:
         self._find_live_values()
 
     def _recurses(self, op: Op) -> bool:
-        return any(inner.name == "call" and inner.callee in self.entries for inner in op.walk())
+        return any(inner.is_call and inner.callee in self.entries for inner in op.walk())
 
     def _fixed_params(self) -> dict[Var, Var]:
         """Parameters that every call in the cycle passes on unchanged, with their origin."""
         origin: dict[Value, Var | None] = {param: param for param in self.first.params}
         calls = [
-            op
-            for f in self.cycle
-            for op in f.body.walk()
-            if op.name == "call" and op.callee in self.cycle
+            op for f in self.cycle for op in f.body.walk() if op.is_call and op.callee in self.cycle
         ]
         params = {param for function in self.cycle for param in function.params}
         changing = True
@@ -131,10 +128,10 @@ class _Machine:
                 current.ops.append(op)
                 continue
             after = self._state(op.results)
-            if op.name == "call":
+            if op.is_call:
                 self.resumes[after] = op.callee
                 current.ending = _Call(op, after)
-            elif op.name == "if":
+            elif op.is_if:
                 sides = [self._segment(), self._segment()]
                 current.ending = _Fork(op.args[0], *sides)
                 for side, start in zip(op.blocks, sides, strict=True):
@@ -147,7 +144,7 @@ class _Machine:
     def _cut_loop(self, op: Op, current: _Segment, after: _Segment) -> None:
         head, body, leave = self._state(op.body.params), self._segment(), self._segment()
         leave.ending = _Jump(after, list(op.carried))
-        if op.name == "while":
+        if op.is_while:
             current.ending = _Jump(head, op.args)
             self._cut(op.blocks[0], head).ending = _Fork(op.blocks[0].results[0], body, leave)
             following = []

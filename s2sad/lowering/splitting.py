@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from s2sad.ir.families import Family
 from s2sad.ir.nodes import Block, Function, Op, Value, free_in
 from s2sad.ir.primitive import CALL
+from s2sad.primitives import effects
 
 _MOST_BRANCHES, _BRANCHES_IN_A_PART = 120, 30  # Numba's time grows with their square
 _DEEPEST_LOOP, _DEEPEST_BLOCK = 18, 60  # Python allows 20 and 100
 
 
 def _branches(op: Op) -> int:
-    exits = ("check", "poll")
-    return sum(2 if o.is_loop else bool(o.blocks) or o.name.startswith(exits) for o in op.walk())
+    exits = sum(o.family is Family.CHECK or o.prim is effects.poll for o in op.walk())
+    return exits + sum(o.is_loop + bool(o.blocks) for o in op.walk())
 
 
 def _as_call(ops: list[Op], later: set[Value], name: str) -> Op:
@@ -40,7 +42,7 @@ def _split(block: Block, stem: str) -> None:
     weight = 0
     for op in reversed(block.ops):
         if _branches(op) > _MOST_BRANCHES:
-            for inner in op.blocks[op.name == "while" :]:
+            for inner in op.blocks[op.is_while :]:
                 _split(inner, stem)
         part.append(op)
         weight += _branches(op)

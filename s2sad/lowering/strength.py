@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from s2sad.ir import builder as b
 from s2sad.ir.nodes import Function, Op, Value, constant
 from s2sad.optimize.simplify import Simplifier
+from s2sad.primitives import functions
 
 
 def _raised(base: Value, exponent: int) -> Value:
@@ -18,7 +19,7 @@ def _raised(base: Value, exponent: int) -> Value:
 
 class _Expander(Simplifier):
     def rewrite(self, op: Op) -> Sequence[Value]:
-        exponent = constant(op.args[1]) if op.name == "power" else None
+        exponent = constant(op.args[1]) if op.prim is functions.power else None
         if not exponent or exponent % 1 or abs(exponent) > 16 or op.result.type.kind == "b":
             return super().rewrite(op)
         whole = _raised(b.convert(self.get(op.args[0]), op.result.type), abs(int(exponent)))

@@ -123,8 +123,7 @@ def _own_trips(loop: Op, thread: Value, threads: Value, starts: list[Value]) -> 
     (start, stop), step = loop.args[:2], loop.attrs["step"]
     local = loop.body.all_defined()
     is_uneven = any(
-        op.name in ("while", "call", "if") or (op.is_loop and not local.isdisjoint(op.args[:2]))
-        for op in loop.body.walk()
+        op.is_region and not (op.is_for and local.isdisjoint(op.limits)) for op in loop.body.walk()
     )
     turns = _TURNS if is_uneven else 1
     trips = (stop - start + (step - 1 if step > 0 else step + 1)) // step

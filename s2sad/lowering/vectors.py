@@ -12,6 +12,7 @@ from collections.abc import Sequence
 
 from s2sad.ir import builder as b
 from s2sad.ir.aliases import Aliases
+from s2sad.ir.families import Family
 from s2sad.ir.nodes import Block, Function, Op, Value, Var
 from s2sad.lowering import costs
 from s2sad.optimize import accumulators
@@ -21,12 +22,11 @@ from s2sad.primitives.elementwise import Elementwise
 _BEFORE, _VECTOR, _AFTER = range(3)
 _STRIP = 128
 _FEWEST_CYCLES = 3 * costs.DIVISION
-_OURS = ("exp", "log", "tanh", "expm1", "log1p", "sin", "cos")
-_QUICK_ALONE = ("tanh", "expm1", "log1p")  # ours beat the C library's even one at a time
 
 
 def _is_costly(op: Op) -> bool:
-    return bool(costs.of_arithmetic(op)) and op.name in (*_OURS, "divide", "sqrt")
+    has_form = isinstance(op.prim, Elementwise) and (op.prim.in_vectors or op.prim.divides)
+    return has_form and op.result.type.kind == "f"
 
 
 class _Stages:
@@ -57,7 +57,7 @@ class _Stages:
         terms = b.affine(position)[0]
         step = terms.pop(self.index, 0)
         for var in self.local.intersection(terms):
-            product = var.op.args if var.op and var.op.name == "multiply" else []
+            product = var.op.args if var.op and var.op.prim is functions.multiply else []
             flags = [v for v in product if v not in self.local and v.bounds == (0, 1)]
             if not flags or self.index not in product or terms[var] != 1:
                 return None
@@ -65,13 +65,13 @@ class _Stages:
         return step if step in (0, 1) else None
 
     def _has_vector_form(self, op: Op) -> bool:
-        if op.name in ("load", "store"):
+        if op.prim.accesses_entry:
             step = self._step(op.args[-1])
-            return step == 1 or (step == 0 and op.name == "load")
-        if not isinstance(op.prim, Elementwise) or op.name in (
-            "floor_divide",
-            "remainder",
-            "power",
+            return step == 1 or (step == 0 and op.prim is arrays.load)
+        if not isinstance(op.prim, Elementwise) or op.prim in (
+            functions.floor_divide,
+            functions.remainder,
+            functions.power,
         ):
             return False
         return op.prim.is_cheap(op) or _is_costly(op)
@@ -96,7 +96,7 @@ class _Stages:
             for earlier, later in zip(ops, ops[1:], strict=False):
                 follows[later].append(earlier)
             same = all(
-                op.name in ("load", "store")
+                op.prim.accesses_entry
                 and op.args[0] is ops[0].args[0]
                 and op.args[-1] is ops[0].args[-1]
                 for op in ops
@@ -119,7 +119,7 @@ class _Stages:
     @property
     def gain(self) -> float:
         ops = [op for op in self.loop.body.ops if self.of[op] == _VECTOR]
-        return sum(costs.of_arithmetic(op) + 0.75 * (op.name == "chain") for op in ops)
+        return sum(costs.of_arithmetic(op) + 0.75 * (op.prim is functions.chain) for op in ops)
 
 
 class _Splitter:
@@ -143,7 +143,9 @@ class _Splitter:
         op, stages = var.op, self.stages
         if op is None or op in stages.changing or stages.of[op] != _BEFORE:
             return False
-        is_simple = op.name == "load" or (isinstance(op.prim, Elementwise) and op.prim.is_cheap(op))
+        is_simple = op.prim is arrays.load or (
+            isinstance(op.prim, Elementwise) and op.prim.is_cheap(op)
+        )
         return is_simple and (stage != _VECTOR or op not in stages.serial)
 
     def _collect(self, stage: int) -> None:
@@ -211,8 +213,13 @@ class _Splitter:
         return [values.get(loop.body.results[k], loop.body.results[k]) for k in positions]
 
 
-def _as_ours(op: Op) -> dict[str, object]:
-    return {**op.attrs, "vector": True} if op.name in _OURS and _is_costly(op) else op.attrs
+def _as_ours(op: Op, in_vectors: bool = True) -> dict[str, object]:
+    """The attributes of `op`, which ask for the runtime's version if that is the quicker."""
+    prim = op.prim
+    is_quicker = isinstance(prim, Elementwise) and (
+        prim.in_vectors if in_vectors else prim.beats_libm
+    )
+    return {**op.attrs, "vector": True} if is_quicker and _is_costly(op) else op.attrs
 
 
 def _in_strips(stages: _Stages) -> list[Value]:
@@ -237,13 +244,13 @@ def _reorder_sums(loop: Op, decisive: set[Value]) -> set[int]:
         elif accumulators.can_reorder(loop, position, decisive):
             reordered.add(position)
             for op in accumulators.additions(loop, position) or ():
-                if op.result.type.kind == "f" and op.name != "accumulate":
+                if op.result.type.kind == "f" and op.prim is not functions.accumulate:
                     _as_accumulation(op, loop.body)
     return reordered
 
 
 def _as_accumulation(op: Op, block: Block) -> None:
-    if op.name == "subtract":
+    if op.prim is functions.subtract:
         with b.at(b.Scope(Block())) as negation, b.located(op.loc):
             op.args[1] = -op.args[1]
         block.ops[block.ops.index(op) : block.ops.index(op)] = negation.ops
@@ -257,7 +264,7 @@ def _can_split(loop: Op, shown: set[object], aliases: Aliases) -> bool:
         return False
     effects = [op for op in ops if op.prim.effect]
     is_shown = any(op.prim.writes and aliases.of(op.args[0]) in shown for op in ops)
-    return all(op.name.startswith("check") and not is_shown for op in effects)
+    return all(op.family is Family.CHECK and not is_shown for op in effects)
 
 
 def arrange_for_vectors(entry: Function) -> None:
@@ -270,10 +277,8 @@ def arrange_for_vectors(entry: Function) -> None:
             for op in ops:
                 block.ops.append(op)
                 for inner in op.body.walk() if op.is_loop else ():
-                    inner.attrs = _as_ours(inner) if inner.name in _QUICK_ALONE else inner.attrs
-                is_innermost = op.name == "for" and not any(
-                    o.blocks or o.name == "call" for o in op.body.ops
-                )
+                    inner.attrs = _as_ours(inner, in_vectors=False)
+                is_innermost = op.is_for and not any(o.is_region for o in op.body.ops)
                 if not is_innermost or op.attrs["until"] is not None:
                     continue
                 stages = _Stages(op, aliases, _reorder_sums(op, decisive))

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from s2sad.ir import builder as b
 from s2sad.ir import sums
-from s2sad.ir.nodes import Const, Function, Op, Value, producer, pure_producer
+from s2sad.ir.nodes import Const, Function, Op, Value
 from s2sad.ir.rewriter import Rewriter
-from s2sad.primitives import arrays, extents, reductions, writes
+from s2sad.primitives import arrays, extents, functions, reductions, writes
 from s2sad.primitives.routines import Routine
 
 # Of a buffer seen as (outer, length, inner): the sum along the middle axis, unless `own` keeps it.
@@ -21,15 +21,15 @@ _sum_along = Routine(
 
 
 def _is_narrow_sum(op: Op) -> bool:
-    if op.name == "sum_to":
+    if op.prim is reductions.sum_to:
         return sums.is_narrow(op.result.type)
-    return op.name == "scatter" and writes.scatter.must_widen(op)
+    return op.prim is writes.scatter and writes.scatter.must_widen(op)
 
 
 def _wide_anyway(op: Op) -> Value | None:
     """The narrow terms, if `op` narrows a widened sum that a nest would gather in a variable."""
-    total = pure_producer(op.args[0], "sum") if op.name == "cast" else None
-    widening = total and pure_producer(total.args[0], "cast")
+    total = op.args[0].made_by(reductions.total, pure=True) if op.prim is functions.cast else None
+    widening = total and total.args[0].made_by(functions.cast, pure=True)
     if not total or not widening or widening.args[0].type.dtype != op.result.type.dtype:
         return None
     terms = widening.args[0]
@@ -94,14 +94,14 @@ class _Widener(Rewriter):
         if self.on_cpu and (terms := _wide_anyway(op)):
             axes = tuple(range(op.result.type.rank, terms.type.rank))
             return [reductions.total(self.get(terms), axes=axes)]
-        if op.name == "copy" and op.result in self.results:
-            inner = producer(op.args[0], "sum_to")
+        if op.prim is arrays.copy and op.result in self.results:
+            inner = op.args[0].made_by(reductions.sum_to)
             if inner and _is_narrow_sum(inner):  # `own_results` copies it if it must
                 return [self.get(op.args[0])]
         if not _is_narrow_sum(op):
             return super().rewrite(op)
         first, *rest = self.get_all(op.args)
-        if op.name == "sum_to":
+        if op.prim is reductions.sum_to:
             return [_sum_to(first, rest, self.on_cpu)]
         _scatter(first, rest[0], rest[1:], self.on_cpu)
         return []

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from s2sad.ir import builder as b
-from s2sad.ir.aliases import AliasClass, written
+from s2sad.ir.aliases import AliasClass
 from s2sad.ir.footprints import Footprints
 from s2sad.ir.nodes import Op, Value, Var, constant
 from s2sad.primitives import arrays
@@ -26,9 +26,9 @@ class Access:
 def traced(
     array: Value, given: list[Value | None], local: set[Var]
 ) -> tuple[Value, list[Value | None]]:
-    while array in local and isinstance(array, Var) and (op := array.op) and op.prim.is_view(op):
+    while array in local and (op := array.op) and op.prim.is_view(op):
         rest = iter(given)
-        if op.name == "view":
+        if op.prim is arrays.view:
             given = []
             for subscript in arrays.subscripts(op):
                 inner = None if isinstance(subscript, Value) else next(rest)
@@ -36,7 +36,7 @@ def traced(
                     given.append(subscript)
                 elif subscript is not None:
                     given.append(inner if arrays.is_whole(subscript) else None)
-        elif op.name == "transpose":
+        elif op.prim is arrays.transpose:
             given = [given[op.attrs["axes"].index(axis)] for axis in range(len(given))]
         else:
             given = [None] * op.args[0].type.rank
@@ -59,7 +59,7 @@ def changed_outside(loop: Op, footprints: Footprints) -> dict[AliasClass, list[A
     for op in loop.body.walk():
         for value, writes in _operands(op):
             given: list[Value | None] = [None] * value.type.rank
-            if op.name in ("load", "store"):
+            if op.prim.accesses_entry:
                 given = list(op.args[1 + op.prim.writes :])
             base, given = traced(value, given, local)
             for group in footprints.reachable([value]) & outside:
@@ -69,8 +69,8 @@ def changed_outside(loop: Op, footprints: Footprints) -> dict[AliasClass, list[A
 
 
 def _operands(op: Op) -> Iterator[tuple[Value, bool]]:
-    if op.name == "call":
+    if op.is_call:
         yield from ((arg, True) for arg in op.args if arg.type.in_memory)
     elif not op.blocks:
         yield from ((value, False) for value in op.prim.reads(op))
-        yield from ((value, True) for value in written(op))
+        yield from ((value, True) for value in op.prim.written(op))

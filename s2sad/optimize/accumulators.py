@@ -5,14 +5,11 @@ from __future__ import annotations
 from collections import defaultdict
 
 from s2sad.ir.aliases import flows
-from s2sad.ir.families import Family
 from s2sad.ir.nodes import Block, Function, Op, Value
 from s2sad.primitives import functions as f
 from s2sad.primitives.elementwise import Elementwise
 
 Joins = tuple[Elementwise, ...]
-
-_ROUNDED = (Family.ROUNDING, Family.WHOLE_DIVISION)
 
 
 def additions(loop: Op, position: int) -> list[Op] | None:
@@ -83,10 +80,8 @@ def decisive_values(entry: Function) -> set[Value]:
             sources[flow.target].append(flow.source)
         for var in () if op.is_region else op.results:
             sources[var] += op.args
-        if (
-            op.prim is f.sign
-            or op.family in _ROUNDED
-            or (op.prim is f.cast and not op.result.type.is_inexact)
+        if isinstance(op.prim, Elementwise) and (
+            op.prim.jumps or (op.prim is f.cast and not op.result.type.is_inexact)
         ):
             waiting += op.args
         elif op.is_if or op.prim is f.where:

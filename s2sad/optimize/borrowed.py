@@ -9,11 +9,12 @@ from collections import defaultdict
 
 from s2sad.ir.aliases import AliasClass, Aliases
 from s2sad.ir.array_uses import live_across
-from s2sad.ir.nodes import Block, Function, Op, Value, producer, users_in
+from s2sad.ir.nodes import Block, Function, Op, Value, users_in
+from s2sad.primitives import effects
 
 
 def watch_borrowed_arrays(entry: Function) -> None:
-    results = [op for op in entry.all_ops() if op.name == "expect"]
+    results = [op for op in entry.all_ops() if op.prim is effects.expect]
     # In a derivative that is already made, the reverse sweep rightly reads the old entries.
     sources = [op for op in results if "is_written" not in op.attrs and _gives_arrays(op)]
     if not sources:
@@ -22,7 +23,7 @@ def watch_borrowed_arrays(entry: Function) -> None:
     live = live_across(entry, sources)
     changed_meanwhile: dict[Op, set[AliasClass]] = defaultdict(set)
     for op, in_use in live.items():
-        if op.name == "expect":
+        if op.prim is effects.expect:
             sites = {source.attrs["site"] for source in in_use}
             op.attrs = {**op.attrs, "in_use": frozenset(sites.union(op.attrs.get("in_use", ())))}
         elif op.prim.writes:
@@ -30,7 +31,9 @@ def watch_borrowed_arrays(entry: Function) -> None:
                 changed_meanwhile[source].add(aliases.of(op.args[0]))
     for op in sources:
         groups = [aliases.of(value) for value in op.results if value.type.is_array]
-        is_written = any(write.name != "opaque" for group in groups for write in group.writes)
+        is_written = any(
+            write.prim is not effects.opaque for group in groups for write in group.writes
+        )
         # The positions of the arguments of which the result must not be a view.
         watched = tuple(
             k
@@ -51,7 +54,7 @@ def _gives_arrays(result: Op) -> bool:
 
 def _is_private(result: Op, users: dict[Value, list[Op | Block]]) -> bool:
     """Whether `result` comes out of objects made here, and nothing else looks at that part."""
-    fetch = producer(result.args[0], "opaque")
+    fetch = result.args[0].made_by(effects.opaque)
     if fetch is None:
         return False
     owners = [value for value in fetch.args if value.type.is_object]
@@ -59,8 +62,8 @@ def _is_private(result: Op, users: dict[Value, list[Op | Block]]) -> bool:
 
 
 def _is_left_to(fetch: Op, owner: Value, users: dict[Value, list[Op | Block]]) -> bool:
-    origin = producer(owner, "expect")
-    maker = origin and producer(origin.args[0], "opaque")
+    origin = owner.made_by(effects.expect)
+    maker = origin and origin.args[0].made_by(effects.opaque)
     if not origin or not maker or (maker.attrs["is_access"] and not _is_private(origin, users)):
         return False
     part = fetch.attrs["part"]

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from s2sad.ir import builder as b
 from s2sad.ir.aliases import Aliases
-from s2sad.ir.nodes import Block, Function, Op, Value, Var, producer
+from s2sad.ir.families import Family
+from s2sad.ir.nodes import Block, Function, Op, Value, Var
 from s2sad.optimize.hoist import can_speculate
+from s2sad.primitives import effects, functions
 
 
 def hoist_checks(entry: Function) -> None:
@@ -16,16 +18,12 @@ def hoist_checks(entry: Function) -> None:
         """Whether failing before `op` has run could be told from failing after."""
         if op.prim.writes:
             return aliases.of(op.args[0]) in visible
-        return op.name in ("print", "opaque", "draw", "raise", "call")
+        return op.is_call or op.prim.acts or op.prim is effects.fail
 
     for block in reversed(entry.all_blocks()):
         ops, block.ops = block.ops, []
         for op in ops:
-            if (
-                op.name == "for"
-                and op.attrs["until"] is None
-                and not any(map(shows_progress, op.walk()))
-            ):
+            if op.is_for and op.attrs["until"] is None and not any(map(shows_progress, op.walk())):
                 with b.at(b.Scope(block)), b.located(op.loc):
                     _Ends(op).hoist()
             block.ops.append(op)
@@ -41,7 +39,7 @@ class _Ends:
 
     def is_fixed(self, value: Value) -> bool:
         if value not in self._fixed:
-            op = value.op if isinstance(value, Var) else None
+            op = value.op
             self._fixed[value] = value not in self.local or bool(
                 op
                 and value.type.is_scalar
@@ -58,22 +56,24 @@ class _Ends:
         )
 
     def is_movable(self, op: Op) -> bool:
-        if op.name == "if":  # the checks that an inner loop has left before itself
+        if op.is_if:  # the checks that an inner loop has left before itself
             then, otherwise = op.blocks
-            effects = [inner for inner in then.ops if inner.blocks or not can_speculate(inner)]
-            is_guard = bool(effects) and not op.results and not otherwise.ops
-            return is_guard and self.is_fixed(op.args[0]) and all(map(self.is_movable, effects))
-        if op.name == "check_index":
+            kept = [inner for inner in then.ops if inner.blocks or not can_speculate(inner)]
+            is_guard = bool(kept) and not op.results and not otherwise.ops
+            return is_guard and self.is_fixed(op.args[0]) and all(map(self.is_movable, kept))
+        if op.prim is effects.check_index:
             return self.is_straight(op.args[0]) and self.is_fixed(op.args[1])
-        if op.name != "check":
+        if op.prim is not effects.check:
             return False
         if all(map(self.is_fixed, op.args)):
             return True
-        negated = producer(op.args[0], "logical_not")
-        test = negated and producer(negated.args[0], "overflows")
-        if not test or test.attrs["of"] == "power" or len(op.args) > 1:
+        negated = op.args[0].made_by(functions.logical_not)
+        test = negated and negated.args[0].made_by(effects.overflows)
+        if not test or len(op.args) > 1:
             return False
-        is_linear = test.attrs["of"] != "multiply" or any(map(self.is_fixed, test.args))
+        family = effects.overflows.operation(test).family
+        is_scaled = family is Family.PRODUCT and any(map(self.is_fixed, test.args))
+        is_linear = family is Family.SUM or is_scaled
         return is_linear and all(map(self.is_straight, test.args))
 
     def at(self, value: Value, trip: Value) -> Value:
@@ -82,7 +82,9 @@ class _Ends:
         assert isinstance(value, Var)
         if value is self.index:
             return trip
-        if value.op and (self.is_fixed(value) or value.op.name in ("logical_not", "overflows")):
+        if value.op and (
+            self.is_fixed(value) or value.made_by(functions.logical_not, effects.overflows)
+        ):
             operands = [self.at(v, trip) for v in value.op.args]
             return b.emit(value.op.prim, operands, value.op.attrs)[0]
         terms, offset = b.affine(value)
@@ -93,11 +95,11 @@ class _Ends:
     def repeat(self, ops: list[Op], trips: tuple[Value, Value]) -> None:
         for trip in trips:
             for op in ops:
-                if op.name.startswith("check"):
+                if op.family is Family.CHECK:
                     with b.located(op.loc):
                         b.emit(op.prim, [self.at(arg, trip) for arg in op.args], op.attrs)
         for op in ops:
-            if op.name == "if":
+            if op.is_if:
                 condition = self.at(op.args[0], trips[0])
                 with b.nested() as checks:
                     self.repeat(op.blocks[0].ops, trips)

@@ -64,7 +64,7 @@ def _makers(mark: Op) -> list[Op]:
     """The operations that take a real or an imaginary part."""
     copy, source = mark.args
     found = []
-    while copy is not source and (op := getattr(copy, "op", None)):
+    while copy is not source and (op := copy.op):
         found.append(op)
         copy = op.args[0]
     return found

@@ -9,10 +9,10 @@ from collections.abc import Iterable
 from s2sad.errors import UnsupportedError
 from s2sad.ir import builder as b
 from s2sad.ir.aliases import AliasClass, Aliases, Memory, root
-from s2sad.ir.nodes import Block, Function, Op, Value, Var, producer
+from s2sad.ir.nodes import Block, Function, Op, Value, Var
 from s2sad.ir.rewriter import clone
 from s2sad.optimize.lifetimes import Lifetimes, possible_roots
-from s2sad.primitives import arrays, effects, extents
+from s2sad.primitives import arrays, effects, extents, reductions
 
 _AMBIGUOUS = (
     "this may be a view or a copy, depending on memory layout, and one side is written later"
@@ -46,13 +46,15 @@ def settle_views(entry: Function) -> Function:
 
 def _require_copy(op: Op) -> None:
     source = op.args[0]
-    if op.name == "broadcast":
+    if op.prim is arrays.broadcast:
         reason = "the array behind this read-only view is written"
         raise UnsupportedError(reason, op.loc, _ADD_A_COPY)
-    if source.type.layout not in "FG" or (op.name, source.type.layout) == ("contiguous", "G"):
+    if source.type.layout not in "FG" or (
+        op.prim is arrays.contiguous and source.type.layout == "G"
+    ):
         raise UnsupportedError(_AMBIGUOUS, op.loc, _ADD_A_COPY)
     # Fortran order must be copied if, and only if, two of its axes merge.
-    old, new = b.dims(source), op.args[1:] if op.name == "reshape" else []
+    old, new = b.dims(source), op.args[1:] if op.prim is arrays.reshape else []
     size = extents.product(old)
     ends = [*(extents.product(new[:k]) for k in range(len(new))), b.as_value(1), size]
     merges = size.eq(0)
@@ -76,7 +78,7 @@ class _Lowered(Aliases):
     """Compiled code makes a new array for every `sum_to`, where NumPy source may not."""
 
     def _follow_flows(self, entry: Function) -> None:
-        self.flows = [f for f in self.flows if getattr(f.place, "name", None) != "sum_to"]
+        self.flows = [f for f in self.flows if not f.target.made_by(reductions.sum_to)]
         super()._follow_flows(entry)
 
 
@@ -84,15 +86,19 @@ def own_results(entry: Function, compiled: bool = False) -> None:
     """Make each array result memory of its own."""
     aliases = _Lowered(entry) if compiled else Aliases(entry)
     taken = {aliases.of(param) for param in entry.params}
-    borrowed = {aliases.of(op.result) for op in entry.all_ops() if op.name == "broadcast"}
+    borrowed = {aliases.of(op.result) for op in entry.all_ops() if op.prim is arrays.broadcast}
     with b.at(b.Scope(entry.body)), b.located(None):
         for position, value in enumerate(entry.body.results):
-            if compiled and (last := producer(value, "copy")) and producer(last.args[0], "sum_to"):
+            if (
+                compiled
+                and (last := value.made_by(arrays.copy))
+                and last.args[0].made_by(reductions.sum_to)
+            ):
                 value = entry.body.results[position] = last.args[0]
             if value.type.is_array:
                 group = aliases.of(value)
                 if group in taken or group in borrowed or root(value) is not value:
-                    copied = b.named(arrays.copy(value), getattr(value, "name", None))
+                    copied = b.named(arrays.copy(value), value.name)
                     entry.body.results[position] = copied
                 else:
                     taken.add(group)
@@ -106,7 +112,7 @@ def elide_copies(entry: Function, compiled: bool = True) -> Function:
     for function in entry.reachable():
         changed: set[AliasClass] = set()
         for block in function.body.blocks():
-            if any(op.name == "copy" for op in block.ops):
+            if any(op.prim is arrays.copy for op in block.ops):
                 _elide_in(block, memory, replaced, changed, compiled)
         function.body.substitute(replaced)
     return clone(entry) if replaced else entry  # works out the layouts again
@@ -123,24 +129,20 @@ def _elide_in(
     local = {var for op in block.ops for var in op.results}
     for position, op in enumerate(block.ops):
         # A copy that changes the order of the axes in memory changes what follows from it.
-        if op.name != "copy" or not op.args[0].type.is_array or op.args[0].type.layout not in "CR":
+        if (
+            op.prim is not arrays.copy
+            or not op.args[0].type.is_array
+            or op.args[0].type.layout not in "CR"
+        ):
             continue
         source, result = op.args[0], op.result
         if not changed.isdisjoint(map(memory.of, (*possible_roots(source), result))):
             continue
         is_last = lifetimes.last_use.get(source) == position and source not in lifetimes.escapes
-        if source in local and is_last and _is_new(source):
+        is_new = source.op and source.op.prim.allocates(source.op) and source.type.layout == "C"
+        if source in local and is_last and is_new:
             changed.add(memory.of(b.named(source, result.name)))
         elif memory.is_written(result) or lifetimes.outlives_change(op, by_last_use=compiled):
             continue
         changed.add(memory.of(result))
         replaced[result] = source
-
-
-def _is_new(value: Value) -> bool:
-    """Whether `value` is freshly allocated, contiguous memory."""
-    assert isinstance(value, Var) and value.op is not None
-    op = value.op
-    shares = op.prim.is_view(op) or op.prim.may_alias(op) or op.name.startswith("list_")
-    foreign = op.blocks or op.name in ("call", "expect", "broadcast")
-    return value.type.layout == "C" and not (shares or foreign)

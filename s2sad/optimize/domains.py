@@ -13,7 +13,7 @@ from s2sad.ir.aliases import Memory
 from s2sad.ir.nodes import Block, Function, Op, Value, users_in
 from s2sad.ir.shapes import Shape, broadcast_shapes
 from s2sad.optimize.simplify import Simplifier
-from s2sad.primitives import arrays
+from s2sad.primitives import arrays, writes
 from s2sad.primitives.elementwise import Elementwise
 
 
@@ -41,8 +41,8 @@ class _Unifier(Simplifier):
     def _choose(self, block: Block, users: dict[Value, list[Op | Block]], memory: Memory) -> None:
         ahead: dict[Op | Block, Value] = {}  # the users that can be waited for, with their models
         for op in reversed(block.ops):
-            if op.blocks or op.name == "call" or op.prim.writes:
-                ahead = {op: op.args[0]} if op.name == "assign" else {}
+            if op.is_region or op.prim.writes:
+                ahead = {op: op.args[0]} if op.prim is writes.assign else {}
             elif _is_step(op):
                 own = op.result.shape
                 models = [ahead.get(user) for user in users[op.result]]
@@ -54,7 +54,7 @@ class _Unifier(Simplifier):
 
     def rewrite(self, op: Op) -> Sequence[Value]:
         if not _is_step(op):
-            self._release(op, self.get(op.args[0]).shape if op.name == "assign" else ())
+            self._release(op, self.get(op.args[0]).shape if op.prim is writes.assign else ())
             return super().rewrite(op)
         shape = broadcast_shapes([self._shape(arg) for arg in op.args])
         if op in self.models:

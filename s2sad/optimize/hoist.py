@@ -7,13 +7,18 @@ from s2sad.ir.aliases import Memory
 from s2sad.ir.nodes import Block, Function, Op, Value
 from s2sad.ir.primitive import IF
 from s2sad.ir.shapes import static_shape
-from s2sad.primitives import arrays
+from s2sad.primitives import arrays, functions
 from s2sad.primitives.elementwise import Elementwise
 
 
 def can_speculate(op: Op, compiled: bool = True) -> bool:
     """Whether `op` is harmless on a path where the checks that guard it have not run."""
-    if op.name == "power" and op.result.type.weak and op.result.type.is_inexact and not compiled:
+    if (
+        op.prim is functions.power
+        and op.result.type.weak
+        and op.result.type.is_inexact
+        and not compiled
+    ):
         return False  # Python raises where the result overflows
     return op.prim.can_speculate(op)
 
@@ -26,7 +31,7 @@ def has_trips(loop: Op) -> Value:
 
 def _surely_runs(loop: Op) -> bool:
     step = 1 if loop.attrs.get("step", 1) > 0 else -1
-    return loop.name == "for" and b.is_surely_less(*loop.limits[::step])
+    return loop.is_for and b.is_surely_less(*loop.limits[::step])
 
 
 def _may_be_huge(op: Op) -> bool:
@@ -68,7 +73,7 @@ def _extract(loop: Op, block: Block, memory: Memory, compiled: bool) -> list[Op]
             )
         needs_guard = invariant and may_be_skipped
         needs_guard = needs_guard and (_may_be_huge(op) or not costly.isdisjoint(op.args))
-        if needs_guard and loop.name == "for" and op.prim.reads(op):
+        if needs_guard and loop.is_for and op.prim.reads(op):
             costly.add(op.result)
             guarded.append(op)
         elif invariant and not needs_guard:

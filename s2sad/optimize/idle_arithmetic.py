@@ -132,7 +132,7 @@ def _refolded(op: Op) -> Value | None:
         return None
     folded = b.convert(folded, result.type)
     maker = folded.op if isinstance(folded, Var) and folded.serial > result.serial else None
-    if maker is None or not maker.prim.allocates(maker) or maker.prim is arrays.broadcast:
+    if maker is None or not maker.prim.allocates(maker):
         return arrays.copy(folded)
     return isinstance(maker.prim, Elementwise) and _refolded(maker) or folded
 

@@ -33,7 +33,7 @@ def summed_arrays(loop: Op, footprints: Footprints) -> list[Value] | None:
     This is proved for a `prange` too: plain Python runs it in order, and so must we if it matters.
     """
     touched = footprints.of(loop)
-    if loop.name != "for" or loop.attrs["until"] is not None:
+    if not loop.is_for or loop.attrs["until"] is not None:
         return None
     if touched.acts or touched.needs_gil or (touched.is_seen and touched.can_fail):
         return None
@@ -72,7 +72,7 @@ def rivals(loop: Op, footprints: Footprints) -> list[tuple[Value, ...]]:
 def atomic_arrays(loop: Op, footprints: Footprints) -> list[Value] | None:
     """As `summed_arrays`, for a kernel: given that its `rivals` differ, and with no lists."""
     touched = footprints.of(loop)
-    if loop.name != "for" or loop.attrs["until"] is not None or touched.acts:
+    if not loop.is_for or loop.attrs["until"] is not None or touched.acts:
         return None
     for position, total in enumerate(loop.carried):
         if accumulators.additions(loop, position) is None or not has_atomics(total.type.dtype):
@@ -117,7 +117,7 @@ def _is_on_entries(loop: Op) -> bool:
         for op in loop.body.walk()
         if not op.blocks and op.prim.reads(op) + op.args[: op.prim.writes]
     ]
-    return bool(users) and all(op.name in ("load", "store") for op in users)
+    return bool(users) and all(op.prim.accesses_entry for op in users)
 
 
 def mark_kernels(entry: Function) -> None:
@@ -129,7 +129,7 @@ def mark_kernels(entry: Function) -> None:
             mark, is_chosen = op.attrs.get("mark"), False
             if is_in_kernel and mark in ("prange", "kernel"):
                 op.attrs = {**op.attrs, "mark": None}
-            elif not is_in_kernel and op.name == "for" and mark != "checkpointed":
+            elif not is_in_kernel and op.is_for and mark != "checkpointed":
                 is_wanted = mark in ("prange", "kernel") or _is_on_entries(op)
                 is_chosen = is_wanted and atomic_arrays(op, footprints) is not None
                 if is_chosen or mark == "kernel":

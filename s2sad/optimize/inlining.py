@@ -14,7 +14,7 @@ _MOST_OPERATIONS = 200_000
 
 class _Inliner(Rewriter):
     def rewrite(self, op: Op) -> Sequence[Value]:
-        if op.name == "call" and not op.callee.is_recursive():
+        if op.is_call and not op.callee.is_recursive():
             return self.inline(op.callee.body, self.get_all(op.args))
         return super().rewrite(op)
 
@@ -23,7 +23,7 @@ def inline_calls(entry: Function) -> Function:
     @functools.cache
     def size(function: Function) -> int:
         return sum(
-            size(op.callee) if op.name == "call" and not op.callee.is_recursive() else 1
+            size(op.callee) if op.is_call and not op.callee.is_recursive() else 1
             for op in function.body.walk()
         )
 

@@ -10,12 +10,13 @@ from collections.abc import Iterator, Sequence
 
 from s2sad.ir import builder as b
 from s2sad.ir import shapes
+from s2sad.ir.families import Family
 from s2sad.ir.footprints import Footprints
 from s2sad.ir.nodes import Axis, Block, Const, Extent, Function, Op, Sliced, Value, Var, constant
 from s2sad.ir.rewriter import Rewriter
 from s2sad.ir.types import INT
 from s2sad.optimize.hoist import can_speculate
-from s2sad.primitives import arrays, extents
+from s2sad.primitives import arrays, effects, extents
 
 LONGEST_SHORT = 16
 
@@ -28,9 +29,9 @@ class LengthChecks:
         self._steps: dict[Value, bool | None] = {}
         self.checks: list[Op] = []
         for op in block.ops:
-            if footprints.of(op).is_seen or any(inner.name == "raise" for inner in op.walk()):
+            if footprints.of(op).is_seen or any(inner.prim is effects.fail for inner in op.walk()):
                 break
-            if op.name in ("check", "check_index"):
+            if op.family is Family.CHECK:
                 verdicts = [self._involves_axis(arg) for arg in op.args]
                 if any(verdicts) and None not in verdicts:
                     self.checks.append(op)
@@ -38,9 +39,9 @@ class LengthChecks:
     def _involves_axis(self, value: Value) -> bool | None:
         """None for a value that cannot be had at the start of the block."""
         if value not in self._steps:
-            op = value.op if isinstance(value, Var) else None
+            op = value.op
             verdict = None if value in self.local else False
-            if op is not None and op.name == "dim" and op.args[0] not in self.local:
+            if op is not None and op.prim is extents.dim and op.args[0] not in self.local:
                 verdict = Axis(op.args[0], op.attrs["axis"]) == self.axis  # type: ignore[arg-type]
             elif op is not None and _is_on_integers(op):
                 parts = [self._involves_axis(arg) for arg in op.args]
@@ -52,10 +53,10 @@ class LengthChecks:
         """Those of `check`, worked out here; with `length` for that of the axis."""
 
         def again(value: Value) -> Value:
-            op = value.op if isinstance(value, Var) else None
+            op = value.op
             if op is None or not (self._steps[value] or value in self.local):
                 return value
-            if op.name == "dim":
+            if op.prim is extents.dim:
                 is_replaced = length is not None and self._steps[value]
                 return length if length and is_replaced else b.emit(op.prim, op.args, op.attrs)[0]
             return b.emit(op.prim, list(map(again, op.args)), op.attrs)[0]
@@ -72,7 +73,7 @@ class LengthChecks:
 
     def _fails(self, check: Op, length: Value) -> bool:
         first, *rest = self.operands(check, length)
-        if check.name == "check_index":
+        if check.prim is effects.check_index:
             first = (first < rest[0]) & (first >= -rest[0]) if first.type == INT else Const(True)
         return isinstance(first, Const) and not first.value
 
@@ -126,7 +127,7 @@ class _Restater(Rewriter):
     def _learn(self, block: Block, footprints: Footprints) -> Iterator[Op]:
         vectors: dict[Axis, list[Op]] = {}
         for op in block.walk():
-            is_open = op.name == "view" and op.result.type.rank == 1 and op not in self.lengths
+            is_open = op.prim is arrays.view and op.result.type.rank == 1 and op not in self.lengths
             if is_open and (axis := _axis_behind(op.result.shape[0])):
                 vectors.setdefault(axis, []).append(op)
         for axis, views in vectors.items():

@@ -5,15 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from s2sad.ir.aliases import Memory, root
-from s2sad.ir.nodes import Block, Op, Value, Var
-
-_PASS_ON = ("call", "list_push", "list_set")
+from s2sad.ir.families import Family
+from s2sad.ir.nodes import Block, Op, Value
 
 
 def possible_roots(value: Value) -> Iterator[Value]:
     """The arrays that `value` may be, or be a window on."""
     yield (value := root(value))
-    if isinstance(value, Var) and value.op is not None and value.op.prim.may_alias(value.op):
+    if value.op is not None and value.op.prim.may_alias(value.op):
         yield from possible_roots(value.op.args[0])
 
 
@@ -27,10 +26,9 @@ class Lifetimes:
         self._note(block.results, len(block.ops), escaping=True)
         for position, top in reversed(list(enumerate(block.ops))):
             for op in top.walk():
-                self._note(op.args, position, escaping=bool(op.blocks) or op.name in _PASS_ON)
+                self._note(op.args, position, escaping=op.is_region or op.family is Family.LIST)
                 self._note([v for inner in op.blocks for v in inner.results], position, True)
-                if op.prim.writes or op.name == "opaque":
-                    self.written.update(map(root, op.args[: 1 if op.prim.writes else None]))
+                self.written.update(map(root, op.prim.written(op)))
 
     def _note(self, values: list[Value], position: int, escaping: bool) -> None:
         for value in values:

@@ -9,7 +9,7 @@ from s2sad.ir import builder as b
 from s2sad.ir.aliases import Aliases
 from s2sad.ir.nodes import Block, Function, Op, Value
 from s2sad.ir.types import FLOAT
-from s2sad.primitives import effects
+from s2sad.primitives import effects, lists
 
 
 def _outside_loops(block: Block) -> Iterator[Op]:
@@ -21,8 +21,8 @@ def _outside_loops(block: Block) -> Iterator[Op]:
 
 def _bytes_a_trip(loop: Op, pushes: list[Op]) -> int:
     """Zero unless all that `loop` will save is known before it starts."""
-    is_counted = loop.name == "for" and loop.attrs["until"] is None
-    if not is_counted or not all(op.name == "list_push" and op in loop.body.ops for op in pushes):
+    is_counted = loop.is_for and loop.attrs["until"] is None
+    if not is_counted or not all(op.prim is lists.push and op in loop.body.ops for op in pushes):
         return 0
     fields = [value.type for op in pushes for value in op.args[1:]]
     return 0 if any(of.in_memory for of in fields) else sum(of.dtype.itemsize for of in fields)
@@ -31,12 +31,12 @@ def _bytes_a_trip(loop: Op, pushes: list[Op]) -> int:
 def limit_tapes(entry: Function, compiled: bool) -> None:
     """Compiled code keeps one account of all tapes. NumPy source is shown those in question."""
     aliases = Aliases(entry)
-    made = (op for op in entry.all_ops() if op.name == "list_new" and op.attrs.get("saved"))
+    made = (op for op in entry.all_ops() if op.prim is lists.new and op.attrs.get("saved"))
     tapes = {aliases.of(op.result) for op in made}
 
     def grown(op: Op) -> list[Value]:
-        steps = op.callee.all_ops() if op.name == "call" else [op]
-        pushed = {aliases.of(step.args[0]) for step in steps if step.name == "list_push"} & tapes
+        steps = op.callee.all_ops() if op.is_call else [op]
+        pushed = {aliases.of(step.args[0]) for step in steps if step.prim is lists.push} & tapes
         return [arg for arg in op.args if arg.type.is_list and aliases.of(arg) in pushed]
 
     def guard(loop: Op) -> None:

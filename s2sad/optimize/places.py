@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from s2sad.ir import builder as b
+from s2sad.ir.families import Family
 from s2sad.ir.nodes import Block, Const, Function, Op, Value, Var
 from s2sad.ir.types import INT
 from s2sad.primitives import arrays, extents
@@ -73,7 +74,7 @@ class Places:
                 self._found[array] = self._whole(array, None)
             elif op.is_loop:
                 self._carry(op, (op.carried if array in self._loop_of else op.results).index(array))
-            elif op.name == "if":
+            elif op.is_if:
                 self._found[array] = self._chosen(op, op.results.index(array))
             elif op.prim.is_view(op):
                 source = self[op.args[0]]
@@ -95,10 +96,10 @@ class Places:
 
     def _whole(self, array: Value, op: Op | None) -> Place:
         site = self._site_of(array)
-        site = -site if op and (_is_users_call(op) or op.name in ("list_get", "list_pop")) else site
+        site = -site if op and (_is_users_call(op) or op.family is Family.LIST) else site
         trips = tuple(map(self._counter, self._homes[op][1] if op else ()))
         with self._after(op):
-            lengths = [b.apply("dim", array, axis=k) for k in range(array.type.rank)]
+            lengths = [extents.dim(array, axis=k) for k in range(array.type.rank)]
             return Place(Const(site), _ONE, _ZERO, _dense(lengths, _ONE), self._padded(trips))
 
     def _counter(self, loop: Op) -> Value:
@@ -141,7 +142,7 @@ class Places:
 
 def _is_users_call(op: Op) -> bool:
     """A derivative's results are new arrays, unless it has said where they lie."""
-    return op.name == "call" and not op.callee.is_derived
+    return op.is_call and not op.callee.is_derived
 
 
 def _handed_back(op: Op, array: Var) -> Value | None:
@@ -157,12 +158,12 @@ def _dense(lengths: list[Value], unit: Value) -> tuple[Value, ...]:
 
 
 def _viewed(op: Op, source: Place) -> Place:
-    if op.name == "sized":
+    if op.prim is arrays.sized:
         return source
     source = source._replace(is_whole=_ZERO)
-    if op.name == "transpose":
+    if op.prim is arrays.transpose:
         return source._replace(strides=tuple(source.strides[k] for k in op.attrs["axes"]))
-    if op.name == "reshape":  # of a vector, or of an array with no gaps
+    if op.prim is arrays.reshape:  # of a vector, or of an array with no gaps
         unit = source.strides[0] if len(source.strides) == 1 else _ONE
         return source._replace(strides=_dense(op.args[1:], unit))
     offset, strides, axis = source.offset, list[Value](), 0
@@ -170,11 +171,11 @@ def _viewed(op: Op, source: Place) -> Place:
         if subscript is None:
             strides.append(_ZERO)
             continue
-        length, stride = b.apply("dim", op.args[0], axis=axis), source.strides[axis]
+        length, stride = extents.dim(op.args[0], axis=axis), source.strides[axis]
         if isinstance(subscript, tuple):
             step = _ONE if subscript[2].type.is_object else subscript[2]
             onward, back = (
-                b.apply("slice_length", length, subscript[0], _OPEN, way) for way in (1, -1)
+                extents.slice_length(length, subscript[0], _OPEN, way) for way in (1, -1)
             )
             first = where(step > 0, length - onward, back - 1)
             strides.append(stride * step)

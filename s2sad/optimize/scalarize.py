@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from s2sad.ir import builder as b
-from s2sad.ir.nodes import Block, Const, Function, Op, Value, Var, constant, producer
+from s2sad.ir.nodes import Block, Const, Function, Op, Value, Var, constant
 from s2sad.ir.shapes import static_shape
 from s2sad.optimize.hoist import can_speculate
 from s2sad.optimize.simplify import Simplifier
-from s2sad.primitives import arrays, functions
+from s2sad.primitives import arrays, functions, reductions, writes
 from s2sad.primitives.elementwise import Elementwise
 
 _MOST_ENTRIES = 16
@@ -46,14 +46,14 @@ def _packed(like: Value, shape: Index, entry: Callable[[Index], Value]) -> Value
 
 class _Scalarizer(Simplifier):
     def rewrite(self, op: Op) -> Sequence[Value]:
-        if op.name == "for" and (trips := self._tiny_range(op)) is not None:
+        if op.is_for and (trips := self._tiny_range(op)) is not None:
             state = self.get_all(op.inits)
             for index in trips:
                 state = self.inline(op.body, [Const(index), *state])
             return state
-        if op.name == "if":
+        if op.is_if:
             return self._branch(op)
-        if op.name == "power" and op.result.type.kind == "f" and not op.prim.is_cheap(op):
+        if op.prim is functions.power and op.result.type.kind == "f" and not op.prim.is_cheap(op):
             op.attrs = {"reuse": True}  # its slope is to come from its result
         results = super().rewrite(op)
         if len(results) == 1 and not op.blocks and not self.memory.is_written(op.result):
@@ -72,14 +72,14 @@ class _Scalarizer(Simplifier):
         if (
             trips[_MOST_TRIPS:]
             or size > _MOST_UNROLLED_OPS
-            or any(op.name == "call" for op in loop.walk())
+            or any(op.is_call for op in loop.walk())
         ):
             return None
         return trips[::-1] if loop.attrs["reverse"] else trips
 
     def _by_entry(self, op: Op, whole: Value) -> Value | None:
         args, shape = self.get_all(op.args), _small_shape(whole)
-        if op.name in ("sum", "matmul"):
+        if op.prim in (reductions.total, reductions.matmul):
             return self._contracted(op, args, whole)
         if shape is None:
             return None
@@ -87,9 +87,13 @@ class _Scalarizer(Simplifier):
             return _packed(
                 whole, shape, lambda at: b.emit(op.prim, [_entry(v, at) for v in args], op.attrs)[0]
             )
-        if op.name in ("copy", "broadcast", "stretched"):
+        if op.prim in (arrays.copy, arrays.broadcast, arrays.stretched):
             return _packed(whole, shape, functools.partial(_entry, args[0]))
-        source = producer(args[0], "pack") if op.name in ("view", "transpose", "reshape") else None
+        source = (
+            args[0].made_by(arrays.pack)
+            if op.prim in (arrays.view, arrays.transpose, arrays.reshape)
+            else None
+        )
         if source is None or not all(isinstance(arg, Const) for arg in args[1:]):
             return None
         positions = np.arange(len(source.args)).reshape(source.attrs["shape"])
@@ -105,7 +109,7 @@ class _Scalarizer(Simplifier):
             return None
 
         def terms(at: Index) -> list[Value]:
-            if op.name == "sum":
+            if op.prim is reductions.total:
                 axes = op.attrs["axes"]
                 kept = [k for k in range(len(shapes[0])) if k not in axes]
                 chosen = (i for i in np.ndindex(*shapes[0]) if tuple(i[k] for k in kept) == at)
@@ -120,7 +124,7 @@ class _Scalarizer(Simplifier):
         def total(at: Index) -> Value:
             return functools.reduce(functions.add, terms(at))
 
-        if op.name == "matmul" and (len(shapes[0]) > 2 or shapes[0][-1] != shapes[1][0]):
+        if op.prim is reductions.matmul and (len(shapes[0]) > 2 or shapes[0][-1] != shapes[1][0]):
             return None
         if not whole.type.is_array:
             return total(())
@@ -194,9 +198,9 @@ def _regroup(olds: Sequence[Var], flat: Sequence[Value], shapes: list[Index | No
 
 
 def _rearranged(positions: np.ndarray, op: Op, shape: Index) -> np.ndarray:
-    if op.name == "transpose":
+    if op.prim is arrays.transpose:
         return positions.transpose(op.attrs["axes"])
-    if op.name == "reshape":
+    if op.prim is arrays.reshape:
         return positions.reshape(shape)
     index: list[Any] = [
         slice(*map(constant, s)) if isinstance(s, tuple) else s and constant(s)
@@ -207,7 +211,9 @@ def _rearranged(positions: np.ndarray, op: Op, shape: Index) -> np.ndarray:
 
 def _is_on_large_arrays(op: Op) -> bool:
     """Such work gains nothing from being unrolled, and each copy of it takes time to compile."""
-    return op.name == "assign" and op.args[0].type.rank > 1 and static_shape(op.args[0]) is None
+    return (
+        op.prim is writes.assign and op.args[0].type.rank > 1 and static_shape(op.args[0]) is None
+    )
 
 
 def _is_short(branch: Op) -> bool:
@@ -215,7 +221,7 @@ def _is_short(branch: Op) -> bool:
     ops = list(branch.walk())[1:]
     return len(ops) <= _MOST_SPECULATED_OPS and all(
         all(var.type.is_scalar for var in op.results)
-        and (op.name == "if" or (can_speculate(op) and op.prim.is_cheap(op)))
+        and (op.is_if or (can_speculate(op) and op.prim.is_cheap(op)))
         for op in (branch, *ops)
     )
 

@@ -17,7 +17,7 @@ class Simplifier(Rewriter):
     def __init__(self, entry: Function) -> None:
         super().__init__()
         self.memory = Memory(entry)
-        self.call_sites = Counter(op.callee for op in entry.all_ops() if op.name == "call")
+        self.call_sites = Counter(op.callee for op in entry.all_ops() if op.is_call)
 
     def is_immutable(self, op: Op) -> bool:
         return not any(map(self.memory.is_written, (*op.args, *op.results)))
@@ -32,7 +32,7 @@ class Simplifier(Rewriter):
             return super().rewrite(op)
 
     def _loop(self, op: Op) -> Sequence[Value]:
-        if op.name == "for":
+        if op.is_for:
             start, stop = self.get_all(op.args[:2])
             runs = start < stop if op.attrs["step"] > 0 else start > stop
             if constant(runs) is False:

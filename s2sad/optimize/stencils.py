@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from s2sad.ir import builder as b
 from s2sad.ir.footprints import Footprints
-from s2sad.ir.nodes import Block, Const, Function, Op, Value, constant, producer, pure_producer
+from s2sad.ir.nodes import Block, Const, Function, Op, Value, constant
 from s2sad.ir.shapes import variables_in
 from s2sad.optimize.hoist import has_trips
 from s2sad.primitives import arrays, functions, writes
@@ -33,7 +33,9 @@ class _Term:
 
 
 def _term(op: Op) -> _Term | None:
-    window = producer(op.args[0], "view") if op.name == "assign" and op.attrs["add"] else None
+    window = (
+        op.args[0].made_by(arrays.view) if op.prim is writes.assign and op.attrs["add"] else None
+    )
     if window is None or set(window.attrs["pattern"]) != {"s"} or op.args[0].type.kind != "f":
         return None
     if (
@@ -50,9 +52,9 @@ def _term(op: Op) -> _Term | None:
     ):
         return None
     factor, source = b.as_value(1.0), op.args[1]
-    if negated := pure_producer(source, "negative"):
+    if negated := source.made_by(functions.negative, pure=True):
         factor, source = b.as_value(-1.0), negated.args[0]
-    elif product := pure_producer(source, "multiply") or pure_producer(source, "chain"):
+    elif product := source.made_by(functions.multiply, functions.chain, pure=True):
         number, array = sorted(product.args, key=lambda value: value.type.is_array)
         if number.type.is_scalar and array.type.dtype == source.type.dtype:
             factor, source = number, array
@@ -100,7 +102,7 @@ def _gather(terms: list[_Term], home: b.Scope, loop: Op) -> None:
     )
     with b.at(home):
         lengths = [n + span for n, span in zip(b.dims(target), spans, strict=True)]
-        if loop.name == "for":
+        if loop.is_for:
             lengths[0] = functions.where(has_trips(loop), lengths[0], 0)
         padded = b.named(
             arrays.allocate(*lengths, dtype=first.source.type.dtype, zeroed=True), "padded"

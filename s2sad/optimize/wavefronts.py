@@ -10,11 +10,12 @@ import itertools
 from collections.abc import Sequence
 
 from s2sad.ir import builder as b
+from s2sad.ir.families import Family
 from s2sad.ir.footprints import Footprints
 from s2sad.ir.nodes import Block, Function, Op, Value, Var
 from s2sad.ir.rewriter import Rewriter
 from s2sad.optimize.accesses import Access, changed_outside
-from s2sad.primitives import extents
+from s2sad.primitives import arrays, extents
 from s2sad.primitives.elementwise import Elementwise
 from s2sad.primitives.functions import maximum, minimum
 
@@ -22,14 +23,14 @@ _FEWEST_LANES, _MOST_LANES, _MOST_LAG = 8, 32, 4
 
 
 def _is_plain(loop: Op) -> bool:
-    is_counted = loop.name == "for" and loop.attrs["step"] == 1
+    is_counted = loop.is_for and loop.attrs["step"] == 1
     return is_counted and not loop.results and loop.attrs["mark"] != "lanes"
 
 
 def _is_on_numbers(op: Op) -> bool:
-    if op.name in ("load", "store", "view", "dim", "stretch", "slice_length"):
+    if op.prim.accesses_entry or op.prim is arrays.view or op.family is Family.LENGTH:
         return True
-    return (op.name == "if" or isinstance(op.prim, Elementwise)) and all(
+    return (op.is_if or isinstance(op.prim, Elementwise)) and all(
         v.type.is_scalar for v in op.results
     )
 
@@ -38,11 +39,7 @@ def _distances(
     first: Access, second: Access, loops: Sequence[Op], local: set[Var]
 ) -> list[int | None] | None:
     """In each loop, how many trips later `second` meets the entry of `first`; None for any."""
-    if (
-        first.base is not second.base
-        or first.base in local
-        or first.op.name not in ("load", "store")
-    ):
+    if first.base is not second.base or first.base in local or not first.op.prim.accesses_entry:
         return None
     found: list[int | None] = [None, None]
     for mine, theirs in zip(first.subscripts, second.subscripts, strict=True):

@@ -62,7 +62,7 @@ class Shaped(Linear):
 class _Allocate(Primitive):
     """If it is `tentative` and finds no room, it has no entries. `is_shadow` is for cotangents."""
 
-    takes_lengths = True
+    takes_lengths = host_only = True
 
     def infer(self, op: Op) -> Sequence[Type]:
         return [array(op.attrs["dtype"], len(op.args))]
@@ -74,6 +74,7 @@ class _Allocate(Primitive):
 class _Copy(Linear):
     """A new C-contiguous array; a scalar becomes an array without axes."""
 
+    cheap = True
     family = Family.COPY
 
     def infer(self, op: Op) -> Sequence[Type]:
@@ -84,9 +85,6 @@ class _Copy(Linear):
 
     def fold(self, op: Op) -> Value | None:
         return op.args[0] if op.args[0].type.is_array else None
-
-    def is_cheap(self, op: Op) -> bool:
-        return True
 
     def transpose(self, op: Op, cotangent: Value, adjoint: Adjoint) -> None:
         adjoint.add(op.args[0], cotangent if op.args[0].type.is_array else load(cotangent))
@@ -105,14 +103,13 @@ class _Contiguous(_Copy):
 class _Pack(Linear):
     """An array of the given `shape` and `dtype` from its entries."""
 
+    cheap = True
+
     def infer(self, op: Op) -> Sequence[Type]:
         return [array(op.attrs["dtype"], len(op.attrs["shape"]))]
 
     def shapes(self, op: Op) -> Sequence[Shape]:
         return [op.attrs["shape"]]
-
-    def is_cheap(self, op: Op) -> bool:
-        return True
 
     def differentiable(self, op: Op) -> Sequence[int]:
         return range(len(op.args))
@@ -126,6 +123,8 @@ class _Pack(Linear):
 class _Broadcast(Shaped):
     """The first operand, read-only, stretched to the lengths that follow."""
 
+    cheap = True
+
     def infer(self, op: Op) -> Sequence[Type]:
         layout: Layout = "A" if op.args[0].type.rank else "R"
         return [array(op.args[0].type.dtype, len(op.args) - 1, layout)]
@@ -133,8 +132,8 @@ class _Broadcast(Shaped):
     def may_alias(self, op: Op) -> bool:
         return op.args[0].type.is_array
 
-    def is_cheap(self, op: Op) -> bool:
-        return True
+    def allocates(self, op: Op) -> bool:
+        return False
 
     def fold(self, op: Op) -> Value | None:
         source = op.args[0]
@@ -151,11 +150,10 @@ class _Broadcast(Shaped):
 class _Stretched(Shaped):
     """A copy of the first operand with the lengths that follow; an axis of length 1 repeats."""
 
+    cheap = True
+
     def infer(self, op: Op) -> Sequence[Type]:
         return [array(op.args[0].type.dtype, len(op.args) - 1)]
-
-    def is_cheap(self, op: Op) -> bool:
-        return True
 
     def fold(self, op: Op) -> Value | None:
         return op.args[0] if op.args[0].shape == op.result.shape else _spread_scalar(op)
@@ -167,8 +165,7 @@ class _Stretched(Shaped):
 class _Sized(Shaped):
     """Its first operand, whose lengths are known to be those that follow."""
 
-    def is_view(self, op: Op) -> bool:
-        return True
+    views = True
 
     def infer(self, op: Op) -> Sequence[Type]:
         return [op.args[0].type]
@@ -193,6 +190,7 @@ def _spread_scalar(op: Op) -> Value | None:
 class _View(Linear):
     """Basic indexing. `pattern` has a letter per subscript: integer, slice or new axis."""
 
+    views = True
     family, selects = Family.REARRANGEMENT, True
 
     def __call__(self, source: Value, entries: Sequence[Subscript]) -> Value:
@@ -208,9 +206,6 @@ class _View(Linear):
 
     def can_speculate(self, op: Op) -> bool:
         return "i" not in op.attrs["pattern"] and all(isinstance(v, Const) for v in op.args[3::3])
-
-    def is_view(self, op: Op) -> bool:
-        return True
 
     def infer(self, op: Op) -> Sequence[Type]:
         source, pattern = op.args[0].type, op.attrs["pattern"]
@@ -280,13 +275,8 @@ def expand(value: Value, axes: Sequence[int]) -> Value:
 
 
 class _Transpose(Linear):
+    total = views = True
     family = Family.REARRANGEMENT
-
-    def can_speculate(self, op: Op) -> bool:
-        return True
-
-    def is_view(self, op: Op) -> bool:
-        return True
 
     def infer(self, op: Op) -> Sequence[Type]:
         source, axes = op.args[0].type, list(op.attrs["axes"])
@@ -343,13 +333,11 @@ class _Reshape(Shaped):
 
 
 class _Load(Linear):
+    cheap = True
     family, selects, accesses_entry = Family.REARRANGEMENT, True, True
 
     def infer(self, op: Op) -> Sequence[Type]:
         return [op.args[0].type.element]
-
-    def is_cheap(self, op: Op) -> bool:
-        return True
 
     def fold(self, op: Op) -> Value | None:
         packed, index = op.args[0].made_by(pack), [constant(v) for v in op.args[1:]]
@@ -392,20 +380,17 @@ class _Take(Linear):
 class _Arange(Primitive):
     """The integers from 0 up to the operand."""
 
-    def infer(self, op: Op) -> Sequence[Type]:
-        return [array(np.int64, 1)]
+    cheap, gives = True, (array(np.int64, 1),)
 
     def shapes(self, op: Op) -> Sequence[Sequence[Any]]:
         return [(extent_of(op.args[0]),)]
 
-    def is_cheap(self, op: Op) -> bool:
-        return True
 
-
-allocate, copy, pack = _Allocate("allocate"), _Copy("copy"), _Pack("pack")
-broadcast, view, transpose = _Broadcast("broadcast"), _View("view"), _Transpose("transpose")
-reshape, load, take, arange = _Reshape("reshape"), _Load("load"), _Take("take"), _Arange("arange")
-contiguous, stretched, sized = _Contiguous("contiguous"), _Stretched("stretched"), _Sized("sized")
+allocate, pack, arange = _Allocate("allocate"), _Pack("pack"), _Arange("arange", per_entry=True)
+copy, contiguous = _Copy("copy", per_entry=True), _Contiguous("contiguous")
+broadcast, stretched = _Broadcast("broadcast"), _Stretched("stretched", per_entry=True)
+sized, reshape, transpose = _Sized("sized"), _Reshape("reshape"), _Transpose("transpose")
+view, load, take = _View("view", host_only=True), _Load("load"), _Take("take", per_entry=True)
 
 
 def copy_in_order(value: Value) -> Value:

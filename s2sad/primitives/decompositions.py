@@ -7,7 +7,7 @@ nothing. `autodiff.spectral` corrects it where the choice cancels, and refuses w
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -193,6 +193,17 @@ def _qr_signature(a: Value, short: Value, full: bool, **_: int) -> list[tuple[An
     return [(a.type.dtype, (count, m, inner)), (a.type.dtype, (count, inner, n))]
 
 
+class Decomposition(MatrixRoutine):
+    """Some of its results are vectors that may be an arbitrary choice."""
+
+    values = 0  # the position of the result that has their values
+    vector_axes: Mapping[int, int] = {
+        1: 2
+    }  # for each result with vectors, the axis that counts them
+    # For a refusal: which vectors are arbitrary, and a use of them that is not.
+    arbitrary = "eigenvectors of a repeated eigenvalue", "(v * f(w)) @ v.T"
+
+
 cholesky = MatrixRoutine(
     "cholesky",
     lambda a: [*like_first(a), _STATUS],
@@ -200,7 +211,7 @@ cholesky = MatrixRoutine(
     tangent=_cholesky_tangent,
 )
 eigh, scipy_eigh = (
-    MatrixRoutine(
+    Decomposition(
         name,
         lambda a, **_: [(np.float64, a.shape[:2]), *like_first(a), _STATUS],
         f"{helper}(_0, np.bool_({{upper}}))",
@@ -213,9 +224,22 @@ packed_lu = MatrixRoutine(
     "packed_lu", like_first, "_1.transpose(0, 2, 1).copy()", tangent=_packed_lu_tangent
 )
 # These two take real matrices, and the smaller of their two lengths.
-svd = MatrixRoutine(
-    "svd", _svd_signature, "svd_factors(_0, np.bool_({full}))", tangent=_svd_tangent
+svd = Decomposition(
+    "svd",
+    _svd_signature,
+    "svd_factors(_0, np.bool_({full}))",
+    tangent=_svd_tangent,
+    values=1,
+    vector_axes={0: 2, 2: 1},
+    arbitrary=("singular vectors of a repeated or zero value", "(u * f(s)) @ vt"),
 )
-qr = MatrixRoutine("qr", _qr_signature, "qr_factors(_0, np.bool_({full}))", tangent=_qr_tangent)
+qr = Decomposition(
+    "qr",
+    _qr_signature,
+    "qr_factors(_0, np.bool_({full}))",
+    tangent=_qr_tangent,
+    vector_axes={0: 2, 1: 1},
+    arbitrary=("QR factors of dependent columns, or columns that complete a basis,", "a.T @ a"),
+)
 # Takes a real matrix and its pseudo-inverse, and gives that a rule which ties do not trouble.
 pinv = MatrixRoutine("pinv", lambda a, x: like_first(x), "_1.copy()", tangent=_pinv_tangent)

@@ -91,19 +91,14 @@ class OnPairs(Elementwise):
 class _ThreadIndex(Primitive):
     """CUDA's `grid`, `gridsize`, `threadIdx` or the like, as named by `of`, along `axis`."""
 
-    def infer(self, op: Op) -> Sequence[Type]:
-        return [INT]
+    cheap, gives = True, (INT,)
 
     def bounds(self, op: Op) -> Bounds:
         return 0, 1024 if op.attrs["of"] in ("threadIdx", "blockDim") else _MOST_THREADS
 
-    def is_cheap(self, op: Op) -> bool:
-        return True
-
 
 class _AreDistinct(Primitive):
-    def infer(self, op: Op) -> Sequence[Type]:
-        return [BOOL]
+    gives = (BOOL,)
 
     def reads(self, op: Op) -> list[Value]:
         return []
@@ -125,7 +120,8 @@ block_atomic = Effect("block_atomic")
 to_pair = OnPairs("to_pair", np.float32, np.int64)
 from_pair = OnPairs("from_pair", np.int64, np.float32)
 add_pairs = OnPairs("add_pairs", np.int64, np.int64, np.int64)
-thread_index, are_distinct = _ThreadIndex("thread_index"), _AreDistinct("are_distinct")
+thread_index = _ThreadIndex("thread_index")
+are_distinct = _AreDistinct("are_distinct", host_only=True)
 fetch, launch = _Fetch("fetch"), Effect("launch")
 settle = Effect("settle")  # waits for the device, and raises what a kernel has reported
 leave = Effect("leave")  # ends the thread

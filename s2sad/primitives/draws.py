@@ -11,15 +11,7 @@ from s2sad.ir.nodes import Op
 from s2sad.ir.primitive import Primitive
 from s2sad.ir.shapes import Shape, extent_of
 from s2sad.ir.types import FLOAT, GENERATOR, Type, array, scalar
-
-
-class _Seeded(Primitive):
-    """`np.random.default_rng` of an integer; or, as `fork`, a copy of another generator."""
-
-    family, effect = Family.RANDOM, True
-
-    def infer(self, op: Op) -> Sequence[Type]:
-        return [GENERATOR]
+from s2sad.primitives.effects import Effect
 
 
 class _Draw(Primitive):
@@ -35,4 +27,8 @@ class _Draw(Primitive):
         return [(extent_of(op.args[-1]),) if op.attrs["sized"] else ()]
 
 
-seeded, fork, draw = _Seeded("seeded"), _Seeded("fork"), _Draw("draw")
+draw = _Draw("draw")
+# `np.random.default_rng` of an integer, and a copy of another generator.
+seeded, fork = (
+    Effect(name, family=Family.RANDOM, gives=(GENERATOR,)) for name in ("seeded", "fork")
+)

@@ -57,14 +57,7 @@ class _CheckIndex(_Checks):
 class _Overflows(Primitive):
     """Whether the integer operation `of` would leave 64 bits."""
 
-    def infer(self, op: Op) -> Sequence[Type]:
-        return [BOOL]
-
-    def is_cheap(self, op: Op) -> bool:
-        return True
-
-    def can_speculate(self, op: Op) -> bool:
-        return True
+    cheap, total, gives = True, True, (BOOL,)
 
     def operation(self, op: Op) -> Elementwise:
         return cast(Elementwise, PRIMITIVES[op.attrs["of"]])
@@ -82,8 +75,7 @@ class _Overflows(Primitive):
 class _Opaque(Effect):
     """Evaluates the template `call`. It may read and write any array that it is given."""
 
-    def infer(self, op: Op) -> Sequence[Type]:
-        return [OBJECT]
+    gives = (OBJECT,)
 
     def written(self, op: Op) -> list[Value]:
         return [arg for arg in op.args if arg.type.in_memory]
@@ -119,7 +111,8 @@ class _StopGradient(Primitive):
 
 check, check_index = _Check("check"), _CheckIndex("check_index")
 checks = _Checks("checks")  # all of the checks `parts`, with their operands one after another
-fail, show = Effect("raise", can_fail=True), Effect("print")  # templates: `error`, and `call`
+fail = Effect("raise", can_fail=True)  # the template `error`
+show = Effect("print", host_only=True)  # evaluates the template `call`
 overflows, opaque, expect = _Overflows("overflows"), _Opaque("opaque"), _Expect("expect")
 # Raises MemoryError for the loop at its location if too much is saved: on the tapes that it is
 # given, or else on all tapes with the given number of bytes more.

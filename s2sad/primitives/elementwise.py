@@ -16,6 +16,7 @@ import numpy as np
 
 from s2sad.ir import builder as b
 from s2sad.ir.constants import record_fold
+from s2sad.ir.families import Family
 from s2sad.ir.nodes import UNBOUNDED, Bounds, Const, Extent, Op, Value, constant
 from s2sad.ir.primitive import Adjoint, Primitive, Tangents
 from s2sad.ir.shapes import Shape, broadcast_shapes, extent_of, sliced
@@ -94,7 +95,13 @@ class Elementwise(Primitive):
 
     operator: str | None = None  # Python's own spelling, in the operands `_0` and `_1`
     device: str | None = None  # its name in CUDA's `math`
+    per_entry = True
     is_even = False
+    singular = False  # for `is_singular`
+    overflows = False  # its slope may overflow where its value does not
+    divides = False  # it costs what a division does
+    in_vectors = False  # the runtime has a version of it for vector instructions
+    beats_libm = False  # that version is the quicker even for one number at a time
 
     def __init__(
         self,
@@ -103,16 +110,14 @@ class Elementwise(Primitive):
         name: str | None = None,
         path: str | None = None,
         compiled: str | None = None,
-        cheap: bool = False,
-        singular: bool = False,
-        overflows: bool = False,
         **traits: Any,
     ) -> None:
         super().__init__(name or ufunc.__name__, **traits)
         self.ufunc, self.rules = ufunc, rules
         self.path = path or f"np.{ufunc.__name__}"
         self.compiled = compiled or self.path
-        self._cheap, self._singular, self._overflows = cheap, singular, overflows
+        # The last digit of an operand can change the result by a whole step.
+        self.jumps = self.family in (Family.ROUNDING, Family.WHOLE_DIVISION) or ufunc is np.sign
         self.simplify: Callable[..., Value | None] | None = None
         self.on_bounds: Callable[..., Bounds] | None = None
         self.evaluate: Callable[..., Any] | None = None if path else ufunc
@@ -152,14 +157,14 @@ class Elementwise(Primitive):
         )
 
     def is_cheap(self, op: Op) -> bool:
-        return self._cheap or not op.result.type.is_inexact
+        return self.cheap or not op.result.type.is_inexact
 
     def can_speculate(self, op: Op) -> bool:
         pairs = (zip(arg.shape[::-1], op.result.shape[::-1], strict=False) for arg in op.args)
         return all(mine in (1, whole) for pair in pairs for mine, whole in pair)
 
     def is_singular(self, op: Op) -> bool:
-        return self._singular
+        return self.singular
 
     def fold(self, op: Op) -> Value | None:
         if all(isinstance(arg, Const) for arg in op.args):
@@ -199,7 +204,7 @@ class Elementwise(Primitive):
         rule = self.rules[position]
         assert rule is not None
         operands = [primal(arg) for arg in op.args]
-        if not self._cheap:  # a function of small integers would come out in half precision
+        if not self.cheap:  # a function of small integers would come out in half precision
             wanted = op.result.type
             operands = [v if v.type.weak else b.convert(v, Type(wanted.dtype)) for v in operands]
         return self._call(rule, op, primal(op.result), *operands)
@@ -208,7 +213,7 @@ class Elementwise(Primitive):
         return rule(*values)
 
     def is_steep(self, op: Op) -> bool:
-        return self._overflows or self.is_singular(op)
+        return self.overflows or self.is_singular(op)
 
     def tangent(self, op: Op, tangents: Tangents, careful: bool) -> Tangents:
         total: Value | None = None

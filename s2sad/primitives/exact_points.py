@@ -29,16 +29,9 @@ class _WithSlopeOf(Elementwise):
         return [op.args[0].shape]
 
 
-class _Tie(Primitive):
-    """(count, witness): here `count` entries lie exactly on a kink, a root or an equality.
-
-    That matters to a derivative in which `witness` varies, from the `order`-th derivative on.
-    """
-
-    family, effect = Family.MARKER, True
-
-
 with_slope_of = _WithSlopeOf(
     np.add, None, lambda *_: 1.0, name="with_slope_of", path="with_slope_of"
 )
-tie = _Tie("tie")
+# (count, witness): here `count` entries lie exactly on a kink, a root or an equality.
+# That matters to a derivative in which `witness` varies, from the `order`-th derivative on.
+tie = Primitive("tie", family=Family.MARKER, effect=True)

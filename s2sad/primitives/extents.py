@@ -9,25 +9,17 @@ from s2sad.ir import shapes
 from s2sad.ir.families import Family
 from s2sad.ir.nodes import Axis, Bounds, Const, Extent, Op, Sliced, Stretch, Value
 from s2sad.ir.primitive import Primitive
-from s2sad.ir.types import INT, Type
+from s2sad.ir.types import INT
 
 LONGEST = 2**47  # no array has a longer axis
 
 
 class _Length(Primitive):
+    cheap, total, gives = True, True, (INT,)
     family = Family.LENGTH
-
-    def infer(self, op: Op) -> Sequence[Type]:
-        return [INT]
 
     def bounds(self, op: Op) -> Bounds:
         return 0, LONGEST
-
-    def is_cheap(self, op: Op) -> bool:
-        return True
-
-    def can_speculate(self, op: Op) -> bool:
-        return True
 
     def reads(self, op: Op) -> list[Value]:
         return []
@@ -74,32 +66,18 @@ class _SliceLength(_Length):
 class _Bounded(_Length):
     """Its operand, which is known to lie within `bounds`."""
 
-    def can_speculate(self, op: Op) -> bool:
-        return False
+    total = False
 
     def bounds(self, op: Op) -> Bounds:
         known: Bounds = op.attrs["bounds"]
         return known
 
 
-class _Placement(Primitive):
-    """Of two vectors, in entries: how far the second starts from the first, and their strides.
-
-    `is_one_memory` promises that they are views of one array.
-    """
-
-    def infer(self, op: Op) -> Sequence[Type]:
-        return [INT] * 3
-
-
-class _Address(Primitive):
-    """For compiled code: where a buffer starts, in entries."""
-
-    def infer(self, op: Op) -> Sequence[Type]:
-        return [INT]
-
-
-bounded, placement, address = _Bounded("bounded"), _Placement("placement"), _Address("address")
+# Of two vectors, in entries: how far the second starts from the first, and their strides.
+# `is_one_memory` promises that they are views of one array.
+placement = Primitive("placement", gives=(INT, INT, INT))
+address = Primitive("address", gives=(INT,))  # for compiled code: where a buffer starts, in entries
+bounded = _Bounded("bounded")
 dim, stretch, slice_length = _Dim("dim"), _Stretch("stretch"), _SliceLength("slice_length")
 
 

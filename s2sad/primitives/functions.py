@@ -120,6 +120,7 @@ divide = Quotient(
     lambda y, p, q: Over(q),
     lambda y, p, q: (Over(q), -y),
     cheap=True,
+    divides=True,
     operator="_0 / _1",
 )
 negative = _sum(np.negative, _negated, signs=(-1,), operator="-_0")
@@ -180,7 +181,9 @@ minimum = _extreme(
     np.minimum, lambda y, p, q: _share(y, p <= q, p >= q), lambda y, p, q: _share(y, p >= q, p <= q)
 )
 
-sqrt = _in_math(np.sqrt, lambda y, x: Over(2.0 * y), family=Family.ROOT, singular=True)
+sqrt = _in_math(
+    np.sqrt, lambda y, x: Over(2.0 * y), divides=True, family=Family.ROOT, singular=True
+)
 cbrt = Elementwise(np.cbrt, lambda y, x: Over(3.0 * y * y), family=Family.ROOT, singular=True)
 hypot = _in_math(
     np.hypot,
@@ -189,13 +192,13 @@ hypot = _in_math(
     family=Family.ROOT,
     overflows=True,
 )
-exp = _in_math(np.exp, lambda y, x: y, overflows=True)
+exp = _in_math(np.exp, lambda y, x: y, overflows=True, in_vectors=True)
 exp2 = _in_math(np.exp2, lambda y, x: _LN2 * y, overflows=True)
-expm1 = _in_math(np.expm1, lambda y, x: exp(x), overflows=True)
-log = _in_math(np.log, lambda y, x: Over(x))
+expm1 = _in_math(np.expm1, lambda y, x: exp(x), overflows=True, in_vectors=True, beats_libm=True)
+log = _in_math(np.log, lambda y, x: Over(x), in_vectors=True)
 log2 = _in_math(np.log2, lambda y, x: Over(_LN2 * x))
 log10 = _in_math(np.log10, lambda y, x: Over(_LN10 * x))
-log1p = _in_math(np.log1p, lambda y, x: Over(1.0 + x))
+log1p = _in_math(np.log1p, lambda y, x: Over(1.0 + x), in_vectors=True, beats_libm=True)
 logaddexp = Elementwise(
     np.logaddexp,
     lambda y, p, q: logistic(lead(p, q), sense=1),
@@ -209,8 +212,8 @@ logaddexp2 = Elementwise(
     selects=True,
 )
 
-sin = _in_math(np.sin, lambda y, x: cos(x))
-cos: Elementwise = _in_math(np.cos, lambda y, x: -sin(x), is_even=True)
+sin = _in_math(np.sin, lambda y, x: cos(x), in_vectors=True)
+cos: Elementwise = _in_math(np.cos, lambda y, x: -sin(x), is_even=True, in_vectors=True)
 tan = _in_math(np.tan, lambda y, x: 1.0 + y * y)
 arcsin = _in_math(
     np.arcsin, lambda y, x: Over(sqrt(one_less_square(x))), family=Family.ROOT, singular=True
@@ -226,7 +229,9 @@ arctan2 = _in_math(
 )
 sinh = _in_math(np.sinh, lambda y, x: cosh(x), overflows=True)
 cosh: Elementwise = _in_math(np.cosh, lambda y, x: sinh(x), overflows=True, is_even=True)
-tanh: Elementwise = _in_math(np.tanh, lambda y, x: sech_squared(x))
+tanh: Elementwise = _in_math(
+    np.tanh, lambda y, x: sech_squared(x), in_vectors=True, beats_libm=True
+)
 arcsinh = _in_math(np.arcsinh, _arcsinh_slope)
 arccosh = _in_math(
     np.arccosh, lambda y, x: Over(sqrt(x - 1.0) * sqrt(x + 1.0)), family=Family.ROOT, singular=True

@@ -76,10 +76,6 @@ class Solve(MatrixRoutine):
     def __init__(self, name: str, call: str) -> None:
         super().__init__(name, lambda a, rhs, *_, **__: like_first(rhs), call)
 
-    @property
-    def has_transpose(self) -> bool:
-        return True
-
     def differentiable(self, op: Op) -> Sequence[int]:
         return (0, 1)
 
@@ -108,10 +104,6 @@ class Solve(MatrixRoutine):
 
 class _Cofactors(MatrixRoutine):
     """The gradient of the determinant. Its Jacobian is a Hessian, and so its own transpose."""
-
-    @property
-    def has_transpose(self) -> bool:
-        return True
 
     def _slope(self, a: Value, direction: Value) -> Value:
         # A cofactor is linear in each row but its own. Replacing the rows one at a time takes n

@@ -15,7 +15,7 @@ from s2sad.primitives.extents import LONGEST
 
 
 class _OnList(Primitive):
-    family = Family.LIST
+    family, host_only = Family.LIST, True
 
 
 class _New(_OnList):
@@ -44,8 +44,7 @@ class _Fetch(_OnList):
 
 
 class _Length(_OnList):
-    def infer(self, op: Op) -> Sequence[Type]:
-        return [INT]
+    gives = (INT,)
 
     def bounds(self, op: Op) -> Bounds:
         return 0, LONGEST

@@ -19,10 +19,13 @@ from s2sad.primitives.elementwise import fresh_layout
 from s2sad.primitives.functions import chain, greater, less, where
 
 
-class _Reduction(Primitive):
-    """Removes the sorted, non-empty `axes` and keeps the dtype."""
-
+class Reduction(Primitive):
     family = Family.REDUCTION
+    how = "add"  # or "max" or "min": how two partial results are joined
+
+
+class _AlongAxes(Reduction):
+    """Removes the sorted, non-empty `axes` and keeps the dtype."""
 
     def infer(self, op: Op) -> Sequence[Type]:
         source = op.args[0].type
@@ -59,9 +62,8 @@ def _wide_product(left: Value, right: Value, careful: bool) -> Value:
     return matmul(left, right, careful=careful, wide=_is_long(left, [-1]))
 
 
-class _Sum(_Reduction, arrays.Linear):
-    def can_speculate(self, op: Op) -> bool:
-        return True
+class _Sum(_AlongAxes, arrays.Linear):
+    total = True
 
     def tangent(self, op: Op, tangents: Tangents, careful: bool) -> Tangents:
         return [tangents[0] and wide_total(tangents[0], op.attrs["axes"])]
@@ -71,7 +73,7 @@ class _Sum(_Reduction, arrays.Linear):
         adjoint.add(op.args[0], arrays.broadcast(spread, *b.dims(op.args[0])))
 
 
-class _Extreme(_Reduction):
+class _Extreme(_AlongAxes):
     selects = True
 
     def _shares(self, source: Value, result: Value, axes: tuple[int, ...]) -> tuple[Value, Value]:
@@ -94,13 +96,11 @@ class _Extreme(_Reduction):
         adjoint.add(source, where(chosen, arrays.expand(chain(cotangent, share), axes), 0.0))
 
 
-class _SumTo(arrays.Shaped):
+class _SumTo(Reduction, arrays.Shaped):
     """Undoes a broadcast that only the run can tell: sums each axis whose given length is 1.
 
     The sums gather in double precision.
     """
-
-    family = Family.REDUCTION
 
     def infer(self, op: Op) -> Sequence[Type]:
         return [array(op.args[0].type.dtype, len(op.args) - 1, "A")]
@@ -115,10 +115,23 @@ class _SumTo(arrays.Shaped):
         adjoint.add(op.args[0], arrays.broadcast(cotangent, *b.dims(op.args[0])))
 
 
-class _Matmul(Primitive):
+class Bilinear(Primitive):
+    """Linear in each of its first two operands. With `careful`, zero wins in every product."""
+
+    def differentiable(self, op: Op) -> Sequence[int]:
+        return (0, 1)
+
+    def tangent(self, op: Op, tangents: Tangents, careful: bool) -> Tangents:
+        attrs = {**op.attrs, "careful": careful or op.attrs["careful"]}
+        pairs = ((tangents[0], op.args[1]), (op.args[0], tangents[1]))
+        first, *second = (self(p, q, *op.args[2:], **attrs) for p, q in pairs if p and q)
+        return [first + second[0] if second else first]
+
+
+class _Matmul(Bilinear):
     """Vectors and matrices, or two equal stacks of matrices, of one dtype.
 
-    With `careful`, zero wins in every product. With `wide`, long sums gather in double precision.
+    With `wide`, long sums gather in double precision.
     """
 
     family = Family.PRODUCT
@@ -131,16 +144,6 @@ class _Matmul(Primitive):
     def shapes(self, op: Op) -> Sequence[Shape]:
         left, right = op.args
         return [left.shape[:-1] + (right.shape[-1:] if right.type.rank > 1 else ())]
-
-    def differentiable(self, op: Op) -> Sequence[int]:
-        return (0, 1)
-
-    def tangent(self, op: Op, tangents: Tangents, careful: bool) -> Tangents:
-        careful = careful or op.attrs["careful"]
-        pairs = ((tangents[0], op.args[1]), (op.args[0], tangents[1]))
-        attrs = {**op.attrs, "careful": careful}
-        first, *second = (matmul(p, q, **attrs) for p, q in pairs if p and q)
-        return [first + second[0] if second else first]
 
     def transpose(self, op: Op, cotangent: Value, adjoint: Adjoint) -> None:
         careful = adjoint.needs_care(op) or op.attrs["careful"]
@@ -167,15 +170,9 @@ class _Matmul(Primitive):
                 adjoint.add(right, _wide_product(arrays.swap_last_axes(other), cotangent, careful))
 
 
-class _MatrixProduct(Primitive):
-    """A `matmul` that writes, or with `add` adds, into its first operand.
-
-    Lowered, each matrix is a buffer, a first entry and two strides, and the three lengths follow.
-    """
-
-    writes = True
-
-
-matrix_product = _MatrixProduct("matrix_product")
-total, largest, smallest = _Sum("sum"), _Extreme("max"), _Extreme("min")
+total = _Sum("sum")
+largest, smallest = _Extreme("max", how="max"), _Extreme("min", how="min")
 sum_to, matmul = _SumTo("sum_to"), _Matmul("matmul")
+# A `matmul` that writes, or with `add` adds, into its first operand. Lowered, each matrix is a
+# buffer, a first entry and two strides, and the three lengths follow.
+matrix_product = Primitive("matrix_product", writes=True, host_only=True)

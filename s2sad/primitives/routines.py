@@ -14,6 +14,7 @@ from s2sad.ir.primitive import Adjoint, Primitive, Tangents
 from s2sad.ir.shapes import extent_of
 from s2sad.ir.types import array_or_scalar
 from s2sad.primitives import arrays
+from s2sad.primitives.reductions import Bilinear
 
 # The dtype and the extents of each result, given the operands and the attributes.
 Signature = Callable[..., Sequence[tuple[Any, Sequence[Any]]]]
@@ -43,6 +44,7 @@ class Routine(Primitive):
         super().__init__(name, **traits)
         self.signature, self.numpy, self.compiled = signature, numpy, compiled
         self._tangent, self._transpose = tangent, transpose
+        self.has_transpose = bool(transpose) or type(self).transpose is not Routine.transpose
 
     def infer(self, op: Op) -> Sequence[Any]:
         results = self.signature(*op.args, **op.attrs)
@@ -53,10 +55,6 @@ class Routine(Primitive):
 
     def differentiable(self, op: Op) -> Sequence[int]:
         return (0,) if self._transpose else range(len(op.args)) if self._tangent else ()
-
-    @property
-    def has_transpose(self) -> bool:
-        return self._transpose is not None
 
     def tangent(self, op: Op, tangents: Tangents, careful: bool) -> Tangents:
         if self._tangent is None:
@@ -69,24 +67,11 @@ class Routine(Primitive):
         adjoint.add(op.args[0], self._transpose(cotangent, operands, **op.attrs))
 
 
-class _Correlation(Routine):
+class _Correlation(Bilinear, Routine):
     """`c[k] = sum(a[k + j + offset] * v[j])` for `k < count`, over the `j` that both vectors have.
 
-    Operands: a, v, offset, count. With `careful`, zero wins in every product.
+    Operands: a, v, offset, count.
     """
-
-    def differentiable(self, op: Op) -> Sequence[int]:
-        return (0, 1)
-
-    @property
-    def has_transpose(self) -> bool:
-        return True
-
-    def tangent(self, op: Op, tangents: Tangents, careful: bool) -> Tangents:
-        careful = careful or op.attrs["careful"]
-        pairs = ((tangents[0], op.args[1]), (op.args[0], tangents[1]))
-        first, *second = (self(p, q, *op.args[2:], careful=careful) for p, q in pairs if p and q)
-        return [first + second[0] if second else first]
 
     def transpose(self, op: Op, cotangent: Value, adjoint: Adjoint) -> None:
         careful = adjoint.needs_care(op) or op.attrs["careful"]

@@ -39,9 +39,9 @@ class Special(Elementwise):
 def _member(family: Special, v: Value, x: Value) -> Value:
     """A modified Bessel function of order 0 or 1 has a routine of its own, which is quicker."""
     fixed = constant(v)
-    if fixed not in (-1, 0, 1) or family.name[0] not in "ik":
+    if fixed not in (-1, 0, 1) or family not in _OWN_ROUTINES:
         return family(v, x)
-    return BY_NAME[family.name.replace("v", "1" if fixed else "0")](x)
+    return _OWN_ROUTINES[family][bool(fixed)](x)
 
 
 def _neighbours(family: Special, v: Value, x: Value, second_sign: int) -> Value:
@@ -119,6 +119,7 @@ i0e = Special("i0e", lambda y, x: ive_slope(0.0, x, order=1))
 i1e = Special("i1e", lambda y, x: ive_slope(1.0, x, order=1))
 k0e = Special("k0e", lambda y, x: kve_slope(0.0, x, order=1))
 k1e = Special("k1e", lambda y, x: kve_slope(1.0, x, order=1))
+_OWN_ROUTINES = {iv: (i0, i1), kv: (k0, k1), ive: (i0e, i1e), kve: (k0e, k1e)}
 
 
 # The slopes that the rules above are written with. Where one has cases, each is given only

@@ -95,4 +95,4 @@ def _survivors(target: Value, indexes: Sequence[Value], gathered: Value) -> Valu
     return arrays.expand(stays, range(len(lengths), gathered.type.rank))
 
 
-store, assign, scatter = _Store("store"), _Assign("assign"), _Scatter("scatter")
+store, assign, scatter = _Store("store"), _Assign("assign", host_only=True), _Scatter("scatter")

@@ -42,7 +42,7 @@ def primitives() -> set[str]:
 def without_kernels() -> set[str]:
     """The primitives that the CUDA backend refuses."""
     spelled = {*cuda_dialect._ON_FLOATS, *OPERATORS, *LOGIC, "cast", "where", "invert"}
-    written_out = {*elementary._ON_FLOATS, *routines._LOOPS, "sum_along"}
+    written_out = {*(prim.name for prim in (*elementary._ON_FLOATS, *routines._LOOPS)), "sum_along"}
     return {
         f"primitive {name}"
         for name, prim in _with_spellings()

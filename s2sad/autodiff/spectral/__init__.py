@@ -13,16 +13,18 @@ from s2sad.autodiff.activity import Activity
 from s2sad.autodiff.spectral.corrections import Corrector, without_kinks
 from s2sad.autodiff.spectral.doubts import refuse_doubtful_results
 from s2sad.autodiff.spectral.markers import drop_steering
-from s2sad.autodiff.spectral.ties import DECOMPOSITIONS
 from s2sad.ir.liveness import remove_dead_code
 from s2sad.ir.nodes import Derivation, Function
+from s2sad.primitives.decompositions import Decomposition
 
 __all__ = ["drop_steering", "prepare_ties"]
 
 
 def prepare_ties(entry: Function, derivation: Derivation) -> Function:
     """`entry`, ready for this one derivation. `drop_steering` must follow that."""
-    if derivation.mode == "primal" or not any(op.prim in DECOMPOSITIONS for op in entry.all_ops()):
+    if derivation.mode == "primal" or not any(
+        isinstance(op.prim, Decomposition) for op in entry.all_ops()
+    ):
         return entry
     entry = without_kinks(entry, derivation)
     corrected = Corrector(Activity(entry, derivation)).run(entry)

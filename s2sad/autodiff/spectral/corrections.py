@@ -30,7 +30,8 @@ from s2sad.ir.shapes import broadcast_shapes, extent_of
 from s2sad.ir.types import Type
 from s2sad.optimize.simplify import simplify
 from s2sad.primitives import arrays, effects, reductions
-from s2sad.primitives.functions import chain, equal, where
+from s2sad.primitives.decompositions import Decomposition, svd
+from s2sad.primitives.functions import cast, chain, divide, equal, power, square, where
 
 _MISMATCH = "vectors of different eigenvalues or singular values are broadcast against each other"
 
@@ -72,13 +73,13 @@ class Corrector(Rewriter):
             op: Uses(op, function, activity)
             for function in activity.entry.reachable()
             for op in function.body.walk()
-            if op.prim in ties.DECOMPOSITIONS
-            if any(activity.is_active(op.results[k]) for k in ties.vector_axes(op))
+            if isinstance(op.prim, Decomposition)
+            if any(activity.is_active(op.results[k]) for k in ties.kind_of(op).vector_axes)
         }
         self.narrowed = {
             root(op.args[0])
             for op in activity.entry.all_ops()
-            if op.name == "cast" and op.result.type.dtype.char in "fF"
+            if op.prim is cast and op.result.type.dtype.char in "fF"
         }
         self.sites: list[_Site] = []
 
@@ -90,7 +91,7 @@ class Corrector(Rewriter):
     def rewrite(self, op: Op) -> Sequence[Value]:
         if op in self.uses:
             return self._decomposition(op)
-        if op.name == "svd" and self.activity.is_active(op.results[1]):
+        if op.prim is svd and self.activity.is_active(op.results[1]):
             return self._with_kink_at_zero(op)
         steps = [(site, step) for site in self.sites for step in site.uses.steps.get(op, ())]
         if not steps:
@@ -123,7 +124,7 @@ class Corrector(Rewriter):
             spectrum = Spectrum(op, args, held, tolerance)
             self.sites.append(_Site(op, uses, spectrum))
             return spectrum.unturned(results)
-        for position, axis in ties.vector_axes(op).items():
+        for position, axis in ties.kind_of(op).vector_axes.items():
             verdict = ties.verdict(tolerance.arbitrary_columns(op, held, position))
             results[position] = judge(results[position], arrays.expand(verdict, [3 - axis]), op)
         return results
@@ -189,7 +190,7 @@ class Corrector(Rewriter):
                 b.as_value(-1.0), spectrum.gaps(rows, columns), is_in | tied
             )
             turned = frame.mixed(self.held(pick.parent), rates * spectrum.coupled(rows, columns))
-            if op.name != "view":
+            if op.prim is not arrays.view:
                 return turned
             entries = list(arrays.subscripts(Op(op.prim, self.get_all(op.args), op.attrs)))
             entries[[k for k, s in enumerate(entries) if s is not None][pick.axis]] = arrays.WHOLE
@@ -204,7 +205,7 @@ class Corrector(Rewriter):
     def _frame(self, op: Op, step: Weighting) -> tuple[Frame, Leg]:
         """Of the product, before any sum."""
         shapes = [self.get(v).shape for v in op.args]
-        shape = shapes[step.position] if op.name == "matmul" else broadcast_shapes(shapes)
+        shape = shapes[step.position] if op.prim is reductions.matmul else broadcast_shapes(shapes)
         leg = step.roles[step.axis]
         assert isinstance(leg, Leg)
         return Frame(list(map(b.measure, shape)), step.roles, step.axis), leg
@@ -218,7 +219,7 @@ class Corrector(Rewriter):
 
     def _rows(self, op: Op, frame: Frame, weight: Value) -> Value:
         wide = b.convert(weight, Type(np.promote_types(weight.type.dtype, np.float64)))
-        if op.name == "matmul":
+        if op.prim is reductions.matmul:
             return arrays.broadcast(wide, frame.count, frame.length)
         return frame.rows(wide)
 
@@ -229,7 +230,7 @@ class Corrector(Rewriter):
             return next(k for k, role in enumerate(roles[function]) if isinstance(role, Leg))
 
         assert isinstance(step.weight, Value)
-        sampler = Sampler(site.op.results[ties.values_position(site.op)], roles, self.held, along)
+        sampler = Sampler(site.op.results[ties.kind_of(site.op).values], roles, self.held, along)
         found = sampler.spanning(step.weight, frame.length)
         return found.map(functools.partial(self._rows, op, frame))
 
@@ -248,7 +249,9 @@ class Corrector(Rewriter):
                 tied = tied & first.ne(second)
             return frame.spread(ties.verdict(ties.count(tied, 1) > 0))
 
-        whole = operand if op.name == "matmul" else arrays.broadcast(operand, *frame.lengths)
+        whole = (
+            operand if op.prim is reductions.matmul else arrays.broadcast(operand, *frame.lengths)
+        )
         return self._amended(site, whole, None, verdict)
 
     def _weighted(self, op: Op, site: _Site, step: Weighting, result: Value) -> Value:
@@ -265,13 +268,13 @@ class Corrector(Rewriter):
                 gaps = spectrum.gaps(places, places)
                 left_out = spectrum.tied(places, places) | gaps.eq(0)
                 rates = differences.quotients(first - second, gaps, left_out)
-            rates = -(rates / first) / second if op.name == "divide" else rates
+            rates = -(rates / first) / second if op.prim is divide else rates
             mixing = chain(rates, spectrum.coupled(places, places))
             turned = self._turned(site, op.args[step.position], leg, mixing, frame)
             is_summed = result.type.rank < turned.type.rank
             return reductions.total(turned, axes=(step.axis,)) if is_summed else turned
 
-        may_tame = site.op.name == "svd" and step.is_function
+        may_tame = site.op.prim is svd and step.is_function
         may_tame &= result.type.rank == len(step.roles)
         verdict = functools.partial(self._tames, op, site, step) if may_tame else None
         return self._amended(site, result, correction, verdict)
@@ -286,7 +289,7 @@ class Corrector(Rewriter):
         values = site.spectrum.at(self._places(leg, frame.length))
         is_accurate = f.noise <= tolerance.epsilon**0.75 * size(f.value)
         is_power = (values > 1e-300) & is_accurate & (size(f.value) <= 2.5 * values * size(f.slope))
-        is_flat = f.value.eq(0) & f.slope.eq(0) & (op.name != "divide")
+        is_flat = f.value.eq(0) & f.slope.eq(0) & (op.prim is not divide)
         is_null = tolerance.vanishes(values, site.spectrum.scale)
         return frame.spread(where(is_null & (is_power | is_flat), 0.0, 1.0))
 
@@ -294,7 +297,7 @@ class Corrector(Rewriter):
         """`old`, with `mixing` applied to its vectors: to those of one factor, in a product."""
         if leg.degree == 1:
             return frame.mixed(self.held(old), mixing)
-        assert isinstance(old, Var) and old.op is not None
+        assert old.op is not None
         op, roles = old.op, site.uses.roles
 
         def axis_in(value: Value) -> int | None:
@@ -303,7 +306,7 @@ class Corrector(Rewriter):
 
         if op is leg.origin:
             own = Frame(b.dims(self.get(old)), roles[old], axis_in(old) or 0)
-            other = op.args[0] if op.name in ("square", "power") else op.args[1]
+            other = op.args[0] if op.prim in (square, power) else op.args[1]
             return own.mixed(self.held(op.args[0]), mixing) * self.held(other)
         args = [
             self.held(arg)

@@ -13,7 +13,7 @@ import numpy as np
 
 from s2sad.autodiff.forward import conform
 from s2sad.ir import builder as b
-from s2sad.ir.nodes import Op, Value, Var
+from s2sad.ir.nodes import Op, Value
 from s2sad.ir.types import Type
 from s2sad.primitives import arrays
 from s2sad.primitives.elementwise import Elementwise
@@ -64,7 +64,7 @@ class Sampler:
         return Sampled(found.value, where(spans, found.slope, 0.0), found.noise)
 
     def _sample(self, old: Value) -> Sampled:
-        assert isinstance(old, Var) and old.op is not None
+        assert old.op is not None
         value = self.held(old)
         zero = arrays.broadcast(np.float64(0), *b.dims(value))
         if old is self.source or not old.type.is_inexact:
@@ -78,7 +78,10 @@ class Sampler:
             operand = old.op.args[position]
             if operand in self.functions and operand.type.is_inexact:
                 inner = self.sampled(operand)
-                if isinstance(again.prim, Elementwise) or again.name in ("broadcast", "stretched"):
+                if isinstance(again.prim, Elementwise) or again.prim in (
+                    arrays.broadcast,
+                    arrays.stretched,
+                ):
                     inner = self.spanning(operand, b.dims(value)[self.along(old)])
                 slope = slope + _passed(again, position, inner.slope)
                 noise = noise + size(_passed(again, position, inner.noise))
@@ -86,7 +89,7 @@ class Sampler:
 
 
 def _passed(op: Op, position: int, change: Value) -> Value:
-    given = conform(change, op.args[position], own=op.name == "reshape")
+    given = conform(change, op.args[position], own=op.prim is arrays.reshape)
     tangents = [given if k == position else None for k in range(len(op.args))]
     return conform(op.prim.tangent(op, tangents, True)[0], op.result, own=False)
 

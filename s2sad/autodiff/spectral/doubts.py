@@ -14,23 +14,20 @@ from s2sad.autodiff.activity import Activity
 from s2sad.autodiff.forward import conform
 from s2sad.autodiff.mirror import Mirror
 from s2sad.autodiff.spectral.markers import Dropper, judged, steered
+from s2sad.autodiff.spectral.ties import kind_of
 from s2sad.errors import UnsupportedError
 from s2sad.ir import builder as b
+from s2sad.ir.families import Family
 from s2sad.ir.nodes import Block, Derivation, Function, Op, Value
 from s2sad.primitives import arrays, effects, reductions
 from s2sad.primitives.elementwise import Elementwise
-from s2sad.primitives.functions import chain, isnan, minimum, where
-from s2sad.primitives.linalg import MatrixRoutine
+from s2sad.primitives.functions import chain, divide, isnan, maximum, minimum, where
+from s2sad.primitives.linalg import MatrixRoutine, resized, swapped
 
 _OF_VECTORS = (
     "the result depends on {} that are not unique here, or nearly so, and have no derivative"
 )
 _AS_FUNCTION = "write a function of the matrix, such as {}, or move off this point"
-_REFUSALS = {
-    "svd": ("singular vectors of a repeated or zero value", "(u * f(s)) @ vt"),
-    "qr": ("QR factors of dependent columns, or columns that complete a basis,", "a.T @ a"),
-}
-_OF_EIGH = ("eigenvectors of a repeated eigenvalue", "(v * f(w)) @ v.T")
 
 
 class _Dependence(Activity):
@@ -99,7 +96,7 @@ class _Marks(Mirror):
         b.append(op)
         if op.prim.is_view(op):
             self.companions[op.result] = b.emit(op.prim, [marks[0], *op.args[1:]], op.attrs)[0]
-        elif op.name == "allocate":
+        elif op.prim is arrays.allocate:
             self.companions[op.result] = b.emit(op.prim, op.args, op.attrs | {"zeroed": True})[0]
         else:
             for result in filter(self.has_companion, op.results):
@@ -112,17 +109,17 @@ class _Marks(Mirror):
             return chain(given[0], op.args[1])
         if op.prim is judged or (op.prim is steered and len(op.args) > 1):
             return given[0]
-        if (op.prim.linear or op.name in ("swapped", "resized")) and any(marks):
+        if (op.prim.linear or op.prim in (swapped, resized)) and any(marks):
             return op.prim.tangent(op, marks, False)[0]
-        if op.name == "where":
+        if op.prim is where:
             return where(op.args[0], *given[1:])
-        if op.name == "matmul":
+        if op.prim is reductions.matmul:
             return minimum(_of_product(*given), 1.0)
         if isinstance(op.prim, Elementwise):
             return minimum(_elementwise(op, given), 1.0)
         operands = (op.args[k] for k in op.prim.differentiable(op))
         flowing = [self.companions[x] for x in operands if x in self.companions]
-        if op.name in ("max", "min") and flowing:
+        if op.family is Family.REDUCTION and flowing:
             return reductions.total(flowing[0], axes=op.attrs["axes"])
         kept = int(isinstance(op.prim, MatrixRoutine) and result.type.rank > 0)
         total = sum((_summed(mark, kept) for mark in flowing), b.as_value(1.0))
@@ -135,18 +132,18 @@ def _is_data(value: Value) -> bool:
 
 def _elementwise(op: Op, marks: Sequence[Value]) -> Value:
     first, last = (b.convert(mark, op.result.type) for mark in (marks[0], marks[-1]))
-    if op.name in ("multiply", "chain"):
+    if op.family is Family.PRODUCT:
         return chain(first, last)
-    if op.name == "divide":
+    if op.prim is divide:
         return chain(first, last + 1.0)
-    if op.name in ("maximum", "minimum"):
-        p, q = op.args if op.name == "maximum" else op.args[::-1]
+    if op.prim in (maximum, minimum):
+        p, q = op.args if op.prim is maximum else op.args[::-1]
         return where(p > q, first, where(q > p, last, first + last))
     return sum(marks, b.convert(op.result.ne(0), op.result.type))
 
 
 def _refusal(site: Op) -> str:
-    what, form = _REFUSALS.get(site.name, _OF_EIGH)
+    what, form = kind_of(site).arbitrary
     error = UnsupportedError(_OF_VECTORS.format(what), site.loc, _AS_FUNCTION.format(form))
     return error.for_a_check()
 
@@ -156,7 +153,7 @@ def _by_line(entry: Function) -> dict[Hashable, list[Op]]:
     for op in entry.all_ops():
         if op.prim is judged:
             site = op.attrs["site"]
-            found.setdefault((site.name, str(site.loc)), []).append(op)
+            found.setdefault((site.prim, str(site.loc)), []).append(op)
     return found
 
 

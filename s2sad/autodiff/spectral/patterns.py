@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from s2sad.ir import builder as b
 from s2sad.ir.aliases import Memory, root
-from s2sad.ir.nodes import Const, Extent, Op, Sliced, Value, Var, constant, producer
+from s2sad.ir.nodes import Const, Extent, Op, Sliced, Value, Var, constant
 from s2sad.ir.shapes import extent_of
-from s2sad.primitives import arrays
+from s2sad.primitives import arrays, decompositions, functions, linalg, routines, writes
 
 UNIT_STEPS = (Const(None).key, Const(1).key)
 
@@ -21,13 +21,13 @@ def is_single(extent: Extent) -> bool:
 def subscripts_of(op: Op, site: Op) -> list[arrays.Subscript] | None:
     """One for each axis of the first operand, if `op` only indexes it."""
     source = op.args[0]
-    if op.name == "view":
+    if op.prim is arrays.view:
         return list(arrays.subscripts(op))
-    if op.name == "take" and len(op.args) == 2:
+    if op.prim is arrays.take and len(op.args) == 2:
         return [op.args[1], *[arrays.WHOLE] * (source.type.rank - 1)]
-    if op.name == "resized" and extent_of(op.args[1]) == source.shape[1]:
+    if op.prim is linalg.resized and extent_of(op.args[1]) == source.shape[1]:
         # How the rule of a full SVD leaves out the columns that only complete a basis.
-        is_cut = site.name == "svd" and op.args[2].key == site.args[1].key
+        is_cut = site.prim is decompositions.svd and op.args[2].key == site.args[1].key
         if is_cut and source.shape[2] == source.shape[1]:
             return [arrays.WHOLE, arrays.WHOLE, (Const(None), op.args[2], Const(None))]
     return None
@@ -37,7 +37,7 @@ def are_distinct(indexes: Value, user: Op) -> bool:
     """Whether `indexes` is a vector that names no place twice."""
     if indexes.type.rank != 1:
         return False
-    order = producer(root(indexes), "argsort") or producer(root(indexes), "unstable_argsort")
+    order = root(indexes).made_by(routines.argsort, routines.unstable_argsort)
     return user.attrs["unique"] or (order is not None and order.result.shape[0] == 1)
 
 
@@ -47,11 +47,11 @@ def diagonal_of(matrix: Value, user: Op, memory: Memory) -> Value | tuple[Value,
         return None
     if matrix.shape[0] != matrix.shape[1]:
         return None
-    if matrix.op.name == "allocate":
+    if matrix.op.prim is arrays.allocate:
         found = _assigned(matrix.op, user, memory)
     elif memory.is_written(matrix):
         return None
-    elif matrix.op.name == "pack":
+    elif matrix.op.prim is arrays.pack:
         return _packed(matrix.op, memory)
     else:
         found = _masked(matrix.op, memory)
@@ -61,20 +61,20 @@ def diagonal_of(matrix: Value, user: Op, memory: Memory) -> Value | tuple[Value,
 
 def _assigned(made: Op, user: Op, memory: Memory) -> Value | None:
     """`np.diag(vector)`."""
-    writes = memory.of(made.result).writes
-    if not made.attrs["zeroed"] or len(writes) != 1 or writes[0].name != "assign":
+    changes = memory.of(made.result).writes
+    if not made.attrs["zeroed"] or len(changes) != 1 or changes[0].prim is not writes.assign:
         return None
-    (target, vector), size = writes[0].args, made.args[0]
-    window = producer(target, "view")
+    (target, vector), size = changes[0].args, made.args[0]
+    window = target.made_by(arrays.view)
     if not window or window.attrs["pattern"] != "s" or vector.shape != made.result.shape[:1]:
         return None
     flat, start, _, step = window.args
-    if not producer(flat, "reshape") or root(flat) is not made.result or constant(start) != 0:
+    if not flat.made_by(arrays.reshape) or root(flat) is not made.result or constant(start) != 0:
         return None
     terms, shift = b.affine(size)
     is_diagonal = step.type == size.type and b.affine(step) == (terms, shift + 1)
     home = next(block for block in memory.entry.all_blocks() if made in block.ops)
-    is_ready = writes[0] in home.ops and not memory.written_after(made.result, user)
+    is_ready = changes[0] in home.ops and not memory.written_after(made.result, user)
     return vector if is_diagonal and is_ready else None
 
 
@@ -84,7 +84,7 @@ def _packed(made: Op, memory: Memory) -> Value | tuple[Value, ...] | None:
     if any(constant(entry) != 0 for k, entry in enumerate(made.args) if k % step):
         return None
     entries = tuple(made.args[::step])
-    loads = [producer(entry, "load") for entry in entries]
+    loads = [entry.made_by(arrays.load) for entry in entries]
     vector = loads[0].args[0] if loads and loads[0] else None
     if vector is None or vector.type.rank != 1 or memory.is_written(vector):
         return entries
@@ -97,16 +97,16 @@ def _packed(made: Op, memory: Memory) -> Value | tuple[Value, ...] | None:
 
 def _masked(made: Op, memory: Memory) -> Value | None:
     """`np.eye(n) * vector`."""
-    for mask, vector in (made.args, made.args[::-1]) if made.name == "multiply" else ():
-        if (small := producer(mask, "pack")) and small.attrs["shape"] == made.result.shape:
+    for mask, vector in (made.args, made.args[::-1]) if made.prim is functions.multiply else ():
+        if (small := mask.made_by(arrays.pack)) and small.attrs["shape"] == made.result.shape:
             step = small.attrs["shape"][0] + 1
             if all(constant(entry) == (k % step == 0) for k, entry in enumerate(small.args)):
                 return None if memory.is_written(mask) else vector
-        cast = producer(mask, "cast")
-        test = cast and producer(cast.args[0], "equal")
-        column = test and producer(test.args[0], "view")
+        cast = mask.made_by(functions.cast)
+        test = cast and cast.args[0].made_by(functions.equal)
+        column = test and test.args[0].made_by(arrays.view)
         if test and column and column.attrs["pattern"] == "sn":
             is_whole = arrays.is_whole(next(arrays.subscripts(column)))
-            if is_whole and column.args[0] is test.args[1] and producer(test.args[1], "arange"):
+            if is_whole and column.args[0] is test.args[1] and test.args[1].made_by(arrays.arange):
                 return None if memory.is_written(mask) else vector
     return None

@@ -15,16 +15,14 @@ from typing import Any
 
 from s2sad.autodiff.activity import Activity
 from s2sad.autodiff.spectral import patterns
-from s2sad.autodiff.spectral.ties import values_position, vector_axes
+from s2sad.autodiff.spectral.ties import kind_of
+from s2sad.ir.families import Family
 from s2sad.ir.nodes import Const, Function, Op, Value, constant
-from s2sad.primitives import arrays
+from s2sad.primitives import arrays, decompositions, functions, reductions
 from s2sad.primitives.elementwise import Elementwise
+from s2sad.primitives.linalg import Solve, swapped
 
 STACK = "stack"  # the role of an axis that counts the matrices; most axes have none
-_SAME = ("copy", "contiguous", "sized", "broadcast", "stretched")
-_SCALING = ("multiply", "chain", "divide", "square")
-_SOLVES = ("lu_solve", "triangular_solve")
-_SUMS = ("add", "subtract", "negative", "cast", "conjugate")
 
 
 @dataclass(frozen=True)
@@ -144,8 +142,8 @@ class Uses:
 
     def _start(self) -> None:
         site = self.site
-        _require(site.name != "qr" and site.args[0].type.kind == "f")
-        for position, axis in {values_position(site): 1, **vector_axes(site)}.items():
+        _require(site.prim is not decompositions.qr and site.args[0].type.kind == "f")
+        for position, axis in {kind_of(site).values: 1, **kind_of(site).vector_axes}.items():
             source = site.results[position]
             roles: list[Any] = [None if source.shape[0] == 1 else STACK, None, None]
             roles[axis] = Leg(source, axis, source.type.rank - 2)
@@ -161,12 +159,12 @@ class Uses:
         if has_vectors and not self.activity.is_busy(op):
             return
         try:
-            _require(len(op.results) == 1 and not op.blocks and op.name != "call")
+            _require(len(op.results) == 1 and not op.blocks and not op.is_call)
             if isinstance(op.prim, Elementwise):
                 roles = self._combined(op) if has_vectors else self._mapped(op)
-            elif op.name == "matmul" and has_vectors:
+            elif op.prim is reductions.matmul and has_vectors:
                 roles = self._multiplied(op)
-            elif op.name in _SOLVES and has_vectors:
+            elif isinstance(op.prim, Solve) and has_vectors:
                 roles = self._solved(op)
             else:
                 _require(not any(arg in self.roles for arg in op.args[1:]))
@@ -182,21 +180,21 @@ class Uses:
                 raise
 
     def _moved(self, op: Op, roles: Roles) -> Roles:
-        if op.name in _SAME:
+        if op.family is Family.COPY:
             moved = (None,) * (op.result.type.rank - len(roles)) + roles
             return self._with_same_stack(moved, op.args[0], op.result)
-        if op.name in ("transpose", "swapped"):
+        if op.prim in (arrays.transpose, swapped):
             order = op.attrs.get("axes", (0, 2, 1))
             stack = [k for k in order if roles[k] == STACK]
             _require(stack == sorted(stack))
             return tuple(roles[k] for k in order)
-        if op.name == "sum":
+        if op.prim is reductions.total:
             kept = tuple(role for k, role in enumerate(roles) if k not in op.attrs["axes"])
             summed = [roles[k] for k in op.attrs["axes"]]
             _require(all(role.degree != 1 for role in summed if isinstance(role, Leg)))
             _require(STACK not in summed or _degree(kept) < 0)
             return kept
-        if op.name == "reshape":
+        if op.prim is arrays.reshape:
             return self._reshaped(roles, op.args[0], op.result)
         return self._indexed(op, roles)
 
@@ -257,15 +255,17 @@ class Uses:
         return first
 
     def _combined(self, op: Op) -> Roles:
-        is_square = op.name == "square" or (op.name == "power" and constant(op.args[1]) == 2)
+        is_square = op.prim is functions.square or (
+            op.prim is functions.power and constant(op.args[1]) == 2
+        )
         operands = [op.args[0]] * 2 if is_square else op.args
         own = list(filter(self._has_vectors, operands))
         rows = self._aligned(own, op.result)
         _require(op.result.type.is_inexact)
-        if op.name in _SUMS:
+        if op.family is Family.SUM or op.prim in (functions.cast, functions.conjugate):
             return self._added(op, rows, is_whole=len(own) == len(operands))
-        _require(is_square or op.name in _SCALING)
-        _require(op.name != "divide" or not self._has_vectors(op.args[1]))
+        _require(is_square or op.family is Family.PRODUCT or op.prim is functions.divide)
+        _require(op.prim is not functions.divide or not self._has_vectors(op.args[1]))
         if len(own) == 1:
             position = int(operands[1] is own[0])
             return self._scaled(op, position, rows[0], operands[1 - position])

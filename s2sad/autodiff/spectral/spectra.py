@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from s2sad.autodiff.spectral import ties
 from s2sad.autodiff.spectral.markers import judge, steer
 from s2sad.ir import builder as b
-from s2sad.ir.nodes import Op, Value, producer
+from s2sad.ir.nodes import Op, Value
 from s2sad.ir.shapes import extent_of
 from s2sad.primitives import arrays
-from s2sad.primitives.decompositions import SingularMotion, eigh_coupling, turning_rates
+from s2sad.primitives.decompositions import SingularMotion, eigh_coupling, svd, turning_rates
 from s2sad.primitives.functions import absolute, maximum, where
 from s2sad.primitives.linalg import diagonal, positions, product, resized
 
@@ -26,7 +26,7 @@ class Spectrum:
         self, op: Op, args: Sequence[Value], held: Sequence[Value], tolerance: ties.Tolerance
     ) -> None:
         self.op, self.args, self.held, self.tolerance = op, args, held, tolerance
-        self.values = held[ties.values_position(op)]
+        self.values = held[ties.kind_of(op).values]
         self.scale = ties.scale_of(self.values)
         self.count, m, n = b.dims(args[0])
         self.size = maximum(m, n) if op.attrs.get("full") else b.dims(self.values)[1]
@@ -40,7 +40,7 @@ class Spectrum:
         row, column = positions(first - second)
         close = (absolute(first - second) <= arrays.expand(least, [2])) & (row < column)
         found = ties.count(close, 0, 1, 2) > 0
-        if self.op.name != "svd":
+        if self.op.prim is not svd:
             return found
         is_completed = self.size - b.dims(self.values)[1] > 1
         return found | is_completed | (ties.count(self.values <= least, 0, 1) > 0)
@@ -48,7 +48,7 @@ class Spectrum:
     def unturned(self, results: Sequence[Value]) -> list[Value]:
         """What stands for the `results`. Also sets `coupling`."""
         rates = where(self.is_close, 0.0, turning_rates(self.values))
-        if self.op.name != "svd":
+        if self.op.prim is not svd:
             vectors = self.held[1]
             self.coupling = eigh_coupling(vectors, self.args[0], self.op.attrs["upper"])
             guides = [diagonal(self.coupling), product(vectors, self.coupling * rates)]
@@ -59,7 +59,7 @@ class Spectrum:
             self.coupling = resized(self.coupling, self.size, self.size)
         of_u, of_vt = motion.of_vectors(motion.coupling * rates)
         found = [*map(steer, results, (of_u, diagonal(motion.inner), of_vt)), results[3]]
-        for position, axis in ties.vector_axes(self.op).items():
+        for position, axis in ties.kind_of(self.op).vector_axes.items():
             lengths = b.dims(results[position])
             null = self.tolerance.null_columns(self.values, lengths[3 - axis], lengths[axis])
             verdict = arrays.expand(ties.verdict(null), [3 - axis])
@@ -67,7 +67,7 @@ class Spectrum:
         return found
 
     def _are_all(self, places: Value) -> bool:
-        return producer(places, "arange") is not None and places.shape == (extent_of(self.size),)
+        return places.made_by(arrays.arange) is not None and places.shape == (extent_of(self.size),)
 
     def at(self, places: Value) -> Value:
         """The values at these places, in a row for each matrix."""

@@ -13,27 +13,18 @@ from s2sad.ir import builder as b
 from s2sad.ir.nodes import Op, Value
 from s2sad.ir.shapes import extent_of
 from s2sad.ir.types import INT, Type
-from s2sad.primitives import arrays, decompositions, reductions
+from s2sad.primitives import arrays, reductions
+from s2sad.primitives.decompositions import Decomposition, qr, svd
 from s2sad.primitives.functions import absolute, maximum, where
 from s2sad.primitives.linalg import diagonal, positions, resized
 
-DECOMPOSITIONS = (
-    decompositions.eigh,
-    decompositions.scipy_eigh,
-    decompositions.svd,
-    decompositions.qr,
-)
 # A gap must pass these shares of its two values and of the whole spectrum, for a first derivative.
 _DOUBLE, _SINGLE = (1e-9, 1e-10), (3e-5, 1e-6)
 
 
-def vector_axes(op: Op) -> dict[int, int]:
-    """For each result of `op` that holds vectors, the axis that counts them."""
-    return {0: 2, 2: 1} if op.name == "svd" else {0: 2, 1: 1} if op.name == "qr" else {1: 2}
-
-
-def values_position(op: Op) -> int:
-    return int(op.name == "svd")
+def kind_of(op: Op) -> Decomposition:
+    assert isinstance(op.prim, Decomposition)
+    return op.prim
 
 
 def count(mask: Value, *axes: int) -> Value:
@@ -90,14 +81,14 @@ class Tolerance:
 
     def arbitrary_columns(self, op: Op, results: Sequence[Value], position: int) -> Value:
         """For each vector in the result at `position`, whatever is done with it."""
-        axis = vector_axes(op)[position]
+        axis = kind_of(op).vector_axes[position]
         columns, length = b.dims(results[position])[axis], b.dims(results[position])[3 - axis]
-        if op.name == "qr":
+        if op.prim is qr:
             return self._after_dependent_column(results, position, columns)
-        values = padded(results[values_position(op)], columns)
-        tied = self.ties(values, values, scale_of(results[values_position(op)]))
+        values = padded(results[kind_of(op).values], columns)
+        tied = self.ties(values, values, scale_of(results[kind_of(op).values]))
         repeated = count(tied, 1) > 1
-        if op.name != "svd":
+        if op.prim is not svd:
             return repeated
         return repeated | self.null_columns(results[1], length, columns)
 

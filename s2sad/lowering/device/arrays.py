@@ -46,7 +46,7 @@ def lower_for_device(entry: Function, in_thread: bool = False) -> Function:
 
 
 def _called_by(loop: Op) -> set[Function]:
-    return {f for op in loop.walk() if op.name == "call" for f in op.callee.reachable()}
+    return {f for op in loop.walk() if op.is_call for f in op.callee.reachable()}
 
 
 def _blocks_run_by(loop: Op) -> list[Block]:

@@ -7,16 +7,11 @@ from s2sad.ir.aliases import Aliases
 from s2sad.ir.nodes import Block, Function, Op, Value
 from s2sad.ir.types import DType
 from s2sad.lowering.device.storage import local_array
-from s2sad.lowering.nests import neutral
-from s2sad.primitives import arrays, device, functions, writes
+from s2sad.lowering.nests import JOINS, neutral
+from s2sad.primitives import arrays, device, writes
 
 _MOST_TOTALS = 24  # each takes a register
-_JOINS = {
-    "add": functions.add,
-    "max": functions.maximum,
-    "min": functions.minimum,
-    "pair": device.add_pairs,
-}
+_JOINS = {**JOINS, "pair": device.add_pairs}
 
 
 def reduce_by_block(kernel: Function) -> None:
@@ -24,7 +19,7 @@ def reduce_by_block(kernel: Function) -> None:
     aliases = Aliases(kernel)
     (loop,) = filter(device.is_kernel, kernel.body.ops)
     local = {var for block in loop.body.blocks() for var in block.defined()}
-    plain = {aliases.of(op.args[0]) for op in loop.walk() if op.name in ("load", "store")}
+    plain = {aliases.of(op.args[0]) for op in loop.walk() if op.prim in (arrays.load, writes.store)}
     totals: dict[object, Value] = {}
     shares: dict[DType, Value] = {}
     before, after = Block(), Block()

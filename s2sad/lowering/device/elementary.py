@@ -13,6 +13,7 @@ from s2sad.ir.nodes import Function, Op, Value
 from s2sad.ir.types import BOOL, FLOAT, Type
 from s2sad.optimize.simplify import Simplifier
 from s2sad.primitives import functions as f
+from s2sad.primitives import special
 from s2sad.primitives.elementwise import Elementwise
 
 _LN2 = math.log(2.0)
@@ -46,54 +47,54 @@ def _logic(prim: Elementwise) -> Callable[..., Value]:
     return lambda *operands: prim(*(b.convert(x, BOOL) for x in operands))
 
 
-_ANY_KIND: dict[str, Callable[..., Value]] = {
-    "accumulate": f.add,
-    "running_max": f.maximum,
-    "running_min": f.minimum,
-    "positive": lambda x: x,
-    "conjugate": lambda x: x,
-    "square": lambda x: x * x,
-    "sign": _sign,
-    "fmax": lambda p, q: f.where((p >= q) | q.ne(q), p, q),
-    "fmin": lambda p, q: f.where((p <= q) | q.ne(q), p, q),
-    **{p.name: _logic(p) for p in (f.logical_and, f.logical_or, f.logical_xor, f.logical_not)},
+_ANY_KIND: dict[Elementwise, Callable[..., Value]] = {
+    f.accumulate: f.add,
+    f.running_max: f.maximum,
+    f.running_min: f.minimum,
+    f.positive: lambda x: x,
+    f.conjugate: lambda x: x,
+    f.square: lambda x: x * x,
+    f.sign: _sign,
+    f.fmax: lambda p, q: f.where((p >= q) | q.ne(q), p, q),
+    f.fmin: lambda p, q: f.where((p <= q) | q.ne(q), p, q),
+    **{p: _logic(p) for p in (f.logical_and, f.logical_or, f.logical_xor, f.logical_not)},
 }
-_ON_FLOATS: dict[str, Callable[..., Value]] = {
+_ON_FLOATS: dict[Elementwise, Callable[..., Value]] = {
     **_ANY_KIND,
-    "lowered_power": lambda x, p, _: x**p,
-    "float_power": f.power,
-    "reciprocal": lambda x: 1.0 / x,
-    "fabs": f.absolute,
-    "rint": _rint,
-    "cbrt": _cbrt,
-    "signbit": lambda x: f.copysign(1.0, x) < 0,
-    "heaviside": lambda x, at_zero: f.where(x.eq(0), at_zero, f.maximum(_sign(x), 0.0)),
-    "logaddexp": _logaddexp,
-    "logaddexp2": lambda p, q: _logaddexp(_LN2 * p, _LN2 * q) / _LN2,
-    **dict.fromkeys(("deg2rad", "radians"), lambda x: math.pi / 180.0 * x),
-    **dict.fromkeys(("rad2deg", "degrees"), lambda x: 180.0 / math.pi * x),
-    "expit": lambda x: 1.0 / (1.0 + f.exp(-x)),
-    "log_expit": lambda x: f.minimum(x, 0.0) - f.log1p(f.exp(-f.absolute(x))),
-    "logit": lambda p: f.log(p / (1.0 - p)),
-    "ndtr": lambda x: 0.5 * f.erfc(-math.sqrt(0.5) * x),
-    "xlogy": lambda p, q: _scaled_log(p, f.log(q)),
-    "xlog1py": lambda p, q: _scaled_log(p, f.log1p(q)),
+    f.lowered_power: lambda x, p, _: x**p,
+    f.float_power: f.power,
+    f.reciprocal: lambda x: 1.0 / x,
+    f.fabs: f.absolute,
+    f.rint: _rint,
+    f.cbrt: _cbrt,
+    f.signbit: lambda x: f.copysign(1.0, x) < 0,
+    f.heaviside: lambda x, at_zero: f.where(x.eq(0), at_zero, f.maximum(_sign(x), 0.0)),
+    f.logaddexp: _logaddexp,
+    f.logaddexp2: lambda p, q: _logaddexp(_LN2 * p, _LN2 * q) / _LN2,
+    **dict.fromkeys((f.deg2rad, f.radians), lambda x: math.pi / 180.0 * x),
+    **dict.fromkeys((f.rad2deg, f.degrees), lambda x: 180.0 / math.pi * x),
+    special.expit: lambda x: 1.0 / (1.0 + f.exp(-x)),
+    special.log_expit: lambda x: f.minimum(x, 0.0) - f.log1p(f.exp(-f.absolute(x))),
+    special.logit: lambda p: f.log(p / (1.0 - p)),
+    special.ndtr: lambda x: 0.5 * f.erfc(-math.sqrt(0.5) * x),
+    special.xlogy: lambda p, q: _scaled_log(p, f.log(q)),
+    special.xlog1py: lambda p, q: _scaled_log(p, f.log1p(q)),
 }
-_ON_INTEGERS: dict[str, Callable[..., Value]] = {
+_ON_INTEGERS: dict[Elementwise, Callable[..., Value]] = {
     **_ANY_KIND,
-    **dict.fromkeys(("floor", "ceil", "trunc"), lambda x: x),
-    **dict.fromkeys(("isnan", "isinf"), lambda x: x.ne(x)),
-    "isfinite": lambda x: x.eq(x),
-    "fmod": lambda p, q: _sign(p) * (f.absolute(p) % f.absolute(q)),
+    **dict.fromkeys((f.floor, f.ceil, f.trunc), lambda x: x),
+    **dict.fromkeys((f.isnan, f.isinf), lambda x: x.ne(x)),
+    f.isfinite: lambda x: x.eq(x),
+    f.fmod: lambda p, q: _sign(p) * (f.absolute(p) % f.absolute(q)),
 }
 
 
 class _Reducer(Simplifier):
     def rewrite(self, op: Op) -> Sequence[Value]:
-        if not isinstance(op.prim, Elementwise) or op.name == "cast":
+        if not isinstance(op.prim, Elementwise) or op.prim is f.cast:
             return super().rewrite(op)
         *dtypes, _ = op.prim.dtypes(op)
-        formula = (_ON_FLOATS if dtypes[0].kind == "f" else _ON_INTEGERS).get(op.name)
+        formula = (_ON_FLOATS if dtypes[0].kind == "f" else _ON_INTEGERS).get(op.prim)
         operands = [
             b.convert(arg, Type(dtype))
             if dtype != arg.type.dtype and (formula or arg.type.dtype == FLOAT.dtype)

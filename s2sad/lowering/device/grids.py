@@ -8,7 +8,7 @@ from s2sad.ir import builder as b
 from s2sad.ir.nodes import Block, Const, Op, Value
 from s2sad.lowering.device.nests import unravel
 from s2sad.lowering.strided import Strided, for_each_index
-from s2sad.primitives import extents, functions
+from s2sad.primitives import effects, extents, functions, reductions, writes
 from s2sad.primitives.device import is_kernel
 
 
@@ -17,12 +17,12 @@ def form_grids(block: Block, in_thread: bool) -> None:
     with b.at(b.Scope(block)):
         for op in ops:
             with b.located(op.loc):
-                if op.name == "limit_memory":  # the device's allocator has the say
+                if op.prim is effects.limit_memory:  # the device's allocator has the say
                     continue
-                if in_thread and op.name == "assign":
+                if in_thread and op.prim is writes.assign:
                     buffer = op.args[0]
                     Strided.contiguous(buffer, b.dims(buffer)).fill(op.args[1])
-                elif in_thread and op.name == "matrix_product":
+                elif in_thread and op.prim is reductions.matrix_product:
                     _multiply(op)
                 else:
                     if in_thread and op.attrs.get("mark"):

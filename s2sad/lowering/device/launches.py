@@ -13,8 +13,8 @@ from s2sad.ir import builder as b
 from s2sad.ir.aliases import Aliases
 from s2sad.ir.nodes import Block, Const, Function, Op, Value, Var, users_in
 from s2sad.ir.rewriter import Rewriter
-from s2sad.lowering.device.residence import HOST_ONLY, ON_MEMORY, is_steered
-from s2sad.primitives import arrays, device, writes
+from s2sad.lowering.device.residence import is_steered, touches_memory
+from s2sad.primitives import arrays, device, effects, reductions, writes
 from s2sad.primitives.device import Launch
 
 # Completes a kernel, given the axes of the user's launch. Also returns each scratch's room.
@@ -81,19 +81,19 @@ class _Placer:
         is_at_hand = all(map(self._is_at_hand, op.free_variables()))
         if device.is_kernel(op):
             self._launch_loop(op)
-        elif op.blocks and is_steered(op):
+        elif is_steered(op):
             op.args = list(map(self._on_host, op.args))
             self._flush()
             for inner in op.blocks:
                 self.block(inner)
             b.append(op)
-        elif op.name in (*HOST_ONLY, "raise") or op.name.startswith("list_"):
+        elif op.prim.host_only or op.prim is effects.fail:
             self._run_on_host(op)
-        elif op.name == "load" and (
+        elif op.prim is arrays.load and (
             "is_final" in op.attrs or not self.aliases.is_written(op.args[0])
         ):
             self.deferred[op.result] = op
-        elif any(inner.name in ON_MEMORY for inner in op.walk()):
+        elif touches_memory(op):
             self._gather(op)
         elif is_at_hand:
             Block(ops=[op]).substitute(self.fetched)
@@ -106,13 +106,17 @@ class _Placer:
 
     def _run_on_host(self, op: Op) -> None:
         op.args = list(map(self._on_host, op.args))
-        is_cleared_late = op.name == "assign" and self.pending and op.args[0] in self.pending.args
-        if is_cleared_late or op.name in ("matrix_product", "print", "raise"):
+        is_cleared_late = (
+            op.prim is writes.assign and self.pending and op.args[0] in self.pending.args
+        )
+        is_seen, is_product = (
+            op.prim in (effects.show, effects.fail),
+            op.prim is reductions.matrix_product,
+        )
+        if is_cleared_late or is_seen or is_product:
             self._flush()
         # A library's product would not heed a check that has failed on the device.
-        if op.name in ("print", "raise") or (
-            op.name == "matrix_product" and self.has_checked_lengths
-        ):
+        if is_seen or (is_product and self.has_checked_lengths):
             device.settle()
         b.append(op)
 
@@ -123,11 +127,13 @@ class _Placer:
             self._flush()
         op = self.deferred[value]
         args = list(map(self._on_host, op.args))
-        if op.name == "load":
+        if op.prim is arrays.load:
             self._flush()
         with b.located(op.loc):
             found = (
-                b.emit(device.fetch, args) if op.name == "load" else b.emit(op.prim, args, op.attrs)
+                b.emit(device.fetch, args)
+                if op.prim is arrays.load
+                else b.emit(op.prim, args, op.attrs)
             )
         self.fetched[value] = b.named(b.convert(found[0], value.type), value.name)
         return self.fetched[value]

@@ -12,11 +12,11 @@ from s2sad.ir.types import Type
 from s2sad.lowering.fusion import Fusion, Nest, Statement
 from s2sad.lowering.nests import NestWriter, Point, Reduction, neutral
 from s2sad.lowering.strided import Strided, for_each_index
-from s2sad.primitives import arrays, extents, writes
+from s2sad.primitives import arrays, extents, reductions, writes
 from s2sad.primitives.device import atomic, has_atomics
 from s2sad.primitives.functions import maximum, minimum
 
-_NAMES = {"sum": "total", "max": "largest", "min": "smallest"}
+_NAMES = {"add": "total", "max": "largest", "min": "smallest"}
 _BUSY = 2**17  # threads enough to fill a GPU
 _FEWEST_TERMS = 8  # for each thread that has a part in one entry of a reduction
 
@@ -29,7 +29,7 @@ def _reduced_axes(statement: Statement) -> tuple[int, ...]:
 
 def needs_order(statement: Statement) -> bool:
     op = statement.op
-    if op.name == "scatter" and not op.attrs["unique"]:  # the last write to an entry must stay
+    if op.prim is writes.scatter and not op.attrs["unique"]:  # the last write to an entry must stay
         return not (op.attrs["add"] and has_atomics(op.args[0].type.dtype))
     return False
 
@@ -91,17 +91,17 @@ class GridNestWriter(ThreadNestWriter):
     def _visit(self, index: Sequence[Value], totals: dict[Op, Value]) -> None:
         totals.update(self._body(tuple(zip(index, self.domain, strict=True)), totals))
 
-    def _prepare_reduction(self, op: Op) -> None:
-        if op.name == "sum_to":
-            return super()._prepare_reduction(op)
+    def _prepare_reduction(self, op: Op, how: str) -> None:
+        if op.prim is reductions.sum_to:
+            return super()._prepare_reduction(op, how)
         of = op.result.type.element
-        start = neutral(op.name, of)
+        start = neutral(how, of)
         if not op.result.type.is_array:
-            output = Strided.contiguous(new_cell(start, op.result.name or _NAMES[op.name]), [])
+            output = Strided.contiguous(new_cell(start, op.result.name or _NAMES[how]), [])
         else:
             output = self.operands.allocate(op.result)
             writes.assign(output.buffer, start, add=False)
-        self.reductions[op] = Reduction(op, len(self.domain), output, False, of)
+        self.reductions[op] = Reduction(op, how, len(self.domain), output, False, of)
 
     def _by_chunks(self, reduced: tuple[int, ...]) -> None:
         """Each entry of the results gets a few threads, which take its terms in turn."""
@@ -132,7 +132,7 @@ class GridNestWriter(ThreadNestWriter):
                 return list(totals.values())
 
             turns = (terms - chunk + (chunks - 1)) // chunks
-            starts = [neutral(each.op.name, each.type) for each in partial]
+            starts = [neutral(each.how, each.type) for each in partial]
             point = tuple((index.get(k, chunk), extent) for k, extent in enumerate(self.domain))
             for each, total in zip(
                 partial, b.for_range(0, turns, starts, term, "turn"), strict=True
@@ -143,12 +143,12 @@ class GridNestWriter(ThreadNestWriter):
 
     def _deliver(self, reduction: Reduction, point: Point, value: Value) -> None:
         op, output = reduction.op, reduction.output
-        if op.name == "sum_to":
+        if op.prim is reductions.sum_to:
             return super()._deliver(reduction, point, value)
         assert output is not None
         index = [counter for k, (counter, _) in enumerate(point) if k not in op.attrs["axes"]]
         if has_atomics(output.buffer.type.dtype):
-            _join(output, index, value, "add" if op.name == "sum" else op.name)
+            _join(output, index, value, reduction.how)
         else:
             output.store(index, value)
 
@@ -163,11 +163,11 @@ class GridNestWriter(ThreadNestWriter):
             _join(self.operands.array(target), index, entry, "add")
             return []
 
-        is_summed = op.name == "sum_to" or self.fusion.summed_source(op) is not None
+        is_summed = op.prim is reductions.sum_to or self.fusion.summed_source(op) is not None
         b.branch(self._is_met_once(target) if is_summed else Const(True), alone, with_others)
 
     def _run(self, op: Op, point: Point) -> None:
-        if op.name != "scatter" or op.attrs["unique"]:
+        if op.prim is not writes.scatter or op.attrs["unique"]:
             return super()._run(op, point)
         index = self._gather_index(op.args[0], op.args[2:], point)
         _join(self.operands.array(op.args[0]), index, self._entry(op.args[1], point), "add")

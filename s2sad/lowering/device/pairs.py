@@ -15,15 +15,14 @@ from typing import Any
 import numpy as np
 
 from s2sad.ir import builder as b
-from s2sad.ir.aliases import Aliases, list_entries
+from s2sad.ir.aliases import Aliases
+from s2sad.ir.families import Family
 from s2sad.ir.nodes import Const, Function, Op, Value, Var
 from s2sad.ir.rewriter import Rewriter
 from s2sad.ir.types import FLOAT, Type, list_of, scalar
-from s2sad.primitives import arrays, device, writes
-from s2sad.primitives.functions import bitwise_xor
+from s2sad.primitives import arrays, device, extents, functions, lists, writes
 
 _SINGLE, _PAIR = scalar(np.float32), scalar(np.int64)
-_ON_BUFFERS = ("allocate", "assign", "load", "store", "atomic", "dim", "are_distinct")
 
 Slot = tuple[list[Any], int]  # where a value stands, among operands, results or parameters
 
@@ -38,11 +37,19 @@ def _is_double(value: Value) -> bool:
 
 
 def _is_summing(op: Op) -> bool:
-    if op.name == "cast":
+    if op.prim is functions.cast:
         return _SINGLE in (op.args[0].type, op.result.type)
-    if op.name in ("add", "subtract", "negative", "where"):
-        return all(_is_double(v) or v.type == _SINGLE for v in op.args[op.name == "where" :])
-    return op.name in _ON_BUFFERS and op.attrs.get("how", "add") == "add"
+    if op.family is Family.SUM or op.prim is functions.where:
+        return all(
+            _is_double(v) or v.type == _SINGLE for v in op.args[op.prim is functions.where :]
+        )
+    is_on_buffers = op.prim.accesses_entry or op.prim in (
+        arrays.allocate,
+        writes.assign,
+        extents.dim,
+        device.are_distinct,
+    )
+    return is_on_buffers and op.attrs.get("how", "add") == "add"
 
 
 class _Sums:
@@ -60,13 +67,13 @@ class _Sums:
             for node in nodes:
                 self.neighbours[node].append(nodes[0])
                 self.neighbours[nodes[0]].append(node)
-            is_moving = op.blocks or op.name.startswith("list_")
+            is_moving = op.blocks or op.family is Family.LIST
             fits = all(
                 abs(v.value) < 1e38 if isinstance(v, Const) else not v.type.weak for v in values
             )
             if not fits or not (is_moving or _is_summing(op)):
                 barred += nodes
-            elif op.name == "cast" and op.result.type == _SINGLE:
+            elif op.prim is functions.cast and op.result.type == _SINGLE:
                 rounded += nodes
         self.found = self._reached(rounded) - self._reached(barred)
 
@@ -78,8 +85,8 @@ class _Sums:
             for position in range(-len(op.results), 0):
                 if _is_double(op.results[position]):
                     yield op, [(holder, position) for holder in holders], []
-        elif op.name.startswith("list_"):
-            entries = list_entries(op)
+        elif op.family is Family.LIST:
+            entries = op.prim.record(op)
             for position, value in enumerate(entries):
                 slot: Slot = op.results or op.args, position - len(entries)
                 if _is_double(value):
@@ -111,7 +118,7 @@ def _as_pair(value: Value) -> Value:
 
 
 def _negated(pair: Value) -> Value:
-    return bitwise_xor(pair, Const(np.array([-0.0, -0.0], np.float32).view(np.int64)[0]))
+    return functions.bitwise_xor(pair, Const(np.array([-0.0, -0.0], np.float32).view(np.int64)[0]))
 
 
 def add_to_pair(buffer: Value, term: Value, position: Value) -> list[Value]:
@@ -128,26 +135,26 @@ class _Pairer(Rewriter):
         self.changed = changed
 
     def rewrite(self, op: Op) -> Sequence[Value]:
-        if op.name == "list_new":
+        if op.prim is lists.new:
             return b.emit(op.prim, [], {**op.attrs, "fields": op.result.type.fields})
-        if op not in self.changed or op.blocks or op.name.startswith("list_"):
+        if op not in self.changed or op.blocks or op.family is Family.LIST:
             return super().rewrite(op)
         given = self.get_all(op.args)
         args = list(map(_as_pair, given))
-        match op.name:
-            case "cast":
+        match op.prim:
+            case functions.cast:
                 return [device.from_pair(*args)] if op.result.type == _SINGLE else args
-            case "add":
+            case functions.add:
                 return [device.add_pairs(*args)]
-            case "subtract":
+            case functions.subtract:
                 return [device.add_pairs(args[0], _negated(args[1]))]
-            case "negative":
+            case functions.negative:
                 return [_negated(*args)]
-            case "allocate":
+            case arrays.allocate:
                 return b.emit(op.prim, args, {**op.attrs, "dtype": _PAIR.dtype})
-            case "atomic":
+            case device.atomic:
                 return b.emit(op.prim, args, {"how": "pair"})
-            case "store" if op.attrs["add"]:
+            case writes.store if op.attrs["add"]:
                 return add_to_pair(*args)
         return b.emit(op.prim, args, op.attrs)
 

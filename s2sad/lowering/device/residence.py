@@ -11,37 +11,33 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator
 
 from s2sad.ir import builder as b
-from s2sad.ir.aliases import Aliases, flows, list_entries
-from s2sad.ir.nodes import Block, Function, Op, Value, Var, producer
+from s2sad.ir.aliases import Aliases, flows
+from s2sad.ir.families import Family
+from s2sad.ir.nodes import Block, Function, Op, Value, Var
 from s2sad.ir.types import array
 from s2sad.lowering.device.nests import new_cell, outcome
 from s2sad.optimize.hoist import can_speculate
+from s2sad.primitives import arrays, effects
 from s2sad.primitives.device import is_kernel
 from s2sad.primitives.elementwise import Elementwise
-
-HOST_ONLY = ("allocate", "assign", "matrix_product", "print", "are_distinct", "view")
-ON_MEMORY = ("load", "store", "atomic")
 
 
 def is_steered(region: Op) -> bool:
     """Whether only the host can run a branch or a loop, which is not itself a kernel."""
-    return not is_kernel(region) and (
-        any(var.type.in_memory for var in region.results)
-        or any(
-            op.name in HOST_ONLY or op.name.startswith("list_") or is_kernel(op)
-            for op in region.walk()
-        )
-    )
+    if not region.blocks or is_kernel(region):
+        return False
+    has_host_work = any(op.prim.host_only or is_kernel(op) for op in region.walk())
+    return has_host_work or any(var.type.in_memory for var in region.results)
 
 
-def _touches_memory(op: Op) -> bool:
-    return any(inner.name in ON_MEMORY for inner in op.walk())
+def touches_memory(op: Op) -> bool:
+    return any(inner.prim.accesses_entry for inner in op.walk())
 
 
 def _host_blocks(block: Block) -> Iterator[Block]:
     yield block
     for op in block.ops:
-        for inner in op.blocks if op.blocks and is_steered(op) else ():
+        for inner in op.blocks if is_steered(op) else ():
             yield from _host_blocks(inner)
 
 
@@ -50,13 +46,15 @@ def lift_invariants(entry: Function) -> None:
     for block in list(_host_blocks(entry.body)):
         ops, block.ops = block.ops, []
         for region in ops:
-            if region.blocks and not is_steered(region) and _touches_memory(region):
+            if region.blocks and not is_steered(region) and touches_memory(region):
                 inner = [each for top in region.blocks for each in top.blocks()]
                 local = {var for each in inner for var in each.defined()}
                 for each in inner:
                     kept = []
                     for op in each.ops:
-                        is_arithmetic = isinstance(op.prim, Elementwise) or op.name == "overflows"
+                        is_arithmetic = (
+                            isinstance(op.prim, Elementwise) or op.prim is effects.overflows
+                        )
                         if is_arithmetic and local.isdisjoint(op.args) and can_speculate(op):
                             local.remove(op.result)
                             block.ops.append(op)
@@ -83,31 +81,27 @@ class _Residents:
 
     def _links(self, op: Op) -> Iterator[tuple[list[Hashable] | None, Hashable]]:
         """What makes each thing resident; None if it always is."""
-        if op.blocks and is_steered(op):
+        if is_steered(op):
             until = op.attrs.get("until")
             flag = None if until is None else op.carried[until]  # the host must see that one
             for flow in flows(op):
                 if flow.target.type.is_scalar and flow.target is not flag:
                     yield [flow.source], flow.target
-        elif op.name.startswith("list_"):
-            for position, value in enumerate(list_entries(op)):
+        elif op.family is Family.LIST:
+            for position, value in enumerate(op.prim.record(op)):
                 if value.type.is_scalar:
                     slot = self.slot(op, position)
                     yield ([slot], value) if op.results else ([value], slot)
-        elif op.name not in HOST_ONLY:
-            sources = None if _touches_memory(op) else list[Hashable](op.free_variables())
+        elif not op.prim.host_only:
+            sources = None if touches_memory(op) else list[Hashable](op.free_variables())
             yield from ((sources, var) for var in op.results)
 
 
 def _boxed(value: Value) -> Value:
-    inner = (
-        value.op.args[0]
-        if isinstance(value, Var) and value.op and b.is_relabelling(value.op)
-        else value
-    )
-    if (load := producer(inner, "load")) and load.attrs.get("is_final"):
+    inner = value.op.args[0] if value.op and b.is_relabelling(value.op) else value
+    if (load := inner.made_by(arrays.load)) and load.attrs.get("is_final"):
         return load.args[0]
-    return new_cell(value, getattr(value, "name", None), is_joined=False)
+    return new_cell(value, value.name, is_joined=False)
 
 
 class _Boxer:
@@ -140,9 +134,9 @@ class _Boxer:
             block.results = self._box(block.results, yields)
 
     def _op(self, op: Op) -> None:
-        if op.blocks and is_steered(op):
+        if is_steered(op):
             self._region(op)
-        elif entries := list_entries(op):
+        elif entries := op.prim.record(op):
             if not op.results:
                 held = [self.residents.slot(op, k) in self.found for k in range(len(entries))]
                 op.args[-len(entries) :] = self._box(entries, held)
@@ -161,7 +155,7 @@ class _Boxer:
         op.args[len(op.args) - len(op.inits) :] = self._box(op.inits, are_resident)
         carried = list(op.carried)
         self.block(op.body, are_resident)
-        if op.name == "while":
+        if op.is_while:
             test, pairs = op.blocks[0], zip(carried, op.carried, strict=True)
             with b.at(b.Scope(Block())) as reading:
                 own = {old: outcome(new, old.type) for old, new in pairs if old is not new}

@@ -7,15 +7,16 @@ no entry equal to a maximum.
 
 from __future__ import annotations
 
-from s2sad.ir.nodes import Function, Op, Value, Var
-
-_STEPPED = ("max", "min", "floor", "ceil", "trunc", "rint", "sign", "floor_divide", "remainder")
+from s2sad.ir.nodes import Function, Op, Value
+from s2sad.primitives import functions, reductions
+from s2sad.primitives.elementwise import Elementwise
 
 
 def _decides(op: Op) -> bool:
     """Whether the last digit of a float operand can change the result by a whole step."""
     is_whole = not op.blocks and any(var.type.kind in "biu" for var in op.results)
-    return is_whole or op.name in _STEPPED
+    jumps = isinstance(op.prim, Elementwise) and op.prim.jumps
+    return is_whole or jumps or op.prim in (reductions.largest, reductions.smallest)
 
 
 def round_before_comparing(entry: Function) -> None:
@@ -24,10 +25,10 @@ def round_before_comparing(entry: Function) -> None:
     seen = set(waiting)
     while waiting:
         value = waiting.pop()
-        op = value.op if isinstance(value, Var) else None
+        op = value.op
         if op is None or op.blocks or not op.prim.is_cheap(op):
             continue  # it is computed only once
-        if op.name in ("add", "subtract"):
+        if op.prim in (functions.add, functions.subtract):
             op.attrs = {**op.attrs, "is_exact": True}
         waiting += (arg for arg in op.args if arg.type.kind == "f" and arg not in seen)
         seen.update(op.args)

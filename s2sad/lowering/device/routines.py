@@ -9,11 +9,13 @@ import numpy as np
 
 from s2sad.errors import UnsupportedError
 from s2sad.ir import builder as b
+from s2sad.ir.families import Family
 from s2sad.ir.nodes import Const, Function, Op, Value, Var
+from s2sad.ir.primitive import Primitive
 from s2sad.ir.rewriter import Rewriter
 from s2sad.ir.types import INT
 from s2sad.lowering.strided import for_each_index
-from s2sad.primitives import arrays, effects, reductions, writes
+from s2sad.primitives import arrays, effects, reductions, routines, writes
 from s2sad.primitives import functions as f
 from s2sad.primitives.device import no_kernel_for
 from s2sad.primitives.routines import Routine
@@ -161,37 +163,37 @@ def _correlation(a: Value, v: Value, offset: Value, count: Value, careful: bool)
     return _tabulate(entry, b.convert(count, INT), dtype=a.type.dtype)
 
 
-_LOOPS: dict[str, Callable[..., Value]] = {
-    "cumsum": _cumsum,
-    "argsort": _argsort,
-    "unstable_argsort": _unstable_argsort,
-    "argpartition": _argpartition,
-    "argmax": lambda a: _best(a, f.greater_equal),
-    "argmin": lambda a: _best(a, f.less_equal),
-    "flatnonzero": _flatnonzero,
-    "sorted_place": _sorted_place,
-    "searchsorted": _searchsorted,
-    "correlation": _correlation,
+_LOOPS: dict[Primitive, Callable[..., Value]] = {
+    routines.cumsum: _cumsum,
+    routines.argsort: _argsort,
+    routines.unstable_argsort: _unstable_argsort,
+    routines.argpartition: _argpartition,
+    routines.argmax: lambda a: _best(a, f.greater_equal),
+    routines.argmin: lambda a: _best(a, f.less_equal),
+    routines.flatnonzero: _flatnonzero,
+    routines.place: _sorted_place,
+    routines.searchsorted: _searchsorted,
+    routines.correlation: _correlation,
 }
 
 
 class _Expander(Rewriter):
     def rewrite(self, op: Op) -> Sequence[Value]:
-        if op.name not in _LOOPS:
+        if op.prim not in _LOOPS:
             return super().rewrite(op)
-        return [b.convert(_LOOPS[op.name](*self.get_all(op.args), **op.attrs), op.result.type)]
+        return [b.convert(_LOOPS[op.prim](*self.get_all(op.args), **op.attrs), op.result.type)]
 
 
 def refuse_host_only(entry: Function) -> None:
     for op in entry.all_ops():
-        if isinstance(op.prim, Routine) and op.name not in _LOOPS:
+        if isinstance(op.prim, Routine) and op.prim not in _LOOPS:
             raise no_kernel_for(op, f"there is no kernel for {op.name}")
-        if op.name in ("draw", "seeded", "fork"):
+        if op.family is Family.RANDOM:
             raise no_kernel_for(op, "NumPy's generators draw on the host")
-        if op.name == "print" and any(arg.type.is_array for arg in op.args):
+        if op.prim is effects.show and any(arg.type.is_array for arg in op.args):
             raise no_kernel_for(op, "an array on the device cannot be printed")
 
 
 def expand_routines(entry: Function) -> Function:
-    is_needed = any(op.name in _LOOPS for op in entry.all_ops())
+    is_needed = any(op.prim in _LOOPS for op in entry.all_ops())
     return _Expander().run(entry) if is_needed else entry

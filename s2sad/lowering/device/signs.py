@@ -10,10 +10,12 @@ from __future__ import annotations
 import numpy as np
 
 from s2sad.errors import UnsupportedError
-from s2sad.ir.nodes import Block, Function, Op, Value, constant, producer
+from s2sad.ir.nodes import Block, Function, Op, Value, constant
+from s2sad.primitives import functions as f
 
-_WRAPPING = ("add", "subtract", "multiply", "bitwise_and", "bitwise_or", "bitwise_xor")
-_DIVIDING = ("floor_divide", "remainder")
+# Their low bits do not depend on the sign of either operand.
+_WRAPPING = (f.add, f.subtract, f.multiply, f.bitwise_and, f.bitwise_or, f.bitwise_xor)
+_DIVIDING = (f.floor_divide, f.remainder)
 
 
 def _is_uint64(value: Value) -> bool:
@@ -25,16 +27,16 @@ def _is_signed(value: Value) -> bool:
 
 
 def _is_mask(op: Op | None) -> bool:
-    masks = map(constant, op.args) if op and op.name == "bitwise_and" else ()
+    masks = map(constant, op.args) if op and op.prim is f.bitwise_and else ()
     return any(mask is not None and mask < 2**63 for mask in masks)
 
 
 def _has_top_bit_clear(value: Value) -> bool:
-    return bool(producer(value, "right_shift")) or _is_mask(producer(value, "bitwise_and"))
+    return bool(value.made_by(f.right_shift)) or _is_mask(value.made_by(f.bitwise_and))
 
 
 def _ignores_sign(op: Op) -> bool:
-    return op.name in ("load", "store") or (op.name == "cast" and op.result.type.kind != "f")
+    return op.prim.accesses_entry or (op.prim is f.cast and op.result.type.kind != "f")
 
 
 def _refusal(op: Op) -> UnsupportedError:
@@ -47,12 +49,12 @@ def _check(block: Block, mixed: dict[Value, Op]) -> None:
     for op in block.ops:
         cause = next((mixed[arg] for arg in op.args if arg in mixed), None)
         unsigned = list(filter(_is_uint64, op.args))
-        if op.name in _WRAPPING + _DIVIDING and unsigned and any(map(_is_signed, op.args)):
-            is_divided = op.name in _DIVIDING
+        if op.prim in _WRAPPING + _DIVIDING and unsigned and any(map(_is_signed, op.args)):
+            is_divided = op.prim in _DIVIDING
             if op.result.type.kind == "f" or (is_divided and not _has_top_bit_clear(unsigned[0])):
                 raise _refusal(op)
             cause = cause if is_divided else cause or op
-        if cause and op.name in (*_WRAPPING, "left_shift", "invert") and _is_uint64(op.result):
+        if cause and op.prim in (*_WRAPPING, f.left_shift, f.invert) and _is_uint64(op.result):
             if not _is_mask(op):
                 mixed[op.result] = cause
         elif cause and not _ignores_sign(op):

@@ -17,15 +17,15 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from s2sad.ir import builder as b
-from s2sad.ir.aliases import AliasClass, Aliases, written
+from s2sad.ir.aliases import AliasClass, Aliases
+from s2sad.ir.families import Family
 from s2sad.ir.liveness import remove_dead_code
 from s2sad.ir.nodes import Block, Const, Function, Op, Value, Var
 from s2sad.ir.rewriter import Rewriter
 from s2sad.ir.types import INT, DType, Type, array
 from s2sad.lowering.device.pairs import add_to_pair
-from s2sad.lowering.device.residence import ON_MEMORY
 from s2sad.lowering.strided import wrap
-from s2sad.primitives import arrays, device, effects, writes
+from s2sad.primitives import arrays, device, effects, lists, writes
 from s2sad.primitives.device import Launch, Scratch, no_kernel_for
 from s2sad.primitives.functions import maximum
 
@@ -62,7 +62,7 @@ def _repeats(block: Block, times: float = 1) -> Iterator[tuple[Op, float]]:
     for op in block.ops:
         yield op, times
         trips = 1 if not op.is_loop or device.is_kernel(op) else math.inf
-        if op.name == "for" and not device.is_kernel(op):
+        if op.is_for and not device.is_kernel(op):
             low, high = op.body.params[0].bounds
             trips = max((high - low) / abs(op.attrs["step"]) + 1, 1)
         for inner in op.blocks:
@@ -74,17 +74,17 @@ class Storage:
         self.kernel, self.aliases = kernel, Aliases(kernel)
         self.needs: dict[AliasClass, _Need] = {}
         for op, times in _repeats(kernel.body):
-            if op.name == "print":
+            if op.prim is effects.show:
                 raise no_kernel_for(op, "a kernel cannot print")
-            if op.name == "list_new":
+            if op.prim is lists.new:
                 self._plan_list(op)
-            elif op.name == "list_push":
+            elif op.prim is lists.push:
                 self.needs[self.aliases.of(op.args[0])].bound += times
-            elif op.name == "allocate":
+            elif op.prim is arrays.allocate:
                 self._plan_array(op, times)
         for block in kernel.body.blocks():
             for var in block.defined():
-                is_made = var.op is not None and var.op.name in ("allocate", "list_new")
+                is_made = var.made_by(arrays.allocate, lists.new)
                 if var.type.in_memory and not is_made and var not in kernel.params:
                     self.aliases.of(var)  # its class must be on record before it is a number
                     var.type, var.shape = INT, ()
@@ -116,7 +116,9 @@ class Storage:
             kept = _Builder(self, axes, is_counting=True).needs_read()
             counter = _Builder(self, axes, is_counting=True, kept=kept).build()
             aliases = Aliases(counter)
-            targets = {aliases.of(array) for op in counter.body.walk() for array in written(op)}
+            targets = {
+                aliases.of(array) for op in counter.body.walk() for array in op.prim.written(op)
+            }
             given = counter.params[1 : 1 + len(self.kernel.params)]
             changed = [
                 k for k, v in enumerate(given) if v.type.is_array and aliases.of(v) in targets
@@ -154,7 +156,7 @@ class _Builder(Rewriter):
         self.shared = [group for group, need in self.needs.items() if not need.is_local]
 
     def needs_read(self) -> set[_Need]:
-        read = {op.args[0] for op in self.build().body.walk() if op.name == "load"}
+        read = {op.args[0] for op in self.build().body.walk() if op.prim is arrays.load}
         return {self.needs[g] for g in self.shared if not read.isdisjoint(self.areas[g].columns)}
 
     def build(self) -> Function:
@@ -236,14 +238,14 @@ class _Builder(Rewriter):
         return index if area.is_local else index * self.threads + self.thread
 
     def rewrite(self, op: Op) -> Sequence[Value]:
-        if op.name == "allocate":
+        if op.prim is arrays.allocate:
             return [self._allocate(self.aliases.of(op.result), self.get(op.args[0]))]
-        if op.name == "list_new":
+        if op.prim is lists.new:
             _set(self.areas[self.aliases.of(op.result)].top, Const(0))
             return [Const(0)]
-        if op.name.startswith("list_"):
+        if op.family is Family.LIST:
             return self._on_list(op, self.aliases.of(op.args[0]), self.get_all(op.args[1:]))
-        group = self.aliases.of(op.args[0]) if op.name in ON_MEMORY else None
+        group = self.aliases.of(op.args[0]) if op.prim.accesses_entry else None
         if group is None or not (group in self.areas or group.is_aliased):
             return super().rewrite(op)
         return self._on_handle(op, group)
@@ -271,7 +273,7 @@ class _Builder(Rewriter):
                 args = [area.columns[0], *rest, self._position(area, handle // homes + index)]
                 if op.attrs.get("how") == "pair":
                     return add_to_pair(*args)
-                if op.name == "atomic":  # no other thread comes here
+                if op.prim is device.atomic:  # no other thread comes here
                     return b.emit(writes.store, args, {"add": True})
                 return b.emit(op.prim, args, op.attrs)
 
@@ -284,12 +286,12 @@ class _Builder(Rewriter):
     def _on_list(self, op: Op, group: AliasClass, operands: list[Value]) -> list[Value]:
         area = self.areas[group]
         count = index = _value_of(area.top)
-        if op.name == "list_length":
+        if op.prim is lists.length:
             return [count]
-        if op.name == "list_push":
+        if op.prim is lists.push:
             self._demand(group, count + 1)
             _set(area.top, count + 1)
-        elif op.name == "list_pop":
+        elif op.prim is lists.pop:
             _set(area.top, index := count - 1)
         else:
             index = wrap(operands.pop(0), count)
