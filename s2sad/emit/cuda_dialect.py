@@ -11,24 +11,16 @@ from collections.abc import Sequence
 import gast
 
 from s2sad.emit import syntax
-from s2sad.emit.dialect import LOGIC, OPERATORS
 from s2sad.emit.numba_dialect import NumbaDialect, numpy_name
 from s2sad.emit.syntax import Node
+from s2sad.ir.families import Family
 from s2sad.ir.nodes import Op, constant
 from s2sad.ir.types import INT, DType, Type
-from s2sad.primitives.device import AXES, OnPairs, is_kernel, no_kernel_for
+from s2sad.primitives import arrays, device, effects
+from s2sad.primitives import functions as f
 from s2sad.primitives.elementwise import Elementwise
 
-_IN_MATH = (
-    "sqrt hypot exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh arcsin arccos "
-    "arctan arctan2 arcsinh arccosh arctanh erf erfc lgamma gamma floor ceil trunc fmod copysign "
-    "nextafter isnan isinf isfinite"
-)
-_ON_FLOATS = {
-    **{name: f"gpu_math.{name.replace('arc', 'a')}" for name in _IN_MATH.split()},
-    **{name: name for name in ("chain", "maximum", "minimum")},
-    "power": "gpu_math.pow",
-}
+_IN_RUNTIME = (f.chain, f.maximum, f.minimum)
 _JOINS = {"add": 0, "max": 1, "min": -1}
 
 
@@ -36,60 +28,57 @@ class CudaDialect(NumbaDialect):
     wrapping = ()  # the intrinsic is for the host's Numba
 
     def expression(self, op: Op, operands: Sequence[Node]) -> Node:
-        match op.name:
-            case "thread_index":
+        match op.prim:
+            case device.thread_index:
                 of, axis = op.attrs["of"], op.attrs["axis"]
                 if of.startswith("grid") and of != "gridDim":
                     return syntax.expression(f"cuda.{of}(3)[{axis}]" if axis else f"cuda.{of}(1)")
-                return syntax.expression(f"np.int64(cuda.{of}.{AXES[axis]})")
-            case "allocate":
+                return syntax.expression(f"np.int64(cuda.{of}.{device.AXES[axis]})")
+            case arrays.allocate:
                 size = "_0" if op.attrs["space"] == "local" else "BLOCK"
                 made = f"cuda.{op.attrs['space']}.array({size}, {numpy_name(op.result.type)})"
                 return syntax.expression(made, *operands)
-            case "overflows":
+            case effects.overflows:
                 return syntax.call(f"{op.attrs['of']}_overflows", operands)
         return super().expression(op, operands)
 
     def _arithmetic(
         self, op: Op, prim: Elementwise, dtype: DType, operands: Sequence[Node]
     ) -> Node:
-        name = op.name
-        if name == "where":
+        if prim is f.where:
             return syntax.expression("_1 if _0 else _2", *operands)
-        if isinstance(prim, OnPairs):
-            return syntax.call(name, operands)
         if op.attrs.get("is_exact"):
-            terms = "_0, _1" if name == "add" else "_0, -_1"
+            terms = "_0, _1" if prim is f.add else "_0, -_1"
             return syntax.expression(f"unfused_add{8 * dtype.itemsize}({terms})", *operands)
-        if dtype.kind == "f" and name in _ON_FLOATS:
-            return syntax.call(_ON_FLOATS[name], operands)
-        if name in ("maximum", "minimum"):
-            return syntax.call(name[:3], operands)
-        if name == "invert" and dtype.kind != "b":
+        if isinstance(prim, device.OnPairs) or (dtype.kind == "f" and prim in _IN_RUNTIME):
+            return syntax.call(prim.name, operands)
+        if dtype.kind == "f" and prim.device:
+            return syntax.call(f"gpu_math.{prim.device}", operands)
+        if prim in (f.maximum, f.minimum):
+            return syntax.call(prim.name[:3], operands)
+        if prim is f.invert and dtype.kind != "b":
             return syntax.expression("~_0", *operands)
-        if (
-            name == "floor_divide"
-            and op.result.type == INT
-            and min(v.bounds[0] for v in op.args) >= 0
-        ):
+        is_natural = op.result.type == INT and min(v.bounds[0] for v in op.args) >= 0
+        if prim is f.floor_divide and is_natural:
             return syntax.expression("np.int64(uint64(_0) // uint64(_1))", *operands)
-        if name in (*OPERATORS, *LOGIC, "logical_not", "invert", "chain"):
-            is_itself = name == "absolute" and dtype.kind == "b"
-            return operands[0] if is_itself else super()._arithmetic(op, prim, dtype, operands)
-        raise no_kernel_for(op, f"there is no kernel for {name}")
+        if prim is f.absolute and dtype.kind == "b":
+            return operands[0]
+        if prim.operator or op.family is Family.LOGIC or prim in (f.invert, f.chain):
+            return super()._arithmetic(op, prim, dtype, operands)
+        raise device.no_kernel_for(op, f"there is no kernel for {prim.name}")
 
     def statement(self, op: Op, operands: Sequence[Node], targets: Sequence[Node]) -> list[Node]:
-        match op.name:
-            case "atomic":
+        match op.prim:
+            case device.atomic:
                 how = op.attrs["how"]
                 callee = "cuda.atomic.add" if how == "add" else f"atomic_{how}"
                 return syntax.statements(f"{callee}(_0, _2, _1)", *operands)
-            case "block_atomic" if op.attrs["how"] == "pair":
+            case device.block_atomic if op.attrs["how"] == "pair":
                 return [gast.Expr(syntax.call("block_pair", operands))]
-            case "block_atomic":
+            case device.block_atomic:
                 how = syntax.literal(_JOINS[op.attrs["how"]])
                 return [gast.Expr(syntax.call("block_join", [how, *operands]))]
-            case "leave":
+            case device.leave:
                 return [gast.Return(None)]
         return super().statement(op, operands, targets)
 
@@ -112,7 +101,7 @@ class CudaDialect(NumbaDialect):
         return super().reported(of, syntax.expression(number, word))
 
     def range(self, loop: Op, start: Node, stop: Node) -> Node:
-        if not is_kernel(loop):
+        if not device.is_kernel(loop):
             return super().range(loop, start, stop)
         scale = "" if loop.attrs["step"] == 1 else f" * {loop.attrs['step']}"
         shift = "" if constant(loop.args[0]) == 0 else "_0 + "

@@ -16,7 +16,9 @@ from s2sad.emit.numba_dialect import converted, numba_type
 from s2sad.emit.syntax import Node
 from s2sad.ir.nodes import Function, Var
 from s2sad.ir.types import INT, OBJECT, Type, array
+from s2sad.primitives import reductions, writes
 from s2sad.primitives.device import Launch
+from s2sad.primitives.device import launch as launching
 
 _QUIET = 'np.errstate(all="ignore")'
 _NAMES = {"grid": "kernel", "single": "in_order", "given": "kernel"}
@@ -26,7 +28,7 @@ def cuda_module(host: Function, original: Function, interface: Interface) -> Gen
     """`host` is `original` on flat buffers, with its kernels cut out."""
     module = Module("cuda")
     device, explain, run = map(module.claim, ("device", "explain", "run"))
-    launches: list[Launch] = [op.attrs["of"] for op in host.body.walk() if op.name == "launch"]
+    launches: list[Launch] = [op.attrs["of"] for op in host.body.walk() if op.prim is launching]
     for number, launch in enumerate(launches, 1):
         module.functions[launch.kernel] = module.claim(f"{_NAMES[launch.kind]}_{number}")
         if launch.counter:
@@ -76,10 +78,10 @@ def _signature(params: Sequence[Var]) -> str:
 def _library_kernels(host: Function) -> list[tuple[str, str]]:
     found: dict[tuple[str, str], None] = {}
     for op in host.body.walk():
-        if op.name == "assign":
+        if op.prim is writes.assign:
             of = op.args[0].type
             found["fill_entries", f"{numba_type(of)}, {numba_type(of.element)}"] = None
-        elif op.name == "matrix_product":
+        elif op.prim is reductions.matrix_product:
             matrix = f"{numba_type(op.args[0].type)}, UniTuple(int64, 3), "
             found["tiled_product", f"{3 * matrix}UniTuple(int64, 3), UniTuple(boolean, 2), "] = None
     return list(found)

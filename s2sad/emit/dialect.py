@@ -9,92 +9,72 @@ import gast
 from s2sad.emit import syntax
 from s2sad.emit.module import Module
 from s2sad.emit.syntax import Node
-from s2sad.ir.builder import is_relabelling
-from s2sad.ir.nodes import Const, Function, Op, constant
-from s2sad.primitives import arrays
+from s2sad.ir.nodes import Const, Op, constant
+from s2sad.ir.primitive import Primitive
+from s2sad.primitives import arrays, draws, extents, lists
+from s2sad.primitives import functions as f
 
-OPERATORS = {
-    "add": "_0 + _1",
-    "subtract": "_0 - _1",
-    "multiply": "_0 * _1",
-    "divide": "_0 / _1",
-    "floor_divide": "_0 // _1",
-    "remainder": "_0 % _1",
-    "power": "_0 ** _1",
-    "negative": "-_0",
-    "less": "_0 < _1",
-    "less_equal": "_0 <= _1",
-    "equal": "_0 == _1",
-    "not_equal": "_0 != _1",
-    "greater": "_0 > _1",
-    "greater_equal": "_0 >= _1",
-    "bitwise_and": "_0 & _1",
-    "bitwise_or": "_0 | _1",
-    "bitwise_xor": "_0 ^ _1",
-    "left_shift": "_0 << _1",
-    "right_shift": "_0 >> _1",
-    "absolute": "abs(_0)",
+LOGIC: dict[Primitive, str] = {
+    f.logical_and: "_0 & _1",
+    f.logical_or: "_0 | _1",
+    f.logical_xor: "_0 ^ _1",
 }
-LOGIC = {"logical_and": "_0 & _1", "logical_or": "_0 | _1", "logical_xor": "_0 ^ _1"}
+_ON_LISTS: dict[Primitive, str] = {
+    lists.length: "len(_0)",
+    lists.get: "_0[_1]",
+    lists.pop: "_0.pop()",
+}
+
+
+def operator_of(prim: Primitive) -> str | None:
+    return getattr(prim, "operator", None)
 
 
 class Dialect:
-    reuses_names = True
-
     def __init__(self, module: Module) -> None:
         self.module = module
-
-    def pair_checks(self, function: Function) -> tuple[set[Op], set[Op]]:
-        """The checks to leave out, and the operations that raise in their place."""
-        return set(), set()
-
-    def is_free(self, op: Op) -> bool:
-        return False
+        # The checks to leave out, and the operations that raise in their place.
+        self.omitted: set[Op] = set()
+        self.raises: set[Op] = set()
 
     def is_transparent(self, op: Op) -> bool:
         """Whether `op` is spelled as its operand."""
-        return is_relabelling(op)
+        return op.prim.is_relabelling(op)
 
     def constant(self, value: Const) -> Node:
         return self.module.refer(value.value)
 
     def expression(self, op: Op, operands: Sequence[Node]) -> Node:
-        if op.name == "view":
-            return gast.Subscript(operands[0], _subscript(op, operands), gast.Load())
-        if op.name == "transpose":
-            axes = op.attrs["axes"]
-            is_reversal = list(axes) == sorted(axes, reverse=True)
-            return syntax.expression("_0.T" if is_reversal else f"_0.transpose{axes}", *operands)
-        if op.name == "draw":
-            return syntax.call(
-                syntax.expression(f"_0.{op.attrs['method']}", *operands), operands[1:]
-            )
-        if op.name == "slice_length":  # in lowered code, only that of a buffer of `n - k` entries
-            return syntax.expression("max(_0 - _1, 0)", *operands[:2])
-        if op.name == "dim":
-            return syntax.expression(f"_0.shape[{op.attrs['axis']}]", *operands)
-        return syntax.expression(
-            {"list_length": "len(_0)", "list_get": "_0[_1]", "list_pop": "_0.pop()"}[op.name],
-            *operands,
-        )
+        match op.prim:
+            case arrays.view:
+                return gast.Subscript(operands[0], _subscript(op, operands), gast.Load())
+            case arrays.transpose:
+                axes = op.attrs["axes"]
+                is_reversal = list(axes) == sorted(axes, reverse=True)
+                spelling = "_0.T" if is_reversal else f"_0.transpose{axes}"
+            case draws.draw:
+                return syntax.call(syntax.attribute(operands[0], op.attrs["method"]), operands[1:])
+            case extents.slice_length:  # in lowered code, only that of a buffer of `n - k` entries
+                spelling = "max(_0 - _1, 0)"
+            case extents.dim:
+                spelling = f"_0.shape[{op.attrs['axis']}]"
+            case _:
+                spelling = _ON_LISTS[op.prim]
+        return syntax.expression(spelling, *operands)
 
     def statement(self, op: Op, operands: Sequence[Node], targets: Sequence[Node]) -> list[Node]:
-        if op.name == "list_push":
-            return syntax.statements(
-                "_0.append(_1)", operands[0], syntax.one_or_tuple(operands[1:])
-            )
-        if op.name == "list_set":
-            return syntax.statements(
-                "_0[_1] = _2", *operands[:2], syntax.one_or_tuple(operands[2:])
-            )
-        if op.name == "call":
+        if op.prim in (lists.push, lists.put):
+            place = operands[: len(operands) - len(op.prim.record(op))]
+            spelling = "_0.append(_1)" if op.prim is lists.push else "_0[_1] = _2"
+            return syntax.statements(spelling, *place, syntax.one_or_tuple(operands[len(place) :]))
+        if op.is_call:
             value = syntax.call(self.module.functions[op.callee], operands)
         else:
             value = self.expression(op, operands)
         if all(target.id == "_" for target in targets):
             return [gast.Expr(value)]
         is_update = isinstance(value, gast.BinOp) and getattr(value.left, "id", "") == targets[0].id
-        if is_update and op.result.type.is_scalar and op.name in OPERATORS:
+        if is_update and op.result.type.is_scalar and operator_of(op.prim):
             return [gast.AugAssign(targets[0], value.op, value.right)]
         return [syntax.assign(syntax.one_or_tuple(targets), value)]
 
@@ -104,6 +84,12 @@ class Dialect:
         return syntax.call(
             "range", limits[1:] if step == 1 and constant(loop.args[0]) == 0 else limits
         )
+
+
+def product_arguments(op: Op, operands: Sequence[Node]) -> list[Node]:
+    """Those of the runtime's `matrix_product`: three matrices, the sizes, and two flags."""
+    groups = [syntax.tuple_of(operands[k : k + 4]) for k in range(0, 16, 4)]
+    return [*groups, *(syntax.literal(bool(op.attrs[key])) for key in ("add", "careful"))]
 
 
 def update(target: Node, source: Node, add: bool) -> list[Node]:

@@ -11,15 +11,21 @@ import gast
 from s2sad.emit import syntax
 from s2sad.emit.dialect import Dialect
 from s2sad.emit.interface import Facade, Interface
-from s2sad.emit.module import Module, Source
+from s2sad.emit.module import Module
 from s2sad.emit.numba_dialect import NumbaDialect, boxed, converted, error_of, numba_type
 from s2sad.emit.numpy_dialect import NumPyDialect
+from s2sad.emit.readable.naming import Temporaries, name_tapes
+from s2sad.emit.readable.writer import ReadableWriter
+from s2sad.emit.schedule import Schedule
 from s2sad.emit.syntax import Node
+from s2sad.emit.unparse import Source, quote
 from s2sad.emit.writer import FunctionWriter
 from s2sad.errors import Location
 from s2sad.ir.aliases import Aliases
 from s2sad.ir.nodes import Function, Value, constant
 from s2sad.ir.types import GENERATOR, OBJECT
+from s2sad.primitives.effects import check, limit_memory
+from s2sad.primitives.functions import chain
 
 _OPTIONS = 'error_model="numpy"'
 _SETTINGS = {
@@ -53,16 +59,8 @@ class Generated:
         return "\n\n".join(filter(None, (self.kernels, self.bindings, self.main.text)))
 
 
-def _returning(results: Sequence[Node]) -> list[Node]:
-    return [gast.Return(syntax.one_or_tuple(results))] if results else []
-
-
 def write_function(function: Function, dialect: Dialect, extra: Sequence[str] = ()) -> Node:
-    writer = FunctionWriter(function, dialect)
-    params = [writer.declare(param) for param in function.params]
-    return syntax.function(
-        dialect.module.functions[function], [*params, *extra], writer.body(_returning)
-    )
+    return FunctionWriter(function, Schedule(function, dialect)).definition(extra)
 
 
 def numpy_module(entry: Function, interface: Interface) -> Generated:
@@ -70,11 +68,28 @@ def numpy_module(entry: Function, interface: Interface) -> Generated:
     module.functions = {function: module.claim(function.name) for function in entry.reachable()[1:]}
     dialect, facade = NumPyDialect(module, entry), Facade(interface, module)
     module.claim_objects(entry, [interface.result, *interface.updates])
-    writer = FunctionWriter(entry, dialect)
-    body = facade.guards([k for k, param in enumerate(entry.params) if param.type.is_array])
-    pairs = list(zip(entry.params, interface.inputs, strict=True))
+    for block in entry.all_blocks():
+        dialect.omit_checks(block)
+    name_tapes(entry, dialect.aliases)
+    is_careful = any(op.prim is chain or op.attrs.get("careful") for op in entry.all_ops())
+    quiet = [syntax.expression('np.errstate(all="ignore")')] if is_careful else []
+
+    temporaries = Temporaries(module, dialect.aliases)
+    definitions = facade.define(
+        _entry_body(ReadableWriter(entry, dialect, temporaries), facade), quiet
+    )
+    definitions += (ReadableWriter(f, dialect, temporaries).definition() for f in module.functions)
+    for definition in definitions:
+        temporaries.name_those_in(definition)
+    source, _ = module.source(definitions)
+    return Generated(interface.name, "", module.bindings(), source, module.objects, entry.loc)
+
+
+def _entry_body(writer: FunctionWriter, facade: Facade) -> list[Node]:
+    params, interface = writer.function.params, facade.interface
+    body = facade.guards([k for k, param in enumerate(params) if param.type.is_array])
     writer.hold(facade.names.values())
-    for param, source in pairs:
+    for param, source in zip(params, interface.inputs, strict=True):
         node = facade.fetch(source.path)
         if not source.path.steps:
             writer.names[param] = node.id
@@ -83,23 +98,9 @@ def numpy_module(entry: Function, interface: Interface) -> Generated:
         if writer.schedule.used[param] and (source.path.steps or source.convert):
             value = converted(node, param.type) if source.convert else node
             body.append(syntax.assign(syntax.name(writer.names[param]), value))
-    module.taken.update(facade.names[path.parameter] for path in interface.passed)
-    writer.holders = {writer.names[param]: param for param, _ in pairs if param in writer.names}
-    body += writer.body(facade.finish)
-    is_careful = any(op.name == "chain" or op.attrs.get("careful") for op in entry.all_ops())
-    quiet = [syntax.expression('np.errstate(all="ignore")')] if is_careful else []
-    definitions = [
-        *facade.define(body, quiet),
-        *(write_function(f, dialect) for f in module.functions),
-    ]
-    return Generated(
-        interface.name,
-        "",
-        module.bindings(),
-        module.source(definitions)[0],
-        module.objects,
-        entry.loc,
-    )
+    facade.module.taken.update(facade.names[path.parameter] for path in interface.passed)
+    writer.holders = {writer.names[param]: param for param in params if param in writer.names}
+    return body + writer.body(facade.finish)
 
 
 def numba_module(lowered: Function, original: Function, interface: Interface) -> Generated:
@@ -116,7 +117,7 @@ def numba_module(lowered: Function, original: Function, interface: Interface) ->
     run = module.claim("run")
     wrapper = _Wrapper(facade, original)
     body = facade.guards([k for k, param in enumerate(original.params) if param.type.is_array])
-    if any(part.name == "limit_memory" for site in dialect.sites.values() for part in site.parts):
+    if any(part.prim is limit_memory for site in dialect.sites.values() for part in site.parts):
         body += syntax.statements("apply_memory_limit()")
     count = sum(1 + param.type.rank for param in original.params if param.type != OBJECT)
     settings = tuple(str(param.name) for param in lowered.params[count:])
@@ -190,16 +191,16 @@ def explainer(name: str, dialect: NumbaDialect) -> Node:
             for k, var in enumerate(site.shown)
         }
         # The memory limit is blamed only if nothing else has failed.
-        parts = sorted(site.parts, key=lambda part: part.name == "limit_memory")
+        parts = sorted(site.parts, key=lambda part: part.prim is limit_memory)
         cases: list[Node] = []
         for part in parts:
             holes = [known.get(arg) or module.refer(constant(arg)) for arg in part.args]
             raising = syntax.statements("raise _0 from None", module.render(error_of(part), holes))
-            cases += module.quote(part.loc, gap=False) if part.loc else []
-            if part is parts[-1] or part.name == "limit_memory":
+            cases += [quote(part.loc)] if part.loc else []
+            if part is parts[-1] or part.prim is limit_memory:
                 cases += raising
                 break
-            wrong = "not _0" if part.name == "check" else "not -_1 <= _0 < _1"
+            wrong = "not _0" if part.prim is check else "not -_1 <= _0 < _1"
             cases.append(syntax.conditional(syntax.expression(wrong, *holes), raising))
         body.append(syntax.conditional(syntax.expression(f"site == {dialect.numbers[op]}"), cases))
     return syntax.function(name, ["site", "*shown"], body)
@@ -269,7 +270,7 @@ def received_results(
     """
     targets, results = [], []
     for value in original.body.results:
-        name = syntax.name(module.claim(getattr(value, "name", None) or "result"))
+        name = syntax.name(module.claim(value.name or "result"))
         rank = value.type.rank
         lengths = [
             syntax.name(module.claim(f"{name.id}_len{k}")) for k in range(rank if rank > 1 else 0)

@@ -7,22 +7,23 @@ from collections.abc import Sequence
 import gast
 
 from s2sad.emit import syntax
-from s2sad.emit.dialect import OPERATORS
+from s2sad.emit.dialect import product_arguments
 from s2sad.emit.module import Module
 from s2sad.emit.numba_dialect import numpy_name
 from s2sad.emit.numpy_dialect import NumPyDialect
 from s2sad.emit.syntax import Node
 from s2sad.ir.nodes import Function, Op
 from s2sad.ir.types import scalar
-from s2sad.primitives.device import Launch
+from s2sad.primitives import arrays, effects, extents, functions, reductions, writes
+from s2sad.primitives.device import Launch, are_distinct, fetch, launch, settle
 
 _EXPRESSIONS = {
-    "bounded": "_0",
-    "are_distinct": "_0 is not _1",
-    "chain": "np.where((_0 == 0) | (_1 == 0), 0, _0 * _1)[()]",
-    "fetch": "{device}.fetch(_0, _1)",
-    "assign": "{device}.fill(_0, _1)",
-    "settle": "{device}.settle()",
+    extents.bounded: "_0",
+    are_distinct: "_0 is not _1",
+    functions.chain: "np.where((_0 == 0) | (_1 == 0), 0, _0 * _1)[()]",
+    fetch: "{device}.fetch(_0, _1)",
+    writes.assign: "{device}.fill(_0, _1)",
+    settle: "{device}.settle()",
 }
 
 
@@ -31,31 +32,28 @@ class HostDialect(NumPyDialect):
         super().__init__(module, entry)
         self.device, self.can_fail = device, can_fail
 
-    def pair_checks(self, function: Function) -> tuple[set[Op], set[Op]]:
-        return set(), set()
-
     def expression(self, op: Op, operands: Sequence[Node]) -> Node:
-        if op.name in _EXPRESSIONS:
-            return syntax.expression(_EXPRESSIONS[op.name].format(device=self.device), *operands)
-        if op.name == "allocate":
+        if op.prim in _EXPRESSIONS:
+            return syntax.expression(_EXPRESSIONS[op.prim].format(device=self.device), *operands)
+        if op.prim is arrays.allocate:
             made = f"{self.device}.empty(_0, {numpy_name(op.result.type)})"
             return syntax.expression(made, *operands)
-        if op.name == "overflows":
+        if op.prim is effects.overflows:
+            operation = effects.overflows.operation(op)
             first, second = (syntax.call("int", [node]) for node in operands)
-            if op.attrs["of"] == "power":
+            if operation is functions.power:
                 second = syntax.expression("min(max(_0, 0), 64)", second)
-            exact = syntax.expression(OPERATORS[op.attrs["of"]], first, second)
+            exact = syntax.expression(str(operation.operator), first, second)
             return syntax.expression("not -(2**63) <= _0 < 2**63", exact)
         return super().expression(op, operands)
 
     def statement(self, op: Op, operands: Sequence[Node], targets: Sequence[Node]) -> list[Node]:
-        if op.name == "launch":
+        if op.prim is launch:
             return [gast.Expr(self._launch(op.attrs["of"], operands))]
-        if op.name == "matrix_product":
-            groups = [syntax.tuple_of(operands[k : k + 4]) for k in range(0, 16, 4)]
-            flags = [syntax.literal(bool(op.attrs[key])) for key in ("add", "careful")]
-            return [gast.Expr(syntax.call(op.name, [syntax.name(self.device), *groups, *flags]))]
-        if op.name in ("assign", "settle"):
+        if op.prim is reductions.matrix_product:
+            args = [syntax.name(self.device), *product_arguments(op, operands)]
+            return [gast.Expr(syntax.call(op.name, args))]
+        if op.prim in (writes.assign, settle):
             return [gast.Expr(self.expression(op, operands))]
         return super().statement(op, operands, targets)
 

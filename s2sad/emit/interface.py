@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -102,19 +103,21 @@ class Facade:
     def guards(self, arrays: Sequence[int]) -> list[Node]:
         """Refuse arguments for which this source would give a wrong answer."""
         interface, written = self.interface, []
+        tests: dict[str, list[Node]] = defaultdict(list)  # by what the message says
         for path, value in interface.fixed:
             if (wanted := spelled(value)) is not None and not isinstance(value, float):
-                test = syntax.expression(
-                    "_0 is not None" if value is None else "_0 != _1", self.fetch(path), wanted
-                )
-                message = f"this source was written for another value of {path.parameter}"
+                differs = "_0 is not None" if value is None else "_0 != _1"
+                test = syntax.expression(differs, self.fetch(path), wanted)
+                tests[f"another value of {path.parameter}"].append(test)
+        rows: dict[str, list[tuple[Node, Node]]] = defaultdict(list)
+        for code, path, value in interface.outline:
+            rows[code].append((self.fetch(path), spelled(value)))
+        tests["other kinds of arguments"] = [_differs(*item) for item in rows.items()]
+        for case, parts in tests.items():
+            if parts:
+                test = gast.BoolOp(gast.Or(), parts) if parts[1:] else parts[0]
+                message = f"this source was written for {case}"
                 written.append(syntax.conditional(test, _raising("ValueError", message)))
-        if interface.outline:
-            found = [syntax.expression(code, self.fetch(at)) for code, at, _ in interface.outline]
-            shown = [spelled(value) for *_, value in interface.outline]
-            test = syntax.expression("_0 != _1", *map(syntax.one_or_tuple, (found, shown)))
-            message = "this source was written for other kinds of arguments"
-            written.append(syntax.conditional(test, _raising("ValueError", message)))
         for first in interface.written:
             for second in (k for k in arrays if k not in interface.copied):
                 if second != first and not (second in interface.written and second < first):
@@ -139,7 +142,7 @@ class Facade:
 
     def define(self, body: list[Node], decorators: Sequence[Node] = ()) -> list[Node]:
         interface = self.interface
-        docstring = gast.Expr(syntax.literal(interface.summary))
+        docstring = syntax.docstring(interface.summary)
         public = syntax.function(interface.name, [], [docstring, *body], decorators)
         public.args = _arguments(interface.parameters)
         if all(name == renamed for name, renamed in self.names.items()):
@@ -148,7 +151,18 @@ class Facade:
         inner = self.module.claim(f"{interface.name}_body")
         forwarded = syntax.call(inner, [syntax.name(name) for name in self.names])
         public.body, public.decorator_list = [docstring, gast.Return(forwarded)], []
-        return [syntax.function(inner, list(self.names.values()), body, decorators), public]
+        return [public, syntax.function(inner, list(self.names.values()), body, decorators)]
+
+
+def _differs(code: str, rows: list[tuple[Node, Node]]) -> Node:
+    """Whether `code`, which is about `_0`, fails to give for each argument what is beside it."""
+    arguments, wanted = zip(*rows, strict=True)
+    if len(rows) == 1:
+        return syntax.expression("_0 != _1", syntax.expression(code, *arguments), *wanted)
+    found = syntax.expression(
+        f"[{code.replace('_0', 'arg')} for arg in _0]", syntax.tuple_of(arguments)
+    )
+    return syntax.expression("_0 != _1", found, gast.List(list(wanted), gast.Load()))
 
 
 def _raising(kind: str, message: str) -> list[Node]:

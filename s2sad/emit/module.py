@@ -16,44 +16,20 @@ import numpy as np
 from s2sad import runtime
 from s2sad.emit import support, syntax
 from s2sad.emit.syntax import Node
-from s2sad.emit.unparse import blank_line, comment, unparse, verbatim
-from s2sad.errors import Location, UnsupportedError
+from s2sad.emit.unparse import Source, print_source, verbatim
+from s2sad.errors import UnsupportedError
 from s2sad.ir import templates
 from s2sad.ir.nodes import Function
 
-_MARK = re.compile(r"^( *# )<(\d+)> ")
 _BUILTINS = frozenset(
-    [
-        "abs",
-        "bool",
-        "complex",
-        "dict",
-        "float",
-        "getattr",
-        "int",
-        "len",
-        "list",
-        "max",
-        "min",
-        "print",
-        "range",
-        "reversed",
-        "setattr",
-        "slice",
-        "str",
-        "tuple",
-    ]
+    re.findall(
+        r"\w+",
+        "abs bool complex dict float getattr int len list max min print range reversed setattr "
+        "slice str tuple",
+    )
 )
 _MOST_ENTRIES_SHOWN = 16
-
-
-@dataclass(frozen=True)
-class Source:
-    text: str
-    places: dict[int, Location]  # by line of `text`: what the comment there quotes
-
-    def place_of(self, line: int) -> Location | None:
-        return self.places.get(max((start for start in self.places if start <= line), default=0))
+_SUPPORT = "# The rest is support code, which is the same for any function."
 
 
 def spelled(value: Any) -> Node | None:
@@ -121,7 +97,6 @@ class Module:
     functions: dict[Function, str] = field(default_factory=dict)
     taken: set[str] = field(default_factory=set)
     parameter_names: set[str] = field(default_factory=set)
-    _quoted: list[Location] = field(default_factory=list)
 
     def is_reserved(self, name: str) -> bool:
         is_error = name.endswith("Error") and hasattr(builtins, name)
@@ -140,11 +115,6 @@ class Module:
             name = f"{stem}_{number}"
         self.taken.add(name)
         return name
-
-    def quote(self, place: Location, gap: bool) -> list[Node]:
-        self._quoted.append(place)
-        line = comment(f"<{len(self._quoted) - 1}> {place.text.strip()}")
-        return [blank_line(), line] if gap else [line]
 
     def refer(self, value: Any) -> Node:
         """An expression for any Python object."""
@@ -197,13 +167,13 @@ class Module:
             return syntax.literal("".join(map(str, parts)))
         pieces = []
         for part in filter(None, parts):
-            if isinstance(part, str):
-                pieces.append(syntax.literal(part))
-            else:
+            node = syntax.literal(part) if isinstance(part, str) else self.render(part.value, holes)
+            if isinstance(part, templates.Field):
                 spec = gast.JoinedStr([syntax.literal(part.spec)]) if part.spec else None
-                pieces.append(
-                    gast.FormattedValue(self.render(part.value, holes), part.conversion, spec)
-                )
+                is_known = isinstance(node, gast.Constant) and type(node.value) is int and not spec
+                field = gast.FormattedValue(node, part.conversion, spec)
+                node = syntax.literal(str(node.value)) if is_known else field
+            pieces.append(node)
         return gast.JoinedStr(pieces)
 
     def claim_objects(self, entry: Function, others: Sequence[templates.Template]) -> None:
@@ -220,25 +190,19 @@ class Module:
         return "".join(f"{_binding(*item)}\n" for item in self.objects.items())
 
     def source(self, body: list[Node], defined: Sequence[str] = ()) -> tuple[Source, set[str]]:
-        """`body` below the helpers that it needs, less those `defined`. Returns their names too."""
-        names = {n.id for top in body for n in gast.walk(top) if isinstance(n, gast.Name)} | {"np"}
-        available = support.helpers(self.backend)
-        needed = support.required(self.backend, names)
+        """`body` with the helpers that it needs, less those `defined`. Returns their names too."""
+        available, for_reading = support.helpers(self.backend), self.backend == "numpy"
+        needed = support.required(self.backend, {"np"}.union(*map(syntax.names_in, body)))
         new = [h for h in needed if all(h is not available.get(name) for name in defined)]
         imports = sorted(
             (h.source for h in new if h.is_import), key=lambda line: (line[0] == "f", line)
         )
         head = [verbatim("\n".join(imports))] if imports else []
-        head += [verbatim(helper.source) for helper in new if not helper.is_import]
-        lines = unparse(gast.Module([*head, *body], [])).split("\n")
-        places = {}
-        for number, line in enumerate(lines):
-            if found := _MARK.match(line):
-                places[number + 1] = self._quoted[int(found[2])]
-                lines[number] = found[1] + line[found.end() :]
-        return Source("\n".join(lines), places), {
-            name for name, h in available.items() if h in needed
-        }
+        helpers = [verbatim(helper.source) for helper in new if not helper.is_import]
+        if for_reading and helpers:  # nothing calls them on import, so they can come last
+            body, helpers = [*body, verbatim(_SUPPORT), *helpers], []
+        source = print_source(gast.Module([*head, *helpers, *body], []), for_reading)
+        return source, {name for name, helper in available.items() if helper in needed}
 
 
 def _binding(name: str, value: Any) -> str:

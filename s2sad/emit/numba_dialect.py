@@ -16,27 +16,32 @@ import gast
 import numpy as np
 
 from s2sad.emit import syntax
-from s2sad.emit.dialect import LOGIC, OPERATORS, Dialect, update
+from s2sad.emit.dialect import LOGIC, Dialect, product_arguments, update
 from s2sad.emit.module import Module, is_builtin, is_helper, spelled
 from s2sad.emit.syntax import Node
 from s2sad.errors import UnsupportedError
 from s2sad.ir import templates
 from s2sad.ir.nodes import Const, Function, Op, Value, Var, constant
 from s2sad.ir.types import FLOAT, GENERATOR, INT, DType, Type
+from s2sad.primitives import arrays, draws, effects, extents, lists, reductions, writes
+from s2sad.primitives import functions as f
 from s2sad.primitives.elementwise import Elementwise
 from s2sad.primitives.routines import Routine
 from s2sad.runtime.common.memory_limit import too_much_saved
 
 _NATIVE = (FLOAT.dtype, INT.dtype, np.dtype(bool))
-_CHECKS = ("check", "check_index", "checks", "limit_memory", "raise")
-_TURNS = ("poll", "print")  # the interpreter runs, and may raise anything
+_TURNS = (effects.poll, effects.show)  # the interpreter runs, and may raise anything
 _INTERRUPTED = -1  # in place of the number of a check
-_EXTREMES = {"maximum": "larger", "minimum": "smaller"}
-_ON_TAPES = {
-    "list_pop": "pop(_0)",
-    "list_get": "record_at(_0, _1)",
-    "list_length": "tape_length(_0)",
-    "list_rewind": "rewind(_0)",
+_ON_TRUTHS = {f.add: f.logical_or, f.multiply: f.logical_and, f.invert: f.logical_not}
+_SIMPLE = {
+    lists.pop: "pop(_0)",
+    lists.get: "record_at(_0, _1)",
+    lists.length: "tape_length(_0)",
+    lists.rewind: "rewind(_0)",
+    draws.fork: "forked(_0)",
+    draws.seeded: "seeded(_0)",
+    extents.bounded: "_0",
+    extents.address: "np.int64(_0.ctypes.data) // _0.itemsize",
 }
 _OUT_OF_BOUNDS = templates.error(IndexError, "index {} is out of bounds for an axis with size {}")
 
@@ -55,14 +60,15 @@ class Site:
     @property
     def shown(self) -> list[Var]:
         """What travels in the `Failure`, for the message and to tell which part has failed."""
-        wanted = [arg for part in self.parts if part.name != "limit_memory" for arg in part.args]
-        if self.op.name == "check":
+        checks = (part for part in self.parts if part.prim is not effects.limit_memory)
+        wanted = [arg for part in checks for arg in part.args]
+        if self.op.prim is effects.check:
             del wanted[0]
         return list(dict.fromkeys(v for v in wanted if isinstance(v, Var)))
 
 
 def error_of(check: Op) -> templates.Template:
-    if check.name == "limit_memory":
+    if check.prim is effects.limit_memory:
         return templates.Invoke(
             templates.Literal(too_much_saved), (templates.Literal(str(check.loc)),)
         )
@@ -82,29 +88,27 @@ def numpy_name(of: Type) -> str:
 
 
 class NumbaDialect(Dialect):
-    wrapping: tuple[str, ...] = ("add", "subtract", "multiply")
-    reuses_names = False  # each reassigned name slows Numba's own conversion to SSA
+    wrapping: tuple[Elementwise, ...] = (f.add, f.subtract, f.multiply)
 
     def __init__(self, module: Module, entry: Function, *others: Function) -> None:
         super().__init__(module)
         self.entry = self.current = entry
         ops = (op for function in (entry, *others) for op in function.all_ops())
-        self.sites = {op: Site(op) for op in ops if op.name in _CHECKS}
+        self.sites = {op: Site(op) for op in ops if op.prim.can_fail}
         self.numbers = {op: number for number, op in enumerate(self.sites, 1)}
         self.width = max((len(site.shown) for site in self.sites.values()), default=0)
-        self.is_polled = any(op.name in _TURNS for op in entry.all_ops())
+        self.is_polled = any(op.prim in _TURNS for op in entry.all_ops())
         self.can_fail = self.is_polled or bool(self.sites)
-        exits = (*_CHECKS, *_TURNS)
         self.fallible = {
             function
             for function in entry.reachable()[1:]
-            if any(op.name in exits or "summed" in op.attrs for op in function.all_ops())
+            if any(map(_may_leave, function.all_ops()))
         } | {op.callee for op in entry.all_ops() if "summed" in op.attrs}
         self.failure = module.claim("failure")
         self.support: list[Node] = []  # functions that the kernels call
 
     def is_transparent(self, op: Op) -> bool:
-        return op.name == "bounded" or super().is_transparent(op)
+        return op.prim is extents.bounded or super().is_transparent(op)
 
     def constant(self, value: Const) -> Node:
         if value.type.is_object:
@@ -133,99 +137,85 @@ class NumbaDialect(Dialect):
             return self._elementwise(op, op.prim, operands)
         if isinstance(op.prim, Routine):
             return syntax.expression(str(op.prim.compiled).format(**op.attrs), *operands)
-        if op.name in _ON_TAPES:
-            return syntax.expression(_ON_TAPES[op.name], *operands)
-        match op.name:
-            case "fork":
-                return syntax.call("forked", operands)
-            case "bounded":
-                return operands[0]
-            case "address":
-                return syntax.expression("np.int64(_0.ctypes.data) // _0.itemsize", *operands)
-            case "seeded":
-                return syntax.call("seeded", operands)
-            case "load":
+        if op.prim in _SIMPLE:
+            return syntax.expression(_SIMPLE[op.prim], *operands)
+        match op.prim:
+            case arrays.load:
                 return self._entry(operands[0], op.args[1], operands[1])
-            case "allocate":
+            case arrays.allocate:
                 maker = "try_empty" if op.attrs.get("tentative") else "empty"
                 return syntax.expression(f"{maker}(_0, {numpy_name(op.result.type)})", *operands)
-            case "reshape" if op.result.type.rank == 1:
+            case arrays.reshape if op.result.type.rank == 1:
                 return syntax.expression("_0.ravel()", *operands)
-            case "reshape":
+            case arrays.reshape:
                 return syntax.expression(
                     "_0.reshape(_1)", operands[0], syntax.tuple_of(operands[1:])
                 )
-            case "overflows" if op.attrs["of"] == "power":
+            case effects.overflows if effects.overflows.operation(op) is f.power:
                 return syntax.call("power_overflows", operands)
-            case "overflows":
+            case effects.overflows:
                 return syntax.call("overflows", [syntax.literal(op.attrs["of"][:3]), *operands])
         return super().expression(op, operands)
 
     def _elementwise(self, op: Op, prim: Elementwise, operands: Sequence[Node]) -> Node:
         *dtypes, result = prim.dtypes(op)
-        if op.name == "cast":
+        if prim is f.cast:
             return self._as(result, op.args[0], operands[0])
         typed = [self._as(*row) for row in zip(dtypes, op.args, operands, strict=True)]
         node = self._arithmetic(op, prim, dtypes[-1], typed)
-        is_exact = result in _NATIVE or (result.kind == "f" and op.name != "power")
+        is_exact = result in _NATIVE or (result.kind == "f" and prim is not f.power)
         return node if is_exact else syntax.expression(f"np.{result.name}(_0)", node)
 
     def _arithmetic(
         self, op: Op, prim: Elementwise, dtype: DType, operands: Sequence[Node]
     ) -> Node:
-        name = op.name
-        if dtype.kind == "b":
-            name = {"add": "logical_or", "multiply": "logical_and", "invert": "logical_not"}.get(
-                name, name
+        prim = _ON_TRUTHS.get(prim, prim) if dtype.kind == "b" else prim
+        if prim in LOGIC and dtype.kind == "b":
+            return syntax.expression(LOGIC[prim], *operands)
+        if prim is f.logical_not and dtype.kind == "b":
+            return syntax.negated(operands[0])
+        if prim is f.power:
+            in_integers = "integer_power(np.int64(_0), np.int64(_1))"
+            return syntax.expression(
+                "math.pow(_0, _1)" if dtype.kind == "f" else in_integers, *operands
             )
-            if name in LOGIC:
-                return syntax.expression(LOGIC[name], *operands)
-            if name == "logical_not":
-                return syntax.negated(operands[0])
-        if name == "power" and dtype.kind == "f":
-            return syntax.call("math.pow", operands)
-        if name == "power":
-            return syntax.call(
-                "integer_power", [syntax.expression("np.int64(_0)", x) for x in operands]
-            )
-        if name == "right_shift" and op.result.type == INT and op.args[1].bounds[1] > 63:
+        if prim is f.right_shift and op.result.type == INT and op.args[1].bounds[1] > 63:
             return syntax.expression("_0 >> min(_1, 63)", *operands)  # LLVM leaves more undefined
         if op.attrs.get("vector"):
-            return syntax.call(f"vector_{name}", operands)
-        if name in ("maximum", "minimum") and dtype.kind != "f":
-            return syntax.call(_EXTREMES[name] if dtype == INT.dtype else name[:3], operands)
-        if name == "chain" and dtype.kind != "f":
-            name = "multiply"
+            return syntax.call(f"vector_{prim.name}", operands)
+        if prim in (f.maximum, f.minimum) and dtype.kind != "f":
+            intrinsic = "larger" if prim is f.maximum else "smaller"
+            return syntax.call(intrinsic if dtype == INT.dtype else prim.name[:3], operands)
+        if prim is f.chain and dtype.kind != "f":
+            prim = f.multiply
         elif op.attrs.get("serial"):
             return syntax.call("serial_chain", operands)
-        if name in self.wrapping and op.result.type == Type(INT.dtype):
-            return syntax.call("wrapping", [syntax.literal(name[:3]), *operands])
-        if name in OPERATORS and not (name == "absolute" and dtype.kind == "b"):
-            return syntax.expression(OPERATORS[name], *operands)
+        if prim in self.wrapping and op.result.type == Type(INT.dtype):
+            return syntax.call("wrapping", [syntax.literal(prim.name[:3]), *operands])
+        if prim.operator and not (prim is f.absolute and dtype.kind == "b"):
+            return syntax.expression(prim.operator, *operands)
         return syntax.call(prim.compiled, operands)
 
     def statement(self, op: Op, operands: Sequence[Node], targets: Sequence[Node]) -> list[Node]:
-        match op.name:
-            case "store":
+        match op.prim:
+            case writes.store:
                 return update(
                     self._entry(operands[0], op.args[2], operands[2]), operands[1], op.attrs["add"]
                 )
-            case "assign":
+            case writes.assign:
                 return syntax.statements("clear(_0)", operands[0])
-            case "list_new":
+            case lists.new:
                 return [syntax.assign(targets[0], self.placeholder(op.result.type))]
-            case "list_push":
+            case lists.push:
                 return syntax.statements("push(_0, _1)", operands[0], syntax.tuple_of(operands[1:]))
-            case "list_set":
+            case lists.put:
                 record = syntax.tuple_of(operands[2:])
                 return syntax.statements("replace_record(_0, _1, _2)", *operands[:2], record)
-            case "list_pop" | "list_get":
+            case lists.pop | lists.get:
                 return [syntax.assign(syntax.tuple_of(targets), self.expression(op, operands))]
-            case "matrix_product":
-                groups = [syntax.tuple_of(operands[k : k + 4]) for k in range(0, 16, 4)]
-                flags = [syntax.literal(bool(op.attrs[key])) for key in ("add", "careful")]
-                return [gast.Expr(syntax.call(op.name, [*groups, *flags]))]
-            case "check" | "check_index" | "checks" | "limit_memory":
+            case reductions.matrix_product:
+                return [gast.Expr(syntax.call(op.name, product_arguments(op, operands)))]
+            case effects.check | effects.check_index | effects.checks | effects.limit_memory:
                 nodes = iter(operands)
                 tests = [
                     _failing(part, [next(nodes) for _ in part.args])
@@ -233,15 +223,15 @@ class NumbaDialect(Dialect):
                 ]
                 wrong = functools.reduce(functools.partial(syntax.expression, "_0 | _1"), tests)
                 return [syntax.conditional(wrong, self._fail(op, operands))]
-            case "raise":
+            case effects.fail:
                 return self._fail(op, operands)
-            case "poll" | "print":
-                is_poll = op.name == "poll"
+            case effects.poll | effects.show:
+                is_poll = op.prim is effects.poll
                 turn = (
                     syntax.call("interrupted", operands) if is_poll else self._print(op, operands)
                 )
                 return [syntax.conditional(turn, self._report([syntax.literal(_INTERRUPTED)]))]
-            case "call" if op.callee in self.fallible:
+            case _ if op.is_call and op.callee in self.fallible:
                 call = self._call(op, [*operands, syntax.name(self.failure)], targets)
                 first = syntax.expression(f"{self.failure}[0]")
                 raising = f"raise Failure(entries({self.failure}, {self.width + 1}))"
@@ -320,10 +310,14 @@ class NumbaDialect(Dialect):
         return syntax.expression(f"range({last}, _0 - {step}, {-step})", start, stop)
 
 
+def _may_leave(op: Op) -> bool:
+    return op.prim.can_fail or op.prim in _TURNS or "summed" in op.attrs
+
+
 def _failing(check: Op, operands: Sequence[Node]) -> Node:
-    if check.name == "limit_memory":
+    if check.prim is effects.limit_memory:
         return syntax.call("over_memory_limit", operands)
-    if check.name == "check":
+    if check.prim is effects.check:
         return syntax.negated(operands[0])
     wrong = "_0 >= _1" if check.args[0].bounds[0] >= 0 else "(_0 < -_1) | (_0 >= _1)"
     return syntax.expression(wrong, *operands)

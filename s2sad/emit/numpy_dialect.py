@@ -8,38 +8,47 @@ from collections.abc import Sequence
 import gast
 
 from s2sad.emit import syntax
-from s2sad.emit.dialect import LOGIC, OPERATORS, Dialect, update
+from s2sad.emit.dialect import LOGIC, Dialect, update
 from s2sad.emit.module import Module
 from s2sad.emit.python_numbers import PythonNumbers
 from s2sad.emit.syntax import Node
 from s2sad.ir import shapes, sums, templates
 from s2sad.ir.aliases import Aliases
 from s2sad.ir.constants import short_spelling
-from s2sad.ir.nodes import Const, Function, Op, Sliced, Value, constant, producer
+from s2sad.ir.families import Family
+from s2sad.ir.nodes import Block, Const, Function, Op, Sliced, Value, constant
+from s2sad.ir.primitive import PRIMITIVES, Primitive
 from s2sad.ir.types import FLOAT, INT, Type
-from s2sad.primitives.arrays import spacing
-from s2sad.primitives.elementwise import Elementwise
+from s2sad.primitives import arrays, draws, effects, extents, lists, reductions, writes
+from s2sad.primitives import functions as f
+from s2sad.primitives.elementwise import Elementwise, is_negative
 from s2sad.primitives.routines import Routine
-from s2sad.primitives.writes import scatter
 
 _SIMPLE = {
-    "overflows": "False",  # only an argument for a check that is left out
-    "sized": "_0",
-    "placement": "placement(_0, _1)",
-    "fork": "copy_of(_0)",
-    "arange": "np.arange(_0)",
-    "list_new": "[]",
-    "contiguous": "np.ascontiguousarray(_0)",
+    effects.overflows: "False",  # only an argument for a check that is left out
+    arrays.sized: "_0",
+    extents.placement: "placement(_0, _1)",
+    draws.fork: "copy_of(_0)",
+    arrays.arange: "np.arange(_0)",
+    lists.new: "[]",
+    arrays.contiguous: "np.ascontiguousarray(_0)",
 }
+_ON_TRUTHS: dict[Primitive, str] = {f.logical_and: "_0 and _1", f.logical_or: "_0 or _1"}
+_ON_INTEGERS: dict[Primitive, str] = {
+    f.maximum: "max(_0, _1)",
+    f.minimum: "min(_0, _1)",
+    f.invert: "~_0",  # NumPy's takes no more than 64 bits
+}
+_IN_PLACE = (f.add, f.subtract, f.multiply, f.divide)
 
 
 def _ignores_overlap(write: Op) -> bool:
     """Whether NumPy would start on this write before it has read all of an overlapping source."""
     target, source = write.args[:2]
-    if write.name == "assign" and not write.attrs["add"]:
+    if write.prim is writes.assign and not write.attrs["add"]:
         is_vector = target.type.rank == 1 and source.type.rank > 0
-        return is_vector and spacing(target) != spacing(source)
-    return write.name == "scatter" and source.type.is_array
+        return is_vector and arrays.spacing(target) != arrays.spacing(source)
+    return write.prim is writes.scatter and source.type.is_array
 
 
 class NumPyDialect(Dialect):
@@ -47,42 +56,34 @@ class NumPyDialect(Dialect):
         super().__init__(module)
         self.aliases = Aliases(entry)
         self.python = PythonNumbers(entry, self.aliases)
-        self.calls_outside = any(op.name == "opaque" for op in entry.all_ops())
-        self.raises: set[Op] = set()
-        self.params = {param for function in entry.reachable() for param in function.params}
+        self.calls_outside = any(op.prim is effects.opaque for op in entry.all_ops())
         self.nonzero: set[Op] = set()  # divisions that follow a check of their divisor
 
-    def pair_checks(self, function: Function) -> tuple[set[Op], set[Op]]:
-        omitted: set[Op] = set()
-        for block in function.body.blocks():
-            waiting: dict[tuple[object, str | None], list[Op]] = {}
-            done = {(op.loc, op.name): op for op in block.ops if op.name == "power"}
-            for op in block.ops:
-                if op.name == "check" and op.attrs["native"] == "never":
-                    omitted.add(op)  # Python's own integers do not overflow
-                elif op.name == "check" and (op.loc, op.attrs["native"]) in done:
-                    omitted.add(op)
-                    self.raises.add(done[op.loc, op.attrs["native"]])
-                elif op.name in ("check", "check_index") and op.loc is not None:
-                    waiting.setdefault((op.loc, op.attrs["native"]), []).append(op)
-                elif checks := waiting.pop((op.loc, op.name), None) or (
-                    op.name == "store" and op.attrs["add"] and waiting.pop((op.loc, "load"), None)
-                ):
-                    omitted.update(checks)
-                    self.raises.add(op)
-                elif op.name == "divide" and (op.loc, None) in waiting:
-                    self.nonzero.add(op)
-        return omitted, self.raises
-
-    def is_free(self, op: Op) -> bool:
-        if op.name == "view":
-            is_simple = all(isinstance(arg, Const) for arg in op.args[1:]) and op not in self.raises
-        else:
-            is_simple = op.name == "transpose" or (op.name == "dim" and op.args[0] in self.params)
-        return is_simple and op.result.name is None
+    def omit_checks(self, block: Block) -> None:
+        """Leave each check to the operation of the same step that raises its error in NumPy."""
+        waiting: dict[tuple[object, Primitive | None], list[Op]] = {}
+        powers = {op.loc: op for op in block.ops if op.prim is f.power}
+        for op in block.ops:
+            native = PRIMITIVES.get(op.attrs.get("native", ""))
+            if op.prim is effects.check and op.attrs["native"] == "never":
+                self.omitted.add(op)  # Python's own integers do not overflow
+            elif op.prim is effects.check and native is f.power and op.loc in powers:
+                self.omitted.add(op)
+                self.raises.add(powers[op.loc])
+            elif op.family is Family.CHECK and op.loc is not None:
+                waiting.setdefault((op.loc, native), []).append(op)
+            elif checks := waiting.pop((op.loc, op.prim), None) or (
+                op.prim is writes.store
+                and op.attrs["add"]
+                and waiting.pop((op.loc, arrays.load), None)
+            ):
+                self.omitted.update(checks)
+                self.raises.add(op)
+            elif op.prim is f.divide and (op.loc, None) in waiting:
+                self.nonzero.add(op)
 
     def is_transparent(self, op: Op) -> bool:
-        return op.name == "sized" or (super().is_transparent(op) and op.result.type != INT)
+        return op.prim is arrays.sized or (super().is_transparent(op) and op.result.type != INT)
 
     def constant(self, value: Const) -> Node:
         if text := short_spelling(value.value):
@@ -92,45 +93,73 @@ class NumPyDialect(Dialect):
         return super().constant(value)
 
     def expression(self, op: Op, operands: Sequence[Node]) -> Node:
-        if isinstance(op.prim, Elementwise):
-            return self._elementwise(op, op.prim, operands)
-        if op.name in ("seeded", "draw"):
-            return self._random(op, operands)
-        if isinstance(op.prim, Routine):
-            return syntax.expression(op.prim.numpy.format(**op.attrs), *operands)
-        if op.name in _SIMPLE:
-            return syntax.expression(_SIMPLE[op.name], *operands)
-        spell = getattr(self, f"_{op.name}", None)
-        return spell(op, operands) if spell else super().expression(op, operands)
+        match op.prim:
+            case f.cast:
+                return self._cast(op, operands[0])
+            case Elementwise() as prim:
+                return self._elementwise(op, prim, operands)
+            case Routine() as routine:
+                return syntax.expression(routine.numpy.format(**op.attrs), *operands)
+            case prim if prim in _SIMPLE:
+                return syntax.expression(_SIMPLE[prim], *operands)
+            case extents.dim if op.attrs["axis"] == 0:
+                return syntax.call("len", operands)
+            case extents.stretch:
+                return syntax.call("stretch", operands)
+            case extents.slice_length:
+                return _slice_length(op, operands)
+            case arrays.allocate:
+                maker = "np.zeros" if op.attrs["zeroed"] else "np.empty"
+                return _typed(maker, [_shape(op.args, operands)], op.result.type)
+            case arrays.copy:
+                return _copy(op, operands[0])
+            case arrays.pack:
+                return _typed("np.array", [_nested(operands, op.attrs["shape"])], op.result.type)
+            case arrays.broadcast | arrays.reshape | reductions.sum_to:
+                shape = _shape(op.args[1:], operands[1:], op.prim is not reductions.sum_to)
+                spelling = {arrays.reshape: "_0.reshape(_1)", reductions.sum_to: "sum_to(_0, _1)"}
+                spelled = spelling.get(op.prim, "np.broadcast_to(_0, _1)")
+                return syntax.expression(spelled, operands[0], shape)
+            case arrays.load | arrays.take:
+                return syntax.expression("_0[_1]", operands[0], syntax.one_or_tuple(operands[1:]))
+            case reductions.total | reductions.largest | reductions.smallest:
+                return _reduction(op, operands[0])
+            case reductions.matmul if op.attrs.get("wide"):
+                product = ", chain_matmul" if op.attrs["careful"] else ""
+                return syntax.expression(f"wide_matmul(_0, _1{product})", *operands)
+            case reductions.matmul:
+                product = "chain_matmul(_0, _1)" if op.attrs["careful"] else "_0 @ _1"
+                return syntax.expression(product, *operands)
+            case draws.seeded:
+                return self._replayed(syntax.call("np.random.default_rng", operands))
+            case draws.draw:
+                return self._replayed(super().expression(op, operands))
+            case effects.opaque:
+                return self._outside_call(op, operands)
+        return super().expression(op, operands)
 
     def _elementwise(self, op: Op, prim: Elementwise, operands: Sequence[Node]) -> Node:
-        if op.name == "cast":
-            return self._cast(op, operands[0])
         result, dtypes = op.result.type, prim.dtypes(op)
         operands = [
             self._promoted(op, *row) for row in zip(op.args, operands, dtypes, strict=False)
         ]
         if all(arg.type.kind == "b" for arg in op.args):
-            if op.name in LOGIC:
-                words = {"logical_and": "_0 and _1", "logical_or": "_0 or _1"}
-                return syntax.expression(
-                    (words if result.is_scalar else {}).get(op.name, LOGIC[op.name]), *operands
-                )
-            if op.name in ("logical_not", "invert"):
-                return (
-                    syntax.negated(operands[0])
-                    if result.is_scalar
-                    else syntax.expression("~_0", *operands)
-                )
-        if result.is_scalar and op.name == "where":
+            if prim in LOGIC:
+                spelling = _ON_TRUTHS.get(prim) if result.is_scalar else None
+                return syntax.expression(spelling or LOGIC[prim], *operands)
+            if prim in (f.logical_not, f.invert) and result.is_scalar:
+                return syntax.negated(operands[0])
+            if prim in (f.logical_not, f.invert):
+                return syntax.expression("~_0", *operands)
+        if result.is_scalar and prim is f.where:
             return syntax.expression("_1 if _0 else _2", *operands)
-        if result == INT and op.name in ("maximum", "minimum"):
-            return syntax.call(op.name[:3], operands)
-        if result == INT and op.name == "invert":  # NumPy's takes no more than 64 bits
-            return syntax.expression("~_0", *operands)
-        if op.name in OPERATORS and self._operator_is_safe(op):
-            return syntax.expression(OPERATORS[op.name], *operands)
-        name = op.name.replace("arc", "a")
+        if result == INT and prim in _ON_INTEGERS:
+            return syntax.expression(_ON_INTEGERS[prim], *operands)
+        if op.family is Family.EQUALITY and isinstance(op.args[0], Const):
+            operands = operands[::-1]
+        if prim.operator and self._operator_is_safe(op):
+            return syntax.expression(prim.operator, *operands)
+        name = prim.name.replace("arc", "a")
         if all(arg.type.weak for arg in op.args) and op in self.raises and hasattr(math, name):
             return syntax.call(f"math.{name}", operands)
         return syntax.call(prim.path, operands)
@@ -141,7 +170,7 @@ class NumPyDialect(Dialect):
         narrow = any(other.type.dtype not in wide and other.type.kind != "b" for other in op.args)
         if not arg.type.is_scalar or arg.type.dtype not in wide:
             return node
-        if op.name == "where" and op.result.type.is_scalar and arg.type.dtype != dtype:
+        if op.prim is f.where and op.result.type.is_scalar and arg.type.dtype != dtype:
             narrow = arg is not op.args[0]
             return syntax.call(f"np.{op.result.type.dtype.name}", [node]) if narrow else node
         if not narrow or (isinstance(arg, Const) and arg.type.weak) or arg not in self.python:
@@ -150,21 +179,29 @@ class NumPyDialect(Dialect):
 
     def _operator_is_safe(self, op: Op) -> bool:
         """Python's own operators raise, or turn complex, where the operation must not."""
-        if op.result.type.kind == "b" and op.name in ("add", "multiply", "absolute"):
+        if op.result.type.kind == "b" and op.prim in (f.add, f.multiply, f.absolute):
             return op.result.type.is_array
         if op.result.type == Type(INT.dtype) and all(arg in self.python for arg in op.args):
             return False  # it must wrap round
-        if op.name not in ("divide", "power", "floor_divide", "remainder"):
+        if op.prim not in (f.divide, f.power, f.floor_divide, f.remainder):
             return True
-        if (
-            op in self.raises
-            or op in self.nonzero
-            or any(arg not in self.python for arg in op.args)
-            or op.result.type == INT
-        ):
+        if op in self.raises or op in self.nonzero or op.result.type == INT:
             return True
-        right = constant(op.args[1])
-        return bool(right) and (op.name != "power" or right in (1, 2))
+        if any(arg not in self.python or self._is_numpys(arg) for arg in op.args):
+            return True
+        low, high = op.args[1].bounds
+        right = constant(op.args[1]) or low > 0 or high < 0
+        return bool(right) and (op.prim is not f.power or constant(op.args[1]) in (1, 2))
+
+    def _is_numpys(self, value: Value, depth: int = 4) -> bool:
+        """Whether a function of NumPy's has surely made this number, whatever its type says."""
+        op = value.op
+        if not depth or op is None or not isinstance(op.prim, Elementwise):
+            return False
+        if op.prim.operator or self.is_transparent(op):
+            return any(self._is_numpys(arg, depth - 1) for arg in op.args)
+        is_function = op.prim.path.startswith("np.") and op.prim not in (f.where, f.cast)
+        return is_function and value.type.kind == "f" and op not in self.raises
 
     def _cast(self, op: Op, operand: Node) -> Node:
         source, target = op.args[0].type, op.result.type
@@ -176,115 +213,12 @@ class NumPyDialect(Dialect):
             return syntax.expression(f"_0.astype(np.{target.dtype.name})", operand)
         return syntax.call(str(target) if target.weak else f"np.{target}", [operand])
 
-    def _lengths(self, values: Sequence[Value], nodes: Sequence[Node], brief: bool = False) -> Node:
-        """A shape; `x.shape` where it is all of one array's."""
-        axes = [(op.args[0], op.attrs["axis"]) for v in values if (op := producer(v, "dim"))]
-        if axes and all(isinstance(node, gast.Subscript) for node in nodes):
-            array = axes[0][0]
-            if len(axes) == len(values) and axes == [(array, k) for k in range(array.type.rank)]:
-                return nodes[0].value
-        return syntax.one_or_tuple(nodes) if brief and nodes else syntax.tuple_of(nodes)
-
-    def _typed(self, callee: str, args: list[Node], of: Type, always: bool = False) -> Node:
-        plain = of.dtype == FLOAT.dtype and not always
-        return syntax.call(
-            callee, args if plain else [*args, syntax.expression(f"np.{of.dtype.name}")]
-        )
-
-    def _allocate(self, op: Op, operands: Sequence[Node]) -> Node:
-        shape = self._lengths(op.args, operands, brief=True)
-        return self._typed(
-            "np.zeros" if op.attrs["zeroed"] else "np.empty", [shape], op.result.type
-        )
-
-    def _copy(self, op: Op, operands: Sequence[Node]) -> Node:
-        source = operands[0]
-        if not op.args[0].type.is_array:
-            return self._typed("np.array", [source], op.result.type)
-        spread = producer(op.args[0], "broadcast")
-        if spread and isinstance(source, gast.Call) and spread.args[0].type.is_scalar:
-            return self._typed("np.full", source.args[::-1], op.result.type)
-        return syntax.expression("_0.copy()", source)
-
-    def _pack(self, op: Op, operands: Sequence[Node]) -> Node:
-        entries = iter(operands)
-
-        def nest(shape: tuple[int, ...]) -> Node:
-            return (
-                gast.List([nest(shape[1:]) for _ in range(shape[0])], gast.Load())
-                if shape
-                else next(entries)
-            )
-
-        return self._typed("np.array", [nest(op.attrs["shape"])], op.result.type)
-
-    def _broadcast(self, op: Op, operands: Sequence[Node]) -> Node:
-        return syntax.call(
-            "np.broadcast_to", [operands[0], self._lengths(op.args[1:], operands[1:], True)]
-        )
-
-    def _reshape(self, op: Op, operands: Sequence[Node]) -> Node:
-        return syntax.expression(
-            "_0.reshape(_1)", operands[0], self._lengths(op.args[1:], operands[1:], True)
-        )
-
-    def _sum_to(self, op: Op, operands: Sequence[Node]) -> Node:
-        return syntax.call("sum_to", [operands[0], self._lengths(op.args[1:], operands[1:])])
-
-    def _load(self, op: Op, operands: Sequence[Node]) -> Node:
-        return syntax.expression("_0[_1]", operands[0], syntax.one_or_tuple(operands[1:]))
-
-    _take = _load
-
-    def _sum(self, op: Op, operands: Sequence[Node]) -> Node:
-        axes = op.attrs["axes"]
-        where = (
-            "" if len(axes) == op.args[0].type.rank else f", axis={axes if axes[1:] else axes[0]}"
-        )
-        narrow = (
-            op.name == "sum" and op.result.type.kind in "biu" and op.result.type.dtype.itemsize < 8
-        )
-        cast = producer(op.args[0], "cast") if op.name == "sum" else None
-        is_widened = (
-            cast is not None
-            and sums.widened(cast.args[0].type) == cast.result.type != cast.args[0].type
-        )
-        if is_widened and isinstance(operands[0], gast.Call):
-            narrow, operands = True, [operands[0].func.value]  # which spares a copy
-        dtype = f", dtype=np.{op.result.type.dtype.name}" if narrow else ""
-        return syntax.expression(f"np.{op.name}(_0{where}{dtype})", *operands)
-
-    _max = _min = _sum
-
-    def _matmul(self, op: Op, operands: Sequence[Node]) -> Node:
-        if op.attrs.get("wide"):
-            product = ", chain_matmul" if op.attrs["careful"] else ""
-            return syntax.expression(f"wide_matmul(_0, _1{product})", *operands)
-        return syntax.expression(
-            "chain_matmul(_0, _1)" if op.attrs["careful"] else "_0 @ _1", *operands
-        )
-
-    def _stretch(self, op: Op, operands: Sequence[Node]) -> Node:
-        return syntax.call("stretch", operands)
-
-    def _slice_length(self, op: Op, operands: Sequence[Node]) -> Node:
-        if shapes.is_trim(Sliced(0, *map(shapes.bound_of, op.args[1:]))):
-            return syntax.expression("max(_0 - _1, 0)", *operands)
-        bounds = [
-            None if v.type.is_object else n for v, n in zip(op.args[1:], operands[1:], strict=True)
-        ]
-        return syntax.expression("len(range(_0)[_1])", operands[0], gast.Slice(*bounds))
-
-    def _random(self, op: Op, operands: Sequence[Node]) -> Node:
-        if op.name == "draw":
-            call = super().expression(op, operands)
-        else:
-            call = syntax.call("np.random.default_rng", operands)
-        # Outside code may draw from the same generator, and is replayed, so this must be too.
+    def _replayed(self, call: Node) -> Node:
+        """Outside code may draw from the same generator, and is replayed, so this must be too."""
         given = [syntax.literal(None), call.func, *call.args]
         return syntax.call("outside", given) if self.calls_outside else call
 
-    def _opaque(self, op: Op, operands: Sequence[Node]) -> Node:
+    def _outside_call(self, op: Op, operands: Sequence[Node]) -> Node:
         call, render = op.attrs["call"], self.module.render
         callee = [render(call.callee, operands)]
         if op.attrs["method"] is not None:
@@ -292,68 +226,130 @@ class NumPyDialect(Dialect):
 
         def argument(part: templates.Template) -> Node:
             inside = templates.holes(part) if isinstance(part, templates.Display) else []
-            arrays = [operands[k] for k in inside if op.args[k].type.is_array]
+            held = [operands[k] for k in inside if op.args[k].type.is_array]
             node = render(part, operands)
-            return syntax.call("holding", [node, *arrays]) if arrays else node
+            return syntax.call("holding", [node, *held]) if held else node
 
         keywords = [(key, argument(part)) for key, part in call.keywords]
         site = syntax.literal(op.attrs["site"])
         return syntax.call("outside", [site, *callee, *map(argument, call.args)], keywords)
 
     def statement(self, op: Op, operands: Sequence[Node], targets: Sequence[Node]) -> list[Node]:
-        if op.prim.writes and not op.name.startswith("list_"):
-            return self._write(op, operands)
-        if op.name in ("check", "raise"):
-            failure = syntax.statements("raise _0", self.module.render(op.attrs["error"], operands))
-            return (
-                [syntax.conditional(syntax.negated(operands[0]), failure)]
-                if op.name == "check"
-                else failure
-            )
-        if op.name == "limit_memory":
-            return [
-                gast.Expr(syntax.call("check_memory", [syntax.literal(str(op.loc)), *operands]))
-            ]
-        if op.name == "check_index":
-            return [gast.Expr(syntax.call("check_index", operands))]
-        if op.name == "print":
-            return [gast.Expr(self.module.render(op.attrs["call"], operands))]
-        if op.name == "expect":
-            return self._expect_statement(op, operands, targets)
-        return super().statement(op, operands, targets)
-
-    def _expect_statement(
-        self, op: Op, operands: Sequence[Node], targets: Sequence[Node]
-    ) -> list[Node]:
-        watched = [operands[k] for k in op.attrs["watched"]]
-        form, site = (
-            self.module.render(templates.Literal(op.attrs[key]), ()) for key in ("form", "site")
-        )
-        value = syntax.call("expect", [operands[0], form, site, *watched])
-        return [syntax.assign(syntax.tuple_of(targets), value) if targets else gast.Expr(value)]
+        match op.prim:
+            case writes.store | writes.assign | writes.scatter:
+                return self._write(op, operands)
+            case effects.check | effects.fail:
+                error = self.module.render(op.attrs["error"], operands)
+                failure = syntax.statements("raise _0", error)
+                if op.prim is effects.fail:
+                    return failure
+                return [syntax.conditional(syntax.negated(operands[0]), failure)]
+            case effects.limit_memory:
+                value = syntax.call("check_memory", [syntax.literal(str(op.loc)), *operands])
+            case effects.check_index:
+                value = syntax.call("check_index", operands)
+            case effects.show:
+                value = self.module.render(op.attrs["call"], operands)
+            case effects.expect:
+                watched = [operands[k] for k in op.attrs["watched"]]
+                form, site = (self.module.refer(op.attrs[key]) for key in ("form", "site"))
+                value = syntax.call("expect", [operands[0], form, site, *watched])
+                if any(target.id != "_" for target in targets):
+                    return [syntax.assign(syntax.tuple_of(targets), value)]
+            case _:
+                return super().statement(op, operands, targets)
+        return [gast.Expr(value)]
 
     def _write(self, op: Op, operands: Sequence[Node]) -> list[Node]:
         target, source, *index = operands
-        add = op.attrs["add"]
-        spread = producer(op.args[1], "broadcast")
+        add, (place, value) = op.attrs["add"], op.args[:2]
+        spread = value.made_by(arrays.broadcast)
         if spread and spread.args[0].type.is_scalar and isinstance(source, gast.Call):
             source = source.args[0]
-        if op.name == "scatter" and add and not op.attrs["unique"]:
-            adder = "wide_add_at" if scatter.must_widen(op) else "np.add.at"
-            return syntax.statements(
-                f"{adder}(_0, _1, _2)", target, syntax.one_or_tuple(index), source
-            )
-        if _ignores_overlap(op) and self.aliases.of(op.args[0]) is self.aliases.of(op.args[1]):
+        if op.prim is writes.scatter and add and not op.attrs["unique"]:
+            adder = "wide_add_at" if writes.scatter.must_widen(op) else "np.add.at"
+            return [gast.Expr(syntax.call(adder, [target, syntax.one_or_tuple(index), source]))]
+        if op.prim is writes.assign and not add and _is_update(place, value, target, source):
+            return [gast.AugAssign(target, source.op, source.right)]
+        if _ignores_overlap(op) and self.aliases.of(place) is self.aliases.of(value):
             source = syntax.expression("_0.copy()", source)
-        if op.name != "assign":
-            return update(
-                syntax.expression("_0[_1]", target, syntax.one_or_tuple(index)), source, add
-            )
-        is_place = isinstance(target, gast.Subscript) and producer(op.args[0], "view")
-        if not is_place and not (add and isinstance(target, gast.Name)):
-            target = syntax.expression("_0[...]", target)
+        if op.prim is not writes.assign:
+            target = syntax.expression("_0[_1]", target, syntax.one_or_tuple(index))
+        elif not (isinstance(target, gast.Subscript) and place.made_by(arrays.view)):
+            is_name = add and isinstance(target, gast.Name)
+            target = target if is_name else syntax.expression("_0[...]", target)
+        if add and (scaled := value.made_by(f.multiply)) and isinstance(source, gast.BinOp):
+            factor = getattr(source.left, "value", None)
+            if is_negative(scaled.args[0]) and isinstance(factor, int | float):
+                size = gast.BinOp(syntax.literal(-factor), source.op, source.right)
+                source = syntax.expression("-_0", size) if value.type.kind == "f" else source
         return update(target, source, add)
 
     def range(self, loop: Op, start: Node, stop: Node) -> Node:
         forwards = super().range(loop, start, stop)
         return syntax.call("reversed", [forwards]) if loop.attrs["reverse"] else forwards
+
+
+def _is_update(place: Value, value: Value, target: Node, source: Node) -> bool:
+    """Whether `target[...] = source` is like `a[...] = a * b`, and could be `a *= b`."""
+    made = value.made_by(*_IN_PLACE)
+    is_alike = (value.type.dtype, value.shape) == (place.type.dtype, place.shape)
+    is_spelled = isinstance(source, gast.BinOp) and isinstance(target, gast.Name | gast.Subscript)
+    return bool(made and made.args[0] is place and is_alike and is_spelled)
+
+
+def _shape(lengths: Sequence[Value], nodes: Sequence[Node], may_be_number: bool = True) -> Node:
+    """`x.shape`, where it is all of one array's."""
+    axes = [(op.args[0], op.attrs["axis"]) for v in lengths if (op := v.made_by(extents.dim))]
+    if axes and len(axes) == len(lengths) and not any(isinstance(x, gast.Name) for x in nodes):
+        array = axes[0][0]
+        if axes == [(array, k) for k in range(array.type.rank)]:
+            return syntax.expression("_0.shape", nodes[0].args[0])
+    return syntax.one_or_tuple(nodes) if may_be_number else syntax.tuple_of(nodes)
+
+
+def _typed(callee: str, args: list[Node], of: Type) -> Node:
+    dtype = [] if of.dtype == FLOAT.dtype else [syntax.expression(f"np.{of.dtype.name}")]
+    return syntax.call(callee, [*args, *dtype])
+
+
+def _copy(op: Op, source: Node) -> Node:
+    if not op.args[0].type.is_array:
+        return _typed("np.array", [source], op.result.type)
+    spread = op.args[0].made_by(arrays.broadcast)
+    if not (spread and isinstance(source, gast.Call) and spread.args[0].type.is_scalar):
+        return syntax.expression("_0.copy()", source)
+    entry, shape = source.args
+    if maker := {"0.0": "np.zeros", "1.0": "np.ones"}.get(str(constant(spread.args[0]))):
+        return _typed(maker, [shape], op.result.type)
+    return _typed("np.full", [shape, entry], op.result.type)
+
+
+def _nested(entries: Sequence[Node], shape: tuple[int, ...]) -> Node:
+    if not shape:
+        return entries[0]
+    size = math.prod(shape[1:])
+    rows = (entries[k * size : (k + 1) * size] for k in range(shape[0]))
+    return gast.List([_nested(row, shape[1:]) for row in rows], gast.Load())
+
+
+def _reduction(op: Op, terms: Node) -> Node:
+    axes, of = op.attrs["axes"], op.result.type
+    where = "" if len(axes) == op.args[0].type.rank else f", axis={axes if axes[1:] else axes[0]}"
+    is_sum = op.prim is reductions.total
+    has_dtype = is_sum and of.kind in "biu" and of.dtype.itemsize < 8
+    if is_sum and (cast := op.args[0].made_by(f.cast)) and isinstance(terms, gast.Call):
+        narrow = cast.args[0].type
+        is_count = narrow.kind == "b" and of.dtype == INT.dtype
+        if narrow.rank and (is_count or sums.widened(narrow) == cast.result.type != narrow):
+            has_dtype, terms = not is_count, terms.func.value  # which spares a copy
+    dtype = f", dtype=np.{of.dtype.name}" if has_dtype else ""
+    return syntax.expression(f"np.{op.name}(_0{where}{dtype})", terms)
+
+
+def _slice_length(op: Op, operands: Sequence[Node]) -> Node:
+    if shapes.is_trim(Sliced(0, *map(shapes.bound_of, op.args[1:]))):
+        return syntax.expression("max(_0 - _1, 0)", *operands)
+    pairs = zip(op.args[1:], operands[1:], strict=True)
+    bounds = [None if value.type.is_object else node for value, node in pairs]
+    return syntax.expression("len(range(_0)[_1])", operands[0], gast.Slice(*bounds))

@@ -9,12 +9,10 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable
 
-from s2sad.emit.dialect import OPERATORS
-from s2sad.ir.aliases import Aliases, flows, list_entries
-from s2sad.ir.builder import is_relabelling
+from s2sad.emit.dialect import operator_of
+from s2sad.ir.aliases import Aliases, flows
 from s2sad.ir.nodes import Const, Function, Op, Value
-
-_PASS_THROUGH = ("where", "chain")
+from s2sad.primitives.functions import chain, where
 
 
 class PythonNumbers:
@@ -25,13 +23,13 @@ class PythonNumbers:
         for op in entry.all_ops():
             for flow in flows(op):
                 onward[flow.source].append(flow.target)
-            for position, value in enumerate(list_entries(op)):
+            for position, value in enumerate(op.prim.record(op)):
                 field = aliases.field(op.args[0], position)
                 onward[field if op.results else value].append(value if op.results else field)
             for arg in op.args:
-                if op.name in _PASS_THROUGH or is_relabelling(op):
+                if op.prim in (where, chain) or op.prim.is_relabelling(op):
                     onward[arg].append(op.result)
-                elif op.name in OPERATORS:
+                elif operator_of(op.prim):
                     operators[arg].append(op)
         waiting: list[Hashable] = [
             v for v in (*onward, *operators) if isinstance(v, Value) and v in self

@@ -4,27 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from s2sad.errors import Location
 from s2sad.ir.aliases import Aliases
-from s2sad.ir.nodes import Block, Function, Op, Value, Var
+from s2sad.ir.nodes import Block, Function, Op, Value
+from s2sad.primitives import lists, writes
 
 
 def _saves(block: Block, around: Op | Function) -> Iterator[tuple[Op, Op | Function]]:
     for op in block.ops:
-        if op.name in ("list_push", "store", "assign"):
+        if op.prim in (lists.push, writes.store, writes.assign):
             yield op, around
         for inner in op.blocks:
             yield from _saves(inner, op if op.is_loop and op.loc else around)
 
 
-def _origin(value: Value) -> Location | None:
-    return value.op.loc if isinstance(value, Var) and value.op else None
-
-
 def _row(value: Value, around: Op | Function) -> str:
-    name = getattr(value, "name", None) or "an intermediate value"
+    name = value.name or "an intermediate value"
     size = f"{value.type.dtype.itemsize} B" + (" an entry" if value.type.is_array else "")
-    when = f"trip of the loop at {around.loc}" if isinstance(around, Op) else "call"
+    when = f"iteration of the loop at {around.loc}" if isinstance(around, Op) else "call"
     return f"    {name}: {value.type}, {size}, on each {when}"
 
 
@@ -34,9 +30,9 @@ def describe_saved(entry: Function) -> str:
     lines: dict[tuple[str, int, str], list[str]] = {}
     for function in entry.reachable():
         for op, around in _saves(function.body, function):
-            stored = op.args[1:] if op.name == "list_push" else op.args[1:2]
+            stored = op.prim.record(op) or op.args[1:2]
             for value in stored if aliases.of(op.args[0]) in tapes else ():
-                place = _origin(value) or around.loc
+                place = (value.op and value.op.loc) or around.loc
                 key = (
                     (str(place).rpartition(":")[0], place.line, place.text.strip())
                     if place

@@ -3,117 +3,113 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
 
+from s2sad.emit.dialect import Dialect
 from s2sad.ir.nodes import Block, Function, Op, Value, Var
+from s2sad.primitives import effects, functions, lists
 
-_LARGEST_EXPRESSION = 9
-_REPEAT_OPERANDS = ("check_index", "checks", "expect")
-_MAY_SKIP_OPERANDS = ("where", "logical_and", "logical_or")
+_REPEAT_OPERANDS = (effects.check_index, effects.checks, effects.expect)
+_MAY_SKIP_OPERANDS = (functions.where, functions.logical_and, functions.logical_or)
 
 
 def line_of(op: Op) -> tuple[str, int] | None:
     return (op.loc.file, op.loc.line) if op.loc else None
 
 
-@dataclass
+def has_effects(op: Op) -> bool:
+    return op.is_region or op.prim.effect or op.prim.writes
+
+
 class Schedule:
-    """`raises` has the operations that stand in for their checks, which are in `omitted`."""
+    """A value that is `inlined` is written out as an expression wherever it is used."""
 
-    function: Function
-    omitted: set[Op]
-    raises: set[Op]
-    is_free: Callable[[Op], bool]  # whether to repeat an operation wherever its result is used
-    is_transparent: Callable[[Op], bool]
+    def __init__(self, function: Function, dialect: Dialect) -> None:
+        self.body, self.dialect = function.body, dialect
+        self.inlined: set[Value] = set()
+        self.statements: dict[Block, list[Op]] = {}
+        self.dying: dict[Op, set[Var]] = {}
+        self.live_in: dict[Block, set[Var]] = {}
+        self.used = Counter[Value]()
+        self._keep(self.body)
+        self._fold()
+        self._find_deaths(self.body, set())
 
-    inlined: set[Value] = field(default_factory=set)
-    statements: dict[Block, list[Op]] = field(default_factory=dict)
-    dying: dict[Op, set[Var]] = field(default_factory=dict)
-    live_in: dict[Block, set[Var]] = field(default_factory=dict)
-    used: Counter[Value] = field(default_factory=Counter)
-
-    def __post_init__(self) -> None:
-        body = self.function.body
-        self._keep(body)
-        for block in self.statements:
-            self._inline(block, block.results if block is body or self._is_test(block) else [])
-        self._find_deaths(body, set())
-
-    def _is_test(self, block: Block) -> bool:
-        return block in self._tests
-
-    def _keep(self, body: Block) -> None:
+    def _keep(self, block: Block) -> None:
         """Drop omitted checks, and the arithmetic that only they needed."""
-        self._tests = {op.blocks[0] for op in body.walk() if op.name == "while"}
-
-        def sweep(block: Block) -> None:
-            self.used.update(block.results)
-            kept = []
-            for op in reversed(block.ops):
-                idle = not (op.blocks or op.prim.effect or op.prim.writes or op.name == "call")
-                if op in self.omitted or (
-                    idle and op not in self.raises and not any(self.used[v] for v in op.results)
-                ):
-                    continue
+        self.used.update(block.results)
+        kept = []
+        for op in reversed(block.ops):
+            must_run = has_effects(op) or op in self.dialect.raises
+            if op not in self.dialect.omitted and (must_run or any(map(self.used.get, op.results))):
                 for inner in reversed(op.blocks):
-                    sweep(inner)
+                    self._keep(inner)
                 self.used.update(op.args)
                 kept.append(op)
-            self.statements[block] = kept[::-1]
+        self.statements[block] = kept[::-1]
 
-        sweep(body)
+    def _fold(self) -> None:
+        tests = {op.blocks[0] for op in self.body.regions() if op.is_while}
+        for block in self.statements:
+            self._inline(block, block in tests)
 
-    def _inline(self, block: Block, final_uses: list[Value]) -> None:
-        # Results that could still move to their one use: their size, and whether order matters.
+    def _inline(self, block: Block, is_test: bool) -> None:
+        # Results that could still move to their use: their size, and whether order matters.
         waiting: dict[Value, tuple[int, bool]] = {}
+        raises = self.dialect.raises
 
-        def absorb(args: list[Value], line: object) -> tuple[int, bool]:
-            size, ordered = 1, False
+        def absorb(args: list[Value], line: object, size: int, room: int) -> tuple[int, bool]:
+            ordered = False
             for arg in args:
-                if arg in waiting and isinstance(arg, Var) and arg.op:
+                if arg in waiting and arg.op:
                     inner, fixed = waiting.pop(arg)
-                    if size + inner <= _LARGEST_EXPRESSION and (
-                        not fixed or line in (None, line_of(arg.op))
-                    ):
+                    if size + inner <= room and (not fixed or line in (None, line_of(arg.op))):
                         self.inlined.add(arg)
                         size, ordered = size + inner, ordered or fixed
             return size, ordered
 
         for op in self.statements[block]:
-            is_alias = self.is_transparent(op) and (
-                op.result.name or self.used[op.result] > 1 or op.result in block.results
-            )
-            if self.is_free(op) or is_alias:
+            if self._is_repeated(op, block):
                 self.inlined.add(op.result)
                 continue
-            size, ordered = 1, False
-            if op.name not in _REPEAT_OPERANDS:
-                line = object() if op.name in _MAY_SKIP_OPERANDS and self.raises else line_of(op)
-                size, ordered = absorb(op.args[: 2 if op.name == "for" else None], line)
-            if op.blocks or op.prim.effect or op.prim.writes or op.name == "call":
+            line = object() if op.prim in _MAY_SKIP_OPERANDS and raises else line_of(op)
+            operands = [] if op.prim in _REPEAT_OPERANDS else self._foldable_operands(op)
+            size, ordered = absorb(operands, line, *self._size_and_room(op))
+            if has_effects(op):
                 waiting = {v: state for v, state in waiting.items() if not state[1]}
             elif len(op.results) == 1 and self._can_move(op):
-                ordered = ordered or op in self.raises or bool(op.prim.reads(op))
-                waiting[op.result] = size, ordered
-        raising = any(op in self.raises for op in self.statements[block])
-        absorb(final_uses, object() if raising and not self._is_test(block) else None)
+                waiting[op.result] = size, ordered or op in raises or self._may_change(op)
+        if is_test or block is self.body:
+            raising = not is_test and any(op in raises for op in self.statements[block])
+            absorb(block.results, object() if raising else None, *self._size_and_room(None))
         self.statements[block] = [
             op for op in self.statements[block] if not (op.results and op.result in self.inlined)
         ]
 
+    def _is_repeated(self, op: Op, block: Block) -> bool:
+        """Whether to write `op` out wherever its result is used."""
+        return self.dialect.is_transparent(op) and bool(
+            op.result.name or self.used[op.result] > 1 or op.result in block.results
+        )
+
+    def _foldable_operands(self, op: Op) -> list[Value]:
+        return op.limits or op.args
+
+    def _size_and_room(self, op: Op | None) -> tuple[int, int]:
+        """What `op`, or a block's end, adds to an expression, and how large that may grow."""
+        return 1, 9
+
     def _can_move(self, op: Op) -> bool:
-        is_record = op.name in ("list_new", "list_get")
+        is_record = op.prim in (lists.new, lists.get)
         return op.result.name is None and self.used[op.result] == 1 and not is_record
+
+    def _may_change(self, op: Op) -> bool:
+        """Whether `op` might give another result after a write."""
+        return bool(op.prim.reads(op))
 
     def behind(self, value: Value) -> Value:
         """The variable that `value` is merely another view of, or else itself."""
-        while (
-            isinstance(value, Var)
-            and value.op
-            and value in self.inlined
-            and self.is_transparent(value.op)
-        ):
+        while value.op and value in self.inlined and self.dialect.is_transparent(value.op):
             value = value.op.args[0]
         return value
 
@@ -135,7 +131,7 @@ class Schedule:
                 inside = set().union(*(self._outer_uses(inner) for inner in op.blocks))
                 inside.difference_update(op.body.params)
                 self._find_deaths(op.body, live | inside)
-                if op.name == "while":
+                if op.is_while:
                     self._find_deaths(op.blocks[0], live | inside | set(op.carried))
                 needed |= inside
             else:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import keyword
 import re
+import textwrap
 import unicodedata
 from collections.abc import Sequence
 from typing import Any
@@ -64,6 +65,10 @@ def name(identifier: str) -> Node:
     return gast.Name(identifier, gast.Load(), None, None)
 
 
+def names_in(tree: Node) -> set[str]:
+    return {node.id for node in gast.walk(tree) if isinstance(node, gast.Name)}
+
+
 def literal(value: Any) -> Node:
     return gast.Constant(value, None)
 
@@ -89,12 +94,24 @@ def call(
     return gast.Call(function, list(args), named)
 
 
+def docstring(text: str) -> Node:
+    lines = textwrap.wrap(text, 90)
+    return gast.Expr(literal("\n".join([*lines, ""]) if lines[1:] else "".join(lines)))
+
+
 def assign(target: Node, value: Node) -> Node:
     return statements("_0 = _1", target, value)[0]
 
 
 def conditional(test: Node, body: list[Node], otherwise: Sequence[Node] = ()) -> Node:
     return gast.If(test, body or [gast.Pass()], list(otherwise))
+
+
+def choice(test: Node, first: Node, second: Node) -> Node:
+    """`first if test else second`. Between truth values, that may be an `and` or an `or`."""
+    is_and, is_or = getattr(second, "value", None) is False, getattr(first, "value", None) is True
+    spelling = "_0 and _1" if is_and else "_0 or _2" if is_or else "_1 if _0 else _2"
+    return expression(spelling, test, first, second)
 
 
 def negated(test: Node) -> Node:

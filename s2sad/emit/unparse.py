@@ -1,8 +1,10 @@
-"""Print gast trees as readable source, with comments, blank lines and docstrings."""
+"""Print gast trees as readable source, with the user's lines as comments."""
 
 from __future__ import annotations
 
 import ast
+import io
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,32 +12,40 @@ import gast
 
 from s2sad.emit.expression_printer import ExpressionPrinter
 from s2sad.emit.quoting import comment_line, docstring_literal, without_encoding_declaration
+from s2sad.emit.wrapping import INDENT, WIDTH, wrapped
+from s2sad.errors import Location
 from s2sad.gast_conversion import gast_to_ast
 
-_LINE_LENGTH = 100
-_INDENT = "    "
+
+@dataclass(frozen=True)
+class Source:
+    text: str
+    places: dict[int, Location | None]  # by line of `text`: the user's line, from there on
+
+    def place_of(self, line: int) -> Location | None:
+        return self.places.get(max((start for start in self.places if start <= line), default=0))
 
 
-def unparse(node: gast.AST) -> str:
-    """The source of a module (ending in a newline), a statement or an expression.
+def print_source(node: gast.AST, for_reading: bool) -> Source:
+    """A module (ending in a newline), a statement or an expression.
 
+    Source `for_reading` has its long lines wrapped, and no quote above a line that repeats it.
     Infinite and NaN constants print as `np.inf` and `np.nan`, so the module must import NumPy.
     `match` statements, which astunparse predates, are not supported.
     """
-    printer = _StatementPrinter()
+    printer = _StatementPrinter(for_reading)
     printer.dispatch(gast_to_ast(node))
-    text = printer.f.getvalue()
-    return text + "\n" if text and isinstance(node, gast.Module) else text
+    printer.end_line()
+    return Source("\n".join(printer.lines + [""] * isinstance(node, gast.Module)), printer.places)
 
 
-def comment(text: str) -> gast.stmt:
-    """A statement that prints as `# text`, on one line whatever `text` holds."""
-    return _layout_statement(_Comment(comment_line(text)))
+def unparse(node: gast.AST) -> str:
+    return print_source(node, for_reading=False).text
 
 
-def blank_line() -> gast.stmt:
-    """A gap between two statements. Repeats collapse, and a block never starts or ends with one."""
-    return _layout_statement(_BlankLine())
+def quote(place: Location, gap: bool = False, is_shown: bool = True) -> gast.stmt:
+    """Says which of the user's lines the next statements come from, in a comment if `is_shown`."""
+    return _layout_statement(_Quote(place, gap, is_shown))
 
 
 def verbatim(text: str) -> gast.stmt:
@@ -44,13 +54,10 @@ def verbatim(text: str) -> gast.stmt:
 
 
 @dataclass(frozen=True)
-class _Comment:
-    line: str
-
-
-@dataclass(frozen=True)
-class _BlankLine:
-    pass
+class _Quote:
+    place: Location
+    gap: bool  # a blank line comes first, except at the start of a block
+    is_shown: bool
 
 
 @dataclass(frozen=True)
@@ -58,7 +65,7 @@ class _Verbatim:
     text: str
 
 
-def _layout_statement(layout: _Comment | _BlankLine | _Verbatim) -> gast.stmt:
+def _layout_statement(layout: _Quote | _Verbatim) -> gast.stmt:
     # The translation to `ast` drops node types that it does not know, but copies any constant.
     return gast.Expr(gast.Constant(layout, None))
 
@@ -70,7 +77,7 @@ def _constant_of(statement: ast.stmt) -> object:
 
 
 def _is_code(statement: ast.stmt) -> bool:
-    return not isinstance(_constant_of(statement), _Comment | _BlankLine)
+    return not isinstance(_constant_of(statement), _Quote)
 
 
 def _is_definition(statement: ast.stmt) -> bool:
@@ -78,20 +85,49 @@ def _is_definition(statement: ast.stmt) -> bool:
     return is_verbatim or isinstance(statement, ast.FunctionDef | ast.ClassDef)
 
 
+def _characters(code: str) -> list[str]:
+    """The same for lines that differ only in spacing, brackets and the order of operands."""
+    return sorted(c for c in code.partition("#")[0] if c not in " \t\n()")
+
+
 class _StatementPrinter(ExpressionPrinter):
-    def __init__(self) -> None:
+    def __init__(self, for_reading: bool) -> None:
         super().__init__()
+        self.for_reading = for_reading
         self.future_imports: list[str] = []
+        self.lines: list[str] = []
+        self.places: dict[int, Location | None] = {}
         self._indent = 0
-        self._lines_started = 0
-        self._blank_lines_owed = 0
+        self._quote: _Quote | None = None  # that of the line being written
+        self._needs_gap = False  # whether the last line is anything but a `def` or the user's own
 
     def fill(self, text: str = "") -> None:
-        if self._lines_started:
-            self.write("\n" * (1 + self._blank_lines_owed))
-        self.write(_INDENT * self._indent + text)
-        self._lines_started += 1
-        self._blank_lines_owed = 0
+        self.end_line()
+        self.write(INDENT * self._indent + text)
+
+    def end_line(self, is_text: bool = False) -> None:
+        if not (line := self.f.getvalue()):
+            return
+        self.f, code = io.StringIO(), line.lstrip()
+        is_users = self._quote is not None and self._put_quote(self._quote, line)
+        self._quote, self._needs_gap = None, not (is_users or code.startswith("def "))
+        is_long = len(line) > WIDTH and (self.for_reading or code.startswith("def "))
+        self.lines += wrapped(line) if is_long and not is_text else line.split("\n")
+
+    def _put_quote(self, quoted: _Quote, line: str) -> bool:
+        """Returns whether `line` is the user's own, and so needs no comment."""
+        text, indent = quoted.place.text.strip(), line.removesuffix(line.lstrip())
+        is_users = self.for_reading and _characters(text) == _characters(line)
+        is_first = not self.lines or self.lines[-1].endswith(":")
+        if quoted.gap and not is_first and (self._needs_gap or not is_users or line[-1] == ":"):
+            self.lines.append("")
+        self.places[len(self.lines) + 1] = quoted.place
+        if quoted.is_shown and not is_users:
+            rows = [indent + comment_line(text)]
+            if self.for_reading and len(rows[0]) > WIDTH:
+                rows = textwrap.wrap(rows[0], WIDTH, subsequent_indent=f"{indent}#     ")
+            self.lines += rows if len(self.lines) > 1 else map(without_encoding_declaration, rows)
+        return is_users and line[-1] != ":"
 
     def dispatch(self, tree: ast.AST | list[ast.stmt]) -> None:
         if isinstance(tree, list):
@@ -100,16 +136,12 @@ class _StatementPrinter(ExpressionPrinter):
             super().dispatch(tree)
 
     def _block(self, body: Sequence[ast.stmt]) -> None:
-        lines_before = self._lines_started
-        gap = 1 if self._indent else 2
-        gap_positions = _definition_boundaries(body)
         for position, statement in enumerate(body):
-            if position in gap_positions:
-                self._blank_lines_owed = gap
-            if self._lines_started == lines_before:
-                self._blank_lines_owed = 0
+            if position and any(map(_is_definition, body[position - 1 : position + 1])):
+                self.end_line()
+                self.lines += [""] * (1 if self._indent else 2)
+                self.places[len(self.lines)] = None
             self.dispatch(statement)
-        self._blank_lines_owed = 0
         if self._indent and not any(map(_is_code, body)):
             self.fill("pass")
 
@@ -118,14 +150,16 @@ class _StatementPrinter(ExpressionPrinter):
 
     def _Expr(self, node: ast.Expr) -> None:
         match _constant_of(node):
-            case _Comment(line):
-                self.fill(line if self._lines_started > 1 else without_encoding_declaration(line))
-            case _BlankLine():
-                self._blank_lines_owed = max(self._blank_lines_owed, 1)
+            case _Quote() as quoted:
+                self.end_line()
+                self._quote = quoted
             case _Verbatim(text):
                 self.fill(text)
+                self.end_line(is_text=True)
             case str(text):
-                self.fill(docstring_literal(text, _INDENT * self._indent))
+                self.fill(docstring_literal(text, INDENT * self._indent))
+                self.end_line(is_text=True)
+                self._needs_gap = False
             case _:
                 super()._Expr(node)
 
@@ -165,15 +199,9 @@ class _StatementPrinter(ExpressionPrinter):
 
     def _FunctionDef(self, node: ast.FunctionDef) -> None:
         self._decorators(node)
-        parameters = self._parameters(node.args)
-        opening = f"def {node.name}("
-        closing = f") -> {self.printed(node.returns)}" if node.returns else ")"
-        header = opening + ", ".join(parameters) + closing
-        indent = _INDENT * self._indent
-        if parameters and len(f"{indent}{header}:") > _LINE_LENGTH:
-            rows = [opening, *(f"{_INDENT}{parameter}," for parameter in parameters), closing]
-            header = f"\n{indent}".join(rows)
-        self._clause(header, node.body)
+        result = f" -> {self.printed(node.returns)}" if node.returns else ""
+        parameters = ", ".join(self._parameters(node.args))
+        self._clause(f"def {node.name}({parameters}){result}", node.body)
 
     def _ClassDef(self, node: ast.ClassDef) -> None:
         self._decorators(node)
@@ -210,15 +238,3 @@ class _StatementPrinter(ExpressionPrinter):
         self.enter()
         self._block(body)
         self.leave()
-
-
-def _definition_boundaries(body: Sequence[ast.stmt]) -> set[int]:
-    """The positions just before and after each definition; comments above one stay with it."""
-    boundaries = set()
-    for position, statement in enumerate(body):
-        if _is_definition(statement):
-            start = position
-            while start and isinstance(_constant_of(body[start - 1]), _Comment):
-                start -= 1
-            boundaries |= {start, position + 1}
-    return boundaries

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import gast
 
@@ -11,61 +12,55 @@ from s2sad.emit import syntax
 from s2sad.emit.dialect import Dialect
 from s2sad.emit.schedule import Schedule, line_of
 from s2sad.emit.syntax import Node
+from s2sad.emit.unparse import quote
 from s2sad.ir.nodes import Block, Const, Function, Op, Value, Var
 from s2sad.ir.types import OBJECT
 
-_MOST_TRIES = 12
+
+def returning(results: Sequence[Node]) -> list[Node]:
+    return [gast.Return(syntax.one_or_tuple(results))] if results else []
 
 
 class FunctionWriter:
-    def __init__(self, function: Function, dialect: Dialect) -> None:
-        self.function, self.dialect = function, dialect
-        self.schedule = Schedule(
-            function, *dialect.pair_checks(function), dialect.is_free, dialect.is_transparent
-        )
+    def __init__(self, function: Function, schedule: Schedule) -> None:
+        self.function, self.schedule = function, schedule
+        self.dialect: Dialect = schedule.dialect
         self.names: dict[Var, str] = {}
         self.holders: dict[str, Var] = {}  # the names whose values are still needed
-        self.spent: set[str] = set()
-        self._suffixes: Counter[str] = Counter()
+        self._spent: set[str] = set()
+        self._unspent: dict[str, Iterator[str]] = {}  # by stem
         self._wishes: dict[Value, Var] = {}  # the variable that a value is about to be copied into
         self._line: object = None
 
+    def definition(self, extra: Sequence[str] = ()) -> Node:
+        params = [*map(self.declare, self.function.params), *extra]
+        name = self.dialect.module.functions[self.function]
+        summary = [syntax.docstring(self.function.summary)] if self.function.summary else []
+        return syntax.function(name, params, summary + self.body(returning))
+
     def declare(self, var: Var, wanted: str | None = None) -> str:
         """Give `var` a name that no live value has."""
-        stem = syntax.as_name(var.name) if var.name and var.name.isidentifier() else ""
-        stem = "trip" if stem == "_" else stem  # `_` is for what nothing reads
         target = self._wishes.get(var)
-        if (
-            wanted is None
-            and target in self.names
-            and var.name in (None, getattr(target, "name", None))
-        ):
+        if wanted is None and target in self.names and var.name in (None, target.name):
             wanted = self.names[target]
         if wanted is None or wanted in self.holders:
-            wanted = self._fresh(stem)
+            stem = syntax.as_name(var.name) if var.name and var.name.isidentifier() else ""
+            wanted = self._fresh(var, "iteration" if stem == "_" else stem)  # nothing reads a `_`
         self.names[var], self.holders[wanted] = wanted, var
-        self.spent.add(wanted)
         return wanted
 
     def hold(self, names: Iterable[str]) -> None:
         """Keep `names` from being given out until the body starts."""
         self.holders.update(dict.fromkeys(names, Var(OBJECT)))
 
-    def _fresh(self, stem: str) -> str:
-        def is_free(name: str) -> bool:
-            taken = self.holders if self.dialect.reuses_names else self.spent
-            clashes = self.dialect.module.is_reserved(name)
-            return not (name in taken or clashes)
-
-        def numbered(number: int) -> str:
-            return f"t{number}" if not stem else f"{stem}_{number}" if number else stem
-
-        for number in range(not stem, _MOST_TRIES):
-            if is_free(numbered(number)):
-                return numbered(number)
-        while not is_free(candidate := numbered(_MOST_TRIES + self._suffixes[stem])):
-            self._suffixes[stem] += 1
-        return candidate
+    def _fresh(self, var: Var, stem: str) -> str:
+        """No name is used twice, since each reassignment slows Numba's own conversion to SSA."""
+        numbered = (f"{stem}_{k}" if stem else f"t{k}" for k in itertools.count(1))
+        names = self._unspent.setdefault(stem, itertools.chain([stem] if stem else [], numbered))
+        is_reserved = self.dialect.module.is_reserved
+        name = next(name for name in names if name not in self._spent and not is_reserved(name))
+        self._spent.add(name)
+        return name
 
     def _release(self, variables: set[Var]) -> None:
         for var in variables:
@@ -97,18 +92,16 @@ class FunctionWriter:
         self.holders = {name: var for name, var in self.holders.items() if var in live}
         written: list[Node] = []
         for op in self.schedule.statements[block]:
-            if op.loc is not None and op.loc.end_column and line_of(op) != self._line:
-                self._line = line_of(op)
-                written += self.dialect.module.quote(op.loc, gap=block is self.function.body)
-            written += (
-                self._if(op)
-                if op.name == "if"
-                else self._loop(op)
-                if op.blocks
-                else self._plain(op)
-            )
+            written += self._quote(op, gap=block is self.function.body)
+            written += (self._if if op.is_if else self._loop if op.is_loop else self._plain)(op)
             self._release(self.schedule.dying[op])
         return written
+
+    def _quote(self, op: Op, gap: bool, is_shown: bool = True) -> list[Node]:
+        if op.loc is None or not op.loc.end_column or line_of(op) == self._line:
+            return []
+        self._line = line_of(op)
+        return [quote(op.loc, gap, is_shown)]
 
     def _plain(self, op: Op) -> list[Node]:
         operands = self._expressions(op.args)
@@ -120,11 +113,7 @@ class FunctionWriter:
     def _copies(self, targets: Sequence[Var], sources: Sequence[Node]) -> list[Node]:
         """Assign all at once, but one to a line wherever the order allows it."""
         moves = [
-            (
-                self.names[target],
-                source,
-                {n.id for n in gast.walk(source) if isinstance(n, gast.Name)},
-            )
+            (self.names[target], source, syntax.names_in(source))
             for target, source in zip(targets, sources, strict=True)
             if getattr(source, "id", None) != self.names[target]
         ]
@@ -153,11 +142,13 @@ class FunctionWriter:
     def _inherited(self, var: Var, sources: Sequence[Value]) -> str | None:
         """The name of a value that `var` takes over from, which saves a copy."""
         for source in map(self.schedule.behind, () if var in self._wishes else sources):
-            if not isinstance(source, Var) or var.name not in (None, source.name):
-                continue
-            if source in self.names and self.names[source] not in self.holders:
+            is_heir = isinstance(source, Var) and self._may_succeed(var, source)
+            if is_heir and source in self.names and self.names[source] not in self.holders:
                 return self.names[source]
         return None
+
+    def _may_succeed(self, var: Var, source: Var) -> bool:
+        return var.name in (None, source.name)
 
     def _if(self, op: Op) -> list[Node]:
         condition, before = self.expression(op.args[0]), dict(self.holders)
@@ -165,12 +156,12 @@ class FunctionWriter:
         for var, *sources in zip(op.results, *(side.results for side in op.blocks), strict=True):
             self.declare(var, self._inherited(var, sources))
         after = self.holders
-        sides = []
+        sides, last_lines = [], set()
         for side in op.blocks:
             self._line = line_of(op)
             sides.append(self._yielding(side, op.results, before))
-            self._line = None if sides[-1] else self._line
-        self.holders, self._line = after, None
+            last_lines.add(self._line)
+        self.holders, self._line = after, line_of(op) if last_lines == {line_of(op)} else None
         if not sides[0]:
             return [syntax.conditional(syntax.negated(condition), sides[1])]
         return [syntax.conditional(condition, *sides)]
@@ -187,7 +178,7 @@ class FunctionWriter:
         written = self._copies(op.carried, inits)
         after = {**self.holders, **{self.names[var]: var for var in op.results}}
 
-        if op.name == "for":
+        if op.is_for:
             index = body.params[0]
             index.name = index.name or "i"
             counter = syntax.name(self.declare(index) if schedule.used[index] else "_")

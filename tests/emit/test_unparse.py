@@ -3,6 +3,7 @@
 import ast
 import inspect
 import math
+import random
 
 import gast
 import numpy as np
@@ -10,7 +11,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from s2sad.emit.unparse import blank_line, comment, unparse, verbatim
+from s2sad.emit.unparse import print_source, quote, unparse, verbatim
+from s2sad.errors import Location
 from s2sad.gast_conversion import ast_to_gast
 
 quick = settings(max_examples=150, derandomize=True, deadline=None, database=None)
@@ -20,6 +22,10 @@ LOAD = ast.Load()
 
 def printed(tree):
     return unparse(ast_to_gast(tree))
+
+
+def comment(text, gap=False):
+    return quote(Location("model.py", 1, 0, 1, text, "f"), gap)
 
 
 def instances(base):
@@ -157,7 +163,7 @@ def test_comment_cannot_declare_an_encoding():
 
 def test_block_of_comments_gets_pass():
     branch = gast.parse("if a: b\nelse: c").body[0]
-    branch.body, branch.orelse = [], [comment("nothing"), blank_line()]
+    branch.body, branch.orelse = [], [comment("nothing")]
     assert ast.dump(ast.parse(unparse(branch))) == ast.dump(ast.parse("if a: pass\nelse: pass"))
 
 
@@ -175,10 +181,42 @@ def test_commented_elif_chain_stays_flat():
 def test_vertical_spacing():
     module = gast.parse("import a\ndef f():\n    b\n    c\nd")
     body = module.body[1].body
-    body[:] = [blank_line(), body[0], blank_line(), blank_line(), body[1], blank_line()]
-    module.body[1:1] = [verbatim("\ndef g():  return  1\n"), comment("About f.")]
-    top_level = ["import a", "def g():  return  1", "# About f.\ndef f():\n    b\n\n    c", "d\n"]
-    assert unparse(module).split("\n\n\n") == top_level
+    body[:] = [comment("one", True), body[0], comment("", True), comment("two", True), body[1]]
+    module.body.insert(1, verbatim("\ndef g():  return  1\n"))
+    function = "def f():\n    # one\n    b\n\n    # two\n    c"
+    assert unparse(module).split("\n\n\n") == ["import a", "def g():  return  1", function, "d\n"]
+
+
+SHAPES = [
+    *("({} + {})", "({} * {})", "({} if {} else {})", "({} and {} <= {})", "(-{})", "(not {})"),
+    *("f({}, k={})", "({},)", "[{}, {}, {}]", "{{'a, b': {}}}", "x[1:, {}]", "x[{}]", "g({}).T"),
+]
+LEAVES = [
+    *("x", "a_name_of_some_length", "a_rather_longer_name_than_that", "f()", "1e-30"),
+    *(
+        repr("\"it's (\\\n\x00 é, " * 9),
+        repr(b"\x80'" * 50),
+        "f'" + "{x!r:>8} = {d[1, 2]} " * 9 + "'",
+    ),
+    "f'}} {x + 1} {{'",
+]
+
+
+def random_expression(rng, depth):
+    parts = (random_expression(rng, depth - 1) for _ in range(3))
+    return rng.choice(SHAPES).format(*parts) if depth and rng.random() < 0.8 else rng.choice(LEAVES)
+
+
+@pytest.mark.parametrize("statement", ["a, b = {}", "y[0] += {}", "return {}", "if {}: pass", "{}"])
+def test_wrapping_shortens_lines_and_changes_no_meaning(statement):
+    rng, widths = random.Random(0), []
+    for _ in range(40):
+        tree = ast.parse(statement.format(f"f({random_expression(rng, 3)})"[len(statement) > 2 :]))
+        text = print_source(ast_to_gast(tree), for_reading=True).text
+        assert ast.dump(ast.parse(text)) == ast.dump(tree), text
+        widths += map(len, text.splitlines())
+        assert max(widths) <= 100, text
+    assert max(widths) > 90
 
 
 def test_long_signature_is_wrapped():

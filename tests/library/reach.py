@@ -6,8 +6,6 @@ from unittest import mock
 
 import s2sad
 from s2sad import library
-from s2sad.emit import cuda_dialect
-from s2sad.emit.dialect import LOGIC, OPERATORS
 from s2sad.frontend import arithmetic, objects, registry
 from s2sad.ir.nodes import Op
 from s2sad.ir.primitive import PRIMITIVES, Primitive
@@ -41,8 +39,11 @@ def primitives() -> set[str]:
 @functools.cache
 def without_kernels() -> set[str]:
     """The primitives that the CUDA backend refuses."""
-    spelled = {*cuda_dialect._ON_FLOATS, *OPERATORS, *LOGIC, "cast", "where", "invert"}
     written_out = {*(prim.name for prim in (*elementary._ON_FLOATS, *routines._LOOPS)), "sum_along"}
+    spelled = {"cast", "where", "invert", "chain", "maximum", "minimum"}
+    spelled |= {"logical_and", "logical_or", "logical_xor"}
+    table = (prim for prim in PRIMITIVES.values() if isinstance(prim, Elementwise))
+    spelled |= {prim.name for prim in table if prim.operator or prim.device}
     return {
         f"primitive {name}"
         for name, prim in _with_spellings()

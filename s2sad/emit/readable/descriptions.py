@@ -1,0 +1,157 @@
+"""Puts an expression into the few words of a name."""
+
+from __future__ import annotations
+
+import ast
+import re
+
+_LONGEST = 26
+# What goes between the operands' names, and the word for the result.
+_OPERATORS = {
+    ast.Add: ("plus", "sum"),
+    ast.Sub: ("minus", "difference"),
+    ast.Mult: ("times", "product"),
+    ast.MatMult: ("dot", "product"),
+    ast.Div: ("over", "ratio"),
+    ast.FloorDiv: ("over", "quotient"),
+    ast.Mod: ("mod", "remainder"),
+    ast.Pow: ("to_the", "power"),
+    ast.Eq: ("is", "holds"),
+    ast.NotEq: ("is_not", "holds"),
+    ast.Lt: ("below", "holds"),
+    ast.LtE: ("at_most", "holds"),
+    ast.Gt: ("above", "holds"),
+    ast.GtE: ("at_least", "holds"),
+    **dict.fromkeys([ast.And, ast.BitAnd], ("and", "mask")),
+    **dict.fromkeys([ast.Or, ast.BitOr], ("or", "mask")),
+}
+_FACTORS: dict[object, str] = {2: "twice", 0.5: "half", -1: "minus"}
+_SPELLED_AS_CALLS = {
+    **dict.fromkeys(["chain", "multiply"], ast.Mult),
+    **dict.fromkeys(["chain_matmul", "wide_matmul"], ast.MatMult),
+    **{"divide": ast.Div, "power": ast.Pow, "add": ast.Add, "subtract": ast.Sub},
+}
+_CONVERSIONS = re.compile(r"(float|int|complex|bool)\d*|astype|as\w*array|sum_to|broadcast_to|full")
+_NOUNS = {"where": "choice", "arange": "indexes", "stretch": "length", "reshape": "reshaped"}
+
+
+def descriptions(node: ast.expr, owner: str) -> list[str]:
+    """Names for the value of `node`, the most telling first. It is a part of `owner`."""
+    is_call, node = isinstance(node, ast.Call), _bare(node)
+    if is_call and isinstance(node, ast.Constant) and node.value in (0, 1):
+        return ["ones" if node.value else "zeros"]
+    if isinstance(node, ast.Name):
+        return [f"current_{node.id}" if node.id.isidentifier() else f"{owner}_value"]
+    noun, operands = _noun(node), list(dict.fromkeys(_variables(node)))
+    is_function = isinstance(node, ast.Call) and noun not in _NOUNS.values()
+    names = [
+        short_name(node) if operands else None,
+        f"{noun}_{operands[-1]}"
+        if is_function and 0 < len(operands) <= 2 and noun not in ("max", "min")
+        else None,
+        f"{owner}_{noun}",
+        *(f"{operand}_{noun}" for operand in operands[:3] if not operand.endswith(noun)),
+    ]
+    fitting = [name for name in names if name and len(name) <= _LONGEST and name.isidentifier()]
+    return fitting or [noun]
+
+
+def short_name(node: ast.expr, depth: int = 3) -> str | None:
+    """One that says all of `node`, but for constant factors. Operators do not nest in it."""
+
+    def filled(pattern: str, *parts: ast.expr) -> str | None:
+        names = [short_name(part, depth - 1) if depth else None for part in parts]
+        is_nested = len(parts) > 1 and any(_is_operation(_bare(part)) for part in parts)
+        name = pattern.format(*names)
+        return name if all(names) and not is_nested and len(name) <= _LONGEST else None
+
+    match node := _bare(node):
+        case ast.Name(id=name) | ast.Attribute(ast.Name(id="self" | "np"), name):
+            return name if name.isidentifier() else None
+        case ast.Constant(int() | float() as number) if 0 <= number < 1000 and number % 1 == 0:
+            return str(int(number))
+        case ast.Attribute(array, "T"):
+            return filled("{}_transposed", array)
+        case ast.Attribute(owner, name):
+            return filled("{}_" + name, owner)
+        case ast.Subscript(array, ast.Constant(int() as index)) if index >= -1:
+            is_plain = re.fullmatch("[^tv]", short_name(array) or "")  # `t1` would say nothing
+            return filled(
+                "last_{}" if index < 0 else f"{{}}{'_at_' * (not is_plain)}{index}", array
+            )
+        case ast.Subscript(array, ast.Name() as index):
+            return filled("{}_{}", array, index)
+        case ast.Subscript(array, index):
+            return filled("{}_" + _noun(node), array)
+        case ast.UnaryOp(sign, operand):
+            return filled("minus_{}" if isinstance(sign, ast.USub) else "not_{}", operand)
+        case ast.BinOp(base, ast.Pow(), ast.Constant(2)):
+            return filled("{}_squared", base)
+        case ast.BinOp(ast.Constant(1), ast.Div(), divisor):
+            return filled("inverse_{}", divisor)
+        case ast.BinOp(ast.Constant(factor), ast.Mult(), scaled) | ast.BinOp(
+            scaled, ast.Mult(), ast.Constant(factor)
+        ):
+            return filled(_FACTORS.get(factor, "scaled") + "_{}", scaled)
+        case ast.BinOp(left, operator, right) | ast.Compare(left, [operator], [right]):
+            word = _OPERATORS.get(type(operator), ("with",))[0]
+            return filled(f"{{}}_{word}_{{}}", left, right)
+        case ast.Call(ast.Attribute(owner, _), []):
+            return filled("{}_" + _noun(node), owner)
+        case ast.Call(_, [operand]) if _noun(node) not in _NOUNS.values():
+            return (
+                None if isinstance(operand, ast.Constant) else filled(_noun(node) + "_{}", operand)
+            )
+    return None
+
+
+def _is_operation(node: ast.expr) -> bool:
+    return isinstance(node, ast.BinOp | ast.Compare | ast.BoolOp)
+
+
+def _called(call: ast.Call) -> str:
+    return str(getattr(call.func, "attr", None) or getattr(call.func, "id", "result")).strip("_")
+
+
+def _bare(node: ast.expr) -> ast.expr:
+    """`node` less what only changes its type or its shape, and with operators as such."""
+    match node:
+        case ast.Call(ast.Attribute(array, "astype")) | ast.Call(ast.Name(id="reversed"), [array]):
+            return _bare(array)
+        case ast.Call(_, [first, *rest]) if _CONVERSIONS.fullmatch(name := _called(node)):
+            return _bare(rest[0] if name == "full" and rest else first)
+        case ast.Call(_, [left, right, *_]) if _called(node) in _SPELLED_AS_CALLS:
+            return ast.BinOp(left, _SPELLED_AS_CALLS[_called(node)](), right)
+        case ast.Subscript(array, index) if not re.search(
+            r"[\w]", ast.unparse(index).replace("None", "")
+        ):
+            return node if ast.unparse(index) == "..." else _bare(array)
+        case ast.Call(ast.Name(id="outside"), [_, callee, *args]):
+            return ast.Call(callee, args, [])
+        case ast.Call(ast.Name(id="expect"), [result, *_]):
+            return ast.Attribute(result, "value", ast.Load())
+    return node
+
+
+def _noun(node: ast.expr) -> str:
+    match node := _bare(node):
+        case ast.BinOp(op=operator) | ast.BoolOp(op=operator) | ast.Compare(ops=[operator, *_]):
+            return _OPERATORS.get(type(operator), ("", "bits"))[1]
+        case ast.UnaryOp(operand=operand):
+            return _noun(operand)
+        case ast.Subscript(slice=index):
+            is_part = any(isinstance(part, ast.Slice) for part in ast.walk(index))
+            return "part" if is_part else "entry"
+        case ast.Call():
+            return _NOUNS.get(_called(node), _called(node))
+    return "choice" if isinstance(node, ast.IfExp) else "value"
+
+
+def _variables(node: ast.AST) -> list[str]:
+    """Those that `node` mentions, from left to right."""
+    if isinstance(node, ast.Name):
+        return [node.id] if node.id.isidentifier() and node.id not in ("np", "self") else []
+    parts = list(ast.iter_child_nodes(node))
+    if isinstance(node, ast.Call) and (node.args or isinstance(node.func, ast.Name)):
+        parts = parts[getattr(node.func, "attr", "") != "reshape" :]
+    return [name for part in parts for name in _variables(part)]

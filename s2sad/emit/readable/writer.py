@@ -1,0 +1,121 @@
+"""Writes a function with the names and the idioms that a person would use."""
+
+from __future__ import annotations
+
+import itertools
+
+import gast
+
+from s2sad.emit import syntax
+from s2sad.emit.numpy_dialect import NumPyDialect
+from s2sad.emit.readable.folding import ReadableSchedule
+from s2sad.emit.readable.naming import Temporaries
+from s2sad.emit.schedule import line_of
+from s2sad.emit.syntax import Node
+from s2sad.emit.writer import FunctionWriter
+from s2sad.ir.nodes import Function, Op, Var
+from s2sad.primitives import extents, lists, reductions
+from s2sad.primitives.elementwise import Elementwise
+
+
+class ReadableWriter(FunctionWriter):
+    """A variable's name is used again for its later values. A temporary is named afterwards."""
+
+    dialect: NumPyDialect
+    schedule: ReadableSchedule
+
+    def __init__(self, function: Function, dialect: NumPyDialect, temporaries: Temporaries) -> None:
+        super().__init__(function, ReadableSchedule(function, dialect))
+        self.temporaries = temporaries
+        self._own = {var.name for var in function.body.all_defined()}
+        self._regions: list[Op] = []  # around the statement being written
+
+    def _fresh(self, var: Var, stem: str) -> str:
+        if not stem:
+            return self.temporaries.add(var, self.schedule.users[var])
+        numbered = (f"{stem}_{number}" for number in itertools.count(2))
+        others = itertools.chain(self._variants(var, stem), numbered)
+        names = itertools.chain([stem], (name for name in others if name not in self._own))
+        is_reserved = self.dialect.module.is_reserved
+        return next(name for name in names if name not in self.holders and not is_reserved(name))
+
+    def _variants(self, var: Var, stem: str) -> list[str]:
+        """Names for `var`, given that another value has its own."""
+        if self.dialect.module.is_reserved(stem):
+            return [f"{stem}_"]
+        if var.op is None:
+            is_index = self._regions and var in self._regions[-1].indexes
+            return [*"jkm"] if is_index and stem == "i" else [f"current_{stem}"]
+        if var.made_by(lists.pop):
+            return [f"previous_{stem}"]
+        is_update = self.holders.get(stem) in set(self.schedule.leaves(var.op.free_variables()))
+        return [f"new_{stem}"] if is_update or var in self._wishes else []
+
+    def _may_succeed(self, var: Var, source: Var) -> bool:
+        return var.name == source.name
+
+    def _quote(self, op: Op, gap: bool, is_shown: bool = True) -> list[Node]:
+        return super()._quote(op, gap, line_of(op) not in map(line_of, self._regions))
+
+    def _plain(self, op: Op) -> list[Node]:
+        if op.prim is lists.push:
+            self.temporaries.note_record(op, self._expressions(op.args[1:]))
+        written = super()._plain(op)
+        match written:
+            case [gast.Assign(targets=[gast.Name() as target], value=gast.BinOp() as value)]:
+                if getattr(value.left, "id", None) == target.id and self._can_overwrite(op):
+                    return [gast.AugAssign(target, value.op, value.right)]
+        return written
+
+    def _can_overwrite(self, op: Op) -> bool:
+        """Whether the first operand is an array like the result, which nothing else has seen."""
+        old, made = op.args[0], op.args[0].op
+        is_new = made and (isinstance(made.prim, Elementwise) or made.prim is reductions.matmul)
+        is_alike = (old.type, old.shape) == (op.result.type, op.result.shape)
+        is_private = self.schedule.used[old] == 1 and old not in self.schedule.inlined
+        return bool(op.prim.signs and is_new and is_alike and is_private)
+
+    def _if(self, op: Op) -> list[Node]:
+        self._regions.append(op)
+        (branch,) = super()._if(op)
+        self._regions.pop()
+        match branch.body, branch.orelse:
+            case [gast.Assign(targets=[gast.Name() as target]) as first], [gast.Assign() as second]:
+                if getattr(second.targets[0], "id", None) == target.id:
+                    chosen = syntax.choice(branch.test, first.value, second.value)
+                    return [syntax.assign(target, chosen)]
+        return [branch]
+
+    def _loop(self, op: Op) -> list[Node]:
+        self._regions.append(op)
+        written = super()._loop(op)
+        self._regions.pop()
+        if op.is_for and op.args[1].made_by(extents.dim) and self.schedule.used[op.indexes[0]]:
+            _iterate_directly(written[-1])
+        return written
+
+
+def _iterate_directly(loop: Node) -> None:
+    """`for row in rows`, where the index serves only to fetch the row."""
+    forwards = loop.iter if loop.iter.func.id == "range" else loop.iter.args[0]
+    fetch = next((statement for statement in loop.body if not _is_preamble(statement)), None)
+    match forwards.args, getattr(fetch, "targets", None), getattr(fetch, "value", None):
+        case [gast.Call(args=[array])], [gast.Name() as item], gast.Subscript() as entry:
+            rest = [statement for statement in loop.body if statement is not fetch]
+            is_needed = any(loop.target.id in syntax.names_in(statement) for statement in rest)
+            wanted = gast.Subscript(array, loop.target, gast.Load())
+            if (
+                not is_needed
+                and isinstance(array, gast.Name)
+                and gast.dump(entry) == gast.dump(wanted)
+            ):
+                loop.target, loop.body = item, rest
+                loop.iter = array if forwards is loop.iter else syntax.call("reversed", [array])
+
+
+def _is_preamble(statement: Node) -> bool:
+    """A quote, or the fetching of what an iteration has saved."""
+    match getattr(statement, "value", None):
+        case gast.Call(func=gast.Attribute(attr="pop")):
+            return True
+    return isinstance(statement, gast.Expr) and isinstance(statement.value, gast.Constant)
