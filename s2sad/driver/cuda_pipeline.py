@@ -21,9 +21,9 @@ from s2sad.lowering.device.rounding import round_before_comparing
 from s2sad.lowering.device.routines import expand_routines, refuse_host_only
 from s2sad.lowering.device.storage import Storage
 from s2sad.lowering.loops import refuse_uncompilable
+from s2sad.lowering.powers import expand_powers
 from s2sad.lowering.products import accumulate_products, expand_vector_products
 from s2sad.lowering.recursion import remove_recursion
-from s2sad.lowering.strength import expand_powers
 from s2sad.lowering.widening import widen_sums
 from s2sad.optimize import copies
 from s2sad.optimize.bounds_checks import hoist_checks

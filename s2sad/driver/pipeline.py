@@ -8,7 +8,7 @@ from typing import Any
 
 from s2sad.autodiff import differentiate
 from s2sad.autodiff.exact_points import ExactPoints
-from s2sad.autodiff.spectral import drop_steering, prepare_ties
+from s2sad.autodiff.spectral import drop_overrides, prepare_ties
 from s2sad.emit.generate import Generated, numba_module, numpy_module
 from s2sad.emit.saved import describe_saved
 from s2sad.errors import Location
@@ -23,17 +23,18 @@ from s2sad.lowering.buffers import hoist_buffers
 from s2sad.lowering.check_groups import group_checks
 from s2sad.lowering.interrupts import poll_in_long_loops
 from s2sad.lowering.loops import lower_arrays, refuse_uncompilable
+from s2sad.lowering.powers import expand_powers
 from s2sad.lowering.products import accumulate_products, expand_vector_products
 from s2sad.lowering.recurrences import mark_serial_chains
 from s2sad.lowering.recursion import remove_recursion
 from s2sad.lowering.splitting import split_deep_functions, split_large_functions
-from s2sad.lowering.strength import expand_powers
 from s2sad.lowering.vectors import arrange_for_vectors
 from s2sad.lowering.widening import widen_sums
 from s2sad.optimize import copies
 from s2sad.optimize.borrowed import watch_borrowed_arrays
 from s2sad.optimize.bounds_checks import hoist_checks
 from s2sad.optimize.copied_views import check_copied_views
+from s2sad.optimize.derivative_markers import drop_markers
 from s2sad.optimize.domains import unify_domains
 from s2sad.optimize.equal_lengths import assume_equal_lengths, drop_stated_lengths
 from s2sad.optimize.hoist import hoist_invariants
@@ -41,12 +42,11 @@ from s2sad.optimize.idle_arithmetic import remove_idle_arithmetic
 from s2sad.optimize.independence import mark_kernels
 from s2sad.optimize.inlining import inline_calls
 from s2sad.optimize.known_lengths import learn_lengths
-from s2sad.optimize.limits import limit_tapes
-from s2sad.optimize.rules import drop_rules
 from s2sad.optimize.scalarize import scalarize
 from s2sad.optimize.simplify import simplify
 from s2sad.optimize.small_state import version_small_loops
 from s2sad.optimize.stencils import gather_stencils
+from s2sad.optimize.tape_limits import limit_tapes
 from s2sad.optimize.wavefronts import slant_recurrences
 from s2sad.optimize.zero_paths import skip_zero_paths
 
@@ -132,7 +132,7 @@ def expand(
         program = run_passes(program, unify_domains, hoist_freely, hoist_checks)
         program = run_passes(program, *_FOR_LOOPS[target], simplify, remove_dead_code)
     program = run_passes(program, lambda p: differentiate(p, derivation, target))
-    program = run_passes(program, exact_points.add_check, drop_steering)
+    program = run_passes(program, exact_points.add_check, drop_overrides)
     for function in program.reachable():
         function.is_derived = True
     return program, written
@@ -144,7 +144,7 @@ def readable_ir(program: Program) -> Function:
 
 def final(program: Program) -> Function:
     """Nothing will be differentiated any more."""
-    return optimize(run_passes(_prepared(program.entry), drop_rules))
+    return optimize(run_passes(_prepared(program.entry), drop_markers))
 
 
 def saved_values(program: Program, backend: str) -> str:

@@ -109,9 +109,8 @@ class Aliases:
         """The memory of `values`, and of what their lists hold."""
         groups = [self.of(value) for value in values if value.type.in_memory]
         for group in groups:
-            groups += (
-                inner for inner in map(_leader, group.fields.values()) if inner not in groups
-            )
+            inside = map(_leader, group.fields.values())
+            groups += (inner for inner in inside if inner not in groups)
         return groups
 
     def node(self, value: Value) -> Hashable:
@@ -157,9 +156,8 @@ class Memory(Aliases):
         self._positions: dict[Hashable, list[int]] = {}
         reach = {function: set(function.reachable()) for function in entry.reachable()}
         for function in reach:
-            self._calls[function] = {
-                op: reach[op.callee] for op in function.body.regions() if op.is_call
-            }
+            calls = (op for op in function.body.regions() if op.is_call)
+            self._calls[function] = {op: reach[op.callee] for op in calls}
             self._number(function, function.body, ())
         waiting = self.flows
         while True:

@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from s2sad.ir.aliases import flows
 from s2sad.ir.families import Family
+from s2sad.ir.graphs import reached
 from s2sad.ir.nodes import Block, Function, Op, Value
 
 
@@ -15,8 +16,7 @@ def live_across(entry: Function, sources: Sequence[Op]) -> dict[Op, set[Op]]:
     origins = _origins(entry, sources)
     analysis = _Liveness(entry, set(origins))
     return {
-        op: {source for value in live for source in origins[value]}
-        for op, live in analysis.across.items()
+        op: set().union(*map(origins.__getitem__, live)) for op, live in analysis.across.items()
     }
 
 
@@ -36,14 +36,12 @@ def _origins(entry: Function, sources: Sequence[Op]) -> dict[Value, set[Op]]:
     successors: dict[Value, list[Value]] = defaultdict(list)
     for op in entry.all_ops():
         for first, second in _handovers(op):
-            successors[first].append(second)
+            successors[first] += [second] if second.type.in_memory else []
     origins: dict[Value, set[Op]] = defaultdict(set)
     for source in sources:
-        pending: list[Value] = list(source.results)
-        for value in pending:
-            if value.type.in_memory and source not in origins[value]:
-                origins[value].add(source)
-                pending += successors[value]
+        arrays = list[Value](value for value in source.results if value.type.in_memory)
+        for value in reached(arrays, successors.__getitem__):
+            origins[value].add(source)
     return origins
 
 

@@ -10,6 +10,7 @@ import contextlib
 import dataclasses
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
+from types import EllipsisType
 from typing import Any
 
 import numpy as np
@@ -78,6 +79,18 @@ def located(loc: Location | None) -> Iterator[None]:
         raise
     finally:
         cursor.loc = saved
+
+
+@contextlib.contextmanager
+def extending(block: Block, loc: Location | EllipsisType | None = ...) -> Iterator[Block]:
+    """Emit at the end of `block`, reusing nothing that is there; with `loc`, for that place."""
+    with at(Scope(block)), located(cursor.loc if loc is ... else loc):
+        yield block
+
+
+def detached(loc: Location | EllipsisType | None = ...) -> contextlib.AbstractContextManager[Block]:
+    """Emit into a new block, whose operations the caller will put in their place."""
+    return extending(Block(), loc)
 
 
 def one_step() -> contextlib.AbstractContextManager[None]:
@@ -154,13 +167,9 @@ Value.apply = staticmethod(apply)
 
 def convert(value: Value, target: Type) -> Value:
     """`value` with the element type of `target`."""
-    if value.type.is_array:
-        return (
-            value if value.type.dtype == target.dtype else apply("cast", value, to=target.element)
-        )
-    if value.type == target.element or not value.type.is_scalar:
-        return value
-    return apply("cast", value, to=target.element)
+    of = value.type
+    is_there = of.dtype == target.dtype if of.is_array else of == target.element or not of.is_scalar
+    return value if is_there else apply("cast", value, to=target.element)
 
 
 def is_relabelling(op: Op) -> bool:
@@ -235,10 +244,8 @@ def finish_if(condition: Value, then: Block, otherwise: Block) -> list[Value]:
             var.options = (first, second)
             pairs = zip(var.shape, first.shape, second.shape, strict=True)
             var.shape = tuple(a if a == b else own for own, a, b in pairs)
-            var.bounds = (
-                min(first.bounds[0], second.bounds[0]),
-                max(first.bounds[1], second.bounds[1]),
-            )
+            lows, highs = zip(first.bounds, second.bounds, strict=True)
+            var.bounds = min(lows), max(highs)
             merged.append(var)
             kept.append((first, second))
     then.results, otherwise.results = [a for a, _ in kept], [b for _, b in kept]
@@ -263,18 +270,12 @@ def branch(
 
 
 def loop_index(start: Value, stop: Value, step: int, name: str | None = None) -> Var:
-    index = Var(INT, name)
+    index, reach = Var(INT, name), _MOST_ITERATIONS * step
     index.below = (stop, 0) if step > 0 else (start, 1)
     if step > 0:
-        index.bounds = (
-            start.bounds[0],
-            min(stop.bounds[1] - 1, start.bounds[1] + _MOST_ITERATIONS * step),
-        )
+        index.bounds = start.bounds[0], min(stop.bounds[1] - 1, start.bounds[1] + reach)
     else:
-        index.bounds = (
-            max(stop.bounds[0] + 1, start.bounds[0] + _MOST_ITERATIONS * step),
-            start.bounds[1],
-        )
+        index.bounds = max(stop.bounds[0] + 1, start.bounds[0] + reach), start.bounds[1]
     return index
 
 
@@ -321,11 +322,8 @@ def steady_axes(loop: Op) -> dict[Extent, Extent]:
             steady[Axis(param, axis)] = init.shape[axis]
             updates[Axis(param, axis)] = update.shape[axis]
     while True:
-        changing = [
-            axis
-            for axis, first in steady.items()
-            if shapes.substitute(updates[axis], steady.get) != first
-        ]
+        after = {axis: shapes.substitute(updates[axis], steady.get) for axis in steady}
+        changing = [axis for axis, first in steady.items() if after[axis] != first]
         if not changing:
             return steady
         for changed in changing:
@@ -392,6 +390,5 @@ def is_surely_less(value: Value, limit: Value) -> bool:
         excess += factor * (shift + index.below[1] - 1)
         for var, weight in inner.items():
             terms[var] = terms.get(var, 0) + factor * weight
-    return (
-        excess + sum(factor * var.bounds[factor > 0] for var, factor in terms.items() if factor) < 0
-    )
+    most = sum(factor * var.bounds[factor > 0] for var, factor in terms.items() if factor)
+    return most + excess < 0

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from s2sad.ir.nodes import Function, Value, Var
+from s2sad.ir.nodes import Function, Value, Var, free_in
 
 
 def close_over(entry: Function) -> dict[Function, list[Var]]:
     """Pass each free variable down from the function that defines it. Returns those of each."""
     functions = entry.reachable()
     own = {function: function.body.all_defined() for function in functions}
-    free: dict[Function, dict[Var, None]] = {
-        f: {v: None for v in f.body.operands() if isinstance(v, Var) and v not in own[f]}
-        for f in functions
-    }
+    free = {function: dict.fromkeys(free_in(function.body)) for function in functions}
     callees = {function: function.callees() for function in functions}
     growing = True
     while growing:

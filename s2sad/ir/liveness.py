@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
+from itertools import compress
 
 from s2sad.ir.aliases import AliasClass, Aliases, flows
+from s2sad.ir.graphs import reached
 from s2sad.ir.nodes import Block, Function, Op, Value, Var
 
 
@@ -28,30 +30,24 @@ def remove_dead_code(
                 _trim(op, live, returned)
     for function, kept in returned.items():
         function.body.params = [param for param in function.params if param in live]
-        function.body.results = [
-            v for v, keep in zip(function.body.results, kept, strict=True) if keep
-        ]
-        function.result_types = [
-            t for t, keep in zip(function.result_types, kept, strict=True) if keep
-        ]
+        function.body.results = list(compress(function.body.results, kept))
+        function.result_types = list(compress(function.result_types, kept))
 
 
 def _trim(op: Op, live: set[Hashable], returned: dict[Function, list[bool]]) -> None:
     if op.is_call:
         if "summed" in op.attrs:
             summed = op.callee.params[2 : 2 + op.attrs["summed"]]
-            op.attrs = {**op.attrs, "summed": sum(param in live for param in summed)}
-        op.args = [
-            arg for arg, param in zip(op.args, op.callee.params, strict=True) if param in live
-        ]
-        op.results = [v for v, keep in zip(op.results, returned[op.callee], strict=True) if keep]
+            op.amend(summed=sum(param in live for param in summed))
+        op.args = list(compress(op.args, (param in live for param in op.callee.params)))
+        op.results = list(compress(op.results, returned[op.callee]))
     elif op.blocks:
         kept = [k for k, var in enumerate(op.carried if op.is_loop else op.results) if var in live]
         if op.is_loop:
             op.args = op.limits + [op.inits[k] for k in kept]
             op.body.params = op.indexes + [op.carried[k] for k in kept]
-            if op.attrs["until"] is not None:
-                op.attrs = {**op.attrs, "until": kept.index(op.attrs["until"])}
+            if op.until is not None:
+                op.amend(until=kept.index(op.until))
         for block in [op.body] if op.is_loop else op.blocks:
             block.results = [block.results[k] for k in kept]
         op.results = [op.results[k] for k in kept]
@@ -100,13 +96,7 @@ def _mark(entry: Function, keep_calls: bool, scratch: Sequence[Var]) -> set[Hash
         visit(function.body, function)
     for value in (*entry.params, *entry.body.results):
         roots += () if value in scratch else contents(value)
-    live: set[Hashable] = set()
-    while roots:
-        node = roots.pop()
-        if node not in live:
-            live.add(node)
-            roots += needs.get(node, ())
-    return live
+    return reached(roots, lambda node: needs.get(node, ()))
 
 
 def _link_region(op: Op, needs: dict[Hashable, list[Hashable]]) -> None:
@@ -115,11 +105,11 @@ def _link_region(op: Op, needs: dict[Hashable, list[Hashable]]) -> None:
     if op.is_if:
         needs[op].append(op.args[0])
         return
-    needs[op] += op.args[:2] if op.is_for else op.blocks[0].results
+    needs[op] += op.limits or op.blocks[0].results
     for param in op.body.params:
         needs[param].append(op)
-    if op.attrs["until"] is not None:
-        needs[op].append(op.carried[op.attrs["until"]])
+    if op.until is not None:
+        needs[op].append(op.carried[op.until])
 
 
 def _link_call(op: Op, needs: dict[Hashable, list[Hashable]]) -> None:
@@ -127,7 +117,6 @@ def _link_call(op: Op, needs: dict[Hashable, list[Hashable]]) -> None:
     needs[callee].append(op)  # anything that must run in the callee needs every call of it
     if "summed" in op.attrs:
         needs[op] += callee.params[:2]  # the thread's number and the count have fixed places
-    param: Var
     for arg, param in zip(op.args, callee.params, strict=True):
         needs[param].append(arg)
     for position, var in enumerate(op.results):

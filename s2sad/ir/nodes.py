@@ -7,7 +7,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from s2sad.errors import Location
 from s2sad.ir.families import Family
@@ -16,6 +16,7 @@ from s2sad.ir.types import Type, type_of
 if TYPE_CHECKING:
     from s2sad.ir.primitive import Primitive
 
+_T = TypeVar("_T")
 Bounds = tuple[float, float]
 UNBOUNDED: Bounds = (-math.inf, math.inf)
 next_serial = itertools.count().__next__
@@ -196,6 +197,17 @@ class Block:
                 op.args = replaced(op.args)
 
 
+class _Attribute(Generic[_T]):
+    """One of an operation's `attrs`, with its type."""
+
+    def __init__(self, key: str) -> None:
+        self.key = key
+
+    def __get__(self, op: Op, _: object) -> _T:
+        value: _T = op.attrs[self.key]
+        return value
+
+
 @dataclass(eq=False)
 class Op:
     """One operation. Those with blocks are laid out like this:
@@ -204,7 +216,7 @@ class Op:
     for    args: start, stop, *inits  blocks: body(index, *carried)
     while  args: *inits               blocks: test, body(*carried); the test sees `carried` too
 
-    A loop ends early once the carried flag at position `attrs["until"]` is true.
+    A loop ends early once the carried flag at position `until` is true.
     The `mark` of a `for` is "prange" or "checkpointed" if the user wrote that, or "lanes" for a
     few iterations that share no memory, except to read it or to add into it. "entries" is for one
     at each entry of an array, in any order. `primitives.device` has the marks for a GPU.
@@ -217,6 +229,10 @@ class Op:
     blocks: list[Block] = field(default_factory=list)
     loc: Location | None = None
     is_pure: bool = False  # known to read nothing that is ever written
+
+    callee = _Attribute["Function"]("function")
+    step, mark = _Attribute[int]("step"), _Attribute[Any]("mark")
+    until = _Attribute[int | None]("until")
 
     def __post_init__(self) -> None:
         # Every pass asks these of every operation, and attributes are quicker than properties.
@@ -239,7 +255,7 @@ class Op:
     @property
     def is_counted(self) -> bool:
         """Whether it is a `for` that cannot end early."""
-        return self.is_for and self.attrs["until"] is None
+        return self.is_for and self.until is None
 
     @property
     def result(self) -> Var:
@@ -260,6 +276,10 @@ class Op:
         return self.body.params[:1] if self.is_for else []
 
     @property
+    def index(self) -> Var:
+        return self.body.params[0]
+
+    @property
     def inits(self) -> list[Value]:
         return self.args[2:] if self.is_for else self.args
 
@@ -267,10 +287,9 @@ class Op:
     def carried(self) -> list[Var]:
         return self.body.params[1:] if self.is_for else self.body.params
 
-    @property
-    def callee(self) -> Function:
-        function: Function = self.attrs["function"]
-        return function
+    def amend(self, **attrs: Any) -> None:
+        """Copies of an operation share its attributes, so those are never changed in place."""
+        self.attrs = self.attrs | attrs
 
     def add_result(self, type: Type, name: str | None = None) -> Var:
         var = Var(type, name)

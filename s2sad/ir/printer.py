@@ -16,9 +16,7 @@ def format_program(entry: Function) -> str:
 def _attribute(value: Any) -> str:
     if isinstance(value, Function):
         return value.name
-    return getattr(value, "__name__", None) or (
-        repr(value) if isinstance(value, str) else str(value)
-    )
+    return repr(value) if isinstance(value, str) else getattr(value, "__name__", None) or str(value)
 
 
 class _Printer:
@@ -45,9 +43,8 @@ class _Printer:
 
     def function(self, function: Function) -> str:
         results = ", ".join(map(str, function.result_types))
-        self.lines.append(
-            f"function {function.name}({self.definitions(function.params)}) -> ({results}):"
-        )
+        params = self.definitions(function.params)
+        self.lines.append(f"function {function.name}({params}) -> ({results}):")
         self.block(function.body, "    ", "return")
         return "\n".join(self.lines) + "\n"
 

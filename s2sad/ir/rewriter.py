@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from typing import Any
 
 from s2sad.ir import builder as b
 from s2sad.ir.nodes import Axis, Block, Bounds, Const, Function, Op, Value, Var
@@ -76,12 +77,11 @@ class Rewriter:
         rows = zip(op.carried, carried, inits, op.inits, op.body.results, strict=True)
         for old, new, init, first, update in rows:
             new.bounds = self.carried_bounds(old, init, update)
-            new.shape = tuple(
-                init.shape[axis]
-                if Axis(old, axis) in steady or old.shape[axis] == first.shape[axis]
-                else own
-                for axis, own in enumerate(new.shape)
+            for_good = (
+                Axis(old, k) in steady or n == first.shape[k] for k, n in enumerate(old.shape)
             )
+            lengths = zip(init.shape, new.shape, for_good, strict=True)
+            new.shape = tuple(given if is_kept else own for given, own, is_kept in lengths)
         self.bind(op.carried, carried)
         return self._rebuild_loop(op, inits, carried)
 
@@ -93,29 +93,21 @@ class Rewriter:
         return self.inline(Block([], op.body.ops, op.body.results))
 
     def _rebuild_loop(self, op: Op, inits: Sequence[Value], carried: Sequence[Var]) -> list[Value]:
-        until = op.attrs["until"]
+        until = op.until
         if op.is_while:
             with b.nested() as test:
                 test.results = self.inline(op.blocks[0])
             with b.nested(carried) as body:
                 body.results = self._loop_body(op)
             return b.finish_while(inits, test, body, _needed(until, body))
-        start, stop = self.get_all(op.args[:2])
-        step = op.attrs["step"]
+        start, stop = self.get_all(op.limits)
+        step = op.step
         index = b.loop_index(start, stop, step)
         self.bind(op.body.params[:1], [index])
         with b.nested([index, *carried]) as body:
             body.results = self._loop_body(op)
-        return b.finish_for(
-            start,
-            stop,
-            inits,
-            body,
-            step,
-            op.attrs["reverse"],
-            _needed(until, body),
-            op.attrs["mark"],
-        )
+        attrs: dict[str, Any] = {**op.attrs, "until": _needed(until, body)}
+        return b.finish_for(start, stop, inits, body, **attrs)
 
 
 def _needed(until: int | None, body: Block) -> int | None:
@@ -126,3 +118,17 @@ def _needed(until: int | None, body: Block) -> int | None:
 
 def clone(entry: Function) -> Function:
     return Rewriter().run(entry)
+
+
+def replace_ops(
+    entry: Function,
+    is_chosen: Callable[[Op], bool],
+    rule: Callable[[Op, list[Value]], Sequence[Value]],
+) -> Function:
+    """`rule` emits what takes the place of each chosen operation, given the new operands."""
+
+    class Replacer(Rewriter):
+        def rewrite(self, op: Op) -> Sequence[Value]:
+            return rule(op, self.get_all(op.args)) if is_chosen(op) else super().rewrite(op)
+
+    return Replacer().run(entry) if any(map(is_chosen, entry.all_ops())) else entry

@@ -78,7 +78,7 @@ def _check_op(op: Op) -> None:
             for flow in flows(op):
                 _check_types([flow.source.type], [flow.target.type])
             if op.is_for:
-                _check_types([v.type for v in op.args[:2]], [INT, INT])
+                _check_types([v.type for v in op.limits], [INT, INT])
             elif op.blocks:
                 condition = op.args[0] if op.is_if else op.blocks[0].results[0]
                 _require(condition.type.is_scalar and condition.type.kind == "b", "bad condition")

@@ -1,7 +1,7 @@
-"""Lets a recurrence add to a wide matrix in its own precision, for a block of trips at a time.
+"""Lets a recurrence add to a wide matrix in its own precision, for a block of iterations at a time.
 
 That is how a recurrent network gathers the cotangent of its weights. BLAS can add in place only
-in the dtype of the factors, and a wide matrix is twice the traffic on every trip.
+in the dtype of the factors, and a wide matrix is twice the traffic on every iteration.
 """
 
 from __future__ import annotations
@@ -17,34 +17,34 @@ from s2sad.optimize.independence import summed_arrays
 from s2sad.primitives import arrays, writes
 from s2sad.primitives.functions import minimum
 
-_TRIPS = 256
+_ITERATIONS = 256
 
 
 def _additions(loop: Op, footprints: Footprints) -> dict[Value, list[Op]]:
-    """For each wide matrix that the loop only adds to, where each trip adds a narrow one."""
+    """For each wide matrix that the loop only adds to, where each iteration adds a narrow one."""
     found: dict[Value, list[Op]] = defaultdict(list)
     for op in loop.body.ops:
         if op.prim is writes.assign and "wide" in op.attrs and op.args[0].type.rank > 1:
             target, source = op.args
             if sums.is_narrow(source.type) and not sums.is_narrow(target.type):
                 found[target].append(op)
-    if not found or loop.attrs["step"] != 1 or loop.attrs["until"] is not None:
+    if not found or loop.step != 1 or loop.until is not None:
         return {}
     carries_arrays = any(param.type.in_memory for param in loop.carried)
-    if loop.attrs["mark"] or not (carries_arrays or summed_arrays(loop, footprints) is None):
+    if loop.mark or not (carries_arrays or summed_arrays(loop, footprints) is None):
         return {}  # threads share this one
     touched, local = footprints.of(loop), loop.body.all_defined()
+    used = touched.reads | touched.writes
     return {
-        target: ops
-        for target, ops in found.items()
-        if target not in local
-        and footprints.aliases.of(target) not in touched.reads | touched.writes
+        x: ops
+        for x, ops in found.items()
+        if x not in local and footprints.aliases.of(x) not in used
     }
 
 
 def _in_blocks(loop: Op, additions: dict[Value, list[Op]]) -> None:
     start, stop = loop.limits
-    count = (stop - start + (_TRIPS - 1)) // _TRIPS
+    count = (stop - start + (_ITERATIONS - 1)) // _ITERATIONS
     number = b.loop_index(b.as_value(0), count, 1, "block")
     state = [param.clone() for param in loop.carried]
     for own, init, result in zip(state, loop.inits, loop.results, strict=True):
@@ -58,10 +58,9 @@ def _in_blocks(loop: Op, additions: dict[Value, list[Op]]) -> None:
             parts[target] = b.turned(b.named(zeros, "part"), target.type)
             for op in ops:
                 op.args[0] = parts[target]
-        first = b.named(start + number * _TRIPS, "first")
-        body.results = b.finish_for(
-            first, minimum(first + _TRIPS, stop), state, loop.body, **loop.attrs
-        )
+        first = b.named(start + number * _ITERATIONS, "first")
+        end = minimum(first + _ITERATIONS, stop)
+        body.results = b.finish_for(first, end, state, loop.body, **loop.attrs)
         for target, part in parts.items():
             writes.assign(target, part, add=True)
     loop.args[:2], loop.blocks = [b.as_value(0), count], [body]
@@ -75,7 +74,7 @@ def add_in_blocks(entry: Function) -> Function:
         ops, block.ops = block.ops, []
         for op in ops:
             if op in chosen:
-                with b.at(b.Scope(block)), b.located(op.loc):
+                with b.extending(block, op.loc):
                     _in_blocks(op, chosen[op])
             block.ops.append(op)
     return clone(entry) if chosen else entry

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from s2sad.ir import builder as b
 from s2sad.ir.aliases import Aliases
 from s2sad.ir.nodes import Block, Function, Op, Value, Var
-from s2sad.optimize.hoist import has_trips
+from s2sad.optimize.hoist import has_iterations
 from s2sad.primitives import arrays, effects, lists
 from s2sad.primitives.functions import maximum, where
 
@@ -31,7 +31,7 @@ class _Region(NamedTuple):
         if self.op.is_while or not varying.isdisjoint(self.op.limits or self.op.args):
             return b.as_value(True)
         if self.op.is_loop:
-            return has_trips(self.op)
+            return has_iterations(self.op)
         return self.op.args[0] if self.block is self.op.blocks[0] else ~self.op.args[0]
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from s2sad.ir.nodes import Block, Function, Op
-from s2sad.optimize.hoist import can_speculate
 from s2sad.primitives import arrays, effects
 
 _LARGEST_GROUP = 8
@@ -33,7 +32,11 @@ def _group_within(block: Block) -> None:
         elif waiting and op.prim is arrays.allocate:
             delayed.append(op)
         else:
-            if op.blocks or not can_speculate(op) or any(d.result in op.args for d in delayed):
+            if (
+                op.blocks
+                or not op.prim.can_speculate(op)
+                or any(d.result in op.args for d in delayed)
+            ):
                 flush()
             ops.append(op)
     flush()

@@ -10,7 +10,7 @@ from s2sad.primitives import reductions
 from s2sad.primitives.elementwise import Elementwise
 from s2sad.primitives.functions import maximum
 
-_UNKNOWN_TRIPS = 16.0
+_UNKNOWN_ITERATIONS = 16.0
 _IN_LIMITS = (Family.SUM, Family.PRODUCT, Family.EXTREME)
 _CALL, _RECURSIVE_CALL = 100.0, 3000.0
 DIVISION, FUNCTION = 2.0, 8.0  # for one lane of a vector
@@ -24,21 +24,18 @@ def of_arithmetic(op: Op) -> float:
 
 
 def is_demanding(body: Block) -> bool:
-    """Whether a trip is more than a few quick operations on a few arrays."""
+    """Whether an iteration is more than a few quick operations on a few arrays."""
     ops = list(body.walk())
     traffic = sum(op.prim.accesses_entry for op in ops)
-    return (
-        sum(map(of_arithmetic, ops)) >= FUNCTION
-        or traffic >= 8
-        or any(op.is_call or op.is_while or op.prim is reductions.matrix_product for op in ops)
-    )
+    is_open = any(op.is_call or op.is_while or op.prim is reductions.matrix_product for op in ops)
+    return is_open or traffic >= 8 or sum(map(of_arithmetic, ops)) >= FUNCTION
 
 
 def nesting(op: Op) -> int:
     """How many loops of unknown length surround the innermost work of `op`."""
     if op.prim is reductions.matrix_product:
         return sum(isinstance(length, Var) for length in op.args[-3:])
-    is_open = op.is_while or (op.is_for and op.args[1].bounds[1] > _UNKNOWN_TRIPS)
+    is_open = op.is_while or (op.is_for and op.args[1].bounds[1] > _UNKNOWN_ITERATIONS)
     return is_open + max((nesting(inner) for block in op.blocks for inner in block.ops), default=0)
 
 
@@ -58,7 +55,7 @@ def estimate(loop: Op) -> Value:
         return middles[value]
 
     def count(value: Value | None) -> Value | float:
-        return _UNKNOWN_TRIPS if value is None else b.convert(maximum(value, 0), FLOAT)
+        return _UNKNOWN_ITERATIONS if value is None else b.convert(maximum(value, 0), FLOAT)
 
     def of_block(block: Block) -> Value | float:
         parts = list(map(of_op, block.ops))
@@ -67,12 +64,12 @@ def estimate(loop: Op) -> Value:
 
     def of_op(op: Op) -> Value | float:
         if op.is_for:
-            start, stop = map(typical, op.args[:2])
-            trips = (stop - start) // op.attrs["step"] if start and stop else None
-            middles[op.body.params[0]] = start + (stop - start) // 2 if start and stop else None
-            return count(trips) * of_block(op.body)
+            start, stop = map(typical, op.limits)
+            iterations = (stop - start) // op.step if start and stop else None
+            middles[op.index] = start + (stop - start) // 2 if start and stop else None
+            return count(iterations) * of_block(op.body)
         if op.blocks:
-            return (_UNKNOWN_TRIPS if op.is_loop else 0.5) * sum(map(of_block, op.blocks))
+            return (_UNKNOWN_ITERATIONS if op.is_loop else 0.5) * sum(map(of_block, op.blocks))
         if op.is_call:
             return _RECURSIVE_CALL if op.callee.is_recursive() else _CALL
         if op.prim is reductions.matrix_product:

@@ -15,9 +15,9 @@ from dataclasses import dataclass, field
 from s2sad.ir.aliases import AliasClass, Memory
 from s2sad.ir.families import Family
 from s2sad.ir.footprints import Footprint, Footprints
-from s2sad.ir.nodes import Block, Function, Op, Value, Var, users_in
+from s2sad.ir.nodes import Block, Function, Op, Value, users_in
 from s2sad.ir.shapes import Shape, variables_in
-from s2sad.primitives import arrays, effects, functions, reductions, writes
+from s2sad.primitives import arrays, effects, reductions, writes
 from s2sad.primitives.elementwise import Elementwise
 
 _MOST_ARRAYS = 20  # more streams than this outrun the registers and the prefetcher
@@ -31,11 +31,7 @@ def is_producer(op: Op) -> bool:
 
 def _is_trivial(op: Op) -> bool:
     """Whether computing an entry again reads no more memory than fetching it would."""
-    is_light = (
-        isinstance(op.prim, Elementwise)
-        and op.prim.is_cheap(op)
-        and op.prim is not functions.divide
-    )
+    is_light = isinstance(op.prim, Elementwise) and op.prim.is_cheap(op) and not op.prim.divides
     full = {arg for arg in op.args if arg.type.is_array and not _is_repeated(arg, op.result.shape)}
     return op.prim is arrays.stretched or (is_light and len(full) <= 1)
 
@@ -120,12 +116,8 @@ class Fusion:
                 touched = self.footprints.of(op)
                 for group in touched.reads | touched.adds | touched.writes:
                     zeros = untouched.pop(group, None)
-                    if (
-                        zeros
-                        and op.prim is writes.assign
-                        and op.args[0] is zeros
-                        and group not in touched.reads
-                    ):
+                    is_whole = op.prim is writes.assign and op.args[0] is zeros
+                    if zeros and is_whole and group not in touched.reads:
                         self.first_additions[zeros] = op
 
     def _choose_inlined(self, block: Block) -> None:
@@ -155,11 +147,8 @@ class Fusion:
         if user.prim is arrays.take and user.args[0] is result:
             return False
         if op.prim is reductions.sum_to:
-            return (
-                user.prim is writes.assign
-                and user.attrs["add"]
-                and user.args[0].shape == result.shape
-            )
+            is_added = user.prim is writes.assign and user.attrs["add"]
+            return is_added and user.args[0].shape == result.shape
         is_free = op.prim is arrays.stretched
         return is_producer(op) and (is_free or not _is_repeated(result, self._domain(user)))
 
@@ -173,13 +162,8 @@ class Fusion:
     def summed_source(self, assign: Op) -> Value | None:
         """What is added, if `assign` absorbs the `sum_to` that made its source."""
         source = assign.args[1]
-        if (
-            source in self.inlined
-            and isinstance(source, Var)
-            and source.op
-            and source.op.prim is reductions.sum_to
-        ):
-            return source.op.args[0]
+        if source in self.inlined and (summed := source.made_by(reductions.sum_to)):
+            return summed.args[0]
         return None
 
     def _reads(self, op: Op, domain: Shape, in_step: bool) -> Iterator[Access]:
@@ -216,17 +200,12 @@ class Fusion:
             return False
         if write.array is other.array:
             return not (write.in_step and other.in_step)
-        return other.array.type.is_array and self.memory.of(write.array) is self.memory.of(
-            other.array
-        )
+        memory = self.memory.of
+        return other.array.type.is_array and memory(write.array) is memory(other.array)
 
     def _can_join(self, nest: Nest, new: Statement) -> bool:
-        arrays_used = {
-            access.array
-            for s in (*nest.statements, new)
-            for access in (*s.reads, s.target)
-            if access
-        }
+        accesses = (access for s in (*nest.statements, new) for access in (*s.reads, s.target))
+        arrays_used = {access.array for access in accesses if access}
         if len(arrays_used) > _MOST_ARRAYS or new.overlaps:
             return False
         scalars = {v for v in new.operands if not v.type.is_array}
@@ -262,24 +241,25 @@ class Fusion:
 
     def _join_earlier(self, steps: list[_Step], new: _Step, statement: Statement) -> bool:
         """Move `new` up into a nest, with the checks and the cheap operations that it needs."""
-        escort: list[_Step] = []
+        prerequisites: list[_Step] = []
         for position in range(len(steps) - 1, max(len(steps) - _FURTHEST_MOVE, -1), -1):
             step = steps[position]
-            holds_escort = any(other.must_follow(step) for other in escort)
+            is_needed = any(other.must_follow(step) for other in prerequisites)
             if isinstance(step.work, Nest):
                 keeps_order = not (step.touches.is_seen and new.touches.can_fail)
-                if keeps_order and not holds_escort and self._can_join(step.work, statement):
+                if keeps_order and not is_needed and self._can_join(step.work, statement):
                     step.work.statements.append(statement)
                     step.include(new)
-                    steps[position:] = [*escort, *(s for s in steps[position:] if s not in escort)]
+                    others = [s for s in steps[position:] if s not in prerequisites]
+                    steps[position:] = prerequisites + others
                     return True
-            if holds_escort or new.must_follow(step):
+            if is_needed or new.must_follow(step):
                 work = step.work
                 if isinstance(work, Nest) or work.is_region:
                     return False
                 if step.touches.is_seen or work.prim.writes or work.prim is reductions.matmul:
                     return False
-                escort.insert(0, step)
+                prerequisites.insert(0, step)
         return False
 
     def schedule(self, block: Block) -> list[Op | Nest]:
@@ -288,8 +268,9 @@ class Fusion:
             if not (op.results and op.result in self.inlined):
                 step = self._step(op)
                 nest = step.work
-                if not (
-                    isinstance(nest, Nest) and self._join_earlier(steps, step, *nest.statements)
-                ):
+                is_joined = isinstance(nest, Nest) and self._join_earlier(
+                    steps, step, *nest.statements
+                )
+                if not is_joined:
                     steps.append(step)
         return [step.work for step in steps]

@@ -21,20 +21,20 @@ from s2sad.primitives.functions import accumulate, maximum, minimum, multiply, w
 from s2sad.primitives.routines import Routine
 
 # Work is counted in operations. `runtime.interrupts` gives a turn after a chunk of them.
-_LIGHT_TRIP, _CHUNK = 1 << 9, 1 << 22
+_LIGHT_ITERATION, _CHUNK = 1 << 9, 1 << 22
 _BRIEF = 1 << 14  # also what a loop counts for where its length is not known
 _CALL, _ROUTINE = 1 << 16, 1 << 19
 
 _Work = Counter[tuple[Value, ...]]  # a sum of products of lengths, each with its factor
 
 
-def _most_trips(loop: Op) -> float:
-    start, stop = loop.args[:2]
-    if (strip := stop.made_by(minimum)) and loop.attrs["step"] > 0:
+def _most_iterations(loop: Op) -> float:
+    start, stop = loop.limits
+    if (strip := stop.made_by(minimum)) and loop.step > 0:
         (terms, first), (others, last) = b.affine(start), b.affine(strip.args[0])
         if terms == others:
             return last - first
-    low, high = (start, stop) if loop.attrs["step"] > 0 else (stop, start)
+    low, high = (start, stop) if loop.step > 0 else (stop, start)
     return max(high.bounds[1] - low.bounds[0], 0)
 
 
@@ -46,24 +46,24 @@ def _moving_with(loop: Op, starts: set[Value]) -> set[Value]:
     moving = set(starts)
     for op in loop.body.walk():
         if op.is_for and op.args[0] in moving:
-            moving.add(op.body.params[0])
+            moving.add(op.index)
         elif _follows_an_index(op) and not moving.isdisjoint(op.args):
             moving.add(op.result)
     return moving
 
 
 def _accesses(loop: Op) -> set[Value]:
-    """The positions, among those that every trip reads or writes, that move with the index."""
+    """The positions, among those that every iteration reads or writes, that move with the index."""
     positions = {op.args[-1] for op in loop.body.ops if op.prim.accesses_entry}
-    return positions & _moving_with(loop, {loop.body.params[0]})
+    return positions & _moving_with(loop, {loop.index})
 
 
 def _fills_memory(nest: Op) -> bool:
-    """Whether each trip of `nest` is light, and has a part of some array to itself."""
-    ops, own = list(nest.body.walk()), _moving_with(nest, {nest.body.params[0]})
+    """Whether each iteration of `nest` is light, and has a part of some array to itself."""
+    ops, own = list(nest.body.walk()), _moving_with(nest, {nest.index})
     inner = [op for op in ops if op.is_loop and not any(o.is_loop for o in op.body.walk())]
-    if len(ops) > _LIGHT_TRIP or not inner:
-        return len(ops) <= _LIGHT_TRIP and bool(_accesses(nest))
+    if len(ops) > _LIGHT_ITERATION or not inner:
+        return len(ops) <= _LIGHT_ITERATION and bool(_accesses(nest))
     scaled = {op.result for op in ops if op.prim is multiply and op.result in own}
     rows = _moving_with(nest, set(scaled))
     # What steps a state through time may fill a tape, but is too slow to count on that.
@@ -73,7 +73,7 @@ def _fills_memory(nest: Op) -> bool:
 
 
 def _is_serial(loop: Op) -> bool:
-    """Whether each trip waits for a float from the last, a wait in which a poll is hidden."""
+    """Whether each iteration waits for a float from the last, a wait in which a poll is hidden."""
 
     def is_orderless(position: int) -> bool:
         found = accumulators.additions(loop, position)
@@ -81,7 +81,7 @@ def _is_serial(loop: Op) -> bool:
         return is_sum or bool(accumulators.running_extreme(loop, position))
 
     floats = (k for k, var in enumerate(loop.carried) if var.type.is_scalar and var.type.is_inexact)
-    return loop.attrs["until"] is not None or not all(map(is_orderless, floats))
+    return loop.until is not None or not all(map(is_orderless, floats))
 
 
 def _without(work: _Work, unknown: list[Var]) -> _Work:
@@ -122,46 +122,47 @@ class _Poller:
         makes_arrays = is_routine and any(var.type.is_array for var in op.results)
         return Counter({(): _ROUTINE} if makes_arrays else {})
 
-    def _loop(self, loop: Op, trip: _Work) -> _Work:
-        trip = _without(trip, loop.carried)
-        trip[()] += 1
+    def _loop(self, loop: Op, iteration: _Work) -> _Work:
+        iteration = _without(iteration, loop.carried)
+        iteration[()] += 1
         if loop.is_for:
-            is_even, ops = trip.keys() == {()}, list(loop.body.walk())
-            if is_even and (whole := _most_trips(loop) * trip[()]) <= _BRIEF:
+            is_even, ops = iteration.keys() == {()}, list(loop.body.walk())
+            if is_even and (whole := _most_iterations(loop) * iteration[()]) <= _BRIEF:
                 return Counter({(): int(whole)})
-            if is_even and trip[()] <= _LIGHT_TRIP and self._leaves_it_to_inner_loops(loop):
+            is_light = is_even and iteration[()] <= _LIGHT_ITERATION
+            if is_light and self._leaves_it_to_inner_loops(loop):
                 self.polled.add(loop)
                 return Counter()
             is_plain = self.polled.isdisjoint(ops) and not any(map(self._hidden, ops))
             if is_plain and not _is_serial(loop):
                 if _fills_memory(loop):
-                    if constant(loop.args[0]) is None or loop.attrs["step"] < 0:
+                    if constant(loop.args[0]) is None or loop.step < 0:
                         return Counter({(): _BRIEF})
-                    return Counter({(loop.args[1], *key): n for key, n in trip.items()})
+                    return Counter({(loop.args[1], *key): n for key, n in iteration.items()})
                 if not any(op.is_loop or op.prim.effect or op.is_call for op in ops):
-                    _cut_into_chunks(loop, 128 * (_CHUNK // trip[()] // 128 + 1))
-                    trip[()] = _CHUNK
+                    _cut_into_chunks(loop, 128 * (_CHUNK // iteration[()] // 128 + 1))
+                    iteration[()] = _CHUNK
         with b.located(None):
-            work = sum(math.prod(lengths, start=factor) for lengths, factor in trip.items())
+            work = sum(math.prod(lengths, start=factor) for lengths, factor in iteration.items())
         loop.body.ops.append(Op(effects.poll, [self.watcher, b.named(b.as_value(work), "work")]))
         self.polled.add(loop)
         return Counter()
 
     def _leaves_it_to_inner_loops(self, loop: Op) -> bool:
-        """Whether one that polls starts on every trip, and runs as far each time."""
+        """Whether one that polls starts on every iteration, and runs as far each time."""
         inner = [op for op in loop.body.ops if op in self.polled and op.is_for]
         local = set(loop.body.defined())
-        return any(local.isdisjoint(op.args[:2]) for op in inner)
+        return any(local.isdisjoint(op.limits) for op in inner)
 
 
-def _cut_into_chunks(loop: Op, trips: int) -> None:
+def _cut_into_chunks(loop: Op, iterations: int) -> None:
     """`loop` becomes the outer one of two, so that the inner one can do without a poll."""
-    stop, step = loop.args[1], loop.attrs["step"]
+    stop, step = loop.args[1], loop.step
     first, carried = Var(INT, "first"), [param.clone() for param in loop.carried]
     with b.at(b.Scope(Block([first, *carried]))) as outer, b.located(loop.loc):
-        end = first + (minimum if step > 0 else maximum)(stop - first, trips * step)
+        end = first + (minimum if step > 0 else maximum)(stop - first, iterations * step)
         outer.results = b.finish_for(first, end, carried, loop.body, **loop.attrs)
-    loop.blocks, loop.attrs = [outer], {**loop.attrs, "step": trips * step, "mark": None}
+    loop.blocks, loop.attrs = [outer], {**loop.attrs, "step": iterations * step, "mark": None}
 
 
 def poll_in_long_loops(entry: Function) -> None:
@@ -174,4 +175,4 @@ def poll_in_long_loops(entry: Function) -> None:
         given = close_over(entry)
         for op in entry.all_ops():
             if "summed" in op.attrs:
-                op.attrs = {**op.attrs, "watched": bool(given[op.callee])}
+                op.amend(watched=bool(given[op.callee]))

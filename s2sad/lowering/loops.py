@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 from s2sad.errors import UnsupportedError
 from s2sad.ir import builder as b
@@ -18,9 +19,8 @@ from s2sad.lowering.fusion import Fusion, Nest
 from s2sad.lowering.nests import NestWriter
 from s2sad.lowering.operands import Operands, Uniform, flat_types, length_named, stretched
 from s2sad.lowering.products import multiply_matrices
-from s2sad.lowering.sharing import Sharing
 from s2sad.lowering.strided import Strided, slice_length, unless_stretched
-from s2sad.lowering.threads import share_loops
+from s2sad.lowering.threads import Sharing, share_loops
 from s2sad.optimize.hoist import hoist_invariants
 from s2sad.optimize.independence import summed_arrays
 from s2sad.primitives import arrays, draws, effects, extents, lists, reductions, writes
@@ -30,9 +30,8 @@ from s2sad.primitives.routines import Routine
 def refuse_uncompilable(entry: Function, compiler: str = "Numba") -> None:
     for op in entry.all_ops():
         reason = None
-        if op.prim is effects.opaque or any(
-            isinstance(v, Var) and v.type == OBJECT for v in op.args
-        ):
+        takes_objects = any(isinstance(v, Var) and v.type == OBJECT for v in op.args)
+        if takes_objects or op.prim is effects.opaque:
             reason = "this needs the Python interpreter"
         elif isinstance(op.prim, Routine) and op.prim.compiled is None:
             reason = f"{op.name} has no compiled form"
@@ -88,10 +87,8 @@ class Lowerer:
             for value in old.body.results:
                 if value.type.is_array:
                     packed = operands.contiguous(value)
-                    new.body.results += [
-                        packed.flat(),
-                        *(packed.shape if value.type.rank > 1 else ()),
-                    ]
+                    lengths = packed.shape if value.type.rank > 1 else ()
+                    new.body.results += [packed.flat(), *lengths]
                 else:
                     new.body.results.append(operands.scalar(value))
         new.result_types = [value.type for value in new.body.results]
@@ -177,9 +174,8 @@ class Lowerer:
     def _array(self, op: Op) -> Strided | Uniform:
         operands, result = self.operands, op.result
         if op.prim is arrays.allocate:
-            return operands.allocate(
-                result, op.attrs["zeroed"] and result not in self.fusion.first_additions
-            )
+            is_cleared = op.attrs["zeroed"] and result not in self.fusion.first_additions
+            return operands.allocate(result, is_cleared)
         shape = operands.shape(result)
         if op.prim is arrays.pack:
             made = operands.allocate(result)
@@ -189,10 +185,8 @@ class Lowerer:
             return made
         if not op.args[0].type.is_array:
             return Uniform(b.convert(operands.scalar(op.args[0]), result.type))
-        if (
-            isinstance(uniform := operands.values[op.args[0]], Uniform)
-            and result.type.layout != "C"
-        ):
+        uniform = operands.values[op.args[0]]
+        if isinstance(uniform, Uniform) and result.type.layout != "C":
             return uniform
         source = operands.array(op.args[0])
         if op.prim is arrays.transpose:
@@ -220,11 +214,8 @@ class Lowerer:
         return Strided.contiguous(packed.buffer, shape, None if packed.is_whole else packed.offset)
 
     def _routine(self, op: Op) -> None:
-        for var, made in zip(
-            op.results,
-            b.emit(op.prim, list(map(self.operands.shaped, op.args)), op.attrs),
-            strict=True,
-        ):
+        results = b.emit(op.prim, list(map(self.operands.shaped, op.args)), op.attrs)
+        for var, made in zip(op.results, results, strict=True):
             if not var.type.is_array:
                 self.operands.values[var] = made
                 continue
@@ -235,11 +226,9 @@ class Lowerer:
     def _structured(self, op: Op) -> list[Value]:
         operands, types = self.operands, [var.type for var in op.results]
         if op.is_if:
-            then, otherwise = op.blocks
+            then, otherwise = (partial(self._block, side, types) for side in op.blocks)
             condition = operands.scalar(op.args[0])
-            return b.branch(
-                condition, lambda: self._block(then, types), lambda: self._block(otherwise, types)
-            )
+            return b.branch(condition, then, otherwise)
         if op.is_loop:
             return self._loop(op)
         if op.is_call:
@@ -254,7 +243,7 @@ class Lowerer:
     def _loop(self, op: Op) -> list[Value]:
         operands, types = self.operands, [param.type for param in op.carried]
         inits, carried = operands.flatten(op.inits, types), _fresh(op.carried)
-        until = op.attrs["until"]
+        until = op.until
         until = None if until is None else len(_flat(types[:until]))
         if op.is_while:
             with b.nested() as test:
@@ -264,8 +253,8 @@ class Lowerer:
                 operands.bind(op.carried, carried)
                 body.results = self._block(op.body, types)
             return b.finish_while(inits, test, body, until)
-        start, stop = map(operands.scalar, op.args[:2])
-        index = b.loop_index(start, stop, op.attrs["step"])
+        start, stop = map(operands.scalar, op.limits)
+        index = b.loop_index(start, stop, op.step)
         with b.nested([index, *carried]) as body:
             operands.bind(op.body.params, body.params)
             body.results = self._block(op.body, types)

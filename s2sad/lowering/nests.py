@@ -8,23 +8,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from s2sad.ir import builder as b
-from s2sad.ir.nodes import Const, Extent, Op, Value, Var, constant
+from s2sad.ir import sums
+from s2sad.ir.nodes import Const, Extent, Op, Value, constant
 from s2sad.ir.shapes import Shape
 from s2sad.ir.types import Type
 from s2sad.lowering.fusion import Fusion, Nest, Statement, is_producer, streamed
 from s2sad.lowering.operands import Operands, Uniform
-from s2sad.lowering.sharing import Sharing
 from s2sad.lowering.strided import Strided, for_each_index, unless_stretched
+from s2sad.lowering.threads import Sharing
 from s2sad.primitives import arrays, effects, extents, functions, reductions, writes
+from s2sad.primitives.functions import accumulate, running_max, running_min
 
 # A loop counter for each axis, with the extent that it runs over.
 Point = tuple[tuple[Value, Extent], ...]
 JOINS = {"add": functions.add, "max": functions.maximum, "min": functions.minimum}
-_ON_FLOATS = {
-    "add": functions.accumulate,
-    "max": functions.running_max,
-    "min": functions.running_min,
-}
+_ON_FLOATS = {"add": accumulate, "max": running_max, "min": running_min}
 
 
 @dataclass(eq=False)
@@ -113,7 +111,7 @@ class NestWriter:
         return True
 
     def _sharing(self) -> tuple[list[Value], Value] | None:
-        """The buffers that all trips add into, and when the rest are apart from trip to trip."""
+        """The buffers that all iterations add into, and when they share no other entry."""
         unmerged = map(self.operands.extent, self.domain)
         axis = next((k for k, n in enumerate(unmerged) if constant(n) != 1), None)
         summed, is_apart = [], b.as_value(True)
@@ -156,9 +154,8 @@ class NestWriter:
         elif isinstance(op.prim, reductions.Reduction):
             self._prepare_reduction(op, op.prim.how)
         elif is_producer(op):
-            if self.fusion.consumers[op.result] <= members and not self.fusion.memory.is_written(
-                op.result
-            ):
+            is_private = self.fusion.consumers[op.result] <= members
+            if is_private and not self.fusion.memory.is_written(op.result):
                 self.kept.add(op.result)
             else:
                 self.operands.allocate(op.result)
@@ -184,9 +181,8 @@ class NestWriter:
     ) -> None:
         array, is_first = self.operands.array(target), self.starts.get(op, Const(False))
         if add and not isinstance(is_first, Const):
-            so_far = functions.where(
-                is_first, b.placeholder(target.type.element), array.load(index)
-            )
+            zero = b.placeholder(target.type.element)
+            so_far = functions.where(is_first, zero, array.load(index))
             array.store(index, so_far + b.convert(entry, target.type))
         else:
             array.store(index, entry, add and not constant(is_first))
@@ -208,9 +204,8 @@ class NestWriter:
         is_final = op.prim is not reductions.sum_to and len(axes) == len(self.domain) - depth
         output = None
         if op.result.type.is_array:
-            output = self.operands.allocate(
-                op.result, zeroed=not is_final and op.prim is reductions.total
-            )
+            is_cleared = not is_final and op.prim is reductions.total
+            output = self.operands.allocate(op.result, is_cleared)
             if op.prim is reductions.sum_to:
                 self._start_sum(op, op.result)
             if not is_final and how != "add":
@@ -220,9 +215,7 @@ class NestWriter:
     def _gathering_type(self, op: Op) -> Type:
         """Sums of floats gather in double precision, which is as accurate as NumPy's pairs."""
         own = op.result.type.element
-        return (
-            Type(np.dtype(np.float64)) if own.kind == "f" and op.prim is reductions.total else own
-        )
+        return sums.widened(own) if op.prim is reductions.total else own
 
     def _loops(self, point: Point, totals: dict[Op, Value]) -> dict[Op, Value]:
         depth = len(point)
@@ -231,14 +224,13 @@ class NestWriter:
         starting = [r for r in self.reductions.values() if r.depth == depth]
         totals = totals | {r.op: neutral(r.how, r.type) for r in starting}
 
-        def trip(counter: Value, carried: list[Value]) -> Sequence[Value]:
-            inner = self._loops(
-                (*point, (counter, self.domain[depth])), dict(zip(totals, carried, strict=True))
-            )
+        def iteration(counter: Value, carried: list[Value]) -> Sequence[Value]:
+            deeper = (*point, (counter, self.domain[depth]))
+            inner = self._loops(deeper, dict(zip(totals, carried, strict=True)))
             return [inner[op] for op in totals]
 
         name = "ijklmn"[min(sum(not isinstance(i, Const) for i, _ in point), 5)]
-        finals = b.for_range(0, self.lengths[depth], list(totals.values()), trip, name)
+        finals = b.for_range(0, self.lengths[depth], list(totals.values()), iteration, name)
         totals = {
             op: b.named(v, op.result.name or "total") for op, v in zip(totals, finals, strict=True)
         }
@@ -251,9 +243,7 @@ class NestWriter:
         if output is None:
             self.operands.values[op.result] = b.convert(value, op.result.type)
             return
-        point = tuple(
-            step for axis, step in enumerate(point) if axis not in op.attrs.get("axes", ())
-        )
+        point = tuple(step for k, step in enumerate(point) if k not in op.attrs.get("axes", ()))
         index = self._index(op.result, point)
         if reduction.how != "add" and not reduction.is_final:
             output.store(index, reduction.combine(output.load(index), value))
@@ -266,9 +256,8 @@ class NestWriter:
             op = statement.op
             with b.located(op.loc):
                 if op in totals:
-                    totals[op] = self.reductions[op].combine(
-                        totals[op], self._entry(op.args[0], point)
-                    )
+                    entry = self._entry(op.args[0], point)
+                    totals[op] = self.reductions[op].combine(totals[op], entry)
                 elif op in self.reductions:
                     self._deliver(self.reductions[op], point, self._entry(op.args[0], point))
                 else:
@@ -296,9 +285,8 @@ class NestWriter:
     def _index(self, array: Value, point: Point) -> list[Value]:
         """Where `array` is read at `point`, if it broadcasts."""
         index: list[Value] = []
-        for own, (counter, whole) in zip(
-            array.shape, point[len(point) - array.type.rank :], strict=True
-        ):
+        trailing = point[len(point) - array.type.rank :]
+        for own, (counter, whole) in zip(array.shape, trailing, strict=True):
             if own == whole or (isinstance(own, int) and own != 1):
                 index.append(counter)
             else:
@@ -314,11 +302,9 @@ class NestWriter:
     def _entry(self, value: Value, point: Point) -> Value:
         if not value.type.is_array:
             return self.operands.scalar(value)
-        assert isinstance(value, Var)
         if (value, point) in self.entries:
             return self.entries[value, point]
-        if value in self.fusion.inlined and value not in self.staged:
-            assert value.op is not None
+        if value in self.fusion.inlined and value not in self.staged and value.op:
             with b.located(value.op.loc):
                 return self._compute(value.op, point)
         stored = self.staged.get(value) or self.operands.values[value]

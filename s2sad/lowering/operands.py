@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from s2sad.ir import builder as b
-from s2sad.ir.nodes import Axis, Extent, Sliced, Stretch, Value, Var
+from s2sad.ir.nodes import Axis, Const, Extent, Sliced, Stretch, Value, Var
 from s2sad.ir.types import INT, Type, array, list_of
 from s2sad.lowering.strided import Strided, for_each_index, slice_length
 from s2sad.primitives import arrays, extents
@@ -44,7 +44,7 @@ class Operands:
             cell = Strided.new([], value.type.dtype, None)
             cell.store([], lowered.value)
             return Strided(
-                cell.buffer, cell.offset, self.shape(value), [b.as_value(0)] * value.type.rank
+                cell.buffer, cell.offset, self.shape(value), [Const(0)] * value.type.rank
             )
         assert isinstance(lowered, Strided)
         return lowered
@@ -81,9 +81,8 @@ class Operands:
         if not value.type.is_array:
             return self.scalar(value)
         packed = self.contiguous(value)
-        return (
-            arrays.reshape(packed.flat(), *packed.shape) if value.type.rank > 1 else packed.flat()
-        )
+        flat = packed.flat()
+        return arrays.reshape(flat, *packed.shape) if value.type.rank > 1 else flat
 
     def flatten(self, values: Sequence[Value], types: Sequence[Type]) -> list[Value]:
         flat: list[Value] = []

@@ -1,6 +1,6 @@
-"""Marks the chain rule's products in innermost loops that run one trip at a time.
+"""Marks the chain rule's products in innermost loops that run one iteration at a time.
 
-There each trip waits for the last, so a test for zero would lengthen the wait, while a branch on
+There each waits for the last, so a test for zero would lengthen the wait, while a branch on
 a rare NaN costs next to nothing. Anywhere else that branch would stop vectorising.
 """
 
@@ -30,4 +30,4 @@ def mark_serial_chains(entry: Function) -> None:
             continue
         if _feeds_itself(loop) or any(op.prim is lists.pop for op in ops):
             for op in chains:
-                op.attrs = {**op.attrs, "serial": True}
+                op.amend(serial=True)

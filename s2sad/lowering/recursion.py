@@ -1,6 +1,6 @@
 """Turns each cycle of calls into one loop with its own stack, so depth is not the native stack's.
 
-The functions of a cycle are cut into segments at their recursive calls. Each trip of the loop
+The functions of a cycle are cut into segments at their recursive calls. Each iteration of the loop
 runs the segment that `state` names; a call pushes the caller's live values, and resuming pops them.
 """
 
@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from s2sad.ir import builder as b
 from s2sad.ir.closures import close_over
@@ -97,9 +98,7 @@ class _Machine:
     def _fixed_params(self) -> dict[Var, Var]:
         """Parameters that every call in the cycle passes on unchanged, with their origin."""
         origin: dict[Value, Var | None] = {param: param for param in self.first.params}
-        calls = [
-            op for f in self.cycle for op in f.body.walk() if op.is_call and op.callee in self.cycle
-        ]
+        calls = [op for op in self.first.all_ops() if op.is_call and op.callee in self.cycle]
         params = {param for function in self.cycle for param in function.params}
         changing = True
         while changing:
@@ -149,7 +148,7 @@ class _Machine:
             self._cut(op.blocks[0], head).ending = _Fork(op.blocks[0].results[0], body, leave)
             following = []
         else:
-            (start, stop), step, index = op.args[:2], op.attrs["step"], op.body.params[0]
+            (start, stop), step, index = op.limits, op.step, op.index
             # The index now takes the value that ends the loop, too.
             index.bounds, index.below = UNBOUNDED, None
             with b.at(b.Scope(Block(ops=current.ops))):
@@ -163,10 +162,10 @@ class _Machine:
                 following = [index + step]
         end = self._cut(op.body, body)
         end.ending = _Jump(head, [*following, *op.body.results])
-        if op.attrs["until"] is not None:
+        if op.until is not None:
             stop_now, go_on = self._segment(), self._segment()
             stop_now.ending, go_on.ending = _Jump(after, op.body.results), end.ending
-            end.ending = _Fork(op.body.results[op.attrs["until"]], stop_now, go_on)
+            end.ending = _Fork(op.body.results[op.until], stop_now, go_on)
 
     def _find_live_values(self) -> None:
         growing = True
@@ -195,12 +194,8 @@ class _Machine:
         self.outside: dict[Var, Value] = {p: params[origin] for p, origin in self.fixed.items()}
         self.state, self.caller, self.depth = (Var(INT, n) for n in ("state", "caller", "depth"))
         self.returned = {f: [Var(t, "returned") for t in f.result_types] for f in self.cycle}
-        slots = [
-            self.state,
-            self.caller,
-            self.depth,
-            *(v for vs in self.returned.values() for v in vs),
-        ]
+        slots = [self.state, self.caller, self.depth]
+        slots += (var for results in self.returned.values() for var in results)
         for segment in self.states:
             if segment not in self.resumes:
                 slots += [*segment.params, *segment.live]
@@ -211,12 +206,8 @@ class _Machine:
                 resume: b.named(lists.new(fields=(INT, *(v.type for v in resume.live))), "frames")
                 for resume in self.resumes
             }
-            start = {
-                **params,
-                self.state: Const(0),
-                self.caller: Const(_FINISHED),
-                self.depth: Const(0),
-            }
+            counters = {self.state: Const(0), self.caller: Const(_FINISHED), self.depth: Const(0)}
+            start = {**params, **counters}
             inits = [start.get(slot) or b.placeholder(slot.type) for slot in self.slots]
             carried = [Var(slot.type, slot.name) for slot in self.slots]
             with b.nested() as test:
@@ -236,27 +227,22 @@ class _Machine:
                 current[self.caller], *saved = b.emit(lists.pop, [self.frames[segment]])
                 current[self.depth] = slots[self.depth] - 1
                 copier.bind(list(segment.live), saved)
-                copier.bind(
-                    segment.params, [slots[v] for v in self.returned[self.resumes[segment]]]
-                )
+                returned = self.returned[self.resumes[segment]]
+                copier.bind(segment.params, [slots[var] for var in returned])
             return self._run(segment, copier, current)
 
         if number == len(self.states) - 1:
             return enter()
-        return b.branch(
-            slots[self.state].eq(number), enter, lambda: self._dispatch(slots, number + 1)
-        )
+        is_here = slots[self.state].eq(number)
+        return b.branch(is_here, enter, lambda: self._dispatch(slots, number + 1))
 
     def _run(self, segment: _Segment, copier: Rewriter, slots: dict[Var, Value]) -> list[Value]:
         copier.inline(Block(ops=segment.ops))
         slots = dict(slots)
         match segment.ending:
             case _Fork(condition, then, otherwise):
-                return b.branch(
-                    copier.get(condition),
-                    lambda: self._run(then, copier, slots),
-                    lambda: self._run(otherwise, copier, slots),
-                )
+                sides = (partial(self._run, side, copier, slots) for side in (then, otherwise))
+                return b.branch(copier.get(condition), *sides)
             case _Jump(target, args) if not target.ops and isinstance(target.ending, _Return):
                 copier.bind(target.params, copier.get_all(args))
                 return self._run(target, copier, slots)
@@ -269,9 +255,8 @@ class _Machine:
                 with b.located(op.loc):
                     deep = "maximum recursion depth exceeded"
                     effects.require(slots[self.depth] < self.limit, RecursionError, deep)
-                    lists.push(
-                        self.frames[resume], slots[self.caller], *copier.get_all(resume.live)
-                    )
+                    saved = copier.get_all(resume.live)
+                    lists.push(self.frames[resume], slots[self.caller], *saved)
                 given = zip(op.callee.params, copier.get_all(op.args), strict=True)
                 slots.update({param: arg for param, arg in given if param not in self.fixed})
                 slots[self.caller] = Const(self.states.index(resume))

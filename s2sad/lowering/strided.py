@@ -29,7 +29,7 @@ class Strided:
     def new(
         shape: Sequence[Value], dtype: DType, name: str | None, zeroed: bool = False
     ) -> Strided:
-        buffer = b.named(arrays.allocate(extents.product(shape), dtype=dtype, zeroed=False), name)
+        buffer = arrays.new([extents.product(shape)], dtype, name)
         if zeroed:
             writes.assign(buffer, 0, add=False)
         return Strided.contiguous(buffer, shape)

@@ -1,27 +1,36 @@
 """Moves the outermost loops that threads can share into functions of their own.
 
 Such a function takes its thread's number, the number of threads, the buffers that it adds into,
-and then all else that it needs. Trips are dealt out in a fixed way and shares are added up in
+and then all else that it needs. Iterations are dealt out in a fixed way and shares are added up in
 order, so a given number of threads always gives the same result.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from s2sad.ir import builder as b
 from s2sad.ir.nodes import Block, Const, Function, Op, Value, Var, free_in
 from s2sad.ir.types import FLOAT, INT
 from s2sad.lowering import costs
-from s2sad.lowering.sharing import Sharing
 from s2sad.optimize import accumulators
 from s2sad.primitives import arrays, functions, writes
 from s2sad.primitives.elementwise import Elementwise
 
 _WORK_FOR_A_THREAD = 250_000.0  # in cycles: several times what it costs to start one
 _COPYING = 8.0  # and for each entry of a buffer that it must have its own copy of
-_TURNS = 8  # uneven trips are dealt out in this many rounds
+_TURNS = 8  # uneven iterations are dealt out in this many rounds
 _DEEPEST = 1  # inside more loops than this, a loop is taken to be short
+
+
+@dataclass(frozen=True)
+class Sharing:
+    """The iterations of a lowered loop touch different entries, provided that `is_apart` holds."""
+
+    loop: Op
+    summed: Sequence[Value]  # except in these buffers, which they only add into
+    is_apart: Value
 
 
 def _joins(loop: Op, decisive: set[Value]) -> list[Elementwise] | None:
@@ -39,7 +48,7 @@ def _joins(loop: Op, decisive: set[Value]) -> list[Elementwise] | None:
 
 def _is_worthwhile(loop: Op, depth: int, deepest: int) -> bool:
     """Each function costs compile time, so loops that do little, or far less than others, stay."""
-    if loop.attrs["mark"] == "prange":
+    if loop.mark == "prange":
         return True
     if depth + costs.nesting(loop) < deepest:
         return False
@@ -64,7 +73,7 @@ class _Outliner:
             is_candidate = op in self.sharings and _is_worthwhile(op, depth, self.deepest)
             joins = _joins(op, self.decisive) if is_candidate else None
             if joins is not None:
-                with b.at(b.Scope(Block())) as replacement, b.located(op.loc):
+                with b.detached(op.loc) as replacement:
                     totals = self._share(self.sharings[op], joins)
                 block.ops += replacement.ops
                 # The loop's results live on, as copies that the next rebuild removes.
@@ -80,26 +89,23 @@ class _Outliner:
         copying = sum(b.convert(b.dims(buffer)[0], FLOAT) for buffer in sharing.summed)
         wanted = costs.estimate(sharing.loop) / (_COPYING * copying + _WORK_FOR_A_THREAD)
         limit = b.convert(functions.where(sharing.is_apart, self.available, 1), FLOAT)
-        return b.named(
-            functions.maximum(b.convert(functions.minimum(wanted, limit), INT), 1), "threads"
-        )
+        count = b.convert(functions.minimum(wanted, limit), INT)
+        return b.named(functions.maximum(count, 1), "threads")
 
     def _share(self, sharing: Sharing, joins: list[Elementwise]) -> list[Value]:
         loop, threads = sharing.loop, self._threads(sharing)
-        shares = [
-            b.named(arrays.allocate(threads, dtype=var.type.dtype, zeroed=False), "shares")
-            for var in loop.results
-        ]
+        shares = [arrays.new([threads], var.type.dtype, "shares") for var in loop.results]
+        pairs = zip(loop.inits, joins, strict=True)
         starts = [
-            b.placeholder(init.type) if join is functions.add else init
-            for init, join in zip(loop.inits, joins, strict=True)
+            b.placeholder(init.type) if join is functions.add else init for init, join in pairs
         ]
         self.count += 1
         function = Function(f"loop_{self.count}", loc=loop.loc)
         thread, count = Var(INT, "thread"), Var(INT, "threads")
         thread.bounds, count.bounds = (0, 2**20), (1, 2**20)
         with b.function_body(function):
-            for share, total in zip(shares, _own_trips(loop, thread, count, starts), strict=True):
+            totals = _own_iterations(loop, thread, count, starts)
+            for share, total in zip(shares, totals, strict=True):
                 writes.store(share, total, thread, add=False)
         free = free_in(function.body)
         summed = [buffer for buffer in dict.fromkeys(sharing.summed) if buffer in free]
@@ -112,22 +118,20 @@ class _Outliner:
         def gather(thread: Value, totals: list[Value]) -> list[Value]:
             rows = zip(joins, totals, shares, strict=True)
             return [
-                b.convert(join(total, arrays.load(share, thread)), total.type)
-                for join, total, share in rows
+                b.convert(join(x, arrays.load(share, thread)), x.type) for join, x, share in rows
             ]
 
         return b.for_range(0, threads, loop.inits, gather, "thread") if joins else []
 
 
-def _own_trips(loop: Op, thread: Value, threads: Value, starts: list[Value]) -> list[Value]:
-    (start, stop), step = loop.args[:2], loop.attrs["step"]
+def _own_iterations(loop: Op, thread: Value, threads: Value, starts: list[Value]) -> list[Value]:
+    (start, stop), step = loop.limits, loop.step
     local = loop.body.all_defined()
-    is_uneven = any(
-        op.is_region and not (op.is_for and local.isdisjoint(op.limits)) for op in loop.body.walk()
-    )
+    regions = loop.body.regions()
+    is_uneven = not all(op.is_for and local.isdisjoint(op.limits) for op in regions)
     turns = _TURNS if is_uneven else 1
-    trips = (stop - start + (step - 1 if step > 0 else step + 1)) // step
-    width = b.named((functions.maximum(trips, 0) // (turns * threads) + 1) * step, "width")
+    iterations = (stop - start + (step - 1 if step > 0 else step + 1)) // step
+    width = b.named((functions.maximum(iterations, 0) // (turns * threads) + 1) * step, "width")
 
     def turn(number: Value, totals: list[Value]) -> list[Value]:
         # The last round goes first if the loop runs backwards, so one thread keeps its order.

@@ -33,7 +33,7 @@ class _Stages:
     """The stage of each operation and carried value of a loop without inner blocks."""
 
     def __init__(self, loop: Op, aliases: Aliases, reordered: set[int]) -> None:
-        self.loop, self.index = loop, loop.body.params[0]
+        self.loop, self.index = loop, loop.index
         self.local = set(loop.body.defined())
         self.of: dict[Op | Value, int] = defaultdict(int)
         self.serial: set[Op | Value] = {p for k, p in enumerate(loop.carried) if k not in reordered}
@@ -53,7 +53,7 @@ class _Stages:
                 self.of[node] = stage
 
     def _step(self, position: Value) -> int | None:
-        """How far `position` moves on each trip, if that is 0 or 1, or is so when it matters."""
+        """How far `position` moves each time, if that is 0 or 1, or is so when it matters."""
         terms = b.affine(position)[0]
         step = terms.pop(self.index, 0)
         for var in self.local.intersection(terms):
@@ -68,11 +68,8 @@ class _Stages:
         if op.prim.accesses_entry:
             step = self._step(op.args[-1])
             return step == 1 or (step == 0 and op.prim is arrays.load)
-        if not isinstance(op.prim, Elementwise) or op.prim in (
-            functions.floor_divide,
-            functions.remainder,
-            functions.power,
-        ):
+        is_scalar_only = op.family in (Family.WHOLE_DIVISION, Family.POWER)
+        if is_scalar_only or not isinstance(op.prim, Elementwise):
             return False
         return op.prim.is_cheap(op) or _is_costly(op)
 
@@ -95,15 +92,11 @@ class _Stages:
             self.changing.update(ops)
             for earlier, later in zip(ops, ops[1:], strict=False):
                 follows[later].append(earlier)
-            same = all(
-                op.prim.accesses_entry
-                and op.args[0] is ops[0].args[0]
-                and op.args[-1] is ops[0].args[-1]
-                for op in ops
-            )
+            places = {(op.args[0], op.args[-1]) for op in ops}
+            same = len(places) == 1 and all(op.prim.accesses_entry for op in ops)
             is_own = same and self._step(ops[0].args[-1]) == 1
-            if loop.attrs["mark"] != "lanes":
-                # They stay in one stage; only an entry that is the trip's own allows vectors.
+            if loop.mark != "lanes":
+                # They stay in one stage; only an entry that is the iteration's own allows vectors.
                 follows[ops[0]].append(ops[-1])
                 self.serial.update(() if is_own else ops)
 
@@ -143,22 +136,19 @@ class _Splitter:
         op, stages = var.op, self.stages
         if op is None or op in stages.changing or stages.of[op] != _BEFORE:
             return False
-        is_simple = op.prim is arrays.load or (
-            isinstance(op.prim, Elementwise) and op.prim.is_cheap(op)
-        )
+        is_cheap = isinstance(op.prim, Elementwise) and op.prim.is_cheap(op)
+        is_simple = is_cheap or op.prim is arrays.load
         return is_simple and (stage != _VECTOR or op not in stages.serial)
 
     def _collect(self, stage: int) -> None:
         body, stages = self.loop.body, self.stages
         roots = [
-            op for op in body.ops if stages.of[op] == stage and (op.prim.effect or op.prim.writes)
+            op for op in body.ops if op.prim.effect or op.prim.writes if stages.of[op] == stage
         ]
         self.work[stage].update(roots)
-        waiting = [
-            *(arg for op in roots for arg in op.args),
-            *(body.results[k] for k in self._positions(stage)),
-            *(var for var in self.handed if self._stage_of(var) == stage),
-        ]
+        waiting = [arg for op in roots for arg in op.args]
+        waiting += (body.results[k] for k in self._positions(stage))
+        waiting += (var for var in self.handed if self._stage_of(var) == stage)
         while waiting:
             var = waiting.pop()
             if not isinstance(var, Var) or var not in stages.local or var is stages.index:
@@ -178,35 +168,34 @@ class _Splitter:
         for stage in (_BEFORE, _VECTOR, _AFTER):
             positions = self._positions(stage)
 
-            def trip(index: Value, carried: list[Value], stage: int = stage) -> list[Value]:
-                return self._trip(stage, index, index - start, carried)
+            def iteration(index: Value, carried: list[Value], stage: int = stage) -> list[Value]:
+                return self._iteration(stage, index, index - start, carried)
 
             if self.work[stage] or positions:
                 backwards = self.loop.attrs["reverse"] and stage != _VECTOR
                 name = self.stages.index.name
-                finals = b.for_range(
-                    start, stop, [state[k] for k in positions], trip, name, backwards
-                )
+                inits = [state[k] for k in positions]
+                finals = b.for_range(start, stop, inits, iteration, name, backwards)
                 for position, final in zip(positions, finals, strict=True):
                     state[position] = final
         return state
 
-    def _trip(self, stage: int, index: Value, place: Value, carried: list[Value]) -> list[Value]:
+    def _iteration(
+        self, stage: int, index: Value, place: Value, carried: list[Value]
+    ) -> list[Value]:
         loop, positions = self.loop, self._positions(stage)
         values: dict[Value, Value] = {self.stages.index: index}
         for position, var in zip(positions, carried, strict=True):
             values[loop.carried[position]] = b.named(var, loop.carried[position].name)
         for var in self.taken[stage]:
-            values[var] = b.named(
-                b.convert(arrays.load(self.handed[var], place), var.type), var.name
-            )
+            entry = b.convert(arrays.load(self.handed[var], place), var.type)
+            values[var] = b.named(entry, var.name)
         for op in filter(self.work[stage].__contains__, loop.body.ops):
             attrs = _as_ours(op) if stage == _VECTOR else op.attrs
             with b.located(op.loc):
                 made = b.emit(op.prim, [values.get(arg, arg) for arg in op.args], attrs)
-            values.update(
-                {old: b.named(new, old.name) for old, new in zip(op.results, made, strict=True)}
-            )
+            for old, new in zip(op.results, made, strict=True):
+                values[old] = b.named(new, old.name)
         for var, buffer in self.handed.items():
             if self._stage_of(var) == stage:
                 writes.store(buffer, values[var], place, add=False)
@@ -216,16 +205,16 @@ class _Splitter:
 def _as_ours(op: Op, in_vectors: bool = True) -> dict[str, object]:
     """The attributes of `op`, which ask for the runtime's version if that is the quicker."""
     prim = op.prim
-    is_quicker = isinstance(prim, Elementwise) and (
-        prim.in_vectors if in_vectors else prim.beats_libm
+    is_quicker = (
+        isinstance(prim, Elementwise) and prim.in_vectors and (in_vectors or prim.beats_libm)
     )
     return {**op.attrs, "vector": True} if is_quicker and _is_costly(op) else op.attrs
 
 
 def _in_strips(stages: _Stages) -> list[Value]:
     loop, splitter = stages.loop, _Splitter(stages)
-    start, stop = loop.args[:2]
-    if loop.attrs["mark"] == "lanes":  # never longer than a strip
+    start, stop = loop.limits
+    if loop.mark == "lanes":  # never longer than a strip
         return splitter.strip(start, stop, loop.inits)
 
     def strip(number: Value, state: list[Value]) -> list[Value]:
@@ -251,16 +240,16 @@ def _reorder_sums(loop: Op, decisive: set[Value]) -> set[int]:
 
 def _as_accumulation(op: Op, block: Block) -> None:
     if op.prim is functions.subtract:
-        with b.at(b.Scope(Block())) as negation, b.located(op.loc):
+        with b.detached(op.loc) as negation:
             op.args[1] = -op.args[1]
         block.ops[block.ops.index(op) : block.ops.index(op)] = negation.ops
     op.prim = functions.accumulate
 
 
 def _can_split(loop: Op, shown: set[object], aliases: Aliases) -> bool:
-    """Stages reorder the trips' operations, which neither the caller nor the world may notice."""
+    """Stages reorder operations, which neither the caller nor the world may notice."""
     ops = loop.body.ops
-    if loop.attrs["step"] != 1 or any(var.type.in_memory for var in loop.body.defined()):
+    if loop.step != 1 or any(var.type.in_memory for var in loop.body.defined()):
         return False
     effects = [op for op in ops if op.prim.effect]
     is_shown = any(op.prim.writes and aliases.of(op.args[0]) in shown for op in ops)
@@ -279,7 +268,7 @@ def arrange_for_vectors(entry: Function) -> None:
                 for inner in op.body.walk() if op.is_loop else ():
                     inner.attrs = _as_ours(inner, in_vectors=False)
                 is_innermost = op.is_for and not any(o.is_region for o in op.body.ops)
-                if not is_innermost or op.attrs["until"] is not None:
+                if not is_innermost or op.until is not None:
                     continue
                 stages = _Stages(op, aliases, _reorder_sums(op, decisive))
                 if stages.is_plain:
@@ -287,6 +276,6 @@ def arrange_for_vectors(entry: Function) -> None:
                         inner.attrs = _as_ours(inner)
                 elif stages.gain >= _FEWEST_CYCLES and _can_split(op, shown, aliases):
                     block.ops.pop()
-                    with b.at(b.Scope(block)), b.located(op.loc):
+                    with b.extending(block, op.loc):
                         renamed.update(zip(op.results, _in_strips(stages), strict=True))
         function.body.substitute(renamed)

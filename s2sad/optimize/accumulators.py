@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 
 from s2sad.ir.aliases import flows
+from s2sad.ir.graphs import reached
 from s2sad.ir.nodes import Block, Function, Op, Value
 from s2sad.primitives import functions as f
 from s2sad.primitives.elementwise import Elementwise
@@ -25,7 +26,7 @@ def running_extreme(loop: Op, position: int) -> Elementwise | None:
 def _steps(loop: Op, position: int, joins: Joins) -> list[Op] | None:
     """The operations that take a carried number to its update, if all are among `joins`."""
     param = loop.carried[position]
-    if not param.type.is_scalar or position == loop.attrs["until"]:
+    if not param.type.is_scalar or position == loop.until:
         return None
     partial: set[Value] = {param}
     found: list[Op] = []
@@ -43,11 +44,10 @@ def _follow(block: Block, joins: Joins, partial: set[Value], found: list[Op]) ->
             if not _follow_region(op, joins, partial, found):
                 return False
         elif any(uses):
+            is_choice = op.prim is f.where and uses == [False, True, True]
             if op.prim in joins and sum(uses) == 1 and (uses[0] or op.prim is not f.subtract):
                 found.append(op)
-            elif not (
-                op.prim.is_relabelling(op) or (op.prim is f.where and uses == [False, True, True])
-            ):
+            elif not (op.prim.is_relabelling(op) or is_choice):
                 return False
             if not op.result.type.is_scalar:
                 return False
@@ -80,22 +80,16 @@ def decisive_values(entry: Function) -> set[Value]:
             sources[flow.target].append(flow.source)
         for var in () if op.is_region else op.results:
             sources[var] += op.args
-        if isinstance(op.prim, Elementwise) and (
-            op.prim.jumps or (op.prim is f.cast and not op.result.type.is_inexact)
-        ):
+        jumps = isinstance(op.prim, Elementwise) and op.prim.jumps
+        if jumps or (op.prim is f.cast and not op.result.type.is_inexact):
             waiting += op.args
         elif op.is_if or op.prim is f.where:
             waiting.append(op.args[0])
         elif op.is_while:
             waiting += op.blocks[0].results
-        if op.is_loop and op.attrs["until"] is not None:
-            waiting.append(op.carried[op.attrs["until"]])
-    found: set[Value] = set()
-    while waiting:
-        if (value := waiting.pop()) not in found:
-            found.add(value)
-            waiting += sources[value]
-    return found
+        if op.is_loop and op.until is not None:
+            waiting.append(op.carried[op.until])
+    return reached(waiting, sources.__getitem__)
 
 
 def can_reorder(loop: Op, position: int, decisive: set[Value]) -> bool:

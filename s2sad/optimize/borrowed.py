@@ -25,27 +25,18 @@ def watch_borrowed_arrays(entry: Function) -> None:
     for op, in_use in live.items():
         if op.prim is effects.expect:
             sites = {source.attrs["site"] for source in in_use}
-            op.attrs = {**op.attrs, "in_use": frozenset(sites.union(op.attrs.get("in_use", ())))}
+            op.amend(in_use=frozenset(sites.union(op.attrs.get("in_use", ()))))
         elif op.prim.writes:
             for source in in_use:
                 changed_meanwhile[source].add(aliases.of(op.args[0]))
     for op in sources:
         groups = [aliases.of(value) for value in op.results if value.type.is_array]
-        is_written = any(
-            write.prim is not effects.opaque for group in groups for write in group.writes
-        )
+        is_written = any(write.prim.writes for group in groups for write in group.writes)
         # The positions of the arguments of which the result must not be a view.
-        watched = tuple(
-            k
-            for k, given in enumerate(op.args[1:], 1)
-            if is_written or aliases.of(given) in changed_meanwhile[op]
-        )
+        given, changed = enumerate(op.args[1:], 1), changed_meanwhile[op]
+        watched = tuple(k for k, arg in given if is_written or aliases.of(arg) in changed)
         is_private = len(groups) == 1 and _is_private(op, users)  # two might be one array
-        op.attrs = op.attrs | {
-            "is_written": is_written,
-            "is_private": is_private,
-            "watched": watched,
-        }
+        op.amend(is_written=is_written, is_private=is_private, watched=watched)
 
 
 def _gives_arrays(result: Op) -> bool:
@@ -67,8 +58,6 @@ def _is_left_to(fetch: Op, owner: Value, users: dict[Value, list[Op | Block]]) -
     if not origin or not maker or (maker.attrs["is_access"] and not _is_private(origin, users)):
         return False
     part = fetch.attrs["part"]
-    return all(
-        isinstance(user, Op) and part is not None and user.attrs.get("part") not in (None, part)
-        for user in users[owner]
-        if user is not fetch
-    )
+    others = (user for user in users[owner] if user is not fetch)
+    parts = [user.attrs.get("part") if isinstance(user, Op) else None for user in others]
+    return not parts or (part is not None and None not in parts and part not in parts)

@@ -6,7 +6,6 @@ from s2sad.ir import builder as b
 from s2sad.ir.aliases import Aliases
 from s2sad.ir.families import Family
 from s2sad.ir.nodes import Block, Function, Op, Value, Var
-from s2sad.optimize.hoist import can_speculate
 from s2sad.primitives import effects, functions
 
 
@@ -23,8 +22,8 @@ def hoist_checks(entry: Function) -> None:
     for block in reversed(entry.all_blocks()):
         ops, block.ops = block.ops, []
         for op in ops:
-            if op.is_for and op.attrs["until"] is None and not any(map(shows_progress, op.walk())):
-                with b.at(b.Scope(block)), b.located(op.loc):
+            if op.is_counted and not any(map(shows_progress, op.walk())):
+                with b.extending(block, op.loc):
                     _Ends(op).hoist()
             block.ops.append(op)
 
@@ -33,32 +32,29 @@ class _Ends:
     """A check on something linear in the index holds throughout if it does at both ends."""
 
     def __init__(self, loop: Op) -> None:
-        self.loop, self.index = loop, loop.body.params[0]
+        self.loop, self.index = loop, loop.index
         self.local = loop.body.all_defined()
         self._fixed: dict[Value, bool] = {}
 
     def is_fixed(self, value: Value) -> bool:
+        op = value.op
+        if value not in self.local or op is None:
+            return value not in self.local
         if value not in self._fixed:
-            op = value.op
-            self._fixed[value] = value not in self.local or bool(
-                op
-                and value.type.is_scalar
-                and not op.blocks
-                and not op.prim.reads(op)
-                and can_speculate(op)
-                and all(map(self.is_fixed, op.args))
-            )
+            can_move = value.type.is_scalar and op.prim.can_speculate(op) and not op.prim.reads(op)
+            self._fixed[value] = can_move and all(map(self.is_fixed, op.args))
         return self._fixed[value]
 
     def is_straight(self, value: Value) -> bool:
-        return value.type.is_scalar and all(
-            map(self.is_fixed, b.affine(value)[0].keys() - {self.index})
-        )
+        others = b.affine(value)[0].keys() - {self.index} if value.type.is_scalar else None
+        return others is not None and all(map(self.is_fixed, others))
 
     def is_movable(self, op: Op) -> bool:
         if op.is_if:  # the checks that an inner loop has left before itself
             then, otherwise = op.blocks
-            kept = [inner for inner in then.ops if inner.blocks or not can_speculate(inner)]
+            kept = [
+                inner for inner in then.ops if inner.blocks or not inner.prim.can_speculate(inner)
+            ]
             is_guard = bool(kept) and not op.results and not otherwise.ops
             return is_guard and self.is_fixed(op.args[0]) and all(map(self.is_movable, kept))
         if op.prim is effects.check_index:
@@ -76,33 +72,31 @@ class _Ends:
         is_linear = family is Family.SUM or is_scaled
         return is_linear and all(map(self.is_straight, test.args))
 
-    def at(self, value: Value, trip: Value) -> Value:
+    def at(self, value: Value, iteration: Value) -> Value:
         if value not in self.local:
             return value
         assert isinstance(value, Var)
         if value is self.index:
-            return trip
-        if value.op and (
-            self.is_fixed(value) or value.made_by(functions.logical_not, effects.overflows)
-        ):
-            operands = [self.at(v, trip) for v in value.op.args]
+            return iteration
+        is_test = value.made_by(functions.logical_not, effects.overflows)
+        if value.op and (is_test or self.is_fixed(value)):
+            operands = [self.at(v, iteration) for v in value.op.args]
             return b.emit(value.op.prim, operands, value.op.attrs)[0]
         terms, offset = b.affine(value)
-        return sum(
-            (factor * self.at(var, trip) for var, factor in terms.items()), b.as_value(offset)
-        )
+        parts = (factor * self.at(var, iteration) for var, factor in terms.items())
+        return sum(parts, b.as_value(offset))
 
-    def repeat(self, ops: list[Op], trips: tuple[Value, Value]) -> None:
-        for trip in trips:
+    def repeat(self, ops: list[Op], iterations: tuple[Value, Value]) -> None:
+        for iteration in iterations:
             for op in ops:
                 if op.family is Family.CHECK:
                     with b.located(op.loc):
-                        b.emit(op.prim, [self.at(arg, trip) for arg in op.args], op.attrs)
+                        b.emit(op.prim, [self.at(arg, iteration) for arg in op.args], op.attrs)
         for op in ops:
             if op.is_if:
-                condition = self.at(op.args[0], trips[0])
+                condition = self.at(op.args[0], iterations[0])
                 with b.nested() as checks:
-                    self.repeat(op.blocks[0].ops, trips)
+                    self.repeat(op.blocks[0].ops, iterations)
                 b.finish_if(condition, checks, Block())
 
     def hoist(self) -> None:
@@ -111,7 +105,7 @@ class _Ends:
         if not moved:
             return
         body.ops = [op for op in body.ops if op not in moved]
-        (start, stop), step = self.loop.args[:2], self.loop.attrs["step"]
+        (start, stop), step = self.loop.limits, self.loop.step
         runs = start < stop if step > 0 else start > stop
         with b.nested() as checks:
             last = start + (stop - start - (1 if step > 0 else -1)) // step * step

@@ -26,15 +26,12 @@ def settle_views(entry: Function) -> Function:
     functions = [function for function in entry.reachable() if not function.is_derived]
     size = len(list(entry.all_ops()))
     for block in [block for function in functions for block in function.body.blocks()]:
-        doubtful = [
-            op
-            for op in block.ops
-            if op.prim.may_alias(op) and memory.of(op.result) is memory.of(op.args[0])
-        ]
-        lifetimes = Lifetimes(block, memory) if doubtful else None
-        matters = [op for op in doubtful if lifetimes and lifetimes.outlives_change(op, False)]
-        for op in doubtful:
-            with b.at(b.Scope(Block())) as before, b.located(op.loc):
+        sharing = (op for op in block.ops if op.prim.may_alias(op))
+        ambiguous = [op for op in sharing if memory.of(op.result) is memory.of(op.args[0])]
+        lifetimes = Lifetimes(block, memory) if ambiguous else None
+        matters = [op for op in ambiguous if lifetimes and lifetimes.outlives_change(op, False)]
+        for op in ambiguous:
+            with b.detached(op.loc) as before:
                 if op in matters:
                     _require_copy(op)
                 op.args[0] = arrays.copy(op.args[0])
@@ -49,9 +46,7 @@ def _require_copy(op: Op) -> None:
     if op.prim is arrays.broadcast:
         reason = "the array behind this read-only view is written"
         raise UnsupportedError(reason, op.loc, _ADD_A_COPY)
-    if source.type.layout not in "FG" or (
-        op.prim is arrays.contiguous and source.type.layout == "G"
-    ):
+    if source.type.layout not in ("F" if op.prim is arrays.contiguous else "FG"):
         raise UnsupportedError(_AMBIGUOUS, op.loc, _ADD_A_COPY)
     # Fortran order must be copied if, and only if, two of its axes merge.
     old, new = b.dims(source), op.args[1:] if op.prim is arrays.reshape else []
@@ -68,7 +63,7 @@ def protect(entry: Function, positions: Iterable[int]) -> None:
     """Work on copies of those of the given parameters that are written."""
     memory = Memory(entry)
     chosen = [entry.params[k] for k in positions if memory.is_written(entry.params[k])]
-    with b.at(b.Scope(Block())) as prologue, b.located(None):
+    with b.detached(None) as prologue:
         copies: dict[Var, Value] = {p: b.named(arrays.copy_in_order(p), p.name) for p in chosen}
     entry.body.substitute(copies)
     entry.body.ops[:0] = prologue.ops
@@ -87,13 +82,10 @@ def own_results(entry: Function, compiled: bool = False) -> None:
     aliases = _Lowered(entry) if compiled else Aliases(entry)
     taken = {aliases.of(param) for param in entry.params}
     borrowed = {aliases.of(op.result) for op in entry.all_ops() if op.prim is arrays.broadcast}
-    with b.at(b.Scope(entry.body)), b.located(None):
+    with b.extending(entry.body, None):
         for position, value in enumerate(entry.body.results):
-            if (
-                compiled
-                and (last := value.made_by(arrays.copy))
-                and last.args[0].made_by(reductions.sum_to)
-            ):
+            last = value.made_by(arrays.copy)
+            if compiled and last and last.args[0].made_by(reductions.sum_to):
                 value = entry.body.results[position] = last.args[0]
             if value.type.is_array:
                 group = aliases.of(value)
@@ -129,11 +121,8 @@ def _elide_in(
     local = {var for op in block.ops for var in op.results}
     for position, op in enumerate(block.ops):
         # A copy that changes the order of the axes in memory changes what follows from it.
-        if (
-            op.prim is not arrays.copy
-            or not op.args[0].type.is_array
-            or op.args[0].type.layout not in "CR"
-        ):
+        of = op.args[0].type if op.prim is arrays.copy else None
+        if of is None or not of.is_array or of.layout not in "CR":
             continue
         source, result = op.args[0], op.result
         if not changed.isdisjoint(map(memory.of, (*possible_roots(source), result))):

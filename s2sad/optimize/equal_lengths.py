@@ -19,7 +19,7 @@ import numpy as np
 
 from s2sad.ir import builder as b
 from s2sad.ir import shapes
-from s2sad.ir.nodes import Axis, Block, Extent, Function, Sliced, Stretch, Value, Var
+from s2sad.ir.nodes import Axis, Extent, Function, Sliced, Stretch, Value, Var
 from s2sad.ir.types import INT
 from s2sad.primitives import arrays, effects
 from s2sad.primitives.functions import equal, logical_or
@@ -140,7 +140,7 @@ def assume_equal_lengths(entry: Function, assume: Assume) -> None:
     lengths.state_steady_axes()
     if not lengths.assumed:
         return
-    with b.at(b.Scope(Block())) as prologue, b.located(None):
+    with b.detached(None) as prologue:
         tests = [b.measure(axis).eq(b.measure(n)) for axis, n in lengths.assumed.items()]
         effects.require(functools.reduce(operator.and_, tests), ValueError, _UNEQUAL)
         restated: dict[Var, Value] = {}

@@ -1,4 +1,4 @@
-"""Moves work that is the same on every trip out of loops, in place."""
+"""Moves work that is the same on every iteration out of loops, in place."""
 
 from __future__ import annotations
 
@@ -11,22 +11,16 @@ from s2sad.primitives import arrays, functions
 from s2sad.primitives.elementwise import Elementwise
 
 
-def can_speculate(op: Op, compiled: bool = True) -> bool:
-    """Whether `op` is harmless on a path where the checks that guard it have not run."""
-    if (
-        op.prim is functions.power
-        and op.result.type.weak
-        and op.result.type.is_inexact
-        and not compiled
-    ):
-        return False  # Python raises where the result overflows
-    return op.prim.can_speculate(op)
+def _can_hoist(op: Op, compiled: bool) -> bool:
+    is_pythons = not compiled and op.prim is functions.power and op.result.type.weak
+    may_overflow = is_pythons and op.result.type.is_inexact  # and then Python raises
+    return op.prim.can_speculate(op) and not may_overflow
 
 
-def has_trips(loop: Op) -> Value:
+def has_iterations(loop: Op) -> Value:
     """Emits the test of whether a `for` runs at all."""
     start, stop = loop.limits
-    return start < stop if loop.attrs["step"] > 0 else start > stop
+    return start < stop if loop.step > 0 else start > stop
 
 
 def _surely_runs(loop: Op) -> bool:
@@ -66,11 +60,10 @@ def _extract(loop: Op, block: Block, memory: Memory, compiled: bool) -> list[Op]
     hoisted, guarded, kept = list[Op](), list[Op](), list[Op]()
     costly: set[Value] = set()  # what must not be computed for a loop that does not run
     for op in block.ops:
-        invariant = varying.isdisjoint(op.args) and can_speculate(op, compiled)
+        invariant = varying.isdisjoint(op.args) and _can_hoist(op, compiled)
         if invariant and not op.prim.is_view(op):
-            invariant = not memory.is_written(op.result) and not any(
-                memory.written_inside(array, loop) for array in op.prim.reads(op)
-            )
+            is_changed = any(memory.written_inside(array, loop) for array in op.prim.reads(op))
+            invariant = not (is_changed or memory.is_written(op.result))
         needs_guard = invariant and may_be_skipped
         needs_guard = needs_guard and (_may_be_huge(op) or not costly.isdisjoint(op.args))
         if needs_guard and loop.is_for and op.prim.reads(op):
@@ -90,13 +83,13 @@ def _if_it_runs(loop: Op, ops: list[Op]) -> list[Op]:
     """A branch that runs `ops`. Their results get their shapes back inside the loop."""
     olds = [op.result for op in ops]
     then = Block(ops=ops, results=list(olds))
-    with b.at(b.Scope(Block())) as before, b.located(ops[0].loc):
+    with b.detached(ops[0].loc) as before:
         with b.nested() as otherwise:
             otherwise.results = [b.placeholder(var.type) for var in olds]
-        branch = Op(IF, [has_trips(loop)], blocks=[then, otherwise], loc=loop.loc)
+        branch = Op(IF, [has_iterations(loop)], blocks=[then, otherwise], loc=loop.loc)
         news = [branch.add_result(var.type, var.name) for var in olds]
         b.append(branch)
-    with b.at(b.Scope(Block())) as inside, b.located(None):
+    with b.detached(None) as inside:
         given = {
             old: arrays.sized(new, *b.dims(old)) if old.type.rank else new
             for old, new in zip(olds, news, strict=True)

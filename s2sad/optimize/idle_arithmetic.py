@@ -9,12 +9,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from s2sad.ir import builder as b
 from s2sad.ir.aliases import Memory
 from s2sad.ir.families import Family
 from s2sad.ir.liveness import remove_dead_code
 from s2sad.ir.nodes import Block, Const, Function, Op, Value, Var, constant, users_in
-from s2sad.ir.types import INT
 from s2sad.optimize.copies import elide_copies
 from s2sad.optimize.simplify import Simplifier, simplify
 from s2sad.primitives import arrays, writes
@@ -22,6 +23,7 @@ from s2sad.primitives import functions as f
 from s2sad.primitives.elementwise import Elementwise, is_negative
 
 _MOST_ROUNDS = 3
+_SIGNED = (np.float32, np.float64, np.int64)
 _OPPOSITES = {f.add: f.subtract, f.subtract: f.add, f.negative: f.positive}
 
 
@@ -54,9 +56,7 @@ class _Tidier(Simplifier):
 
         def negated(value: Value, user: Op) -> Value | None:
             """`-value`, if that takes a sign away. It may be `value` itself, changed."""
-            if is_negative(value) and (
-                value.type.kind == "f" or (value.type.weak and value.bounds[0] > -(2**63))
-            ):
+            if is_negative(value) and (value.type.kind == "f" or _has_opposite(value)):
                 return -value if value.type.kind == "f" else Const(-int(constant(value)))
             op = value.op
             if op is None or op not in here or value.name or self.users[value] != [user]:
@@ -73,10 +73,8 @@ class _Tidier(Simplifier):
             return None
 
         for op in block.ops:
-            if op.prim in _OPPOSITES and (
-                op.result.type.kind == "f" or op.result.type.dtype == INT.dtype
-            ):
-                with b.at(b.Scope(Block())):
+            if op.prim in _OPPOSITES and op.result.type.dtype in _SIGNED:
+                with b.detached():
                     last = negated(op.args[-1], op)
                 if last:
                     op.prim, op.args[-1], self.has_changed = _OPPOSITES[op.prim], last, True
@@ -95,6 +93,10 @@ class _Tidier(Simplifier):
             better = _in_one_view(new) if op.prim is arrays.view else _refolded(new)
         self.has_changed |= better is not None
         return [better] if better else results
+
+
+def _has_opposite(integer: Value) -> bool:
+    return integer.type.weak and integer.bounds[0] > -(2**63)
 
 
 def _first_terms(block: Block, memory: Memory) -> dict[Op, Var]:

@@ -1,4 +1,4 @@
-"""Which loops have trips that threads can share."""
+"""Which loops have iterations that threads can share."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from s2sad.optimize import accumulators
 from s2sad.optimize.accesses import Access, changed_outside
 from s2sad.primitives.device import has_atomics
 
-_FEWEST_TRIPS = 32  # a loop that is known to be shorter is not worth a launch
+_FEWEST_ITERATIONS = 32  # a loop that is known to be shorter is not worth a launch
 
 
 def _are_apart(accesses: list[Access], index: Var, local: set[Var]) -> bool:
@@ -28,12 +28,12 @@ def _are_apart(accesses: list[Access], index: Var, local: set[Var]) -> bool:
 
 
 def summed_arrays(loop: Op, footprints: Footprints) -> list[Value] | None:
-    """The arrays that the trips of a `for` all add into, if they share nothing else.
+    """The arrays that the iterations of a `for` all add into, if they share nothing else.
 
     This is proved for a `prange` too: plain Python runs it in order, and so must we if it matters.
     """
     touched = footprints.of(loop)
-    if not loop.is_for or loop.attrs["until"] is not None:
+    if not loop.is_counted:
         return None
     if touched.acts or touched.needs_gil or (touched.is_seen and touched.can_fail):
         return None
@@ -42,7 +42,7 @@ def summed_arrays(loop: Op, footprints: Footprints) -> list[Value] | None:
     for group, accesses in changed_outside(loop, footprints).items():
         if not accesses or any(a.base in local or a.base.type.is_list for a in accesses):
             return None
-        if not _are_apart(accesses, loop.body.params[0], local):
+        if not _are_apart(accesses, loop.index, local):
             if group in touched.reads or group in touched.writes:
                 return None
             summed += dict.fromkeys(access.base for access in accesses)
@@ -56,7 +56,7 @@ def _by_root(accesses: Sequence[Access]) -> list[list[Access]]:
     return list(groups.values())
 
 
-def rivals(loop: Op, footprints: Footprints) -> list[tuple[Value, ...]]:
+def assumed_distinct(loop: Op, footprints: Footprints) -> list[tuple[Value, ...]]:
     """Pairs of arrays that `atomic_arrays` takes to be different, as after a swap of buffers."""
     local = loop.body.all_defined()
     return [
@@ -70,9 +70,9 @@ def rivals(loop: Op, footprints: Footprints) -> list[tuple[Value, ...]]:
 
 
 def atomic_arrays(loop: Op, footprints: Footprints) -> list[Value] | None:
-    """As `summed_arrays`, for a kernel: given that its `rivals` differ, and with no lists."""
+    """As `summed_arrays`, for a kernel: with no lists, and given that `assumed_distinct` holds."""
     touched = footprints.of(loop)
-    if not loop.is_for or loop.attrs["until"] is not None or touched.acts:
+    if not loop.is_counted or touched.acts:
         return None
     for position, total in enumerate(loop.carried):
         if accumulators.additions(loop, position) is None or not has_atomics(total.type.dtype):
@@ -86,10 +86,9 @@ def atomic_arrays(loop: Op, footprints: Footprints) -> list[Value] | None:
             return None
         is_only_added_to = group not in touched.reads and group not in touched.writes
         for own in _by_root(accesses):
-            if any(a.writes for a in own) and not _are_apart(own, loop.body.params[0], local):
-                if not is_only_added_to and not all(
-                    a.writes and a.op.attrs.get("add") for a in own
-                ):
+            if any(a.writes for a in own) and not _are_apart(own, loop.index, local):
+                is_sum = is_only_added_to or all(a.writes and a.op.attrs.get("add") for a in own)
+                if not is_sum:
                     return None
                 summed += dict.fromkeys(access.base for access in own)
     return summed if all(has_atomics(array.type.dtype) for array in summed) else None
@@ -109,13 +108,11 @@ def contested_arrays(loop: Op, indexes: Sequence[Var], footprints: Footprints) -
 
 def _is_on_entries(loop: Op) -> bool:
     """Whether `loop` works entry by entry. Operations on whole arrays are kernels themselves."""
-    start, stop = map(constant, loop.args[:2])
-    if start is not None and stop is not None and abs(stop - start) < _FEWEST_TRIPS:
+    start, stop = map(constant, loop.limits)
+    if start is not None and stop is not None and abs(stop - start) < _FEWEST_ITERATIONS:
         return False
     users = [
-        op
-        for op in loop.body.walk()
-        if not op.blocks and op.prim.reads(op) + op.args[: op.prim.writes]
+        op for op in loop.body.walk() if not op.blocks and (op.prim.writes or op.prim.reads(op))
     ]
     return bool(users) and all(op.prim.accesses_entry for op in users)
 
@@ -128,12 +125,12 @@ def mark_kernels(entry: Function) -> None:
         for op in block.ops:
             mark, is_chosen = op.attrs.get("mark"), False
             if is_in_kernel and mark in ("prange", "kernel"):
-                op.attrs = {**op.attrs, "mark": None}
+                op.amend(mark=None)
             elif not is_in_kernel and op.is_for and mark != "checkpointed":
                 is_wanted = mark in ("prange", "kernel") or _is_on_entries(op)
                 is_chosen = is_wanted and atomic_arrays(op, footprints) is not None
                 if is_chosen or mark == "kernel":
-                    op.attrs = {**op.attrs, "mark": "kernel" if is_chosen else "prange"}
+                    op.amend(mark="kernel" if is_chosen else "prange")
             for inner in op.blocks:
                 within(inner, is_in_kernel or is_chosen)
 

@@ -12,9 +12,13 @@ from s2sad.ir.rewriter import Rewriter
 _MOST_OPERATIONS = 200_000
 
 
+def _is_inlined(op: Op) -> bool:
+    return op.is_call and not op.callee.is_recursive()
+
+
 class _Inliner(Rewriter):
     def rewrite(self, op: Op) -> Sequence[Value]:
-        if op.is_call and not op.callee.is_recursive():
+        if _is_inlined(op):
             return self.inline(op.callee.body, self.get_all(op.args))
         return super().rewrite(op)
 
@@ -22,10 +26,7 @@ class _Inliner(Rewriter):
 def inline_calls(entry: Function) -> Function:
     @functools.cache
     def size(function: Function) -> int:
-        return sum(
-            size(op.callee) if op.is_call and not op.callee.is_recursive() else 1
-            for op in function.body.walk()
-        )
+        return sum(size(op.callee) if _is_inlined(op) else 1 for op in function.body.walk())
 
     if size(entry) > _MOST_OPERATIONS:
         reason = f"with its calls written out, this has over {_MOST_OPERATIONS:,} operations"

@@ -15,7 +15,6 @@ from s2sad.ir.footprints import Footprints
 from s2sad.ir.nodes import Axis, Block, Const, Extent, Function, Op, Sliced, Value, Var, constant
 from s2sad.ir.rewriter import Rewriter
 from s2sad.ir.types import INT
-from s2sad.optimize.hoist import can_speculate
 from s2sad.primitives import arrays, effects, extents
 
 LONGEST_SHORT = 16
@@ -65,7 +64,7 @@ class LengthChecks:
 
     def repeated(self) -> list[Op]:
         """The checks, as operations for the start of the block."""
-        with b.at(b.Scope(Block())) as block:
+        with b.detached() as block:
             for check in self.checks:
                 with b.located(check.loc):
                     b.emit(check.prim, self.operands(check), check.attrs)
@@ -82,18 +81,15 @@ class LengthChecks:
         longer = Var(INT)
         longer.bounds = LONGEST_SHORT + 1, extents.LONGEST
         lengths = [*map(Const, range(LONGEST_SHORT + 1)), longer]
-        with b.at(b.Scope(Block())):
-            return [
-                k for k, n in enumerate(lengths) if not any(self._fails(c, n) for c in self.checks)
-            ]
+        with b.detached():
+            fails = [any(self._fails(check, n) for check in self.checks) for n in lengths]
+        return [k for k, is_ruled_out in enumerate(fails) if not is_ruled_out]
 
 
 def _is_on_integers(op: Op) -> bool:
-    numbers = all(
-        v.type.is_scalar and v.type.kind in "bi" or constant(v) is None and isinstance(v, Const)
-        for v in (*op.args, *op.results)
-    )
-    return numbers and not op.blocks and can_speculate(op)
+    typed = (v.type for v in (*op.args, *op.results) if v.key != Const(None).key)
+    numbers = all(of.is_scalar and of.kind in "bi" for of in typed)
+    return numbers and not op.blocks and op.prim.can_speculate(op)
 
 
 def _axis_behind(extent: Extent) -> Axis | None:

@@ -7,6 +7,7 @@ call is carried in integers, beside the array, through every branch and loop.
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from s2sad.ir.types import INT
 from s2sad.primitives import arrays, extents
 from s2sad.primitives.functions import where
 
-_ZERO, _ONE, _OPEN = Const(0), Const(1), Const(None)
+_ZERO, _ONE = Const(0), Const(1)
 
 
 class Place(NamedTuple):
@@ -25,10 +26,10 @@ class Place(NamedTuple):
     is_whole: Value
     offset: Value  # this and the strides count the entries of the whole, in C order
     strides: tuple[Value, ...]
-    trips: tuple[Value, ...]  # of the loops around the site
+    iterations: tuple[Value, ...]  # of the loops around the site
 
     def numbers(self) -> list[Value]:
-        return [self.site, self.is_whole, self.offset, *self.strides, *self.trips]
+        return [self.site, self.is_whole, self.offset, *self.strides, *self.iterations]
 
     @staticmethod
     def of(numbers: list[Value], rank: int) -> Place:
@@ -45,26 +46,26 @@ class Places:
         self._function, self._site_of = function, site_of
         self._homes: dict[Op, tuple[Block, tuple[Op, ...]]] = {}
         self._loop_of: dict[Value, Op] = {}  # for each carried variable
-        self._survey(function.body, ())
+        self._find_homes(function.body, ())
         outermost = {var for op in function.body.ops for var in op.results}
         found = {value: place for value, place in known.items() if value in outermost}
         self._depth = max([0, *(len(loops) for _, loops in self._homes.values())])
-        self._depth = max([self._depth, *(len(place.trips) for place in found.values())])
-        self._found: dict[Value, Place] = {
-            x: place._replace(trips=self._padded(place.trips)) for x, place in found.items()
+        self._depth = max([self._depth, *(len(place.iterations) for place in found.values())])
+        self._found = {
+            x: at._replace(iterations=self._padded(at.iterations)) for x, at in found.items()
         }
         self._counters: dict[Op, Value] = {}
 
-    def _survey(self, block: Block, loops: tuple[Op, ...]) -> None:
+    def _find_homes(self, block: Block, loops: tuple[Op, ...]) -> None:
         for op in block.ops:
             self._homes[op] = block, loops
             if op.is_loop:
                 self._loop_of.update(dict.fromkeys(op.carried, op))
             for inner in op.blocks:
-                self._survey(inner, (*loops, op) if op.is_loop else loops)
+                self._find_homes(inner, (*loops, op) if op.is_loop else loops)
 
-    def _padded(self, trips: tuple[Value, ...]) -> tuple[Value, ...]:
-        return (*trips, *[_ZERO] * (self._depth - len(trips)))
+    def _padded(self, iterations: tuple[Value, ...]) -> tuple[Value, ...]:
+        return (*iterations, *[_ZERO] * (self._depth - len(iterations)))
 
     def __getitem__(self, array: Value) -> Place:
         assert isinstance(array, Var)
@@ -88,7 +89,7 @@ class Places:
 
     @contextlib.contextmanager
     def _after(self, op: Op | None) -> Iterator[None]:
-        with b.at(b.Scope(Block())) as new, b.located(None):
+        with b.detached(None) as new:
             yield
         block = self._homes[op][0] if op else self._function.body
         position = block.ops.index(op) + 1 if op else 0
@@ -97,17 +98,17 @@ class Places:
     def _whole(self, array: Value, op: Op | None) -> Place:
         site = self._site_of(array)
         site = -site if op and (_is_users_call(op) or op.family is Family.LIST) else site
-        trips = tuple(map(self._counter, self._homes[op][1] if op else ()))
+        iterations = tuple(map(self._counter, self._homes[op][1] if op else ()))
         with self._after(op):
             lengths = [extents.dim(array, axis=k) for k in range(array.type.rank)]
-            return Place(Const(site), _ONE, _ZERO, _dense(lengths, _ONE), self._padded(trips))
+            return Place(Const(site), _ONE, _ZERO, _dense(lengths, _ONE), self._padded(iterations))
 
     def _counter(self, loop: Op) -> Value:
         if loop.indexes:
             return loop.indexes[0]
         if loop not in self._counters:
-            count = self._counters[loop] = Var(INT, "trip")
-            with b.at(b.Scope(loop.body)), b.located(None):
+            count = self._counters[loop] = Var(INT, "iteration")
+            with b.extending(loop.body, None):
                 self._add_carried(loop, count, _ZERO, count + 1)
         return self._counters[loop]
 
@@ -123,9 +124,7 @@ class Places:
         if array in self._found:  # the initial value has come round an outer loop from this one
             return
         params, first = [Var(INT) for _ in inits], len(loop.results)
-        finals = [
-            self._add_carried(loop, x, init, x) for x, init in zip(params, inits, strict=True)
-        ]
+        finals = list(map(functools.partial(self._add_carried, loop), params, inits, params))
         self._found[array] = Place.of([*params], array.type.rank)
         self._found[loop.results[position]] = Place.of([*finals], array.type.rank)
         loop.body.results[first : first + len(params)] = self[loop.body.results[position]].numbers()
@@ -174,9 +173,7 @@ def _viewed(op: Op, source: Place) -> Place:
         length, stride = extents.dim(op.args[0], axis=axis), source.strides[axis]
         if isinstance(subscript, tuple):
             step = _ONE if subscript[2].type.is_object else subscript[2]
-            onward, back = (
-                extents.slice_length(length, subscript[0], _OPEN, way) for way in (1, -1)
-            )
+            onward, back = (extents.slice_length(length, subscript[0], None, k) for k in (1, -1))
             first = where(step > 0, length - onward, back - 1)
             strides.append(stride * step)
         else:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,13 +13,12 @@ import numpy as np
 from s2sad.ir import builder as b
 from s2sad.ir.nodes import Block, Const, Function, Op, Value, Var, constant
 from s2sad.ir.shapes import static_shape
-from s2sad.optimize.hoist import can_speculate
 from s2sad.optimize.simplify import Simplifier
 from s2sad.primitives import arrays, functions, reductions, writes
 from s2sad.primitives.elementwise import Elementwise
 
 _MOST_ENTRIES = 16
-_MOST_TRIPS, _MOST_UNROLLED_OPS = 4, 160
+_MOST_ITERATIONS, _MOST_UNROLLED_OPS = 4, 160
 _MOST_SPECULATED_OPS = 6
 
 Index = tuple[int, ...]
@@ -46,9 +46,9 @@ def _packed(like: Value, shape: Index, entry: Callable[[Index], Value]) -> Value
 
 class _Scalarizer(Simplifier):
     def rewrite(self, op: Op) -> Sequence[Value]:
-        if op.is_for and (trips := self._tiny_range(op)) is not None:
+        if op.is_for and (iterations := self._tiny_range(op)) is not None:
             state = self.get_all(op.inits)
-            for index in trips:
+            for index in iterations:
                 state = self.inline(op.body, [Const(index), *state])
             return state
         if op.is_if:
@@ -62,20 +62,17 @@ class _Scalarizer(Simplifier):
         return results
 
     def _tiny_range(self, loop: Op) -> Sequence[int] | None:
-        start, stop = map(constant, self.get_all(loop.args[:2]))
-        if start is None or stop is None or loop.attrs["until"] is not None:
+        start, stop = map(constant, self.get_all(loop.limits))
+        if start is None or stop is None or loop.until is not None:
             return None
-        if loop.attrs["mark"] == "checkpointed" or any(map(_is_on_large_arrays, loop.walk())):
+        if loop.mark == "checkpointed" or any(map(_is_on_large_arrays, loop.walk())):
             return None
-        trips = range(start, stop, loop.attrs["step"])
-        size = len(trips[:_MOST_TRIPS]) * len(list(loop.walk()))
-        if (
-            trips[_MOST_TRIPS:]
-            or size > _MOST_UNROLLED_OPS
-            or any(op.is_call for op in loop.walk())
-        ):
+        iterations = range(start, stop, loop.step)
+        size = len(iterations[:_MOST_ITERATIONS]) * len(list(loop.walk()))
+        is_large = iterations[_MOST_ITERATIONS:] or size > _MOST_UNROLLED_OPS
+        if is_large or any(op.is_call for op in loop.walk()):
             return None
-        return trips[::-1] if loop.attrs["reverse"] else trips
+        return iterations[::-1] if loop.attrs["reverse"] else iterations
 
     def _by_entry(self, op: Op, whole: Value) -> Value | None:
         args, shape = self.get_all(op.args), _small_shape(whole)
@@ -89,11 +86,8 @@ class _Scalarizer(Simplifier):
             )
         if op.prim in (arrays.copy, arrays.broadcast, arrays.stretched):
             return _packed(whole, shape, functools.partial(_entry, args[0]))
-        source = (
-            args[0].made_by(arrays.pack)
-            if op.prim in (arrays.view, arrays.transpose, arrays.reshape)
-            else None
-        )
+        only_moves = op.prim in (arrays.view, arrays.transpose, arrays.reshape)
+        source = args[0].made_by(arrays.pack) if only_moves else None
         if source is None or not all(isinstance(arg, Const) for arg in args[1:]):
             return None
         positions = np.arange(len(source.args)).reshape(source.attrs["shape"])
@@ -172,18 +166,17 @@ class _Scalarizer(Simplifier):
             for old, shape in zip(op.carried, shapes, strict=True)
         ]
         # Restate the loop over numbers in the old program's terms, then copy that as usual.
-        with b.at(b.Scope(Block())) as packing:
+        with b.detached() as packing:
             _regroup(op.carried, [v for group in params for v in group], shapes)
-        for packer, old in zip(
-            packing.ops, (v for v, s in zip(op.carried, shapes, strict=True) if s), strict=True
-        ):
+        small = itertools.compress(op.carried, (shape is not None for shape in shapes))
+        for packer, old in zip(packing.ops, small, strict=True):
             packer.results = [old]
-        with b.at(b.Scope(Block())) as unpacking:
+        with b.detached() as unpacking:
             updates = self._flatten(op.body.results, op.body.results, shapes)
         flat_params = op.indexes + [v for group in params for v in group]
         body = Block(flat_params, [*packing.ops, *op.body.ops, *unpacking.ops], updates)
         tests = [Block([], [*packing.ops, *test.ops], test.results) for test in op.blocks[:-1]]
-        until = op.attrs["until"]
+        until = op.until
         attrs = {**op.attrs, "until": None if until is None else sum(map(len, params[:until]))}
         flat = super().loop(Op(op.prim, [*op.limits, *inits], attrs, blocks=[*tests, body]))
         return _regroup(op.carried, flat, shapes)
@@ -221,7 +214,7 @@ def _is_short(branch: Op) -> bool:
     ops = list(branch.walk())[1:]
     return len(ops) <= _MOST_SPECULATED_OPS and all(
         all(var.type.is_scalar for var in op.results)
-        and (op.is_if or (can_speculate(op) and op.prim.is_cheap(op)))
+        and (op.is_if or (op.prim.can_speculate(op) and op.prim.is_cheap(op)))
         for op in (branch, *ops)
     )
 

@@ -33,8 +33,8 @@ class Simplifier(Rewriter):
 
     def _loop(self, op: Op) -> Sequence[Value]:
         if op.is_for:
-            start, stop = self.get_all(op.args[:2])
-            runs = start < stop if op.attrs["step"] > 0 else start > stop
+            start, stop = self.get_all(op.limits)
+            runs = start < stop if op.step > 0 else start > stop
             if constant(runs) is False:
                 return self.get_all(op.inits)
         fixed = _unchanging(op)
@@ -58,20 +58,17 @@ def simplify(entry: Function) -> Function:
 def _unchanging(loop: Op) -> set[int]:
     rows = enumerate(zip(loop.inits, loop.carried, loop.body.results, strict=True))
     found = {k for k, (init, param, update) in rows if update.key in (param, init.key)}
-    return found - {loop.attrs["until"]}
+    return found - {loop.until}
 
 
 def _only(loop: Op, kept: list[int]) -> Op:
     """`loop` with some of its carried values."""
     params = loop.indexes + [loop.carried[k] for k in kept]
     body = Block(params, loop.body.ops, [loop.body.results[k] for k in kept])
-    until = loop.attrs["until"]
-    return Op(
-        loop.prim,
-        loop.limits + [loop.inits[k] for k in kept],
-        {**loop.attrs, "until": None if until is None else kept.index(until)},
-        blocks=[*loop.blocks[:-1], body],
-    )
+    until = loop.until
+    attrs = loop.attrs | {"until": None if until is None else kept.index(until)}
+    args = loop.limits + [loop.inits[k] for k in kept]
+    return Op(loop.prim, args, attrs, blocks=[*loop.blocks[:-1], body])
 
 
 def _rises(value: Value, param: Var, depth: int = 4) -> bool:

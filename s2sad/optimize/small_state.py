@@ -2,7 +2,7 @@
 
 An integrator's state has the length of an argument, which is unknown, but each step replaces
 it with `np.array([...])` of a few numbers. If the argument has that length too, which a test
-before the loop decides, the state is small on every trip and can be held in numbers.
+before the loop decides, the state is small on every iteration and can be held in numbers.
 """
 
 from __future__ import annotations
@@ -35,7 +35,7 @@ class _Versioner(Rewriter):
         self.is_inside = False  # versions do not nest, which would multiply the code
 
     def _small_lengths(self, loop: Op) -> dict[int, int]:
-        """For each carried vector that some trips give a small fixed length, that length."""
+        """For each carried vector that some iterations give a small fixed length, that length."""
         found = {}
         for k, (init, update) in enumerate(zip(loop.inits, loop.body.results, strict=True)):
             is_open = init.type.rank == 1 and not isinstance(init.shape[0], int)
@@ -46,7 +46,7 @@ class _Versioner(Rewriter):
         return found
 
     def _for_other_lengths(self, loop: Op, lengths: dict[int, int]) -> Op:
-        """`loop`, cut down to its checks if the first trip is sure to fail one."""
+        """`loop`, cut down to its checks if the first iteration is sure to fail one."""
         failing: list[Op] = []
         for k, length in lengths.items():
             checks = LengthChecks(loop.body, Axis(loop.carried[k], 0), self.footprints)

@@ -7,14 +7,14 @@ of `g` that has zeros around it.
 from __future__ import annotations
 
 import functools
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 from s2sad.ir import builder as b
 from s2sad.ir.footprints import Footprints
 from s2sad.ir.nodes import Block, Const, Function, Op, Value, constant
 from s2sad.ir.shapes import variables_in
-from s2sad.optimize.hoist import has_trips
+from s2sad.optimize.hoist import has_iterations
 from s2sad.primitives import arrays, functions, writes
 
 _FEWEST_TERMS, _WIDEST = 3, 8
@@ -33,23 +33,16 @@ class _Term:
 
 
 def _term(op: Op) -> _Term | None:
-    window = (
-        op.args[0].made_by(arrays.view) if op.prim is writes.assign and op.attrs["add"] else None
-    )
-    if window is None or set(window.attrs["pattern"]) != {"s"} or op.args[0].type.kind != "f":
+    window = op.prim is writes.assign and op.attrs["add"] and op.args[0].made_by(arrays.view)
+    if not window or set(window.attrs["pattern"]) != {"s"} or op.args[0].type.kind != "f":
         return None
-    if (
-        not all(isinstance(v, Const) for v in window.args[1:])
-        or op.args[0].shape != op.args[1].shape
-    ):
+    is_fixed = all(isinstance(v, Const) for v in window.args[1:])
+    if not is_fixed or op.args[0].shape != op.args[1].shape:
         return None
     starts, stops, steps = ([constant(v) for v in window.args[k::3]] for k in (1, 2, 3))
     starts = [start or 0 for start in starts]
-    if (
-        min(starts) < 0
-        or any(stop is not None and stop >= 0 for stop in stops)
-        or set(steps) - {None, 1}
-    ):
+    is_trim = min(starts) >= 0 and all(stop is None or stop < 0 for stop in stops)
+    if not is_trim or set(steps) - {None, 1}:
         return None
     factor, source = b.as_value(1.0), op.args[1]
     if negated := source.made_by(functions.negative, pure=True):
@@ -59,9 +52,8 @@ def _term(op: Op) -> _Term | None:
         if number.type.is_scalar and array.type.dtype == source.type.dtype:
             factor, source = number, array
     trims = tuple(start - (stop or 0) for start, stop in zip(starts, stops, strict=True))
-    return (
-        _Term(op, window.args[0], starts, trims, factor, source) if max(trims) <= _WIDEST else None
-    )
+    term = _Term(op, window.args[0], starts, trims, factor, source)
+    return term if max(trims) <= _WIDEST else None
 
 
 def _groups(block: Block, footprints: Footprints) -> list[list[_Term]]:
@@ -82,40 +74,34 @@ def _groups(block: Block, footprints: Footprints) -> list[list[_Term]]:
     return [group for group in groups if len({tuple(t.starts) for t in group}) >= _FEWEST_TERMS]
 
 
+def _less(first: Sequence[int], second: Sequence[int]) -> list[int]:
+    return [p - q for p, q in zip(first, second, strict=True)]
+
+
 def _trimmed(array: Value, starts: list[int], ends: list[int]) -> Value:
-    cuts = [
-        (Const(start or None), Const(-end or None), Const(None))
-        for start, end in zip(starts, ends, strict=True)
-    ]
+    bounds = zip(starts, ends, strict=True)
+    cuts = [(Const(start or None), Const(-end or None), Const(None)) for start, end in bounds]
     return arrays.view(array, cuts)
 
 
 def _gather(terms: list[_Term], home: b.Scope, loop: Op) -> None:
     """The padded copy is made in `home`, before `loop`, since nothing writes to its border."""
     first = terms[0]
-    lows, highs = (
-        [pick(axis) for axis in zip(*(t.starts for t in terms), strict=True)] for pick in (min, max)
-    )
-    spans = [high - low for low, high in zip(lows, highs, strict=True)]
-    target = _trimmed(
-        first.base, lows, [trim - high for trim, high in zip(first.trims, highs, strict=True)]
-    )
+    along = list(zip(*(term.starts for term in terms), strict=True))
+    lows, highs = list(map(min, along)), list(map(max, along))
+    spans = _less(highs, lows)
+    target = _trimmed(first.base, lows, _less(first.trims, highs))
     with b.at(home):
         lengths = [n + span for n, span in zip(b.dims(target), spans, strict=True)]
         if loop.is_for:
-            lengths[0] = functions.where(has_trips(loop), lengths[0], 0)
-        padded = b.named(
-            arrays.allocate(*lengths, dtype=first.source.type.dtype, zeroed=True), "padded"
-        )
-    writes.assign(
-        arrays.sized(_trimmed(padded, spans, spans), *b.dims(first.source)), first.source, add=False
-    )
+            lengths[0] = functions.where(has_iterations(loop), lengths[0], 0)
+        padded = arrays.new(lengths, first.source.type.dtype, "padded", zeroed=True)
+    middle = arrays.sized(_trimmed(padded, spans, spans), *b.dims(first.source))
+    writes.assign(middle, first.source, add=False)
     parts = []
     for term in terms:
-        starts = [high - start for high, start in zip(highs, term.starts, strict=True)]
-        window = _trimmed(
-            padded, starts, [span - start for span, start in zip(spans, starts, strict=True)]
-        )
+        starts = _less(highs, term.starts)
+        window = _trimmed(padded, starts, _less(spans, starts))
         parts.append(functions.chain(term.factor, arrays.sized(window, *b.dims(target))))
     writes.assign(target, functools.reduce(functions.add, parts), add=True)
 
@@ -129,7 +115,7 @@ def _gather_within(block: Block, loops: list[tuple[Block, Op]], footprints: Foot
                 break
             outer, place = parent, loop
         home = b.Scope(Block())
-        with b.at(b.Scope(Block())) as gathering, b.located(last.loc):
+        with b.detached(last.loc) as gathering:
             _gather(terms, home, place)
         outer.ops[outer.ops.index(place) : outer.ops.index(place)] = home.block.ops
         position = block.ops.index(last)
@@ -137,9 +123,8 @@ def _gather_within(block: Block, loops: list[tuple[Block, Op]], footprints: Foot
         block.ops = [op for op in block.ops if all(op is not term.op for term in terms)]
     for op in list(block.ops):
         for inner in op.blocks:
-            _gather_within(
-                inner, [*loops, (block, op)] if op.is_loop and inner is op.body else [], footprints
-            )
+            around = [*loops, (block, op)] if op.is_loop and inner is op.body else []
+            _gather_within(inner, around, footprints)
 
 
 def gather_stencils(entry: Function) -> None:

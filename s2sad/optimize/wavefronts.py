@@ -23,28 +23,27 @@ _FEWEST_LANES, _MOST_LANES, _MOST_LAG = 8, 32, 4
 
 
 def _is_plain(loop: Op) -> bool:
-    is_counted = loop.is_for and loop.attrs["step"] == 1
-    return is_counted and not loop.results and loop.attrs["mark"] != "lanes"
+    is_counted = loop.is_for and loop.step == 1
+    return is_counted and not loop.results and loop.mark != "lanes"
 
 
 def _is_on_numbers(op: Op) -> bool:
     if op.prim.accesses_entry or op.prim is arrays.view or op.family is Family.LENGTH:
         return True
-    return (op.is_if or isinstance(op.prim, Elementwise)) and all(
-        v.type.is_scalar for v in op.results
-    )
+    is_arithmetic = op.is_if or isinstance(op.prim, Elementwise)
+    return is_arithmetic and all(v.type.is_scalar for v in op.results)
 
 
 def _distances(
     first: Access, second: Access, loops: Sequence[Op], local: set[Var]
 ) -> list[int | None] | None:
-    """In each loop, how many trips later `second` meets the entry of `first`; None for any."""
+    """In each loop, how many iterations later `second` meets the entry of `first`; None for any."""
     if first.base is not second.base or first.base in local or not first.op.prim.accesses_entry:
         return None
     found: list[int | None] = [None, None]
     for mine, theirs in zip(first.subscripts, second.subscripts, strict=True):
         for k, loop in enumerate(loops):
-            index = loop.body.params[0]
+            index = loop.index
             if not (mine and theirs and mine[0] == theirs[0] and mine[0].get(index) in (1, -1)):
                 continue
             if local.isdisjoint(mine[0].keys() - {index}):
@@ -95,9 +94,9 @@ class _Slanter(Rewriter):
         lanes = _FEWEST_LANES if is_light else _MOST_LANES
         rows, columns = (self.get(loop.args[1]) - self.get(loop.args[0]) for loop in (op, inner))
 
-        def index(loop: Op, trip: Value) -> Value:
-            start, stop = self.get_all(loop.args[:2])
-            value = stop - 1 - trip if loop.attrs["reverse"] else start + trip
+        def index(loop: Op, iteration: Value) -> Value:
+            start, stop = self.get_all(loop.limits)
+            value = stop - 1 - iteration if loop.attrs["reverse"] else start + iteration
             return extents.bounded(value, bounds=b.loop_index(start, stop, 1).bounds)
 
         def band(number: Value, _: list[Value]) -> list[Value]:
@@ -110,9 +109,8 @@ class _Slanter(Rewriter):
                     return self.inline(inner.body, [index(inner, step - lag * lane)])
 
                 first = maximum(step - columns + lag, 0) // lag
-                return b.for_range(
-                    first, minimum(step // lag + 1, height), [], cell, "lane", mark="lanes"
-                )
+                end = minimum(step // lag + 1, height)
+                return b.for_range(first, end, [], cell, "lane", mark="lanes")
 
             return b.for_range(0, columns + lag * (lanes - 1), [], front, "front")
 

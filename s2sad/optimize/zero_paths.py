@@ -1,4 +1,4 @@
-"""For compiled code: skips the rest of a trip's adjoint when a branch has made it zero.
+"""For compiled code: skips the rest of an iteration's adjoint when a branch has made it zero.
 
 A loop over pairs with a cutoff gives most pairs a cotangent of zero. The arithmetic and the
 scattered additions that follow such a branch move under its condition.
@@ -53,6 +53,6 @@ def _guard_tail(block: Block, branch: Op) -> None:
         if len(moved) >= _FEWEST_OPS and is_closed and not touches_memory and not rereads:
             block.ops[-len(tail) :] = kept
             sides = [Block(ops=moved), Block()]
-            with b.at(b.Scope(block)), b.located(branch.loc):
+            with b.extending(block, branch.loc):
                 b.finish_if(branch.args[0], *(sides if idle else sides[::-1]))
             return

@@ -15,31 +15,7 @@ import numpy as np
 from s2sad.ir import builder as b
 from s2sad.ir.nodes import UNBOUNDED, Bounds, Const, Value, constant
 from s2sad.ir.types import FLOAT, INT, WEAK, Type
-from s2sad.primitives.functions import (
-    absolute,
-    add,
-    chain,
-    divide,
-    equal,
-    floor_divide,
-    greater,
-    greater_equal,
-    less,
-    less_equal,
-    logical_and,
-    logical_not,
-    logical_or,
-    maximum,
-    minimum,
-    multiply,
-    negative,
-    not_equal,
-    positive,
-    power,
-    remainder,
-    subtract,
-    where,
-)
+from s2sad.primitives import functions as f
 
 
 def _is(value: Value, number: float) -> bool:
@@ -47,7 +23,7 @@ def _is(value: Value, number: float) -> bool:
 
 
 def _negation_of(value: Value) -> Value | None:
-    op = value.made_by(negative, pure=True)
+    op = value.made_by(f.negative, pure=True)
     return op.args[0] if op and value.type.kind in "fc" else None
 
 
@@ -69,7 +45,7 @@ def _collapsed(first: Value, second: Value, sign_of_second: int) -> Value | None
 
 def _rejoined(first: Value, second: Value) -> Value | None:
     """The value that a selection has split into these two parts."""
-    kept, rest = first.made_by(where, pure=True), second.made_by(where, pure=True)
+    kept, rest = first.made_by(f.where, pure=True), second.made_by(f.where, pure=True)
     if not (kept and rest and kept.args[0] is rest.args[0]):
         return None
     for side, other in ((1, 2), (2, 1)):
@@ -118,7 +94,7 @@ def _simplify_multiply(first: Value, second: Value) -> Value | None:
         return -second
     if _is(first, 0) and second.type == INT:
         return first
-    product, element = second.made_by(multiply, pure=True), second.type.element
+    product, element = second.made_by(f.multiply, pure=True), second.type.element
     if product is None or not (second.type.is_inexact or second.type.weak):
         return None  # NumPy's integers may wrap round
     inner, rest = product.args
@@ -149,10 +125,10 @@ def _simplify_where(condition: Value, first: Value, second: Value) -> Value | No
         return condition & first
     if first.type.kind == second.type.kind == "b" and _is(first, 1):
         return condition | second
-    opposite = condition.made_by(logical_not, pure=True)
-    return (
-        where(opposite.args[0], second, first) if opposite and _is_bool(opposite.args[0]) else None
-    )
+    opposite = condition.made_by(f.logical_not, pure=True)
+    if opposite and _is_bool(opposite.args[0]):
+        return f.where(opposite.args[0], second, first)
+    return None
 
 
 def _is_bool(value: Value) -> bool:
@@ -170,9 +146,9 @@ def _simplify_logic(neutral: bool) -> Callable[[Value, Value], Value | None]:
 
 
 def _simplify_not(value: Value) -> Value | None:
-    if (inner := value.made_by(logical_not, pure=True)) and _is_bool(inner.args[0]):
+    if (inner := value.made_by(f.logical_not, pure=True)) and _is_bool(inner.args[0]):
         return inner.args[0]
-    for test, opposite in ((equal, not_equal), (not_equal, equal)):
+    for test, opposite in ((f.equal, f.not_equal), (f.not_equal, f.equal)):
         if inner := value.made_by(test, pure=True):
             return opposite(*inner.args)
     return None
@@ -229,38 +205,38 @@ def _quotient_bounds(dividend: Bounds, divisor: Bounds) -> Bounds:
     return (min(dividend[0], 0), max(dividend[1], 0)) if divisor[0] > 0 else UNBOUNDED
 
 
-add.simplify, subtract.simplify = _simplify_add, _simplify_subtract
-multiply.simplify, chain.simplify = _simplify_multiply, _simplify_chain
-divide.simplify = lambda p, q: p if _is(q, 1) and p.type.is_inexact else None
-floor_divide.simplify = lambda p, q: p if _is(q, 1) and p.type == q.type == INT else None
-negative.simplify, power.simplify = _negation_of, _simplify_power
-positive.simplify = lambda p: p
-where.simplify, logical_not.simplify = _simplify_where, _simplify_not
-logical_and.simplify, logical_or.simplify = _simplify_logic(True), _simplify_logic(False)
-maximum.simplify, minimum.simplify = _simplify_extreme(True), _simplify_extreme(False)
+f.add.simplify, f.subtract.simplify = _simplify_add, _simplify_subtract
+f.multiply.simplify, f.chain.simplify = _simplify_multiply, _simplify_chain
+f.divide.simplify = lambda p, q: p if _is(q, 1) and p.type.is_inexact else None
+f.floor_divide.simplify = lambda p, q: p if _is(q, 1) and p.type == q.type == INT else None
+f.negative.simplify, f.power.simplify = _negation_of, _simplify_power
+f.positive.simplify = lambda p: p
+f.where.simplify, f.logical_not.simplify = _simplify_where, _simplify_not
+f.logical_and.simplify, f.logical_or.simplify = _simplify_logic(True), _simplify_logic(False)
+f.maximum.simplify, f.minimum.simplify = _simplify_extreme(True), _simplify_extreme(False)
 for _comparison, _holds in (
-    (less, operator.lt),
-    (less_equal, operator.le),
-    (equal, operator.eq),
-    (not_equal, operator.ne),
-    (greater, operator.gt),
-    (greater_equal, operator.ge),
+    (f.less, operator.lt),
+    (f.less_equal, operator.le),
+    (f.equal, operator.eq),
+    (f.not_equal, operator.ne),
+    (f.greater, operator.gt),
+    (f.greater_equal, operator.ge),
 ):
     _comparison.simplify = _simplify_comparison(_holds)
     _comparison.on_integers = _holds
 
-chain.evaluate = lambda p, q: p * q if p and q else 0
-where.evaluate = lambda condition, p, q: p if condition else q
-add.on_integers, subtract.on_integers = operator.add, operator.sub
-multiply.on_integers, power.on_integers = operator.mul, _small_power
-floor_divide.on_integers, remainder.on_integers = operator.floordiv, operator.mod
+f.chain.evaluate = lambda p, q: p * q if p and q else 0
+f.where.evaluate = lambda condition, p, q: p if condition else q
+f.add.on_integers, f.subtract.on_integers = operator.add, operator.sub
+f.multiply.on_integers, f.power.on_integers = operator.mul, _small_power
+f.floor_divide.on_integers, f.remainder.on_integers = operator.floordiv, operator.mod
 
-add.on_bounds = lambda p, q: (p[0] + q[0], p[1] + q[1])
-subtract.on_bounds = lambda p, q: (p[0] - q[1], p[1] - q[0])
-negative.on_bounds = lambda p: (-p[1], -p[0])
-absolute.on_bounds = lambda p: (0, max(-p[0], p[1]))
-multiply.on_bounds, floor_divide.on_bounds = _product_bounds, _quotient_bounds
-remainder.on_bounds = lambda p, q: (0, q[1] - 1) if q[0] >= 0 else UNBOUNDED
-maximum.on_bounds = lambda p, q: (max(p[0], q[0]), max(p[1], q[1]))
-minimum.on_bounds = lambda p, q: (min(p[0], q[0]), min(p[1], q[1]))
-where.on_bounds = lambda c, p, q: (min(p[0], q[0]), max(p[1], q[1]))
+f.add.on_bounds = lambda p, q: (p[0] + q[0], p[1] + q[1])
+f.subtract.on_bounds = lambda p, q: (p[0] - q[1], p[1] - q[0])
+f.negative.on_bounds = lambda p: (-p[1], -p[0])
+f.absolute.on_bounds = lambda p: (0, max(-p[0], p[1]))
+f.multiply.on_bounds, f.floor_divide.on_bounds = _product_bounds, _quotient_bounds
+f.remainder.on_bounds = lambda p, q: (0, q[1] - 1) if q[0] >= 0 else UNBOUNDED
+f.maximum.on_bounds = lambda p, q: (max(p[0], q[0]), max(p[1], q[1]))
+f.minimum.on_bounds = lambda p, q: (min(p[0], q[0]), min(p[1], q[1]))
+f.where.on_bounds = lambda c, p, q: (min(p[0], q[0]), max(p[1], q[1]))

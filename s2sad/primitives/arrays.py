@@ -5,7 +5,7 @@ Indexes may be negative, as in Python; the front end has checked their range.
 
 from __future__ import annotations
 
-import math
+import itertools
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
@@ -28,6 +28,10 @@ def zeros_like(value: Value) -> Value:
     """Zero in the type and shape of `value`, which must not be written."""
     zero = b.placeholder(value.type.element)
     return broadcast(zero, *b.dims(value)) if value.type.is_array else zero
+
+
+def new(lengths: Sequence[Any], dtype: Any, name: str | None, zeroed: bool = False) -> Value:
+    return b.named(allocate(*lengths, dtype=dtype, zeroed=zeroed), name)
 
 
 def new_zeros_like(value: Value) -> Value:
@@ -196,13 +200,9 @@ class _View(Linear):
     def __call__(self, source: Value, entries: Sequence[Subscript]) -> Value:
         """`source[entries]`, an array even if it has no axes. Missing entries are whole slices."""
         entries = [*entries, *[WHOLE] * (source.type.rank - sum(s is not None for s in entries))]
-        pattern = "".join(
-            "n" if s is None else "s" if isinstance(s, tuple) else "i" for s in entries
-        )
-        operands = [
-            v for s in entries if s is not None for v in (s if isinstance(s, tuple) else (s,))
-        ]
-        return super().__call__(source, *operands, pattern=pattern)
+        letters = ("n" if s is None else "s" if isinstance(s, tuple) else "i" for s in entries)
+        parts = (s if isinstance(s, tuple) else (s,) for s in entries if s is not None)
+        return super().__call__(source, *itertools.chain(*parts), pattern="".join(letters))
 
     def can_speculate(self, op: Op) -> bool:
         return "i" not in op.attrs["pattern"] and all(isinstance(v, Const) for v in op.args[3::3])
@@ -346,9 +346,7 @@ class _Load(Linear):
         shape = packed.attrs["shape"]
         if not all(-n <= i < n for i, n in zip(index, shape, strict=True)):
             return None
-        return packed.args[
-            sum(i % shape[k] * math.prod(shape[k + 1 :]) for k, i in enumerate(index))
-        ]
+        return packed.args[np.ravel_multi_index(index, shape, mode="wrap") if shape else 0]
 
     def transpose(self, op: Op, cotangent: Value, adjoint: Adjoint) -> None:
         b.apply("store", adjoint.shadow(op.args[0]), cotangent, *op.args[1:], add=True)

@@ -41,13 +41,11 @@ def _apply(
     given = [*linear, *operands]
     # A derivative may be a view that only stands for its zeros.
     pairs = zip(given, own.params, strict=True)
-    return b.call(
-        own,
-        [
-            arrays.copy(v) if p.type.layout == "C" != v.type.layout else b.convert(v, p.type)
-            for v, p in pairs
-        ],
-    )
+    args = [
+        arrays.copy(v) if p.type.layout == "C" != v.type.layout else b.convert(v, p.type)
+        for v, p in pairs
+    ]
+    return b.call(own, args)
 
 
 class _Custom(Primitive):
@@ -82,9 +80,8 @@ class _Custom(Primitive):
         results = _apply(op.attrs["rule"].reverse(), given, operands)
         for position, cotangent in zip(self.differentiable(op), results, strict=True):
             value = op.args[position]
-            adjoint.add(
-                value, arrays.sized(cotangent, *b.dims(value)) if value.type.rank else cotangent
-            )
+            sized = arrays.sized(cotangent, *b.dims(value)) if value.type.rank else cotangent
+            adjoint.add(value, sized)
 
 
 custom = _Custom("custom")

@@ -197,9 +197,7 @@ class Decomposition(MatrixRoutine):
     """Some of its results are vectors that may be an arbitrary choice."""
 
     values = 0  # the position of the result that has their values
-    vector_axes: Mapping[int, int] = {
-        1: 2
-    }  # for each result with vectors, the axis that counts them
+    vector_axes: Mapping[int, int] = {1: 2}  # by a result's position, the axis that counts them
     # For a refusal: which vectors are arbitrary, and a use of them that is not.
     arbitrary = "eigenvectors of a repeated eigenvalue", "(v * f(w)) @ v.T"
 

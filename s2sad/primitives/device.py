@@ -29,21 +29,21 @@ class Scratch:
 
 @dataclass(frozen=True, eq=False)
 class Launch:
-    """The operands of a launch are its trips, the kernel's arguments and each scratch's room.
+    """The operands of a launch are its iterations, the kernel's arguments and each scratch's room.
 
     After its arguments the kernel takes each scratch's room and columns. A room of None is found
     by running `counter`, which takes a buffer for its findings first, and copies of `changed`.
     """
 
     kernel: Function
-    kind: str  # the threads: a "grid" to suit the trips, a "single" one, or as "given" by the user
+    kind: str  # a "grid" of threads to suit the loop, a "single" one, or as "given" by the user
     scratch: tuple[Scratch, ...] = ()
     counter: Function | None = None
     changed: tuple[int, ...] = ()
 
 
 def is_kernel(op: Op) -> bool:
-    """Whether threads share the trips of a `for`.
+    """Whether threads share the iterations of a `for`.
 
     The mark "launch" is on a loop over the threads of the user's own kernel. The axes that
     the kernel tells its threads apart by follow, as in "launch xy".

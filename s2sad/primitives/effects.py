@@ -47,9 +47,8 @@ class _CheckIndex(_Checks):
         if index.bounds[0] >= 0 and index.bounds[1] < _FEW:
             later = (Const(k).key for k in range(int(index.bounds[1]) + 1, _FEW))
             attrs = tuple(op.attrs.items())
-            if any(
-                b.cursor.scope.lookup((self, (k, length.key), attrs)) is not None for k in later
-            ):
+            keys = ((self, (k, length.key), attrs) for k in later)
+            if any(b.cursor.scope.lookup(key) is not None for key in keys):
                 return True
         return index.bounds[1] < length.bounds[0] or b.is_surely_less(index, length)
 
@@ -91,8 +90,8 @@ class _Expect(Effect):
         return types
 
 
-class _StopGradient(Primitive):
-    """Its operand; a constant to every derivative, or to those named in `only`."""
+class Marker(Primitive):
+    """A copy of its first operand, which tells a derivative something."""
 
     family = Family.MARKER
 
@@ -122,13 +121,12 @@ poll = Effect("poll")  # takes a watcher and an amount of work: see `lowering.in
 keep_constant = Effect("keep_constant", family=Family.MARKER)
 # (copy, source): NumPy would have given a view of the source's `part`; see `optimize.copied_views`.
 copied_view = Effect("copied_view")
-stop_gradient = _StopGradient("stop_gradient")
+# A constant to every derivative, or to those named in `only`.
+stop_gradient = Marker("stop_gradient")
 
 
 def require(
     condition: Any, kind: type[Exception], message: str, *values: Any, native: str | None = None
 ) -> None:
     """Check `condition`; each `{}` of the message shows the next of `values`."""
-    b.emit(
-        check, [condition, *values], {"error": templates.error(kind, message, 1), "native": native}
-    )
+    check(condition, *values, error=templates.error(kind, message, 1), native=native)

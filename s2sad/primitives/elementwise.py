@@ -151,10 +151,7 @@ class Elementwise(Primitive):
             return UNBOUNDED
         low, high = self.on_bounds(*(arg.bounds for arg in op.args))
         # Written so that NaN gives no bound, and neither does an integer too large for a float.
-        return (
-            low if -_HUGE < low < _HUGE else -math.inf,
-            high if -_HUGE < high < _HUGE else math.inf,
-        )
+        return low if abs(low) < _HUGE else -math.inf, high if abs(high) < _HUGE else math.inf
 
     def is_cheap(self, op: Op) -> bool:
         return self.cheap or not op.result.type.is_inexact
@@ -192,9 +189,8 @@ class Elementwise(Primitive):
             return None
         folded = result.item() if op.result.type.weak else result
         holes = ", ".join(f"_{position}" for position in range(len(values)))
-        record_fold(
-            folded, self.operator or (self.device and f"math.{self.device}({holes})"), values
-        )
+        form = self.operator or (self.device and f"math.{self.device}({holes})")
+        record_fold(folded, form, values)
         return Const(folded)
 
     def differentiable(self, op: Op) -> Sequence[int]:
@@ -317,9 +313,8 @@ class Power(Elementwise):
         if position or not op.attrs.get("reuse") or is_negative(op.args[1]):
             return super()._partial(op, position, primal)
         base, exponent = (b.convert(primal(arg), op.result.type) for arg in op.args[:2])
-        return b.apply(
-            "chain", exponent, b.apply("lowered_power", base, exponent - 1, primal(op.result))
-        )
+        lowered = b.apply("lowered_power", base, exponent - 1, primal(op.result))
+        return b.apply("chain", exponent, lowered)
 
 
 class LoweredPower(Power):

@@ -81,9 +81,8 @@ class _Extreme(_AlongAxes):
         beaten = less if self is largest else greater
         chosen = ~beaten(source, arrays.expand(result, axes))  # all, where that is a NaN
         counter = INT if sums.is_narrow(source.type) else source.type
-        ties = b.convert(
-            total(b.convert(chosen, counter), axes=axes), _at_least_single(source.type)
-        )
+        count = total(b.convert(chosen, counter), axes=axes)
+        ties = b.convert(count, _at_least_single(source.type))
         return chosen, where(result.eq(result), 1.0 / ties, math.nan)
 
     def tangent(self, op: Op, tangents: Tangents, careful: bool) -> Tangents:

@@ -1,7 +1,12 @@
 """Divided differences (f(a) - f(b)) / (a - b) of a function that the user's code spells out.
 
+    f = sqrt(w)    ->    slope = 0.5 / sqrt(w)
+                         noise = eps * abs(f)
+                         (f[i] - f[j]) / (w[i] - w[j]), or (slope[i] + slope[j]) / 2
+
 Where a and b are so close that rounding is all that is left of the quotient, the mean of the two
-slopes takes its place. A running bound on the rounding of f tells when, whatever the units.
+slopes takes its place. A running error bound on f tells when, whatever the units (Higham,
+"Accuracy and Stability of Numerical Algorithms", SIAM, 2002).
 """
 
 from __future__ import annotations
@@ -38,7 +43,7 @@ class Sampled:
 class Sampler:
     """Follows the `functions` of the values `source` back to them.
 
-    `held` gives what stands for a value in the program being written. `along` gives the axis that
+    `frozen` gives what stands for a value in the program being written. `along` gives the axis that
     counts the values in one of the `functions`.
     """
 
@@ -46,10 +51,10 @@ class Sampler:
         self,
         source: Value,
         functions: Container[Value],
-        held: Callable[[Value], Value],
+        frozen: Callable[[Value], Value],
         along: Callable[[Value], int],
     ) -> None:
-        self.source, self.functions, self.held, self.along = source, functions, held, along
+        self.source, self.functions, self.frozen, self.along = source, functions, frozen, along
         self._found: dict[Value, Sampled] = {}
 
     def sampled(self, old: Value) -> Sampled:
@@ -65,11 +70,11 @@ class Sampler:
 
     def _sample(self, old: Value) -> Sampled:
         assert old.op is not None
-        value = self.held(old)
+        value = self.frozen(old)
         zero = arrays.broadcast(np.float64(0), *b.dims(value))
         if old is self.source or not old.type.is_inexact:
             return Sampled(value, zero + float(old is self.source), zero)
-        again = Op(old.op.prim, list(map(self.held, old.op.args)), old.op.attrs)
+        again = Op(old.op.prim, list(map(self.frozen, old.op.args)), old.op.attrs)
         again.results = [value]  # type: ignore[list-item]
         slope, noise = zero, zero
         if isinstance(again.prim, Elementwise):
@@ -78,10 +83,8 @@ class Sampler:
             operand = old.op.args[position]
             if operand in self.functions and operand.type.is_inexact:
                 inner = self.sampled(operand)
-                if isinstance(again.prim, Elementwise) or again.prim in (
-                    arrays.broadcast,
-                    arrays.stretched,
-                ):
+                spreads = again.prim in (arrays.broadcast, arrays.stretched)
+                if spreads or isinstance(again.prim, Elementwise):
                     inner = self.spanning(operand, b.dims(value)[self.along(old)])
                 slope = slope + _passed(again, position, inner.slope)
                 noise = noise + size(_passed(again, position, inner.noise))

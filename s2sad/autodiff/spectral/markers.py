@@ -1,4 +1,12 @@
-"""Copies that tell a derivative something, and are removed once it has been told."""
+"""Copies that tell a derivative something, and are removed once it has been told.
+
+    y = override(x, guide)    ->    y = x;  d_y = d_guide
+    y = override(x)           ->    y = x;  d_y = 0
+    y = taint(x, flags)       ->    y = x;  d_y = d_x, and the pass `taint` follows the flags
+
+An override is the device of the straight-through estimator (Bengio, Léonard and Courville, 2013),
+here with a guide whose derivative is exact. It holds for one derivation only.
+"""
 
 from __future__ import annotations
 
@@ -7,24 +15,14 @@ from collections.abc import Sequence
 from s2sad.ir import builder as b
 from s2sad.ir.nodes import Function, Op, Value
 from s2sad.ir.primitive import Adjoint, Primitive, Tangents
-from s2sad.ir.rewriter import Rewriter
-from s2sad.ir.shapes import Shape
-from s2sad.ir.types import Type
-from s2sad.primitives import arrays
+from s2sad.ir.rewriter import clone, replace_ops
+from s2sad.primitives import arrays, effects
 
 
-class _Marker(Primitive):
+class _Marker(effects.Marker):
     """Has the value of its first operand, and the derivative of the one at `guide`, if any."""
 
-    def __init__(self, name: str, guide: int) -> None:
-        super().__init__(name)
-        self.guide = guide
-
-    def infer(self, op: Op) -> Sequence[Type]:
-        return [op.args[0].type.with_layout("C")]
-
-    def shapes(self, op: Op) -> Sequence[Shape]:
-        return [op.args[0].shape]
+    guide = 0
 
     def differentiable(self, op: Op) -> Sequence[int]:
         return (self.guide,) if self.guide < len(op.args) else ()
@@ -36,34 +34,30 @@ class _Marker(Primitive):
         adjoint.add(op.args[self.guide], cotangent)
 
 
-steered, judged = _Marker("steered", 1), _Marker("judged", 0)
+overridden, tainted = _Marker("overridden", guide=1), _Marker("tainted")
 
 
-def steer(value: Value, *guide: Value) -> Value:
+def override(value: Value, *guide: Value) -> Value:
     """`value`, with the derivative of `guide`. Without one it is constant to this derivative."""
     shaped = [arrays.sized(x, *b.dims(value)) if x.type.is_array else x for x in guide]
-    return b.turned(steered(*(b.turned(x, value.type) for x in (value, *shaped))), value.type)
+    return b.turned(overridden(*(b.turned(x, value.type) for x in (value, *shaped))), value.type)
 
 
-def judge(value: Value, verdict: Value, site: Op) -> Value:
-    """`value`, with a verdict on each entry, for the decomposition `site`: see `doubts`."""
-    spread = arrays.broadcast(verdict, *b.dims(value))
-    marked = judged(b.turned(value, value.type), b.turned(spread, value.type), site=site)
+def taint(value: Value, flag: Value, site: Op) -> Value:
+    """`value`, with a flag on each entry, for the decomposition `site`: see `taint`."""
+    spread = arrays.broadcast(flag, *b.dims(value))
+    marked = tainted(b.turned(value, value.type), b.turned(spread, value.type), site=site)
     return b.turned(marked, value.type)
 
 
-class Dropper(Rewriter):
-    def __init__(self, marker: Primitive) -> None:
-        super().__init__()
-        self.marker = marker
+def without(marker: Primitive, entry: Function) -> Function:
+    def unmarked(_: Op, args: list[Value]) -> list[Value]:
+        return [arrays.copy(args[0]) if args[0].type.is_array else args[0]]
 
-    def rewrite(self, op: Op) -> Sequence[Value]:
-        if op.prim is not self.marker:
-            return super().rewrite(op)
-        value = self.get(op.args[0])
-        return [arrays.copy(value) if value.type.is_array else value]
+    dropped = replace_ops(entry, lambda op: op.prim is marker, unmarked)
+    return clone(entry) if dropped is entry else dropped
 
 
-def drop_steering(entry: Function) -> Function:
+def drop_overrides(entry: Function) -> Function:
     """A copy in which a further derivative finds the values as they are."""
-    return Dropper(steered).run(entry)
+    return without(overridden, entry)

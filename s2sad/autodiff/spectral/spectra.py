@@ -1,11 +1,19 @@
-"""A decomposition whose vectors do not turn towards each other while two values are close."""
+"""A decomposition whose vectors do not turn towards each other while two values are close.
+
+    w, v = eigh(a)    ->    coupling = v.T @ d_a @ v
+                            d_w = diagonal(coupling)
+                            d_v = 0 if is_close else v @ (coupling / (w - w[:, None]))
+
+The usual rule (Giles, "Collected matrix derivative results for forward and reverse mode algorithmic
+differentiation", 2008) is cut off there, and `corrections` puts back the part that does not cancel.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
 from s2sad.autodiff.spectral import ties
-from s2sad.autodiff.spectral.markers import judge, steer
+from s2sad.autodiff.spectral.markers import override, taint
 from s2sad.ir import builder as b
 from s2sad.ir.nodes import Op, Value
 from s2sad.ir.shapes import extent_of
@@ -16,17 +24,17 @@ from s2sad.primitives.linalg import diagonal, positions, product, resized
 
 
 class Spectrum:
-    """`held` has the results of the decomposition `op` of `args`, as constants.
+    """`frozen` has the results of the decomposition `op` of `args`, as constants.
 
     A rule that is linear in a change of the matrix is given the matrix itself: only the derivative
     of what it makes is used. Columns that complete a basis have the value 0, and no coupling.
     """
 
     def __init__(
-        self, op: Op, args: Sequence[Value], held: Sequence[Value], tolerance: ties.Tolerance
+        self, op: Op, args: Sequence[Value], frozen: Sequence[Value], tolerance: ties.Tolerance
     ) -> None:
-        self.op, self.args, self.held, self.tolerance = op, args, held, tolerance
-        self.values = held[ties.kind_of(op).values]
+        self.op, self.args, self.frozen, self.tolerance = op, args, frozen, tolerance
+        self.values = frozen[ties.kind_of(op).values]
         self.scale = ties.scale_of(self.values)
         self.count, m, n = b.dims(args[0])
         self.size = maximum(m, n) if op.attrs.get("full") else b.dims(self.values)[1]
@@ -49,21 +57,21 @@ class Spectrum:
         """What stands for the `results`. Also sets `coupling`."""
         rates = where(self.is_close, 0.0, turning_rates(self.values))
         if self.op.prim is not svd:
-            vectors = self.held[1]
+            vectors = self.frozen[1]
             self.coupling = eigh_coupling(vectors, self.args[0], self.op.attrs["upper"])
             guides = [diagonal(self.coupling), product(vectors, self.coupling * rates)]
-            return [*map(steer, results, guides), results[2]]
-        motion = SingularMotion(self.held, self.args, self.args[0], self.op.attrs["full"])
+            return [*map(override, results, guides), results[2]]
+        motion = SingularMotion(self.frozen, self.args, self.args[0], self.op.attrs["full"])
         self.coupling = motion.coupling
         if self.op.attrs["full"]:
             self.coupling = resized(self.coupling, self.size, self.size)
         of_u, of_vt = motion.of_vectors(motion.coupling * rates)
-        found = [*map(steer, results, (of_u, diagonal(motion.inner), of_vt)), results[3]]
+        found = [*map(override, results, (of_u, diagonal(motion.inner), of_vt)), results[3]]
         for position, axis in ties.kind_of(self.op).vector_axes.items():
             lengths = b.dims(results[position])
             null = self.tolerance.null_columns(self.values, lengths[3 - axis], lengths[axis])
-            verdict = arrays.expand(ties.verdict(null), [3 - axis])
-            found[position] = judge(found[position], verdict, self.op)
+            flag = arrays.expand(ties.flag(null), [3 - axis])
+            found[position] = taint(found[position], flag, self.op)
         return found
 
     def _are_all(self, places: Value) -> bool:

@@ -1,6 +1,12 @@
 """Which columns of a decomposition's factors are too near to being arbitrary.
 
-The usual rules divide by a gap once for each order of derivative, and rounding errors with it.
+    eigh, w = [1, 1, 3]                    ->    the vectors 0 and 1
+    svd of a tall matrix, s = [2, 0]       ->    the left vector 1
+    qr, column 1 a multiple of column 0    ->    the columns of Q from 1 on
+
+A vector moves by the change of the matrix over the gap to the other values (Davis and Kahan, "The
+rotation of eigenvectors by a perturbation III", SIAM J. Numer. Anal., 1970). So the usual rules
+divide by a gap once for each order of derivative, and rounding errors with it.
 """
 
 from __future__ import annotations
@@ -31,8 +37,8 @@ def count(mask: Value, *axes: int) -> Value:
     return reductions.total(b.convert(mask, Type(INT.dtype)), axes=axes)
 
 
-def verdict(doubtful: Value) -> Value:
-    return where(doubtful, math.nan, 1.0)
+def flag(ambiguous: Value) -> Value:
+    return where(ambiguous, math.nan, 1.0)
 
 
 def scale_of(values: Value) -> Value:

@@ -8,21 +8,14 @@ from s2sad.errors import UnsupportedError
 from s2sad.ir import builder as b
 from s2sad.ir.aliases import Aliases
 from s2sad.ir.nodes import Block, Function, Op, Value, Var
+from s2sad.lowering.device import nests
 from s2sad.lowering.device.grids import form_grids
-from s2sad.lowering.device.nests import (
-    GridFusion,
-    GridNestWriter,
-    ThreadNestWriter,
-    needs_order,
-    new_cell,
-    outcome,
-)
 from s2sad.lowering.fusion import Nest
 from s2sad.lowering.loops import Lowerer
 from s2sad.optimize import independence
 from s2sad.primitives import device, effects, extents, writes
 
-_SAME_MEMORY = "the trips of this loop would race: two of its arrays are the same memory"
+_SAME_MEMORY = "the iterations of this loop would race: two of its arrays are the same memory"
 
 
 def lower_for_device(entry: Function, in_thread: bool = False) -> Function:
@@ -36,12 +29,9 @@ def lower_for_device(entry: Function, in_thread: bool = False) -> Function:
     for sharing in lowerer.sharings:
         shared = set(map(aliases.of, sharing.summed))
         for block in _blocks_run_by(sharing.loop):
-            block.ops = [
-                Op(device.atomic, op.args, {"how": "add"}, loc=op.loc)
-                if op.prim is writes.store and op.attrs["add"] and aliases.of(op.args[0]) in shared
-                else op
-                for op in block.ops
-            ]
+            for op in block.ops:
+                if op.prim is writes.store and op.attrs["add"] and aliases.of(op.args[0]) in shared:
+                    op.prim, op.attrs = device.atomic, {"how": "add"}
     return lowered
 
 
@@ -56,7 +46,7 @@ def _blocks_run_by(loop: Op) -> list[Block]:
 
 class _DeviceLowerer(Lowerer):
     def __init__(self, entry: Function, in_thread: bool) -> None:
-        super().__init__(entry, GridFusion(entry))
+        super().__init__(entry, nests.GridFusion(entry))
         self.in_thread = in_thread
         kernels = filter(device.is_kernel, entry.all_ops())
         called = set[Function]().union(*map(_called_by, kernels))
@@ -68,8 +58,8 @@ class _DeviceLowerer(Lowerer):
         self.in_thread = outer
 
     def _nest(self, nest: Nest) -> None:
-        is_serial = self.in_thread or any(map(needs_order, nest.statements))
-        writer = ThreadNestWriter if is_serial else GridNestWriter
+        is_serial = self.in_thread or any(map(nests.needs_order, nest.statements))
+        writer = nests.ThreadNestWriter if is_serial else nests.GridNestWriter
         writer(self.operands, self.fusion, nest).write()
 
     def _summed_arrays(self, loop: Op) -> None:
@@ -80,18 +70,18 @@ class _DeviceLowerer(Lowerer):
             return super()._loop(op)
         if (axes := device.launch_axes(op)) is not None:
             return self._kernel(op, self._contested(op, axes))
-        for first, second in independence.rivals(op, self.footprints):
+        for first, second in independence.assumed_distinct(op, self.footprints):
             effects.require(self._are_apart(first, second), UnsupportedError, _SAME_MEMORY)
         summed = independence.atomic_arrays(op, self.footprints)
         if summed is None:
-            op.attrs = {**op.attrs, "mark": "prange"}
+            op.amend(mark="prange")
             return super()._loop(op)
         return self._kernel(op, summed)
 
     def _contested(self, loop: Op, axes: Sequence[int]) -> list[Value]:
         asked = [op for op in loop.body.ops if op.prim is device.thread_index]
         grid = {op.attrs["axis"]: op.result for op in asked if op.attrs["of"] == "grid"}
-        indexes = [grid.get(axis) or loop.body.params[0] for axis in axes]
+        indexes = [grid.get(axis) or loop.index for axis in axes]
         return independence.contested_arrays(loop, indexes, self.footprints)
 
     def _are_apart(self, first: Value, second: Value) -> Value:
@@ -103,14 +93,12 @@ class _DeviceLowerer(Lowerer):
         return is_apart
 
     def _kernel(self, op: Op, summed: list[Value]) -> list[Value]:
-        """Each trip starts its sums from zero, and adds them to cells."""
-        operands, step = self.operands, op.attrs["step"]
+        """Each iteration starts its sums from zero, and adds them to cells."""
+        operands, step = self.operands, op.step
         totals: Sequence[Var] = op.carried
-        cells = [
-            new_cell(operands.scalar(init), total.name)
-            for init, total in zip(op.inits, totals, strict=True)
-        ]
-        start, stop = map(operands.scalar, op.args[:2])
+        pairs = zip(op.inits, totals, strict=True)
+        cells = [nests.new_cell(operands.scalar(init), total.name) for init, total in pairs]
+        start, stop = map(operands.scalar, op.limits)
         index = b.loop_index(start, stop, step)
         self.in_thread = True
         with b.nested([index]) as body:
@@ -119,6 +107,6 @@ class _DeviceLowerer(Lowerer):
             for cell, term in zip(cells, terms, strict=True):
                 device.atomic(cell, b.convert(term, cell.type), 0, how="add")
         self.in_thread = False
-        b.finish_for(start, stop, [], body, step, mark=op.attrs["mark"])
+        b.finish_for(start, stop, [], body, step, mark=op.mark)
         self._note_sharing(summed)
-        return [outcome(cell, total.type) for cell, total in zip(cells, totals, strict=True)]
+        return [nests.outcome(cell, total.type) for cell, total in zip(cells, totals, strict=True)]

@@ -15,10 +15,10 @@ _JOINS = {**JOINS, "pair": device.add_pairs}
 
 
 def reduce_by_block(kernel: Function) -> None:
-    """`kernel` is one loop over its grid. A thread gathers its own trips in a local total."""
+    """`kernel` is one loop over its grid. A thread gathers its own iterations in a local total."""
     aliases = Aliases(kernel)
     (loop,) = filter(device.is_kernel, kernel.body.ops)
-    local = {var for block in loop.body.blocks() for var in block.defined()}
+    local = loop.body.all_defined()
     plain = {aliases.of(op.args[0]) for op in loop.walk() if op.prim in (arrays.load, writes.store)}
     totals: dict[object, Value] = {}
     shares: dict[DType, Value] = {}
@@ -30,16 +30,14 @@ def reduce_by_block(kernel: Function) -> None:
             return None
         key, of = (buffer, position.key, how), buffer.type.element
         if key not in totals and len(totals) < _MOST_TOTALS:
-            with b.at(b.Scope(before)), b.located(None):
-                totals[key] = local_array(
-                    1, of.dtype, f"own_{getattr(buffer, 'name', None) or how}"
-                )
+            with b.extending(before, None):
+                totals[key] = local_array(1, of.dtype, f"own_{buffer.name or how}")
                 writes.store(totals[key], neutral(how, of), 0, add=False)
-            with b.at(b.Scope(after)), b.located(op.loc):
+            with b.extending(after, op.loc):
                 own = arrays.load(totals[key], 0)
                 own = device.from_pair(own) if how == "pair" else own
                 if (dtype := own.type.dtype) not in shares:
-                    with b.at(b.Scope(before)), b.located(None):
+                    with b.extending(before, None):
                         shares[dtype] = local_array(0, dtype, "shares", space="shared")
                 rest = position, neutral(how, own.type), shares[dtype]
                 device.block_atomic(buffer, own, *rest, how=how)
@@ -49,7 +47,7 @@ def reduce_by_block(kernel: Function) -> None:
         ops, block.ops = block.ops, []
         for op in ops:
             if op.prim is device.atomic and (total := total_for(op)) is not None:
-                with b.at(b.Scope(block)), b.located(op.loc):
+                with b.extending(block, op.loc):
                     joined = _JOINS[op.attrs["how"]](arrays.load(total, 0), op.args[1])
                     writes.store(total, joined, 0, add=False)
             else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 
 from s2sad.ir import builder as b
@@ -26,7 +27,7 @@ def form_grids(block: Block, in_thread: bool) -> None:
                     _multiply(op)
                 else:
                     if in_thread and op.attrs.get("mark"):
-                        op.attrs = {**op.attrs, "mark": None}
+                        op.amend(mark=None)
                     elif op.attrs.get("mark") == "entries":
                         _collapse(op)
                     for inner in op.blocks:
@@ -39,19 +40,16 @@ def _collapse(loop: Op) -> None:
     nest = [loop]
     while len(ops := nest[-1].body.ops) == 1 and ops[0].attrs.get("mark") == "entries":
         nest.append(ops[0])
-    loop.attrs = {**loop.attrs, "mark": "kernel"}
+    loop.amend(mark="kernel")
     if len(nest) == 1:
         return
     lengths = [each.args[1] for each in nest]
     count = extents.product(lengths)
     position = b.loop_index(Const(0), count, 1, "entry")
     with b.at(b.Scope(Block([position]))) as body:
-        index = [
-            b.named(i, name)
-            for i, name in zip(unravel(position, lengths), "ijklmn" * len(nest), strict=False)
-        ]
+        index = list(map(b.named, unravel(position, lengths), itertools.cycle("ijklmn")))
     body.ops += nest[-1].body.ops
-    body.substitute({each.body.params[0]: i for each, i in zip(nest, index, strict=True)})
+    body.substitute({each.index: i for each, i in zip(nest, index, strict=True)})
     loop.args, loop.blocks = [Const(0), count], [body]
 
 

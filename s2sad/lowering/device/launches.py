@@ -13,7 +13,7 @@ from s2sad.ir import builder as b
 from s2sad.ir.aliases import Aliases
 from s2sad.ir.nodes import Block, Const, Function, Op, Value, Var, users_in
 from s2sad.ir.rewriter import Rewriter
-from s2sad.lowering.device.residence import is_steered, touches_memory
+from s2sad.lowering.device.residence import runs_on_host, touches_memory
 from s2sad.primitives import arrays, device, effects, reductions, writes
 from s2sad.primitives.device import Launch
 
@@ -79,9 +79,12 @@ class _Placer:
 
     def _place(self, op: Op) -> None:
         is_at_hand = all(map(self._is_at_hand, op.free_variables()))
+        is_settled = op.prim is arrays.load and (
+            "is_final" in op.attrs or not self.aliases.is_written(op.args[0])
+        )
         if device.is_kernel(op):
             self._launch_loop(op)
-        elif is_steered(op):
+        elif runs_on_host(op):
             op.args = list(map(self._on_host, op.args))
             self._flush()
             for inner in op.blocks:
@@ -89,9 +92,7 @@ class _Placer:
             b.append(op)
         elif op.prim.host_only or op.prim is effects.fail:
             self._run_on_host(op)
-        elif op.prim is arrays.load and (
-            "is_final" in op.attrs or not self.aliases.is_written(op.args[0])
-        ):
+        elif is_settled:
             self.deferred[op.result] = op
         elif touches_memory(op):
             self._gather(op)
@@ -106,14 +107,10 @@ class _Placer:
 
     def _run_on_host(self, op: Op) -> None:
         op.args = list(map(self._on_host, op.args))
-        is_cleared_late = (
-            op.prim is writes.assign and self.pending and op.args[0] in self.pending.args
-        )
-        is_seen, is_product = (
-            op.prim in (effects.show, effects.fail),
-            op.prim is reductions.matrix_product,
-        )
-        if is_cleared_late or is_seen or is_product:
+        is_cleared = op.prim is writes.assign and self.pending and op.args[0] in self.pending.args
+        is_seen = op.prim in (effects.show, effects.fail)
+        is_product = op.prim is reductions.matrix_product
+        if is_cleared or is_seen or is_product:
             self._flush()
         # A library's product would not heed a check that has failed on the device.
         if is_seen or (is_product and self.has_checked_lengths):
@@ -131,9 +128,7 @@ class _Placer:
             self._flush()
         with b.located(op.loc):
             found = (
-                b.emit(device.fetch, args)
-                if op.prim is arrays.load
-                else b.emit(op.prim, args, op.attrs)
+                [device.fetch(*args)] if op.prim is arrays.load else b.emit(op.prim, args, op.attrs)
             )
         self.fetched[value] = b.named(b.convert(found[0], value.type), value.name)
         return self.fetched[value]
@@ -153,14 +148,14 @@ class _Placer:
         inside = {*draft.members, *(block for op in draft.members for block in op.blocks)}
         for var in (var for op in draft.members for var in op.results if var in self.made):
             if not inside.issuperset(self.users[var]):
-                cell = b.named(arrays.allocate(1, dtype=var.type.dtype, zeroed=False), var.name)
+                cell = arrays.new([1], var.type.dtype, var.name)
                 draft.copy(Op(writes.store, [cell, var, Const(0)], {"add": False}))
                 self._read_later(var, cell)
         self.made = set()
         self._launch(draft, "single", Const(None), [])
 
     def _read_later(self, var: Var, cell: Value) -> None:
-        with b.at(b.Scope(Block())) as reading:
+        with b.detached() as reading:
             number = b.convert(arrays.load(cell, 0), var.type)
         self.deferred.update({op.result: op for op in reading.ops if op.result is not number})
         last = reading.ops[-1]
@@ -174,17 +169,18 @@ class _Placer:
                 draft.copy(op)
             return self._launch(draft, "given", Const(None), axes)
         draft.copy(loop)
-        trips: Value = Const(None)
+        iterations: Value = Const(None)
         if all(map(self._is_at_hand, loop.args)):
             start, stop = map(self._on_host, loop.args)
-            trips = (stop - start) // loop.attrs["step"]
-        self._launch(draft, "grid", trips, [0])
+            iterations = (stop - start) // loop.step
+        self._launch(draft, "grid", iterations, [0])
 
-    def _launch(self, draft: _Draft, kind: str, trips: Value, axes: list[int]) -> None:
+    def _launch(self, draft: _Draft, kind: str, iterations: Value, axes: list[int]) -> None:
         given = dict[Value, Value](zip(draft.kernel.params, draft.args, strict=True))
         launch, rooms = self.finish(draft.kernel, kind, axes)
         with b.located(draft.kernel.loc):
-            device.launch(trips, *draft.args, *(given.get(room, room) for room in rooms), of=launch)
+            rooms = [given.get(room, room) for room in rooms]
+            device.launch(iterations, *draft.args, *rooms, of=launch)
 
 
 def place_kernels(entry: Function, finish: Finisher) -> None:

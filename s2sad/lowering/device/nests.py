@@ -17,7 +17,7 @@ from s2sad.primitives.device import atomic, has_atomics
 from s2sad.primitives.functions import maximum, minimum
 
 _NAMES = {"add": "total", "max": "largest", "min": "smallest"}
-_BUSY = 2**17  # threads enough to fill a GPU
+_FULL_OCCUPANCY = 2**17  # threads enough to fill a GPU
 _FEWEST_TERMS = 8  # for each thread that has a part in one entry of a reduction
 
 
@@ -84,9 +84,8 @@ class GridNestWriter(ThreadNestWriter):
                 for_each_index(self.lengths, lambda index: self._visit(index, {}))
             for op, reduction in self.reductions.items():
                 if reduction.output and not op.result.type.is_array:
-                    self.operands.values[op.result] = outcome(
-                        reduction.output.buffer, op.result.type
-                    )
+                    cell = reduction.output.buffer
+                    self.operands.values[op.result] = outcome(cell, op.result.type)
 
     def _visit(self, index: Sequence[Value], totals: dict[Op, Value]) -> None:
         totals.update(self._body(tuple(zip(index, self.domain, strict=True)), totals))
@@ -111,7 +110,7 @@ class GridNestWriter(ThreadNestWriter):
         terms, entries = (extents.product([lengths[k] for k in axes]) for axes in (reduced, kept))
         chunks: Value = Const(1)
         if all(has_atomics(reduction.type.dtype) for reduction in partial):
-            spare = b.as_value(_BUSY) // maximum(entries, 1)
+            spare = b.as_value(_FULL_OCCUPANCY) // maximum(entries, 1)
             chunks = b.named(maximum(minimum(spare, terms // _FEWEST_TERMS), 1), "chunks")
         # Neighbouring threads must read neighbouring entries.
         place = len(kept) if len(lengths) - 1 in reduced else 0
@@ -119,10 +118,8 @@ class GridNestWriter(ThreadNestWriter):
         grid.insert(place, chunks)
 
         def reduce(own: Sequence[Value]) -> None:
-            chunk, index = (
-                own[place],
-                dict(zip(kept, [*own[:place], *own[place + 1 :]], strict=True)),
-            )
+            chunk = own[place]
+            index = dict(zip(kept, [*own[:place], *own[place + 1 :]], strict=True))
 
             def term(turn: Value, so_far: list[Value]) -> list[Value]:
                 rest = unravel(chunk + turn * chunks, [lengths[k] for k in reduced])
@@ -134,9 +131,8 @@ class GridNestWriter(ThreadNestWriter):
             turns = (terms - chunk + (chunks - 1)) // chunks
             starts = [neutral(each.how, each.type) for each in partial]
             point = tuple((index.get(k, chunk), extent) for k, extent in enumerate(self.domain))
-            for each, total in zip(
-                partial, b.for_range(0, turns, starts, term, "turn"), strict=True
-            ):
+            totals = b.for_range(0, turns, starts, term, "turn")
+            for each, total in zip(partial, totals, strict=True):
                 self._deliver(each, point, b.named(total, each.op.result.name or "total"))
 
         for_each_index(grid, reduce)

@@ -17,12 +17,14 @@ import numpy as np
 from s2sad.ir import builder as b
 from s2sad.ir.aliases import Aliases
 from s2sad.ir.families import Family
+from s2sad.ir.graphs import reached
 from s2sad.ir.nodes import Const, Function, Op, Value, Var
 from s2sad.ir.rewriter import Rewriter
 from s2sad.ir.types import FLOAT, Type, list_of, scalar
 from s2sad.primitives import arrays, device, extents, functions, lists, writes
 
 _SINGLE, _PAIR = scalar(np.float32), scalar(np.int64)
+_ON_WHOLE_BUFFERS = (arrays.allocate, writes.assign, extents.dim, device.are_distinct)
 
 Slot = tuple[list[Any], int]  # where a value stands, among operands, results or parameters
 
@@ -40,15 +42,9 @@ def _is_summing(op: Op) -> bool:
     if op.prim is functions.cast:
         return _SINGLE in (op.args[0].type, op.result.type)
     if op.family is Family.SUM or op.prim is functions.where:
-        return all(
-            _is_double(v) or v.type == _SINGLE for v in op.args[op.prim is functions.where :]
-        )
-    is_on_buffers = op.prim.accesses_entry or op.prim in (
-        arrays.allocate,
-        writes.assign,
-        extents.dim,
-        device.are_distinct,
-    )
+        terms = op.args[op.prim is functions.where :]
+        return all(_is_double(v) or v.type == _SINGLE for v in terms)
+    is_on_buffers = op.prim.accesses_entry or op.prim in _ON_WHOLE_BUFFERS
     return is_on_buffers and op.attrs.get("how", "add") == "add"
 
 
@@ -58,15 +54,15 @@ class _Sums:
     def __init__(self, entry: Function) -> None:
         self.aliases = Aliases(entry)
         self.groups = [group for op in entry.body.walk() for group in self._groups(op)]
-        self.neighbours: dict[Hashable, list[Hashable]] = defaultdict(list)
+        neighbours: dict[Hashable, list[Hashable]] = defaultdict(list)
         barred = [self.aliases.node(v) for v in (*entry.params, *entry.body.results)]
         rounded: list[Hashable] = []
         for op, slots, more in self.groups:
             values = [holder[position] for holder, position in slots]
             nodes = [*(self.aliases.node(v) for v in values if isinstance(v, Var)), *more]
             for node in nodes:
-                self.neighbours[node].append(nodes[0])
-                self.neighbours[nodes[0]].append(node)
+                neighbours[node].append(nodes[0])
+                neighbours[nodes[0]].append(node)
             is_moving = op.blocks or op.family is Family.LIST
             fits = all(
                 abs(v.value) < 1e38 if isinstance(v, Const) else not v.type.weak for v in values
@@ -75,7 +71,9 @@ class _Sums:
                 barred += nodes
             elif op.prim is functions.cast and op.result.type == _SINGLE:
                 rounded += nodes
-        self.found = self._reached(rounded) - self._reached(barred)
+        self.found = reached(rounded, neighbours.__getitem__) - reached(
+            barred, neighbours.__getitem__
+        )
 
     def _groups(self, op: Op) -> Iterator[tuple[Op, list[Slot], list[Hashable]]]:
         """The float64s that meet in `op`, with the field of a list that they are in."""
@@ -94,14 +92,6 @@ class _Sums:
         else:
             sides: list[list[Any]] = [op.args, op.results]
             yield op, [(s, k) for s in sides for k, v in enumerate(s) if _is_double(v)], []
-
-    def _reached(self, waiting: list[Hashable]) -> set[Hashable]:
-        found: set[Hashable] = set()
-        while waiting:
-            if (node := waiting.pop()) not in found:
-                found.add(node)
-                waiting += self.neighbours.get(node, ())
-        return found
 
     def type_of(self, var: Var) -> Type:
         if var.type.fields is None:

@@ -1,4 +1,4 @@
-"""Decides what the host steers, and keeps the numbers that come from the device on the device.
+"""Decides which control flow the host runs, and keeps numbers from the device on the device.
 
 Design note (resident numbers). A number read from a buffer is resident, and so is all that is
 computed from it. Where one passes through a branch, a loop or a list of the host, it travels in
@@ -8,21 +8,24 @@ a path, a length or a result.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterator
 
 from s2sad.ir import builder as b
 from s2sad.ir.aliases import Aliases, flows
 from s2sad.ir.families import Family
+from s2sad.ir.graphs import reached
 from s2sad.ir.nodes import Block, Function, Op, Value, Var
 from s2sad.ir.types import array
 from s2sad.lowering.device.nests import new_cell, outcome
-from s2sad.optimize.hoist import can_speculate
 from s2sad.primitives import arrays, effects
 from s2sad.primitives.device import is_kernel
 from s2sad.primitives.elementwise import Elementwise
 
+_MEMORY = object()  # where every resident number comes from in the end
 
-def is_steered(region: Op) -> bool:
+
+def runs_on_host(region: Op) -> bool:
     """Whether only the host can run a branch or a loop, which is not itself a kernel."""
     if not region.blocks or is_kernel(region):
         return False
@@ -37,51 +40,45 @@ def touches_memory(op: Op) -> bool:
 def _host_blocks(block: Block) -> Iterator[Block]:
     yield block
     for op in block.ops:
-        for inner in op.blocks if is_steered(op) else ():
+        for inner in op.blocks if runs_on_host(op) else ():
             yield from _host_blocks(inner)
 
 
 def lift_invariants(entry: Function) -> None:
-    """Arithmetic that is the same for every thread and every trip is left to the host."""
+    """Arithmetic that is the same for every thread and every iteration is left to the host."""
     for block in list(_host_blocks(entry.body)):
-        ops, block.ops = block.ops, []
-        for region in ops:
-            if region.blocks and not is_steered(region) and touches_memory(region):
-                inner = [each for top in region.blocks for each in top.blocks()]
-                local = {var for each in inner for var in each.defined()}
-                for each in inner:
-                    kept = []
-                    for op in each.ops:
-                        is_arithmetic = (
-                            isinstance(op.prim, Elementwise) or op.prim is effects.overflows
-                        )
-                        if is_arithmetic and local.isdisjoint(op.args) and can_speculate(op):
-                            local.remove(op.result)
-                            block.ops.append(op)
-                        else:
-                            kept.append(op)
-                    each.ops = kept
-            block.ops.append(region)
+        block.ops = [op for region in block.ops for op in (*_lifted_from(region), region)]
+
+
+def _lifted_from(region: Op) -> Iterator[Op]:
+    if not region.blocks or runs_on_host(region) or not touches_memory(region):
+        return
+    local = {var for top in region.blocks for var in top.all_defined()}
+    for block in [block for top in region.blocks for block in top.blocks()]:
+        for op in block.ops:
+            is_arithmetic = isinstance(op.prim, Elementwise) or op.prim is effects.overflows
+            if is_arithmetic and local.isdisjoint(op.args) and op.prim.can_speculate(op):
+                local.remove(op.result)
+                yield op
+        block.ops = [op for op in block.ops if local.issuperset(op.results)]
 
 
 class _Residents:
     def __init__(self, entry: Function) -> None:
-        self.aliases, self.found = Aliases(entry), set[Hashable]()
-        self.blocks = list(_host_blocks(entry.body))
-        links = [link for block in self.blocks for op in block.ops for link in self._links(op)]
-        size = -1
-        while size < len(self.found):
-            size = len(self.found)
-            for sources, target in links:
-                if sources is None or not self.found.isdisjoint(sources):
-                    self.found.add(target)
+        self.aliases = Aliases(entry)
+        onward: dict[Hashable, list[Hashable]] = defaultdict(list)
+        for op in (op for block in _host_blocks(entry.body) for op in block.ops):
+            for sources, target in self._links(op):
+                for source in sources:
+                    onward[source].append(target)
+        self.found = reached(onward[_MEMORY], onward.__getitem__)
 
     def slot(self, op: Op, position: int) -> Hashable:
         return self.aliases.field(op.args[0], position)
 
-    def _links(self, op: Op) -> Iterator[tuple[list[Hashable] | None, Hashable]]:
-        """What makes each thing resident; None if it always is."""
-        if is_steered(op):
+    def _links(self, op: Op) -> Iterator[tuple[list[Hashable], Hashable]]:
+        """What makes each thing resident."""
+        if runs_on_host(op):
             until = op.attrs.get("until")
             flag = None if until is None else op.carried[until]  # the host must see that one
             for flow in flows(op):
@@ -93,12 +90,12 @@ class _Residents:
                     slot = self.slot(op, position)
                     yield ([slot], value) if op.results else ([value], slot)
         elif not op.prim.host_only:
-            sources = None if touches_memory(op) else list[Hashable](op.free_variables())
+            sources = list[Hashable]([_MEMORY] if touches_memory(op) else op.free_variables())
             yield from ((sources, var) for var in op.results)
 
 
 def _boxed(value: Value) -> Value:
-    inner = value.op.args[0] if value.op and b.is_relabelling(value.op) else value
+    inner = value.op.args[0] if value.op and value.op.prim.is_relabelling(value.op) else value
     if (load := inner.made_by(arrays.load)) and load.attrs.get("is_final"):
         return load.args[0]
     return new_cell(value, value.name, is_joined=False)
@@ -134,7 +131,7 @@ class _Boxer:
             block.results = self._box(block.results, yields)
 
     def _op(self, op: Op) -> None:
-        if is_steered(op):
+        if runs_on_host(op):
             self._region(op)
         elif entries := op.prim.record(op):
             if not op.results:
@@ -157,7 +154,7 @@ class _Boxer:
         self.block(op.body, are_resident)
         if op.is_while:
             test, pairs = op.blocks[0], zip(carried, op.carried, strict=True)
-            with b.at(b.Scope(Block())) as reading:
+            with b.detached() as reading:
                 own = {old: outcome(new, old.type) for old, new in pairs if old is not new}
             test.substitute(own)
             self.block(test, [False])

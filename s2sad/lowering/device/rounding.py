@@ -7,6 +7,7 @@ no entry equal to a maximum.
 
 from __future__ import annotations
 
+from s2sad.ir.graphs import reached
 from s2sad.ir.nodes import Function, Op, Value
 from s2sad.primitives import functions, reductions
 from s2sad.primitives.elementwise import Elementwise
@@ -19,16 +20,14 @@ def _decides(op: Op) -> bool:
     return is_whole or jumps or op.prim in (reductions.largest, reductions.smallest)
 
 
+def _recomputed_from(value: Value) -> list[Value]:
+    op = value.op
+    is_repeated = op and not op.blocks and op.prim.is_cheap(op)
+    return [arg for arg in op.args if arg.type.kind == "f"] if op and is_repeated else []
+
+
 def round_before_comparing(entry: Function) -> None:
-    compared = filter(_decides, entry.all_ops())
-    waiting: list[Value] = [arg for op in compared for arg in op.args if arg.type.kind == "f"]
-    seen = set(waiting)
-    while waiting:
-        value = waiting.pop()
-        op = value.op
-        if op is None or op.blocks or not op.prim.is_cheap(op):
-            continue  # it is computed only once
-        if op.prim in (functions.add, functions.subtract):
-            op.attrs = {**op.attrs, "is_exact": True}
-        waiting += (arg for arg in op.args if arg.type.kind == "f" and arg not in seen)
-        seen.update(op.args)
+    compared = (arg for op in entry.all_ops() if _decides(op) for arg in op.args)
+    for value in reached((arg for arg in compared if arg.type.kind == "f"), _recomputed_from):
+        if op := value.made_by(functions.add, functions.subtract):
+            op.amend(is_exact=True)

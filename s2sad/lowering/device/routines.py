@@ -12,7 +12,7 @@ from s2sad.ir import builder as b
 from s2sad.ir.families import Family
 from s2sad.ir.nodes import Const, Function, Op, Value, Var
 from s2sad.ir.primitive import Primitive
-from s2sad.ir.rewriter import Rewriter
+from s2sad.ir.rewriter import replace_ops
 from s2sad.ir.types import INT
 from s2sad.lowering.strided import for_each_index
 from s2sad.primitives import arrays, effects, reductions, routines, writes
@@ -177,13 +177,6 @@ _LOOPS: dict[Primitive, Callable[..., Value]] = {
 }
 
 
-class _Expander(Rewriter):
-    def rewrite(self, op: Op) -> Sequence[Value]:
-        if op.prim not in _LOOPS:
-            return super().rewrite(op)
-        return [b.convert(_LOOPS[op.prim](*self.get_all(op.args), **op.attrs), op.result.type)]
-
-
 def refuse_host_only(entry: Function) -> None:
     for op in entry.all_ops():
         if isinstance(op.prim, Routine) and op.prim not in _LOOPS:
@@ -195,5 +188,7 @@ def refuse_host_only(entry: Function) -> None:
 
 
 def expand_routines(entry: Function) -> Function:
-    is_needed = any(op.prim in _LOOPS for op in entry.all_ops())
-    return _Expander().run(entry) if is_needed else entry
+    def as_loops(op: Op, args: list[Value]) -> list[Value]:
+        return [b.convert(_LOOPS[op.prim](*args, **op.attrs), op.result.type)]
+
+    return replace_ops(entry, lambda op: op.prim in _LOOPS, as_loops)

@@ -45,7 +45,7 @@ def _refusal(op: Op) -> UnsupportedError:
 
 
 def _check(block: Block, mixed: dict[Value, Op]) -> None:
-    """`mixed` has the values whose bits are right but whose sign is in doubt, with the cause."""
+    """`mixed` has the values whose bits are right but whose sign is ambiguous, with the cause."""
     for op in block.ops:
         cause = next((mixed[arg] for arg in op.args if arg in mixed), None)
         unsigned = list(filter(_is_uint64, op.args))

@@ -58,15 +58,15 @@ class _Area:
 
 
 def _repeats(block: Block, times: float = 1) -> Iterator[tuple[Op, float]]:
-    """Each operation, with the most times that it runs for one trip of the kernel."""
+    """Each operation, with the most times that it runs for one iteration of the kernel."""
     for op in block.ops:
         yield op, times
-        trips = 1 if not op.is_loop or device.is_kernel(op) else math.inf
+        iterations = 1 if not op.is_loop or device.is_kernel(op) else math.inf
         if op.is_for and not device.is_kernel(op):
-            low, high = op.body.params[0].bounds
-            trips = max((high - low) / abs(op.attrs["step"]) + 1, 1)
+            low, high = op.index.bounds
+            iterations = max((high - low) / abs(op.step) + 1, 1)
         for inner in op.blocks:
-            yield from _repeats(inner, times * trips)
+            yield from _repeats(inner, times * iterations)
 
 
 class Storage:
@@ -93,9 +93,8 @@ class Storage:
         group, fields = self.aliases.of(op.result), op.attrs["fields"]
         if group.is_aliased or any(of.is_list for of in fields):
             raise no_kernel_for(op, "in a kernel, a list cannot be swapped or hold lists")
-        self.needs[group] = _Need(
-            op, tuple(INT.dtype if of.is_array else of.dtype for of in fields)
-        )
+        dtypes = tuple(INT.dtype if of.is_array else of.dtype for of in fields)
+        self.needs[group] = _Need(op, dtypes)
 
     def _plan_array(self, op: Op, times: float) -> None:
         group, (size,) = self.aliases.of(op.result), op.args
@@ -116,12 +115,10 @@ class Storage:
             kept = _Builder(self, axes, is_counting=True).needs_read()
             counter = _Builder(self, axes, is_counting=True, kept=kept).build()
             aliases = Aliases(counter)
-            targets = {
-                aliases.of(array) for op in counter.body.walk() for array in op.prim.written(op)
-            }
+            targets = {aliases.of(x) for op in counter.body.walk() for x in op.prim.written(op)}
             given = counter.params[1 : 1 + len(self.kernel.params)]
             changed = [
-                k for k, v in enumerate(given) if v.type.is_array and aliases.of(v) in targets
+                k for k, x in enumerate(given) if x.type.is_array and aliases.of(x) in targets
             ]
         scratch = tuple(Scratch(need.dtypes, need in kept) for need in shared)
         launch = Launch(_Builder(self, axes).build(), kind, scratch, counter, tuple(changed))
@@ -151,7 +148,7 @@ class _Builder(Rewriter):
         super().__init__()
         self.aliases, self.needs = self.storage.aliases, self.storage.needs
         self.areas: dict[AliasClass, _Area] = {}
-        self.outside: dict[AliasClass, list[Value]] = {}  # the parameters in each tangled class
+        self.outside: dict[AliasClass, list[Value]] = {}  # the parameters in each aliased class
         self.findings = Var(array(np.int64, 1), "needs")
         self.shared = [group for group, need in self.needs.items() if not need.is_local]
 
@@ -178,11 +175,11 @@ class _Builder(Rewriter):
         return new
 
     def _receive(self, param: Var) -> Var:
-        self.values[param] = twin = param.clone()
+        self.values[param] = own = param.clone()
         if param.type.is_array and (group := self.aliases.of(param)).is_aliased:
             self.values[param] = Const(len(self.outside.setdefault(group, [])))
-            self.outside[group].append(twin)
-        return twin
+            self.outside[group].append(own)
+        return own
 
     def _open(self, need: _Need, params: list[Var]) -> _Area:
         name = need.first.result.name or "scratch"

@@ -55,7 +55,7 @@ def launch_of(
         for k, shadow in narrow.items():
             totals = arrays.allocate(*b.dims(shadow), dtype=types[k].dtype, zeroed=True)
             given[k] = b.named(totals, f"d_{params[k].name}_total")
-        # One trip stands for every thread; its end is a variable so that it is not unrolled.
+        # One iteration stands for every thread; its end is a variable so that it is not unrolled.
         with b.nested([b.loop_index(Const(0), lengths[0], 1)]) as body:
             for axis in axes:
                 device.thread_index(of="grid", axis=axis)

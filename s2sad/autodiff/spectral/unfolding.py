@@ -1,4 +1,10 @@
-"""Brings an array with an axis that counts vectors to the form (matrices, rest, vectors)."""
+"""Brings an array with an axis that counts vectors to the form (matrices, rest, vectors).
+
+    x: (stack, vectors, m, n)    ->    (stack, m * n, vectors) @ (stack, vectors, vectors), and back
+
+That is the product along one mode of a tensor, by its unfolding (Kolda and Bader, "Tensor
+decompositions and applications", SIAM Review, 2009), for each matrix of a stack.
+"""
 
 from __future__ import annotations
 
@@ -6,14 +12,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from s2sad.autodiff.spectral.roles import STACK, Leg, Roles
+from s2sad.autodiff.spectral.invariance import STACK, Leg, Roles
 from s2sad.ir import builder as b
 from s2sad.ir.nodes import Const, Value
 from s2sad.ir.types import Type, promote
 from s2sad.primitives import arrays, extents, reductions
 
 
-class Frame:
+class Unfolding:
     """For arrays that broadcast to `lengths`. The axis is given by its position or its role."""
 
     def __init__(self, lengths: Sequence[Value], roles: Roles, axis: int | Leg) -> None:

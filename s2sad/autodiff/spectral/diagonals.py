@@ -1,4 +1,11 @@
-"""The forms that diagonal matrices and choices of columns take in the IR."""
+"""Recognises diagonal matrices, and choices of columns, in the forms that they take in the IR.
+
+    np.diag(s)          is  zeros((n, n)), then an assignment to reshape(n * n)[0 :: n + 1]  ->  s
+    np.eye(n) * s       is  cast(arange(n)[:, None] == arange(n)) * s                        ->  s
+    v[:, argsort(w)]    is  a take                                          ->  distinct columns
+
+This is plain pattern matching, from no paper. It lets `invariance` see `v @ diag(s)` as `v * s`.
+"""
 
 from __future__ import annotations
 

@@ -1,9 +1,14 @@
 """Refuses, at run time, a result that depends on vectors which are an arbitrary choice.
 
-Each value that may depend on them gets a mark for each of its entries: NaN if it does, 0 if the
-entry is zero all around this point, and otherwise a positive number. Marks move as the entries do,
-and zero wins in their products. The derivative's own zeros could not tell as much: in
-`(v * log(w)) @ v.T` at the identity, no cotangent reaches `v`, and yet its turning matters.
+    w, v = eigh(a)           mark_v = where(is_repeated(w), nan, 1.0)
+    y = sum(v * c)     ->    mark_y = sum(chain(mark_v, c != 0))
+                             check(not isnan(mark_y))
+
+This is dynamic taint analysis (Schwartz, Avgerinos and Brumley, IEEE Symposium on Security and
+Privacy, 2010), entry by entry. A mark is NaN if the entry depends on such vectors, 0 if it is zero
+all around this point, and otherwise positive. Marks move as the entries do, and zero wins in their
+products. The derivative's own zeros could not tell as much: in `(v * log(w)) @ v.T` at the
+identity, no cotangent reaches `v`, and yet its turning matters.
 """
 
 from __future__ import annotations
@@ -13,12 +18,12 @@ from collections.abc import Hashable, Iterator, Sequence
 from s2sad.autodiff.activity import Activity
 from s2sad.autodiff.forward import conform
 from s2sad.autodiff.mirror import Mirror
-from s2sad.autodiff.spectral.markers import Dropper, judged, steered
+from s2sad.autodiff.spectral.markers import overridden, tainted, without
 from s2sad.autodiff.spectral.ties import kind_of
 from s2sad.errors import UnsupportedError
 from s2sad.ir import builder as b
 from s2sad.ir.families import Family
-from s2sad.ir.nodes import Block, Derivation, Function, Op, Value
+from s2sad.ir.nodes import Derivation, Function, Op, Value
 from s2sad.primitives import arrays, effects, reductions
 from s2sad.primitives.elementwise import Elementwise
 from s2sad.primitives.functions import chain, divide, isnan, maximum, minimum, where
@@ -31,10 +36,10 @@ _AS_FUNCTION = "write a function of the matrix, such as {}, or move off this poi
 
 
 class _Dependence(Activity):
-    """Of the values themselves, whatever steers their derivatives."""
+    """Of the values themselves, whatever overrides their derivatives."""
 
     def _edges(self, op: Op) -> Iterator[tuple[Hashable, Hashable]]:
-        if op.prim is steered and len(op.args) > 1:
+        if op.prim is overridden and len(op.args) > 1:
             yield self.memory.node(op.args[0]), self.memory.node(op.result)
         else:
             yield from super()._edges(op)
@@ -62,19 +67,15 @@ def _of_product(left: Value, right: Value) -> Value:
 
 
 class _Marks(Mirror):
-    """For the `verdicts` of one line."""
+    """For the `flags` of one line."""
 
-    def __init__(self, entry: Function, derivation: Derivation, verdicts: Sequence[Op]) -> None:
-        self.verdicts, self.varying = set(verdicts), _Dependence(entry, derivation)
+    def __init__(self, entry: Function, derivation: Derivation, flags: Sequence[Op]) -> None:
+        self.flags, self.varying = set(flags), _Dependence(entry, derivation)
         # What is made of the eigenvalues has marks too, for its zeros.
-        origins = {op.attrs["site"].loc for op in verdicts}
-        made = [
-            x
-            for op in entry.all_ops()
-            if op.loc in origins and "order" in op.attrs
-            for x in op.results
-        ]
-        sources = [x for x in (*made, *(op.result for op in verdicts)) if x.type.is_inexact]
+        origins = {op.attrs["site"].loc for op in flags}
+        sites = (op for op in entry.all_ops() if op.loc in origins and "order" in op.attrs)
+        made = [x for op in sites for x in op.results]
+        sources = [x for x in (*made, *(op.result for op in flags)) if x.type.is_inexact]
         activity = _Dependence(entry, derivation, sources)
         super().__init__(activity, activity.split_off_idle_calls())
 
@@ -105,9 +106,9 @@ class _Marks(Mirror):
 
     def _mark(self, op: Op, marks: Sequence[Value | None], result: Value) -> Value | None:
         given = [mark or x.ne(0) for mark, x in zip(marks, op.args, strict=True) if _is_data(x)]
-        if op in self.verdicts:
+        if op in self.flags:
             return chain(given[0], op.args[1])
-        if op.prim is judged or (op.prim is steered and len(op.args) > 1):
+        if op.prim is tainted or (op.prim is overridden and len(op.args) > 1):
             return given[0]
         if (op.prim.linear or op.prim in (swapped, resized)) and any(marks):
             return op.prim.tangent(op, marks, False)[0]
@@ -151,22 +152,22 @@ def _refusal(site: Op) -> str:
 def _by_line(entry: Function) -> dict[Hashable, list[Op]]:
     found: dict[Hashable, list[Op]] = {}
     for op in entry.all_ops():
-        if op.prim is judged:
+        if op.prim is tainted:
             site = op.attrs["site"]
             found.setdefault((site.prim, str(site.loc)), []).append(op)
     return found
 
 
-def refuse_doubtful_results(entry: Function, derivation: Derivation) -> Function:
+def refuse_ambiguous_results(entry: Function, derivation: Derivation) -> Function:
     for line in _by_line(entry):
-        verdicts = _by_line(entry)[line]  # calls may have been pointed at copies since
-        marks, site = _Marks(entry, derivation, verdicts), verdicts[0].attrs["site"]
-        with b.at(b.Scope(Block())) as prologue, b.located(None):
+        flags = _by_line(entry)[line]  # calls may have been pointed at copies since
+        marks, site = _Marks(entry, derivation, flags), flags[0].attrs["site"]
+        with b.detached(None) as prologue:
             for param in filter(marks.has_companion, entry.params):
                 marks.companions[param] = conform(marks.companion(param), param, own=True)
         marks.run(prologue)
-        with b.at(b.Scope(entry.body)), b.located(site.loc):
+        with b.extending(entry.body, site.loc):
             for output in filter(marks.has_companion, marks.activity.outputs):
                 is_sound = ~isnan(_summed(marks.companions[output]))
                 effects.require(is_sound, UnsupportedError, _refusal(site))
-    return Dropper(judged).run(entry)
+    return without(tainted, entry)

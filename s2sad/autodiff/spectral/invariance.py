@@ -1,8 +1,13 @@
 """Finds the decompositions whose vectors are used only in ways that no choice of basis changes.
 
-The axis that counts the vectors is followed through the program. A value may be moved about,
-multiplied along its other axes, weighted along that one, or have some of its places picked. In the
-end the axis must be summed away in a product of two such values, as in `(v * f(w)) @ v.T`.
+    w, v = eigh(a)      w: (leg of degree 0)    v: (none, leg of degree 1)
+    p = v * exp(w)      p: (none, leg of degree 1), and a `Weighting` to correct
+    y = p @ v.T         the two legs are summed away, so y is invariant
+
+An abstract interpretation (Cousot and Cousot, POPL 1977) gives each axis a role. As in a tensor
+network, a leg is an axis that waits to be contracted: here, the one that counts the vectors. A
+value may be moved about, multiplied along its other axes, weighted along that one, or have some of
+its places picked. In the end the leg must be summed away in a product of two such values.
 """
 
 from __future__ import annotations
@@ -14,7 +19,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from s2sad.autodiff.activity import Activity
-from s2sad.autodiff.spectral import patterns
+from s2sad.autodiff.spectral import diagonals
 from s2sad.autodiff.spectral.ties import kind_of
 from s2sad.ir.families import Family
 from s2sad.ir.nodes import Const, Function, Op, Value, constant
@@ -39,7 +44,7 @@ class Pick:
         if isinstance(self.index, Value):
             return self.parent.shape[self.axis], self.index
         start, _, step = self.index
-        if isinstance(start, Const) and not start.value and step.key in patterns.UNIT_STEPS:
+        if isinstance(start, Const) and not start.value and step.key in diagonals.UNIT_STEPS:
             return None
         return self.parent.shape[self.axis], *(bound.key for bound in self.index)
 
@@ -117,7 +122,7 @@ def _stack_axes(roles: Roles) -> list[int]:
 
 
 def _varies(value: Value, axis: int) -> bool:
-    return value.type.rank >= -axis and not patterns.is_single(value.shape[axis])
+    return value.type.rank >= -axis and not diagonals.is_single(value.shape[axis])
 
 
 class Uses:
@@ -218,7 +223,7 @@ class Uses:
         return tuple(found)
 
     def _indexed(self, op: Op, roles: Roles) -> Roles:
-        entries = patterns.subscripts_of(op, self.site)
+        entries = diagonals.subscripts_of(op, self.site)
         _require(entries is not None)
         found: list[Any] = []
         axes = iter(range(len(roles)))
@@ -231,8 +236,8 @@ class Uses:
             else:
                 _require(isinstance(role, Leg) and role.degree < 2 and not self.steps.get(op))
                 assert isinstance(role, Leg) and entry is not None
-                _require(not isinstance(entry, Value) or patterns.are_distinct(entry, op))
-                _require(not patterns.is_single(op.result.shape[len(found)]))
+                _require(not isinstance(entry, Value) or diagonals.are_distinct(entry, op))
+                _require(not diagonals.is_single(op.result.shape[len(found)]))
                 pick = Pick(op.args[0], axis, entry)
                 found.append(dataclasses.replace(role, picks=(*role.picks, pick)))
                 if role.degree:
@@ -255,9 +260,8 @@ class Uses:
         return first
 
     def _combined(self, op: Op) -> Roles:
-        is_square = op.prim is functions.square or (
-            op.prim is functions.power and constant(op.args[1]) == 2
-        )
+        exponent = constant(op.args[1]) if op.prim is functions.power else None
+        is_square = op.prim is functions.square or exponent == 2
         operands = [op.args[0]] * 2 if is_square else op.args
         own = list(filter(self._has_vectors, operands))
         rows = self._aligned(own, op.result)
@@ -357,6 +361,6 @@ class Uses:
         if legs[0].degree == 2 and other.type.rank == 1:
             self._weighted(op, position, roles, axis, other, is_vector=True)
             return found
-        diagonal = patterns.diagonal_of(other, op, self.memory)
+        diagonal = diagonals.diagonal_of(other, op, self.memory)
         _require(diagonal is not None)
         return self._weighted(op, position, roles, axis, diagonal, is_vector=True)

@@ -19,9 +19,9 @@ def _outside_loops(block: Block) -> Iterator[Op]:
             yield from _outside_loops(inner)
 
 
-def _bytes_a_trip(loop: Op, pushes: list[Op]) -> int:
+def _bytes_per_iteration(loop: Op, pushes: list[Op]) -> int:
     """Zero unless all that `loop` will save is known before it starts."""
-    is_counted = loop.is_for and loop.attrs["until"] is None
+    is_counted = loop.is_counted
     if not is_counted or not all(op.prim is lists.push and op in loop.body.ops for op in pushes):
         return 0
     fields = [value.type for op in pushes for value in op.args[1:]]
@@ -42,13 +42,13 @@ def limit_tapes(entry: Function, compiled: bool) -> None:
     def guard(loop: Op) -> None:
         outer = set(loop.free_variables())
         pushes = [op for op in _outside_loops(loop.body) if outer.intersection(grown(op))]
-        if compiled and pushes and (size := _bytes_a_trip(loop, pushes)):
-            trips = b.convert(loop.args[1] - loop.args[0], FLOAT)
-            effects.limit_memory(size / loop.attrs["step"] * trips)
+        if compiled and pushes and (size := _bytes_per_iteration(loop, pushes)):
+            iterations = b.convert(loop.args[1] - loop.args[0], FLOAT)
+            effects.limit_memory(size / loop.step * iterations)
         elif pushes:
             growing = dict.fromkeys(tape for op in pushes for tape in grown(op) if tape in outer)
             # A place without a span is not quoted again in the source.
-            with b.at(b.Scope(loop.body)), b.located(loop.loc and replace(loop.loc, end_column=0)):
+            with b.extending(loop.body, loop.loc and replace(loop.loc, end_column=0)):
                 effects.limit_memory(*([0.0] if compiled else growing))
 
     for block in entry.all_blocks() if tapes else ():
