@@ -25,7 +25,7 @@ class Params:
         if isinstance(arrays, np.ndarray) or not isinstance(arrays, Iterable):
             raise TypeError("params must be a list of arrays, such as module.parameters()")
         self.arrays = tuple(arrays)
-        # Where they have been seen, for `frontend.replacements`.
+        # Where they have been seen, for `frontend.derivatives.parameters`.
         self.routes: list[tuple[Any, Any, list[Hashable]]] = []
         self.places: dict[Hashable, Any] = {}
         for array in self.arrays:

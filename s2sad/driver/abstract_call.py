@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend.libraries import is_library
 from s2sad.frontend.program import Call, Program
+from s2sad.frontend.source.packages import is_library
 from s2sad.ir.types import layout_of
 from s2sad.runtime.cuda.foreign_arrays import is_on_device, outline
 
@@ -25,7 +25,7 @@ _Maker = Callable[[dict[int, Any]], Any]
 
 def abstract(call: Call, program: Program) -> Callable[[], Call]:
     """A function that gives a call like `call`, which was lowered to `program`."""
-    steps = filter(None, (origin.step for origin in program.inputs.fetched))
+    steps = filter(None, (origin.step for origin in program.inputs.tests))
     arguments = _Abstractor({name for kind, name in steps if kind == "attr"})(call.arguments)
     bare = dataclasses.replace(call, arguments={})
     return lambda: dataclasses.replace(bare, arguments=arguments({}))

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from s2sad import introspection
+from s2sad.frontend.guards.inputs import Origin
 from s2sad.frontend.program import Call, Program
-from s2sad.frontend.values import Origin
 from s2sad.ir.types import layout_of
 from s2sad.markers import MISS, Ruled, Transformed
 
@@ -43,7 +43,7 @@ def guarded(
     optional = [name for name, p in parameters.items() if p.default is not p.empty]
     lines = [line for name in optional for line in _filling_in(call, name, namespace)]
     variables: dict[Origin, str] = {}
-    for origin in inputs.fetched:
+    for origin in inputs.tests:
         is_parameter = origin.is_argument and origin.parent is None
         code = origin.code if is_parameter else _private(origin.code)
         code = code.replace("{}", variables[origin.parent], 1) if origin.parent else code

@@ -13,8 +13,8 @@ from s2sad.driver.outside_calls.returned_arrays import Usage, usages
 from s2sad.emit import support
 from s2sad.emit.interface import Path
 from s2sad.emit.module import spelled
+from s2sad.frontend.guards.inputs import Origin
 from s2sad.frontend.program import Call, Program
-from s2sad.frontend.values import Origin
 
 
 def exported_source(program: Program, call: Call, backend: str) -> str:
@@ -34,9 +34,9 @@ def _assumptions(program: Program, call: Call) -> Iterator[tuple[str, Path, Any]
     inputs, interface = program.inputs, program.interface
     given = {parameter.name: parameter for parameter in interface.parameters}
     arrays = (p.origin.key for p in inputs.parameters if p.var.type.is_array)
-    read_whole = inputs.uses.histories.union(arrays)
+    read_whole = program.facts.append_only.union(arrays)
     fixed = {origin.key for origin, _ in inputs.fixed}
-    for origin in inputs.fetched:
+    for origin in inputs.tests:
         path, value = _path_to(origin), inputs.taken.get(origin.key)
         value = value if origin.parent else call.arguments.get(origin.name)
         if path is None or path.parameter not in given or origin.key in read_whole:

@@ -49,7 +49,7 @@ def load(generated: Generated, program: Program) -> Callable[..., Any]:
     namespace.update(UnsupportedError=UnsupportedError, memory_limit=memory_limit)
     namespace[tracebacks.SOURCE] = generated.main
     journal.report_once(namespace)
-    if program.outside_calls:
+    if program.host_calls:
         journal.Sites(program).install(namespace)
     function: Callable[..., Any] = namespace[generated.name]
     return function

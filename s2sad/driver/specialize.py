@@ -27,10 +27,10 @@ from s2sad.driver.outside_calls.journal import Journal
 from s2sad.emit.generate import Generated
 from s2sad.errors import FallbackWarning, InternalError, Location, UnsupportedError
 from s2sad.frontend import program as front_end
-from s2sad.frontend.inputs import Inputs
+from s2sad.frontend.core.facts import Facts
+from s2sad.frontend.core.values import Site
+from s2sad.frontend.guards.inputs import Inputs
 from s2sad.frontend.program import Call, Program
-from s2sad.frontend.state import Facts
-from s2sad.frontend.values import Site
 from s2sad.ir.types import GENERATOR, INT
 from s2sad.markers import MISS, Request
 from s2sad.runtime.cuda.foreign_arrays import is_on_device
@@ -101,7 +101,7 @@ class Specialiser:
         guess, on_device = "float" if guess_results else None, backend == "thread"
 
         def attempt(call: Call) -> Program:
-            facts = Facts(observed=self._observed, opaque=dict(call.unread))
+            facts = Facts(observed=self._observed, unreadable=dict(call.unread))
             return front_end.lower(call, expand, facts, guess, on_device)
 
         program = attempt(call)
@@ -153,7 +153,7 @@ class Specialiser:
             run = load(generate(program, backend), program)
             self._warn_uncompiled(error)
         arguments = dispatch.guarded(program, call, lambda *args, **keywords: (args, keywords))
-        is_direct = not program.outside_calls and program.pullback is None
+        is_direct = not program.host_calls and program.pullback is None
         can_start_again = self.backend == "auto" and backend == "numba"
         if can_start_again and overflow.has_effects(program):
             can_start_again, is_direct = False, is_direct and _admit_small_integers(program)
@@ -165,11 +165,11 @@ class Specialiser:
             direct=dispatch.guarded(program, call, run) if is_direct else None,
             can_start_again=can_start_again,
             call=abstract(call, program),
-            is_tentative=not self._observed.keys() >= set(program.outside_calls),
-            exposure=Exposure(program, call) if program.outside_calls else None,
+            is_tentative=not self._observed.keys() >= set(program.host_calls),
+            exposure=Exposure(program, call) if program.host_calls else None,
         )
         for kept in filter(None, (program, program.pullback)):
-            kept.inputs = Inputs(kept.inputs.uses)  # lets go of this call's arrays
+            kept.inputs = Inputs()  # lets go of this call's arrays
         return built
 
     def _warn_uncompiled(self, cause: UnsupportedError | InternalError) -> None:
@@ -205,7 +205,7 @@ class Specialiser:
         if found := search():
             return found
         call = self.bind(signature(), args, keywords)
-        call = dataclasses.replace(call, unread=before.unread if before else {})
+        call = dataclasses.replace(call, unread=before.facts.unreadable if before else {})
         with compiling(self.loc):
             if not search():  # another thread may have been first
                 self.latest = [self._build(call), *self.latest[:_MOST_SPECIALISATIONS]]
@@ -219,7 +219,7 @@ class Specialiser:
         """Take note of what an outside call has returned, if that is what `error` is about."""
         if type(error).__name__ != "UnexpectedResult":
             raise error
-        sites = chosen.program.outside_calls
+        sites = chosen.program.host_calls
         if surprises > 4 * len(sites) + 8:
             reason = "this call returns a different kind of value each time"
             raise UnsupportedError(reason, sites[error.args[1]].loc) from None
@@ -260,7 +260,7 @@ class Specialiser:
                 record.pass_on(before, program)
             before, is_tentative, chosen.is_tentative = program, chosen.is_tentative, False
             kept = _snapshots(program, named) if program.pullback else named
-            may_start_again = program.outside_calls or self.backend == "auto"
+            may_start_again = program.host_calls or self.backend == "auto"
             state = _saved_state(program, given, named) if may_start_again else []
             watch = Watch(chosen.exposure, args, keywords) if chosen.exposure else None
             try:
@@ -330,7 +330,7 @@ def _snapshot(value: Any) -> Any:
 def _snapshots(program: Program, inputs: dict[str, Any], arrays: bool = True) -> dict[str, Any]:
     """The lists and arrays in which hooks keep records stay themselves."""
     assert program.pullback is not None
-    interface, streamed = program.pullback.interface, program.inputs.uses.streamed
+    interface, streamed = program.pullback.interface, program.facts.streamed
     records = {interface.inputs[k].path.parameter for k in interface.shared}
     records |= {name for name, origin in program.hidden.items() if origin.key in streamed}
     if not arrays:
@@ -342,7 +342,7 @@ def _saved_state(program: Program, args: Any, keywords: Any) -> list[tuple[Any, 
     """What of the caller's the program may change as it runs, each with its present contents."""
     interface, params = program.interface, program.entry.params
     # The journal replays the draws of a program that calls outside code.
-    drawn = [k for k, x in enumerate(params) if x.type == GENERATOR and not program.outside_calls]
+    drawn = [k for k, x in enumerate(params) if x.type == GENERATOR and not program.host_calls]
     if not (positions := [*interface.shared, *drawn]):
         return []
     parameters = sorted(interface.parameters, key=lambda parameter: parameter.kind)

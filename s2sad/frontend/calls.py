@@ -1,260 +1,188 @@
-"""Calls: decides what kind of thing is being called, and hands over."""
+"""What a call of a library's function, or of a class, means.
+
+It is an overlay if the registry has one. Otherwise it is made now, if it is pure and its arguments
+are known; and failing that it is a host call.
+"""
 
 from __future__ import annotations
 
 import enum
+import functools
+import inspect
 import types
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from s2sad import introspection
 from s2sad.errors import UnsupportedError
-from s2sad.frontend import (
-    arithmetic,
-    blend_uses,
-    containers,
-    control,
-    entry_types,
-    functions,
-    generators,
-    instances,
-    models,
-    objects,
-    outside,
-    rules,
-    tables,
-    transforms,
-)
-from s2sad.frontend import values as v
-from s2sad.frontend.inputs import is_prelude
-from s2sad.frontend.libraries import is_library, numpy_type
-from s2sad.frontend.registry import NATIVE, TAKE_CHOICES, TAKE_OBJECTS, stand_in
-from s2sad.frontend.state import Restart, computed, fail, here, refuse, trace
+from s2sad.frontend.arrays import entry_types, mixed_arithmetic
+from s2sad.frontend.arrays.elementwise import write_result
+from s2sad.frontend.core import attributes, control, host, iteration, mixed_numbers, operations
+from s2sad.frontend.core import values as v
+from s2sad.frontend.core.callables import Deferred, Partial
+from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.failures import computed, refuse
+from s2sad.frontend.core.kinds import Args, Indexable, Keywords, Kind
+from s2sad.frontend.core.registry import TAKE_CHOICES, TAKE_OBJECTS, Overlay, native, overlay_of
+from s2sad.frontend.core.values import PyValue
+from s2sad.frontend.derivatives.transforms import intrinsic
+from s2sad.frontend.objects import classes, members
+from s2sad.frontend.objects.constants import Constant
+from s2sad.frontend.source.packages import is_library, is_lowered, is_overlay
+from s2sad.frontend.syntax.functions import call_overlay
 from s2sad.ir import builder as b
-from s2sad.ir.nodes import next_serial
-from s2sad.ir.types import type_of
 from s2sad.markers import INTRINSICS
-from s2sad.primitives import arrays
+from s2sad.primitives.elementwise import UFUNCS
 
 _REFLECTION = (eval, exec, globals, locals, vars, compile)
-_PURE_MODULES = ("math", "cmath", "_operator", "operator", "numpy", "scipy.special")
-_IMPURE_NAMES = (
-    "load",
-    "save",
-    "fromfile",
-    "fromregex",
-    "genfromtxt",
-    "memmap",
-    "set",
-    "get",
-    "show",
-    "info",
-)
-_PURE_BUILTINS = (
-    chr,
-    ord,
-    hex,
-    bin,
-    oct,
-    format,
-    sorted,
-    frozenset,
-    issubclass,
-    callable,
-    divmod,
-    round,
-    pow,
-)
+_PURE_MODULES = ("math.", "cmath.", "_operator.", "operator.", "numpy.", "scipy.special.")
+_IMPURE_NAMES = ("load", "save", "fromfile", "fromregex", "genfromtxt", "memmap")
+_IMPURE_VERBS = ("set", "get", "show", "info")
+_PURE_BUILTINS = (chr, ord, hex, bin, oct, format, sorted, frozenset, issubclass, callable)
+_PURE_ARITHMETIC = (divmod, round, pow)
 _IMMUTABLE = (str, bytes, tuple, frozenset, np.dtype, *v.NUMBERS)
-
-
-def call(function: Any, args: Sequence[Any] = (), keywords: Mapping[str, Any] | None = None) -> Any:
-    keywords = dict(keywords or {})
-    if isinstance(function, v.Choice):
-        return control.dispatch(lambda option: call(option, args, keywords), function)
-    if isinstance(function, v.Partial):
-        return call(function.function, [*function.args, *args], dict(function.keywords) | keywords)
-    if isinstance(function, v.Derived):
-        return transforms.call(function, args, keywords)
-    if isinstance(function, v.WithRule):
-        return rules.call(function, args, keywords)
-    if generators.is_generator(function):
-        return generators.start(function, args, keywords)
-    if isinstance(function, v.Closure):
-        return _call_with_source(function, args, keywords)
-    if isinstance(function, v.External) and isinstance(function.target, types.FunctionType):
-        return _call_users_function(function, args, keywords)
-    if isinstance(function, v.External | v.Ref):
-        return call(
-            objects.special(function, "__call__") or _not_callable(function), args, keywords
-        )
-    if v.is_object(function) or isinstance(function, v.Table):
-        return outside.call(function, args, keywords)
-    if not v.is_static(function) or not callable(function):
-        _not_callable(function)
-    return _call_known(function, list(args), keywords)
-
-
-def _not_callable(function: Any) -> Any:
-    fail(TypeError(f"'{objects.type_of_value(function).__name__}' object is not callable"))
-
-
-def _call_with_source(function: Any, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
-    """A call that is not inlined returns copies, which would miss a later change to an argument."""
-    mark = next_serial()
-    result = functions.call(function, args, keywords)
-    returned = containers.objects_in(result) if trace().facts.outlined else ()
-    if kinds := {ref.cls for ref in returned if ref.is_copy and ref.serial > mark}:
-        for ref in containers.objects_in((*args, *keywords.values())):
-            ref.is_copy |= ref.cls in kinds
-    return result
-
-
-def _call_users_function(
-    function: v.External, args: Sequence[Any], keywords: dict[str, Any]
-) -> Any:
-    """A helper that cannot be lowered may still be run as it is, if it only sees constants."""
-    current, site = trace(), here("call", id(function.target.__code__))
-    if site in current.facts.opaque:
-        try:
-            return outside.call(function, args, keywords, refusal=current.facts.opaque[site])
-        except UnsupportedError:
-            raise current.facts.opaque[site] from None
-    is_helper = any(not frame.is_prelude for frame in current.frames)
-    try:
-        return _call_with_source(function, args, keywords)
-    except UnsupportedError as error:
-        if not is_helper or error in current.facts.opaque.values():
-            raise
-        current.facts.opaque[site] = error
-        raise Restart from None
-
-
-def _call_known(function: Any, args: list[Any], keywords: dict[str, Any]) -> Any:
-    if any(function is builtin for builtin in _REFLECTION):
-        if function is vars and len(args) == 1 and isinstance(args[0], v.Ref):
-            return objects.attribute(args[0], "__dict__")
-        # Among these, so that the enclosing helper is not run as it is, which would be no better.
-        error = trace().facts.opaque[here("reflection")] = UnsupportedError(
-            f"`{function.__name__}` hides which values are used",
-            b.cursor.loc,
-            "write the code out, and pass values by name",
-        )
-        raise error
-    if isinstance(function, types.FunctionType) and function in INTRINSICS:
-        return transforms.intrinsic(function, args, keywords)
-    if (helper := models.stand_in(function)) is not None:
-        return helper(*args, **keywords)
-    is_ours = isinstance(function, types.FunctionType) and (
-        function in NATIVE or is_prelude(function)
-    )
-    replacement = function if is_ours else stand_in(function) or arithmetic.ufunc_stand_in(function)
-    if replacement is not None:
-        return _call_stand_in(function, replacement, args, keywords)
-    if isinstance(function, type) and issubclass(function, BaseException):
-        return v.Deferred(function, tuple(args), tuple(keywords.items()))
-    if isinstance(function, type) and issubclass(function, enum.Enum):
-        return computed(function, *map(containers.key_of, args))
-    if isinstance(function, type) and (not is_library(function) or objects.is_ours(function)):
-        return instances.construct(function, args, keywords)
-    return _call_unknown(function, args, keywords)
-
-
 # Their first argument is a shape, or they are what makes it an array.
-_KEEP_SEQUENCES = (
-    np.zeros,
-    np.ones,
-    np.empty,
-    np.full,
-    np.indices,
-    np.broadcast_shapes,
-    np.array,
-    np.asarray,
-    np.asanyarray,
-)
+_TAKE_SHAPES = (np.zeros, np.ones, np.empty, np.full, np.indices, np.broadcast_shapes)
+_KEEP_SEQUENCES = (*_TAKE_SHAPES, np.array, np.asarray, np.asanyarray)
 
 
-def _call_stand_in(original: Any, function: Any, args: list[Any], keywords: dict[str, Any]) -> Any:
+class LibraryFunction(Constant):
+    def call(self, cx: Context, args: Args, keywords: Keywords) -> PyValue:
+        function = self.value
+        if any(function is builtin for builtin in _REFLECTION):
+            return _reflect(cx, function, args)
+        if isinstance(function, types.FunctionType) and function in INTRINSICS:
+            return intrinsic(cx, function, args, keywords)
+        is_ours = isinstance(function, native) or is_overlay(function)
+        if overlay := function if is_ours else overlay_of(function):
+            return _call_overlay(cx, function, overlay, args, keywords)
+        return self._without_overlay(cx, args, keywords)
+
+    def _without_overlay(self, cx: Context, args: Args, keywords: Keywords) -> PyValue:
+        return _compute_or_host(cx, self.value, args, keywords)
+
+
+class Class(LibraryFunction):
+    @property
+    def always_unrolls(self) -> bool:  # type: ignore[override]
+        return issubclass(self.value, enum.Enum)
+
+    def _without_overlay(self, cx: Context, args: Args, keywords: Keywords) -> PyValue:
+        cls = self.value
+        if issubclass(cls, BaseException):
+            return Deferred(cls, tuple(args), tuple(keywords.items()))
+        if issubclass(cls, enum.Enum):
+            return computed(cls, *operations.key_of(cx, tuple(args)))
+        if is_lowered(cls):
+            return classes.construct(cx, cls, args, keywords)
+        return super()._without_overlay(cx, args, keywords)
+
+    def attribute(self, cx: Context, name: str) -> PyValue:
+        cls = self.value
+        if is_library(cls) or issubclass(cls, enum.Enum) or name == "_fields":
+            return super().attribute(cx, name)
+        if name == "_make" and hasattr(cls, "_fields"):
+            return Partial(_make_record, (cls,))
+        member = members.find(cls, name)
+        is_own = member.value is not v.UNDEFINED and not is_library(member.owner)
+        return member.bound(cx, None, cls) if is_own else super().attribute(cx, name)
+
+    def indexable(self, cx: Context) -> Indexable:
+        return Indexable.of(tuple(self.value)) if self.always_unrolls else super().indexable(cx)
+
+
+@native
+def _make_record(cx: Context, cls: type, items: PyValue) -> PyValue:
+    return classes.construct(cx, cls, iteration.items(cx, items), {})
+
+
+def _reflect(cx: Context, function: Any, args: Args) -> PyValue:
+    if function is vars and len(args) == 1 and isinstance(args[0], v.Ref):
+        return attributes.get(cx, args[0], "__dict__")
+    # Among these, so that the enclosing helper is not run as it is, which would be no better.
+    error = cx.facts.unreadable[cx.here("reflection")] = UnsupportedError(
+        f"`{function.__name__}` hides which values are used",
+        b.cursor.loc,
+        "write the code out, and pass values by name",
+    )
+    raise error
+
+
+@functools.cache
+def signature_of(overlay: Overlay) -> inspect.Signature:
+    if isinstance(overlay, native):
+        return introspection.signature(types.MethodType(overlay.run, overlay))  # less the context
+    return introspection.signature(overlay)
+
+
+def _is_array_function(function: Any) -> bool:
+    """Whether it types its numbers as NumPy does. Element-wise ones see to that themselves."""
+    if isinstance(function, np.ufunc):
+        return function not in UFUNCS
+    return str(getattr(function, "__module__", None)).split(".")[0] in ("numpy", "scipy")
+
+
+def _call_overlay(
+    cx: Context, original: Any, overlay: Overlay, args: Args, keywords: Keywords
+) -> PyValue:
     values = [*args, *keywords.values()]
 
-    def with_values(*chosen: Any) -> Any:
+    def with_values(*chosen: PyValue) -> PyValue:
         named = dict(zip(keywords, chosen[len(args) :], strict=True))
-        return _call_stand_in(original, function, list(chosen[: len(args)]), named)
+        return _call_overlay(cx, original, overlay, chosen[: len(args)], named)
 
-    if control.has_choice(*values) and function not in TAKE_CHOICES:
-        return control.dispatch(with_values, *values)
-    if blend_uses.has_blend(*values) and blend_uses.is_array_function(original):
-        return blend_uses.for_numpy(with_values, values)
-    is_numpys = args and original not in _KEEP_SEQUENCES and blend_uses.is_array_function(original)
-    if is_numpys and entry_types.is_numbers_of_open_dtype(args[0]):
-        return with_values(call(np.asarray, args[:1]), *values[1:])
-    if tables.has_table(*values) and tables.is_numpys(original, function, args):
-        return tables.call(original, args, keywords)
-    signature, given = functions.signature_of(function), dict(keywords)
+    if v.has_choice(*values) and overlay not in TAKE_CHOICES:
+        return control.by_cases(cx, with_values, *values)
+    if _is_array_function(original):
+        if mixed_numbers.is_mixed(*values):
+            return mixed_arithmetic.for_numpy(cx, with_values, values)
+        converts_first = args and original not in _KEEP_SEQUENCES
+        if converts_first and entry_types.is_numbers_of_open_dtype(cx, args[0]):
+            return with_values(operations.call(cx, np.asarray, args[:1]), *values[1:])
+    for kind in (value for value in values if isinstance(value, Kind)):
+        if (
+            result := kind.override_call(cx, original, overlay, args, keywords)
+        ) is not NotImplemented:
+            return result
+    signature, given = signature_of(overlay), dict(keywords)
     out = None if "out" in signature.parameters else given.pop("out", None)
     try:
         signature.bind(*args, **given)
     except TypeError as error:
-        if original is function:
+        if original is overlay:
             refuse(f"these arguments are not supported: {error}")
-        return _call_unknown(original, args, keywords)
-    if original is not function and any(map(v.is_object, values)) and function not in TAKE_OBJECTS:
-        return outside.call(original, args, keywords)
-    result = (
-        function(*args, **given) if function in NATIVE else functions.call(function, args, given)
-    )
-    result = v.known(result)
-    return result if out is None else arithmetic.write_result(out, result)
+        return _compute_or_host(cx, original, args, keywords)
+    if (
+        original is not overlay
+        and any(map(v.is_host_object, values))
+        and overlay not in TAKE_OBJECTS
+    ):
+        return host.call(cx, original, args, keywords)
+    if isinstance(overlay, native):
+        result = v.known(overlay.run(cx, *args, **given))
+    else:
+        result = v.known(call_overlay(cx, overlay, args, given))
+    return result if out is None else write_result(cx, out, result)
 
 
 def _is_pure(function: Any) -> bool:
-    owner = getattr(function, "__self__", None)
-    if (
-        isinstance(owner, _IMMUTABLE)
-        or isinstance(function, np.ufunc)
-        or any(function is f for f in _PURE_BUILTINS)
+    if isinstance(getattr(function, "__self__", None), _IMMUTABLE) or isinstance(
+        function, np.ufunc
     ):
         return True
+    if any(function is builtin for builtin in (*_PURE_BUILTINS, *_PURE_ARITHMETIC)):
+        return True
     module, name = getattr(function, "__module__", None) or "", getattr(function, "__name__", "")
-    in_pure_module = any(module == pure or module.startswith(f"{pure}.") for pure in _PURE_MODULES)
-    return in_pure_module and "random" not in module and not name.startswith(_IMPURE_NAMES)
+    is_impure = "random" in module or name.startswith((*_IMPURE_NAMES, *_IMPURE_VERBS))
+    return f"{module}.".startswith(_PURE_MODULES) and not is_impure
 
 
-def _call_unknown(function: Any, args: list[Any], keywords: dict[str, Any]) -> Any:
-    plain = [containers.as_plain(value) for value in (*args, *keywords.values())]
-    is_known = all(value is not v.NEVER for value in plain)
-    has_list = any(isinstance(part, v.Ref) for part in containers.parts_of(tuple(args)))
-    may_change = has_list and outside.may_change_containers(function)
-    if is_known and _is_pure(function) and not may_change:
-        named = dict(zip(keywords, plain[len(args) :], strict=True))
-        with np.errstate(all="ignore"):
-            return adopt(computed(function, *plain[: len(args)], **named))
-    return outside.call(function, args, keywords)
-
-
-def adopt(value: Any) -> Any:
-    """What a value that was computed while lowering is to the front end."""
-    if isinstance(value, np.ndarray):
-        if value.dtype.kind not in "biufc" or type(value) is not np.ndarray:
-            refuse(f"arrays of {value.dtype} are not supported")
-        if value.size <= 16 and value.flags.c_contiguous and value.size:
-            return arrays.pack(*value.ravel().tolist(), shape=value.shape, dtype=value.dtype)
-        inputs = trace().inputs
-        constant = inputs.parameter(type_of(value), inputs.root(value, "{}", "constant"), value)
-        return (
-            b.apply("cast", constant, to=constant.type.element)
-            if value.ndim
-            else arrays.copy(constant)
-        )
-    if isinstance(value, tuple):
-        return tuple.__new__(type(value), map(adopt, value))
-    if isinstance(value, list):
-        return containers.new_list([adopt(item) for item in value])
-    if isinstance(value, dict):
-        return containers.new_dict({key: adopt(item) for key, item in value.items()})
-    return (
-        v.Range(value.start, value.stop, value.step)
-        if isinstance(value, range)
-        else numpy_type(value)
-    )
+def _compute_or_host(cx: Context, function: Any, args: Args, keywords: Keywords) -> PyValue:
+    plain = operations.as_plain(cx, (*args, *keywords.values()))
+    may_change = any(cx.objects_in(tuple(args))) and host.may_change_containers(function)
+    if plain is v.NEVER or may_change or not _is_pure(function):
+        return host.call(cx, function, args, keywords)
+    named = dict(zip(keywords, plain[len(args) :], strict=True))
+    with np.errstate(all="ignore"):
+        return cx.adopt(computed(function, *plain[: len(args)], **named))

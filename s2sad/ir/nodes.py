@@ -379,6 +379,7 @@ class Derivation:
     lanes: bool = False
     in_place: bool = False
     is_nested: bool = False  # it will be differentiated in turn
+    is_outermost: bool = False  # the user has called it
     # Takes a test of two arguments, and their positions. If they are inputs of the whole program
     # and pass it now, it makes the test a condition of every call, and returns True.
     assume: Callable[[Callable[[Any, Any], bool], int, int], bool] | None = None

@@ -2,44 +2,48 @@
 
 from typing import Any, NoReturn
 
-from s2sad.frontend import arithmetic, demands, iteration, outside, state
-from s2sad.frontend import values as v
-from s2sad.frontend.registry import native
+from s2sad.frontend.arrays import elementwise as arithmetic
+from s2sad.frontend.core import demands, failures, host, iteration
+from s2sad.frontend.core import values as v
+from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.registry import native
 from s2sad.ir import builder as b
 from s2sad.primitives import effects
 
 
 @native
-def static(value: Any, role: str = "this argument") -> Any:
+def static(cx: Context, value: Any, role: str = "this argument") -> Any:
     """`value`, known while lowering, with lists as tuples. Inputs are specialised on if need be."""
-    return demands.static(value, role)
+    return demands.static(cx, value, role)
 
 
 @native
-def is_known(value: Any) -> bool:
+def is_known(cx: Context, value: Any) -> bool:
     return v.is_static(value)
 
 
 @native
-def refuse(reason: str, hint: str | None = None) -> NoReturn:
-    state.refuse(reason, hint)
+def refuse(cx: Context, reason: str, hint: str | None = None) -> NoReturn:
+    failures.refuse(reason, hint)
 
 
 @native
-def integer(value: Any) -> Any:
+def integer(cx: Context, value: Any) -> Any:
     """`operator.index`."""
-    return demands.integer(value)
+    return demands.integer(cx, value)
 
 
 @native
-def integers(values: Any) -> tuple[Any, ...]:
+def integers(cx: Context, values: Any) -> tuple[Any, ...]:
     """One integer, or a sequence of them whose length must be known, as a tuple."""
     is_one = v.is_number(values) or (v.is_array(values) and values.type.rank == 0)
-    return tuple(map(demands.integer, [values] if is_one else iteration.items(values)))
+    return tuple(
+        demands.integer(cx, x) for x in ([values] if is_one else iteration.items(cx, values))
+    )
 
 
 @native
-def primitive(prim: Any, /, *operands: Any, **attrs: Any) -> Any:
+def primitive(cx: Context, prim: Any, /, *operands: Any, **attrs: Any) -> Any:
     """Emit a primitive as it is: its operands have been checked."""
     results = tuple(map(v.known, b.emit(prim, operands, attrs)))
     return results[0] if len(results) == 1 else results
@@ -51,12 +55,12 @@ def fixed(value: Any) -> Any:
 
 
 @native
-def host_call(function: Any, /, *args: Any, **keywords: Any) -> Any:
+def host_call(cx: Context, function: Any, /, *args: Any, **keywords: Any) -> Any:
     """Call the library itself, for options that an overlay lacks. Only constants may be given."""
-    return outside.call(function, args, keywords)
+    return host.call(cx, function, args, keywords)
 
 
 @native
-def elementwise(prim: Any, /, *operands: Any) -> Any:
+def elementwise(cx: Context, prim: Any, /, *operands: Any) -> Any:
     """Apply an element-wise primitive by NumPy's rules. Python's numbers stay weak."""
-    return arithmetic.elementwise(prim, *operands)
+    return arithmetic.elementwise(cx, prim, *operands)

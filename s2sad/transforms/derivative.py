@@ -37,7 +37,7 @@ class Derivative(Transformed, BaseDerivative):
     def __init__(self, function: Any, request: Request, backend: str) -> None:
         super().__init__(function, request, backend)
         if (params := request.params) and not params.routes:
-            from s2sad.frontend.reach import routes_to
+            from s2sad.frontend.guards.reach import routes_to
 
             params.routes = routes_to(params.arrays, function)
         self._direct: list[Any] = []  # the specialiser's, without loading it for the first call

@@ -41,7 +41,7 @@ def portable(request: Request, function: Any) -> Any:
     """What to pickle for `request`."""
     if request.params is None:
         return request
-    from s2sad.frontend import reach
+    from s2sad.frontend.guards import reach
 
     copied = reach.arrays_from(function, lambda thing: not isinstance(thing, reach.NAMED))
     by_value = {id(array) for array, _ in copied}

@@ -8,7 +8,7 @@ import pytest
 
 import s2sad
 from s2sad.emit import numba_dialect, numpy_dialect
-from s2sad.frontend import arithmetic
+from s2sad.frontend.arrays import numeric
 from s2sad.primitives import functions
 
 
@@ -40,7 +40,7 @@ def spell_arctan_wrongly(monkeypatch, dialect, spelling):
 
 @pytest.mark.parametrize("method", ["__call__", "source", "ir", "saved"])
 def test_in_the_front_end(monkeypatch, method):
-    monkeypatch.delitem(arithmetic._PRIMITIVES, "pow")
+    monkeypatch.delitem(numeric._PRIMITIVES, "pow")
     assert_is_fault(lambda: getattr(s2sad.grad(wave), method)(1.0), KeyError)
 
 

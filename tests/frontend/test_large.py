@@ -5,7 +5,7 @@ import pytest
 
 import s2sad
 from s2sad.driver import specialize
-from s2sad.frontend import limits
+from s2sad.frontend.core import limits
 from tests.support.checks import assert_gradient_is_right
 from tests.support.modules import imported
 

@@ -17,7 +17,7 @@ import zipimport
 import gast
 import pytest
 
-from s2sad.frontend.source import SourceUnavailable, function_source
+from s2sad.frontend.source.definitions import SourceUnavailable, function_source
 
 
 def source_of(function):

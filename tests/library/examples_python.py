@@ -36,6 +36,8 @@ def list_searching(x, y):
     items = [y, 2.0, x, 2.0]
     found = items.index(x) * items.count(2.0) + (x, y).index(y) + (x, y).count(3.0)
     items.remove(2.0)
+    items += [x * y, 3.0, 4.0]
+    del items[-1], items[4:]
     items.sort(reverse=True)
     total = weigh(items) * found
     items.clear()
@@ -47,6 +49,8 @@ def other_dicts(x, y):
     totals["b"] += x
     ordered = collections.OrderedDict(dict.fromkeys("pq", x * y))
     total = weigh(totals.values()) + ordered["-".join(["q"])] * len(set(ordered))
+    del totals["a"]
+    total *= weigh(totals.values())
     ordered.clear()
     return total + len(ordered)
 

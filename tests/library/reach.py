@@ -6,12 +6,12 @@ from unittest import mock
 
 import s2sad
 from s2sad import library
-from s2sad.frontend import arithmetic, objects, registry
+from s2sad.frontend.core import registry
 from s2sad.ir.nodes import Op
 from s2sad.ir.primitive import PRIMITIVES, Primitive
 from s2sad.lowering.device import elementary, routines
 from s2sad.primitives import device
-from s2sad.primitives.elementwise import UFUNCS, Elementwise, Formula
+from s2sad.primitives.elementwise import Elementwise, Formula
 from s2sad.primitives.routines import Routine
 from tests.library.example import Example
 from tests.library.names import public_name
@@ -19,8 +19,9 @@ from tests.library.names import public_name
 
 def entries() -> set[str]:
     library.load()
-    tables = (registry.FUNCTIONS, registry.METHODS, registry.ATTRIBUTES, UFUNCS)
-    return {public_name(key) for table in tables for key in table}
+    tables = (registry.FUNCTIONS, registry.METHODS, registry.ATTRIBUTES)
+    names = {public_name(key) for table in tables for key in table}
+    return {name for name in names if not name.startswith("s2sad.")}  # see tests/nn
 
 
 def _with_spellings():
@@ -61,18 +62,12 @@ def runs_on_cuda(example: Example, reached: set[str]) -> bool:
 def _recording():
     library.load()
     keys, prims = [], set()
-    new_op, find_ufunc = Op.__init__, arithmetic.ufunc_stand_in
+    new_op = Op.__init__
 
     class Table(dict):
         def __getitem__(self, key):
             keys.append(key)
             return super().__getitem__(key)
-
-    def note_ufunc(function):
-        found = find_ufunc(function)
-        if found is not None:
-            keys.append(function)
-        return found
 
     def note_op(self, prim, *args, **keywords):
         prims.add(prim)
@@ -81,9 +76,8 @@ def _recording():
     reached: set[str] = set()
     with (
         mock.patch.object(registry, "FUNCTIONS", Table(registry.FUNCTIONS)),
-        mock.patch.object(arithmetic, "ufunc_stand_in", note_ufunc),
-        mock.patch.object(objects, "METHODS", Table(registry.METHODS)),
-        mock.patch.object(objects, "ATTRIBUTES", Table(registry.ATTRIBUTES)),
+        mock.patch.object(registry, "METHODS", Table(registry.METHODS)),
+        mock.patch.object(registry, "ATTRIBUTES", Table(registry.ATTRIBUTES)),
         mock.patch.object(Op, "__init__", note_op),
     ):
         yield reached

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from s2sad import library, stop_gradient
-from s2sad.frontend import registry
+from s2sad.frontend.core import registry
 from tests.library import comparisons, reach
 from tests.library.example import draw, example
 

@@ -14,8 +14,9 @@ import numpy as np
 
 from s2sad.driver.dispatch import guarded
 from s2sad.errors import UnsupportedError
-from s2sad.frontend import array_likes, reach
+from s2sad.frontend.guards import reach
 from s2sad.frontend.program import Call, Program
+from s2sad.library.pandas import array_likes
 from s2sad.markers import MISS
 
 
@@ -26,7 +27,7 @@ class Exposure:
         inputs = program.inputs
         self.origins = [parameter.origin for parameter in inputs.parameters]
         self.fetch = guarded(program, call, lambda *values: values, self.origins)
-        self.locs = [site.loc for site in program.outside_calls]
+        self.locs = [site.loc for site in program.host_calls]
         self.read = [k for k, p in enumerate(inputs.parameters) if p.var not in inputs.unread]
         self.written = set(program.interface.shared)
         self.runs_users_code = [reached.runs_users_code for reached in inputs.reached]

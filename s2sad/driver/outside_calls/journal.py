@@ -101,7 +101,7 @@ class Journal:
 
     def pass_on(self, old: Program, new: Program) -> None:
         """Forget the calls inside helpers that `old` has read and `new` runs as they are."""
-        helpers = new.unread.keys() - old.unread.keys()
+        helpers = new.facts.unreadable.keys() - old.facts.unreadable.keys()
         if not helpers:
             return
         has_drawn = any(call.loc is None for call in self.calls)
@@ -143,7 +143,7 @@ class Sites:
     """Takes the place of the helpers through which one generated module calls outside code."""
 
     def __init__(self, program: Program) -> None:
-        self._locs = [site.loc for site in program.outside_calls]
+        self._locs = [site.loc for site in program.host_calls]
         self._usages, ops = usages(program.entry), program.entry.all_ops()
         self._unexplored = {site for site, usage in self._usages.items() if not usage.is_typed}
         counts = Counter(op.attrs["site"] for op in ops if op.prim is effects.opaque)

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend.libraries import is_library
+from s2sad.frontend.source.packages import is_library
 
 HOLD_NO_ARRAY = (np.ndarray, np.generic, int, float, complex, str, type, type(None))
 _COMPUTE = (

@@ -13,9 +13,11 @@ from typing import Any
 
 from s2sad.errors import Location, S2sadError
 from s2sad.frontend import program as front_end
-from s2sad.frontend.handlers import TryRefusal
-from s2sad.frontend.state import Expander, Facts, trace
-from s2sad.frontend.values import Site
+from s2sad.frontend.core.context import Expander
+from s2sad.frontend.core.facts import Facts, Need
+from s2sad.frontend.core.values import Site
+from s2sad.frontend.syntax.exceptions import TryRefusal
+from s2sad.ir.nodes import Derivation, Function
 
 _GUESSES = ("object", "float", ("array", "float64", 1))
 
@@ -36,21 +38,21 @@ def find(
     call: front_end.Call, program: front_end.Program, expand: Expander, observed: dict[Site, Any]
 ) -> dict[Site, S2sadError]:
     """Those around the calls not yet `observed` that are refused alike under two guesses."""
-    unknown = [x.loc for x in program.outside_calls if x not in observed and x.loc and x.loc.caller]
+    unknown = [x.loc for x in program.host_calls if x not in observed and x.loc and x.loc.caller]
 
-    def expand_inner(*args: Any) -> Any:
-        if not trace().primals:
+    def expand_inner(function: Function, derivation: Derivation) -> tuple[Function, set[int]]:
+        if derivation.is_outermost:
             raise StopIteration  # the whole function has been read
-        return expand(*args)
+        return expand(function, derivation)
 
     found: dict[Site, S2sadError] = {}
     votes: Counter[tuple[Site, Place | None, str]] = Counter()
     for guess in _GUESSES if unknown else ():
-        facts = Facts(observed=observed, opaque=dict(program.unread))
+        facts = Facts(observed=observed, unreadable=dict(program.facts.unreadable))
         with contextlib.suppress(Exception):  # a wrong guess may lead to anything
             front_end.lower(call, expand_inner, facts, guess, False)
-        for helper, error in facts.opaque.items():
-            if isinstance(error, TryRefusal) and program.inputs.uses.enters_try:
+        for helper, error in facts.unreadable.items():
+            if isinstance(error, TryRefusal) and Need.TRY in program.facts.needs:
                 continue
             if any(is_inside(loc, [helper]) for loc in unknown):
                 vote = helper, place_of(error.location), error.reason

@@ -6,10 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from s2sad.frontend import arithmetic, blends, calls, demands, entry_types, state
-from s2sad.frontend import values as v
-from s2sad.frontend.registry import native
-from s2sad.frontend.state import require
+from s2sad.frontend.arrays import entry_types, operands
+from s2sad.frontend.arrays.elementwise import elementwise
+from s2sad.frontend.arrays.operands import strong
+from s2sad.frontend.core import demands, mixed_numbers, operations
+from s2sad.frontend.core import values as v
+from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.failures import computed, refuse, require
+from s2sad.frontend.core.registry import native
 from s2sad.ir import builder as b
 from s2sad.ir import types
 from s2sad.ir.nodes import Value
@@ -18,30 +22,32 @@ from s2sad.primitives import extents
 from s2sad.primitives import functions as f
 
 
-def as_array(value: Any) -> Value:
+def as_array(cx: Context, value: Any) -> Value:
     """For native overlays: `np.asarray(value)`."""
-    value = entry_types.widened(value)
+    value = entry_types.widened(cx, value)
     if not v.is_array(value):
-        value = calls.call(np.asarray, [blends.carrier_of(value), entry_types.widest(value)])
+        value = operations.call(
+            cx, np.asarray, [mixed_numbers.carrier_of(value), entry_types.widest(cx, value)]
+        )
     return b.as_value(value)
 
 
-def as_strong(value: Any) -> Value:
+def as_strong(cx: Context, value: Any) -> Value:
     """For native overlays: an array with axes, or one of NumPy's scalars."""
-    return b.as_value(arithmetic.strong(arithmetic.operand(value)))
+    return b.as_value(strong(operands.operand(cx, value)))
 
 
-def as_dtype(dtype: Any) -> np.dtype[Any]:
-    found: np.dtype[Any] = state.computed(np.dtype, demands.static(dtype, "this dtype"))
+def as_dtype(cx: Context, dtype: Any) -> np.dtype[Any]:
+    found: np.dtype[Any] = computed(np.dtype, demands.static(cx, dtype, "this dtype"))
     if found.kind not in "biufc":
-        state.refuse(f"arrays of {found} are not supported")
+        refuse(f"arrays of {found} are not supported")
     return found
 
 
 @native
-def numeric(value: Any) -> Any:
+def numeric(cx: Context, value: Any) -> Any:
     """`np.asarray(value)`, but a scalar where that would have no axes."""
-    return as_strong(value)
+    return as_strong(cx, value)
 
 
 def operand(value: Any) -> Any:
@@ -64,9 +70,9 @@ def check_cast(given: Any, wanted: Any, casting: Any) -> None:
 
 
 @native
-def pick(condition: Any, first: Any, second: Any) -> Any:
+def pick(cx: Context, condition: Any, first: Any, second: Any) -> Any:
     """`np.where`, but scalars give a scalar."""
-    return arithmetic.strong(arithmetic.elementwise(f.where, condition, first, second))
+    return strong(elementwise(cx, f.where, condition, first, second))
 
 
 def summed_dtype(a: Any, dtype: Any) -> Any:
@@ -80,8 +86,8 @@ def checked_count(length: Any) -> Any:
     return integer(length)
 
 
-def new_lengths(shape: Any) -> list[Value]:
-    lengths = list(map(b.as_value, integers(shape)))
+def new_lengths(cx: Context, shape: Any) -> list[Value]:
+    lengths = list(map(b.as_value, integers.run(cx, shape)))
     for length in lengths:
         require(length >= 0, ValueError, "negative dimensions are not allowed")
     if len(lengths) > 1 and any(length.bounds[1] > extents.LONGEST for length in lengths):
@@ -92,16 +98,16 @@ def new_lengths(shape: Any) -> list[Value]:
 
 
 @native
-def one_axis(axis: Any, rank: int) -> Any:
-    return state.computed(normalize_axis_index, demands.static(axis, "this axis"), rank)
+def one_axis(cx: Context, axis: Any, rank: int) -> Any:
+    return computed(normalize_axis_index, demands.static(cx, axis, "this axis"), rank)
 
 
 @native
-def some_axes(axis: Any, rank: int) -> Any:
+def some_axes(cx: Context, axis: Any, rank: int) -> Any:
     """A tuple of axes. None is every axis."""
     if axis is None:
         return tuple(range(rank))
-    return state.computed(normalize_axis_tuple, demands.static(axis, "this axis"), rank)
+    return computed(normalize_axis_tuple, demands.static(cx, axis, "this axis"), rank)
 
 
 def reduced_axes(a: Any, axis: Any) -> Any:
@@ -127,6 +133,6 @@ def with_rank(a: Any, rank: int) -> Any:
 
 
 @native
-def named_result(function: Any, *fields: Any) -> Any:
+def named_result(cx: Context, function: Any, *fields: Any) -> Any:
     """The named tuple that `function` returns, whose class NumPy keeps private."""
     return type(function(np.ones((1, 1))))(*fields)

@@ -5,18 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend.registry import native
+from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.registry import native
 from s2sad.library.numpy._arguments import one_axis, reduced_axes
 
 
 @native
-def along(axis: int, index: Any) -> tuple[Any, ...]:
+def along(cx: Context, axis: int, index: Any) -> tuple[Any, ...]:
     """The subscript that applies `index` to one axis."""
     return (*[slice(None)] * axis, index)
 
 
 @native
-def with_length(shape: tuple[Any, ...], axis: int, *lengths: Any) -> tuple[Any, ...]:
+def with_length(cx: Context, shape: tuple[Any, ...], axis: int, *lengths: Any) -> tuple[Any, ...]:
     """`shape` with any number of `lengths` in the place of one axis."""
     return (*shape[:axis], *lengths, *shape[axis + 1 :])
 

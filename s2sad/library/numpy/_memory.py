@@ -4,22 +4,23 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend import provenance
-from s2sad.frontend import values as v
-from s2sad.frontend.registry import native
+from s2sad.frontend.core import provenance
+from s2sad.frontend.core import values as v
+from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.registry import native
 from s2sad.ir import builder as b
 from s2sad.library.numpy._arguments import as_array
 from s2sad.primitives import arrays, effects
 
 
 @native
-def regrouped(a: Any, shape: tuple[Any, ...]) -> Any:
+def regrouped(cx: Context, a: Any, shape: tuple[Any, ...]) -> Any:
     """`a` in a shape that is known to fit, for reading at once.
 
     Unlike `reshape`, this is never a view by an accident of layout, which a later write to `a`
     would have to refuse.
     """
-    source = as_array(a)
+    source = as_array(cx, a)
     source = source if source.type.layout == "C" else arrays.copy(source)
     return arrays.reshape(source, *map(b.as_value, shape))
 
@@ -31,7 +32,7 @@ def entries(a: Any) -> Any:
 
 
 @native
-def for_view(copy: Any, source: Any, part: str = "all") -> Any:
+def for_view(cx: Context, copy: Any, source: Any, part: str = "all") -> Any:
     """`copy`, where NumPy gives a view of `source`. A write that would show this is refused."""
     if v.is_array(copy) and v.is_array(source):
         b.emit(effects.copied_view, [copy, source], {"part": part})
@@ -39,13 +40,13 @@ def for_view(copy: Any, source: Any, part: str = "all") -> Any:
 
 
 @native
-def may_share(target: Any, other: Any) -> bool:
+def may_share(cx: Context, target: Any, other: Any) -> bool:
     """Whether a write to `target` might change `other`."""
-    return v.is_array(target) and provenance.may_share(target, other)
+    return v.is_array(target) and provenance.may_share(cx, target, other)
 
 
 @native
-def is_contiguous(a: Any) -> bool:
+def is_contiguous(cx: Context, a: Any) -> bool:
     """Whether `a` is known to be contiguous, in C order."""
     return v.is_array(a) and a.type.layout == "C"
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend.registry import implements
+from s2sad.frontend.core.registry import implements
 from s2sad.library.intrinsics import fixed
 from s2sad.library.numpy._arguments import converted, inexact, numeric, one_axis, pick, some_axes
 from s2sad.library.numpy._axes import along, on_axis, with_length

@@ -5,19 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend import (
-    arithmetic,
-    calls,
-    containers,
-    demands,
-    entry_types,
-    iteration,
-    objects,
-    outside,
-)
-from s2sad.frontend import values as v
-from s2sad.frontend.registry import implements, method, native
-from s2sad.frontend.state import fail
+from s2sad.frontend.arrays import entry_types
+from s2sad.frontend.arrays.operands import check_range, operand
+from s2sad.frontend.core import control, demands, host, iteration, operations
+from s2sad.frontend.core import values as v
+from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.failures import fail
+from s2sad.frontend.core.kinds import is_sequence
+from s2sad.frontend.core.registry import implements, method, native
+from s2sad.frontend.objects.lists import GrowingList, List
+from s2sad.frontend.objects.packed_lists import PackedList
+from s2sad.frontend.objects.ranges import Range
 from s2sad.ir import builder as b
 from s2sad.ir import types
 from s2sad.ir.nodes import Value
@@ -44,37 +42,37 @@ def _gathered(entries: Any, model: Any) -> Any:
     return model if len(entries) == 0 else _stacked(entries, model.dtype)
 
 
-def _from_sequence(source: Any, dtype: Any) -> Any:
-    if isinstance(source, v.Listed):
+def _from_sequence(cx: Context, source: Any, dtype: Any) -> Any:
+    if isinstance(source, PackedList):
         return f.cast(source.array, to=source.array.type.element)
-    if isinstance(source, v.Range):
-        return calls.call(np.arange, [source.start, source.stop, source.step])
-    if isinstance(source, v.GrowingList):
-        return calls.call(_gathered, [source, containers.entry_model(source)])
-    nested = _nested_numbers(source)
+    if isinstance(source, Range):
+        return operations.call(cx, np.arange, [source.start, source.stop, source.step])
+    if isinstance(source, GrowingList):
+        return operations.call(cx, _gathered, [source, source.entry_model(cx)])
+    nested = _nested_numbers(cx, source)
     if nested is not None and len(nested[1]) <= _LARGEST_PACKED:
         shape, entries = nested
         common = np.result_type(*([entry.type.dtype for entry in entries] or [np.dtype(float)]))
-        element = types.scalar(common if dtype is None else as_dtype(dtype))
+        element = types.scalar(common if dtype is None else as_dtype(cx, dtype))
         for entry in entries:
-            arithmetic.check_range(entry, element.dtype)
+            check_range(cx, entry, element.dtype)
         entries = [
             x if x.type.weak and x.type.kind == element.kind else b.convert(x, element)
             for x in entries
         ]
         return arrays.pack(*entries, shape=shape, dtype=element.dtype)
-    rows = tuple(map(as_array, iteration.items(source)))
-    return calls.call(_stacked, [rows, np.result_type(*(row.type.dtype for row in rows))])
+    rows = tuple(as_array(cx, row) for row in iteration.items(cx, source))
+    return operations.call(cx, _stacked, [rows, np.result_type(*(row.type.dtype for row in rows))])
 
 
-def _nested_numbers(source: Any) -> tuple[tuple[int, ...], list[Value]] | None:
+def _nested_numbers(cx: Context, source: Any) -> tuple[tuple[int, ...], list[Value]] | None:
     if v.is_number(source):
         return (), [b.as_value(source)]
     if isinstance(source, v.Choice):
-        demands.settle_powers(source.selector)
-    if not (isinstance(source, tuple) or containers.is_list(source)):
+        demands.settle_powers(cx, source.selector)
+    if not isinstance(source, tuple | List):
         return None
-    parts = [_nested_numbers(item) for item in iteration.items(source)]
+    parts = [_nested_numbers(cx, item) for item in iteration.items(cx, source)]
     found = [part for part in parts if part is not None]
     if len(found) < len(parts):
         return None
@@ -84,29 +82,56 @@ def _nested_numbers(source: Any) -> tuple[tuple[int, ...], list[Value]] | None:
     return (len(found), *inner), [x for _, entries in found for x in entries]
 
 
+def _zero(cx: Context, item: Any, narrowest: types.DType) -> Any:
+    """A zero of the dtype that `item` has as an array."""
+    if isinstance(item, v.Choice):
+        return control.by_cases(cx, lambda option: _zero(cx, option, narrowest), item)
+    if not is_sequence(item):
+        return control.ask_of_type(cx, lambda own: operand(cx, own).type.dtype.type(0), item)
+    is_empty = b.as_value(operations.length(cx, item)).eq(0)
+    start = control.branch(cx, is_empty, np.float64, narrowest.type)
+    return iteration.fold(
+        cx,
+        item,
+        start,
+        lambda so_far, entry: operations.binary(cx, "add", so_far, _zero(cx, entry(), narrowest)),
+    )
+
+
+def _dtype_on_this_path(cx: Context, sequence: Any) -> Any:
+    """The dtype, or a Choice of them, for a sequence that has a `widest`."""
+    found, common = entry_types.dtypes(cx, sequence), entry_types.widest(cx, sequence)
+    if {common} in found and not isinstance(sequence, GrowingList):
+        return common
+    kinds = set().union(*found)
+    fitting = (own for own in kinds if all(np.promote_types(own, x) == x for x in kinds))
+    zero = _zero(cx, sequence, next(fitting, np.dtype(bool)))
+    return control.ask_of_type(cx, lambda own: b.as_value(own).type.dtype, zero)
+
+
 @implements(np.asarray, np.asanyarray)
 @native
-def asarray(a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None) -> Any:
+def asarray(cx: Context, a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None) -> Any:
     is_new = not v.is_array(a)
-    if dtype is None and (widest := entry_types.widest(a)) is not None:
-        made = asarray(a, widest, order)
-        return calls.call(np.asarray, [made, entry_types.chosen(a)])
+    if dtype is None and (widest := entry_types.widest(cx, a)) is not None:
+        made = asarray.run(cx, a, widest, order)
+        return operations.call(cx, np.asarray, [made, _dtype_on_this_path(cx, a)])
     if v.is_number(a):
-        a = arrays.copy(as_strong(a))
-    elif containers.is_sequence(a) or isinstance(a, v.Range):
-        a = _from_sequence(a, dtype)
-    elif isinstance(a, v.Ref | v.External) and (hook := objects.special(a, "__array__")):
-        return asarray(calls.call(hook), dtype, order, copy=copy)
+        a = arrays.copy(as_strong(cx, a))
+    elif is_sequence(a) or isinstance(a, Range):
+        a = _from_sequence(cx, a, dtype)
+    elif hook := cx.kind_of(a).special(cx, "__array__"):
+        return asarray.run(cx, operations.call(cx, hook), dtype, order, copy=copy)
     elif is_new:
-        return outside.call(np.asarray, [a, dtype])
-    element = a.type.element if dtype is None else types.scalar(as_dtype(dtype))
-    order, copy = demands.static((order, copy))
+        return host.call(cx, np.asarray, [a, dtype])
+    element = a.type.element if dtype is None else types.scalar(as_dtype(cx, dtype))
+    order, copy = demands.static(cx, (order, copy))
     if order in ("C", "F") and a.type.rank:
-        flipped = a if order == "C" else transpose(a)
+        flipped = a if order == "C" else transpose.run(cx, a)
         if copy or flipped.type.layout != "C":
             # Whether NumPy copies is a matter of strides; a write that could tell is refused.
             flipped = arrays.copy(flipped) if copy else arrays.contiguous(flipped)
-        a, is_new = flipped if order == "C" else transpose(flipped), bool(copy)
+        a, is_new = flipped if order == "C" else transpose.run(cx, flipped), bool(copy)
     if element == a.type.element and (is_new or not copy):
         return a
     return f.cast(a, to=element) if a.type.rank else arrays.copy(b.convert(arrays.load(a), element))
@@ -115,6 +140,7 @@ def asarray(a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None) -
 @implements(np.array)
 @native
 def array(
+    cx: Context,
     object: Any,
     dtype: Any = None,
     *,
@@ -123,43 +149,45 @@ def array(
     subok: Any = False,
     ndmin: Any = 0,
 ) -> Any:
-    return calls.call(_with_rank, [asarray(object, dtype, order, copy=copy), ndmin])
+    return operations.call(
+        cx, _with_rank, [asarray.run(cx, object, dtype, order, copy=copy), ndmin]
+    )
 
 
 @native
-def _with_rank(made: Any, least: Any) -> Any:
+def _with_rank(cx: Context, made: Any, least: Any) -> Any:
     if not v.is_array(made):
         return made
-    return arrays.expand(made, range(demands.static(least) - made.type.rank))
+    return arrays.expand(made, range(demands.static(cx, least) - made.type.rank))
 
 
 @method(np.ndarray, "astype")
 @implements(np.astype)
 @native
 def astype(
-    a: Any, dtype: Any, order: Any = "K", casting: Any = "unsafe", *, copy: Any = True
+    cx: Context, a: Any, dtype: Any, order: Any = "K", casting: Any = "unsafe", *, copy: Any = True
 ) -> Any:
     if v.is_number(a):
-        return v.known(b.convert(b.as_value(a), types.scalar(as_dtype(dtype))))
-    if not np.can_cast(a.type.dtype, as_dtype(dtype), casting):
-        fail(TypeError(f"Cannot cast array data from {a.type.dtype} to {as_dtype(dtype)}"))
-    return asarray(a, as_dtype(dtype), order, copy=copy)
+        return v.known(b.convert(b.as_value(a), types.scalar(as_dtype(cx, dtype))))
+    if not np.can_cast(a.type.dtype, as_dtype(cx, dtype), casting):
+        fail(TypeError(f"Cannot cast array data from {a.type.dtype} to {as_dtype(cx, dtype)}"))
+    return asarray.run(cx, a, as_dtype(cx, dtype), order, copy=copy)
 
 
 @method(np.ndarray, "copy")
 @native
-def copy_method(a: Any, order: Any = "C") -> Any:
-    return a if v.is_number(a) else asarray(a, order=order, copy=True)
+def copy_method(cx: Context, a: Any, order: Any = "C") -> Any:
+    return a if v.is_number(a) else asarray.run(cx, a, order=order, copy=True)
 
 
 def _define_scalar_type(cls: Any) -> None:
     @implements(cls)
     @native
-    def convert(value: Any = 0, /) -> Any:
+    def convert(cx: Context, value: Any = 0, /) -> Any:
         if isinstance(value, str):
             return cls(value)
-        arithmetic.check_range(value, np.dtype(cls))
-        return v.known(b.convert(as_strong(value), types.scalar(cls)))
+        check_range(cx, value, np.dtype(cls))
+        return v.known(b.convert(as_strong(cx, value), types.scalar(cls)))
 
 
 for _code in "?bhilBHILefdFD":

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend.registry import implements
+from s2sad.frontend.core.registry import implements
 from s2sad.library.intrinsics import primitive
 from s2sad.library.numpy._arguments import converted, with_rank
 from s2sad.primitives import routines

@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend import arithmetic, demands, subscripts
-from s2sad.frontend.registry import implements, native
+from s2sad.frontend.arrays.operands import check_range
+from s2sad.frontend.core import demands, operations
+from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.registry import implements, native
 from s2sad.ir import builder as b
 from s2sad.ir import types
 from s2sad.library.intrinsics import integer, is_known
@@ -17,51 +19,51 @@ from s2sad.primitives import functions as f
 _LARGEST_PACKED = 16
 
 
-def _in_order(make: Any, shape: Any, order: Any, **attrs: Any) -> Any:
-    lengths = new_lengths(shape)
-    if demands.static(order, "the order") != "F":
+def _in_order(cx: Context, make: Any, shape: Any, order: Any, **attrs: Any) -> Any:
+    lengths = new_lengths(cx, shape)
+    if demands.static(cx, order, "the order") != "F":
         return make(*lengths, **attrs)
     return arrays.transpose(make(*lengths[::-1], **attrs), axes=tuple(range(len(lengths)))[::-1])
 
 
 @implements(np.empty)
 @native
-def empty(shape: Any, dtype: Any = None, order: Any = "C") -> Any:
-    return _in_order(arrays.allocate, shape, order, dtype=as_dtype(dtype), zeroed=False)
+def empty(cx: Context, shape: Any, dtype: Any = None, order: Any = "C") -> Any:
+    return _in_order(cx, arrays.allocate, shape, order, dtype=as_dtype(cx, dtype), zeroed=False)
 
 
 @implements(np.zeros)
 @native
-def zeros(shape: Any, dtype: Any = None, order: Any = "C") -> Any:
-    return _in_order(arrays.allocate, shape, order, dtype=as_dtype(dtype), zeroed=True)
+def zeros(cx: Context, shape: Any, dtype: Any = None, order: Any = "C") -> Any:
+    return _in_order(cx, arrays.allocate, shape, order, dtype=as_dtype(cx, dtype), zeroed=True)
 
 
 @implements(np.full)
 @native
-def full(shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C") -> Any:
+def full(cx: Context, shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C") -> Any:
     if dtype is not None:
-        arithmetic.check_range(fill_value, as_dtype(dtype))
-    value = as_strong(fill_value)
-    value = value if dtype is None else b.convert(value, types.scalar(as_dtype(dtype)))
+        check_range(cx, fill_value, as_dtype(cx, dtype))
+    value = as_strong(cx, fill_value)
+    value = value if dtype is None else b.convert(value, types.scalar(as_dtype(cx, dtype)))
     if not value.type.is_array:
-        return _in_order(lambda *n: arrays.copy(arrays.broadcast(value, *n)), shape, order)
-    made = empty(shape, value.type.dtype, order)
-    subscripts.write(made, ..., value)
+        return _in_order(cx, lambda *n: arrays.copy(arrays.broadcast(value, *n)), shape, order)
+    made = empty.run(cx, shape, value.type.dtype, order)
+    operations.set_item(cx, made, ..., value)
     return made
 
 
 @implements(np.ones)
 @native
-def ones(shape: Any, dtype: Any = None, order: Any = "C") -> Any:
-    return full(shape, 1, as_dtype(dtype), order)
+def ones(cx: Context, shape: Any, dtype: Any = None, order: Any = "C") -> Any:
+    return full.run(cx, shape, 1, as_dtype(cx, dtype), order)
 
 
-def _like(make: Any, a: Any, dtype: Any, order: Any, shape: Any, *fill: Any) -> Any:
-    model = as_array(a)
+def _like(cx: Context, make: Any, a: Any, dtype: Any, order: Any, shape: Any, *fill: Any) -> Any:
+    model = as_array(cx, a)
     keeps = order in "KA" and shape is None
     shape = tuple(b.dims(model)) if shape is None else shape
     order = "F" if keeps and model.type.layout == "F" else order
-    made = make(shape, *fill, model.type.dtype if dtype is None else dtype, order)
+    made = make.run(cx, shape, *fill, model.type.dtype if dtype is None else dtype, order)
     # The order of its axes in memory follows the model's, which is not known.
     is_unknown = keeps and model.type.layout == "A"
     return f.cast(made, to=made.type.element, layout="A") if is_unknown else made
@@ -71,9 +73,14 @@ def _define_like(original: Any, make: Any) -> None:
     @implements(original)
     @native
     def like(
-        a: Any, dtype: Any = None, order: Any = "K", subok: Any = True, shape: Any = None
+        cx: Context,
+        a: Any,
+        dtype: Any = None,
+        order: Any = "K",
+        subok: Any = True,
+        shape: Any = None,
     ) -> Any:
-        return _like(make, a, dtype, order, shape)
+        return _like(cx, make, a, dtype, order, shape)
 
 
 _define_like(np.empty_like, empty)
@@ -84,6 +91,7 @@ _define_like(np.ones_like, ones)
 @implements(np.full_like)
 @native
 def full_like(
+    cx: Context,
     a: Any,
     fill_value: Any,
     dtype: Any = None,
@@ -91,7 +99,7 @@ def full_like(
     subok: Any = True,
     shape: Any = None,
 ) -> Any:
-    return _like(full, a, dtype, order, shape, fill_value)
+    return _like(cx, full, a, dtype, order, shape, fill_value)
 
 
 @implements(np.ndarray)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend.registry import implements, method
+from s2sad.frontend.core.registry import implements, method
 from s2sad.library.intrinsics import integer, is_known
 from s2sad.library.numpy._arguments import some_axes
 from s2sad.library.numpy._memory import entries, may_share, regrouped

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend.registry import implements, method
+from s2sad.frontend.core.registry import implements, method
 from s2sad.library.intrinsics import fixed, host_call, primitive
 from s2sad.library.numpy._arguments import converted, inexact, numeric, pick
 from s2sad.primitives import routines

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend.registry import implements
+from s2sad.frontend.core.registry import implements
 from s2sad.library.intrinsics import integer, integers, primitive, static
 from s2sad.library.numpy._arguments import checked_count, one_axis
 from s2sad.library.numpy._axes import along, with_length

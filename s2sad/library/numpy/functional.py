@@ -6,7 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend.registry import implements
+from s2sad.frontend.core.callables import Partial
+from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.registry import implements, imports
+from s2sad.frontend.guards.inputs import Origin
 from s2sad.library.intrinsics import integers, refuse, static
 from s2sad.library.numpy._arguments import one_axis
 from s2sad.library.numpy._memory import entries, regrouped
@@ -45,6 +48,12 @@ def vectorize(
     pyfunc: Any, otypes: Any = None, doc: Any = None, excluded: Any = None, *, signature: Any = None
 ) -> Any:
     return functools.partial(vectorized, pyfunc, otypes, signature, excluded)
+
+
+@imports(lambda thing: isinstance(thing, np.vectorize))
+def _take_vectorized(cx: Context, thing: Any, origin: Origin) -> Partial:
+    options = cx.inputs.pin(origin, thing).otypes, thing.signature, frozenset(thing.excluded)
+    return Partial(vectorized, (cx.take_attribute(thing, origin, "pyfunc"), *options))
 
 
 def vectorized(

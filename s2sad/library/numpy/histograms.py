@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend.registry import implements
+from s2sad.frontend.core.registry import implements
 from s2sad.library.intrinsics import host_call, integer, static
 from s2sad.library.numpy._arguments import converted, inexact
 from s2sad.library.numpy._axes import on_axis

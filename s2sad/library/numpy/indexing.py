@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend import containers
-from s2sad.frontend.registry import attribute, implements, method, native
+from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.registry import attribute, implements, method, native
+from s2sad.frontend.objects.instances import Instance
 from s2sad.library.intrinsics import elementwise, integer, integers, refuse
 from s2sad.library.numpy._arguments import checked_count, converted, numeric, one_axis, with_rank
 from s2sad.library.numpy._axes import along, on_axis
@@ -238,8 +239,8 @@ def _flat_positions(size: Any, index: Any) -> Any:
 
 @attribute(np.ndarray, "flat")
 @native
-def flat(a: Any) -> Any:
-    return containers.new_dict({"base": a}, Flat)
+def flat(cx: Context, a: Any) -> Any:
+    return Instance.new(cx, {"base": a}, Flat)
 
 
 @implements(np.ndindex)

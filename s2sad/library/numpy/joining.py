@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend import state
-from s2sad.frontend.registry import implements, native
+from s2sad.frontend.core import failures
+from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.registry import implements, native
 from s2sad.library.intrinsics import integer, is_known
 from s2sad.library.numpy._arguments import check_cast, one_axis, with_rank
 from s2sad.library.numpy._axes import along, with_length
@@ -126,11 +127,11 @@ def block(arrays: Any) -> Any:
 
 
 @native
-def _directive(text: str, defaults: tuple[int, ...]) -> tuple[int, ...]:
+def _directive(cx: Context, text: str, defaults: tuple[int, ...]) -> tuple[int, ...]:
     """The axis, the least rank, and where an item's own axes start: "0,2,-1"."""
     if text.strip("-0123456789, "):
-        state.refuse(f"the directive {text!r} is not supported", "use np.concatenate")
-    given = tuple(state.computed(int, number) for number in text.split(","))
+        failures.refuse(f"the directive {text!r} is not supported", "use np.concatenate")
+    given = tuple(failures.computed(int, number) for number in text.split(","))
     return given + defaults[len(given) :]
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend.registry import implements
+from s2sad.frontend.core.registry import implements
 from s2sad.library.numpy._arguments import numeric, pick
 from s2sad.library.numpy.statistics import root_of_variance
 

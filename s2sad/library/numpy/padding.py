@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend.registry import implements
+from s2sad.frontend.core.registry import implements
 from s2sad.library.intrinsics import integer, refuse, static
 from s2sad.library.numpy._axes import along, on_axis, with_length
 

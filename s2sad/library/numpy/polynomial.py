@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from s2sad.errors import UnsupportedError
-from s2sad.frontend.registry import implements
+from s2sad.frontend.core.registry import implements
 from s2sad.library.intrinsics import host_call, static
 from s2sad.library.numpy._arguments import inexact, numeric, operand, with_rank
 

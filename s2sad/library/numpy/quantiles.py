@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend.registry import implements
+from s2sad.frontend.core.registry import implements
 from s2sad.library.numpy._arguments import converted, inexact, numeric, operand, pick
 from s2sad.library.numpy._axes import as_reduction, as_rows
 from s2sad.library.numpy.sorting import sorted_rows

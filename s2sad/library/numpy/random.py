@@ -3,15 +3,16 @@
 Other distributions, and the legacy functions of `np.random`, are host calls.
 """
 
-import inspect
 from typing import Any
 
 import numpy as np
 
-from s2sad.frontend import calls, demands, outside
-from s2sad.frontend import values as v
-from s2sad.frontend.registry import implements, method, native
-from s2sad.frontend.state import require
+from s2sad.frontend.calls import signature_of
+from s2sad.frontend.core import demands, host, operations
+from s2sad.frontend.core import values as v
+from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.failures import require
+from s2sad.frontend.core.registry import implements, method, native
 from s2sad.ir import builder as b
 from s2sad.library.numpy._arguments import new_lengths
 from s2sad.primitives import arrays, draws, extents
@@ -19,18 +20,18 @@ from s2sad.primitives import arrays, draws, extents
 
 @implements("numpy.random.default_rng")
 @native
-def default_rng(seed: Any = None) -> Any:
+def default_rng(cx: Context, seed: Any = None) -> Any:
     if not v.is_integer(seed) or b.as_value(seed).bounds[0] >= 2**63:
-        return outside.call(np.random.default_rng, [seed])
+        return host.call(cx, np.random.default_rng, [seed])
     require(b.as_value(seed) >= 0, ValueError, "expected non-negative integer")
-    return draws.seeded(demands.integer(seed))
+    return draws.seeded(demands.integer(cx, seed))
 
 
 @native
-def _drawn(rng: Any, name: str, size: Any, *limits: Any) -> Any:
+def _drawn(cx: Context, rng: Any, name: str, size: Any, *limits: Any) -> Any:
     if size is None:
         return draws.draw(rng, *limits, method=name, sized=False)
-    lengths = new_lengths(size)
+    lengths = new_lengths(cx, size)
     flat = draws.draw(rng, *limits, extents.product(lengths), method=name, sized=True)
     return arrays.reshape(flat, *lengths)
 
@@ -79,27 +80,28 @@ def _exponential(rng: Any, scale: Any = 1.0, size: Any = None) -> Any:
 
 
 @native
-def _integers(rng: Any, low: Any, high: Any = None, size: Any = None) -> Any:
+def _integers(cx: Context, rng: Any, low: Any, high: Any = None, size: Any = None) -> Any:
     low, high = (0, low) if high is None else (low, high)
     if not (v.is_integer(low) and v.is_integer(high)):
-        return outside.call(rng, [low, high, size], method="integers")
-    low, high = demands.integer(low), demands.integer(high)
+        return host.call(cx, rng, [low, high, size], method="integers")
+    low, high = demands.integer(cx, low), demands.integer(cx, high)
     require(b.as_value(low) < high, ValueError, "low >= high")
-    return _drawn(rng, "integers", size, low, high)
+    return _drawn.run(cx, rng, "integers", size, low, high)
 
 
 def _define_method(name: str, function: Any) -> None:
     @method(np.random.Generator, name)
     @native
-    def draw(rng: Any, /, *args: Any, **keywords: Any) -> Any:
+    def draw(cx: Context, rng: Any, /, *args: Any, **keywords: Any) -> Any:
         try:
-            inspect.signature(function).bind(rng, *args, **keywords)
+            signature_of(function).bind(rng, *args, **keywords)
         except TypeError:
-            return outside.call(rng, args, keywords, method=name)
-        return calls.call(function, [rng, *args], keywords)
+            return host.call(cx, rng, args, keywords, method=name)
+        return operations.call(cx, function, [rng, *args], keywords)
 
 
 for _name in ("random", "standard_normal", "standard_exponential"):
     _define_method(_name, _standard(_name))
-for _function in (_integers, _normal, _lognormal, _uniform, _exponential):
+_define_method("integers", _integers)
+for _function in (_normal, _lognormal, _uniform, _exponential):
     _define_method(_function.__name__.lstrip("_"), _function)

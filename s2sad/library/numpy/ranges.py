@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend.registry import implements, native
+from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.registry import implements, native
 from s2sad.library.intrinsics import integer, integers, is_known
 from s2sad.library.numpy._arguments import checked_count
 from s2sad.library.numpy._axes import on_axis
@@ -14,7 +15,7 @@ from s2sad.primitives import arrays
 
 
 @native
-def counting(count: Any) -> Any:
+def counting(cx: Context, count: Any) -> Any:
     """`np.arange(count)`, for a count that is not negative."""
     return arrays.arange(count)
 
@@ -136,7 +137,7 @@ def fromfunction(function: Any, shape: Any, *, dtype: Any = float, **keywords: A
 
 
 @native
-def _slice_parts(span: slice) -> tuple[Any, Any, Any]:
+def _slice_parts(cx: Context, span: slice) -> tuple[Any, Any, Any]:
     return 0 if span.start is None else span.start, span.stop, 1 if span.step is None else span.step
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from s2sad.frontend.registry import implements, method
+from s2sad.frontend.core.registry import implements, method
 from s2sad.library.intrinsics import integer, integers
 from s2sad.library.numpy._arguments import checked_count, one_axis, some_axes, with_rank
 from s2sad.library.numpy._axes import along, with_length

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend import arithmetic, calls, demands
-from s2sad.frontend import values as v
-from s2sad.frontend.registry import implements, method, native
-from s2sad.frontend.state import require
+from s2sad.frontend.arrays.elementwise import elementwise
+from s2sad.frontend.core import demands, operations
+from s2sad.frontend.core import values as v
+from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.failures import require
+from s2sad.frontend.core.registry import implements, method, native
 from s2sad.ir import builder as b
 from s2sad.ir import types
 from s2sad.ir.nodes import Value
@@ -38,9 +40,9 @@ from s2sad.primitives import arrays, extents, reductions, routines
 from s2sad.primitives import functions as f
 
 
-def _reduced(prim: Primitive, source: Value, axis: Any, keepdims: Any) -> Any:
-    is_lenient = not source.type.rank and demands.static(axis, "this axis") in (0, -1)
-    axes = () if is_lenient else tuple(sorted(some_axes(axis, source.type.rank)))
+def _reduced(cx: Context, prim: Primitive, source: Value, axis: Any, keepdims: Any) -> Any:
+    is_lenient = not source.type.rank and demands.static(cx, axis, "this axis") in (0, -1)
+    axes = () if is_lenient else tuple(sorted(some_axes.run(cx, axis, source.type.rank)))
     if not axes:
         return f.cast(source, to=source.type.element) if source.type.rank else v.known(source)
     with b.one_step():
@@ -49,7 +51,7 @@ def _reduced(prim: Primitive, source: Value, axis: Any, keepdims: Any) -> Any:
             message = f"zero-size array to reduction operation {prim.name}"
             require(size > 0, ValueError, message, native=prim.name)
         result = prim(source, axes=axes)
-    if not demands.static(keepdims, "keepdims"):
+    if not demands.static(cx, keepdims, "keepdims"):
         return result
     return arrays.expand(result if result.type.is_array else arrays.copy(result), axes)
 
@@ -58,6 +60,7 @@ def _reduced(prim: Primitive, source: Value, axis: Any, keepdims: Any) -> Any:
 @implements(np.sum)
 @native
 def total(
+    cx: Context,
     a: Any,
     axis: Any = None,
     dtype: Any = None,
@@ -66,26 +69,30 @@ def total(
     initial: Any = None,
     where: Any = True,
 ) -> Any:
-    source = as_strong(a)
-    wanted = np.zeros(0, source.type.dtype).sum().dtype if dtype is None else as_dtype(dtype)
+    source = as_strong(cx, a)
+    wanted = np.zeros(0, source.type.dtype).sum().dtype if dtype is None else as_dtype(cx, dtype)
     source = b.convert(source, types.scalar(wanted))
     if where is not True:
-        source = arithmetic.elementwise(f.where, where, source, wanted.type(0))
-    result = _reduced(reductions.total, source, axis, keepdims)
+        source = elementwise(cx, f.where, where, source, wanted.type(0))
+    result = _reduced(cx, reductions.total, source, axis, keepdims)
     if initial is None:
         return result
-    return arithmetic.binary("add", result, b.convert(as_strong(initial), source.type))
+    return operations.binary(cx, "add", result, b.convert(as_strong(cx, initial), source.type))
 
 
 def _define_extreme(prim: Primitive, pairwise: Any, name: str, *originals: Any) -> None:
     @method(np.ndarray, name)
     @implements(*originals)
     @native
-    def extreme(a: Any, axis: Any = None, *, keepdims: Any = False, initial: Any = None) -> Any:
-        source = as_strong(a)
+    def extreme(
+        cx: Context, a: Any, axis: Any = None, *, keepdims: Any = False, initial: Any = None
+    ) -> Any:
+        source = as_strong(cx, a)
         if initial is None:
-            return _reduced(prim, source, axis, keepdims)
-        return calls.call(_with_initial, [extreme, pairwise, source, axis, keepdims, initial])
+            return _reduced(cx, prim, source, axis, keepdims)
+        return operations.call(
+            cx, _with_initial, [extreme, pairwise, source, axis, keepdims, initial]
+        )
 
 
 def _with_initial(

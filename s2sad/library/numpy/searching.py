@@ -4,9 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend import arithmetic, subscripts
-from s2sad.frontend.registry import implements, method, native
-from s2sad.frontend.state import fail, require
+from s2sad.frontend.arrays.elementwise import elementwise
+from s2sad.frontend.arrays.indexing import true_positions
+from s2sad.frontend.arrays.operands import operand, strong
+from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.failures import fail, require
+from s2sad.frontend.core.registry import implements, method, native
 from s2sad.library.intrinsics import primitive
 from s2sad.library.numpy._arguments import as_array, converted, numeric, one_axis, with_rank
 from s2sad.library.numpy._axes import as_reduction, as_rows
@@ -17,23 +20,23 @@ from s2sad.primitives import functions as f
 
 @implements(np.where)
 @native
-def where(condition: Any, /, *sides: Any) -> Any:
+def where(cx: Context, condition: Any, /, *sides: Any) -> Any:
     if not sides:
-        return nonzero(condition)
+        return nonzero.run(cx, condition)
     if len(sides) != 2:
         fail(ValueError("either both or neither of x and y should be given"))
-    test = arithmetic.operand(condition)
-    chosen = arithmetic.elementwise(f.where, test if test.type.kind == "b" else test.ne(0), *sides)
-    return chosen if chosen.type.is_array else arrays.copy(arithmetic.strong(chosen))
+    test = operand(cx, condition)
+    chosen = elementwise(cx, f.where, test if test.type.kind == "b" else test.ne(0), *sides)
+    return chosen if chosen.type.is_array else arrays.copy(strong(chosen))
 
 
 @method(np.ndarray, "nonzero")
 @implements(np.nonzero)
 @native
-def nonzero(a: Any) -> tuple[Any, ...]:
-    source = as_array(a)
+def nonzero(cx: Context, a: Any) -> tuple[Any, ...]:
+    source = as_array(cx, a)
     require(source.type.rank > 0, ValueError, "Calling nonzero on 0d arrays is not allowed")
-    return tuple(subscripts.true_positions(source if source.type.kind == "b" else source.ne(0)))
+    return tuple(true_positions(source if source.type.kind == "b" else source.ne(0)))
 
 
 @implements(np.flatnonzero)

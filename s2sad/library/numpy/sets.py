@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend.registry import implements
+from s2sad.frontend.core.registry import implements
 from s2sad.library.numpy._arguments import named_result, one_axis
 from s2sad.library.numpy._axes import along, as_rows, other_axes
 from s2sad.library.numpy._memory import entries

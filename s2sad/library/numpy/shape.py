@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend import demands, identity
-from s2sad.frontend import values as v
-from s2sad.frontend.registry import attribute, implements, method, native
-from s2sad.frontend.state import fail, refuse, require
+from s2sad.frontend.arrays import identity
+from s2sad.frontend.core import demands
+from s2sad.frontend.core import values as v
+from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.failures import fail, refuse, require
+from s2sad.frontend.core.registry import attribute, implements, method, native
 from s2sad.ir import builder as b
 from s2sad.ir import types
 from s2sad.ir.nodes import Value
@@ -25,9 +27,9 @@ from s2sad.primitives import functions as f
 
 
 @native
-def resolved_order(a: Any, order: Any, by_layout: str = "AK") -> Any:
+def resolved_order(cx: Context, a: Any, order: Any, by_layout: str = "AK") -> Any:
     """Either "C" or "F". The orders in `by_layout` stand for the one that `a` has in memory."""
-    order, of = (demands.static(order, "the order") or "C").upper(), b.as_value(a).type
+    order, of = (demands.static(cx, order, "the order") or "C").upper(), b.as_value(a).type
     if order not in ("C", "F", *by_layout):
         fail(ValueError(f"the order {order!r} is not permitted here"))
     if order in ("C", "F"):
@@ -39,12 +41,12 @@ def resolved_order(a: Any, order: Any, by_layout: str = "AK") -> Any:
 
 @implements(np.reshape)
 @native
-def reshape(a: Any, shape: Any, order: Any = "C", *, copy: Any = None) -> Any:
-    source, lengths = as_array(a), list(map(b.as_value, integers(shape)))
-    if resolved_order(source, order, "A") == "F":
+def reshape(cx: Context, a: Any, shape: Any, order: Any = "C", *, copy: Any = None) -> Any:
+    source, lengths = as_array(cx, a), list(map(b.as_value, integers.run(cx, shape)))
+    if resolved_order.run(cx, source, order, "A") == "F":
         flipped = tuple(map(v.known, lengths[::-1]))
-        return transpose(reshape(transpose(source), flipped, copy=copy))
-    if demands.static(copy, "whether to copy"):
+        return transpose.run(cx, reshape.run(cx, transpose.run(cx, source), flipped, copy=copy))
+    if demands.static(cx, copy, "whether to copy"):
         source = arrays.copy(source)
     elif copy is not None and source.type.layout != "C":
         refuse("copy=False is supported only for contiguous arrays", "leave it out")
@@ -64,8 +66,8 @@ def reshape(a: Any, shape: Any, order: Any = "C", *, copy: Any = None) -> Any:
         require(fits, ValueError, message, size, given, native="reshape")
         inserted = _only_inserts_ones(source, lengths)
         if inserted is not None:
-            return identity.new_view(arrays.expand(source, inserted))
-        return identity.new_view(arrays.reshape(source, *lengths))
+            return identity.new_view(cx, arrays.expand(source, inserted))
+        return identity.new_view(cx, arrays.reshape(source, *lengths))
 
 
 def _only_inserts_ones(source: Value, lengths: list[Value]) -> list[int] | None:
@@ -77,18 +79,18 @@ def _only_inserts_ones(source: Value, lengths: list[Value]) -> list[int] | None:
 
 @method(np.ndarray, "reshape")
 @native
-def reshape_method(a: Any, *shape: Any, order: Any = "C", copy: Any = None) -> Any:
-    return reshape(a, shape[0] if len(shape) == 1 else shape, order, copy=copy)
+def reshape_method(cx: Context, a: Any, *shape: Any, order: Any = "C", copy: Any = None) -> Any:
+    return reshape.run(cx, a, shape[0] if len(shape) == 1 else shape, order, copy=copy)
 
 
 @method(np.ndarray, "ravel")
 @implements(np.ravel)
 @native
-def ravel(a: Any, order: Any = "C") -> Any:
-    source = as_array(a)
+def ravel(cx: Context, a: Any, order: Any = "C") -> Any:
+    source = as_array(cx, a)
     if source.type.rank == 1 and source.type.layout != "C":
-        return identity.new_view(arrays.contiguous(source))
-    return reshape(source, -1, resolved_order(source, order))
+        return identity.new_view(cx, arrays.contiguous(source))
+    return reshape.run(cx, source, -1, resolved_order.run(cx, source, order))
 
 
 @method(np.ndarray, "flatten")
@@ -99,22 +101,24 @@ def flatten(a: Any, order: Any = "C") -> Any:
 @attribute(np.ndarray, "T")
 @implements(np.transpose)
 @native
-def transpose(a: Any, axes: Any = None) -> Any:
+def transpose(cx: Context, a: Any, axes: Any = None) -> Any:
     if v.is_number(a):
         return a
-    source = as_array(a)
+    source = as_array(cx, a)
     rank = source.type.rank
-    order = tuple(range(rank))[::-1] if axes is None else demands.static(axes, "the order of axes")
+    order = (
+        tuple(range(rank))[::-1] if axes is None else demands.static(cx, axes, "the order of axes")
+    )
     order = (order,) if isinstance(order, int) else order
     if len(order) != rank:
         fail(ValueError("axes don't match array"))
-    return identity.new_view(arrays.transpose(source, axes=some_axes(order, rank)))
+    return identity.new_view(cx, arrays.transpose(source, axes=some_axes.run(cx, order, rank)))
 
 
 @method(np.ndarray, "transpose")
 @native
-def transpose_method(a: Any, *axes: Any) -> Any:
-    return transpose(a, axes[0] if len(axes) == 1 else axes or None)
+def transpose_method(cx: Context, a: Any, *axes: Any) -> Any:
+    return transpose.run(cx, a, axes[0] if len(axes) == 1 else axes or None)
 
 
 @method(np.ndarray, "swapaxes")
@@ -195,14 +199,14 @@ _define_atleast(np.atleast_3d, 3)
 
 @implements(np.broadcast_to)
 @native
-def broadcast_to(array: Any, shape: Any, subok: Any = False) -> Any:
-    source, lengths = as_strong(array), new_lengths(shape)
+def broadcast_to(cx: Context, array: Any, shape: Any, subok: Any = False) -> Any:
+    source, lengths = as_strong(cx, array), new_lengths(cx, shape)
     if source.type.rank > len(lengths):
         fail(ValueError("input operand has more dimensions than allowed"))
     for own, whole in zip(b.dims(source)[::-1], lengths[::-1], strict=False):
         message = "could not broadcast an axis of length {} to {}"
         require(own.eq(whole) | own.eq(1), ValueError, message, own, whole)
-    return identity.new_view(arrays.broadcast(source, *lengths))
+    return identity.new_view(cx, arrays.broadcast(source, *lengths))
 
 
 @implements(np.broadcast_shapes)

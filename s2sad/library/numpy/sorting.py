@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend import demands
-from s2sad.frontend.registry import implements, method, native
-from s2sad.frontend.state import computed
+from s2sad.frontend.core import demands
+from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.failures import computed
+from s2sad.frontend.core.registry import implements, method, native
 from s2sad.library.intrinsics import integer, primitive
 from s2sad.library.numpy._arguments import one_axis, with_axis
 from s2sad.library.numpy._axes import as_rows, from_rows
@@ -26,9 +27,9 @@ def sorted_rows(rows: Any) -> Any:
 
 
 @native
-def _algorithm(kind: Any, stable: Any) -> str:
+def _algorithm(cx: Context, kind: Any, stable: Any) -> str:
     """The first letter of a sort's name, which is all that NumPy reads: q, h, or m for stable."""
-    kind, stable = demands.static((kind, stable), "the kind of sort")
+    kind, stable = demands.static(cx, (kind, stable), "the kind of sort")
     computed(np.argsort, [], kind=kind, stable=stable)
     letter = (kind.decode() if isinstance(kind, bytes) else kind or "q")[0].lower()
     return "m" if stable or letter == "s" else letter

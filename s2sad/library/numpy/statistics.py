@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from s2sad.errors import UnsupportedError
-from s2sad.frontend.registry import implements, method
+from s2sad.frontend.core.registry import implements, method
 from s2sad.library.intrinsics import is_known
 from s2sad.library.numpy._arguments import converted, inexact, numeric, pick, some_axes
 

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend import subscripts
-from s2sad.frontend.registry import implements, native
-from s2sad.frontend.state import computed
+from s2sad.frontend.arrays import indexing
+from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.failures import computed
+from s2sad.frontend.core.registry import implements, native
 from s2sad.library.numpy._arguments import converted, inexact, numeric, one_axis, pick, reduced_axes
 from s2sad.library.numpy._axes import along, other_axes, reduced_shape, with_length
 from s2sad.library.numpy.indexing import coordinates
@@ -16,19 +17,19 @@ from s2sad.primitives.elementwise import UFUNCS
 
 
 @native
-def _running_dtype(ufunc: Any, given: Any, dtype: Any) -> Any:
+def _running_dtype(cx: Context, ufunc: Any, given: Any, dtype: Any) -> Any:
     """NumPy is asked, which also raises for it where the ufunc cannot reduce this dtype."""
     return computed(ufunc.reduce, np.ones(1, given), dtype=dtype).dtype
 
 
 @native
-def _check_axes(ufunc: Any, dtype: Any, axes: Any) -> None:
+def _check_axes(cx: Context, ufunc: Any, dtype: Any, axes: Any) -> None:
     """Only a ufunc whose operands may be reordered reduces several axes at once."""
     computed(ufunc.reduce, np.ones((1,) * len(axes), dtype), axis=None)
 
 
 @native
-def _identity(ufunc: Any, dtype: Any) -> Any:
+def _identity(cx: Context, ufunc: Any, dtype: Any) -> Any:
     return None if ufunc.identity is None else ufunc.reduce(np.zeros(0, dtype), dtype=dtype)
 
 
@@ -150,5 +151,5 @@ for _ufunc in BINARY:
 
 @implements(np.add.at)
 @native
-def add_at(a: Any, indices: Any, b: Any, /) -> None:
-    subscripts.add_at(a, indices, b)
+def add_at(cx: Context, a: Any, indices: Any, b: Any, /) -> None:
+    indexing.add_at(cx, a, indices, b)

@@ -5,22 +5,24 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend import containers
-from s2sad.frontend.registry import implements, method, native
-from s2sad.frontend.state import computed
+from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.failures import computed
+from s2sad.frontend.core.registry import implements, method, native
+from s2sad.frontend.objects.dicts import Dict, Factory
 from s2sad.library.intrinsics import refuse
+from s2sad.library.python.builtins.dicts import filled
 
 
 @method(tuple, "_replace")
 @native
-def replace_items(record: Any, /, **changes: Any) -> Any:
+def replace_items(cx: Context, record: Any, /, **changes: Any) -> Any:
     return computed(record._replace, **changes)
 
 
 @method(tuple, "_asdict")
 @native
-def items_by_name(record: Any) -> Any:
-    return containers.new_dict(record._asdict())
+def items_by_name(cx: Context, record: Any) -> Any:
+    return Dict.new(cx, record._asdict())
 
 
 class Deque:
@@ -73,3 +75,15 @@ class Deque:
 @implements(collections.deque)
 def make_deque(iterable: Any = (), maxlen: Any = None) -> Any:
     return Deque(iterable, maxlen)
+
+
+@implements(collections.OrderedDict)
+@native
+def make_ordered_dict(cx: Context, source: Any = (), /, **more: Any) -> Any:
+    return filled(cx, Dict.new(cx, {}, collections.OrderedDict), source, more)
+
+
+@implements(collections.defaultdict)
+@native
+def make_defaultdict(cx: Context, factory: Any = None, source: Any = (), /, **more: Any) -> Any:
+    return filled(cx, Dict.new(cx, {}, collections.defaultdict, Factory(factory)), source, more)

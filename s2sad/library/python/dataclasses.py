@@ -5,37 +5,40 @@ import dataclasses
 import types
 from typing import Any
 
-from s2sad.frontend import containers, instances, objects
-from s2sad.frontend.registry import implements, native
-from s2sad.frontend.state import computed
+from s2sad.frontend.core import attributes
+from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.failures import computed
+from s2sad.frontend.core.registry import implements, native
+from s2sad.frontend.objects import classes
+from s2sad.frontend.objects.instances import Instance
 
 
 @implements(dataclasses.replace)
 @native
-def replace_fields(instance: Any, /, **changes: Any) -> Any:
-    cls: Any = objects.type_of_value(instance)
+def replace_fields(cx: Context, instance: Any, /, **changes: Any) -> Any:
+    cls: Any = cx.type_of(instance)
     fields = {
-        field.name: objects.attribute(instance, field.name)
+        field.name: attributes.get(cx, instance, field.name)
         for field in computed(dataclasses.fields, cls)
         if field.init
     }
-    return instances.construct(cls, [], fields | changes)
+    return classes.construct(cx, cls, [], fields | changes)
 
 
-def _class_of(value: Any) -> Any:
-    return value if isinstance(value, type) else objects.type_of_value(value)
+def _class_of(cx: Context, value: Any) -> Any:
+    return value if isinstance(value, type) else cx.type_of(value)
 
 
 @implements(dataclasses.fields)
 @native
-def fields(value: Any, /) -> Any:
-    return computed(dataclasses.fields, _class_of(value))
+def fields(cx: Context, value: Any, /) -> Any:
+    return computed(dataclasses.fields, _class_of(cx, value))
 
 
 @implements(dataclasses.is_dataclass)
 @native
-def is_dataclass(value: Any, /) -> bool:
-    return dataclasses.is_dataclass(_class_of(value))
+def is_dataclass(cx: Context, value: Any, /) -> bool:
+    return dataclasses.is_dataclass(_class_of(cx, value))
 
 
 def _plain(value: Any, convert: Any) -> Any:
@@ -62,5 +65,5 @@ def as_tuple(record: Any, /) -> Any:
 
 @implements(types.SimpleNamespace)
 @native
-def namespace(**attributes: Any) -> Any:
-    return containers.new_dict(attributes, types.SimpleNamespace)
+def namespace(cx: Context, /, **attributes: Any) -> Any:
+    return Instance.new(cx, attributes, types.SimpleNamespace)

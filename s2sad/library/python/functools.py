@@ -3,36 +3,38 @@
 import functools
 from typing import Any
 
-from s2sad.frontend import calls, control, iteration, subscripts
-from s2sad.frontend import values as v
-from s2sad.frontend.registry import implements, native, takes_choices
+from s2sad.frontend.core import control, iteration, operations
+from s2sad.frontend.core.callables import Partial
+from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.registry import implements, native, takes_choices
 
 
 @implements(functools.reduce)
 @native
-def reduce(function: Any, iterable: Any, /, *initial: Any) -> Any:
+def reduce(cx: Context, function: Any, iterable: Any, /, *initial: Any) -> Any:
     def step(so_far: Any, item: Any) -> Any:
-        if isinstance(so_far, v.Choice):
-            return control.dispatch(step, so_far, item)
-        return (item if so_far is None else calls.call(function, [so_far[0], item]),)
+        def combined(own: Any) -> Any:
+            return (value if own is None else operations.call(cx, function, [own[0], value]),)
 
-    last = iteration.fold(iterable, initial or None, lambda so_far, item: step(so_far, item()))
-    return subscripts.read(last, 0)
+        value = item()
+        return control.by_cases(cx, combined, so_far)
+
+    return operations.item(cx, iteration.fold(cx, iterable, initial or None, step), 0)
 
 
 @implements(functools.partial)
 @takes_choices
 @native
-def partial(function: Any, /, *args: Any, **keywords: Any) -> v.Partial:
-    return v.Partial(function, args, tuple(keywords.items()))
+def partial(cx: Context, function: Any, /, *args: Any, **keywords: Any) -> Partial:
+    return Partial(function, args, tuple(keywords.items()))
 
 
 @native
-def unchanged(function: Any) -> Any:
+def unchanged(cx: Context, function: Any) -> Any:
     return function
 
 
 @implements(functools.wraps)
 @native
-def wraps(_: Any) -> Any:
+def wraps(cx: Context, _: Any) -> Any:
     return unchanged

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from s2sad.frontend.registry import implements
+from s2sad.frontend.core.registry import implements
 from s2sad.library.python.builtins.sequences import in_order
 
 

@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend import iterables
-from s2sad.frontend import values as v
-from s2sad.frontend.generators import ENDLESS
-from s2sad.frontend.registry import implements, native
+from s2sad.frontend.core import iteration
+from s2sad.frontend.core import values as v
+from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.registry import implements, native
+from s2sad.frontend.iterators.zips import ZipLongest
+from s2sad.frontend.objects.ranges import ENDLESS
 from s2sad.library.intrinsics import integer, static
 
 
@@ -112,7 +114,7 @@ def sliced(iterable: Any, first: Any, /, *rest: Any) -> Any:
 
 
 @native
-def _unread() -> Any:
+def _unread(cx: Context) -> Any:
     return v.NEVER
 
 
@@ -170,5 +172,5 @@ def accumulate(iterable: Any, func: Any = None, *, initial: Any = None) -> Any:
 
 @implements(itertools.zip_longest)
 @native
-def zip_longest(*sources: Any, fillvalue: Any = None) -> Any:
-    return iterables.iterator(itertools.zip_longest, fillvalue, *map(iterables.opened, sources))
+def zip_longest(cx: Context, *sources: Any, fillvalue: Any = None) -> Any:
+    return ZipLongest.new(cx, tuple(iteration.opened(cx, x) for x in sources), fillvalue)

@@ -3,8 +3,10 @@
 import logging
 from typing import Any
 
-from s2sad.frontend import texts
-from s2sad.frontend.registry import implements, method, native, takes_choices, takes_objects
+from s2sad.frontend.core import host
+from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.registry import implements, method, native, takes_choices, takes_objects
+from s2sad.frontend.objects.strings import spelled_out
 from s2sad.runtime.common.side_effects import log_to
 
 
@@ -13,16 +15,16 @@ def _define_level(name: str) -> None:
     @takes_choices
     @takes_objects
     @native
-    def through_root(*args: Any, **keywords: Any) -> None:
-        texts.report(log_to, [None, name, *args], keywords)
+    def through_root(cx: Context, /, *args: Any, **keywords: Any) -> None:
+        host.report(cx, log_to, [None, name, *args], keywords)
 
     @method(logging.Logger, name)
     @native
-    def through_logger(logger: logging.Logger, /, *args: Any, **keywords: Any) -> None:
+    def through_logger(cx: Context, logger: logging.Logger, /, *args: Any, **keywords: Any) -> None:
         if logging.getLogger(logger.name) is logger:
-            texts.report(log_to, [logger.name, name, *args], keywords)
+            host.report(cx, log_to, [logger.name, name, *args], keywords)
         else:
-            texts.report(getattr(logger, name), args, keywords)
+            host.report(cx, getattr(logger, name), args, keywords)
 
 
 for _name in ("debug", "info", "warning", "error", "critical", "log"):
@@ -31,5 +33,5 @@ for _name in ("debug", "info", "warning", "error", "critical", "log"):
 
 @implements(logging.getLogger)
 @native
-def get_logger(name: Any = None) -> logging.Logger:
-    return logging.getLogger(name and texts.spelled_out(name))
+def get_logger(cx: Context, name: Any = None) -> logging.Logger:
+    return logging.getLogger(name and spelled_out(cx, name))

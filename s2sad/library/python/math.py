@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend import arithmetic
-from s2sad.frontend import values as v
-from s2sad.frontend.registry import implements, native
-from s2sad.frontend.state import computed, fail, require, trace
+from s2sad.frontend.arrays import python_numbers
+from s2sad.frontend.core import operations
+from s2sad.frontend.core import values as v
+from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.failures import computed, fail, require
+from s2sad.frontend.core.registry import implements, native
 from s2sad.ir import builder as b
 from s2sad.ir.nodes import Value
 from s2sad.ir.types import FLOAT, INT, scalar
@@ -23,75 +25,93 @@ _Test = Callable[[Value], Value]
 _LARGEST_EXPONENT, _LARGEST_HYPERBOLIC = 709.782712893384, 710.4758600739439
 
 
-def _real(value: Any) -> Value:
+def _real(cx: Context, value: Any) -> Value:
     if not v.is_numeric(value):
         fail(TypeError("must be real number"))
-    if trace().on_device and b.as_value(value).type == scalar(np.float32):
+    if cx.on_device and b.as_value(value).type == scalar(np.float32):
         return b.as_value(value)
-    return b.as_value(arithmetic.python_number(value, FLOAT))
+    return b.as_value(python_numbers.converted(cx, value, FLOAT))
+
+
+def _check(
+    cx: Context, is_fine: Value, kind: type[Exception] = ValueError, native: str | None = None
+) -> None:
+    if not cx.in_kernel:
+        message = "math domain error" if kind is ValueError else "math range error"
+        require(is_fine, kind, message, native=native)
 
 
 def _applied(
-    prim: Elementwise, *args: Any, undefined: _Test | None = None, too_large: _Test | None = None
+    cx: Context,
+    prim: Elementwise,
+    *args: Any,
+    undefined: _Test | None = None,
+    too_large: _Test | None = None,
 ) -> Any:
-    operands = [_real(arg) for arg in args]
+    operands = [_real(cx, arg) for arg in args]
     with b.one_step():
         if undefined:
-            require(~undefined(operands[0]), ValueError, "math domain error", native=prim.name)
+            _check(cx, ~undefined(operands[0]), native=prim.name)
         if too_large:
             fits = ~too_large(operands[0]) | f.isinf(operands[0])
-            require(fits, OverflowError, "math range error", native=prim.name)
+            _check(cx, fits, OverflowError, native=prim.name)
         return v.known(prim(*operands))
 
 
-def _define(original: Any, lower: Callable[..., Any]) -> None:
+def _define(original: Any, lower: Callable[..., Any], *given: Any, **options: Any) -> None:
     @implements(original)
     @native
-    def function(*args: Any) -> Any:
-        return computed(original, *args) if v.is_static(args) else lower(*args)
+    def function(cx: Context, *args: Any) -> Any:
+        if v.is_static(args):
+            return computed(original, *args)
+        return lower(cx, *given, *args, **options)
 
 
 def _not_positive(x: Value) -> Value:
     return x <= 0
 
 
-def _log(x: Any, *base: Any) -> Any:
-    natural = _applied(f.log, x, undefined=_not_positive)
-    return arithmetic.binary("truediv", natural, _log(*base)) if base else natural
+def _log(cx: Context, x: Any, *base: Any) -> Any:
+    natural = _applied(cx, f.log, x, undefined=_not_positive)
+    return operations.binary(cx, "truediv", natural, _log(cx, *base)) if base else natural
 
 
-def _pow(base: Any, exponent: Any) -> Any:
-    x, y = _real(base), _real(exponent)
-    require(~((x < 0) & f.floor(y).ne(y) | x.eq(0) & (y < 0)), ValueError, "math domain error")
-    return arithmetic.binary("pow", v.known(x), v.known(y))
+def _pow(cx: Context, base: Any, exponent: Any) -> Any:
+    x, y = _real(cx, base), _real(cx, exponent)
+    _check(cx, ~((x < 0) & f.floor(y).ne(y) | x.eq(0) & (y < 0)))
+    return operations.binary(cx, "pow", v.known(x), v.known(y))
 
 
-def _fmod(dividend: Any, divisor: Any) -> Any:
-    require(_real(divisor).ne(0) & ~f.isinf(_real(dividend)), ValueError, "math domain error")
-    return _applied(f.fmod, dividend, divisor)
+def _fmod(cx: Context, dividend: Any, divisor: Any) -> Any:
+    _check(cx, _real(cx, divisor).ne(0) & ~f.isinf(_real(cx, dividend)))
+    return _applied(cx, f.fmod, dividend, divisor)
 
 
-def _whole(prim: Elementwise, x: Any) -> Any:
+def _whole(cx: Context, prim: Elementwise, x: Any) -> Any:
     is_float = b.as_value(x).type.kind == "f"
-    return arithmetic.python_number(_applied(prim, x) if is_float else x, INT)
+    return python_numbers.converted(cx, _applied(cx, prim, x) if is_float else x, INT)
 
 
-def _hypot(*legs: Any) -> Any:
-    first = _applied(f.absolute, legs[0])
-    return functools.reduce(functools.partial(_applied, f.hypot), legs[1:], first)
+def _hypot(cx: Context, *legs: Any) -> Any:
+    first = _applied(cx, f.absolute, legs[0])
+    return functools.reduce(functools.partial(_applied, cx, f.hypot), legs[1:], first)
 
 
 @implements(math.prod)
 @native
-def _product(iterable: Any, *, start: Any = 1) -> Any:
-    return folded("mul", iterable, start)
+def _product(cx: Context, iterable: Any, *, start: Any = 1) -> Any:
+    return folded(cx, "mul", iterable, start)
 
 
 @implements(math.isclose)
 @native
-def _isclose(first: Any, second: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
-    p, q = _real(first), _real(second)
-    allowed = f.maximum(_real(rel_tol) * f.maximum(f.absolute(p), f.absolute(q)), _real(abs_tol))
+def _isclose(
+    cx: Context, first: Any, second: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0
+) -> Any:
+    p, q = _real(cx, first), _real(cx, second)
+    allowed = f.maximum(
+        _real(cx, rel_tol) * f.maximum(f.absolute(p), f.absolute(q)), _real(cx, abs_tol)
+    )
     return v.known(p.eq(q) | f.isfinite(p - q) & (f.absolute(p - q) <= allowed))
 
 
@@ -125,16 +145,16 @@ for _original, _prim, _limits in (
     (math.isinf, f.isinf, {}),
     (math.isfinite, f.isfinite, {}),
 ):
-    _define(_original, functools.partial(_applied, _prim, **_limits))
-_define(math.floor, functools.partial(_whole, f.floor))
-_define(math.ceil, functools.partial(_whole, f.ceil))
-_define(math.trunc, functools.partial(_whole, f.trunc))
+    _define(_original, _applied, _prim, **_limits)
+_define(math.floor, _whole, f.floor)
+_define(math.ceil, _whole, f.ceil)
+_define(math.trunc, _whole, f.trunc)
 _define(math.log, _log)
 _define(math.pow, _pow)
 _define(math.fmod, _fmod)
 _define(math.hypot, _hypot)
-_define(math.degrees, lambda x: _real(x) * (180.0 / math.pi))
-_define(math.radians, lambda x: _real(x) * (math.pi / 180.0))
+_define(math.degrees, lambda cx, x: _real(cx, x) * (180.0 / math.pi))
+_define(math.radians, lambda cx, x: _real(cx, x) * (math.pi / 180.0))
 
 
 @implements(math.fsum)
@@ -160,12 +180,12 @@ def _distance(p: Any, q: Any, /) -> Any:
 def _define_gamma(original: Any, prim: Elementwise, undefined: _Test) -> None:
     @implements(original)
     @native
-    def gamma(x: Any, /) -> Any:
+    def gamma(cx: Context, x: Any, /) -> Any:
         if v.is_static(x):
             return computed(original, x)
-        number = _real(x)
-        result = _applied(prim, number, undefined=undefined)
-        require(~f.isinf(result) | f.isinf(number), OverflowError, "math range error")
+        number = _real(cx, x)
+        result = _applied(cx, prim, number, undefined=undefined)
+        _check(cx, ~f.isinf(result) | f.isinf(number), OverflowError)
         return result
 
 

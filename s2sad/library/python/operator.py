@@ -3,21 +3,22 @@
 import operator
 from typing import Any
 
-from s2sad.frontend import arithmetic
-from s2sad.frontend.registry import implements, native
+from s2sad.frontend.core import operations
+from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.registry import implements, native
 
 
 def _define(name: str, lower: Any) -> None:
     @implements(getattr(operator, name))
     @native
-    def apply(*operands: Any) -> Any:
-        return lower(name, *operands)
+    def apply(cx: Context, *operands: Any) -> Any:
+        return lower(cx, name, *operands)
 
 
 _COMPARISONS = ("lt", "le", "eq", "ne", "gt", "ge")
 for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul", *_COMPARISONS):
-    _define(_name, arithmetic.binary)
-_define("neg", arithmetic.unary)
+    _define(_name, operations.binary)
+_define("neg", operations.unary)
 
 
 @implements(operator.itemgetter)

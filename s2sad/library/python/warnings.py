@@ -3,9 +3,10 @@
 import warnings
 from typing import Any
 
-from s2sad.frontend import outside, texts
-from s2sad.frontend.registry import implements, native, takes_choices, takes_objects
-from s2sad.frontend.state import refuse, trace
+from s2sad.frontend.core import host
+from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.failures import refuse
+from s2sad.frontend.core.registry import implements, native, takes_choices, takes_objects
 from s2sad.ir import builder as b
 from s2sad.runtime.common.side_effects import warn_at
 
@@ -14,23 +15,23 @@ from s2sad.runtime.common.side_effects import warn_at
 @takes_choices
 @takes_objects
 @native
-def warn(message: Any, category: Any = None, stacklevel: Any = 1) -> None:
-    if trace().inputs.catching_warnings:
+def warn(cx: Context, message: Any, category: Any = None, stacklevel: Any = 1) -> None:
+    if cx.catches_warnings:
         refuse("a warning cannot be given inside warnings.catch_warnings()")
     if b.cursor.loc is None or not isinstance(stacklevel, int):
         refuse("the line that this warning is about is not known")
     place = list(b.cursor.loc.stack())[: max(stacklevel, 1)][-1]
-    module = trace().frame.scope.owner.target.__globals__.get("__name__", "")
-    texts.report(warn_at, [place.file, place.line, module, message, category])
+    module = cx.frame.scope.owner.target.__globals__.get("__name__", "")
+    host.report(cx, warn_at, [place.file, place.line, module, message, category])
 
 
 def _define_filter(original: Any) -> None:
     @implements(original)
     @native
-    def set_filter(action: Any, *args: Any, **keywords: Any) -> None:
+    def set_filter(cx: Context, action: Any, *args: Any, **keywords: Any) -> None:
         """Derivatives give no warnings about their arithmetic, so there is nothing to ignore."""
-        if not trace().inputs.catching_warnings:
-            outside.call(original, [action, *args], keywords)
+        if not cx.catches_warnings:
+            host.call(cx, original, [action, *args], keywords)
         elif action != "ignore":
             refuse("inside warnings.catch_warnings(), warnings can only be ignored")
 

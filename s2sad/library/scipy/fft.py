@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend.registry import implements
+from s2sad.frontend.core.registry import implements
 from s2sad.library.intrinsics import integers, static
 from s2sad.library.numpy._arguments import one_axis
 

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from s2sad.errors import UnsupportedError
-from s2sad.frontend.registry import implements, native
-from s2sad.frontend.state import computed
+from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.failures import computed
+from s2sad.frontend.core.registry import implements, native
 from s2sad.library.intrinsics import fixed, host_call, primitive, refuse, static
 from s2sad.library.numpy.linalg._stacks import (
     adjoint,
@@ -31,14 +32,16 @@ _REACH = 1.3
 
 
 @native
-def _original(name: str) -> Any:
+def _original(cx: Context, name: str) -> Any:
     return getattr(sys.modules["scipy.linalg"], name)
 
 
 @native
-def _result_type(name: str, *operands: Any) -> Any:
+def _result_type(cx: Context, name: str, *operands: Any) -> Any:
     """SciPy's promotion differs from one function to the next, so the function is asked."""
-    return computed(_original(name), *(np.eye(2, dtype=x.type.dtype) for x in operands)).dtype
+    return computed(
+        _original.run(cx, name), *(np.eye(2, dtype=x.type.dtype) for x in operands)
+    ).dtype
 
 
 def _promoted(name: str, a: Any) -> Any:
@@ -108,9 +111,9 @@ def cholesky(a: Any, lower: Any = False, overwrite_a: Any = False, check_finite:
 
 
 @native
-def _keeps_other_triangle() -> bool:
+def _keeps_other_triangle(cx: Context) -> bool:
     """LAPACK leaves it as it was, and newer versions of SciPy then clear it."""
-    return bool(_original("cho_factor")(np.eye(2) + 1)[0][1, 0])
+    return bool(_original.run(cx, "cho_factor")(np.eye(2) + 1)[0][1, 0])
 
 
 @implements("scipy.linalg.cho_factor")

@@ -7,10 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from s2sad.errors import UnsupportedError
-from s2sad.frontend import arithmetic, outside
-from s2sad.frontend import values as v
-from s2sad.frontend.registry import implements, native
-from s2sad.frontend.state import computed, fail
+from s2sad.frontend.arrays.elementwise import write_result
+from s2sad.frontend.arrays.operands import operand
+from s2sad.frontend.core import host
+from s2sad.frontend.core import values as v
+from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.failures import computed, fail
+from s2sad.frontend.core.registry import implements, native
 from s2sad.ir import builder as b
 from s2sad.ir import types
 from s2sad.ir.nodes import Value
@@ -29,23 +32,23 @@ def _result_type(function: Any, operands: list[Value]) -> types.Type:
 
 
 @native
-def _evaluated(name: str, *args: Any) -> Any:
+def _evaluated(cx: Context, name: str, *args: Any) -> Any:
     prim, function = special.BY_NAME[name], getattr(sys.modules["scipy.special"], name)
-    operands = [arithmetic.operand(arg) for arg in args]
+    operands = [operand(cx, arg) for arg in args]
     element = _result_type(function, operands)
     if v.is_static(args):
         return computed(function, *args)
     if element.kind == "c":
-        return outside.call(function, args)
-    for position, (operand, rule) in enumerate(zip(operands, prim.rules, strict=False), 1):
-        if rule is None and operand.type.is_inexact:
+        return host.call(cx, function, args)
+    for position, (value, rule) in enumerate(zip(operands, prim.rules, strict=False), 1):
+        if rule is None and value.type.is_inexact:
             refusal = UnsupportedError(
                 f"`{name}` has no derivative in argument {position} that s2sad knows",
                 b.cursor.loc,
                 "pass stop_gradient(...) if it should count as a constant",
             )
-            effects.keep_constant(operand, refusal=refusal)
-    return arithmetic.elementwise(prim, *(b.convert(x, element) for x in operands))
+            effects.keep_constant(value, refusal=refusal)
+    return elementwise.run(cx, prim, *(b.convert(x, element) for x in operands))
 
 
 def _define(name: str) -> None:
@@ -53,11 +56,11 @@ def _define(name: str) -> None:
 
     @implements(f"scipy.special.{name}")
     @native
-    def function(*args: Any) -> Any:
+    def function(cx: Context, *args: Any) -> Any:
         if len(args) not in (count, count + 1):
             fail(TypeError(f"{name}() takes {count} arguments"))
-        result = _evaluated(name, *args[:count])
-        return arithmetic.write_result(args[count], result) if args[count:] else result
+        result = _evaluated.run(cx, name, *args[:count])
+        return write_result(cx, args[count], result) if args[count:] else result
 
 
 for _name in special.BY_NAME:
@@ -67,11 +70,11 @@ for _name in special.BY_NAME:
 
 @implements("scipy.special.zeta")
 @native
-def zeta(x: Any, q: Any = None) -> Any:
+def zeta(cx: Context, x: Any, q: Any = None) -> Any:
     if q is not None:
-        return _evaluated("zeta", x, q)
+        return _evaluated.run(cx, "zeta", x, q)
     riemann = sys.modules["scipy.special"].zeta
-    return computed(riemann, x) if v.is_static(x) else outside.call(riemann, [x])
+    return computed(riemann, x) if v.is_static(x) else host.call(cx, riemann, [x])
 
 
 @implements("scipy.special.polygamma")

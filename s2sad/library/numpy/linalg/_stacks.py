@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from s2sad.frontend.registry import native
-from s2sad.frontend.state import fail, require
+from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.failures import fail, require
+from s2sad.frontend.core.registry import native
 from s2sad.ir import builder as b
 from s2sad.ir import types
 from s2sad.library.numpy._arguments import as_array
@@ -14,23 +15,23 @@ from s2sad.primitives import arrays, extents
 
 
 @native
-def matrices(a: Any) -> Any:
-    found = as_array(a)
+def matrices(cx: Context, a: Any) -> Any:
+    found = as_array(cx, a)
     if found.type.rank < 2:
         fail(LinAlgError(f"expected a matrix, but the array has {found.type.rank} dimensions"))
     return found
 
 
 @native
-def square_matrices(a: Any, error: Any = LinAlgError) -> Any:
-    found = matrices(a)
+def square_matrices(cx: Context, a: Any, error: Any = LinAlgError) -> Any:
+    found = matrices.run(cx, a)
     m, n = b.dims(found)[-2:]
     require(m.eq(n), error, "expected a square matrix, but it is {} by {}", m, n)
     return found
 
 
 @native
-def inexact_type(*operands: Any) -> Any:
+def inexact_type(cx: Context, *operands: Any) -> Any:
     """The dtype of NumPy's results. It computes them all in double precision."""
     dtypes = [x.type.dtype if x.type.is_inexact else np.dtype(float) for x in operands]
     for dtype in dtypes:
@@ -40,7 +41,7 @@ def inexact_type(*operands: Any) -> Any:
 
 
 @native
-def layers(a: Any, dtype: Any, shape: Any = None) -> Any:
+def layers(cx: Context, a: Any, dtype: Any, shape: Any = None) -> Any:
     """`a`, broadcast to `shape`, on three axes and in double precision."""
     *stack, m, n = b.dims(a) if shape is None else list(map(b.as_value, shape))
     wide = b.convert(a, types.scalar(np.promote_types(dtype, np.float64)))
@@ -54,7 +55,7 @@ def square_layers(a: Any, dtype: Any) -> Any:
 
 
 @native
-def unstacked(result: Any, stack: Any, dtype: Any) -> Any:
+def unstacked(cx: Context, result: Any, stack: Any, dtype: Any) -> Any:
     """Undoes `layers`. A number for each matrix becomes a scalar if there was only one."""
     lengths = [*map(b.as_value, stack), *b.dims(result)[1:]]
     if not lengths:

@@ -9,10 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend import arithmetic, calls, demands
-from s2sad.frontend import values as v
-from s2sad.frontend.registry import implements, native
-from s2sad.frontend.state import fail, require
+from s2sad.frontend.arrays.elementwise import elementwise
+from s2sad.frontend.arrays.operands import check_broadcast, operand
+from s2sad.frontend.core import demands, operations
+from s2sad.frontend.core import values as v
+from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.failures import fail, require
+from s2sad.frontend.core.registry import implements, native
 from s2sad.ir import builder as b
 from s2sad.ir import shapes, types
 from s2sad.library.numpy._arguments import as_array, as_dtype
@@ -37,23 +40,23 @@ class _Term:
         return tuple(map(self.labels.index, labels))
 
     def lengths(self, labels: Sequence[Label]) -> tuple[Any, ...]:
-        return tuple(shape_of(self.array)[k] for k in self.axes(labels))
+        return tuple(v.known(b.measure(self.array.shape[k])) for k in self.axes(labels))
 
-    def arranged(self, labels: Sequence[Label]) -> Any:
+    def arranged(self, cx: Context, labels: Sequence[Label]) -> Any:
         """With its axes in the order of `labels`, and one of length 1 for each that it lacks."""
         if not self.labels:
             return self.array
-        ordered = transpose(self.array, self.axes([x for x in labels if x in self.labels]))
+        ordered = transpose.run(cx, self.array, self.axes([x for x in labels if x in self.labels]))
         return arrays.expand(ordered, [k for k, x in enumerate(labels) if x not in self.labels])
 
 
-def _as_text(arguments: Sequence[Any]) -> tuple[str, Sequence[Any]]:
+def _as_text(cx: Context, arguments: Sequence[Any]) -> tuple[str, Sequence[Any]]:
     """The subscripts and the operands, also from the form that interleaves them."""
     if isinstance(arguments[0], str):
         return arguments[0].replace(" ", ""), arguments[1:]
 
     def spelled(numbers: Any) -> str:
-        known = demands.static(numbers, "the subscripts of einsum")
+        known = demands.static(cx, numbers, "the subscripts of einsum")
         if not all(k is ... or 0 <= k < len(_LETTERS) for k in known):
             fail(ValueError("an einsum subscript is not within the valid range [0, 52)"))
         return "".join("..." if k is ... else _LETTERS[k] for k in known)
@@ -91,7 +94,7 @@ def _parse(text: str, ranks: Sequence[int]) -> tuple[list[list[Label]], list[Lab
     return inputs, output
 
 
-def _without_repeats(term: _Term, is_view: bool) -> _Term:
+def _without_repeats(cx: Context, term: _Term, is_view: bool) -> _Term:
     for label in dict.fromkeys(term.labels):
         while term.labels.count(label) > 1:
             first, second, *_ = (k for k, other in enumerate(term.labels) if other == label)
@@ -99,33 +102,38 @@ def _without_repeats(term: _Term, is_view: bool) -> _Term:
             require(m.eq(n), ValueError, "einsum: a repeated subscript has lengths {} and {}", m, n)
             rest = [x for k, x in enumerate(term.labels) if k not in (first, second)]
             source = term.array if is_view else arrays.copy(term.array)
-            term = _Term(calls.call(np.diagonal, [source, 0, first, second]), [*rest, label])
+            term = _Term(
+                operations.call(cx, np.diagonal, [source, 0, first, second]), [*rest, label]
+            )
     return term
 
 
-def _summed(term: _Term, kept: Sequence[Label]) -> _Term:
+def _summed(cx: Context, term: _Term, kept: Sequence[Label]) -> _Term:
     axes = term.axes([label for label in term.labels if label not in kept])
     if not axes:
         return term
-    total = calls.call(np.sum, [term.array, axes, term.array.type.dtype])
+    total = operations.call(cx, np.sum, [term.array, axes, term.array.type.dtype])
     return _Term(total, [label for label in term.labels if label in kept])
 
 
-def _stretched(term: _Term, lengths: dict[Label, Any]) -> _Term:
+def _stretched(cx: Context, term: _Term, lengths: dict[Label, Any]) -> _Term:
     """A subscript of length 1 broadcasts, which a matrix product would not do by itself."""
-    own = shape_of(term.array)
+    own = shape_of.run(cx, term.array)
     wanted = [lengths.get(label, n) for label, n in zip(term.labels, own, strict=True)]
     if all(b.as_value(m).key == b.as_value(n).key for m, n in zip(own, wanted, strict=True)):
         return term
-    return _Term(calls.call(_stretched_copy, [term.array, tuple(wanted)]), term.labels)
+    return _Term(operations.call(cx, _stretched_copy, [term.array, tuple(wanted)]), term.labels)
 
 
 def _stretched_copy(a: Any, shape: Any) -> Any:
     return a if a.shape == shape else np.full(shape, a)
 
 
-def _product(left: _Term, right: _Term, kept: Sequence[Label]) -> _Term:
-    left, right = _summed(left, [*kept, *right.labels]), _summed(right, [*kept, *left.labels])
+def _product(cx: Context, left: _Term, right: _Term, kept: Sequence[Label]) -> _Term:
+    left, right = (
+        _summed(cx, left, [*kept, *right.labels]),
+        _summed(cx, right, [*kept, *left.labels]),
+    )
     shared = [label for label in left.labels if label in right.labels]
     rows, columns = ([x for x in term.labels if x not in shared] for term in (left, right))
     stack, paired = [x for x in shared if x in kept], [x for x in shared if x not in kept]
@@ -134,20 +142,25 @@ def _product(left: _Term, right: _Term, kept: Sequence[Label]) -> _Term:
         larger, smaller = sorted((left.labels, right.labels), key=len, reverse=True)
         labels = list(dict.fromkeys([*larger, *smaller] if paired else [*kept, *larger, *smaller]))
         labels = [label for label in labels if label in (*larger, *smaller)]
-        terms = arithmetic.elementwise(f.multiply, left.arranged(labels), right.arranged(labels))
-        return _summed(_Term(v.known(terms), labels), kept)
+        terms = elementwise(cx, f.multiply, left.arranged(cx, labels), right.arranged(cx, labels))
+        return _summed(cx, _Term(v.known(terms), labels), kept)
     lengths = {}
     for label, m, n in zip(shared, left.lengths(shared), right.lengths(shared), strict=True):
         sides = [arrays.broadcast(0, m), arrays.broadcast(0, n)]
-        arithmetic.check_broadcast(sides)
+        check_broadcast(sides)
         lengths[label] = v.known(b.measure(shapes.stretch(*(side.shape[0] for side in sides))))
-    left, right = _stretched(left, lengths), _stretched(right, lengths)
+    left, right = _stretched(cx, left, lengths), _stretched(cx, right, lengths)
     if not stack:
         operands = [left.array, right.array, left.axes(paired), right.axes(paired)]
-        return _Term(calls.call(contracted, operands), [*rows, *columns])
-    sides = [left.arranged([*stack, *rows, *paired]), right.arranged([*stack, *paired, *columns])]
+        return _Term(operations.call(cx, contracted, operands), [*rows, *columns])
+    sides = [
+        left.arranged(cx, [*stack, *rows, *paired]),
+        right.arranged(cx, [*stack, *paired, *columns]),
+    ]
     groups = [left.lengths(stack), left.lengths(rows), left.lengths(paired), right.lengths(columns)]
-    return _Term(calls.call(_stacked_product, [*sides, *groups]), [*stack, *rows, *columns])
+    return _Term(
+        operations.call(cx, _stacked_product, [*sides, *groups]), [*stack, *rows, *columns]
+    )
 
 
 def _stacked_product(
@@ -176,21 +189,23 @@ def _cheapest_pair(terms: Sequence[_Term], output: list[Label]) -> tuple[int, in
 
 @implements(np.einsum)
 @native
-def einsum(first: Any, /, *rest: Any, dtype: Any = None, optimize: Any = False) -> Any:
-    text, given = _as_text((first, *rest))
-    operands = list(map(as_array, given))
+def einsum(cx: Context, first: Any, /, *rest: Any, dtype: Any = None, optimize: Any = False) -> Any:
+    text, given = _as_text(cx, (first, *rest))
+    operands = [as_array(cx, operand) for operand in given]
     inputs, output = _parse(text, [operand.type.rank for operand in operands])
     is_view = len(inputs) == 1 and set(inputs[0]) == set(output)
-    result = np.result_type(*(x.type.dtype for x in operands)) if dtype is None else as_dtype(dtype)
+    result = (
+        np.result_type(*(x.type.dtype for x in operands)) if dtype is None else as_dtype(cx, dtype)
+    )
     counts_truths = result.kind == "b" and not is_view
     element = types.scalar(np.dtype(np.int64) if counts_truths else result)
     terms = [
-        _without_repeats(_Term(v.known(b.convert(arithmetic.operand(x), element)), labels), is_view)
+        _without_repeats(cx, _Term(v.known(b.convert(operand(cx, x), element)), labels), is_view)
         for x, labels in zip(operands, inputs, strict=True)
     ]
     while len(terms) > 1:
         pair = _cheapest_pair(terms, output)
-        product = _product(terms[pair[0]], terms[pair[1]], _needed(terms, pair, output))
+        product = _product(cx, terms[pair[0]], terms[pair[1]], _needed(terms, pair, output))
         terms = [product, *(term for k, term in enumerate(terms) if k not in pair)]
-    made = _summed(terms[0], output).arranged(output)
+    made = _summed(cx, terms[0], output).arranged(cx, output)
     return v.known(b.as_value(made).ne(0)) if counts_truths else made

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from s2sad.frontend.registry import implements
+from s2sad.frontend.core.registry import implements
 from s2sad.library.intrinsics import fixed, static
 from s2sad.library.numpy._arguments import inexact, one_axis, some_axes
 from s2sad.library.numpy._axes import reduced_shape

@@ -8,10 +8,12 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from s2sad.errors import UnsupportedError
-from s2sad.frontend import arithmetic, demands, subscripts
-from s2sad.frontend import values as v
-from s2sad.frontend.registry import implements, method, native
-from s2sad.frontend.state import fail, require, trace
+from s2sad.frontend.arrays.operands import check_broadcast
+from s2sad.frontend.core import demands, operations
+from s2sad.frontend.core import values as v
+from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.failures import fail, require
+from s2sad.frontend.core.registry import implements, method, native
 from s2sad.ir import builder as b
 from s2sad.ir import shapes, types
 from s2sad.ir.nodes import Axis, Sliced, Stretch, Value
@@ -25,13 +27,15 @@ from s2sad.primitives import arrays, extents, reductions
 
 @implements(np.matmul)
 @native
-def matmul(x1: Any, x2: Any, /) -> Any:
-    left, right = as_strong(x1), as_strong(x2)
+def matmul(cx: Context, x1: Any, x2: Any, /) -> Any:
+    left, right = as_strong(cx, x1), as_strong(cx, x2)
     if not (left.type.rank and right.type.rank):
         fail(ValueError("matmul: an operand has no dimensions"))
     element = types.scalar(types.promote(left.type, right.type))
     if element.kind == "b":
-        return b.as_value(matmul(b.convert(left, types.INT), b.convert(right, types.INT))).ne(0)
+        return b.as_value(
+            matmul.run(cx, b.convert(left, types.INT), b.convert(right, types.INT))
+        ).ne(0)
     left, right = b.convert(left, element), b.convert(right, element)
     with b.one_step():
         m, n = b.dims(left)[-1], b.dims(right)[-min(2, right.type.rank)]
@@ -39,20 +43,20 @@ def matmul(x1: Any, x2: Any, /) -> Any:
         require(m.eq(n), ValueError, message, m, n, native="matmul")
         if max(left.type.rank, right.type.rank) <= 2:
             return reductions.matmul(left, right, careful=False)
-    return _stacked_matmul(left, right)
+    return _stacked_matmul(cx, left, right)
 
 
-def _stacked_matmul(left: Value, right: Value) -> Any:
+def _stacked_matmul(cx: Context, left: Value, right: Value) -> Any:
     if right.type.rank <= 2:
         *stack, inner = b.dims(left)
         rows = arrays.reshape(arrays.contiguous(left), extents.product(stack), inner)
         product = reductions.matmul(rows, right, careful=False)
         return arrays.reshape(product, *stack, *b.dims(right)[1:])
     if left.type.rank == 1:
-        product = _stacked_matmul(arrays.expand(left, [0]), right)
-        return subscripts.read(product, (..., 0, slice(None)))
+        product = _stacked_matmul(cx, arrays.expand(left, [0]), right)
+        return operations.item(cx, product, (..., 0, slice(None)))
     stacks = [arrays.broadcast(0, *b.dims(side)[:-2]) for side in (left, right)]
-    arithmetic.check_broadcast(stacks)
+    check_broadcast(stacks)
     stack = [b.measure(n) for n in shapes.broadcast_shapes([side.shape for side in stacks])]
 
     def layers(side: Value) -> Value:
@@ -155,16 +159,16 @@ def kron(a: Any, b: Any) -> Any:
 
 
 @native
-def _component_count(vectors: Any) -> Any:
+def _component_count(cx: Context, vectors: Any) -> Any:
     """The length of the last axis. If inputs alone decide it, they are specialised on."""
     extent, length = vectors.shape[-1], v.known(b.dims(vectors)[-1])
     if isinstance(extent, Sliced) and extent == Sliced(extent.whole, None, 2, 1):
         require(length.eq(2), ValueError, "a cross product needs vectors of length 2 or 3")
         return 2
     parts = extent.parts if isinstance(extent, Stretch) else (extent,)
-    origins = trace().inputs.origins
+    origins = cx.inputs.origins
     if all(isinstance(part, Axis) and part.array in origins for part in parts):
-        return demands.static(length, "the length of a vector")
+        return demands.static(cx, length, "the length of a vector")
     return length
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from s2sad.frontend.registry import implements
+from s2sad.frontend.core.registry import implements
 from s2sad.library.intrinsics import host_call, primitive, static
 from s2sad.library.numpy._arguments import named_result
 from s2sad.library.numpy.linalg._stacks import (

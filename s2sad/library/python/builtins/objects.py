@@ -2,79 +2,95 @@
 
 from typing import Any
 
-from s2sad.frontend import blend_uses, blends, containers, dicts, models, objects, state
-from s2sad.frontend import values as v
-from s2sad.frontend.libraries import is_library
-from s2sad.frontend.registry import attribute, implements, native
-from s2sad.frontend.state import computed
+from s2sad.frontend.core import (
+    attributes,
+    control,
+    failures,
+    host,
+    mixed_numbers,
+    operations,
+    provenance,
+)
+from s2sad.frontend.core import values as v
+from s2sad.frontend.core.callables import Deferred
+from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.failures import computed
+from s2sad.frontend.core.kinds import is_sequence
+from s2sad.frontend.core.registry import attribute, implements, native
+from s2sad.frontend.objects import dicts
+from s2sad.frontend.objects.instances import Super
+from s2sad.frontend.source.packages import is_library
 from s2sad.library.intrinsics import refuse
+
+
+def _class_of(cx: Context, value: Any) -> Any:
+    """An `nn.Parameter` from outside is held as a plain array, but keeps its class."""
+    example = cx.inputs.example(provenance.given_for(cx, value)) if v.is_array(value) else None
+    return type(example) if hasattr(type(example), "requires_grad") else type_of.run(cx, value)
 
 
 @implements(isinstance)
 @native
-def is_instance(value: Any, classes: Any, /) -> Any:
-    if blends.blend_of(value):
-        return blend_uses.answer(lambda own: is_instance(own, classes), value)
-    answer = computed(issubclass, models.parameter_class(value) or type_of(value), classes)
+def is_instance(cx: Context, value: Any, classes: Any, /) -> Any:
+    if mixed_numbers.is_mixed(value):
+        return control.ask_of_type(cx, lambda own: is_instance.run(cx, own, classes), value)
+    answer = computed(issubclass, _class_of(cx, value), classes)
     if isinstance(value, frozenset) and answer != issubclass(set, classes):
-        state.refuse("a set cannot be told from a frozenset here")
+        failures.refuse("a set cannot be told from a frozenset here")
     return answer
 
 
 @implements(type)
 @native
-def type_of(value: Any, /) -> Any:
-    if blends.blend_of(value):
-        return blend_uses.answer(type_of, value)
-    cls = objects.type_of_value(value)
+def type_of(cx: Context, value: Any, /) -> Any:
+    if mixed_numbers.is_mixed(value):
+        return control.ask_of_type(cx, lambda own: type_of.run(cx, own), value)
+    cls = cx.type_of(value)
     return getattr(cls, "stands_for", cls) if is_library(cls) else cls
 
 
 @implements(callable)
 @native
-def is_callable(value: Any, /) -> bool:
-    return any("__call__" in vars(cls) for cls in objects.type_of_value(value).__mro__)
+def is_callable(cx: Context, value: Any, /) -> bool:
+    return any("__call__" in vars(cls) for cls in cx.type_of(value).__mro__)
 
 
 @implements(getattr)
 @native
-def get_attribute(value: Any, name: Any, /, *default: Any) -> Any:
-    return objects.attribute(value, containers.key_of(name, "an attribute's name"), *default)
+def get_attribute(cx: Context, value: Any, name: Any, /, *default: Any) -> Any:
+    return attributes.get(cx, value, operations.key_of(cx, name, "an attribute's name"), *default)
 
 
 @implements(hasattr)
 @native
-def has_attribute(value: Any, name: Any, /) -> Any:
-    if v.is_numeric(value) or containers.is_sequence(value):
-        return blend_uses.answer(
-            lambda own: hasattr(models.parameter_class(own) or objects.type_of_value(own), name),
-            value,
-        )
-    found = get_attribute(value, name, v.UNDEFINED)
-    return containers.if_present(found, lambda _: True, lambda: False)
+def has_attribute(cx: Context, value: Any, name: Any, /) -> Any:
+    if v.is_numeric(value) or is_sequence(value):
+        return control.ask_of_type(cx, lambda own: hasattr(_class_of(cx, own), name), value)
+    found = get_attribute.run(cx, value, name, v.UNDEFINED)
+    return control.if_present(cx, found, lambda _: True, lambda: False)
 
 
 @implements(setattr)
 @native
-def set_attribute(value: Any, name: Any, new: Any, /) -> None:
-    objects.set_attribute(value, containers.key_of(name, "an attribute's name"), new)
+def set_attribute(cx: Context, value: Any, name: Any, new: Any, /) -> None:
+    attributes.put(cx, value, operations.key_of(cx, name, "an attribute's name"), new)
 
 
 @implements(object.__setattr__)
 @native
-def set_plainly(value: Any, name: Any, new: Any, /) -> None:
-    objects.set_attribute(value, containers.key_of(name, "an attribute's name"), new, plainly=True)
+def set_plainly(cx: Context, value: Any, name: Any, new: Any, /) -> None:
+    attributes.put(cx, value, operations.key_of(cx, name, "an attribute's name"), new, plainly=True)
 
 
 @implements(super)
 @native
-def make_super(cls: type, instance: Any, /) -> Any:
-    return objects.super_proxy(cls, instance)
+def make_super(cx: Context, cls: type, instance: Any, /) -> Any:
+    return Super(cls, instance)
 
 
 @native
-def _attribute_names(instance: Any) -> Any:
-    return tuple(containers.held(instance))
+def _attribute_names(cx: Context, instance: Any) -> Any:
+    return tuple(instance.held(cx))
 
 
 class Attributes:
@@ -118,15 +134,15 @@ class Attributes:
 
 
 @native
-def _held_attribute(instance: Any, name: Any) -> Any:
-    return dicts.read(instance, name)
+def _held_attribute(cx: Context, instance: Any, name: Any) -> Any:
+    return dicts.find(cx, instance, name, lambda: host.throw(cx, Deferred(KeyError, (name,))))
 
 
 @native
-def _hold_attribute(instance: Any, name: Any, value: Any) -> None:
-    dicts.write(instance, name, value)
+def _hold_attribute(cx: Context, instance: Any, name: Any, value: Any) -> None:
+    instance.put(cx, operations.key_of(cx, name), value)
 
 
 @attribute(object, "__dict__")
-def attributes(instance: Any) -> Any:
+def instance_dict(instance: Any) -> Any:
     return Attributes(instance)

@@ -4,64 +4,67 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend import calls, containers, demands, iteration, outside
-from s2sad.frontend import values as v
-from s2sad.frontend.registry import attribute, implements, method, native
-from s2sad.frontend.state import computed
+from s2sad.frontend.core import control, demands, host, iteration, operations
+from s2sad.frontend.core import values as v
+from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.failures import computed
+from s2sad.frontend.core.registry import attribute, implements, method, native, takes_choices
+from s2sad.frontend.objects.lists import GrowingList, to_list
 
 
 @implements(len)
 @native
-def length(value: Any, /) -> Any:
-    return containers.length(value)
+def length(cx: Context, value: Any, /) -> Any:
+    return operations.length(cx, value)
 
 
 @implements(slice)
 @native
-def make_slice(first: Any, /, *rest: Any) -> slice:
+def make_slice(cx: Context, first: Any, /, *rest: Any) -> slice:
     return slice(first, *rest)
 
 
 @attribute(slice, "start")
 @native
-def slice_start(value: slice) -> Any:
+def slice_start(cx: Context, value: slice) -> Any:
     return value.start
 
 
 @attribute(slice, "stop")
 @native
-def slice_stop(value: slice) -> Any:
+def slice_stop(cx: Context, value: slice) -> Any:
     return value.stop
 
 
 @implements(tuple)
 @native
-def make_tuple(iterable: Any = (), /) -> Any:
-    return tuple(iteration.items(iterable))
+def make_tuple(cx: Context, iterable: Any = (), /) -> Any:
+    return tuple(iteration.items(cx, iterable))
 
 
+@method(list, "copy")
 @implements(list, "numba.typed.List")
 @native
-def make_list(iterable: Any = (), /) -> Any:
-    return iteration.to_list(iterable)
+def make_list(cx: Context, iterable: Any = (), /) -> Any:
+    return to_list(cx, iterable)
 
 
 @implements(set)
 @native
-def make_set(members: Any = (), /) -> Any:
+def make_set(cx: Context, members: Any = (), /) -> Any:
     """One that is empty is there to be filled, which only the interpreter can do."""
-    if not v.is_object(members):
-        members = iteration.to_list(members)
-    known = containers.as_plain(members)
+    if not v.is_host_object(members):
+        members = to_list(cx, members)
+    known = operations.as_plain(cx, members)
     if known is v.NEVER or not known:
-        return outside.call(set, [members])
+        return host.call(cx, set, [members])
     return computed(frozenset, known)
 
 
 @native
-def _known_order(keys: Any, reverse: Any) -> Any:
+def _known_order(cx: Context, keys: Any, reverse: Any) -> Any:
     """The positions of the keys when sorted, or None if only the run knows them."""
-    plain = containers.as_plain(keys)
+    plain = operations.as_plain(cx, keys)
     if plain is v.NEVER or not v.is_static(reverse):
         return None
     return tuple(computed(sorted, range(len(plain)), key=plain.__getitem__, reverse=reverse))
@@ -97,6 +100,19 @@ def in_order(items: Any, keys: Any, reverse: Any) -> Any:
     elif order is None:
         order = _stable_order(keys)
     return [items[k] for k in order]
+
+
+@method(list, "append")
+@takes_choices
+@native
+def append(cx: Context, items: Any, item: Any, /) -> None:
+    control.by_cases(cx, lambda own: own.append(cx, item), items)
+
+
+@method(list, "extend")
+@native
+def extend(cx: Context, items: Any, more: Any, /) -> None:
+    items.extend(cx, more)
 
 
 @method(list, "sort")
@@ -145,23 +161,34 @@ def _insert_by_shifting(items: Any, position: Any, item: Any) -> None:
 
 @method(list, "pop")
 @native
-def pop(items: Any, position: Any = -1, /) -> Any:
-    position = demands.integer(position)
-    if isinstance(items, v.GrowingList) and v.same(position, -1):
-        return containers.pop_last(items)
-    if isinstance(items, v.GrowingList) or not v.is_static(position):
-        return calls.call(_pop_by_shifting, [items, position])
-    return containers.edit(items, list.pop, position)
+def pop(cx: Context, items: Any, position: Any = -1, /) -> Any:
+    position = demands.integer(cx, position)
+    if isinstance(items, GrowingList) and v.same(position, -1):
+        return items.pop_last(cx)
+    if isinstance(items, GrowingList) or not v.is_static(position):
+        return operations.call(cx, _pop_by_shifting, [items, position])
+    return items.editable(cx).edit(cx, list.pop, position)
+
+
+@method(list, "__delitem__")
+@native
+def delete(cx: Context, items: Any, index: Any, /) -> None:
+    if isinstance(index, slice):
+        items.editable(cx).edit(
+            cx, list.__delitem__, demands.static(cx, index, "a slice of a list")
+        )
+    else:
+        pop.run(cx, items, index)
 
 
 @method(list, "insert")
 @native
-def insert(items: Any, position: Any, item: Any, /) -> None:
-    position = demands.integer(position)
-    if isinstance(items, v.GrowingList) or not v.is_static(position):
-        calls.call(_insert_by_shifting, [items, position, item])
+def insert(cx: Context, items: Any, position: Any, item: Any, /) -> None:
+    position = demands.integer(cx, position)
+    if isinstance(items, GrowingList) or not v.is_static(position):
+        operations.call(cx, _insert_by_shifting, [items, position, item])
     else:
-        containers.edit(items, list.insert, position, item)
+        items.editable(cx).edit(cx, list.insert, position, item)
 
 
 @method(list, "remove")
@@ -171,5 +198,5 @@ def remove(items: Any, value: Any, /) -> None:
 
 @method(list, "clear")
 @native
-def clear(items: Any) -> None:
-    containers.replace(items, ())
+def clear(cx: Context, items: Any) -> None:
+    items.editable(cx).replace(cx, ())

@@ -1,0 +1,1 @@
+"""Numbers and arrays: the values that the IR holds."""

@@ -1,0 +1,108 @@
+"""What the library has said that functions, methods, modules and objects mean.
+
+An overlay takes the place of a library's function. It is either Python that is lowered like the
+user's own code, or `native`: it runs while lowering, and is given the front end's values.
+"""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Callable
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
+
+from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.values import PyValue
+from s2sad.frontend.guards.inputs import Origin
+
+Overlay = Callable[..., Any]
+Importer = Callable[[Context, Any, Origin], PyValue]
+_Function = TypeVar("_Function", bound=Overlay)
+_Parameters = ParamSpec("_Parameters")
+_Result = TypeVar("_Result")
+
+# Keyed by the function itself, or by its dotted name if its module is not to be imported here.
+FUNCTIONS: dict[Any, Overlay] = {}
+# Keyed by (type, name). The type np.ndarray covers NumPy's scalars as well.
+METHODS: dict[tuple[type, str], Overlay] = {}
+ATTRIBUTES: dict[tuple[type, str], Overlay] = {}
+MODULES: dict[str, Overlay] = {}  # each is given the name of the attribute that is read
+IMPORTERS: list[tuple[Callable[[Any], bool], Importer]] = []
+TAKE_CHOICES: set[Overlay] = set()
+TAKE_OBJECTS: set[Overlay] = set()
+
+
+class native(Generic[_Parameters, _Result]):  # noqa: N801
+    """Lowered code calls it without the context. Other native code calls its `run`."""
+
+    def __init__(self, run: Callable[Concatenate[Context, _Parameters], _Result]) -> None:
+        self.run = run
+
+    def __call__(self, *args: _Parameters.args, **keywords: _Parameters.kwargs) -> _Result:
+        raise TypeError(f"{self.run} is native, and needs a context")
+
+
+def takes_choices(function: _Function) -> _Function:
+    """It is lowered once for an argument that is one of several kinds, not once for each kind."""
+    TAKE_CHOICES.add(function)
+    return function
+
+
+def takes_objects(function: _Function) -> _Function:
+    """It still applies when an argument is something of which only the interpreter knows."""
+    TAKE_OBJECTS.add(function)
+    return function
+
+
+def _register(table: dict[Any, Overlay], keys: Any) -> Callable[[_Function], _Function]:
+    def register(function: _Function) -> _Function:
+        for key in keys:
+            assert key not in table, key
+            table[key] = function
+        return function
+
+    return register
+
+
+def implements(*originals: Any) -> Callable[[_Function], _Function]:
+    return _register(FUNCTIONS, originals)
+
+
+def method(owner: type, *names: str) -> Callable[[_Function], _Function]:
+    return _register(METHODS, [(owner, name) for name in names])
+
+
+def attribute(owner: type, *names: str) -> Callable[[_Function], _Function]:
+    return _register(ATTRIBUTES, [(owner, name) for name in names])
+
+
+def module(name: str) -> Callable[[_Function], _Function]:
+    return _register(MODULES, [name])
+
+
+def imports(applies: Callable[[Any], bool]) -> Callable[[Importer], Importer]:
+    """How an object from outside for which this holds comes into a program."""
+
+    def register(importer: Importer) -> Importer:
+        IMPORTERS.append((applies, importer))
+        return importer
+
+    return register
+
+
+@functools.cache
+def _dotted_names() -> list[tuple[str, str, str]]:
+    parts = [(key, key.rpartition(".")) for key in FUNCTIONS if isinstance(key, str)]
+    return [(key, home, name) for key, (home, _, name) in parts]
+
+
+def overlay_of(function: Any) -> Overlay | None:
+    try:
+        if function in FUNCTIONS:
+            return FUNCTIONS[function]
+    except TypeError:
+        return None
+    for key, home, name in _dotted_names():
+        if home in sys.modules and getattr(sys.modules[home], name, key) is function:
+            return FUNCTIONS[key]
+    return None

@@ -1,0 +1,1 @@
+"""Calls of derivatives, and the user's own say in them."""

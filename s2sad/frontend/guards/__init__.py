@@ -1,0 +1,1 @@
+"""What a program takes from outside, and the tests that a later call still fits it."""

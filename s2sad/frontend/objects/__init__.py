@@ -1,0 +1,1 @@
+"""Python's containers, strings, instances and constants. They dissolve while lowering."""

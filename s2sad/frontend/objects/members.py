@@ -1,0 +1,80 @@
+"""The members of classes, found and bound by Python's rules."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+from s2sad.frontend.core import attributes, operations
+from s2sad.frontend.core import values as v
+from s2sad.frontend.core.callables import Function, Partial
+from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.failures import refuse
+from s2sad.frontend.core.values import PyValue
+from s2sad.frontend.source.packages import is_library, is_lowered
+
+
+@dataclass(frozen=True)
+class Member:
+    owner: type
+    name: str
+    value: Any  # UNDEFINED if no class has it
+
+    @property
+    def is_generated(self) -> bool:
+        """Whether `dataclass` wrote this method, which then has no source."""
+        file = getattr(getattr(self.value, "__code__", None), "co_filename", "")
+        return dataclasses.is_dataclass(self.owner) and file.startswith("<string")
+
+    @property
+    def is_data_descriptor(self) -> bool:
+        """Whether it has a say in reading and setting an attribute."""
+        can_set = hasattr(type(self.value), "__set__")
+        return isinstance(self.value, property) or (can_set and not is_library(type(self.value)))
+
+    def taken(self, cx: Context, part: str | None = None) -> PyValue:
+        """The member, or one of its attributes. An overlay's needs no guard."""
+        if is_library(self.owner) and is_lowered(self.owner):
+            return getattr(self.value, part) if part else self.value
+        origin = cx.inputs.root(self.owner, f"{{}}.__dict__[{self.name!r}]", self.name)
+        return cx.take_attribute(self.value, origin, part) if part else cx.take(self.value, origin)
+
+    def bound(self, cx: Context, instance: PyValue, cls: type) -> PyValue:
+        """What it is when it is fetched from `instance`, or from the class if that is None."""
+        member, order = self.value, cls.__mro__
+        passed = order[: order.index(self.owner)] if self.owner in order else ()
+        cx.inputs.test_lacking(passed, self.name)
+        if isinstance(member, staticmethod):
+            return self.taken(cx, "__func__")
+        if isinstance(member, classmethod):
+            return Partial(self.taken(cx, "__func__"), (cls,))
+        if isinstance(member, property) and instance is not None:
+            return operations.call(cx, self.taken(cx, "fget"), [instance])
+        if isinstance(member, functools.cached_property) and instance is not None:
+            value = operations.call(cx, self.taken(cx, "func"), [instance])
+            if not (isinstance(instance, v.Ref) and instance.is_copy):
+                attributes.put(cx, instance, self.name, value, plainly=True)
+            return value
+        taken = self.taken(cx)
+        if instance is None or not hasattr(member, "__get__"):
+            return taken
+        if not callable(member):
+            self.refuse()
+        return Partial(taken.as_method() if isinstance(taken, Function) else taken, (instance,))
+
+    def refuse(self) -> None:
+        refuse(f"the descriptor `{self.name}` is not supported", "use a property")
+
+
+def find(cls: type, name: str, after: type | None = None) -> Member:
+    order = cls.__mro__[cls.__mro__.index(after) + 1 :] if after else cls.__mro__
+    owner = next((base for base in order if name in vars(base)), cls)
+    is_there = owner in order and name in vars(owner)
+    return Member(owner, name, vars(owner)[name] if is_there else v.UNDEFINED)
+
+
+def is_overridden(cls: type, name: str) -> bool:
+    """Whether a member that every object has is the user's own."""
+    return not is_library(find(cls, name).owner)

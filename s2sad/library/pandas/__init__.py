@@ -1,0 +1,7 @@
+"""pandas, and other libraries' objects that have `__array__`.
+
+table        a Series or a DataFrame as a kind of value: operators, subscripts, attributes
+methods      their methods, and NumPy's functions of them
+labels       the labels along their axes, which must agree where they meet
+array_likes  which objects can be read as arrays; programs run these tests again at each call
+"""
