@@ -156,7 +156,10 @@ class Lowering(Context):
         inputs = self.inputs
 
         def part(kind: str, key: Any, item: Any) -> PyValue:
-            return self.take(item, inputs.child(origin, kind, key), varied)
+            own = inputs.child(origin, kind, key)
+            if isinstance(thing, tuple) and hasattr(thing, "_fields"):
+                own.name = f"{origin.name}_{thing._fields[key]}"
+            return self.take(item, own, varied)
 
         if isinstance(thing, tuple | list):
             inputs.test(origin, f"len({{}}) == {len(thing)}")

@@ -94,7 +94,8 @@ class Deferred(v.Compound, Kind):
     def attribute(self, cx: Context, name: str) -> PyValue:
         is_there = hasattr(self.python_type(), name) or host.call(cx, hasattr, [self, name])
         fetch = functools.partial(host.call, cx, getattr, [self, name])
-        return control.branch(cx, is_there, fetch, lambda: v.UNDEFINED)
+        with cx.within("fetch"):
+            return control.branch(cx, is_there, fetch, lambda: v.UNDEFINED)
 
     def export(self, exporter: Exporter) -> Template:
         return exporter.call(self.cls, self.args, self.keywords)

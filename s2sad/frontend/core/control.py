@@ -13,7 +13,7 @@ from s2sad.frontend.core.facts import learn, revise
 from s2sad.frontend.core.failures import PathEnded, refuse, usable
 from s2sad.frontend.core.forms import Form
 from s2sad.frontend.core.joins import Describer
-from s2sad.frontend.core.kinds import Lazy
+from s2sad.frontend.core.kinds import Lazy, is_sequence
 from s2sad.frontend.core.limits import deeper
 from s2sad.frontend.core.number_types import types_in
 from s2sad.frontend.core.values import PyValue, Store
@@ -28,9 +28,26 @@ _SPOKEN_NAMES = {"$value": "result", "$stop": "done", "$skip": "skip", "$returne
 Samples = Iterable[tuple[PyValue, Store]]
 
 
-def slot_name(slot: Hashable) -> str | None:
-    name = slot[-1] if isinstance(slot, tuple) else None
-    return _SPOKEN_NAMES.get(name, name.strip("$")) if isinstance(name, str) else None
+def slot_name(cx: Context, slot: Hashable) -> str | None:
+    """What the user calls a variable, an attribute or a key."""
+    name = slot[-1] if isinstance(slot, tuple) and slot else getattr(slot, "name", slot)
+    name = _SPOKEN_NAMES.get(name, name.strip("$")) if isinstance(name, str) else ""
+    return name if name.isidentifier() and not cx.frame.is_overlay else None
+
+
+def name_after(cx: Context, slot: Hashable, value: PyValue) -> None:
+    """Give that name to the variables that hold `value`, if they have none."""
+    if isinstance(value, dict):
+        for key, part in value.items():
+            name_after(cx, key, part)
+    elif (name := slot_name(cx, slot)) and isinstance(value, Var):
+        b.named(value, name)
+    elif name and isinstance(value, v.Choice):
+        b.named(value.selector, f"{name}_kind")
+        for option in value.options.values():
+            name_after(cx, name, option)
+    elif isinstance(value, v.Compound) and is_sequence(value):
+        name_after(cx, name, next(iter(v.inner_values(value))))
 
 
 def is_inner_variable(slot: Hashable, mark: int) -> bool:
@@ -149,9 +166,8 @@ def _merge(cx: Context, condition: Value, paths: Sequence[_Path], mark: int) -> 
     leaves = iter(b.finish_if(condition, first.scope.block, second.scope.block))
     cx.store = {slot: x for slot, x in first.store.items() if not _is_inner_object(slot, mark)}
     for slot, form in merged.items():
-        value = cx.store[slot] = joins.unflatten(cx, form, leaves)
-        if isinstance(value, Var) and not cx.frame.is_overlay:
-            b.named(value, slot_name(slot))
+        cx.store[slot] = joins.unflatten(cx, form, leaves)
+        name_after(cx, slot, cx.store[slot])
     return cx.store.pop(None)
 
 

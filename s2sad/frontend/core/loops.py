@@ -97,9 +97,9 @@ class Loop:
         cx, params = self.cx, []
         cx.store = dict(self.before)
         for slot, form in carried.items():
-            name = None if cx.frame.is_overlay else control.slot_name(slot)
-            own = joins.variables_for(cx, form, name)
+            own = joins.variables_for(cx, form, control.slot_name(cx, slot))
             cx.store[slot] = joins.unflatten(cx, form, iter(own))
+            control.name_after(cx, slot, cx.store[slot])
             cx.sources.update({var: [self._initial(slot), self] for var in own})
             params += own
         entered = dict(cx.store)

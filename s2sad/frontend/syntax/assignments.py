@@ -26,6 +26,7 @@ def assign(cx: Context, target: Node, value: PyValue) -> None:
         elif isinstance(target, gast.Subscript):
             operations.set_item(cx, evaluate(cx, target.value), evaluate(cx, target.slice), value)
         elif isinstance(target, gast.Attribute):
+            control.name_after(cx, target.attr, value)
             attributes.put(cx, evaluate(cx, target.value), target.attr, value)
         else:
             for item, part in zip(target.elts, _unpacked(cx, target.elts, value), strict=True):

@@ -8,13 +8,12 @@ from typing import Any
 from s2sad.frontend.core import values as v
 from s2sad.frontend.core.callables import Function
 from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.control import name_after
 from s2sad.frontend.core.failures import fail, require, usable
 from s2sad.frontend.core.values import UNDEFINED, PyValue
 from s2sad.frontend.guards.inputs import Origin
 from s2sad.frontend.objects.state import StateSlot
 from s2sad.frontend.source.packages import is_overlay
-from s2sad.ir import builder as b
-from s2sad.ir.nodes import Var
 
 
 def _owner(cx: Context, name: str) -> v.Scope | None:
@@ -83,8 +82,7 @@ def load(cx: Context, name: str) -> PyValue:
 
 
 def store(cx: Context, name: str, value: PyValue) -> None:
-    if isinstance(value, Var) and not cx.frame.is_overlay:
-        b.named(value, name)
+    name_after(cx, name, value)
     if (scope := _owner(cx, name)) is not None:
         cx.store[scope, name] = value
         return
