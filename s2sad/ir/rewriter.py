@@ -106,8 +106,8 @@ class Rewriter:
         self.bind(op.body.params[:1], [index])
         with b.nested([index, *carried]) as body:
             body.results = self._loop_body(op)
-        attrs: dict[str, Any] = {**op.attrs, "until": _needed(until, body)}
-        return b.finish_for(start, stop, inits, body, **attrs)
+        attrs: dict[str, Any] = {key: op.attrs[key] for key in ("step", "reverse", "mark")}
+        return b.finish_for(start, stop, inits, body, until=_needed(until, body), **attrs)
 
 
 def _needed(until: int | None, body: Block) -> int | None:
