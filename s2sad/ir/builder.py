@@ -46,6 +46,7 @@ class _Cursor:
     loc: Location | None = None
     # Whether the arrays that go into and come out of the next operation are never written.
     immutable: bool = False
+    ignores_zero_sign: bool = False  # nothing tells -0.0 from 0.0 in its result
 
 
 cursor = _Cursor(Scope(Block()))
@@ -99,12 +100,13 @@ def one_step() -> contextlib.AbstractContextManager[None]:
 
 
 @contextlib.contextmanager
-def immutable(flag: bool = True) -> Iterator[None]:
-    saved, cursor.immutable = cursor.immutable, flag
+def immutable(flag: bool = True, ignores_zero_sign: bool = False) -> Iterator[None]:
+    saved = cursor.immutable, cursor.ignores_zero_sign
+    cursor.immutable, cursor.ignores_zero_sign = flag, ignores_zero_sign
     try:
         yield
     finally:
-        cursor.immutable = saved
+        cursor.immutable, cursor.ignores_zero_sign = saved
 
 
 def as_value(operand: Any) -> Value:

@@ -13,9 +13,8 @@ import numpy as np
 
 from s2sad.ir import builder as b
 from s2sad.ir.aliases import Memory
-from s2sad.ir.families import Family
 from s2sad.ir.liveness import remove_dead_code
-from s2sad.ir.nodes import Block, Const, Function, Op, Value, Var, constant, users_in
+from s2sad.ir.nodes import Block, Const, Function, Op, Value, Var, users_in
 from s2sad.optimize.copies import elide_copies
 from s2sad.optimize.simplify import Simplifier, simplify
 from s2sad.primitives import arrays, writes
@@ -56,8 +55,8 @@ class _Tidier(Simplifier):
 
         def negated(value: Value, user: Op) -> Value | None:
             """`-value`, if that takes a sign away. It may be `value` itself, changed."""
-            if is_negative(value) and (value.type.kind == "f" or _has_opposite(value)):
-                return -value if value.type.kind == "f" else Const(-int(constant(value)))
+            if is_negative(value) and (value.type.kind == "f" or value.bounds[0] > -128):
+                return -value  # every signed integer type can hold that
             op = value.op
             if op is None or op not in here or value.name or self.users[value] != [user]:
                 return None
@@ -95,10 +94,6 @@ class _Tidier(Simplifier):
         return [better] if better else results
 
 
-def _has_opposite(integer: Value) -> bool:
-    return integer.type.weak and integer.bounds[0] > -(2**63)
-
-
 def _first_terms(block: Block, memory: Memory) -> dict[Op, Var]:
     """Not of the user's own zeros, since adding to those loses the sign of a negative zero."""
     found: dict[Op, Var] = {}
@@ -115,21 +110,12 @@ def _first_terms(block: Block, memory: Memory) -> dict[Op, Var]:
     return found
 
 
-def _may_turn_a_zero(op: Op) -> bool:
-    """Whether `op` adds 0 to a float that may be -0.0."""
-    if op.family is not Family.SUM or all(constant(arg) != 0 for arg in op.args):
-        return False
-    casts = (arg.made_by(f.cast) for arg in op.args)
-    is_whole = any(cast and cast.args[0].type.kind in "biu" for cast in casts)
-    return op.result.type.kind == "f" and not is_whole
-
-
 def _refolded(op: Op) -> Value | None:
     """What `op` folds to, as a new array of its dtype."""
     result = op.result
     if op.prim is f.cast or result.type.layout not in "CA" or result.type.kind == "c":
         return None
-    folded = None if _may_turn_a_zero(op) else op.prim.fold(op)
+    folded = op.prim.fold(op)
     if not isinstance(folded, Var) or folded.shape != result.shape or not folded.type.is_array:
         return None
     folded = b.convert(folded, result.type)

@@ -31,21 +31,21 @@ class LengthChecks:
             if footprints.of(op).is_seen or any(inner.prim is effects.fail for inner in op.walk()):
                 break
             if op.family is Family.CHECK:
-                verdicts = [self._involves_axis(arg) for arg in op.args]
-                if any(verdicts) and None not in verdicts:
+                involved = [self._involves_axis(arg) for arg in op.args]
+                if any(involved) and None not in involved:
                     self.checks.append(op)
 
     def _involves_axis(self, value: Value) -> bool | None:
         """None for a value that cannot be had at the start of the block."""
         if value not in self._steps:
             op = value.op
-            verdict = None if value in self.local else False
+            involves = None if value in self.local else False
             if op is not None and op.prim is extents.dim and op.args[0] not in self.local:
-                verdict = Axis(op.args[0], op.attrs["axis"]) == self.axis  # type: ignore[arg-type]
+                involves = Axis(op.args[0], op.attrs["axis"]) == self.axis  # type: ignore[arg-type]
             elif op is not None and _is_on_integers(op):
                 parts = [self._involves_axis(arg) for arg in op.args]
-                verdict = None if None in parts else any(parts)
-            self._steps[value] = verdict
+                involves = None if None in parts else any(parts)
+            self._steps[value] = involves
         return self._steps[value]
 
     def operands(self, check: Op, length: Value | None = None) -> list[Value]:

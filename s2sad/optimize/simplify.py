@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
 
 from s2sad.ir import builder as b
-from s2sad.ir.aliases import Memory
+from s2sad.ir.aliases import Memory, flows
+from s2sad.ir.graphs import reached
 from s2sad.ir.nodes import Block, Bounds, Function, Op, Value, Var, constant
 from s2sad.ir.rewriter import Rewriter
 from s2sad.ir.types import INT
+from s2sad.primitives.elementwise import Elementwise
 
 
 class Simplifier(Rewriter):
     def __init__(self, entry: Function) -> None:
         super().__init__()
         self.memory = Memory(entry)
-        self.call_sites = Counter(op.callee for op in entry.all_ops() if op.is_call)
+        ops = list(entry.all_ops())
+        self.call_sites = Counter(op.callee for op in ops if op.is_call)
+        self.signed = _read_for_a_sign(ops, self.memory)
 
     def is_immutable(self, op: Op) -> bool:
         return not any(map(self.memory.is_written, (*op.args, *op.results)))
@@ -28,7 +32,8 @@ class Simplifier(Rewriter):
             return self.inline(op.callee.body, self.get_all(op.args))
         if op.is_loop:
             return self._loop(op)
-        with b.immutable(not op.blocks and self.is_immutable(op)):
+        is_signed = self.signed and not self.signed.isdisjoint(map(self.memory.node, op.results))
+        with b.immutable(not op.blocks and self.is_immutable(op), ignores_zero_sign=not is_signed):
             return super().rewrite(op)
 
     def _loop(self, op: Op) -> Sequence[Value]:
@@ -53,6 +58,19 @@ class Simplifier(Rewriter):
 
 def simplify(entry: Function) -> Function:
     return Simplifier(entry).run(entry)
+
+
+def _read_for_a_sign(ops: list[Op], memory: Memory) -> set[Hashable]:
+    """The floats on which an operation depends that tells -0.0 from 0.0."""
+    readers = [op for op in ops if isinstance(op.prim, Elementwise) and op.prim.reads_zero_sign]
+    sources: dict[Hashable, list[Hashable]] = defaultdict(list)
+    for op in ops if readers else ():
+        for flow in flows(op):
+            sources[memory.node(flow.target)].append(memory.node(flow.source))
+        for target in () if op.is_region else (*op.results, *op.prim.written(op)):
+            if target.type.kind not in "biu":
+                sources[memory.node(target)] += map(memory.node, op.args)
+    return reached((memory.node(arg) for op in readers for arg in op.args), sources.__getitem__)
 
 
 def _unchanging(loop: Op) -> set[int]:

@@ -1,6 +1,7 @@
 """Identities and integer bounds of the element-wise functions.
 
-No rewrite here changes a rounded result; the builder checks types and shapes.
+No rewrite here changes a rounded result; the builder checks types and shapes. `-0.0 + 0.0` is 0.0,
+so a zero term stays until the simplifier has seen that no operation reads the sign of the sum.
 """
 
 from __future__ import annotations
@@ -57,7 +58,9 @@ def _rejoined(first: Value, second: Value) -> Value | None:
 
 def _simplify_add(first: Value, second: Value) -> Value | None:
     if _is(first, 0) or _is(second, 0):
-        return second if _is(first, 0) else first
+        other = second if _is(first, 0) else first
+        whole = cast.args[0] if (cast := other.made_by(f.cast)) else other
+        return other if b.cursor.ignores_zero_sign or not whole.type.is_inexact else None
     if first is second and first.type.is_inexact:
         return 2.0 * first
     if (inner := _negation_of(second)) is not None:
@@ -125,6 +128,8 @@ def _simplify_where(condition: Value, first: Value, second: Value) -> Value | No
         return condition & first
     if first.type.kind == second.type.kind == "b" and _is(first, 1):
         return condition | second
+    if first.type.kind == second.type.kind == "b" and _is(first, 0) and _is(second, 1):
+        return ~condition
     opposite = condition.made_by(f.logical_not, pure=True)
     if opposite and _is_bool(opposite.args[0]):
         return f.where(opposite.args[0], second, first)
@@ -166,9 +171,13 @@ def _difference_bounds(first: Value, second: Value) -> Bounds:
 
 def _simplify_comparison(holds: Callable[[float, float], bool]) -> Callable[..., Value | None]:
     def simplify(first: Value, second: Value) -> Value | None:
+        choice = first.made_by(f.where) if first.type == second.type == INT else None
+        if choice and all(isinstance(v, Const) for v in (*choice.args[1:], second)):
+            sides = [holds(constant(side), constant(second)) for side in choice.args[1:]]
+            return f.where(choice.args[0], *sides)
         low, high = _difference_bounds(first, second)
-        verdicts = {holds(d, 0) for d in (low, high, min(max(0, low), high))}
-        return Const(verdicts.pop()) if len(verdicts) == 1 else None
+        answers = {holds(d, 0) for d in (low, high, min(max(0, low), high))}
+        return Const(answers.pop()) if len(answers) == 1 else None
 
     return simplify
 

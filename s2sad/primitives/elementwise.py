@@ -97,6 +97,7 @@ class Elementwise(Primitive):
     device: str | None = None  # its name in CUDA's `math`
     per_entry = True
     is_even = False
+    reads_zero_sign = False  # gives another finite result for -0.0 than for 0.0
     singular = False  # for `is_singular`
     overflows = False  # its slope may overflow where its value does not
     divides = False  # it costs what a division does

@@ -172,7 +172,12 @@ remainder = Guarded(
 fmod = _in_math(np.fmod, _same, lambda y, p, q: -rint((p - y) / q), family=Family.WHOLE_DIVISION)
 absolute = _magnitude(np.absolute, lambda y, x: sign(x), operator="abs(_0)")
 copysign = _in_math(
-    np.copysign, lambda y, p, q: sign(p) * sign(y), None, family=Family.SIGN, cheap=True
+    np.copysign,
+    lambda y, p, q: sign(p) * sign(y),
+    None,
+    family=Family.SIGN,
+    cheap=True,
+    reads_zero_sign=True,
 )
 maximum = _extreme(
     np.maximum, lambda y, p, q: _share(y, p >= q, p <= q), lambda y, p, q: _share(y, p <= q, p >= q)
@@ -226,6 +231,7 @@ arctan2 = _in_math(
     np.arctan2,
     lambda y, p, q: _angle_slope(q, p, hypot(p, q)),
     lambda y, p, q: -_angle_slope(p, q, hypot(p, q)),
+    reads_zero_sign=True,
 )
 sinh = _in_math(np.sinh, lambda y, x: cosh(x), overflows=True)
 cosh: Elementwise = _in_math(np.cosh, lambda y, x: sinh(x), overflows=True, is_even=True)
@@ -295,7 +301,7 @@ sign: Elementwise = Elementwise(np.sign, family=Family.SIGN, cheap=True)
 rint: Elementwise = _rounding(np.rint)
 floor, ceil, trunc = (_rounding(f, device=f.__name__) for f in (np.floor, np.ceil, np.trunc))
 isnan, isinf, isfinite = map(_in_math, (np.isnan, np.isinf, np.isfinite))
-signbit = Elementwise(np.signbit)
+signbit = Elementwise(np.signbit, reads_zero_sign=True)
 equal = _equality(np.equal, operator="_0 == _1")
 not_equal = _equality(np.not_equal, operator="_0 != _1")
 less = _ordering(np.less, operator="_0 < _1")

@@ -116,7 +116,7 @@ def test_threads_join_only_what_the_loop_gathers(f):
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("row", [0, 4, 8])
 @pytest.mark.parametrize("f", [last_maximum, extremes_of_a_whole_table])
-def test_a_nan_counts_in_the_trips_that_count(f, row):
+def test_a_nan_counts_in_the_iterations_that_count(f, row):
     z = Z.copy()
     z[row, 2] = np.nan
     np.testing.assert_allclose(s2sad.jit(f, backend="numba")(2.0, z), f(2.0, z))

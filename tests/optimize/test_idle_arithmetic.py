@@ -89,6 +89,19 @@ def test_results_are_numpys(function, dtype):
     assert not re.search(r"(?<![\w.])1\.0 \*|\* 1\.0\b", code_of(compiled, X.astype(dtype)))
 
 
+def reads_the_sign_of_a_zero(x):
+    total = 0.0
+    total += x[0]
+    return np.arctan2(x + 0.0, -1.0) + np.copysign(1.0, total) + np.signbit(0.0 + x[::-1])
+
+
+@pytest.mark.parametrize("backend", ["numpy", "numba"])
+def test_adding_zero_clears_the_sign_of_a_zero_where_that_is_read(backend):
+    x = np.array([-0.0, 0.0, -2.0])
+    compiled = s2sad.jit(reads_the_sign_of_a_zero, backend=backend)
+    assert_allclose(compiled(x), reads_the_sign_of_a_zero(x))
+
+
 def with_constants(x):
     dt = 0.1
     return np.sin(dt / 6 * x) + np.cos(2 * np.pi * x) + np.tan(x / math.sqrt(2)) + 0.05**2
