@@ -57,7 +57,7 @@ class Request:
 
     The steps of a sparse Jacobian see all inputs, and all outputs, as one vector each:
 
-    "pattern"   f's arguments                   the graph of `autodiff.patterns`, and the sizes
+    "pattern"   f's arguments                   the graph of `autodiff.sparsity`, and the sizes
     "columns"   those, and a matrix `tangents=` the Jacobian times that
     "rows"      likewise                        the transposed Jacobian times that
     """

@@ -1,11 +1,17 @@
-"""Derivatives, from SSA to SSA."""
+"""Derivatives, from SSA to SSA.
+
+    y = sin(x)    forward ->   y = sin(x); d_y = cos(x) * d_x
+                  reverse ->   y = sin(x); d_x = cos(x) * d_y
+
+The terms are those of Griewank and Walther, "Evaluating Derivatives" (2nd edition, 2008).
+"""
 
 from __future__ import annotations
 
 from s2sad.autodiff.forward import forward_mode
-from s2sad.autodiff.lanes import with_lanes
-from s2sad.autodiff.patterns import with_patterns
 from s2sad.autodiff.reverse import reverse_mode
+from s2sad.autodiff.sparsity import with_sparsity
+from s2sad.autodiff.vector_mode import in_vector_mode
 from s2sad.ir.liveness import remove_dead_code
 from s2sad.ir.nodes import Derivation, Function
 
@@ -24,5 +30,5 @@ def differentiate(program: Function, derivation: Derivation, target: str) -> Fun
     remove_dead_code(program)
     if not derivation.lanes and derivation.mode != "pattern":
         return program
-    widen = with_lanes if derivation.lanes else with_patterns
+    widen = in_vector_mode if derivation.lanes else with_sparsity
     return widen(program, program.params[params:], len(program.result_types) - results)

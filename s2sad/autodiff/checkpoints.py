@@ -1,21 +1,25 @@
-"""Reverses a `checkpointed` loop from snapshots. Each of its trips is one segment of the user's.
+"""Reverses a `checkpointed` loop from snapshots. Each iteration is one segment of the user's.
 
-The forward sweep runs a copy of the body, which saves only the state at the start of each trip.
-The reverse of a trip brings that state back, runs the real body again with its effects left out,
-reverses it at once, and leaves memory as it found it.
+    for s in segments:        for s in segments: snapshots.append(x); x = run(x)
+        x = run(x)       ->   for s in reversed(segments):
+                                  x = snapshots.pop(); run(x), saving; d_x = reverse of run(d_x)
 
-A `prange` loop whose trips would share a tape is treated alike, with no state to save. Each trip
-of its reverse then has a tape of its own, and threads can share both loops. So is every kernel.
-Its trips are known to be independent, so one snapshot, taken before the loop, serves them all.
+The forward sweep runs a copy of the body, which saves only the state at its start. The reverse
+brings that state back, runs the real body again with its effects left out, reverses it at once,
+and leaves memory as it found it. See Griewank, "Achieving logarithmic growth of temporal and
+spatial complexity in reverse automatic differentiation" (1992).
+
+A `prange` loop whose iterations would share a tape is treated alike, with no state to save. Each
+reverse iteration then has a tape of its own, and threads can share both loops. So is every kernel.
+Its iterations are known to be independent, so one snapshot, taken before the loop, serves them all.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from s2sad.autodiff.activity import Activity
+from s2sad.autodiff.forward_shadows import ForwardShadows
 from s2sad.autodiff.residuals import Sweep
-from s2sad.autodiff.twins import Twins
 from s2sad.errors import UnsupportedError
 from s2sad.ir import builder as b
 from s2sad.ir.aliases import AliasClass, root
@@ -25,7 +29,7 @@ from s2sad.ir.rewriter import Rewriter
 from s2sad.ir.types import GENERATOR
 from s2sad.optimize import accumulators
 from s2sad.optimize.accesses import changed_outside
-from s2sad.primitives import arrays, draws, lists, writes
+from s2sad.primitives import arrays, draws, effects, lists, writes
 from s2sad.primitives.device import is_kernel
 
 
@@ -43,14 +47,14 @@ class _Copier(Rewriter):
 
 
 def _calls_in(block: Block) -> list[Op]:
-    return [op for op in block.walk() if op.name == "call"]
+    return [op for op in block.walk() if op.is_call]
 
 
 def _writable(array: Var) -> Var:
     """`array`, unless it may repeat entries; then all that it is a view of."""
     view: Value = array
-    while isinstance(view, Var) and view.op and view.op.name in ("view", "transpose", "reshape"):
-        view = view.op.args[0]
+    while step := view.made_by(arrays.view, arrays.transpose, arrays.reshape):
+        view = step.args[0]
     whole = root(array)
     return whole if view is not whole and isinstance(whole, Var) else array
 
@@ -62,12 +66,15 @@ def separate_callees(entry: Function) -> None:
         for call in _calls_in(loop.body):
             if any(map(is_marked, call.callee.all_ops())) and loop in call.callee.all_ops():
                 raise UnsupportedError("a checkpointed loop cannot call its own function", call.loc)
-            call.attrs = {"function": copier.run(call.callee)}
+            has_effects = any(op.prim.acts or op.prim.writes for op in call.callee.all_ops())
+            if has_effects or not call.callee.is_helper:
+                call.attrs = {"function": copier.run(call.callee)}
 
 
 class _Replay:
-    def __init__(self, entry: Function, loop: Op, activity: Activity, twins: Twins) -> None:
-        self.entry, self.loop, self.activity, self.twins = entry, loop, activity, twins
+    def __init__(self, entry: Function, loop: Op, early: ForwardShadows) -> None:
+        self.entry, self.loop, self.activity = entry, loop, early.activity
+        self.shadows = shadows = set(early.companions.values())
         self.footprints = Footprints(entry)
         touched, free = self.footprints.of(loop), free_in(*loop.blocks)
         self.outside = self.footprints.reachable([*free, *loop.carried])
@@ -83,25 +90,21 @@ class _Replay:
             or (self._class(v) in touched.reads and self._changes_later(v))
         ]
         self.has_list_state = any(v.type.is_list for v in state)
-        shadows = set(twins.companions.values())
         self.arrays = list(dict.fromkeys(_writable(v) for v in state if v not in shadows))
         self.kernel_state = [v for v in state if is_kernel(loop) and v not in shadows]
         if is_kernel(loop):
             self.arrays = []
             accesses = [a for own in changed_outside(loop, self.footprints).values() for a in own]
             self.uses = {(root(access.base), access.writes) for access in accesses}
-            self.uses |= {(root(a.base), False) for a in accesses if a.op.name == "call"}
+            self.uses |= {(root(a.base), False) for a in accesses if a.op.is_call}
         self.generators = [v for v in (*free, *loop.carried) if v.type == GENERATOR]
 
     def can_go_without_state(self) -> bool:
-        """Whether any trip can be run again by itself, and would otherwise need a tape."""
+        """Whether any iteration can be run again by itself, and would otherwise need a tape."""
         loop, touched = self.loop, self.footprints.of(self.loop)
         local = loop.body.all_defined()
-        inner = [op for op in loop.body.walk() if op.blocks or op.name == "call"]
-        is_regular = all(
-            op.name == "for" and local.isdisjoint(op.args[:2]) and op.attrs["until"] is None
-            for op in inner
-        )
+        inner = [op for op in loop.body.walk() if op.is_region]
+        is_regular = all(op.is_counted and local.isdisjoint(op.limits) for op in inner)
         called = [self.footprints.of(call) for call in _calls_in(loop.body)]
         return not (
             is_regular
@@ -138,22 +141,21 @@ class _Replay:
             ]
             states = self._push(record, "snapshots")
             body.results = copier.inline(Block([], loop.body.ops, loop.body.results))
-            shadows = self._push([body.results[k] for k in self._twin_positions()], "d_ends")
+            shadows = self._push([body.results[k] for k in self._shadow_positions()], "d_ends")
         for call in _calls_in(body):
             copier.run(next(old for old, new in copier.functions.items() if new is call.callee))
         return body, states, shadows
 
     def _push(self, record: list[Value], name: str) -> Value:
-        with b.at(b.Scope(Block())) as setup:
+        with b.detached() as setup:
             tape = b.named(lists.new(fields=tuple(v.type for v in record), saved=True), name)
         self.entry.body.ops[:0] = setup.ops if record else []
         if record:
             lists.push(tape, *record)
         return tape
 
-    def _twin_positions(self) -> list[int]:
-        shadows = set(self.twins.companions.values())
-        return [k for k, v in enumerate(self.loop.carried) if v in shadows and v.type.is_array]
+    def _shadow_positions(self) -> list[int]:
+        return [k for k, v in enumerate(self.loop.carried) if v in self.shadows and v.type.is_array]
 
     def silence(self) -> None:
         body = self.loop.body
@@ -164,32 +166,32 @@ class _Replay:
                 block.ops = [op for op in block.ops if not self._is_done_once(op, used)]
 
     def _is_done_once(self, op: Op, used: set[Value]) -> bool:
-        if op.name in ("opaque", "expect") and not op.attrs.get("is_repeatable"):
-            has_say = op.name == "expect" and not used.isdisjoint(op.results)
+        if op.prim in (effects.opaque, effects.expect) and not op.attrs.get("is_repeatable"):
+            has_say = op.prim is effects.expect and not used.isdisjoint(op.results)
             if has_say or any(arg.type.in_memory for arg in op.args):
                 self._refuse("this call to outside code", "move it out of the loop", op)
             return True
         is_output = op.prim.writes and self._class(op.args[0]) in self.unread
-        listed = op.args[1:] if is_output and op.name == "list_push" else []
+        listed = op.args[1:] if is_output and op.prim is lists.push else []
         if any(v.type.in_memory and self.activity.is_active(v) for v in listed):
             self._refuse("a list of differentiated arrays", "fill the rows of one array", op)
-        return is_output or op.name == "print"
+        return is_output or op.prim is effects.show
 
     def _snapshot_once(self, reverse: Block) -> None:
         """The replay reads copies and writes scratch; an array that it uses both ways goes back."""
         written = [v for v in self.kernel_state if (root(v), True) in self.uses]
         changed = [v for v in written if (root(v), False) in self.uses]
-        with b.at(b.Scope(Block())) as saving:
+        with b.detached() as saving:
             copies = {
                 v: b.named(arrays.copy(v), v.name and f"old_{v.name}") for v in self.kernel_state
             }
-        with b.at(b.Scope(Block())) as before:
+        with b.detached() as before:
             old = {v: arrays.sized(copy, *b.dims(v)) for v, copy in copies.items()}
             old |= {v: arrays.new_zeros_like(v) for v in written if v not in changed}
             latest = [b.named(arrays.copy(v), v.name and f"latest_{v.name}") for v in changed]
             for array in changed:
                 writes.assign(array, old.pop(array), add=False)
-        with b.at(b.Scope(Block())) as after:
+        with b.detached() as after:
             for array, contents in zip(changed, latest, strict=True):
                 writes.assign(array, contents, add=False)
         reverse.substitute(old)
@@ -207,8 +209,8 @@ class _Replay:
             self._refuse(changing, "keep its items in an array")
         first, states, shadows = self.first_pass()
         self.silence()
-        body, positions = loop.body, self._twin_positions()
-        with b.at(b.Scope(Block())) as before:
+        body, positions = loop.body, self._shadow_positions()
+        with b.detached() as before:
             fetched = b.emit(lists.pop, [states]) if states.type.fields else []
             for position, param in enumerate(loop.carried if is_marked(loop) else ()):
                 param.op = before.ops[0]
@@ -217,7 +219,7 @@ class _Replay:
             latest = [b.named(arrays.copy(v), v.name and f"latest_{v.name}") for v in self.arrays]
             for array, snapshot in zip(self.arrays, copies, strict=False):
                 writes.assign(array, arrays.sized(snapshot, *b.dims(array)), add=False)
-        with b.at(b.Scope(Block())) as between:
+        with b.detached() as between:
             # Arrays made in the segment are made again, and so are their shadows.
             ends = b.emit(lists.pop, [shadows]) if positions else []
             moved = []
@@ -226,7 +228,7 @@ class _Replay:
                 writes.assign(end, b.placeholder(end.type.element), add=False)
             for position, cotangent in zip(positions, moved, strict=True):
                 writes.assign(body.results[position], cotangent, add=True)
-        with b.at(b.Scope(Block())) as after:
+        with b.detached() as after:
             for array, contents in zip(self.arrays, latest, strict=True):
                 writes.assign(array, contents, add=False)
         body.substitute(dict(zip(self.generators, copies[len(self.arrays) :], strict=True)))
@@ -236,14 +238,14 @@ class _Replay:
         reverse.substitute(sweep.in_reach)
         loop.blocks = [first]
         if is_marked(loop):
-            loop.attrs = {**loop.attrs, "mark": None}
+            loop.amend(mark=None)
         if self.kernel_state:
             self._snapshot_once(reverse)
         sweep.forward, sweep.is_merged = reverse, True
 
 
 def replay_segments(
-    entry: Function, sweeps: list[Sweep], activity: Activity, twins: Twins, compiled: bool
+    entry: Function, sweeps: list[Sweep], early: ForwardShadows, compiled: bool
 ) -> None:
     """`sweeps` lists inner blocks before those around them."""
     for sweep in reversed(sweeps):
@@ -258,7 +260,7 @@ def replay_segments(
         is_alive = sweep.reverse in entry.all_blocks()
         if not is_alive or not (needed or _calls_in(sweep.reverse)):
             continue
-        replay = _Replay(entry, loop, activity, twins)
+        replay = _Replay(entry, loop, early)
         if must_replay or replay.can_go_without_state():
             with b.located(loop.loc):
                 replay.rewire(sweep)

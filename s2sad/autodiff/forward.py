@@ -1,18 +1,25 @@
-"""Forward mode: every active value gets a tangent, computed right beside it."""
+"""Forward mode: every active value gets a tangent, computed right beside it.
+
+    u = x * y      ->    u = x * y;   d_u = y * d_x + x * d_y
+    a[i] = u             d_a[i] = d_u; a[i] = u
+
+See Wengert, "A simple automatic derivative evaluation program" (1964).
+"""
 
 from __future__ import annotations
 
 from s2sad.autodiff.activity import Activity
-from s2sad.autodiff.mirror import Mirror, derivative_name
+from s2sad.autodiff.companions import Companions, derivative_name
+from s2sad.autodiff.zero_wins import tangents_at_risk
 from s2sad.ir import builder as b
-from s2sad.ir.nodes import Block, Derivation, Function, Op, Value, Var
+from s2sad.ir.nodes import Derivation, Function, Op, Value, Var
 from s2sad.primitives import arrays
 
 
-class _Tangents(Mirror):
+class _Tangents(Companions):
     def __init__(self, activity: Activity) -> None:
-        self.at_risk = activity.tangents_at_risk()
-        super().__init__(activity, activity.split_off_idle_calls())
+        self.at_risk = tangents_at_risk(activity)
+        super().__init__(activity, activity.split_off_passive_calls())
 
     def has_companion(self, value: Value) -> bool:
         return self.activity.is_active(value)
@@ -24,7 +31,7 @@ class _Tangents(Mirror):
         b.append(op)
         if op.prim.is_view(op):
             self.set(op.result, b.emit(op.prim, [incoming[0], *op.args[1:]], op.attrs)[0])
-        elif op.name == "allocate":  # a slab's entries are all written before they are read
+        elif op.prim is arrays.allocate:  # a tape's entries are written before they are read
             zeroed = not op.attrs.get("saved")
             self.set(op.result, b.emit(op.prim, op.args, {**op.attrs, "zeroed": zeroed})[0])
         elif op.results:
@@ -38,7 +45,7 @@ class _Tangents(Mirror):
         for result, tangent in zip(op.results, tangents, strict=True):
             if self.has_companion(result):
                 # A rule may hand back an operand's tangent, which must not be shared.
-                own = any(map(self.is_shared, (result, *op.args)))
+                own = any(map(self.memory.is_shared, (result, *op.args)))
                 self.set(result, conform(tangent, result, own))
 
     def set(self, primal: Value, tangent: Value) -> None:
@@ -59,7 +66,7 @@ def forward_mode(entry: Function, derivation: Derivation) -> None:
     activity = Activity(entry, derivation)
     tangents = _Tangents(activity)
     primals = list(entry.params)
-    with b.at(b.Scope(Block())) as prologue, b.located(entry.loc):
+    with b.detached(entry.loc) as prologue:
         for position, param in enumerate(primals):
             seed = None
             if position in derivation.wrt:
@@ -70,9 +77,11 @@ def forward_mode(entry: Function, derivation: Derivation) -> None:
                 if derivation.in_place and seed and seed.type.is_array:
                     tangents.set(param, arrays.sized(seed, *b.dims(param)))
                 else:
-                    tangents.set(param, conform(seed, param, tangents.is_shared(param)))
+                    tangents.set(param, conform(seed, param, tangents.memory.is_shared(param)))
     tangents.run(prologue)
-    with b.at(b.Scope(entry.body)), b.located(entry.loc):
+    for function in tangents.calls:
+        function.name += "_tangent" if function.is_helper else ""
+    with b.extending(entry.body, entry.loc):
         results = [conform(tangents.companions.get(v), v, own=True) for v in activity.outputs]
     entry.body.results += results
     entry.result_types += [value.type for value in results]

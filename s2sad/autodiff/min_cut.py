@@ -1,6 +1,10 @@
 """Chooses the cheapest set of values from which everything needed can be recomputed.
 
-SciPy has a maximum flow, but importing it takes longer than all of a small compilation.
+    e = exp(x); u = 2 * e; v = e + 1      with u and v needed: save e
+
+That is a minimum cut, as in Moses et al., "Reverse-mode automatic differentiation and optimization
+of GPU kernels via Enzyme" (2021). SciPy has a maximum flow, but importing it takes longer than all
+of a small compilation.
 """
 
 from __future__ import annotations
@@ -15,14 +19,9 @@ _UNCUTTABLE = 1 << 60
 _Node = tuple[Var, int]
 
 
-def _cost(var: Var) -> int:
-    """Relative bytes. An array's length is unknown, so it counts as many numbers."""
-    if not var.type.in_memory:
-        return 1 if var.type.kind == "b" else 8
-    return (1 if var.type.kind == "b" else 8) * (50 << min(var.type.rank, 6))
-
-
-def values_to_save(needed: Sequence[Var], inputs: Callable[[Var], list[Var] | None]) -> list[Var]:
+def values_to_save(
+    needed: Sequence[Var], inputs: Callable[[Var], list[Var] | None], cost: Callable[[Var], int]
+) -> list[Var]:
     """`inputs` gives what a value is recomputed from, or None if it cannot be.
 
     Of equally cheap choices, this is the one with the least to recompute.
@@ -33,7 +32,7 @@ def values_to_save(needed: Sequence[Var], inputs: Callable[[Var], list[Var] | No
     nodes, given = dict.fromkeys(needed), set[_Node]()
     waiting = list(nodes)
     for var in waiting:
-        room[var, 0][var, 1] = _cost(var)
+        room[var, 0][var, 1] = cost(var)
         operands = inputs(var)
         given.update([(var, 1)] if operands is None else ())
         for operand in operands or ():

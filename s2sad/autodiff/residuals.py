@@ -1,29 +1,39 @@
 """Brings forward values to the reverse sweep: by recomputing them, or by saving them.
 
-A block that saves anything has a tape of its own, and pushes one record each time it runs; its
-reverse pops that record as it starts. Push and pop are each other's transpose, which is what
-lets the result be differentiated again.
+    for i: x = x * x                     for i: saved.append(x); x = x * x
+    for i reversed:                ->    for i reversed:
+        d_x = 2 * x * d_x                    x = saved.pop(); d_x = 2 * x * d_x
+
+Only what the reverse sweep reads is kept: see Hascoët, Naumann and Pascual, "'To be recorded'
+analysis in reverse-mode automatic differentiation" (2005). A block that saves anything has a tape
+of its own, and pushes one record each time it runs; its reverse pops that record as it starts.
+Push and pop are each other's transpose, which is what lets the result be differentiated again.
 """
 
 from __future__ import annotations
 
 import functools
 import itertools
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 
+from s2sad.autodiff.accumulation import pass_through
 from s2sad.autodiff.min_cut import values_to_save
-from s2sad.autodiff.passing import passed_along
 from s2sad.ir import builder as b
 from s2sad.ir.aliases import AliasClass, Memory, root
-from s2sad.ir.nodes import Block, Function, Op, Value, Var
-from s2sad.ir.shapes import variables_in
+from s2sad.ir.families import Family
+from s2sad.ir.nodes import Block, Function, Op, Value, Var, free_in
+from s2sad.ir.shapes import static_shape, variables_in
 from s2sad.optimize import accumulators
-from s2sad.primitives import arrays, lists, writes
+from s2sad.optimize.outlining.lengths import state_shapes
+from s2sad.primitives import arrays, extents, lists, writes
+from s2sad.primitives.elementwise import Elementwise
 from s2sad.primitives.functions import maximum
 
 _LAST = -1
+_MOST_RETURNED = 4  # residuals of a helper; more read better on a tape
 
 
 @dataclass(eq=False)
@@ -37,6 +47,7 @@ class Sweep:
     is_merged: bool = False  # the reverse now follows the forward, in the same block
     inner: list[Sweep] = field(default_factory=list)
     holds_replay: bool = False  # its reverse runs forward code again, on the arrays themselves
+    sites: list[tuple[Op, Op]] = field(default_factory=list)  # of a callee, and of its adjoint
 
     def outwards(self) -> Iterator[Sweep]:
         """This sweep and those around it, up to one whose two halves share a block."""
@@ -52,16 +63,28 @@ def keep_residuals(
     """`sweeps` lists inner blocks before those around them. Returns the tapes."""
     alive = set(entry.all_blocks())
     shared: dict[Hashable, Value] = {}
-    for sweep in sweeps:
+
+    def turn(sweep: Sweep) -> float:
+        """A helper goes before its callers, which must then keep what it needs of them."""
+        while sweep.parent:
+            sweep = sweep.parent
+        return len(helper.reachable()) if (helper := _helper_of(sweep)) else math.inf
+
+    for sweep in sorted(sweeps, key=turn):
         if sweep.reverse in alive and not sweep.is_merged:
+            keeper = _HelperKeeper if _helper_of(sweep) else _Keeper
             with b.located(None):
-                _Keeper(entry, sweep, memory, undone, preallocate, shared).run()
+                keeper(entry, sweep, memory, undone, preallocate, shared).run()
     return list(shared.values())
+
+
+def _helper_of(sweep: Sweep) -> Function | None:
+    return sweep.owner if isinstance(sweep.owner, Function) and sweep.owner.is_helper else None
 
 
 def _range_of(loop: Op) -> tuple[Value, Value]:
     """A range that holds every index of `loop`."""
-    if loop.attrs["mark"] == "lanes":
+    if loop.mark == "lanes":
         return b.as_value(0), b.as_value(int(loop.args[1].bounds[1]))
     return loop.args[0], loop.args[1]
 
@@ -83,21 +106,21 @@ class _Keeper:
         *inner, outermost = sweep.outwards()
         self.regions = [s.owner for s in inner if isinstance(s.owner, Op)]
         self.top = outermost.forward
-        self.in_callee = not outermost.is_merged and outermost.owner is not entry
+        is_plain = outermost.is_merged or outermost.owner is entry or _helper_of(outermost)
+        self.in_callee = not is_plain
         self.saves: dict[int, list[Op]] = defaultdict(list)  # by how many operations precede them
-        self.spares_trips = False  # numbers, too, are left to the branches that need them
+        self.spares_iterations = False  # numbers, too, are left to the branches that need them
 
     def run(self) -> None:
         forward, reverse = self.sweep.forward, self.sweep.reverse
         self._measure_in_forward()
-        saved = values_to_save(self._needed(reverse.operands()), self._inputs)
+        saved = values_to_save(self._needed(reverse.operands()), self._inputs, self._cost)
         saved.sort(key=lambda var: var.serial)
         if not self.in_callee and any(region.is_loop for region in self.regions):
-            self.spares_trips = self._is_all_for_branches(saved)
+            self.spares_iterations = self._is_all_for_branches(saved)
             saved = self._leave_to_branches(self.sweep, saved)
-        with b.at(b.Scope(Block())) as prologue:
-            taped = [var for var in saved if not self._export(var) and not self._store(var)]
-            if taped:
+        with b.detached() as prologue:
+            if taped := self._for_tape(saved):
                 tape = self._tape(self.sweep, taped)
                 self._save(taped, lambda: lists.push(tape, *taped))
                 self.restored.update(self._popped(tape, taped))
@@ -110,19 +133,32 @@ class _Keeper:
         reverse.ops[:0] = prologue.ops
         reverse.substitute(self.restored)
 
+    def _for_tape(self, saved: list[Var]) -> list[Var]:
+        """Keeps those of `saved` that can do without a tape, and returns the rest."""
+        return [var for var in saved if not self._export(var) and not self._store(var)]
+
+    def _cost(self, var: Var) -> int:
+        """Relative bytes. An array counts as many numbers, unless a reader knows it to be short."""
+        shape = None if self.preallocate else static_shape(var)
+        is_long = var.type.in_memory and not (shape and math.prod(shape) <= 16)
+        return (1 if var.type.kind == "b" else 8) * (50 << min(var.type.rank, 6) if is_long else 1)
+
     def _needed(self, operands: Iterable[Value]) -> list[Var]:
         return [v for v in dict.fromkeys(operands) if isinstance(v, Var) and v in self.local]
 
     def _recompute(self, wanted: set[Var], restored: dict[Var, Value]) -> None:
         for op in self.sweep.forward.ops:
-            if op.results and op.result in wanted and op.result not in restored:
+            if any(var in wanted and var not in restored for var in op.results):
                 args = [restored.get(v, v) if isinstance(v, Var) else v for v in op.args]
                 with b.located(op.loc), b.one_step():
-                    again = b.emit(op.prim, args, op.attrs)[0]
-                restored[op.result] = b.named(again, op.result.name)
+                    again = (
+                        b.call(op.callee, args) if op.is_call else b.emit(op.prim, args, op.attrs)
+                    )
+                for old, new in zip(op.results, again, strict=True):
+                    restored.setdefault(old, b.named(new, old.name))
 
     def _is_all_for_branches(self, saved: list[Var]) -> bool:
-        """Whether this is a recurrence whose trips need only conditions, outside their branches."""
+        """Whether this is a recurrence that needs only conditions, outside its branches."""
         loop = self.regions[0]
         if not loop.is_loop or all(
             accumulators.additions(loop, k) for k in range(len(loop.carried))
@@ -130,7 +166,7 @@ class _Keeper:
             return False
         uses = Counter(self.sweep.reverse.operands())
         for side in self.sweep.inner:
-            if isinstance(side.owner, Op) and side.owner.name == "if" and not side.is_merged:
+            if isinstance(side.owner, Op) and side.owner.is_if and not side.is_merged:
                 uses -= Counter(side.reverse.operands())
         needed = self._ancestry(self._needed(uses), saved)
         return all(var.type.kind == "b" for var in saved if var in needed)
@@ -138,16 +174,16 @@ class _Keeper:
     def _leave_to_branches(self, around: Sweep, saved: list[Var], ready: int = 0) -> list[Var]:
         """What only one side of a branch needs is saved when that side runs, which may be rarely.
 
-        Numbers mostly stay, being quicker to save on every trip. Returns what is left of `saved`.
+        Numbers mostly stay, being quicker to save every time. Returns what is left of `saved`.
         """
         for side in around.inner:
             branch = side.owner
             assert isinstance(branch, Op)
-            if branch.name != "if" or side.is_merged or branch not in around.forward.ops:
+            if not branch.is_if or side.is_merged or branch not in around.forward.ops:
                 continue
             before = around.forward.ops.index(branch) if around is self.sweep else ready
             saved = self._leave_to_branches(side, saved, before)
-            takes_numbers = self.spares_trips or side in self.tapes
+            takes_numbers = self.spares_iterations or side in self.tapes
             if not takes_numbers and not any(var.type.in_memory for var in saved):
                 continue
             inside = Counter(side.reverse.operands())
@@ -161,10 +197,10 @@ class _Keeper:
             has_tape = takes_numbers or any(var.type.in_memory for var in left)
             if left and has_tape and can_wait and side.reverse in self.sweep.reverse.blocks():
                 tape = self._tape(object(), left)
-                with b.at(b.Scope(Block())) as saving:
+                with b.detached() as saving:
                     lists.push(tape, *left)
                 side.forward.ops[:0] = saving.ops
-                with b.at(b.Scope(Block())) as prologue:
+                with b.detached() as prologue:
                     restored = self._popped(tape, left)
                     self._recompute(own.difference(saved), restored)
                 side.reverse.ops[:0] = prologue.ops
@@ -175,14 +211,17 @@ class _Keeper:
     def _measure_in_forward(self) -> None:
         """Take lengths in the forward block, so that no array is saved only for its shape."""
         for block in self.sweep.reverse.blocks():
-            moved = [op for op in block.ops if op.name == "dim" and op.args[0] in self.local]
+            moved = [op for op in block.ops if op.prim is extents.dim and op.args[0] in self.local]
             block.ops = list(itertools.filterfalse(set(moved).__contains__, block.ops))
             self.sweep.forward.ops += moved
             self.local.update(op.result for op in moved)
 
+    def _is_worth_repeating(self, op: Op) -> bool:
+        return op.prim.is_cheap(op)
+
     def _inputs(self, var: Var) -> list[Var] | None:
         op = var.op
-        if op is None or op.blocks or len(op.results) > 1 or not op.prim.is_cheap(op):
+        if op is None or not self._is_worth_repeating(op):
             return None
         if self.memory.is_written(var) and not op.prim.is_view(op):
             return None  # made again, it would lack what was written into it
@@ -211,7 +250,7 @@ class _Keeper:
 
     def _export(self, var: Var) -> bool:
         """A branch that runs at most once hands a number on as one more result."""
-        once = not self.in_callee and all(r.name == "if" for r in self.regions)
+        once = not self.in_callee and all(r.is_if for r in self.regions)
         if not once or not var.type.is_scalar:
             return False
         owner = self.sweep.owner
@@ -224,9 +263,7 @@ class _Keeper:
     def _store(self, var: Var) -> bool:
         """Loops whose lengths are known beforehand save into one array, at their indexes."""
         loops = self.regions[::-1]
-        plain = all(
-            op.name == "for" and op.attrs["until"] is None and op.attrs["step"] == 1 for op in loops
-        )
+        plain = all(op.is_counted and op.step == 1 for op in loops)
         is_final = self._is_data(var)
         if (
             not self.preallocate
@@ -244,7 +281,7 @@ class _Keeper:
             return False
         # What comes back must have the order of `var`, so Fortran order is saved transposed.
         shape = var.shape[::-1] if var.type.layout in "FG" else var.shape
-        with b.at(b.Scope(Block())) as setup, b.located(loops[0].loc):
+        with b.detached(loops[0].loc) as setup:
             lengths = [*(stop - start for start, stop in ranges), *map(b.measure, shape)]
             lengths = [maximum(length, 0) for length in lengths]
             tape = arrays.allocate(*lengths, dtype=var.type.dtype, zeroed=False, saved=True)
@@ -252,7 +289,7 @@ class _Keeper:
         top.ops[position:position] = setup.ops
 
         def index() -> list[Value]:
-            return [op.body.params[0] - start for op, (start, _) in zip(loops, ranges, strict=True)]
+            return [op.index - start for op, (start, _) in zip(loops, ranges, strict=True)]
 
         if var.type.is_array:
             self._save(
@@ -280,7 +317,7 @@ class _Keeper:
 
     def _save(self, saved: list[Var], emit: Callable[[], object], last: bool = False) -> None:
         """Save as soon as the values exist; in a callee last, after the records of its calls."""
-        with b.at(b.Scope(Block())) as saving:
+        with b.detached() as saving:
             emit()
         if last or self.in_callee:
             self.saves[_LAST] += saving.ops
@@ -292,7 +329,7 @@ class _Keeper:
         if not var.type.is_array:
             return var.type.is_scalar
         if not self.memory.knows(var):
-            return var.op is not None and var.op.name == "copy"  # a snapshot
+            return var.op is not None and var.op.prim is arrays.copy  # a snapshot
         return not self.memory.is_written(var)
 
     def _is_own(self, var: Var) -> bool:
@@ -301,15 +338,15 @@ class _Keeper:
         return known and root(var) in self.local and not self.memory.of(var).is_aliased
 
     def _may_be_old(self, array: Value) -> bool:
-        """Whether many trips may see this same array, which a tape then holds only once."""
-        if isinstance(array, Var) and array.op and array.op.name == "if":
+        """Whether many iterations may see this same array, which a tape then holds only once."""
+        if isinstance(array, Var) and array.op and array.op.is_if:
             position = array.op.results.index(array)
             options = [root(side.results[position]) for side in array.op.blocks]
             if any(v not in self._varying or self._may_be_old(v) for v in options):
                 return True
         loops = (region for region in self.regions if region.is_loop)
         carried = ((op, k) for op in loops for k, v in enumerate(op.carried) if v.type.is_array)
-        return any(array in passed_along(loop, position) for loop, position in carried)
+        return any(array in pass_through(loop, position) for loop, position in carried)
 
     def _tape(self, owner: Hashable, saved: list[Var]) -> Value:
         # Callees push last and pop first, so those with records of one type can share a tape.
@@ -318,7 +355,7 @@ class _Keeper:
         key = fields if can_share else owner
         if key not in self.tapes:
             name = saved[0].name if len(saved) == 1 and not can_share else None
-            with b.at(b.Scope(Block())) as setup:
+            with b.detached() as setup:
                 self.tapes[key] = b.named(
                     lists.new(fields=fields, saved=True), f"saved_{name}" if name else "saved"
                 )
@@ -334,3 +371,73 @@ class _Keeper:
                 again = arrays.reshape(again, *b.dims(var))  # restates the shape, for fusion
             restored[var] = again
         return restored
+
+
+def _is_light(op: Op) -> bool:
+    """Whether `op` takes no more than a pass over its operands."""
+    is_move = op.family in (Family.REDUCTION, Family.REARRANGEMENT)
+    return is_move or isinstance(op.prim, Elementwise) or op.prim.is_cheap(op)
+
+
+class _HelperKeeper(_Keeper):
+    """A helper's adjoint is given the helper's arguments and results, and computes the rest again.
+
+    What would be costly to compute again, the helper returns as further results.
+    """
+
+    def run(self) -> None:
+        forward, helper = self.sweep.forward, self.sweep.owner
+        assert isinstance(helper, Function)
+        count = len(forward.results)
+        self.local -= {v for v in forward.results if v.op and not v.op.prim.is_cheap(v.op)}
+        self.local -= set(forward.params)
+        super().run()
+        self._pass_values(helper)
+        if len(forward.results) > count or any(op.prim is lists.push for op in helper.all_ops()):
+            helper.summary = f"{helper.name} ({helper.loc}), keeping what its adjoint needs."
+            helper.name = f"{helper.name.removesuffix('_forward')}_forward"
+
+    def _is_worth_repeating(self, op: Op) -> bool:
+        """Of calls, only the innermost are repeated: else the cost would grow with the depth."""
+        if not op.is_call:
+            return _is_light(op)
+        return not any(map(self.memory.is_written, op.callee.params)) and all(
+            _is_light(step)
+            or step.is_if
+            or step.prim.can_fail
+            or step.prim in (arrays.allocate, writes.store, writes.assign)
+            for step in op.callee.body.walk()
+        )
+
+    def _for_tape(self, saved: list[Var]) -> list[Var]:
+        if len(saved) > _MOST_RETURNED:
+            return saved
+        self.local.difference_update(saved)
+        return []
+
+    def _pass_values(self, helper: Function) -> None:
+        forward, reverse = self.sweep.forward, self.sweep.reverse
+        defined, steps = forward.defined(), list(reverse.walk())
+        measured = [op for op in steps if op.prim is extents.dim and op.args[0] in defined]
+        uses = Counter(reverse.operands()) - Counter(op.args[0] for op in measured)
+        at_hand = [*filter(uses.__contains__, defined), *reverse.params]
+        for op in measured:  # so that the caller keeps no array only for its shape
+            axes = (
+                (v, k) for v in (op.args[0], *at_hand) for k in range(v.type.rank) if v in at_hand
+            )
+            wanted = op.args[0].shape[op.attrs["axis"]]
+            if found := next(((v, k) for v, k in axes if v.shape[k] == wanted), None):
+                op.args, op.attrs = [found[0]], {"axis": found[1]}
+        passed = {var: var.clone() for var in defined if var in set(free_in(reverse))}
+        for var in passed:
+            if var not in (*forward.params, *forward.results):
+                forward.results.append(var)
+                helper.result_types.append(var.type)
+                for call, _ in self.sweep.sites:
+                    call.add_result(var.type, var.name)
+        ends = [*forward.params, *forward.results]
+        for call, adjoint_call in self.sweep.sites:
+            adjoint_call.args[:0] = [[*call.args, *call.results][ends.index(v)] for v in passed]
+        like, reverse.params = [*passed, *reverse.params], [*passed.values(), *reverse.params]
+        reverse.substitute(dict(passed))
+        state_shapes(reverse, like)

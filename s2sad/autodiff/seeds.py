@@ -1,24 +1,30 @@
 """The base of the transforms that give another form to all that depends on a derivative's seeds.
 
-A derivative is linear in its seeds, so they decide no path and no index.
+    c = cos(x)            stays as it is
+    d_y = c * d_x         marked, since d_x is a seed: a subclass rewrites it
+
+A derivative is linear in its seeds, so they decide no path and no index. On that split into a
+linear and a non-linear part, see Radul et al., "You only linearize once" (2023).
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 
 from s2sad.autodiff.activity import reachable
 from s2sad.ir import builder as b
-from s2sad.ir.aliases import AliasClass, Memory, flows, list_entries
+from s2sad.ir.aliases import AliasClass, Memory, flows
+from s2sad.ir.families import Family
 from s2sad.ir.nodes import Block, Function, Op, Value, Var
 from s2sad.ir.rewriter import Rewriter
 from s2sad.ir.types import Type, list_of
-from s2sad.primitives import arrays, writes
+from s2sad.primitives import arrays, extents, lists, writes
 
 
 def calls_rule(op: Op) -> bool:
-    return op.name == "call" and op.callee.is_rule
+    return op.is_call and op.callee.is_rule
 
 
 class SeedFollower(Rewriter):
@@ -53,7 +59,7 @@ class SeedFollower(Rewriter):
     def transform(self, entry: Function, outputs: int) -> Function:
         """The last `outputs` results are derivatives, even if they prove to be zero."""
         new = self.run(entry)
-        with b.at(b.Scope(new.body)), b.located(entry.loc):
+        with b.extending(new.body, entry.loc):
             for k in range(len(new.result_types) - outputs, len(new.result_types)):
                 if not self.is_marked(old := entry.body.results[k]):
                     new.body.results[k] = self.lift(new.body.results[k], old.type)
@@ -61,11 +67,11 @@ class SeedFollower(Rewriter):
         return new
 
     def _edges(self, op: Op) -> Iterator[tuple[Hashable, Hashable]]:
-        if op.name.startswith("list_"):
-            for position, entry in enumerate(list_entries(op)):
+        if op.family is Family.LIST:
+            for position, entry in enumerate(op.prim.record(op)):
                 slot, node = self.memory.field(op.args[0], position), self.memory.node(entry)
                 yield (slot, node) if op.results else (node, slot)
-        elif op.blocks or (op.name == "call" and not calls_rule(op)):
+        elif op.blocks or (op.is_call and not calls_rule(op)):
             yield from ((self.memory.node(f.source), self.memory.node(f.target)) for f in flows(op))
         else:
             targets = op.args[:1] if op.prim.writes else op.results
@@ -105,7 +111,7 @@ class SeedFollower(Rewriter):
         if not is_marked:
             return self.get(value)
         new = self.marked(value)
-        # Lanes of a number may be a cell, which will change.
+        # A number's directions may be in a cell, which will change.
         needs_copy = value.type.is_scalar or wanted.layout == "C" != new.type.layout
         return arrays.copy(new) if new.type.is_array and needs_copy else b.convert(new, wanted)
 
@@ -124,9 +130,8 @@ class SeedFollower(Rewriter):
             new if new != v.type else of
             for new, v, of in zip(types, old.body.results, old.result_types, strict=True)
         ]
-        return Function(
-            old.name, Block(list(map(self._variable, old.params))), types, old.loc, old.is_derived
-        )
+        body = Block(list(map(self._variable, old.params)))
+        return replace(old, body=body, result_types=types, is_rule=False)
 
     def fill(self, old: Function, new: Function) -> None:
         self.inline(
@@ -135,13 +140,13 @@ class SeedFollower(Rewriter):
         new.body.results = self._all_passed(old.body.results, old.body.results)
 
     def rewrite(self, op: Op) -> Sequence[Value]:
-        if op.name == "if":
+        if op.is_if:
             return self._branch(op)
         if op.is_loop:
             return self.loop(op)
-        if op.name.startswith("list_"):
+        if op.family is Family.LIST:
             return self._received(op, self._on_list(op))
-        if op.name == "call" and not calls_rule(op):
+        if op.is_call and not calls_rule(op):
             results = b.call(self.function(op.callee), self._all_passed(op.args, op.callee.params))
             rows = zip(op.results, results, op.callee.body.results, strict=True)
             return self._received(
@@ -153,9 +158,9 @@ class SeedFollower(Rewriter):
                     for old, new, given in rows
                 ],
             )
-        if op.name != "dim" and (
+        if op.prim is not extents.dim and (
             any(map(self.is_marked, op.args))
-            or (op.name == "allocate" and self.is_marked(op.result))
+            or (op.prim is arrays.allocate and self.is_marked(op.result))
         ):
             return self.follow(op)
         pairs = zip(op.results, super().rewrite(op), strict=True)
@@ -165,9 +170,9 @@ class SeedFollower(Rewriter):
         return [self.received(old, new) for old, new in zip(op.results, results, strict=True)]
 
     def _on_list(self, op: Op) -> list[Value]:
-        if op.name == "list_new":
+        if op.prim is lists.new:
             return b.emit(op.prim, [], {**op.attrs, "fields": self.type_of(op.result).fields})
-        entries = [] if op.results else list_entries(op)
+        entries = [] if op.results else op.prim.record(op)
         leading = self.get_all(op.args[: len(op.args) - len(entries)])
         record = [
             self.passed(
@@ -186,7 +191,7 @@ class SeedFollower(Rewriter):
             k: cell for k, v in enumerate(variables) if self.is_marked(v) and (cell := self.cell(v))
         }
 
-    def _handed(
+    def _yielded(
         self, values: Sequence[Value], targets: Sequence[Var], cells: dict[int, Value]
     ) -> list[Value]:
         """Fills the cells, all at once, and returns the other values."""
@@ -200,7 +205,7 @@ class SeedFollower(Rewriter):
 
         def side(block: Block) -> list[Value]:
             self.inline(block)
-            return self._handed(block.results, op.results, cells)
+            return self._yielded(block.results, op.results, cells)
 
         rest = iter(
             b.branch(self.get(op.args[0]), lambda: side(op.blocks[0]), lambda: side(op.blocks[1]))
@@ -209,12 +214,12 @@ class SeedFollower(Rewriter):
 
     def loop(self, op: Op) -> list[Value]:
         cells = self._cells(op.carried)
-        inits = self._handed(op.inits, op.carried, cells)
+        inits = self._yielded(op.inits, op.carried, cells)
         moving = [k for k in range(len(op.carried)) if k not in cells]
         carried = [self._variable(op.carried[k]) for k in moving]
         rest = iter(carried)
         self.bind(op.carried, [cells.get(k) or next(rest) for k in range(len(op.carried))])
-        until = op.attrs["until"]
+        until = op.until
         attrs = {**op.attrs, "until": None if until is None else moving.index(until)}
         finals = iter(
             self._rebuild_loop(
@@ -225,11 +230,11 @@ class SeedFollower(Rewriter):
 
     def _loop_body(self, op: Op) -> list[Value]:
         super()._loop_body(op)
-        return self._handed(op.body.results, op.carried, op.attrs["cells"])
+        return self._yielded(op.body.results, op.carried, op.attrs["cells"])
 
     def unmarked_run(self, op: Op, operands: Sequence[Value]) -> list[Value]:
         """`op` itself, on operands of its own types."""
-        if op.name != "call":
+        if not op.is_call:
             return b.emit(op.prim, operands, op.attrs)
         pairs = zip(operands, op.callee.params, strict=True)
         return b.call(self.function(op.callee), [b.convert(v, p.type) for v, p in pairs])

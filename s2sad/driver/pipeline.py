@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from s2sad.autodiff import differentiate
+from s2sad.autodiff.activity import Activity
 from s2sad.autodiff.exact_points import ExactPoints
 from s2sad.autodiff.spectral import drop_overrides, prepare_ties
 from s2sad.emit.generate import Generated, numba_module, numpy_module
@@ -42,6 +43,8 @@ from s2sad.optimize.idle_arithmetic import remove_idle_arithmetic
 from s2sad.optimize.independence import mark_kernels
 from s2sad.optimize.inlining import inline_calls
 from s2sad.optimize.known_lengths import learn_lengths
+from s2sad.optimize.outlining import merge_equal_helpers, outline_helpers, own_call_sites
+from s2sad.optimize.result_copies import copy_shared_results
 from s2sad.optimize.scalarize import scalarize
 from s2sad.optimize.simplify import simplify
 from s2sad.optimize.small_state import version_small_loops
@@ -114,6 +117,8 @@ def expand(
             block.ops = [op for op in block.ops if op.name != "print"]
     memory = Memory(program)
     written = {k for k, param in enumerate(program.params) if memory.is_written(param)}
+    is_for_reading = target == "numpy" and derivation.assume and not derivation.is_nested
+    sites = own_call_sites(program) if is_for_reading else set()
     exact_points = ExactPoints(program, derivation, target)
     program = optimize(run_passes(program, lambda p: copies.protect(p, derivation.private)))
     if (resolved := run_passes(program, exact_points.resolve)) is not program:
@@ -131,6 +136,9 @@ def expand(
         program = optimize(run_passes(program, remove_dead_code, scalarize))
         program = run_passes(program, unify_domains, hoist_freely, hoist_checks)
         program = run_passes(program, *_FOR_LOOPS[target], simplify, remove_dead_code)
+    if sites:
+        is_varied, by_inputs = Activity(program, derivation).is_varied, derivation.mode == "forward"
+        program = run_passes(program, lambda p: outline_helpers(p, sites, is_varied, by_inputs))
     program = run_passes(program, lambda p: differentiate(p, derivation, target))
     program = run_passes(program, exact_points.add_check, drop_overrides)
     for function in program.reachable():
@@ -157,8 +165,9 @@ def generate(program: Program, backend: str) -> Generated:
     entry = final(program)
     if backend == "numpy":
         entry = run_passes(entry, remove_idle_arithmetic)
-        entry = run_passes(entry, drop_stated_lengths, remove_dead_code)
-        entry = run_passes(entry, copies.own_results, lambda p: limit_tapes(p, compiled=False))
+        entry = run_passes(entry, drop_stated_lengths, remove_dead_code, merge_equal_helpers)
+        entry = run_passes(entry, copy_shared_results, remove_dead_code)
+        entry = run_passes(entry, lambda p: limit_tapes(p, compiled=False))
         return numpy_module(run_passes(entry, split_deep_functions), program.interface)
     refuse_uncompilable(entry)
     entry = _for_compiling(entry)

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import ast
 import dis
+from collections.abc import Iterator
 from types import TracebackType
 from typing import Any
 
 from s2sad.driver import faults
 from s2sad.errors import Location, S2sadError
+from s2sad.ir.call_sites import CallSite
 
 SOURCE = "__s2sad_source__"  # the global that has the user's line for each of a generated module
 
@@ -36,13 +38,16 @@ def _links_from_inside(error: BaseException) -> list[TracebackType]:
     return [link for link in reversed(links) if link]
 
 
-def innermost(error: BaseException) -> tuple[Any, Location | None]:
-    """The last link of the traceback that is in generated code, and the user's line for it."""
+def _generated(error: BaseException) -> Iterator[tuple[Any, Location | None]]:
+    """The links that are in generated code, from the inside out, each with the user's line."""
     for link in _links_from_inside(error):
         source = link.tb_frame.f_globals.get(SOURCE)
         if source and (place := source.place_of(link.tb_lineno)):
-            return link, place
-    return None, None
+            yield link, place
+
+
+def innermost(error: BaseException) -> tuple[Any, Location | None]:
+    return next(_generated(error), (None, None))
 
 
 def _is_undefined_in_generated_code(error: BaseException) -> bool:
@@ -65,5 +70,9 @@ def add_users_lines(error: BaseException, function: Location | None = None) -> N
         if (text := error.reason.removeprefix(f"{place}: ")) != error.reason:
             error.reason, error.hint = text.partition("\n")[0], text.partition("  hint: ")[2]
             error.args = error.reason, error.location, error.hint
-    for call in place.stack() if place else ():
-        link.tb_next = _frame_at(call, link.tb_next)
+    callers = [place for _, place in _generated(error)][1:]
+    while place:
+        link.tb_next = _frame_at(place, link.tb_next)
+        place = place.caller
+        if isinstance(place, CallSite) and place.outlined_as and callers:
+            place = callers.pop(0)  # a helper's lines know only one of its calls

@@ -65,7 +65,9 @@ def write_function(function: Function, dialect: Dialect, extra: Sequence[str] = 
 
 def numpy_module(entry: Function, interface: Interface) -> Generated:
     module = Module("numpy")
-    module.functions = {function: module.claim(function.name) for function in entry.reachable()[1:]}
+    places = [function.loc for function in entry.reachable()]  # an adjoint follows its function
+    callees = sorted(entry.reachable()[1:], key=lambda function: places.index(function.loc))
+    module.functions = {function: module.claim(function.name) for function in callees}
     dialect, facade = NumPyDialect(module, entry), Facade(interface, module)
     module.claim_objects(entry, [interface.result, *interface.updates])
     for block in entry.all_blocks():

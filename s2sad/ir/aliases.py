@@ -120,6 +120,10 @@ class Aliases:
     def is_written(self, value: Value) -> bool:
         return value.type.in_memory and bool(self.of(value).writes)
 
+    def is_shared(self, value: Value) -> bool:
+        """Whether it matters which memory `value` is, and not only what it holds."""
+        return value.type.in_memory and (self.is_written(value) or self.of(value).is_aliased)
+
     def _merge(self, first: AliasClass, second: AliasClass, is_aliased: bool) -> None:
         first, second = _leader(first), _leader(second)
         if len(first.roots) < len(second.roots):

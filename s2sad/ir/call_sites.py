@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from s2sad.errors import Location
-from s2sad.ir.constants import PYTHON_FORMS, record_fold
 from s2sad.ir.nodes import Const, Value, Var
 
 
@@ -19,14 +18,17 @@ class CallSite(Location):
     definition: Location
     arguments: dict[str, Value | None]  # by parameter; None for what is not a number or an array
     results: dict[Var, str | None] = field(default_factory=dict)  # with the names that they had
-    # By the identity of a float that was worked out while lowering: itself, the operator, operands.
-    folded: dict[int, tuple[float, Callable[..., Any], Sequence[Any]]] = field(default_factory=dict)
+    unnamed: frozenset[str]  # the parameters whose arguments had no name of their own
+    outlined_as: list[str] = field(default_factory=list)  # a function that other calls may share
 
     @staticmethod
     def at(place: Location, definition: Location, bound: Mapping[str, Any]) -> CallSite:
         given = {name: Const(x) if isinstance(x, int | float) else x for name, x in bound.items()}
         arguments = {name: x if isinstance(x, Value) else None for name, x in given.items()}
-        return CallSite(*_fields(place), definition=definition, arguments=arguments)
+        unnamed = frozenset(name for name, x in arguments.items() if x and not x.name)
+        return CallSite(
+            *_fields(place), definition=definition, arguments=arguments, unnamed=unnamed
+        )
 
     def note_result(self, result: Any) -> None:
         parts = result if isinstance(result, tuple) else (result,)
@@ -38,11 +40,3 @@ class CallSite(Location):
 
 def _fields(place: Location) -> tuple[Any, ...]:
     return tuple(getattr(place, each.name) for each in dataclasses.fields(Location))
-
-
-def note_folded(place: Location | None, result: Any, operator: Any, *operands: Any) -> Any:
-    """Gives `result`, which `operator` has just made of constant operands."""
-    record_fold(result, PYTHON_FORMS.get(operator), operands)
-    if type(result) is float and place and isinstance(place.caller, CallSite):
-        place.caller.folded[id(result)] = result, operator, operands
-    return result

@@ -44,6 +44,11 @@ def record_fold(result: Any, form: str | None, operands: Sequence[Any]) -> None:
             _folds.popitem(last=False)
 
 
+def recorded_fold(result: Any) -> tuple[str, Sequence[Any]]:
+    """The form and the operands that gave `result`; both are empty if it was not folded."""
+    return _folds.get(id(result), (result, "", ()))[1:]
+
+
 def short_spelling(number: Any) -> str | None:
     """An expression that gives exactly `number`, if that is a long float and one is known.
 

@@ -26,7 +26,7 @@ from s2sad.primitives.functions import equal, logical_or
 
 Assume = Callable[[Callable[[Any, Any], bool], int, int], bool]  # see `Derivation.assume`
 
-_UNEQUAL = "this source was written for arguments whose shapes match without broadcasting"
+_UNEQUAL = "this source assumes that the shape of {} matches exactly"
 
 
 def _compared(entry: Function) -> Iterator[list[Extent]]:
@@ -138,14 +138,13 @@ def assume_equal_lengths(entry: Function, assume: Assume) -> None:
         for other in found[1:]:
             lengths.equate(found[0], other)
     lengths.state_steady_axes()
-    if not lengths.assumed:
-        return
+    changed = {axis.array for axis in lengths.assumed}
+    restated: dict[Var, Value] = {}
     with b.detached(None) as prologue:
-        tests = [b.measure(axis).eq(b.measure(n)) for axis, n in lengths.assumed.items()]
-        effects.require(functools.reduce(operator.and_, tests), ValueError, _UNEQUAL)
-        restated: dict[Var, Value] = {}
-        for param in dict.fromkeys(axis.array for axis in lengths.assumed):
+        for param in (param for param in entry.params if param in changed):
             shape = [b.measure(lengths.resolved(extent)) for extent in param.shape]
+            holds = functools.reduce(operator.and_, map(equal, b.dims(param), shape))
+            effects.require(holds, ValueError, _UNEQUAL.format(param.name or "an input"))
             restated[param] = b.named(arrays.sized(param, *shape), param.name)
     entry.body.substitute(restated)
     entry.body.ops[:0] = prologue.ops

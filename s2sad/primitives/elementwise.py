@@ -189,10 +189,14 @@ class Elementwise(Primitive):
         except (ArithmeticError, ValueError):
             return None
         folded = result.item() if op.result.type.weak else result
-        holes = ", ".join(f"_{position}" for position in range(len(values)))
-        form = self.operator or (self.device and f"math.{self.device}({holes})")
-        record_fold(folded, form, values)
+        record_fold(folded, self.python_form, values)
         return Const(folded)
+
+    @property
+    def python_form(self) -> str | None:
+        """How it is written on Python's numbers, with `_0` and `_1` for the operands."""
+        holes = ", ".join(f"_{position}" for position in range(self.ufunc.nin))
+        return self.operator or (self.device and f"math.{self.device}({holes})")
 
     def differentiable(self, op: Op) -> Sequence[int]:
         return [position for position, rule in enumerate(self.rules) if rule is not None]
@@ -224,7 +228,7 @@ class Elementwise(Primitive):
         return [total]
 
     def transpose(self, op: Op, cotangent: Value, adjoint: Adjoint) -> None:
-        careful = adjoint.needs_care(op) or self.is_steep(op)
+        careful = adjoint.needs_care(op)
         for position in self.differentiable(op):
             if adjoint.wants(op.args[position]):
                 term = _scaled(cotangent, self._partial(op, position, adjoint.primal), careful)

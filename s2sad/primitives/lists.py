@@ -1,6 +1,6 @@
 """Lists of records: the user's lists that grow, and the tapes of the reverse sweep.
 
-Their derivative is a second list that mirrors the first; see `autodiff.mirror`.
+Their derivative is a second list that mirrors the first; see `autodiff.companions`.
 """
 
 from __future__ import annotations

@@ -112,7 +112,7 @@ def test_an_exported_module_checks_what_it_assumed():
     function = exported(s2sad.grad(weighted), np.ones(3), np.ones(3))
     x, w = rng.random(5), rng.random(5)
     np.testing.assert_allclose(function(x, w), slope(weighted, x, w), rtol=1e-6)
-    with pytest.raises(ValueError, match="without broadcasting"):
+    with pytest.raises(ValueError, match="shape of w matches"):
         function(x[:1], w)
 
 

@@ -140,7 +140,7 @@ class _Marker(Rewriter):
         special, general = sides[:: 1 if exception.truth else -1]
         guard = Guard(self.survey, special, general, compared, self.survey.hidden_in(op.args[0]))
         witnesses = self.get_all(x for value in compared for x in _in_reach(value, op, self.survey))
-        if not (guard.tied and self.survey.activity.is_busy(op) and guard.can_be_tried()):
+        if not (guard.tied and self.survey.activity.is_active_op(op) and guard.can_be_tried()):
             _mark(is_special, witnesses, 1)
             return super().rewrite(op)
         if op.name == "where":

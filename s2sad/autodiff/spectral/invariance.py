@@ -161,7 +161,7 @@ class Uses:
 
     def _visit(self, op: Op) -> None:
         has_vectors = any(map(self._has_vectors, op.args))
-        if has_vectors and not self.activity.is_busy(op):
+        if has_vectors and not self.activity.is_active_op(op):
             return
         try:
             _require(len(op.results) == 1 and not op.blocks and not op.is_call)

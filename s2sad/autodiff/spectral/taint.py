@@ -16,8 +16,8 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Sequence
 
 from s2sad.autodiff.activity import Activity
+from s2sad.autodiff.companions import Companions
 from s2sad.autodiff.forward import conform
-from s2sad.autodiff.mirror import Mirror
 from s2sad.autodiff.spectral.markers import overridden, tainted, without
 from s2sad.autodiff.spectral.ties import kind_of
 from s2sad.errors import UnsupportedError
@@ -66,7 +66,7 @@ def _of_product(left: Value, right: Value) -> Value:
     return chain(arrays.expand(rows, [last]), arrays.expand(columns, [last - 1]))
 
 
-class _Marks(Mirror):
+class _Marks(Companions):
     """For the `flags` of one line."""
 
     def __init__(self, entry: Function, derivation: Derivation, flags: Sequence[Op]) -> None:
@@ -77,7 +77,7 @@ class _Marks(Mirror):
         made = [x for op in sites for x in op.results]
         sources = [x for x in (*made, *(op.result for op in flags)) if x.type.is_inexact]
         activity = _Dependence(entry, derivation, sources)
-        super().__init__(activity, activity.split_off_idle_calls())
+        super().__init__(activity, activity.split_off_passive_calls())
 
     def has_companion(self, value: Value) -> bool:
         return self.activity.is_active(value)
@@ -101,7 +101,7 @@ class _Marks(Mirror):
             self.companions[op.result] = b.emit(op.prim, op.args, op.attrs | {"zeroed": True})[0]
         else:
             for result in filter(self.has_companion, op.results):
-                own = any(map(self.is_shared, (result, *op.args)))
+                own = any(map(self.memory.is_shared, (result, *op.args)))
                 self.companions[result] = conform(self._mark(op, marks, result), result, own)
 
     def _mark(self, op: Op, marks: Sequence[Value | None], result: Value) -> Value | None:

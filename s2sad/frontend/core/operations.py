@@ -15,7 +15,7 @@ from s2sad.frontend.core.failures import computed, fail, refuse, usable
 from s2sad.frontend.core.kinds import Args, Kind, Lazy
 from s2sad.frontend.core.values import PyValue
 from s2sad.ir import builder as b
-from s2sad.ir.call_sites import note_folded
+from s2sad.ir.constants import PYTHON_FORMS, record_fold
 from s2sad.ir.types import BOOL
 
 MIRRORED = {"lt": "gt", "le": "ge", "eq": "eq", "ne": "ne", "gt": "lt", "ge": "le"}
@@ -61,8 +61,9 @@ def python_operator(name: str) -> Any:
 
 
 def _folded(name: str, *operands: Any) -> Any:
-    step = python_operator(name), *operands
-    return note_folded(b.cursor.loc, computed(*step), *step)
+    result = computed(python_operator(name), *operands)
+    record_fold(result, PYTHON_FORMS.get(python_operator(name)), operands)
+    return result
 
 
 def unary(cx: Context, name: str, value: PyValue) -> PyValue:

@@ -1,8 +1,12 @@
 """Finds which inputs each output depends on, along the path taken.
 
-The forward derivative is rewritten with a set of inputs for each tangent. A set is a node of a
-graph: 0 is the empty one, the seeds name the single inputs, and each sum makes a new node with
-an edge to each of its terms. The function takes the first free node, and returns the edges.
+    d_u = y * d_x + x * d_y    ->    d_u = a new node, with edges to d_x and d_y
+    d_a[i] = d_u                     d_a[i] = d_u
+
+The forward derivative is rewritten with a set of inputs for each tangent: the index domains of
+Griewank and Walther, "Evaluating Derivatives" (2008). A set is a node of a graph: 0 is the empty
+one, the seeds name the single inputs, and each sum makes a new node with an edge to each of its
+terms. The function takes the first free node, and returns the edges.
 """
 
 from __future__ import annotations
@@ -12,27 +16,16 @@ from collections.abc import Sequence
 from s2sad.autodiff.seeds import SeedFollower
 from s2sad.ir import builder as b
 from s2sad.ir.closures import close_over
-from s2sad.ir.nodes import Block, Const, Function, Op, Value, Var
+from s2sad.ir.families import Family
+from s2sad.ir.nodes import Const, Function, Op, Value, Var
 from s2sad.ir.shapes import broadcast_shapes
 from s2sad.ir.types import INT, Type, array
-from s2sad.primitives import arrays, extents, lists, routines, writes
+from s2sad.primitives import arrays, effects, extents, lists, reductions, routines, writes
 from s2sad.primitives.elementwise import Elementwise
 from s2sad.primitives.functions import maximum, minimum, where
 
 _NODE, _NODES = Type(INT.dtype), array(INT.dtype, 1)
-_MOVES = (
-    "view",
-    "transpose",
-    "reshape",
-    "broadcast",
-    "stretched",
-    "sized",
-    "load",
-    "take",
-    "copy",
-    "contiguous",
-    "stop_gradient",
-)
+_MOVES = (Family.COPY, Family.REARRANGEMENT)
 
 
 def _common_lengths(values: Sequence[Value]) -> list[Value]:
@@ -111,11 +104,11 @@ class _Patterns(SeedFollower):
         if op.prim.writes:
             self._write(op, args[0], self.marked(op.args[1]), args[2:])
             return []
-        if op.name in _MOVES:
+        if op.family in _MOVES or op.prim is effects.stop_gradient:
             return b.emit(op.prim, args, op.attrs)
-        if op.name in ("allocate", "pack"):
-            entries = args if op.name == "allocate" else list(map(self.marked, op.args))
-            zeroed = {"zeroed": True} if op.name == "allocate" else {}
+        if op.prim in (arrays.allocate, arrays.pack):
+            entries = args if op.prim is arrays.allocate else list(map(self.marked, op.args))
+            zeroed = {"zeroed": True} if op.prim is arrays.allocate else {}
             return b.emit(op.prim, entries, {**op.attrs, "dtype": INT.dtype, **zeroed})
         nodes = self._computed(op, args)
         results = self._dense(op, args) if nodes is None else [nodes]
@@ -124,7 +117,7 @@ class _Patterns(SeedFollower):
 
     def _write(self, op: Op, target: Value, source: Value, index: list[Value]) -> None:
         attrs = {**op.attrs, "add": False}
-        if op.attrs["add"] and op.name == "scatter":
+        if op.attrs["add"] and op.prim is writes.scatter:
             # Where an entry is named twice, the last node stays, and gathers both terms.
             old = arrays.take(target, *index, unique=False)
             writes.scatter(target, self.graph.nodes(b.dims(old)), *index, **attrs)
@@ -133,13 +126,13 @@ class _Patterns(SeedFollower):
             self.graph.link(now, source)
             return
         if op.attrs["add"]:
-            old = arrays.load(target, *index) if op.name == "store" else target
+            old = arrays.load(target, *index) if op.prim is writes.store else target
             source = self.graph.union(b.dims(old), old, source)
         b.emit(op.prim, [target, source, *index], attrs)
 
     def _computed(self, op: Op, args: list[Value]) -> Value | None:
         graph = self.graph
-        if op.name == "where":
+        if op.prim is where:
             return where(args[0], *map(self.marked, op.args[1:]))
         if isinstance(op.prim, Elementwise):
             sets = [self.get(v) for v in op.args if self.is_marked(v)]
@@ -149,17 +142,17 @@ class _Patterns(SeedFollower):
             if op.result.type.is_array:
                 return arrays.broadcast(sets[0], *lengths)
             return arrays.load(sets[0]) if sets[0].type.is_array else sets[0]
-        if op.name == "sum_to":
+        if op.prim is reductions.sum_to:
             return graph.union(args[1:], args[0])
-        if op.name == "sum":
+        if op.prim is reductions.total:
             joint = graph.nodes(
                 [n for k, n in enumerate(b.dims(args[0])) if k not in op.attrs["axes"]]
             )
             graph.link(arrays.expand(joint, op.attrs["axes"]), args[0])
             return joint
-        if op.name == "matmul":
+        if op.prim is reductions.matmul:
             return self._product(op, *args)
-        if op.name == "correlation" and self.is_marked(op.args[0]):
+        if op.prim is routines.correlation and self.is_marked(op.args[0]):
             signal, kernel, offset, count = args
             (length,), (width,) = b.dims(signal), b.dims(kernel)
             places = arrays.expand(arrays.arange(count), [1]) + arrays.arange(width) + offset
@@ -199,13 +192,13 @@ class _Patterns(SeedFollower):
         return [arrays.broadcast(hub, *b.dims(v)) if v.type.is_array else hub for v in results]
 
 
-def with_patterns(entry: Function, seeds: Sequence[Var], outputs: int) -> Function:
+def with_sparsity(entry: Function, seeds: Sequence[Var], outputs: int) -> Function:
     follower, first = _Patterns(entry, seeds), Var(INT, "first_node")
-    with b.at(b.Scope(Block())) as prologue, b.located(entry.loc):
+    with b.detached(entry.loc) as prologue:
         follower.graph = _Graph(first)
     new = follower.transform(entry, outputs)
     new.body.ops[:0] = prologue.ops
-    with b.at(b.Scope(new.body)), b.located(entry.loc):
+    with b.extending(new.body, entry.loc):
         graph = follower.graph.results()
     new.body.results += graph
     new.result_types += [value.type for value in graph]

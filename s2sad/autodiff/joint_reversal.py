@@ -1,7 +1,12 @@
 """Runs a region's reverse inside the region itself, where no value has to be saved for it.
 
-That is possible when the cotangents it needs do not depend on its results. A loop must also
-only sum: then its reverse trips may run in any order, so each can follow its own forward trip.
+    for i: total += exp(x[i]); save it           for i:
+    for i reversed:                        ->        e = exp(x[i]); total += e
+        d_x[i] += restored * d_total                 d_x[i] += e * d_total
+
+That is possible when the cotangents it needs do not depend on its results. A loop must also only
+sum: then its reverse iterations may run in any order, so each can follow its own forward one. See
+Hascoët, Fidanova and Held, "Adjoining independent computations" (2002).
 """
 
 from __future__ import annotations
@@ -30,7 +35,7 @@ def merge_sweeps(entry: Function, sweeps: list[Sweep]) -> None:
 
 
 def localise_tapes(entry: Function, sweeps: list[Sweep], tapes: list[Value]) -> None:
-    """A tape that one merged loop alone uses is empty between its trips, so each gets its own."""
+    """A tape that only a merged loop uses is empty between iterations, so each gets its own."""
     uses = Counter(entry.body.operands())
     for sweep in reversed(sweeps):
         if sweep.is_merged and isinstance(sweep.owner, Op) and sweep.owner.is_loop:
@@ -117,7 +122,7 @@ class _Merger:
             return
         if moving.conflicts(self.footprints.of(reverse)):
             return
-        with b.at(b.Scope(Block())) as totals, b.located(reverse.loc):
+        with b.detached(reverse.loc) as totals:
             self._join(forward, reverse)
         block.ops[first : last + 1] = [*above, forward, *below, *totals.ops]
         self.footprints.forget(forward)

@@ -1,6 +1,11 @@
 """Gives some values a companion that travels with them through branches, loops, calls and lists.
 
+    for i in range(n):             for i in range(n):
+        x = f(x)            ->         x, d_x = f(x, d_x)
+        items.append(x)                items.append(x); d_items.append(d_x)
+
 Forward mode uses it for tangents, and reverse mode for shadows that must follow their arrays.
+These are the duplicated values of Enzyme (Moses and Churavy, NeurIPS 2020).
 """
 
 from __future__ import annotations
@@ -9,15 +14,14 @@ from collections.abc import Sequence
 
 from s2sad.autodiff.activity import Activity
 from s2sad.ir import builder as b
-from s2sad.ir.aliases import list_entries
+from s2sad.ir.families import Family
 from s2sad.ir.nodes import Block, Function, Op, Value, Var
 from s2sad.ir.types import Type, list_of
 from s2sad.primitives import arrays, lists
 
 
 def derivative_name(value: Value) -> str | None:
-    name = getattr(value, "name", None)
-    return name and f"d_{name}"
+    return value.name and f"d_{value.name}"
 
 
 def shared_type(of: Type) -> Type:
@@ -31,7 +35,7 @@ def _companion_type(of: Type, is_shared: bool) -> Type:
     return shared_type(of if is_shared else of.with_layout("A"))
 
 
-class Mirror:
+class Companions:
     def __init__(self, activity: Activity, calls: dict[Function, list[Op]]) -> None:
         self.activity, self.memory, self.calls = activity, activity.memory, calls
         self.companions: dict[Value, Value] = {}
@@ -51,18 +55,12 @@ class Mirror:
     def _chosen(self, values: Sequence[Value]) -> list[int]:
         return [k for k, value in enumerate(values) if self.has_companion(value)]
 
-    def is_shared(self, value: Value) -> bool:
-        """Whether it matters which memory `value` is, and not only what it holds."""
-        if not value.type.in_memory:
-            return False
-        return self.memory.is_written(value) or self.memory.of(value).is_aliased
-
     def base_type(self, value: Value) -> Type:
         """The type of a companion, but for its layout."""
         return value.type
 
     def companion_type(self, value: Value) -> Type:
-        return _companion_type(self.base_type(value), self.is_shared(value))
+        return _companion_type(self.base_type(value), self.memory.is_shared(value))
 
     def companion(self, value: Value) -> Value:
         return self.companions.get(value) or arrays.zeros_like(value)
@@ -83,7 +81,7 @@ class Mirror:
         return [
             _companion_type(
                 self.base_type(results[k]).with_layout(function.result_types[k].layout),
-                any(self.is_shared(op.results[k]) for op in sites),
+                any(self.memory.is_shared(op.results[k]) for op in sites),
             )
             for k in self._results[function]
         ]
@@ -102,7 +100,7 @@ class Mirror:
 
     def _block(self, block: Block, yielded: Sequence[int]) -> None:
         ops, block.ops = block.ops, []
-        with b.at(b.Scope(block)):
+        with b.extending(block):
             for op in ops:
                 with b.located(op.loc):
                     self._op(op)
@@ -111,13 +109,13 @@ class Mirror:
     def _op(self, op: Op) -> None:
         if op.blocks:
             self._region(op)
-        elif not self.activity.is_busy(op):
+        elif not self.activity.is_active_op(op):
             b.append(op)
-        elif op.name == "call":
+        elif op.is_call:
             op.args += [self.companion(op.args[k]) for k in self._params[op.callee]]
             self._add_results(op, self._results[op.callee], self._result_types(op.callee))
             b.append(op)
-        elif op.name.startswith("list_"):
+        elif op.family is Family.LIST:
             self.follow_list(op)
         else:
             self.follow(op)
@@ -137,11 +135,11 @@ class Mirror:
     def follow_list(self, op: Op) -> None:
         """The companion has the same fields; those without a derivative repeat the primal's."""
         b.append(op)
-        if op.name == "list_new":
+        if op.prim is lists.new:
             made = lists.new(**{**op.attrs, "fields": self.companion_type(op.result).fields})
             self.companions[op.result] = b.named(made, derivative_name(op.result))
             return
-        entries = [] if op.results else list_entries(op)
+        entries = [] if op.results else op.prim.record(op)
         fields = self.companions[op.args[0]].type.fields or ()
         record = [
             b.convert(self.companion(v), field)
