@@ -105,7 +105,7 @@ def expand(
     primal: Function,
     derivation: Derivation,
     target: str,
-    on_staircases: Callable[[list[Location]], None] = lambda _: None,
+    on_constant_loops: Callable[[list[Location]], None] = lambda _: None,
 ) -> tuple[Function, set[int]]:
     """The derivative, and the positions of the parameters that `primal` writes.
 
@@ -126,7 +126,7 @@ def expand(
     if target == "numpy" and (assume := derivation.assume):
         program = optimize(run_passes(program, lambda p: assume_equal_lengths(p, assume)))
     program = run_passes(program, exact_points.prepare_check)
-    on_staircases(exact_points.staircases)
+    on_constant_loops(exact_points.constant_loops)
     program = run_passes(program, lambda p: prepare_ties(p, derivation))
     if target == "numba":
         program = run_passes(program, learn_lengths, version_small_loops, clone, scalarize)

@@ -97,7 +97,7 @@ class Specialiser:
 
     def lower(self, call: Call, backend: str, guess_results: bool = False) -> Program:
         library.load()
-        expand = functools.partial(pipeline.expand, target=backend, on_staircases=self._warn_of)
+        expand = functools.partial(pipeline.expand, target=backend, on_constant_loops=self._warn_of)
         guess, on_device = "float" if guess_results else None, backend == "thread"
 
         def attempt(call: Call) -> Program:

@@ -58,6 +58,8 @@ class Dialect:
                 spelling = "max(_0 - _1, 0)"
             case extents.dim:
                 spelling = f"_0.shape[{op.attrs['axis']}]"
+            case _ if op.is_call:
+                return syntax.call(self.module.functions[op.callee], operands)
             case _:
                 spelling = _ON_LISTS[op.prim]
         return syntax.expression(spelling, *operands)
@@ -67,10 +69,7 @@ class Dialect:
             place = operands[: len(operands) - len(op.prim.record(op))]
             spelling = "_0.append(_1)" if op.prim is lists.push else "_0[_1] = _2"
             return syntax.statements(spelling, *place, syntax.one_or_tuple(operands[len(place) :]))
-        if op.is_call:
-            value = syntax.call(self.module.functions[op.callee], operands)
-        else:
-            value = self.expression(op, operands)
+        value = self.expression(op, operands)
         if all(target.id == "_" for target in targets):
             return [gast.Expr(value)]
         is_update = isinstance(value, gast.BinOp) and getattr(value.left, "id", "") == targets[0].id

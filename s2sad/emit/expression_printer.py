@@ -109,7 +109,7 @@ class ExpressionPrinter(Unparser):  # type: ignore[misc]
         self.operand(node.operand, _binding(node))
 
     def _BoolOp(self, node: ast.BoolOp) -> None:
-        self.operands(node.values, f" {self.boolops[type(node.op)]} ", _binding(node) + 1)
+        self.operands(node.values, f" {self.boolops[type(node.op)]} ", Binding.NOT)
 
     def _Compare(self, node: ast.Compare) -> None:
         self.operand(node.left, Binding.BIT_OR)

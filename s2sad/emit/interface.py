@@ -14,6 +14,7 @@ import numpy as np
 from s2sad.emit import syntax
 from s2sad.emit.module import Module, spelled
 from s2sad.emit.syntax import Node
+from s2sad.emit.unparse import unparse
 from s2sad.ir.templates import Template
 
 Parameter = inspect.Parameter
@@ -112,12 +113,10 @@ class Facade:
         rows: dict[str, list[tuple[Node, Node]]] = defaultdict(list)
         for code, path, value in interface.outline:
             rows[code].append((self.fetch(path), spelled(value)))
-        tests["other kinds of arguments"] = [_differs(*item) for item in rows.items()]
         for case, parts in tests.items():
-            if parts:
-                test = gast.BoolOp(gast.Or(), parts) if parts[1:] else parts[0]
-                message = f"this source was written for {case}"
-                written.append(syntax.conditional(test, _raising("ValueError", message)))
+            written.append(_refusal(parts, case))
+        if differences := [self._differs(code, found, written) for code, found in rows.items()]:
+            written.append(_refusal(differences, "other kinds of arguments"))
         for first in interface.written:
             for second in (k for k in arrays if k not in interface.copied):
                 if second != first and not (second in interface.written and second < first):
@@ -127,6 +126,18 @@ class Facade:
                     message = f"{target} is written, and shares memory with {other}"
                     written.append(syntax.conditional(test, _raising("UnsupportedError", message)))
         return written
+
+    def _differs(self, code: str, rows: list[tuple[Node, Node]], before: list[Node]) -> Node:
+        """Whether `code`, which is about `_0`, fails to give for an argument what is beside it."""
+        arguments, wanted = zip(*rows, strict=True)
+        if len(rows) == 1:
+            return syntax.expression("_0 != _1", syntax.expression(code, *arguments), *wanted)
+        given = syntax.tuple_of(arguments)
+        if len(unparse(given)) > 40 and all(isinstance(x, gast.Name) for x in arguments):
+            before.append(syntax.assign(syntax.name(self.module.claim("arguments")), given))
+            given = before[-1].targets[0]
+        test = f"[{code.replace('_0', 'arg')} for arg in _0] != _1"
+        return syntax.expression(test, given, gast.List(list(wanted), gast.Load()))
 
     def finish(self, results: Sequence[Node]) -> list[Node]:
         render = self.module.render
@@ -154,15 +165,9 @@ class Facade:
         return [public, syntax.function(inner, list(self.names.values()), body, decorators)]
 
 
-def _differs(code: str, rows: list[tuple[Node, Node]]) -> Node:
-    """Whether `code`, which is about `_0`, fails to give for each argument what is beside it."""
-    arguments, wanted = zip(*rows, strict=True)
-    if len(rows) == 1:
-        return syntax.expression("_0 != _1", syntax.expression(code, *arguments), *wanted)
-    found = syntax.expression(
-        f"[{code.replace('_0', 'arg')} for arg in _0]", syntax.tuple_of(arguments)
-    )
-    return syntax.expression("_0 != _1", found, gast.List(list(wanted), gast.Load()))
+def _refusal(tests: list[Node], case: str) -> Node:
+    failure = _raising("ValueError", f"this source was written for {case}")
+    return syntax.conditional(syntax.joined(False, tests), failure)
 
 
 def _raising(kind: str, message: str) -> list[Node]:

@@ -21,7 +21,7 @@ from s2sad.ir.primitive import PRIMITIVES, Primitive
 from s2sad.ir.types import FLOAT, INT, Type
 from s2sad.primitives import arrays, draws, effects, extents, lists, reductions, writes
 from s2sad.primitives import functions as f
-from s2sad.primitives.elementwise import Elementwise, is_negative
+from s2sad.primitives.elementwise import Elementwise
 from s2sad.primitives.routines import Routine
 
 _SIMPLE = {
@@ -33,7 +33,6 @@ _SIMPLE = {
     lists.new: "[]",
     arrays.contiguous: "np.ascontiguousarray(_0)",
 }
-_ON_TRUTHS: dict[Primitive, str] = {f.logical_and: "_0 and _1", f.logical_or: "_0 or _1"}
 _ON_INTEGERS: dict[Primitive, str] = {
     f.maximum: "max(_0, _1)",
     f.minimum: "min(_0, _1)",
@@ -81,6 +80,13 @@ class NumPyDialect(Dialect):
                 self.raises.add(op)
             elif op.prim is f.divide and (op.loc, None) in waiting:
                 self.nonzero.add(op)
+            elif op.is_call and len(op.results) == 1 and self._is_pure(op):
+                self.raises.add(op)
+
+    def _is_pure(self, call: Op) -> bool:
+        """Whether it does nothing but return a value or raise, and so may be part of a line."""
+        is_given = any(arg.type.is_list or self.aliases.is_written(arg) for arg in call.args)
+        return not is_given and not any(op.prim.acts for op in call.callee.all_ops())
 
     def is_transparent(self, op: Op) -> bool:
         return op.prim is arrays.sized or (super().is_transparent(op) and op.result.type != INT)
@@ -144,9 +150,10 @@ class NumPyDialect(Dialect):
             self._promoted(op, *row) for row in zip(op.args, operands, dtypes, strict=False)
         ]
         if all(arg.type.kind == "b" for arg in op.args):
+            if prim in (f.logical_and, f.logical_or) and result.is_scalar:
+                return syntax.joined(prim is f.logical_and, operands)
             if prim in LOGIC:
-                spelling = _ON_TRUTHS.get(prim) if result.is_scalar else None
-                return syntax.expression(spelling or LOGIC[prim], *operands)
+                return syntax.expression(LOGIC[prim], *operands)
             if prim in (f.logical_not, f.invert) and result.is_scalar:
                 return syntax.negated(operands[0])
             if prim in (f.logical_not, f.invert):
@@ -157,8 +164,14 @@ class NumPyDialect(Dialect):
             return syntax.expression(_ON_INTEGERS[prim], *operands)
         if op.family is Family.EQUALITY and isinstance(op.args[0], Const):
             operands = operands[::-1]
+        if prim is f.add and result.kind == "f" and op.args[0].type.dtype == result.dtype:
+            match operands[0]:
+                case gast.UnaryOp(op=gast.USub(), operand=size):
+                    return syntax.expression("_0 - _1", operands[1], size)
         if prim.operator and self._operator_is_safe(op):
-            return syntax.expression(prim.operator, *operands)
+            node = syntax.expression(prim.operator, *operands)
+            node.is_total = all(arg.type.kind in "iu" and arg.type.is_scalar for arg in op.args)
+            return node
         name = prim.name.replace("arc", "a")
         if all(arg.type.weak for arg in op.args) and op in self.raises and hasattr(math, name):
             return syntax.call(f"math.{name}", operands)
@@ -264,7 +277,10 @@ class NumPyDialect(Dialect):
         target, source, *index = operands
         add, (place, value) = op.attrs["add"], op.args[:2]
         spread = value.made_by(arrays.broadcast)
-        if spread and spread.args[0].type.is_scalar and isinstance(source, gast.Call):
+        is_implied = spread and (
+            spread.args[0].type.is_scalar or (add and op.prim is writes.assign)
+        )
+        if is_implied and isinstance(source, gast.Call):
             source = source.args[0]
         if op.prim is writes.scatter and add and not op.attrs["unique"]:
             adder = "wide_add_at" if writes.scatter.must_widen(op) else "np.add.at"
@@ -278,11 +294,8 @@ class NumPyDialect(Dialect):
         elif not (isinstance(target, gast.Subscript) and place.made_by(arrays.view)):
             is_name = add and isinstance(target, gast.Name)
             target = target if is_name else syntax.expression("_0[...]", target)
-        if add and (scaled := value.made_by(f.multiply)) and isinstance(source, gast.BinOp):
-            factor = getattr(source.left, "value", None)
-            if is_negative(scaled.args[0]) and isinstance(factor, int | float):
-                size = gast.BinOp(syntax.literal(-factor), source.op, source.right)
-                source = syntax.expression("-_0", size) if value.type.kind == "f" else source
+        if add and value.type.kind == place.type.kind == "f":
+            source = _sign_first(source)
         return update(target, source, add)
 
     def range(self, loop: Op, start: Node, stop: Node) -> Node:
@@ -296,6 +309,18 @@ def _is_update(place: Value, value: Value, target: Node, source: Node) -> bool:
     is_alike = (value.type.dtype, value.shape) == (place.type.dtype, place.shape)
     is_spelled = isinstance(source, gast.BinOp) and isinstance(target, gast.Name | gast.Subscript)
     return bool(made and made.args[0] is place and is_alike and is_spelled)
+
+
+def _sign_first(term: Node) -> Node:
+    """`-2 * x` as `-(2 * x)`, so that adding it can be written as a subtraction."""
+    match term:
+        case gast.Constant(value=int() | float() as number) if number < 0:
+            return syntax.expression("-_0", syntax.literal(-number))
+        case gast.BinOp(left=gast.Constant(value=int() | float() as number), op=gast.Mult()) if (
+            number < 0
+        ):
+            return syntax.expression("-(_0 * _1)", syntax.literal(-number), term.right)
+    return term
 
 
 def _shape(lengths: Sequence[Value], nodes: Sequence[Node], may_be_number: bool = True) -> Node:

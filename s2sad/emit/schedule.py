@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from s2sad.emit.dialect import Dialect
 from s2sad.ir.nodes import Block, Function, Op, Value, Var
 from s2sad.primitives import effects, functions, lists
 
+_LARGEST_EXPRESSION = 9
 _REPEAT_OPERANDS = (effects.check_index, effects.checks, effects.expect)
 _MAY_SKIP_OPERANDS = (functions.where, functions.logical_and, functions.logical_or)
 
@@ -17,8 +19,12 @@ def line_of(op: Op) -> tuple[str, int] | None:
     return (op.loc.file, op.loc.line) if op.loc else None
 
 
-def has_effects(op: Op) -> bool:
-    return op.is_region or op.prim.effect or op.prim.writes
+class Tree(NamedTuple):
+    """An expression: its size, its reads of memory that may change, and its steps that can fail."""
+
+    size: int
+    reads: int
+    raises: int
 
 
 class Schedule:
@@ -40,7 +46,7 @@ class Schedule:
         self.used.update(block.results)
         kept = []
         for op in reversed(block.ops):
-            must_run = has_effects(op) or op in self.dialect.raises
+            must_run = self.has_effects(op) or op in self.dialect.raises
             if op not in self.dialect.omitted and (must_run or any(map(self.used.get, op.results))):
                 for inner in reversed(op.blocks):
                     self._keep(inner)
@@ -54,37 +60,40 @@ class Schedule:
             self._inline(block, block in tests)
 
     def _inline(self, block: Block, is_test: bool) -> None:
-        # Results that could still move to their use: their size, and whether order matters.
-        waiting: dict[Value, tuple[int, bool]] = {}
+        waiting: dict[Value, Tree] = {}  # the results that could still move to their use
         raises = self.dialect.raises
 
-        def absorb(args: list[Value], line: object, size: int, room: int) -> tuple[int, bool]:
-            ordered = False
+        def absorb(op: Op | None, args: list[Value], line: object) -> Tree:
+            """What is pinned moves only within `line`, unless that is None."""
+            whole = self._tree(op)
             for arg in args:
                 if arg in waiting and arg.op:
-                    inner, fixed = waiting.pop(arg)
-                    if size + inner <= room and (not fixed or line in (None, line_of(arg.op))):
+                    part = waiting.pop(arg)
+                    is_free = line in (None, line_of(arg.op)) or not self._is_pinned(part)
+                    if is_free and self._fits(op, whole, arg.op, part):
                         self.inlined.add(arg)
-                        size, ordered = size + inner, ordered or fixed
-            return size, ordered
+                        whole = Tree(*map(sum, zip(whole, part, strict=True)))
+            return whole
 
         for op in self.statements[block]:
             if self._is_repeated(op, block):
                 self.inlined.add(op.result)
                 continue
             line = object() if op.prim in _MAY_SKIP_OPERANDS and raises else line_of(op)
-            operands = [] if op.prim in _REPEAT_OPERANDS else self._foldable_operands(op)
-            size, ordered = absorb(operands, line, *self._size_and_room(op))
-            if has_effects(op):
-                waiting = {v: state for v, state in waiting.items() if not state[1]}
+            tree = absorb(op, self._foldable_operands(op), line)
+            if self.has_effects(op):
+                waiting = {v: part for v, part in waiting.items() if self._may_pass(part, op)}
             elif len(op.results) == 1 and self._can_move(op):
-                waiting[op.result] = size, ordered or op in raises or self._may_change(op)
+                waiting[op.result] = tree
         if is_test or block is self.body:
             raising = not is_test and any(op in raises for op in self.statements[block])
-            absorb(block.results, object() if raising else None, *self._size_and_room(None))
+            absorb(None, block.results, object() if raising else None)
         self.statements[block] = [
             op for op in self.statements[block] if not (op.results and op.result in self.inlined)
         ]
+
+    def has_effects(self, op: Op) -> bool:
+        return op.is_region or op.prim.effect or op.prim.writes
 
     def _is_repeated(self, op: Op, block: Block) -> bool:
         """Whether to write `op` out wherever its result is used."""
@@ -93,19 +102,24 @@ class Schedule:
         )
 
     def _foldable_operands(self, op: Op) -> list[Value]:
-        return op.limits or op.args
-
-    def _size_and_room(self, op: Op | None) -> tuple[int, int]:
-        """What `op`, or a block's end, adds to an expression, and how large that may grow."""
-        return 1, 9
+        return [] if op.prim in _REPEAT_OPERANDS else op.limits or op.args
 
     def _can_move(self, op: Op) -> bool:
         is_record = op.prim in (lists.new, lists.get)
         return op.result.name is None and self.used[op.result] == 1 and not is_record
 
-    def _may_change(self, op: Op) -> bool:
-        """Whether `op` might give another result after a write."""
-        return bool(op.prim.reads(op))
+    def _tree(self, op: Op | None) -> Tree:
+        """Of `op` alone, or of the end of a block."""
+        return Tree(1, len(op.prim.reads(op)) if op else 0, 0)
+
+    def _fits(self, user: Op | None, whole: Tree, op: Op, part: Tree) -> bool:
+        return whole.size + part.size <= _LARGEST_EXPRESSION
+
+    def _is_pinned(self, tree: Tree) -> bool:
+        return tree.reads > 0
+
+    def _may_pass(self, tree: Tree, effect: Op) -> bool:
+        return not tree.reads
 
     def behind(self, value: Value) -> Value:
         """The variable that `value` is merely another view of, or else itself."""
@@ -128,8 +142,7 @@ class Schedule:
             live.difference_update(op.results)
             needed = set(self.leaves(op.args))
             if op.is_loop:
-                inside = set().union(*(self._outer_uses(inner) for inner in op.blocks))
-                inside.difference_update(op.body.params)
+                inside = self._outer_uses(op)
                 self._find_deaths(op.body, live | inside)
                 if op.is_while:
                     self._find_deaths(op.blocks[0], live | inside | set(op.carried))
@@ -142,8 +155,11 @@ class Schedule:
         self.live_in[block] = live
         return live
 
-    def _outer_uses(self, block: Block) -> set[Var]:
-        used = set(self.leaves(block.results))
-        for op in self.statements[block]:
-            used.update(self.leaves(op.args), *map(self._outer_uses, op.blocks))
-        return used.difference(block.defined())
+    def _outer_uses(self, region: Op) -> set[Var]:
+        """What the blocks of `region` need from outside it."""
+        used: set[Var] = set()
+        for block in region.blocks:
+            used.update(self.leaves(block.results))
+            for op in self.statements[block]:
+                used.update(self.leaves(op.args), self._outer_uses(op) if op.blocks else ())
+        return used.difference(*(block.defined() for block in region.blocks))

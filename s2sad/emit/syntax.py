@@ -13,6 +13,8 @@ from typing import Any
 import gast
 
 Node = Any
+_OPPOSITES = {gast.Eq: gast.NotEq, gast.Lt: gast.GtE, gast.Gt: gast.LtE}
+_OPPOSITES |= {second: first for first, second in _OPPOSITES.items()}
 _PLACEHOLDER = re.compile(r"_(\d+)")
 
 
@@ -107,20 +109,33 @@ def conditional(test: Node, body: list[Node], otherwise: Sequence[Node] = ()) ->
     return gast.If(test, body or [gast.Pass()], list(otherwise))
 
 
+def joined(by_and: bool, tests: Sequence[Node]) -> Node:
+    kind = gast.And if by_and else gast.Or
+    parts = (x.values if isinstance(getattr(x, "op", None), kind) else [x] for x in tests)
+    return gast.BoolOp(kind(), [test for part in parts for test in part]) if tests[1:] else tests[0]
+
+
 def choice(test: Node, first: Node, second: Node) -> Node:
     """`first if test else second`. Between truth values, that may be an `and` or an `or`."""
-    is_and, is_or = getattr(second, "value", None) is False, getattr(first, "value", None) is True
-    spelling = "_0 and _1" if is_and else "_0 or _2" if is_or else "_1 if _0 else _2"
-    return expression(spelling, test, first, second)
+    if getattr(second, "value", None) is False:
+        return joined(True, [test, first])
+    if getattr(first, "value", None) is True:
+        return joined(False, [test, second])
+    return expression("_1 if _0 else _2", test, first, second)
 
 
 def negated(test: Node) -> Node:
-    if isinstance(test, gast.UnaryOp) and isinstance(test.op, gast.Not):
-        return test.operand
-    if isinstance(test, gast.Compare) and len(test.ops) == 1:
-        flipped = {gast.Eq: "_0 != _1", gast.NotEq: "_0 == _1"}.get(type(test.ops[0]))
-        if flipped:
-            return expression(flipped, test.left, test.comparators[0])
+    """An ordering is turned round only if it `is_total`, as one of integers is: NaN fails both."""
+    match test:
+        case gast.UnaryOp(op=gast.Not()):
+            return test.operand
+        case gast.Compare(ops=[relation]) if opposite := _OPPOSITES.get(type(relation)):
+            if isinstance(relation, gast.Eq | gast.NotEq) or getattr(test, "is_total", False):
+                return gast.Compare(test.left, [opposite()], test.comparators)
+        case gast.BoolOp():
+            parts = list(map(negated, test.values))
+            if sum(isinstance(part, gast.UnaryOp) for part in parts) <= 1:
+                return joined(isinstance(test.op, gast.Or), parts)
     return expression("not _0", test)
 
 

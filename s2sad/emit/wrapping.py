@@ -75,7 +75,11 @@ def _inside_brackets(items: Items, indent: str) -> list[str]:
         return [line for piece in pieces for line in _inside_brackets(piece, indent)]
     rows: list[Items] = []
     for piece in pieces:
-        if not rows or len(indent + _flat(rows[-1] + piece).strip()) > WIDTH:
+        if (
+            not rows
+            or piece[0] == " else "
+            or len(indent + _flat(rows[-1] + piece).strip()) > WIDTH
+        ):
             rows.append([])
         rows[-1] += piece
     return [line for row in rows for line in _inside_brackets(row, indent)]

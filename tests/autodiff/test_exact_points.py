@@ -451,7 +451,7 @@ def mean_above_threshold(x):
 @pytest.mark.parametrize(
     "function, want", [(bisected_root, 0.0), (lambda a: a + bisected_root(a), 1.0)]
 )
-def test_a_staircase_warns_once_and_names_its_loop(function, want):
+def test_a_piecewise_constant_result_warns_once_and_names_its_loop(function, want):
     slope = s2sad.grad(function, backend="numpy")
     line = bisected_root.__code__.co_firstlineno + 2
     with pytest.warns(UserWarning, match=f"loop at test_exact_points.py:{line}") as caught:
@@ -460,6 +460,6 @@ def test_a_staircase_warns_once_and_names_its_loop(function, want):
 
 
 @pytest.mark.filterwarnings("error")
-def test_a_loop_that_lends_a_slope_or_is_told_not_to_is_no_staircase():
+def test_a_loop_that_has_a_slope_or_is_told_not_to_does_not_warn():
     assert s2sad.grad(polished_root, backend="numpy")(2.0) == pytest.approx(0.5 / math.sqrt(2))
     assert_gradient(*same(mean_above_threshold), np.array([0.5, 2.0, 3.0]))

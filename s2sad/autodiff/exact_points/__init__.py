@@ -1,16 +1,22 @@
 """Derivatives at the exact points where the rules for the parts do not add up to the whole's.
 
-`norm(x) ** 2` and `1 if x == 0 else exp(x)` are smooth at 0, but a root, a kink or a branch that
-only that point takes hides some of their slope. Where it can, this rewrites the primal so that the
-usual rules are right (`roots`, `sides`, `general_branch`). It marks the points that remain
-(`ties`), and a run that hits one compares its slope with those of points nearby (`neighbours`).
+    def f(x):                     def grad_f(x):
+        if x == 0:                    d_x = 0.0 if x == 0 else (exp(x) - expm1(x) / x) / x
+            return 1.0       ->       check_exact_points(x)  # refuses 0, where the slope is 0.5
+        return expm1(x) / x           return d_x
+
+`f` is smooth at 0, but a branch that only that point takes hides its slope. Beck and Fischer named
+this "The if-problem in automatic differentiation" (J. Comput. Appl. Math., 1994). Roots and kinks
+do the same, as in `norm(x) ** 2`. Where it can, this package rewrites the primal so that the usual
+rules are right (`roots`, `kinks`, `general_branch`). It marks the points that remain (`ties`), and
+a run that hits one compares its slope with those of points nearby (`check`).
 """
 
 from __future__ import annotations
 
-from s2sad.autodiff.exact_points import neighbours, roots, sides, ties
-from s2sad.autodiff.exact_points.staircases import staircases
-from s2sad.autodiff.exact_points.survey import Survey, has_candidates
+from s2sad.autodiff.exact_points import check, kinks, roots, ties
+from s2sad.autodiff.exact_points.analysis import Analysis, has_candidates
+from s2sad.autodiff.exact_points.piecewise_constant import piecewise_constant_loops
 from s2sad.errors import Location
 from s2sad.ir import builder as b
 from s2sad.ir.liveness import remove_dead_code
@@ -25,26 +31,26 @@ class ExactPoints:
         self.derivation, self.results = derivation, len(program.result_types)
         own = (function for function in program.reachable() if not function.is_derived)
         self.places = {op.loc for function in own for op in function.body.walk()}
-        self.in_thread = target == "thread"
-        self.staircases: list[Location] = []
+        self.target, self.in_thread = target, target == "thread"
+        self.constant_loops: list[Location] = []
         self.check: Function | None = None
 
     def resolve(self, program: Function) -> Function:
         has_slopes = self.derivation.mode != "primal" or self.derivation.is_nested
         if not has_slopes or not has_candidates(program, self.derivation):
             return program
-        survey = Survey(program, self.derivation, self.places)
-        self.staircases += staircases(survey)
-        for rewrite in (roots.fold_powers, sides.average_sides):
-            if (rewritten := rewrite(survey)) is not None:
+        analysis = Analysis(program, self.derivation, self.places)
+        self.constant_loops += piecewise_constant_loops(analysis)
+        for rewrite in (roots.fold_powers, kinks.average_sides):
+            if (rewritten := rewrite(analysis)) is not None:
                 remove_dead_code(rewritten)
-                survey = Survey(rewritten, self.derivation, self.places)
-        return ties.mark_ties(survey)
+                analysis = Analysis(rewritten, self.derivation, self.places)
+        return ties.mark_ties(analysis)
 
     def prepare_check(self, program: Function) -> None:
         """What the check needs from the run passes through the derivative as further results."""
         if self.derivation.mode not in ("primal", "pattern"):
-            self.check, needed = neighbours.check_for(program, self.derivation, self.in_thread)
+            self.check, needed = check.check_for(program, self.derivation, self.target)
             needed = [] if self.in_thread else needed
             program.body.results += needed
             program.result_types += [value.type for value in needed]

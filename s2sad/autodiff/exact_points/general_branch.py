@@ -3,8 +3,9 @@
     if x == 0: y = 1.0          if x == 0 and exp(x) != 1.0: y = 1.0
     else: y = exp(x)       ->   else: y = exp(x)
 
-Both sides are rehearsed, and must agree twice: as things are, and with the other differentiated
+Both sides are tried, and must agree twice: as things are, and with the other differentiated
 values moved. Else their slopes by those might differ, as where `a` and `b` both start at 0.
+This is the if-problem of Beck and Fischer (J. Comput. Appl. Math., 1994), settled at run time.
 """
 
 from __future__ import annotations
@@ -14,40 +15,35 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from s2sad.autodiff.exact_points.rehearsal import (
+from s2sad.autodiff.exact_points.analysis import KINKS, Analysis, is_linear_in, is_root, upstream
+from s2sad.autodiff.exact_points.speculation import (
     SPARE_FUEL,
-    Rehearsal,
+    Speculation,
     generic,
     new_cell,
     sum_of_all,
 )
-from s2sad.autodiff.exact_points.survey import (
-    EXTREMES,
-    MAGNITUDES,
-    SIGNS,
-    Survey,
-    is_linear_in,
-    is_root,
-    maker,
-    upstream,
-)
 from s2sad.ir import builder as b
 from s2sad.ir.aliases import AliasClass, root
-from s2sad.ir.nodes import Block, Const, Op, Value, Var, constant, free_in, producer
+from s2sad.ir.families import Family
+from s2sad.ir.nodes import Block, Const, Op, Value, Var, constant, free_in
 from s2sad.ir.rewriter import Rewriter
 from s2sad.ir.types import FLOAT
-from s2sad.primitives import arrays, writes
+from s2sad.primitives import arrays, effects, extents, reductions, writes
+from s2sad.primitives import functions as f
+from s2sad.primitives.custom import custom
 from s2sad.primitives.elementwise import Elementwise
+from s2sad.primitives.exact_points import tie
 from s2sad.primitives.functions import absolute, isfinite
 
-_HARMLESS = ("check", "check_index", "raise", "tie", "keep_constant")
+_HARMLESS = (effects.check, effects.check_index, effects.fail, tie, effects.keep_constant)
 _ROUNDING = 4  # units in the last place
 _SHIFT = 0.25
 _MOST_OPS = 400
-_ARITHMETIC = ("add", "subtract", "multiply", "negative", "matmul", "cast")
+_ARITHMETIC = (f.add, f.subtract, f.multiply, f.negative, reductions.matmul, f.cast)
 
 
-class _Trial(Rehearsal):
+class _Trial(Speculation):
     """Runs a side without changing memory. `cell` sums a fingerprint of what it would write."""
 
     def __init__(self, guard: Guard, outer: Rewriter, side: Block, shift: Value) -> None:
@@ -86,12 +82,12 @@ class _Trial(Rehearsal):
             return value
         moved = self._moved(value, self._phase(array, indexes))
         for entry in self.guard.entries:  # the compared entry may be read again
-            if (load := maker(entry)) is not None and root(load.args[0]) is root(array):
-                moved = b.apply("where", value.eq(self.outer.get(entry)), value, moved)
+            if (load := entry.op) is not None and root(load.args[0]) is root(array):
+                moved = f.where(value.eq(self.outer.get(entry)), value, moved)
         return moved
 
     def rewrite(self, op: Op) -> Sequence[Value]:
-        if op.name in _HARMLESS:
+        if op.prim in _HARMLESS:
             return []
         if op.prim.writes and self._is_outer(op.args[0]):
             target, source, *indexes = op.args
@@ -103,14 +99,14 @@ class _Trial(Rehearsal):
             else:
                 self._note(absolute(change))
             return []
-        if op.name in ("load", "take"):
+        if op.prim in (arrays.load, arrays.take):
             return [self._read(op.args[0], op.args[1:])]
-        if op.blocks or op.prim.is_view(op) or op.name in ("dim", "call"):
+        if op.is_region or op.prim.is_view(op) or op.prim is extents.dim:
             return super().rewrite(op)
         args = [self._read(x) if self._is_outer(x) else self.get(x) for x in op.args]
         results = b.emit(op.prim, args, op.attrs)
         if self.is_general and (slope := self.guard.slope(op, args, results)) is not None:
-            self._note(b.apply("where", isfinite(slope), 0.0, np.nan))
+            self._note(f.where(isfinite(slope), 0.0, np.nan))
         return results
 
     def outcome(self, side: Block) -> list[Value]:
@@ -138,17 +134,22 @@ class Guard:
 
     def __init__(
         self,
-        survey: Survey,
+        analysis: Analysis,
         special: Block,
         general: Block,
         compared: list[Value],
         hidden: set[Var],
     ) -> None:
-        self.survey, self.special, self.general, self.compared = survey, special, general, compared
-        self.is_varied = survey.activity.is_varied
+        self.analysis, self.special, self.general, self.compared = (
+            analysis,
+            special,
+            general,
+            compared,
+        )
+        self.is_varied = analysis.activity.is_varied
         ancestors = (x for value in compared for x in upstream(value, _is_no_load))
         self.tied = {value for value in ancestors if self.is_varied(value)}
-        loads = (x for x in self.tied - hidden if isinstance(x, Var) and producer(x, "load"))
+        loads = (x for x in self.tied - hidden if isinstance(x, Var) and x.made_by(arrays.load))
         self.entries = sorted(loads, key=lambda var: var.serial)
         self._salts: dict[Hashable, float] = {}
         self.is_other = functools.cache(self._is_other)
@@ -168,7 +169,7 @@ class Guard:
     def slope(self, op: Op, args: list[Value], results: list[Value]) -> Value | None:
         """It is infinite or NaN if the general side is not meant for this point."""
         varied = [k for k, arg in enumerate(op.args) if self.is_varied(arg)]
-        if not isinstance(op.prim, Elementwise) or not varied or op.name == "multiply":
+        if not isinstance(op.prim, Elementwise) or not varied or op.prim is f.multiply:
             return None
         if op.result.type.kind != "f" or is_linear_in(op, varied):
             return None
@@ -181,30 +182,29 @@ class Guard:
     def can_be_tried(self) -> bool:
         sides = (self.special, self.general)
         ops = [op for side in sides for op in side.walk()]
-        if len(ops) > _MOST_OPS or not all(map(_can_be_rehearsed, ops)) or self._surely_fails():
+        if len(ops) > _MOST_OPS or not all(map(_can_be_speculated, ops)) or self._surely_fails():
             return False
         if self._reads_behind_a_plateau():
             return False  # the special side may be the one taken all around
-        roots = (op for op in map(maker, self.tied) if op is not None and is_root(op))
-        if not all(map(self.survey.has_flat_radicand, roots)):
+        roots = (x.op for x in self.tied if x.op and is_root(x.op))
+        if not all(map(self.analysis.has_flat_radicand, roots)):
             return False  # the special side may be there to keep an infinite slope out
-        has_kink = any(op.name in (*MAGNITUDES, *EXTREMES, *SIGNS) for op in self.general.walk())
+        has_kink = any(op.family in KINKS for op in self.general.walk())
         if has_kink and not self.tied.isdisjoint(free_in(self.special)):
             return False  # it may be there to give the slope that the kink hides
         return not self.both_write or not any(map(self._rereads, sides))
 
     def _reads_behind_a_plateau(self) -> bool:
         """Whether a side reads what trials hold still, though the equality may hold as it moves."""
-        steps = (maker(x) for value in self.compared for x in upstream(value, _is_no_load))
+        steps = (x.op for value in self.compared for x in upstream(value, _is_no_load))
         flat = [op for op in steps if op is not None and _is_no_load(op) and self._may_be_flat(op)]
         loose = self.tied & {
             x for op in flat for arg in op.args for x in upstream(arg, _is_no_load)
         }
-        makers = map(maker, self.tied - loose)
-        if any(op is None or op.blocks or op.name == "load" for op in makers):
+        if any(x.op is None or x.op.blocks or x.op.prim is arrays.load for x in self.tied - loose):
             return False  # moving that would end the equality
-        loose |= {root(load.args[0]) for x in loose if (load := producer(x, "load"))}
-        tests = set(map(maker, self.compared))
+        loose |= {root(load.args[0]) for x in loose if (load := x.made_by(arrays.load))}
+        tests = {value.op for value in self.compared}
         behind = (
             root(x)
             for value in free_in(self.special, self.general)
@@ -215,17 +215,18 @@ class Guard:
     def _may_be_flat(self, op: Op) -> bool:
         if op.blocks or len(op.results) != 1:
             return False
-        if op.name in ("multiply", "matmul"):
+        if op.prim in (f.multiply, reductions.matmul):
             return op.args[0] is not op.args[1] and all(constant(x) is None for x in op.args)
-        return op.name in (*EXTREMES, "where", "max", "min") or not self.is_varied(op.result)
+        chooses = op.prim in (f.where, reductions.largest, reductions.smallest)
+        return chooses or op.family is Family.EXTREME or not self.is_varied(op.result)
 
     def _surely_fails(self) -> bool:
         """Whether the general side divides by the value that is zero, or takes its root or log."""
         zeros = set(self._zeros)
         for op in self.general.ops:
-            if op.name in ("divide", "log", "sqrt") and op.args[-1] in zeros:
+            if op.prim in (f.divide, f.log, f.sqrt) and op.args[-1] in zeros:
                 return True
-            if op.name in ("multiply", "negative", "square", "cast") and zeros & set(op.args):
+            if op.prim in (f.multiply, f.negative, f.square, f.cast) and zeros & set(op.args):
                 zeros.add(op.result)
         return False
 
@@ -235,7 +236,7 @@ class Guard:
         Then the function jumps wherever the two sides disagree, so there is no slope to be lost.
         """
         ops = [op for op in self.general.walk() if any(map(self.is_varied, op.results))]
-        is_plain = all(op.blocks or op.prim.linear or op.name in _ARITHMETIC for op in ops)
+        is_plain = all(op.blocks or op.prim.linear or op.prim in _ARITHMETIC for op in ops)
         stay = all(self.is_other(x) and x in free_in(self.general) for x in self.special.results)
         return is_plain and stay and not self.special.ops
 
@@ -253,10 +254,10 @@ class Guard:
 
     def _rereads(self, side: Block) -> bool:
         """Whether `side` may meet memory that it has written, which a trial leaves as it was."""
-        memory, writes_out = self.survey.memory, self._outer_writes(side)
+        memory, writes_out = self.analysis.memory, self._outer_writes(side)
         changed: set[AliasClass] = set()
         for op in side.walk():
-            touched = [*op.prim.reads(op), *op.args[: op.prim.writes]] if op.name != "dim" else []
+            touched = [*op.prim.reads(op), *op.args[: op.prim.writes]]
             if not changed.isdisjoint(memory.reached_from(touched)):
                 return True
             if op in writes_out:
@@ -302,9 +303,9 @@ class Guard:
         for side in (self.special, self.general):
             trial = _Trial(self, outer, side, shift)
             values = trial.outcome(side)
-            is_idle = not side.ops
-            outcomes.append([*values, Const(0.0) if is_idle else arrays.load(trial.fuel, 1)])
-            agree = agree if is_idle else agree & trial.has_fuel()
+            is_empty = not side.ops
+            outcomes.append([*values, Const(0.0) if is_empty else arrays.load(trial.fuel, 1)])
+            agree = agree if is_empty else agree & trial.has_fuel()
         for k, (first, second) in enumerate(zip(*outcomes, strict=True)):
             if k not in skipped:
                 agree = agree & _are_same(first, second)
@@ -312,15 +313,17 @@ class Guard:
 
 
 def _is_no_load(op: Op) -> bool:
-    return op.name != "load"
+    return op.prim is not arrays.load
 
 
-def _can_be_rehearsed(op: Op) -> bool:
+def _can_be_speculated(op: Op) -> bool:
     if any(value.type.is_list or value.type.is_object for value in op.results):
         return False
     if op.prim.writes:
-        return op.name in ("store", "assign", "scatter") and op.args[0].type.kind != "c"
-    return op.name not in ("call", "custom") and (not op.prim.effect or op.name in _HARMLESS)
+        return (
+            op.prim in (writes.store, writes.assign, writes.scatter) and op.args[0].type.kind != "c"
+        )
+    return not op.is_call and op.prim is not custom and (not op.prim.effect or op.prim in _HARMLESS)
 
 
 def are_close(first: Value, second: Value) -> Value:

@@ -3,7 +3,8 @@
     r = sqrt(s)                 r = sqrt(s)
     y = (r / width) ** 2   ->   y = with_slope_of((r / width) ** 2, s / width / width)
 
-An absolute value is the root of a square, and `hypot` that of two.
+An absolute value is the root of a square, and `hypot` that of two. Fischer, "Special problems in
+automatic differentiation" (1991), shows such compositions, which are smooth where a part is not.
 """
 
 from __future__ import annotations
@@ -13,20 +14,16 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 
-from s2sad.autodiff.exact_points.survey import (
-    COPIES,
-    MAGNITUDES,
-    POWERS,
-    REARRANGEMENTS,
-    Survey,
-    is_square,
-)
+from s2sad.autodiff.exact_points.analysis import Analysis, is_square, keeps_entries, moves_entries
 from s2sad.ir import builder as b
+from s2sad.ir.families import Family
 from s2sad.ir.nodes import Const, Function, Op, Value, Var, constant
 from s2sad.ir.rewriter import Rewriter
 from s2sad.primitives import arrays, reductions
+from s2sad.primitives import functions as f
 from s2sad.primitives.exact_points import with_slope_of
-from s2sad.primitives.functions import add, where
+
+_FIXED_ROOTS = (f.sqrt, f.cbrt, f.hypot)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,20 +58,20 @@ class _Monomial:
 
     def _product(self, first: Value, second: Value) -> Value:
         if self.has_legs:  # scaled first, since a leg's square may be out of range
-            return functools.reduce(add, [(first * leg) * (second * leg) for leg in self.parts])
+            return functools.reduce(f.add, [(first * leg) * (second * leg) for leg in self.parts])
         return first * (second * self._radicand())
 
     def _radicand(self) -> Value:
         (radicand,) = self.parts
         if not self.is_signed:
             return radicand
-        return radicand * b.convert(where(radicand < 0, math.nan, 1.0), radicand.type)
+        return radicand * b.convert(f.where(radicand < 0, math.nan, 1.0), radicand.type)
 
 
 class _Folder(Rewriter):
-    def __init__(self, survey: Survey, roots: Sequence[Op]) -> None:
+    def __init__(self, analysis: Analysis, roots: Sequence[Op]) -> None:
         super().__init__()
-        self.survey, self.roots = survey, set(roots)
+        self.analysis, self.roots = analysis, set(roots)
         self.monomials: dict[Value, _Monomial] = {}
 
     def rewrite(self, op: Op) -> Sequence[Value]:
@@ -86,19 +83,19 @@ class _Folder(Rewriter):
             found = self._start(op) if op in self.roots else self._follow(op)
         if isinstance(found, Value):
             return [with_slope_of(results[0], b.convert(found, results[0].type))]
-        if found is not None and not self.survey.memory.is_written(op.result):
+        if found is not None and not self.analysis.memory.is_written(op.result):
             self.monomials[op.result] = found
         return results
 
     def _kept(self, value: Value) -> Value:
         """`value` as it is now, for use later."""
-        if not self.survey.memory.is_written(value):
+        if not self.analysis.memory.is_written(value):
             return self.get(value)
         with b.immutable(False):
             return arrays.copy(self.get(value))
 
     def _start(self, op: Op) -> _Monomial | None:
-        if op.name in ("hypot", *MAGNITUDES):
+        if op.prim is f.hypot or op.family is Family.MAGNITUDE:
             legs: list[Value] = []
             for arg in op.args:
                 inner = self.monomials.get(arg)
@@ -108,37 +105,37 @@ class _Folder(Rewriter):
                     legs.append(b.convert(self._kept(arg), op.result.type))
             return _Monomial(tuple(legs), 2, has_legs=True)
         radicand = b.convert(self._kept(op.args[0]), op.result.type)
-        if op.name == "cbrt":
+        if op.prim is f.cbrt:
             return _Monomial((radicand,), 3)
-        degree = 2 if op.name == "sqrt" else 1 / constant(op.args[1])
-        return _Monomial((radicand,), degree, is_signed=not self.survey.has_flat_radicand(op))
+        degree = 2 if op.prim is f.sqrt else 1 / constant(op.args[1])
+        return _Monomial((radicand,), degree, is_signed=not self.analysis.has_flat_radicand(op))
 
     def _follow(self, op: Op) -> Value | _Monomial | None:
         first, second = map(self.monomials.get, (op.args[0], op.args[-1]))
-        if op.name in ("multiply", "matmul") and first and first == second:
+        if op.prim in (f.multiply, reductions.matmul) and first and first == second:
             product = first.times(second)
-            if op.name == "multiply":
+            if op.prim is f.multiply:
                 return product
             if isinstance(product, Value) and not op.result.type.rank:
                 return reductions.total(_stretched(product, self.get(op.args[0])), axes=(0,))
-        elif op.name == "multiply":
+        elif op.prim is f.multiply:
             own, other = (first, op.args[1]) if first else (second, op.args[0])
             return own and dataclasses.replace(own, scale=own.scale * self._kept(other))
         elif first is None:
             return None
-        elif op.name == "divide" and second is None:
+        elif op.prim is f.divide and second is None:
             return dataclasses.replace(first, scale=first.scale / self._kept(op.args[1]))
-        elif op.name == "negative":
+        elif op.prim is f.negative:
             return dataclasses.replace(first, scale=-first.scale)
-        elif op.name == "square" or (op.name in POWERS and isinstance(op.args[1], Const)):
-            return first.power(2 if op.name == "square" else constant(op.args[1]))
-        elif op.name in REARRANGEMENTS:
+        elif op.prim is f.square or _is_fixed_power(op):
+            return first.power(2 if op.prim is f.square else constant(op.args[1]))
+        elif moves_entries(op):
             rest = [self._kept(arg) for arg in op.args[1:]]
             whole = self.get(op.args[0])
             return _mapped(
                 first, lambda x: b.emit(op.prim, [_stretched(x, whole), *rest], op.attrs)[0]
             )
-        return first if op.name in COPIES else None
+        return first if keeps_entries(op) else None
 
 
 def _stretched(value: Value, like: Value) -> Value:
@@ -153,18 +150,17 @@ def _mapped(monomial: _Monomial, rearrange: Callable[[Value], Value]) -> _Monomi
     return dataclasses.replace(monomial, parts=tuple(parts), scale=scale)
 
 
-def fold_powers(survey: Survey) -> Function | None:
-    roots = [op for op in survey.roots if _has_fixed_degree(op)]
-    if survey.is_nested:
-        roots += (op for group in survey.kinks for op in group if op.name in MAGNITUDES)
+def fold_powers(analysis: Analysis) -> Function | None:
+    roots = [op for op in analysis.roots if op.prim in _FIXED_ROOTS or _is_fixed_power(op)]
+    if analysis.is_nested:
+        roots += (op for group in analysis.kinks for op in group if op.family is Family.MAGNITUDE)
     else:  # zero wins, which is right for the first derivative of a norm
-        roots = [op for op in roots if not survey.has_flat_radicand(op)]
+        roots = [op for op in roots if not analysis.has_flat_radicand(op)]
     is_raised = any(
-        count > 1 or is_square(user) for op in roots for user, count in survey.downstream(op)
+        count > 1 or is_square(user) for op in roots for user, count in analysis.downstream(op)
     )
-    return _Folder(survey, roots).run(survey.program) if is_raised else None
+    return _Folder(analysis, roots).run(analysis.program) if is_raised else None
 
 
-def _has_fixed_degree(root: Op) -> bool:
-    is_fixed_power = root.name in POWERS and isinstance(root.args[1], Const)
-    return is_fixed_power or root.name in ("sqrt", "cbrt", "hypot")
+def _is_fixed_power(op: Op) -> bool:
+    return op.family is Family.POWER and isinstance(op.args[1], Const)

@@ -4,6 +4,12 @@ from __future__ import annotations
 
 import ast
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from s2sad.errors import Location
+from s2sad.ir.nodes import Op
+from s2sad.primitives.functions import add
 
 _LONGEST = 26
 # What goes between the operands' names, and the word for the result.
@@ -16,15 +22,19 @@ _OPERATORS = {
     ast.FloorDiv: ("over", "quotient"),
     ast.Mod: ("mod", "remainder"),
     ast.Pow: ("to_the", "power"),
-    ast.Eq: ("is", "holds"),
-    ast.NotEq: ("is_not", "holds"),
-    ast.Lt: ("below", "holds"),
-    ast.LtE: ("at_most", "holds"),
-    ast.Gt: ("above", "holds"),
-    ast.GtE: ("at_least", "holds"),
+    ast.Eq: ("is", "test"),
+    ast.NotEq: ("is_not", "test"),
+    ast.Lt: ("below", "test"),
+    ast.LtE: ("at_most", "test"),
+    ast.Gt: ("above", "test"),
+    ast.GtE: ("at_least", "test"),
     **dict.fromkeys([ast.And, ast.BitAnd], ("and", "mask")),
     **dict.fromkeys([ast.Or, ast.BitOr], ("or", "mask")),
 }
+_VAGUE = {"value", "choice", "entry", "part", "list", *(noun for _, noun in _OPERATORS.values())}
+_RESULT = re.compile(f"_({'|'.join(sorted(_VAGUE))})(_\\d+)?$")
+_ASSIGNMENT = re.compile(r"\s*(?:\w+\.)*_*([^\W\d]\w*)(\[.*\]|(?:, \w+)*) *[-+*/@%]*=(?!=) *")
+_END = re.compile(r"\s*(#.*)?", re.DOTALL)
 _FACTORS: dict[object, str] = {2: "twice", 0.5: "half", -1: "minus"}
 _SPELLED_AS_CALLS = {
     **dict.fromkeys(["chain", "multiply"], ast.Mult),
@@ -35,25 +45,72 @@ _CONVERSIONS = re.compile(r"(float|int|complex|bool)\d*|astype|as\w*array|sum_to
 _NOUNS = {"where": "choice", "arange": "indexes", "stretch": "length", "reshape": "reshaped"}
 
 
-def descriptions(node: ast.expr, owner: str) -> list[str]:
-    """Names for the value of `node`, the most telling first. It is a part of `owner`."""
+@dataclass(frozen=True)
+class Span:
+    """A part of one of the user's lines."""
+
+    text: str
+    function: str
+    start: int
+    end: int
+
+    @staticmethod
+    def of(place: Location) -> Span:
+        return Span(place.text, place.function, place.column, place.end_column)
+
+    def is_within(self, other: Span) -> bool:
+        return self.text == other.text and other.start <= self.start and self.end <= other.end
+
+    def names(self) -> list[str]:
+        assigned = _ASSIGNMENT.match(self.text)
+        is_all = assigned and self.start <= assigned.end() and _END.fullmatch(self.text, self.end)
+        if assigned and is_all and not assigned[2]:
+            return [assigned[1]]
+        try:
+            return descriptions(ast.parse(self.text[self.start : self.end], mode="eval").body, self)
+        except (SyntaxError, ValueError, RecursionError):  # it goes on to another line
+            return []
+
+
+def written_expression(own: Span | None, users: Sequence[Op], is_derivative: bool) -> Span | None:
+    """The user's expression whose value, or whose derivative, comes from `own` and goes to `users`.
+
+    A value goes on into a larger expression, and so does a tangent. A cotangent goes the other way,
+    into the reverse of the expression that it belongs to.
+    """
+    spans = [(op, Span.of(op.loc)) for op in users if op.loc]
+    if own and any(own.is_within(span) and span != own for _, span in spans):
+        return own
+    if not is_derivative:
+        return None if any(span == own for _, span in spans) else own
+    later = [span for op, span in spans if span != own and op.prim is not add and op.results]
+    later = [span for span in later if span.text == later[-1].text]
+    if not later:
+        return None
+    return replace(later[0], start=min(x.start for x in later), end=max(x.end for x in later))
+
+
+def descriptions(node: ast.expr, span: Span | None) -> list[str]:
+    """Names for the value of `node`, the most telling first."""
     is_call, node = isinstance(node, ast.Call), _bare(node)
     if is_call and isinstance(node, ast.Constant) and node.value in (0, 1):
         return ["ones" if node.value else "zeros"]
-    if isinstance(node, ast.Name):
-        return [f"current_{node.id}" if node.id.isidentifier() else f"{owner}_value"]
+    if isinstance(node, ast.Name) and node.id.isidentifier():
+        return [f"current_{node.id}"]
     noun, operands = _noun(node), list(dict.fromkeys(_variables(node)))
-    is_function = isinstance(node, ast.Call) and noun not in _NOUNS.values()
+    is_function = isinstance(node, ast.Call) and noun not in (*_NOUNS.values(), "max", "min")
+    assigned = span and _ASSIGNMENT.match(span.text)
+    of_operands = [f"{operand}_{noun}" for operand in operands[:3] if not _RESULT.search(operand)]
     names = [
         short_name(node) if operands else None,
-        f"{noun}_{operands[-1]}"
-        if is_function and 0 < len(operands) <= 2 and noun not in ("max", "min")
-        else None,
-        f"{owner}_{noun}",
-        *(f"{operand}_{noun}" for operand in operands[:3] if not operand.endswith(noun)),
+        f"{noun}_{operands[-1]}" if is_function and 0 < len(operands) <= 2 else None,
+        *(of_operands if len(operands) == 1 else ()),
+        f"{assigned[1]}_{noun}" if assigned else None,
+        noun if noun not in _VAGUE else None,
+        *of_operands,
+        span and f"{span.function.rpartition('.')[2].strip('_')}_{noun}",
     ]
-    fitting = [name for name in names if name and len(name) <= _LONGEST and name.isidentifier()]
-    return fitting or [noun]
+    return [x for x in names if x and len(x) <= _LONGEST and x.isidentifier()] or [noun]
 
 
 def short_name(node: ast.expr, depth: int = 3) -> str | None:
@@ -144,7 +201,7 @@ def _noun(node: ast.expr) -> str:
             return "part" if is_part else "entry"
         case ast.Call():
             return _NOUNS.get(_called(node), _called(node))
-    return "choice" if isinstance(node, ast.IfExp) else "value"
+    return {ast.IfExp: "choice", ast.List: "list"}.get(type(node), "value")
 
 
 def _variables(node: ast.AST) -> list[str]:

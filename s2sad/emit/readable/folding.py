@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections import defaultdict
 
 from s2sad.emit.dialect import operator_of
 from s2sad.emit.numpy_dialect import NumPyDialect
-from s2sad.emit.schedule import Schedule, has_effects, line_of
+from s2sad.emit.schedule import Schedule, Tree, line_of
 from s2sad.ir.families import Family
-from s2sad.ir.nodes import Block, Const, Function, Op, Value, Var, users_in
+from s2sad.ir.nodes import Block, Const, Function, Op, Value, Var, free_in, users_in
 from s2sad.ir.types import INT
-from s2sad.primitives import arrays, extents, functions
+from s2sad.primitives import arrays, extents, functions, lists, writes
 from s2sad.primitives.elementwise import Elementwise
 
-_WIDEST = 80
+_WIDEST = 84
 _LARGEST_REPEATED = 2  # as in `x[i + 1]` and `len(x) == 0`, which are no longer than their names
 
 
@@ -32,9 +33,9 @@ class ReadableSchedule(Schedule):
     def _fold(self) -> None:
         for block, kept in self.statements.items():
             block.ops = kept
+        self._sink(self.body)
         self.users = users_in(self.statements)
         self._positions: dict[Op | Block, int] = {}
-        self._blocks: dict[Op | Block, Block] = {}
         self._replaced_at: dict[Value, float] = {}  # where another value takes over the name
         self._number(self.body, {})
         self._sizes: dict[Value, int] = {}  # of the expressions that can be repeated
@@ -43,7 +44,11 @@ class ReadableSchedule(Schedule):
                 self._consider_repeating(op)
         for op in reversed(self._positions):
             if isinstance(op, Op) and op.family is Family.SUM and is_derivative(op.result.name):
-                self._name_partial_sum(op)
+                self._name_partial_sum(op, op.result.name)
+            elif isinstance(op, Op) and op.prim is writes.assign and op.attrs["add"]:
+                total, term = op.args
+                if is_derivative(total.name) and term.op and not term.name and self.used[term] == 1:
+                    self._name_partial_sum(term.op, f"{total.name}_total")
         super()._fold()
         for statements in self.statements.values():
             for following, op in itertools.pairwise(reversed(statements)):
@@ -53,6 +58,31 @@ class ReadableSchedule(Schedule):
             if isinstance(loop, Op) and loop.is_loop:
                 for param, update in zip(loop.carried, loop.body.results, strict=True):
                     self._delay(self.behind(update).op, param, self.statements[loop.body])
+
+    def has_effects(self, op: Op) -> bool:
+        return super().has_effects(op) and not (op.is_call and op in self.dialect.raises)
+
+    def _sink(self, block: Block) -> None:
+        """Put back into a loop or a branch the numbers that only it needs, as the user had them."""
+        homes: dict[Value, set[Block]] = defaultdict(set)
+        for value in block.results:
+            homes[value].add(block)
+        for op in reversed(block.ops.copy()):
+            is_number = isinstance(op.prim, Elementwise) and op.result.type.is_scalar
+            is_movable = is_number and not op.result.name and not self._is_fragile(op)
+            home = (
+                next(iter(homes[op.result])) if is_movable and len(homes[op.result]) == 1 else block
+            )
+            if home is not block:
+                block.ops.remove(op)
+                uses = (k for k, user in enumerate(home.ops) if op.result in user.free_variables())
+                home.ops.insert(next(uses, len(home.ops)), op)
+            for value in op.args:
+                homes[value].add(home)
+            for value, inner in ((x, side) for side in op.blocks for x in free_in(side)):
+                homes[value].add(inner)
+        for inner in (inner for op in block.ops for inner in op.blocks):
+            self._sink(inner)
 
     def _number(self, block: Block, holders: dict[str | None, Var]) -> None:
         def define(variables: list[Var]) -> None:
@@ -64,18 +94,18 @@ class ReadableSchedule(Schedule):
 
         define(block.params)
         for op in self.statements[block]:
-            self._positions[op], self._blocks[op] = len(self._positions), block
+            self._positions[op] = len(self._positions)
             for inner in op.blocks:
                 self._number(inner, holders)
             define(op.results)
-        self._positions[block], self._blocks[block] = len(self._positions), block
+        self._positions[block] = len(self._positions)
 
     def _consider_repeating(self, op: Op) -> None:
         """An entry, a view, a length or a test, as long as its operands keep their names."""
         result = op.result
         is_number = isinstance(op.prim, Elementwise) and result.type.is_scalar
         is_slight = (
-            op.prim.is_view(op)
+            (op.prim.is_view(op) and not op.prim.takes_lengths)
             or op.family is Family.LENGTH
             or op.prim is arrays.load
             or (is_number and (result.type.kind != "f" or op.prim is functions.negative))
@@ -96,9 +126,8 @@ class ReadableSchedule(Schedule):
             ends = (self._replaced_at.get(arg, math.inf) for arg in op.args)
             self._replaced_at[result] = min(ends)
 
-    def _name_partial_sum(self, op: Op) -> None:
+    def _name_partial_sum(self, op: Op, name: str | None) -> None:
         """What an earlier line has added to a derivative has that derivative's name."""
-        name = op.result.name
         while op.family is Family.SUM and len(op.args) == 2:
             terms = [
                 arg.op
@@ -115,22 +144,34 @@ class ReadableSchedule(Schedule):
             op = terms[0]
 
     def _is_repeated(self, op: Op, block: Block) -> bool:
-        if self.dialect.is_transparent(op):
-            is_local = self._blocks[self.users[op.result][0]] is block
-            return not is_local or super()._is_repeated(op, block)
-        return bool(op.results) and op.result in self._sizes and op not in self.dialect.raises
-
-    def _foldable_operands(self, op: Op) -> list[Value]:
-        """The narrowest first, so that what is left over is worth a name."""
-        return sorted(
-            op.args, key=lambda arg: self._width(arg.op) if arg.op and self._is_folded(arg) else 0
+        is_free = bool(op.results) and op.result in self._sizes and op not in self.dialect.raises
+        is_returned = block is self.body and op.results and self.users[op.result] == [block]
+        return is_free or (
+            super()._is_repeated(op, block) and not (is_returned and not op.result.name)
         )
 
-    def _size_and_room(self, op: Op | None) -> tuple[int, int]:
-        """In characters, roughly. A sum or a list reads well over several lines."""
-        is_list = op is None or len(op.args) > 3 or has_effects(op) or op.prim is arrays.pack
-        lines = 8 if is_list else 2 if op and op.prim.signs[1:] else 1
-        return self._width(op) if op else 0, lines * _WIDEST
+    def _foldable_operands(self, op: Op) -> list[Value]:
+        return op.args
+
+    def _tree(self, op: Op | None) -> Tree:
+        """Its size is in characters, roughly."""
+        if op is None:
+            return Tree(0, 0, 0)
+        return Tree(self._width(op), self._may_change(op), op in self.dialect.raises)
+
+    def _fits(self, user: Op | None, whole: Tree, op: Op, part: Tree) -> bool:
+        """A statement reads well if it is wrapped between its operands, or its terms, only."""
+        is_term = (
+            user is not None and (user.prim.signs[1:] or user.prim.writes) and op.prim.signs[1:]
+        )
+        return part.size <= _WIDEST * (3 if is_term or user is None else 1)
+
+    def _is_pinned(self, tree: Tree) -> bool:
+        """An error must be blamed on the right line."""
+        return tree.raises > 0
+
+    def _may_pass(self, tree: Tree, effect: Op) -> bool:
+        return not tree.raises and (not tree.reads or effect.prim.can_fail)
 
     def _width(self, op: Op) -> int:
         """That of `op` and its operands, but for those that are folded into it."""
@@ -140,35 +181,38 @@ class ReadableSchedule(Schedule):
             if arg.op and arg in self.inlined:
                 width += self._width(arg.op)
             elif not (arg.type.is_object or self._is_folded(arg)):
-                width += len(repr(arg)) if isinstance(arg, Const) else len(arg.name or "temporary")
+                width += (
+                    len(repr(arg)) if isinstance(arg, Const) else len(arg.name or "a_temporary")
+                )
         return width
 
     def _is_folded(self, value: Value) -> bool:
         """Whether it is to be written at its one use, if there is room."""
-        is_movable = value.op is not None and not has_effects(value.op)
+        is_movable = value.op is not None and not self.has_effects(value.op)
         return is_movable and not value.name and self.used[value] == 1 and value not in self._sizes
 
     def _can_move(self, op: Op) -> bool:
         """What may raise moves only to its first use, and is then repeated at the others."""
         user, *others = self.users[op.result] or [self.body]
-        if isinstance(user, Op) and not others and not has_effects(user) and user.results:
+        if isinstance(user, Op) and not others and not self.has_effects(user) and user.results:
             is_step = user.loc is None and user.result.name == op.result.name
             if is_step and self.used[op.result] == 1:
                 return True
-        return op.result in self._sizes or super()._can_move(op)
+        is_alone = not op.result.name and self.used[op.result] == 1 and op.prim is not lists.new
+        return is_alone or op.result in self._sizes
 
     def _may_change(self, op: Op) -> bool:
         return any(map(self.dialect.aliases.is_written, op.prim.reads(op)))
 
     def _delay(self, update: Op | None, param: Var, statements: list[Op]) -> None:
         """Move the `update` of a loop's variable below the last uses of its old value."""
-        if update is None or has_effects(update) or update not in statements:
+        if update is None or self.has_effects(update) or update not in statements:
             return
         start = end = statements.index(update)
         for position, op in enumerate(statements[start + 1 :], start + 1):
             read = set(self.leaves(op.args))
             is_apart = op.blocks or line_of(op) not in (None, line_of(update))
-            is_barrier = has_effects(op) and self._is_fragile(update)
+            is_barrier = self.has_effects(op) and self._is_fragile(update)
             if is_apart or is_barrier or not read.isdisjoint(update.results):
                 break
             end = position if param in read else end

@@ -13,7 +13,7 @@ import ast
 import builtins
 import itertools
 import re
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import cast
 
@@ -21,29 +21,35 @@ import gast
 
 from s2sad.emit import syntax
 from s2sad.emit.module import Module
-from s2sad.emit.readable.descriptions import descriptions, short_name
+from s2sad.emit.readable.descriptions import Span, descriptions, short_name, written_expression
 from s2sad.emit.readable.folding import is_derivative
 from s2sad.emit.syntax import Node
-from s2sad.errors import Location
 from s2sad.gast_conversion import gast_to_ast
 from s2sad.ir.aliases import Aliases
 from s2sad.ir.nodes import Block, Function, Op, Value, Var
-from s2sad.primitives import functions, lists
+from s2sad.primitives import lists
 
-_ASSIGNED = re.compile(r"\s*(?:\w+\.)*(\w+)[^=(]*?(?<![<>!=])=(?!=)")
-_STATEMENTS = {"if": "test", "elif": "test", "while": "test", "assert": "test", "for": "loop"}
+Users = Mapping[Value, Sequence[Op | Block]]
 
 
 @dataclass
 class _Temporary:
-    var: Var
-    users: Sequence[Op | Block]
+    users: Users
+    values: list[Var] = field(default_factory=list)  # more than one, if a loop or a branch sets it
     mentions: list[Node] = field(default_factory=list)
-    definition: Node | None = None
+    definitions: list[tuple[int, Node]] = field(default_factory=list)  # each with its statement
     start: int = 0  # the statements over which it is in use
     end: int = 0
-    defined_at: int = 0
     name: str | None = None
+    meaning: Hashable = None
+    span: Span | None = None  # what it is computed for
+    holds: Span | None = None  # what it is the value of
+
+    @property
+    def definition(self) -> tuple[int, Node]:
+        """The one that says the most."""
+        plainness = {gast.Name: 1, gast.Constant: 2}
+        return min(self.definitions, key=lambda x: plainness.get(type(x[1]), 0), default=(0, None))
 
 
 class Temporaries:
@@ -52,39 +58,50 @@ class Temporaries:
     def __init__(self, module: Module, aliases: Aliases) -> None:
         self.module, self.aliases = module, aliases
         self._all: dict[str, _Temporary] = {}
+        self._stems: dict[Span | None, str] = {}
         self._records: dict[Hashable, tuple[Op, list[Node]]] = {}  # what is pushed on each list
-        self._meanings: dict[str, Hashable] = {}
 
-    def add(self, var: Var, users: Sequence[Op | Block]) -> str:
+    def add(self, users: Users) -> str:
         placeholder = f"<{len(self._all)}>"
-        self._all[placeholder] = _Temporary(var, users)
+        self._all[placeholder] = _Temporary(users)
         return placeholder
+
+    def note_value(self, name: str, var: Var) -> None:
+        if name in self._all:
+            self._all[name].values.append(var)
 
     def note_record(self, push: Op, fields: list[Node]) -> None:
         self._records.setdefault(self.aliases.of(push.args[0]), (push, fields))
 
-    def name_those_in(self, definition: Node) -> None:
+    def name_those_in(self, function: Node) -> None:
         found: dict[str, _Temporary] = {}
-        taken = self._scan([definition], found, itertools.count(1))
-        holders: dict[str, tuple[Hashable, int]] = {}  # what a name means, and until when
-        for temporary in sorted(found.values(), key=lambda each: each.defined_at):
-            meaning, stems = self._describe(temporary)
+        taken = self._scan([function], found, itertools.count(1))
+        holders: dict[str, _Temporary] = {}
 
-            def is_open(name: str, meaning: Hashable = meaning) -> bool:
-                is_taken = name in taken or self.module.is_reserved(name) or hasattr(builtins, name)
-                return not is_taken and holders.get(name, (meaning,))[0] == meaning
+        def is_unused(name: str) -> bool:
+            return not (name in taken or self.module.is_reserved(name) or hasattr(builtins, name))
 
-            stem = next(filter(is_open, map(syntax.as_name, stems)), syntax.as_name(stems[0]))
-            numbered = itertools.chain([stem], (f"{stem}_{k}" for k in itertools.count(2)))
-            name = next(
-                x
-                for x in filter(is_open, numbered)
-                if x not in holders or holders[x][1] < temporary.start
+        def choose(new: _Temporary) -> str:
+            stems = [*filter(is_unused, map(syntax.as_name, self._describe(new))), "value"]
+            # The copies of one line are numbered. Other values look for a name of their own.
+            rivals = ((name, holders.get(name, new)) for name in stems)
+            stem = next(
+                (x for x, old in rivals if old.span == new.span or old.meaning == new.meaning),
+                stems[0],
             )
-            holders[name], self._meanings[name] = (meaning, temporary.end), meaning
-            temporary.name = name
+            for name in itertools.chain([stem], (f"{stem}_{k}" for k in itertools.count(2))):
+                old = holders.get(name)
+                if is_unused(name) and (
+                    not old or (old.meaning == new.meaning and old.end < new.start)
+                ):
+                    break
+            holders[name], self._stems[new.holds] = new, stem
+            return name
+
+        for temporary in sorted(found.values(), key=lambda each: each.definition[0]):
+            temporary.name = choose(temporary)
             for node in temporary.mentions:
-                node.id = name
+                node.id = temporary.name
 
     def _scan(
         self, body: list[Node], found: dict[str, _Temporary], clock: Iterator[int]
@@ -93,7 +110,6 @@ class Temporaries:
         names: set[str] = set()
         for statement in body:
             now, inside = next(clock), set[str]()
-            blocks = [getattr(statement, part, []) for part in ("body", "orelse")]
             parts = (x for x in gast.iter_child_nodes(statement) if not isinstance(x, gast.stmt))
             for node in (n for part in parts for n in gast.walk(part) if isinstance(n, gast.Name)):
                 inside.add(node.id)
@@ -101,12 +117,10 @@ class Temporaries:
                     found[node.id], temporary.start = temporary, temporary.start or now
                     temporary.end = now
                     temporary.mentions.append(node)
-            if isinstance(statement, gast.Assign):
-                self._note_definition(statement.targets[0], statement.value, now)
-            elif isinstance(statement, gast.For):
-                self._note_definition(
-                    statement.target, syntax.expression("_0[...]", statement.iter), now
-                )
+            for target, value in _assignments(statement):
+                if temporary := self._all.get(getattr(target, "id", "")):
+                    temporary.definitions.append((now, value))
+            blocks = [getattr(statement, part, []) for part in ("body", "orelse")]
             inside = inside.union(*(self._scan(block, found, clock) for block in blocks))
             if isinstance(statement, gast.For | gast.While):  # what it reads lasts to its end
                 end = next(clock)
@@ -115,85 +129,56 @@ class Temporaries:
             names |= inside
         return names
 
-    def _note_definition(self, target: Node, value: Node, now: int) -> None:
-        """Of those on several paths, the first that is not a constant says the most."""
-        targets = getattr(target, "elts", [target])
-        values = value.elts if isinstance(value, gast.Tuple) else [value] * len(targets)
-        for name, node in zip(targets, values, strict=False):
-            temporary = self._all.get(getattr(name, "id", ""))
-            if temporary and isinstance(temporary.definition, gast.Constant | None):
-                temporary.definition, temporary.defined_at = node, now
-
-    def _describe(self, temporary: _Temporary) -> tuple[Hashable, list[str]]:
-        """What it means, and names for that, the best first."""
-        var, node, users = temporary.var, temporary.definition, temporary.users
+    def _describe(self, temporary: _Temporary) -> list[str]:
+        """Names for it, the best first. This notes what it means, and where it comes from."""
+        values, node = temporary.values, temporary.definition[1]
+        var = next((x for x in values if x.op and not x.op.blocks), values[0])
+        temporary.meaning = var
+        if fetch := var.made_by(lists.pop, lists.get):
+            push, fields = self._records.get(self.aliases.of(fetch.args[0]), (None, []))
+            if push is not None:
+                position = fetch.results.index(var)
+                node, value = fields[position], push.args[1 + position]
+                if (saved := self._all.get(getattr(node, "id", ""))) and saved.name:
+                    temporary.meaning = saved.meaning
+                    return [saved.name, f"previous_{saved.name}"]
+                var = value if isinstance(value, Var) else var
+        if node is None:  # a parameter
+            return ["items" if var.type.is_list else "array" if var.type.rank else "number"]
+        tree = cast(ast.expr, gast_to_ast(node))
+        names = [part for part in ast.walk(tree) if isinstance(part, ast.Name)]
+        for name in (name for name in names if name.id in self._all):
+            name.id = self._all[name.id].name or name.id
         made = var.op
-        if made and made.prim in (lists.pop, lists.get):
-            push, fields = self._records.get(self.aliases.of(made.args[0]), (None, []))
-            if push is None:
-                return var, ["saved_value"]
-            position = made.results.index(var)
-            node, made, users = fields[position], push.args[1 + position].op, []
-        if node is None:
-            return var, ["items" if var.type.is_list else "array" if var.type.rank else "number"]
-        tree, names = cast(ast.expr, gast_to_ast(node)), []
-        for name in (part for part in ast.walk(tree) if isinstance(part, ast.Name)):
-            name.id = name.id in self._all and self._all[name.id].name or name.id
-            names.append(name.id)
-        if made is not var.op and isinstance(tree, ast.Name) and tree.id.isidentifier():
-            return self._meanings.get(tree.id, var), [tree.id, f"previous_{tree.id}"]
-        place = made.loc if made else next((x.loc for x in users if isinstance(x, Op)), None)
-        stems, is_linear = descriptions(tree, _owner(place)), any(map(is_derivative, names))
-        if written := _as_written(place, users, is_linear):
-            if is_linear:
-                stems = [*(f"d_{stem}" for stem in descriptions(*written)), *stems]
-            elif not short_name(tree):
-                stems = [descriptions(*written)[0], *stems]
-        is_one_of_many = made is not None and made is var.op and not made.blocks
-        return (ast.dump(tree), made.results.index(var) if made and is_one_of_many else 0), stems
+        temporary.meaning = ast.dump(tree), made and not made.blocks and made.results.index(var)
+        is_linear = any(is_derivative(name.id) for name in names)
+        is_linear = is_linear or bool(made and made.attrs.get("is_shadow"))
+        temporary.span = own = Span.of(made.loc) if made and made.loc else None
+        users = [x for v in values for x in temporary.users.get(v, ()) if isinstance(x, Op)]
+        stems = descriptions(tree, own)
+        written = written_expression(own, users, is_linear)
+        if not is_linear:
+            temporary.holds = written
+            return [*written.names(), *stems] if written and not short_name(tree) else stems
+        primal = self._stems.get(written) if written else None
+        stems = [*filter(None, [primal]), *(written.names() if written else ()), *stems]
+        return [stem if re.search("(^|_)d_", stem) else f"d_{stem}" for stem in stems]
 
 
-def _owner(place: Location | None) -> str:
-    """The variable that the line sets, or else the function that it is in."""
-    if place is None:
-        return "result"
-    if role := _STATEMENTS.get(place.text.split()[0] if place.text.split() else ""):
-        return role
-    assigned = None if place.text.split()[:1] == ["return"] else _ASSIGNED.match(place.text)
-    name = assigned[1] if assigned else place.function
-    return name.strip("_") or "result" if name.isidentifier() else "result"
-
-
-def _as_written(
-    own: Location | None, users: Sequence[Op | Block], is_derivative: bool
-) -> tuple[ast.expr, str] | None:
-    """The user's expression whose value, or whose derivative, a temporary holds, and its owner.
-
-    A value goes on into a larger expression. A cotangent goes the other way, into the reverse of
-    the expression that it belongs to.
-    """
-
-    def contains(outer: Location, inner: Location) -> bool:
-        is_within = outer.column <= inner.column and inner.end_column <= outer.end_column
-        return is_within and (outer.file, outer.line) == (inner.file, inner.line)
-
-    steps = [x for x in users if isinstance(x, Op) and not x.prim.writes]
-    places = [
-        x.loc
-        for x in steps
-        if x.loc and not (own and contains(own, x.loc) and contains(x.loc, own))
-    ]
-    if own and any(contains(place, own) for place in places):
-        places = [own]
-    else:
-        places = [x.loc for x in steps if x.loc in places and x.prim is not functions.add and x.loc]
-        if not is_derivative or len({(place.file, place.line) for place in places}) != 1:
-            return None
-    start, end = min(x.column for x in places), max(x.end_column for x in places)
-    try:
-        return ast.parse(places[0].text[start:end], mode="eval").body, _owner(places[0])
-    except (SyntaxError, ValueError, RecursionError):  # it goes on to another line
-        return None
+def _assignments(statement: Node) -> Iterable[tuple[Node, Node]]:
+    match statement:
+        case gast.For():
+            return [(statement.target, syntax.expression("_0[...]", statement.iter))]
+        case gast.AugAssign():
+            return [(statement.target, gast.BinOp(statement.target, statement.op, statement.value))]
+        case gast.Assign(targets=[gast.Tuple(elts=targets)], value=value):
+            is_parallel = isinstance(value, gast.Tuple)
+            return zip(
+                targets, value.elts if is_parallel else itertools.repeat(value), strict=False
+            )
+        case gast.Assign():
+            return [(statement.targets[0], statement.value)]
+    return []
 
 
 def name_tapes(entry: Function, aliases: Aliases) -> None:
@@ -204,7 +189,7 @@ def name_tapes(entry: Function, aliases: Aliases) -> None:
     tapes = [tape for tape in tapes if tape.name == "saved"]
     for tape in tapes if len(set(map(aliases.of, tapes))) > 1 else ():
         pushes = (op for op in aliases.of(tape).writes if op.prim is lists.push)
-        record = next(pushes).args[1:]
+        record = next((push.args[1:] for push in pushes), [])
         if names := [value.name for value in record if value.name]:
             is_pair = len(names) == len(record) == 2
             tape.name = f"saved_{names[0]}_" + (f"and_{names[1]}" if is_pair else "etc")

@@ -32,12 +32,16 @@ class ReadableWriter(FunctionWriter):
 
     def _fresh(self, var: Var, stem: str) -> str:
         if not stem:
-            return self.temporaries.add(var, self.schedule.users[var])
+            return self.temporaries.add(self.schedule.users)
+
+        def is_free(name: str) -> bool:
+            return name not in self.holders and not self.dialect.module.is_reserved(name)
+
+        if is_free(stem):
+            return stem
         numbered = (f"{stem}_{number}" for number in itertools.count(2))
         others = itertools.chain(self._variants(var, stem), numbered)
-        names = itertools.chain([stem], (name for name in others if name not in self._own))
-        is_reserved = self.dialect.module.is_reserved
-        return next(name for name in names if name not in self.holders and not is_reserved(name))
+        return next(name for name in others if is_free(name) and name not in self._own)
 
     def _variants(self, var: Var, stem: str) -> list[str]:
         """Names for `var`, given that another value has its own."""
@@ -50,6 +54,11 @@ class ReadableWriter(FunctionWriter):
             return [f"previous_{stem}"]
         is_update = self.holders.get(stem) in set(self.schedule.leaves(var.op.free_variables()))
         return [f"new_{stem}"] if is_update or var in self._wishes else []
+
+    def declare(self, var: Var, wanted: str | None = None) -> str:
+        name = super().declare(var, wanted)
+        self.temporaries.note_value(name, var)
+        return name
 
     def _may_succeed(self, var: Var, source: Var) -> bool:
         return var.name == source.name
@@ -65,6 +74,8 @@ class ReadableWriter(FunctionWriter):
             case [gast.Assign(targets=[gast.Name() as target], value=gast.BinOp() as value)]:
                 if getattr(value.left, "id", None) == target.id and self._can_overwrite(op):
                     return [gast.AugAssign(target, value.op, value.right)]
+            case [gast.AugAssign(target=target) as update] if op.results and _is_spelled_out(op):
+                return [syntax.assign(target, gast.BinOp(target, update.op, update.value))]
         return written
 
     def _can_overwrite(self, op: Op) -> bool:
@@ -92,7 +103,42 @@ class ReadableWriter(FunctionWriter):
         self._regions.pop()
         if op.is_for and op.args[1].made_by(extents.dim) and self.schedule.used[op.indexes[0]]:
             _iterate_directly(written[-1])
+        until, used = op.attrs["until"], self.schedule.used
+        if until is not None and not (used[op.carried[until]] or used[op.results[until]]):
+            flag = self.names[op.carried[until]]
+            written = [statement for statement in written if _assigned(statement, flag) is None]
+            written[-1].body = _breaking(written[-1].body[:-1], flag) or written[-1].body
         return written
+
+
+def _is_spelled_out(op: Op) -> bool:
+    """Whether the user wrote `x = x * y`, and not `x *= y`."""
+    return op.loc is not None and op.loc.text.lstrip().startswith(f"{op.result.name} = ")
+
+
+def _assigned(statement: Node, name: str) -> Node | None:
+    is_set = isinstance(statement, gast.Assign) and getattr(statement.targets[0], "id", "") == name
+    return statement.value if is_set else None
+
+
+def _breaking(body: list[Node], flag: str) -> list[Node] | None:
+    """`body`, with a `break` in the place of `flag`, if setting that is the last thing it does."""
+    *before, last = body or [gast.Pass()]
+    if any(flag in syntax.names_in(statement) for statement in before):
+        return None
+    if isinstance(last, gast.If) and flag not in syntax.names_in(last.test):
+        then, otherwise = _breaking(last.body, flag), _breaking(last.orelse, flag)
+        if then is None or otherwise is None:
+            return None
+        if not then:
+            return [*before, syntax.conditional(syntax.negated(last.test), otherwise)]
+        return [*before, syntax.conditional(last.test, then, otherwise)]
+    match _assigned(last, flag):
+        case None:
+            return None
+        case gast.Constant(value=is_set):
+            return [*before, gast.Break()] if is_set else before
+    return [*before, syntax.conditional(last.value, [gast.Break()])]
 
 
 def _iterate_directly(loop: Node) -> None:

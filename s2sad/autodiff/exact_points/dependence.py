@@ -1,4 +1,13 @@
-"""Which operations may act differently if the inputs move: by their operands, or by control."""
+"""Which operations may act differently if the inputs move: by their operands, or by control.
+
+    if x > 0:
+        n = n + 1
+    y = a[n]      # depends on x, through the branch
+    z = a[0]      # does not
+
+This is a forward slice of the graph of Ferrante, Ottenstein and Warren, "The program dependence
+graph and its use in optimization" (TOPLAS, 1987).
+"""
 
 from __future__ import annotations
 
@@ -6,7 +15,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 
 from s2sad.autodiff.activity import Graph, reachable
-from s2sad.ir.aliases import Aliases, flows, written
+from s2sad.ir.aliases import Aliases, flows
 from s2sad.ir.nodes import Axis, Block, Function, Op, Value
 
 
@@ -19,7 +28,7 @@ def conditions(region: Op) -> list[Value]:
     return [*tests, *([] if until is None else [region.carried[until]])]
 
 
-class Influence:
+class Dependence:
     """A variable stands for its number or its shape, and an alias class for what arrays hold."""
 
     def __init__(self, entry: Function, aliases: Aliases) -> None:
@@ -39,9 +48,9 @@ class Influence:
         node = self.aliases.node
         for op in block.ops:
             self._link([owner], [op])
-            if op.blocks or op.name == "call":
+            if op.is_region:
                 self._link(conditions(op), [op])
-                self._link([op], [op.callee] if op.name == "call" else [])
+                self._link([op], [op.callee] if op.is_call else [])
                 for flow in flows(op):
                     self._link([op, flow.source], [flow.target, node(flow.target)])
                     self._link([node(flow.source)], [node(flow.target)])
@@ -49,9 +58,8 @@ class Influence:
                 for inner in op.blocks:
                     self._visit(inner, op)
                 continue
-            read = [] if op.name == "dim" else op.prim.reads(op)
-            self._link([*op.args, *self.aliases.reached_from(read)], [op])
-            self._link([op], [*self.aliases.reached_from(written(op))])
+            self._link([*op.args, *self.aliases.reached_from(op.prim.reads(op))], [op])
+            self._link([op], [*self.aliases.reached_from(op.prim.written(op))])
             for result in op.results:
                 sizes = [arg for arg in op.args if arg.type.is_array or arg.type.kind in "iu"]
                 is_unforeseen = any(isinstance(n, Axis) and n.array is result for n in result.shape)

@@ -1,7 +1,13 @@
 """Copies code so that it can be tried where the user's program did not run it.
 
+    check_index(i, n)             if -n <= i < n:
+    y = a[i]                          y = a[i]
+                         ->       else:
+                                      fuel[0], y = 0.0, 0.0
+
 The copy raises nothing and always ends. It spends `fuel`, an array of one float, and gives up with
-placeholders once that is gone. A check that fails spends all of it.
+placeholders once that is gone. A check that fails spends all of it. Such fuel is that of Haynes and
+Friedman, "Engines build process abstractions" (LISP and Functional Programming, 1984).
 """
 
 from __future__ import annotations
@@ -10,17 +16,15 @@ import functools
 import math
 from collections.abc import Sequence
 
-from s2sad.autodiff.exact_points.survey import maker
 from s2sad.ir import builder as b
 from s2sad.ir.nodes import Block, Const, Op, Value, Var
 from s2sad.ir.rewriter import Rewriter
 from s2sad.ir.types import BOOL, FLOAT
-from s2sad.primitives import arrays, reductions, writes
-from s2sad.primitives.functions import absolute, isfinite, minimum, sin, where
+from s2sad.primitives import arrays, effects, reductions, writes
+from s2sad.primitives.functions import absolute, cast, isfinite, minimum, sin, where
 
 SPARE_FUEL = 2000.0  # iterations of a `while`
 _FUEL_FOR_A_CALL = 10.0  # so that recursion stops well short of Python's limit
-_CHECKS = ("check", "check_index", "raise")
 _FREQUENCIES = (1.618, 2.414, 3.303, 4.236)
 
 
@@ -43,10 +47,10 @@ def generic(like: Value, phase: float | Value) -> Value:
     for axis, length in enumerate(b.dims(like)):
         along = arrays.expand(arrays.arange(length), [k for k in range(rank) if k != axis])
         angle = angle + (_FREQUENCIES[axis % 4] + axis // 4) * along
-    return 1.0 + 0.5 * sin(angle)
+    return b.named(1.0 + 0.5 * sin(angle), "weights" if rank else None)
 
 
-class Rehearsal(Rewriter):
+class Speculation(Rewriter):
     fuel: Value
 
     def __init__(self) -> None:
@@ -59,20 +63,20 @@ class Rehearsal(Rewriter):
         return True
 
     def _may_give_up(self, op: Op) -> bool:
-        if op.name == "call":
+        if op.is_call:
             return op.callee.is_recursive() or any(map(self.may_give_up, op.callee.body.ops))
         if op.blocks:
             inner = (nested for block in op.blocks for nested in block.ops)
-            return (op.name == "while" and self.may_differ(op)) or any(map(self.may_give_up, inner))
+            return (op.is_while and self.may_differ(op)) or any(map(self.may_give_up, inner))
         return self.is_hazard(op) and self.may_differ(op)
 
     def is_hazard(self, op: Op) -> bool:
-        return op.name in _CHECKS or _makes_a_count(op)
+        return op.prim.can_fail or _makes_a_count(op)
 
     def phase(self, array: Value, indexes: Sequence[Value], salt: float) -> Value:
         """A number that stands for this part of an array, given one for the whole."""
         subscripts = list(indexes)
-        while (op := maker(array)) is not None and op.prim.is_view(op):
+        while (op := array.op) is not None and op.prim.is_view(op):
             array, subscripts = op.args[0], op.args[1:] + subscripts
         phase: Value = Const(float(salt))
         for k, index in enumerate(x for x in self.get_all(subscripts) if x.type.kind in "iu"):
@@ -102,21 +106,23 @@ class Rehearsal(Rewriter):
             is_due = self.may_give_up(op) and not (is_cleared and position == start)
             if is_due and (condition := self.precondition(op)) is not None:
                 return provided(condition, position, True)
-            if op.name not in _CHECKS:
+            if not op.prim.can_fail:
                 self.bind(op.results, self.rewrite(op))
-            if (op.blocks or op.name == "call") and self.may_give_up(op):
+            if op.is_region and self.may_give_up(op):
                 return provided(self.has_fuel(), position + 1, False)
         return self.get_all(block.results)
 
     def precondition(self, op: Op) -> Value | None:
         """What must hold for the run to reach `op`."""
         args = self.get_all(op.args)
-        if op.name == "call" and op.callee.is_recursive():
+        if op.is_call and op.callee.is_recursive():
             return self.spend(_FUEL_FOR_A_CALL)
         if _makes_a_count(op):
             return self.spend(where(isfinite(args[0]), absolute(args[0]), math.inf))
-        if op.name != "check_index":
-            return args[0] if op.name == "check" else Const(False) if op.name == "raise" else None
+        if op.prim is not effects.check_index:
+            return (
+                args[0] if op.prim is effects.check else Const(False) if op.prim.can_fail else None
+            )
         index, length = args
         is_outside = (index < -length) | (index >= length)
         return sum_of_all(is_outside).eq(0) if index.type.is_array else ~is_outside
@@ -143,7 +149,7 @@ class Rehearsal(Rewriter):
     ) -> list[Value]:
         """The loop carries one flag more, which ends it."""
         until, stop = op.attrs["until"], Var(BOOL, "stop")
-        is_while, indexes = op.name == "while", []
+        is_while, indexes = op.is_while, []
         if is_while:
             with b.nested() as test:
                 test.results = self.inline(op.blocks[0])
@@ -165,5 +171,5 @@ class Rehearsal(Rewriter):
 
 def _makes_a_count(op: Op) -> bool:
     """Whether `op` makes an integer of a float. It may be a length, so it costs as much fuel."""
-    is_cast = op.name == "cast" and op.result.type.is_scalar
+    is_cast = op.prim is cast and op.result.type.is_scalar
     return is_cast and op.args[0].type.kind == "f" and op.result.type.kind in "iu"

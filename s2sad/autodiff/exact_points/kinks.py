@@ -1,7 +1,13 @@
 """Differentiates an element-wise expression with all its kinks on one side, then all on the other.
 
-The mean of the two is the usual convention for a kink alone. Unlike the convention, it stays right
-through `log1p(exp(-abs(z)))`, where a second derivative squares the slope, and through `sign(z)`.
+    y = log1p(exp(-abs(z)))  ->  above = log1p(exp(-where(z >= 0, z, -z)))
+                                 below = log1p(exp(-where(z > 0, z, -z)))
+                                 y = with_slope_of(y, 0.5 * above + 0.5 * below)
+
+These are two pieces of the piecewise smooth function of Griewank, "On stable piecewise
+linearization and generalized algorithmic differentiation" (Optim. Methods Softw., 2013). Their mean
+is the usual convention for a kink alone. Unlike the convention, it stays right here, where a second
+derivative squares the slope, and through `sign(z)`.
 What `z >= 0` chooses has its kinks on the side that it is chosen for.
 """
 
@@ -9,22 +15,20 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 
-from s2sad.autodiff.exact_points.survey import (
-    EXTREMES,
-    MAGNITUDES,
-    ORDERINGS,
-    SIGNS,
-    Survey,
+from s2sad.autodiff.exact_points.analysis import (
+    GREATER,
+    Analysis,
     is_linear_in,
     linear_form,
     switch_of,
 )
 from s2sad.ir import builder as b
+from s2sad.ir.families import Family
 from s2sad.ir.nodes import Block, Function, Op, Value, free_in
 from s2sad.ir.rewriter import Rewriter
 from s2sad.primitives.elementwise import Elementwise
 from s2sad.primitives.exact_points import with_slope_of
-from s2sad.primitives.functions import where
+from s2sad.primitives.functions import fmax, maximum, sign, where
 
 
 def _on_one_side(op: Op, args: list[Value], is_above: bool) -> Value:
@@ -32,12 +36,12 @@ def _on_one_side(op: Op, args: list[Value], is_above: bool) -> Value:
     first, second = switch_of(Op(op.prim, args))
     above = first >= second if is_above else first > second
     is_tied = first.eq(second)
-    if op.name in EXTREMES:
-        chosen = where(above, first, second) if "max" in op.name else where(above, second, first)
-    elif op.name == "sign":
+    if op.family is Family.EXTREME:
+        chosen = where(above, *args[:: 1 if op.prim in (maximum, fmax) else -1])
+    elif op.prim is sign:
         chosen = where(above, 1.0, -1.0)
     else:
-        size = args[0] if op.name in MAGNITUDES else where(args[0] < 0, -args[0], args[0])
+        size = args[0] if op.family is Family.MAGNITUDE else where(args[0] < 0, -args[0], args[0])
         chosen = where(above, size, -size)
     return where(is_tied, b.convert(chosen, op.result.type), op.prim(*args))
 
@@ -45,9 +49,9 @@ def _on_one_side(op: Op, args: list[Value], is_above: bool) -> Value:
 class _Averager(Rewriter):
     """Side 1 of a group of kinks is where its `linear_form` is positive."""
 
-    def __init__(self, survey: Survey, kinks: set[Op], tests: dict[Value, Op]) -> None:
+    def __init__(self, analysis: Analysis, kinks: set[Op], tests: dict[Value, Op]) -> None:
         super().__init__()
-        self.survey, self.kinks, self.tests = survey, kinks, tests
+        self.analysis, self.kinks, self.tests = analysis, kinks, tests
         self.sides: dict[Value, list[Value]] = {}
         self.bent: set[Value] = set()  # those that are not linear in a kink
         self.implied: dict[Hashable, int] = {}  # the sides that the branches around are on
@@ -61,11 +65,11 @@ class _Averager(Rewriter):
         )
 
     def rewrite(self, op: Op) -> Sequence[Value]:
-        if op.name in ("if", "where") and op.args[0] in self.tests:
+        if (op.is_if or op.prim is where) and op.args[0] in self.tests:
             return self._choice(op, self.tests[op.args[0]])
         results = super().rewrite(op)
         side = self.implied.get(linear_form(*switch_of(op))[0]) if op in self.kinks else None
-        if side is not None and op.name not in SIGNS:
+        if side is not None and op.family is not Family.SIGN:
             with b.one_step():
                 return [with_slope_of(results[0], self._on_side(op, side))]
         given = [k for k, arg in enumerate(op.args) if arg in self.sides]
@@ -77,12 +81,12 @@ class _Averager(Rewriter):
 
     def _with_sides(self, op: Op, given: list[int], results: Sequence[Value]) -> Sequence[Value]:
         sides = [self._on_side(op, side) for side in (0, 1)]
-        if not self.survey.memory.is_written(op.result):
+        if not self.analysis.memory.is_written(op.result):
             self.sides[op.result] = sides
         if any(op.args[k] in self.bent for k in given) or (given and not is_linear_in(op, given)):
             self.bent.add(op.result)
         is_inner = op.result in self.sides and all(
-            map(self._carries_on, self.survey.users[op.result])
+            map(self._carries_on, self.analysis.users[op.result])
         )
         if is_inner or op.result not in self.bent:
             return results
@@ -98,7 +102,7 @@ class _Averager(Rewriter):
 
     def _choice(self, op: Op, test: Op) -> Sequence[Value]:
         form, is_positive = linear_form(*test.args)
-        if_true = int(is_positive == test.name.startswith("greater"))
+        if_true = int(is_positive == (test.prim in GREATER))
 
         def sided(value: Value, side: int) -> Value:
             if value not in self.sides:
@@ -119,7 +123,7 @@ class _Averager(Rewriter):
             return results
 
         condition = self.get(op.args[0])
-        if op.name == "where":
+        if op.prim is where:
             return [where(condition, sided(op.args[1], if_true), sided(op.args[2], 1 - if_true))]
         then, otherwise = op.blocks
         return b.branch(
@@ -127,15 +131,15 @@ class _Averager(Rewriter):
         )
 
 
-def average_sides(survey: Survey) -> Function | None:
+def average_sides(analysis: Analysis) -> Function | None:
     kinks: set[Op] = set()
     tests: dict[Value, Op] = {}
-    for group in survey.kinks:
-        own = [op for op in group if op.name not in ORDERINGS]
+    for group in analysis.kinks:
+        own = [op for op in group if op.family is not Family.ORDERING]
         orderings: dict[Value, Op] = {op.result: op for op in group if own and op not in own}
-        has_sign = len(own) > 1 and any(op.name in SIGNS for op in own)
-        may_cancel = len(own) > 1 or any(op.name in MAGNITUDES for op in own)
-        if has_sign or orderings or (may_cancel and survey.is_nested):
+        has_sign = len(own) > 1 and any(op.family is Family.SIGN for op in own)
+        may_cancel = len(own) > 1 or any(op.family is Family.MAGNITUDE for op in own)
+        if has_sign or orderings or (may_cancel and analysis.is_nested):
             kinks.update(own)
             tests |= orderings
-    return _Averager(survey, kinks, tests).run(survey.program) if kinks else None
+    return _Averager(analysis, kinks, tests).run(analysis.program) if kinks else None

@@ -1,41 +1,63 @@
-"""What can be told of a program's roots, kinks and equalities before it runs."""
+"""What can be told of a program's roots, kinks and equalities before it runs.
+
+    r = sqrt(x * x + y * y)      a root, whose radicand has no slope where it is zero
+    a = abs(z)                   a kink
+    m = maximum(2 * z, 0)        another, which switches together with that one
+    if z == 1: ...               an equality, which decides something
+
+These are the elementals without a derivative of Griewank and Walther, "Evaluating Derivatives"
+(2008), chapter 14.
+"""
 
 from __future__ import annotations
 
 import functools
+import math
 from collections import defaultdict
 from collections.abc import Callable, Container, Hashable, Iterator
 
 from s2sad.autodiff.activity import Activity
 from s2sad.errors import Location
 from s2sad.ir.aliases import flows
+from s2sad.ir.families import Family
 from s2sad.ir.nodes import Block, Const, Derivation, Function, Op, Value, Var, constant, users_in
+from s2sad.primitives import effects, reductions
+from s2sad.primitives import functions as f
 from s2sad.primitives.elementwise import Elementwise
+from s2sad.primitives.exact_points import tie, with_slope_of
 
-EQUALITIES = ("equal", "not_equal")
-ORDERINGS = ("less", "less_equal", "greater", "greater_equal")
-MAGNITUDES = ("absolute", "fabs")
-EXTREMES = ("maximum", "minimum", "fmax", "fmin")
-SIGNS = ("sign", "copysign")
-POWERS = ("power", "float_power")
-_ROOTS = ("sqrt", "cbrt", "hypot", "arcsin", "arccos", "arccosh")
-_SUMS = ("add", "subtract", "negative", "positive", "where", "with_slope_of")
-REARRANGEMENTS = ("view", "load", "take", "transpose", "reshape", "sized", "broadcast")
-COPIES = ("copy", "contiguous", "cast")
+COMPARISONS = (Family.EQUALITY, Family.ORDERING)
+KINKS = (Family.MAGNITUDE, Family.EXTREME, Family.SIGN)
+GREATER = (f.greater, f.greater_equal)
+OR_EQUAL = (f.less_equal, f.greater_equal)
+ARCS = (f.arcsin, f.arccos, f.arccosh)  # the roots that are at 1
+
+
+def exponent_of(op: Op) -> float:
+    """That of a constant, real power, and otherwise NaN."""
+    exponent = constant(op.args[1]) if op.family is Family.POWER else None
+    return exponent if isinstance(exponent, int | float) else math.nan
 
 
 def is_root(op: Op) -> bool:
     """Whether `op` may rise from zero like a root, as `arccos` does from 1."""
-    if op.name in POWERS:
-        exponent = constant(op.args[1])
-        is_fraction = isinstance(exponent, int | float) and 0 < exponent < 1
-        return op.result.type.kind == "f" and (is_fraction or is_float_variable(op.args[1]))
-    return op.name in _ROOTS and op.result.type.kind == "f"
+    is_power = op.family is Family.POWER and (
+        0 < exponent_of(op) < 1 or is_float_variable(op.args[1])
+    )
+    return (is_power or op.family is Family.ROOT) and op.result.type.kind == "f"
+
+
+def moves_entries(op: Op) -> bool:
+    return op.family is Family.REARRANGEMENT or (op.family is Family.COPY and op.prim.takes_lengths)
+
+
+def keeps_entries(op: Op) -> bool:
+    return op.family in (Family.REARRANGEMENT, Family.COPY) or op.prim is f.cast
 
 
 def is_unexplored(op: Op) -> bool:
     """Whether the program is lowered only up to `op`, since no run has come this way yet."""
-    return op.name == "expect" and op.attrs["form"] is None
+    return op.prim is effects.expect and op.attrs["form"] is None
 
 
 def is_float_variable(value: Value) -> bool:
@@ -43,20 +65,12 @@ def is_float_variable(value: Value) -> bool:
 
 
 def has_candidates(program: Function, derivation: Derivation) -> bool:
-    """A quick look, which spares most programs the survey."""
+    """A quick look, which spares most programs the analysis."""
     ops = [op for op in program.all_ops() if any(map(is_float_variable, op.args))]
-    names = (
-        *EQUALITIES,
-        *ORDERINGS,
-        *MAGNITUDES,
-        *SIGNS,
-        *((*EXTREMES, "min") * derivation.is_nested),
-    )
-    return any(op.name in names or op.name == "tie" or is_root(op) for op in ops)
-
-
-def maker(value: Value) -> Op | None:
-    return value.op if isinstance(value, Var) else None
+    always = (*COMPARISONS, Family.MAGNITUDE, Family.SIGN)
+    extremes = (op for op in ops if op.family is Family.EXTREME or op.prim is reductions.smallest)
+    is_found = any(op.family in always or op.prim is tie or is_root(op) for op in ops)
+    return is_found or (derivation.is_nested and any(extremes))
 
 
 def upstream(value: Value, passes: Callable[[Op], bool]) -> list[Value]:
@@ -64,7 +78,7 @@ def upstream(value: Value, passes: Callable[[Op], bool]) -> list[Value]:
     found = {value: None}
     waiting = [value]
     while waiting:
-        if (op := maker(waiting.pop())) is not None and not op.blocks and passes(op):
+        if (op := waiting.pop().op) is not None and not op.blocks and passes(op):
             new = [arg for arg in op.args if isinstance(arg, Var) and arg not in found]
             found.update(dict.fromkeys(new))
             waiting += new
@@ -73,7 +87,7 @@ def upstream(value: Value, passes: Callable[[Op], bool]) -> list[Value]:
 
 def switch_of(op: Op) -> tuple[Value, Value]:
     """The two values whose equality is the exact point of a kink or a comparison."""
-    if op.name in (*MAGNITUDES, *SIGNS):
+    if op.family in (Family.MAGNITUDE, Family.SIGN):
         return op.args[-1], Const(0.0)
     return op.args[0], op.args[1]
 
@@ -96,17 +110,16 @@ def linear_form(first: Value, second: Value) -> tuple[Hashable, bool]:
 
 
 def _linear_parts(op: Op) -> list[tuple[Value, float]]:
-    factors = {"add": (1, 1), "subtract": (1, -1), "negative": (-1,), "cast": (1,)}.get(op.name)
-    if factors:
+    if factors := (1,) if op.prim is f.cast else op.prim.signs:
         return list(zip(op.args, factors, strict=True))
-    if op.name == "multiply" and isinstance(op.args[0], Const):
+    if op.prim is f.multiply and isinstance(op.args[0], Const):
         return [(op.args[1], float(op.args[0].value.real))]
-    if op.name == "divide" and (divisor := constant(op.args[1])):
+    if op.prim is f.divide and (divisor := constant(op.args[1])):
         return [(op.args[0], 1 / float(divisor.real) if divisor.real else 0.0)]
     return []
 
 
-class Survey:
+class Analysis:
     """`places` are those of the user's own operations, as against an inner derivative's."""
 
     def __init__(
@@ -120,24 +133,24 @@ class Survey:
 
     def may_vary(self, value: Value) -> bool:
         """In this derivative, or in one around it."""
-        if (op := maker(value)) and op.name == "stop_gradient" and op.attrs["only"] is None:
+        if (op := value.made_by(effects.stop_gradient)) and op.attrs["only"] is None:
             return False
         return is_float_variable(value) if self.is_nested else self.activity.is_varied(value)
 
     @functools.cached_property
     def roots(self) -> list[Op]:
         found = (op for op in self.ops if is_root(op) and self.activity.is_useful(op.result))
-        return [op for op in found if any(map(self.may_vary, op.args[: 1 + (op.name == "hypot")]))]
+        return [op for op in found if any(map(self.may_vary, op.args[: 1 + (op.prim is f.hypot)]))]
 
     @functools.cached_property
     def kinks(self) -> list[list[Op]]:
         """The kinks, signs and orderings that matter, in groups that switch together."""
         groups: dict[Hashable, list[Op]] = defaultdict(list)
         for op in self.ops:
-            if op.name in (*MAGNITUDES, *EXTREMES):
+            if op.family in (Family.MAGNITUDE, Family.EXTREME):
                 matters = op.result.type.kind == "f" and self.activity.is_useful(op.result)
             else:
-                matters = op.name in (*SIGNS, *ORDERINGS) and self.decides(op.result)
+                matters = op.family in (Family.SIGN, Family.ORDERING) and self.decides(op.result)
             if matters and any(map(self.may_vary, switch_of(op))):
                 groups[linear_form(*switch_of(op))[0]].append(op)
         return list(groups.values())
@@ -146,19 +159,17 @@ class Survey:
         """Whether `value` is used for more than raising errors."""
         return any(
             not isinstance(user, Op)
-            or (self.decides(user.result) if user.name.startswith("logical_") else self.acts(user))
+            or (self.decides(user.result) if user.family is Family.LOGIC else self.acts(user))
             for user in self.users[value]
         )
 
     def acts(self, op: Op) -> bool:
         """Whether `op` may change a result, rather than raise, print or do nothing."""
-        if op.name == "if" and any(
-            x.prim.writes or x.name == "call" or is_unexplored(x) for x in op.walk()
-        ):
+        if op.is_if and any(x.prim.writes or x.is_call or is_unexplored(x) for x in op.walk()):
             return True
-        if op.name in ("if", "where"):
+        if op.is_if or op.prim is f.where:
             return any(map(self.decides, op.results))
-        return op.name not in ("check", "print", "raise", "tie")
+        return op.prim not in (effects.check, effects.show, effects.fail, tie)
 
     @functools.cached_property
     def owners(self) -> dict[Block, Op]:
@@ -166,16 +177,14 @@ class Survey:
 
     def hidden_in(self, condition: Value) -> set[Var]:
         """What the `and` and `or` behind `condition` compute on one side only."""
-        makers = map(maker, upstream(condition, lambda op: op.result.type.kind == "b"))
-        regions = [op for op in makers if op is not None and op.blocks]
+        parts = upstream(condition, lambda op: op.result.type.kind == "b")
+        regions = [part.op for part in parts if part.op and part.op.blocks]
         own = {var for op in regions for side in op.blocks for var in side.all_defined()}
-        return own.union(*(self.hidden_in(op.args[0]) for op in regions if op.name == "if"))
+        return own.union(*(self.hidden_in(op.args[0]) for op in regions if op.is_if))
 
     def is_positive(self, value: Value) -> bool:
-        op = maker(value)
-        if op is None or op.name != "add":
-            return False
-        offsets = [constant(arg) for arg in op.args if isinstance(arg, Const)]
+        op = value.made_by(f.add)
+        offsets = [constant(arg) for arg in (op.args if op else ()) if isinstance(arg, Const)]
         return bool(offsets) and offsets[0].real > 0 and self.is_flat_at_zero(value)
 
     @functools.cached_property
@@ -202,45 +211,51 @@ class Survey:
         return True
 
     def _adds_squares(self, data: Value) -> bool:
-        if (op := maker(data)) is None or self.memory.is_written(data):
+        if (op := data.op) is None or self.memory.is_written(data):
             return bool(constant(data) == 0)
-        if op.name in ("add", "sum"):
+        if op.prim in (f.add, reductions.total):
             return all(map(self._adds_squares, op.args))
-        return is_square(op) and (op.name not in POWERS or constant(op.args[1]) == 2)
+        return is_square(op) and not exponent_of(op) > 2
 
     def _summands(self, value: Value) -> list[Value] | None:
         """What must be sums of squares for `value` to be one."""
         if self.memory.is_written(value) or not self.activity.is_varied(value):
             return None
-        op = maker(value)
-        if op is None or op.blocks or op.name == "call":
+        op = value.op
+        if op is None or op.is_region:
             return self._sources.get(value)
         if is_square(op):
             return []
         varied = [arg for arg in op.args if self.activity.is_varied(arg)]
-        if op.name == "add":
+        if op.prim is f.add:
             return op.args
-        if op.name in ("where", "sum", *EXTREMES, *REARRANGEMENTS, *COPIES):
+        if (
+            op.prim in (f.where, reductions.total)
+            or op.family is Family.EXTREME
+            or keeps_entries(op)
+        ):
             return varied
-        if op.name == "with_slope_of":
+        if op.prim is with_slope_of:
             return op.args[1:]
-        if op.name in ("multiply", "divide") and any(map(_is_negative, op.args)):
+        if op.prim in (f.multiply, f.divide) and any(map(_is_negative, op.args)):
             return None
-        if op.name == "multiply" and any(self._repeats_factor(op, k) for k in (0, 1)):
+        if op.prim is f.multiply and any(self._repeats_factor(op, k) for k in (0, 1)):
             return []
-        is_scaled = op.name == "multiply" or (op.name == "divide" and varied[0] is op.args[0])
+        is_scaled = op.prim is f.multiply or (op.prim is f.divide and varied[0] is op.args[0])
         return varied if is_scaled and len(varied) == 1 else None
 
     def _repeats_factor(self, op: Op, position: int) -> bool:
-        inner = maker(op.args[position])
-        if inner is None or inner.name != "multiply" or any(map(_is_negative, inner.args)):
+        inner = op.args[position].made_by(f.multiply)
+        if inner is None or any(map(_is_negative, inner.args)):
             return False
         return op.args[1 - position] in inner.args
 
     def has_flat_radicand(self, root: Op) -> bool:
-        if root.name in ("hypot", *MAGNITUDES):
+        if root.prim is f.hypot or root.family is Family.MAGNITUDE:
             return True
-        return root.name in ("sqrt", *POWERS) and self.is_flat_at_zero(root.args[0])
+        return (root.prim is f.sqrt or root.family is Family.POWER) and self.is_flat_at_zero(
+            root.args[0]
+        )
 
     def downstream(self, source: Op) -> Iterator[tuple[Op, int]]:
         """What carries on the slope of `source`, with how many operands bring it.
@@ -255,7 +270,7 @@ class Survey:
             for user in self.users[value]:
                 if not isinstance(user, Op):
                     owner = self.owners.get(user)
-                    results = owner.results if owner and owner.name == "if" else []
+                    results = owner.results if owner and owner.is_if else []
                     pairs = zip(user.results, results, strict=False)
                     onward: list[Value] = [result for x, result in pairs if x is value]
                     stays_linear = is_linear
@@ -272,12 +287,12 @@ class Survey:
 
     def is_curved(self, value: Value) -> bool:
         """Whether `value` may touch zero without crossing it, as `cos(x) - 1` does."""
-        terms = upstream(value, lambda op: self.is_affine(op) or op.name in EXTREMES)
+        terms = upstream(value, lambda op: self.is_affine(op) or op.family is Family.EXTREME)
         return any(
             (is_square(op) or (isinstance(op.prim, Elementwise) and not op.prim.is_cheap(op)))
             and self.may_vary(term)
             for term in terms
-            if (op := maker(term)) is not None
+            if (op := term.op) is not None
         )
 
     def is_affine(self, op: Op) -> bool:
@@ -286,16 +301,16 @@ class Survey:
 
 
 def is_linear_in(op: Op, positions: list[int]) -> bool:
-    if op.name in ("multiply", "chain"):
+    if op.prim in (f.multiply, f.chain):
         return len(positions) < 2
-    return op.prim.linear or op.name in (*_SUMS, "cast") or (op.name, positions) == ("divide", [0])
+    is_sum = op.family is Family.SUM or op.prim in (f.where, with_slope_of, f.cast)
+    return op.prim.linear or is_sum or (op.prim, positions) == (f.divide, [0])
 
 
 def is_square(op: Op) -> bool:
-    if op.name in ("multiply", "matmul"):
-        return op.args[0] is op.args[1] and (op.name == "multiply" or not op.result.type.rank)
-    exponent = constant(op.args[1]) if op.name in POWERS else None
-    return op.name == "square" or (isinstance(exponent, int | float) and exponent >= 2)
+    if op.prim in (f.multiply, reductions.matmul):
+        return op.args[0] is op.args[1] and (op.prim is f.multiply or not op.result.type.rank)
+    return op.prim is f.square or exponent_of(op) >= 2
 
 
 def _is_negative(value: Value) -> bool:
@@ -304,6 +319,4 @@ def _is_negative(value: Value) -> bool:
 
 def _is_pole(op: Op, positions: list[int]) -> bool:
     """Whether `op` divides by those operands, so that it is nowhere near smooth at their zero."""
-    exponent = constant(op.args[1]) if op.name in POWERS else None
-    is_inverse = isinstance(exponent, int | float) and exponent < 0
-    return is_inverse or op.name == "reciprocal" or (op.name, positions) == ("divide", [1])
+    return exponent_of(op) < 0 or op.prim is f.reciprocal or (op.prim, positions) == (f.divide, [1])
