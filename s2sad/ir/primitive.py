@@ -53,9 +53,9 @@ class Primitive:
     accesses_entry = False  # reads or writes one entry of its first operand; the indexes come last
     hands_on = False  # a result may be memory from elsewhere: a block, a callee, a list, a library
     takes_lengths = False  # its last operands are the lengths of its result
-    views = False  # for `is_view`, where the operands make no difference; so for the next two
-    cheap = False
-    total = False  # for `can_speculate`
+    views = False  # `is_view` holds whatever the operands are
+    cheap = False  # so does `is_cheap`
+    total = False  # so does `can_speculate`
     per_entry = False  # each entry of its result can be computed by itself
     host_only = False  # on a GPU, once it is lowered, no kernel can run it
     linear = False
