@@ -52,6 +52,7 @@ from s2sad.optimize.stencils import gather_stencils
 from s2sad.optimize.tape_limits import limit_tapes
 from s2sad.optimize.wavefronts import slant_recurrences
 from s2sad.optimize.zero_paths import skip_zero_paths
+from s2sad.primitives import effects
 
 Pass = Callable[[Function], Any]
 _CLEAN_UP = (simplify, remove_dead_code, hoist_invariants, copies.elide_copies)
@@ -114,7 +115,7 @@ def expand(
     program = _prepared(primal)
     if derivation.silent:
         for block in program.all_blocks():
-            block.ops = [op for op in block.ops if op.name != "print"]
+            block.ops = [op for op in block.ops if op.prim is not effects.show]
     memory = Memory(program)
     written = {k for k, param in enumerate(program.params) if memory.is_written(param)}
     is_for_reading = target == "numpy" and derivation.assume and not derivation.is_nested

@@ -51,15 +51,6 @@ def flows(op: Op) -> Iterator[Flow]:
             yield Flow(source, target, op.callee.body)
 
 
-def list_entries(op: Op) -> list[Value]:
-    """The fields of the record that a list operation stores or fetches."""
-    return op.prim.record(op)
-
-
-def written(op: Op) -> list[Value]:
-    return op.prim.written(op)
-
-
 @dataclass(eq=False)
 class AliasClass:
     roots: list[Value]

@@ -174,14 +174,10 @@ def convert(value: Value, target: Type) -> Value:
     return value if is_there else apply("cast", value, to=target.element)
 
 
-def is_relabelling(op: Op) -> bool:
-    return op.prim.is_relabelling(op)
-
-
 def named(value: Value, name: str | None) -> Value:
     if isinstance(value, Var) and value.name is None:
         value.name = name
-        if value.op is not None and is_relabelling(value.op):
+        if value.op is not None and value.op.prim.is_relabelling(value.op):
             named(value.op.args[0], name)
     return value
 

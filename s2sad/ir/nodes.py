@@ -407,16 +407,3 @@ def users_in(blocks: Iterable[Block]) -> dict[Value, list[Op | Block]]:
 def constant(value: Value) -> Any:
     """The Python value of a constant operand, else None."""
     return value.value if isinstance(value, Const) else None
-
-
-def producer(value: Value, name: str) -> Op | None:
-    """The operation that made `value`, if it is called `name`."""
-    if isinstance(value, Var) and value.op is not None and value.op.prim.name == name:
-        return value.op
-    return None
-
-
-def pure_producer(value: Value, name: str) -> Op | None:
-    """The same, if its operands may be read again later: they will not have changed."""
-    op = producer(value, name)
-    return op if op and op.is_pure else None

@@ -13,7 +13,6 @@ from s2sad.ir.primitive import PRIMITIVES
 PACKAGE = Path(s2sad.__file__).parent
 # These emit by name the primitives that are defined above them, and so cannot be imported.
 BELOW_PRIMITIVES = ("ir/", "primitives/")
-NOT_CONVERTED = re.compile(r"autodiff/(?!spectral)|driver/pipeline|ir/nodes")
 
 
 def is_name(node):
@@ -71,7 +70,6 @@ def test_no_pass_goes_by_name():
     found = [
         f"{name}:{line}"
         for name, path in files.items()
-        if not NOT_CONVERTED.match(name)
         for line in lines_that_go_by_name(
             path.read_text("utf-8"), name.startswith(BELOW_PRIMITIVES)
         )
