@@ -19,7 +19,7 @@ Binding = IntEnum(
 )
 
 _BINDINGS: dict[type, Binding] = {
-    **dict.fromkeys([ast.IfExp, ast.Lambda], Binding.CONDITIONAL),
+    ast.IfExp: Binding.CONDITIONAL,
     ast.Or: Binding.OR,
     ast.And: Binding.AND,
     ast.Not: Binding.NOT,
@@ -121,15 +121,6 @@ class ExpressionPrinter(Unparser):  # type: ignore[misc]
         self.operands([node.body, node.test], " if ", Binding.OR)
         self.write(" else ")
         self.dispatch(node.orelse)
-
-    def _Lambda(self, node: ast.Lambda) -> None:
-        self.write(f"lambda {self.printed(node.args, quote=self.quote)}".rstrip() + ": ")
-        self.dispatch(node.body)
-
-    def _Await(self, node: ast.Await) -> None:
-        self.write("(await ")
-        self.operand(node.value, Binding.ATOM)
-        self.write(")")
 
     def _Attribute(self, node: ast.Attribute) -> None:
         if isinstance(node.value, ast.Constant) and type(node.value.value) is int:

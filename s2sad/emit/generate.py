@@ -14,7 +14,8 @@ from s2sad.emit.interface import Facade, Interface
 from s2sad.emit.module import Module
 from s2sad.emit.numba_dialect import NumbaDialect, boxed, converted, error_of, numba_type
 from s2sad.emit.numpy_dialect import NumPyDialect
-from s2sad.emit.readable.naming import Temporaries, name_tapes
+from s2sad.emit.readable.naming import Temporaries
+from s2sad.emit.readable.rewrites import name_tapes
 from s2sad.emit.readable.writer import ReadableWriter
 from s2sad.emit.schedule import Schedule
 from s2sad.emit.syntax import Node

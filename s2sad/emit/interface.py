@@ -18,6 +18,7 @@ from s2sad.emit.unparse import unparse
 from s2sad.ir.templates import Template
 
 Parameter = inspect.Parameter
+_OTHER_KINDS = "other kinds of arguments"
 
 
 @dataclass(frozen=True)
@@ -115,8 +116,15 @@ class Facade:
             rows[code].append((self.fetch(path), spelled(value)))
         for case, parts in tests.items():
             written.append(_refusal(parts, case))
-        if differences := [self._differs(code, found, written) for code, found in rows.items()]:
-            written.append(_refusal(differences, "other kinds of arguments"))
+        ranks = rows.pop("np.ndim(_0)", None)  # tested last, as the others make sure of its paths
+        if rows:
+            written.append(_refusal([_differs(*item) for item in rows.items()], _OTHER_KINDS))
+        if ranks:
+            test = _differs("np.ndim(_0)", ranks)
+            if ranks[1:] and len(unparse(test)) > 88:
+                (loop,), name = test.left.generators, syntax.name(self.module.claim("arguments"))
+                written, loop.iter = [*written, syntax.assign(name, loop.iter)], name
+            written.append(_refusal([test], _OTHER_KINDS))
         for first in interface.written:
             for second in (k for k in arrays if k not in interface.copied):
                 if second != first and not (second in interface.written and second < first):
@@ -126,18 +134,6 @@ class Facade:
                     message = f"{target} is written, and shares memory with {other}"
                     written.append(syntax.conditional(test, _raising("UnsupportedError", message)))
         return written
-
-    def _differs(self, code: str, rows: list[tuple[Node, Node]], before: list[Node]) -> Node:
-        """Whether `code`, which is about `_0`, fails to give for an argument what is beside it."""
-        arguments, wanted = zip(*rows, strict=True)
-        if len(rows) == 1:
-            return syntax.expression("_0 != _1", syntax.expression(code, *arguments), *wanted)
-        given = syntax.tuple_of(arguments)
-        if len(unparse(given)) > 40 and all(isinstance(x, gast.Name) for x in arguments):
-            before.append(syntax.assign(syntax.name(self.module.claim("arguments")), given))
-            given = before[-1].targets[0]
-        test = f"[{code.replace('_0', 'arg')} for arg in _0] != _1"
-        return syntax.expression(test, given, gast.List(list(wanted), gast.Load()))
 
     def finish(self, results: Sequence[Node]) -> list[Node]:
         render = self.module.render
@@ -163,6 +159,15 @@ class Facade:
         forwarded = syntax.call(inner, [syntax.name(name) for name in self.names])
         public.body, public.decorator_list = [docstring, gast.Return(forwarded)], []
         return [public, syntax.function(inner, list(self.names.values()), body, decorators)]
+
+
+def _differs(code: str, rows: list[tuple[Node, Node]]) -> Node:
+    """Whether `code`, which is about `_0`, fails to give for an argument what is beside it."""
+    arguments, wanted = zip(*rows, strict=True)
+    if len(rows) == 1:
+        return syntax.expression("_0 != _1", syntax.expression(code, *arguments), *wanted)
+    test = f"[{code.replace('_0', 'arg')} for arg in _0] != _1"
+    return syntax.expression(test, syntax.tuple_of(arguments), gast.List([*wanted], gast.Load()))
 
 
 def _refusal(tests: list[Node], case: str) -> Node:

@@ -377,4 +377,5 @@ def _slice_length(op: Op, operands: Sequence[Node]) -> Node:
         return syntax.expression("max(_0 - _1, 0)", *operands)
     pairs = zip(op.args[1:], operands[1:], strict=True)
     bounds = [None if value.type.is_object else node for value, node in pairs]
+    bounds[2] = None if constant(op.args[3]) == 1 else bounds[2]
     return syntax.expression("len(range(_0)[_1])", operands[0], gast.Slice(*bounds))

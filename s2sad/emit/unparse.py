@@ -198,37 +198,10 @@ class _StatementPrinter(ExpressionPrinter):
             self._clause("else", node.orelse)
 
     def _FunctionDef(self, node: ast.FunctionDef) -> None:
-        self._decorators(node)
-        result = f" -> {self.printed(node.returns)}" if node.returns else ""
-        parameters = ", ".join(self._parameters(node.args))
-        self._clause(f"def {node.name}({parameters}){result}", node.body)
-
-    def _ClassDef(self, node: ast.ClassDef) -> None:
-        self._decorators(node)
-        bases = ", ".join(map(self.printed, [*node.bases, *node.keywords]))
-        self._clause(f"class {node.name}" + (bases and f"({bases})"), node.body)
-
-    def _decorators(self, node: ast.FunctionDef | ast.ClassDef) -> None:
         for decorator in node.decorator_list:
             self.fill(f"@{self.printed(decorator)}")
-
-    def _parameters(self, node: ast.arguments) -> list[str]:
-        positional = [*node.posonlyargs, *node.args]
-        defaults = [*[None] * (len(positional) - len(node.defaults)), *node.defaults]
-        parameters = list(map(self._parameter, positional, defaults))
-        if node.posonlyargs:
-            parameters.insert(len(node.posonlyargs), "/")
-        if node.vararg or node.kwonlyargs:
-            parameters.append("*" + (self.printed(node.vararg) if node.vararg else ""))
-        parameters += map(self._parameter, node.kwonlyargs, node.kw_defaults)
-        if node.kwarg:
-            parameters.append("**" + self.printed(node.kwarg))
-        return parameters
-
-    def _parameter(self, name: ast.arg, default: ast.expr | None) -> str:
-        if default is None:
-            return self.printed(name)
-        return self.printed(name) + (" = " if name.annotation else "=") + self.printed(default)
+        result = f" -> {self.printed(node.returns)}" if node.returns else ""
+        self._clause(f"def {node.name}({self.printed(node.args)}){result}", node.body)
 
     def _clause(self, header: str, body: Sequence[ast.stmt]) -> None:
         self.fill(header)

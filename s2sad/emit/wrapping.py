@@ -70,7 +70,7 @@ def _inside_brackets(items: Items, indent: str) -> list[str]:
     if len(indent + _flat(items).strip()) <= WIDTH or len(pieces) == 1:
         return _opened(items, indent)
     is_list = pieces[0][-1] == ", "
-    if is_list and any(isinstance(item, list) or item == "=" for item in items):
+    if is_list and ("=" in items or max(len(_flat(piece)) for piece in pieces) > WIDTH // 4):
         pieces[-1] += [] if pieces[-1][-1] == "," else [","]
         return [line for piece in pieces for line in _inside_brackets(piece, indent)]
     rows: list[Items] = []

@@ -74,7 +74,10 @@ class FunctionWriter:
         if value not in self.schedule.inlined:
             return syntax.name(self.names[value])
         assert value.op is not None
-        return self.dialect.expression(value.op, self._expressions(value.op.args))
+        return self.dialect.expression(value.op, self.operands(value.op))
+
+    def operands(self, op: Op) -> list[Node]:
+        return self._expressions(op.args)
 
     def _expressions(self, values: Sequence[Value]) -> list[Node]:
         return [self.expression(value) for value in values]
@@ -104,7 +107,7 @@ class FunctionWriter:
         return [quote(op.loc, gap, is_shown)]
 
     def _plain(self, op: Op) -> list[Node]:
-        operands = self._expressions(op.args)
+        operands = self.operands(op)
         self._release(self.schedule.dying[op])
         used = self.schedule.used
         targets = [syntax.name(self.declare(var) if used[var] else "_") for var in op.results]

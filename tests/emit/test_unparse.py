@@ -98,7 +98,7 @@ def test_real_modules_read_back_the_same(module):
         "f\"{a!r:>{width}} {{}} {b['k']}\\n\"",
         "for i, x in y:\n    return i, x",
         "if a:\n    b\nelif c:\n    d\nelse:\n    e",
-        '@njit(cache=True)\ndef f(a, /, b: int = 1, *c, d="x", **e) -> int:\n    """Text."""',
+        '@njit(cache=True)\ndef f(a, /, b=1, *c, d="x", **e) -> int:\n    """Text."""',
     ],
 )
 def test_tidy_source_is_left_as_it_is(text):

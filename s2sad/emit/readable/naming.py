@@ -22,11 +22,11 @@ import gast
 from s2sad.emit import syntax
 from s2sad.emit.module import Module
 from s2sad.emit.readable.descriptions import Span, descriptions, short_name, written_expression
-from s2sad.emit.readable.folding import is_derivative
+from s2sad.emit.readable.rewrites import is_derivative
 from s2sad.emit.syntax import Node
 from s2sad.gast_conversion import gast_to_ast
 from s2sad.ir.aliases import Aliases
-from s2sad.ir.nodes import Block, Function, Op, Value, Var
+from s2sad.ir.nodes import Block, Op, Value, Var
 from s2sad.primitives import lists
 
 Users = Mapping[Value, Sequence[Op | Block]]
@@ -59,7 +59,8 @@ class Temporaries:
         self.module, self.aliases = module, aliases
         self._all: dict[str, _Temporary] = {}
         self._stems: dict[Span | None, str] = {}
-        self._records: dict[Hashable, tuple[Op, list[Node]]] = {}  # what is pushed on each list
+        # What goes into each field of a list, and into each parameter of a function.
+        self._sources: dict[Hashable, tuple[Value, Node]] = {}
 
     def add(self, users: Users) -> str:
         placeholder = f"<{len(self._all)}>"
@@ -70,8 +71,13 @@ class Temporaries:
         if name in self._all:
             self._all[name].values.append(var)
 
-    def note_record(self, push: Op, fields: list[Node]) -> None:
-        self._records.setdefault(self.aliases.of(push.args[0]), (push, fields))
+    def note_operands(self, op: Op, nodes: list[Node]) -> None:
+        """`op` is a call or a push. What comes out at the other end is named for what goes in."""
+        fields = ((self.aliases.of(op.args[0]), k - 1) for k in itertools.count())
+        for key, value, node in zip(
+            op.callee.params if op.is_call else fields, op.args, nodes, strict=False
+        ):
+            self._sources.setdefault(key, (value, node))
 
     def name_those_in(self, function: Node) -> None:
         found: dict[str, _Temporary] = {}
@@ -134,16 +140,17 @@ class Temporaries:
         values, node = temporary.values, temporary.definition[1]
         var = next((x for x in values if x.op and not x.op.blocks), values[0])
         temporary.meaning = var
-        if fetch := var.made_by(lists.pop, lists.get):
-            push, fields = self._records.get(self.aliases.of(fetch.args[0]), (None, []))
-            if push is not None:
-                position = fetch.results.index(var)
-                node, value = fields[position], push.args[1 + position]
-                if (saved := self._all.get(getattr(node, "id", ""))) and saved.name:
-                    temporary.meaning = saved.meaning
-                    return [saved.name, f"previous_{saved.name}"]
-                var = value if isinstance(value, Var) else var
-        if node is None:  # a parameter
+        fetch = var.made_by(lists.pop, lists.get)
+        key = (self.aliases.of(fetch.args[0]), fetch.results.index(var)) if fetch else var
+        if key in self._sources:
+            value, node = self._sources[key]
+            if (source := self._all.get(getattr(node, "id", ""))) and source.name:
+                temporary.meaning = source.meaning
+                return [source.name, f"previous_{source.name}"]
+            if isinstance(node, gast.Name) and node.id.isidentifier():
+                return [node.id, f"previous_{node.id}"]
+            var = value if isinstance(value, Var) else var
+        if node is None:
             return ["items" if var.type.is_list else "array" if var.type.rank else "number"]
         tree = cast(ast.expr, gast_to_ast(node))
         names = [part for part in ast.walk(tree) if isinstance(part, ast.Name)]
@@ -156,6 +163,8 @@ class Temporaries:
         temporary.span = own = Span.of(made.loc) if made and made.loc else None
         users = [x for v in values for x in temporary.users.get(v, ()) if isinstance(x, Op)]
         stems = descriptions(tree, own)
+        if made and made.is_call and made.results[1:]:
+            return [made.callee.body.results[made.results.index(var)].name or stems[0], *stems]
         written = written_expression(own, users, is_linear)
         if not is_linear:
             temporary.holds = written
@@ -179,17 +188,3 @@ def _assignments(statement: Node) -> Iterable[tuple[Node, Node]]:
         case gast.Assign():
             return [(statement.targets[0], statement.value)]
     return []
-
-
-def name_tapes(entry: Function, aliases: Aliases) -> None:
-    """Where there are several, call each after what it holds."""
-    tapes: list[Value] = [
-        var for block in entry.all_blocks() for var in block.defined() if var.type.is_list
-    ]
-    tapes = [tape for tape in tapes if tape.name == "saved"]
-    for tape in tapes if len(set(map(aliases.of, tapes))) > 1 else ():
-        pushes = (op for op in aliases.of(tape).writes if op.prim is lists.push)
-        record = next((push.args[1:] for push in pushes), [])
-        if names := [value.name for value in record if value.name]:
-            is_pair = len(names) == len(record) == 2
-            tape.name = f"saved_{names[0]}_" + (f"and_{names[1]}" if is_pair else "etc")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Callable
 
 import gast
 
@@ -66,9 +67,21 @@ class ReadableWriter(FunctionWriter):
     def _quote(self, op: Op, gap: bool, is_shown: bool = True) -> list[Node]:
         return super()._quote(op, gap, line_of(op) not in map(line_of, self._regions))
 
+    def operands(self, op: Op) -> list[Node]:
+        nodes = super().operands(op)
+        if op.is_call or op.prim is lists.push:
+            self.temporaries.note_operands(op, nodes)
+        return nodes
+
+    def body(self, finish: Callable[[list[Node]], list[Node]]) -> list[Node]:
+        written = super().body(finish)
+        if written[1:] and isinstance(written[-1], gast.Return):
+            name = getattr(written[-1].value, "id", "result")
+            if not name.isidentifier() and (value := _assigned(written[-2], name)):
+                written[-2:] = [gast.Return(value)]  # so that it stays below its line's quote
+        return written
+
     def _plain(self, op: Op) -> list[Node]:
-        if op.prim is lists.push:
-            self.temporaries.note_record(op, self._expressions(op.args[1:]))
         written = super()._plain(op)
         match written:
             case [gast.Assign(targets=[gast.Name() as target], value=gast.BinOp() as value)]:
