@@ -15,7 +15,7 @@ from s2sad.emit.module import Module
 from s2sad.emit.numba_dialect import NumbaDialect, boxed, converted, error_of, numba_type
 from s2sad.emit.numpy_dialect import NumPyDialect
 from s2sad.emit.readable.naming import Temporaries
-from s2sad.emit.readable.rewrites import name_tapes
+from s2sad.emit.readable.rewrites import name_tapes, separate_zeros
 from s2sad.emit.readable.writer import ReadableWriter
 from s2sad.emit.schedule import Schedule
 from s2sad.emit.syntax import Node
@@ -74,6 +74,7 @@ def numpy_module(entry: Function, interface: Interface) -> Generated:
     for block in entry.all_blocks():
         dialect.omit_checks(block)
     name_tapes(entry, dialect.aliases)
+    separate_zeros(entry, dialect.aliases)
     is_careful = any(op.prim is chain or op.attrs.get("careful") for op in entry.all_ops())
     quiet = [syntax.expression('np.errstate(all="ignore")')] if is_careful else []
 

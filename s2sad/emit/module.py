@@ -198,10 +198,12 @@ class Module:
             (h.source for h in new if h.is_import), key=lambda line: (line[0] == "f", line)
         )
         head = [verbatim("\n".join(imports))] if imports else []
-        helpers = [verbatim(helper.source) for helper in new if not helper.is_import]
+        helpers = [helper.source for helper in new if not helper.is_import]
         if for_reading and helpers:  # nothing calls them on import, so they can come last
-            body, helpers = [*body, verbatim(_SUPPORT), *helpers], []
-        source = print_source(gast.Module([*head, *helpers, *body], []), for_reading)
+            body = [*body, *map(verbatim, [f"{_SUPPORT}\n{helpers[0]}", *helpers[1:]])]
+        else:
+            head += map(verbatim, helpers)
+        source = print_source(gast.Module([*head, *body], []), for_reading)
         return source, {name for name, helper in available.items() if helper in needed}
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Sequence
 
 import gast
@@ -105,7 +106,7 @@ class NumPyDialect(Dialect):
             case Elementwise() as prim:
                 return self._elementwise(op, prim, operands)
             case Routine() as routine:
-                return syntax.expression(routine.numpy.format(**op.attrs), *operands)
+                return syntax.expression(_routine(routine, op), *operands)
             case prim if prim in _SIMPLE:
                 return syntax.expression(_SIMPLE[prim], *operands)
             case extents.dim if op.attrs["axis"] == 0:
@@ -121,11 +122,22 @@ class NumPyDialect(Dialect):
                 return _copy(op, operands[0])
             case arrays.pack:
                 return _typed("np.array", [_nested(operands, op.attrs["shape"])], op.result.type)
-            case arrays.broadcast | arrays.reshape | reductions.sum_to:
-                shape = _shape(op.args[1:], operands[1:], op.prim is not reductions.sum_to)
-                spelling = {arrays.reshape: "_0.reshape(_1)", reductions.sum_to: "sum_to(_0, _1)"}
-                spelled = spelling.get(op.prim, "np.broadcast_to(_0, _1)")
-                return syntax.expression(spelled, operands[0], shape)
+            case arrays.broadcast:
+                return syntax.call(
+                    "np.broadcast_to", [operands[0], _shape(op.args[1:], operands[1:])]
+                )
+            case arrays.reshape:
+                shape = _shape(op.args[1:], operands[1:])
+                lengths = getattr(shape, "elts", None) or [shape]
+                return syntax.call(syntax.attribute(operands[0], "reshape"), lengths)
+            case reductions.sum_to:
+                return syntax.call(
+                    "sum_to", [operands[0], _shape(op.args[1:], operands[1:], False)]
+                )
+            case arrays.load if not operands[1:] and _is_entry(op.args[0], operands[0]):
+                return gast.Subscript(
+                    operands[0].value, syntax.one_or_tuple(operands[0].slice.elts[:-1]), gast.Load()
+                )
             case arrays.load | arrays.take:
                 return syntax.expression("_0[_1]", operands[0], syntax.one_or_tuple(operands[1:]))
             case reductions.total | reductions.largest | reductions.smallest:
@@ -164,10 +176,14 @@ class NumPyDialect(Dialect):
             return syntax.expression(_ON_INTEGERS[prim], *operands)
         if op.family is Family.EQUALITY and isinstance(op.args[0], Const):
             operands = operands[::-1]
-        if prim is f.add and result.kind == "f" and op.args[0].type.dtype == result.dtype:
-            match operands[0]:
-                case gast.UnaryOp(op=gast.USub(), operand=size):
-                    return syntax.expression("_0 - _1", operands[1], size)
+        is_zero_test = op.family is Family.EQUALITY and constant(op.args[1]) == 0
+        if is_zero_test and (found := _any(op.args[0], operands[0])):
+            none = "~_0" if result.is_array else "not _0"
+            return syntax.expression(none if prim is f.equal else "_0", found)
+        for k in (1, 0) if prim is f.add and result.kind == "f" else ():
+            is_negated = isinstance(getattr(operands[k], "op", None), gast.USub)
+            if is_negated and op.args[k].type.dtype == result.dtype:
+                return syntax.expression("_0 - _1", operands[1 - k], operands[k].operand)
         if prim.operator and self._operator_is_safe(op):
             node = syntax.expression(prim.operator, *operands)
             node.is_total = all(arg.type.kind in "iu" and arg.type.is_scalar for arg in op.args)
@@ -309,6 +325,32 @@ def _is_update(place: Value, value: Value, target: Node, source: Node) -> bool:
     is_alike = (value.type.dtype, value.shape) == (place.type.dtype, place.shape)
     is_spelled = isinstance(source, gast.BinOp) and isinstance(target, gast.Name | gast.Subscript)
     return bool(made and made.args[0] is place and is_alike and is_spelled)
+
+
+def _routine(routine: Routine, op: Op) -> str:
+    """Its spelling, with flags as keywords, and choices by a flag made."""
+    text = re.sub(r"np\.bool_\(\{(\w+)\}\)", r"\1={\1}", routine.numpy).format(**op.attrs)
+    return re.sub(
+        r"('\w+') if (True|False) else ('\w+'|None)", lambda m: m[1 if m[2] == "True" else 3], text
+    )
+
+
+def _is_entry(array: Value, node: Node) -> bool:
+    """Whether `node` is like `a[i, ...]`, a view with no axes."""
+    return bool(array.made_by(arrays.view)) and isinstance(getattr(node, "slice", None), gast.Tuple)
+
+
+def _any(count: Value, node: Node) -> Node | None:
+    """`np.any(mask)`, if `node` is `np.sum(mask)`."""
+    total = count.made_by(reductions.total)
+    cast = total and total.args[0].made_by(f.cast)
+    if not (cast and cast.args[0].type.kind == "b" and count.type.dtype == INT.dtype):
+        return None
+    return (
+        gast.Call(syntax.expression("np.any"), node.args, node.keywords)
+        if isinstance(node, gast.Call)
+        else None
+    )
 
 
 def _sign_first(term: Node) -> Node:

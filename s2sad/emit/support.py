@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import ast
 import functools
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib import resources
@@ -23,6 +24,7 @@ _FILES = {
         cuda/simulator cuda/device common/memory_limit cuda/scratch cuda/products {_COMMON}
         numpy/arrays numpy/outside_calls""",
 }
+_FOR_CHECKERS = re.compile(r"  # (type|noqa):.*|(?<=\w): (list\[)?Any]?(?= = )")
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ def _without_annotations(node: ast.stmt, lines: list[str]) -> str:
             lines[last], last = "\0", last + 1
         lines[last] = f"{' ' * inner.col_offset}def {inner.name}({ast.unparse(inner.args)}):"
     first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
-    kept = (line.partition("  # type:")[0] for line in lines[first - 1 : node.end_lineno])
+    kept = (_FOR_CHECKERS.sub("", line) for line in lines[first - 1 : node.end_lineno])
     return "\n".join(line for line in kept if line != "\0")
 
 

@@ -28,8 +28,16 @@ def wrapped(line: str) -> list[str]:
     if (sign := next(signs, None)) is not None:
         targets, value = items[:sign], items[sign + 1 :]
         is_long = len(indent + _flat(targets)) > WIDTH // 2
-        items = [*(_bracketed(targets) if is_long else targets), items[sign], *_bracketed(value)]
-    elif items[0] in ("return", "if", "elif", "while"):
+        start = [*(_bracketed(targets) if is_long else targets), items[sign]]
+        lines = _opened([*start, *_bracketed(value)], indent)
+        if len(lines[0]) <= WIDTH:
+            return lines
+        return [
+            *_opened([*start, "("], indent),
+            *_inside_brackets(value, indent + INDENT),
+            f"{indent})",
+        ]
+    if items[0] in ("return", "if", "elif", "while"):
         end = len(items) - (items[-1] == ":")
         items = [*items[:2], *_bracketed(items[2:end]), *items[end:]]
     return _opened(items, indent)

@@ -31,7 +31,7 @@ _OPERATORS = {
     **dict.fromkeys([ast.And, ast.BitAnd], ("and", "mask")),
     **dict.fromkeys([ast.Or, ast.BitOr], ("or", "mask")),
 }
-_VAGUE = {"value", "choice", "entry", "part", "list", *(noun for _, noun in _OPERATORS.values())}
+_VAGUE = {"value", "choice", "entry", "part", "items", *(noun for _, noun in _OPERATORS.values())}
 _RESULT = re.compile(f"_({'|'.join(sorted(_VAGUE))})(_\\d+)?$")
 _ASSIGNMENT = re.compile(r"\s*(?:\w+\.)*_*([^\W\d]\w*)(\[.*\]|(?:, \w+)*) *[-+*/@%]*=(?!=) *")
 _END = re.compile(r"\s*(#.*)?", re.DOTALL)
@@ -201,7 +201,7 @@ def _noun(node: ast.expr) -> str:
             return "part" if is_part else "entry"
         case ast.Call():
             return _NOUNS.get(_called(node), _called(node))
-    return {ast.IfExp: "choice", ast.List: "list"}.get(type(node), "value")
+    return {ast.IfExp: "choice", ast.List: "items"}.get(type(node), "value")
 
 
 def _variables(node: ast.AST) -> list[str]:

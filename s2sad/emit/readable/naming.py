@@ -27,7 +27,18 @@ from s2sad.emit.syntax import Node
 from s2sad.gast_conversion import gast_to_ast
 from s2sad.ir.aliases import Aliases
 from s2sad.ir.nodes import Block, Op, Value, Var
-from s2sad.primitives import lists
+from s2sad.primitives import decompositions, extents, linalg, lists
+
+_RESULTS = {
+    linalg.lu: "lu pivots is_regular",
+    linalg.slogdet: "det_sign log_det",
+    decompositions.cholesky: "cholesky is_definite",
+    decompositions.eigh: "eigenvalues eigenvectors has_converged",
+    decompositions.scipy_eigh: "eigenvalues eigenvectors has_converged",
+    decompositions.svd: "left_vectors singular_values right_vectors has_converged",
+    decompositions.qr: "qr_q qr_r",
+    extents.placement: "distance first_stride second_stride",
+}
 
 Users = Mapping[Value, Sequence[Op | Block]]
 
@@ -60,7 +71,7 @@ class Temporaries:
         self._all: dict[str, _Temporary] = {}
         self._stems: dict[Span | None, str] = {}
         # What goes into each field of a list, and into each parameter of a function.
-        self._sources: dict[Hashable, tuple[Value, Node]] = {}
+        self._sources: dict[Hashable, tuple[Value, Node, _Temporary | None]] = {}
 
     def add(self, users: Users) -> str:
         placeholder = f"<{len(self._all)}>"
@@ -77,7 +88,7 @@ class Temporaries:
         for key, value, node in zip(
             op.callee.params if op.is_call else fields, op.args, nodes, strict=False
         ):
-            self._sources.setdefault(key, (value, node))
+            self._sources.setdefault(key, (value, node, self._all.get(getattr(node, "id", ""))))
 
     def name_those_in(self, function: Node) -> None:
         found: dict[str, _Temporary] = {}
@@ -88,7 +99,8 @@ class Temporaries:
             return not (name in taken or self.module.is_reserved(name) or hasattr(builtins, name))
 
         def choose(new: _Temporary) -> str:
-            stems = [*filter(is_unused, map(syntax.as_name, self._describe(new))), "value"]
+            described = list(map(syntax.as_name, self._describe(new)))
+            stems = list(filter(is_unused, described)) or [f"{described[0]}_value"]
             # The copies of one line are numbered. Other values look for a name of their own.
             rivals = ((name, holders.get(name, new)) for name in stems)
             stem = next(
@@ -143,8 +155,8 @@ class Temporaries:
         fetch = var.made_by(lists.pop, lists.get)
         key = (self.aliases.of(fetch.args[0]), fetch.results.index(var)) if fetch else var
         if key in self._sources:
-            value, node = self._sources[key]
-            if (source := self._all.get(getattr(node, "id", ""))) and source.name:
+            value, node, source = self._sources[key]
+            if source and source.name:
                 temporary.meaning = source.meaning
                 return [source.name, f"previous_{source.name}"]
             if isinstance(node, gast.Name) and node.id.isidentifier():
@@ -159,12 +171,17 @@ class Temporaries:
         made = var.op
         temporary.meaning = ast.dump(tree), made and not made.blocks and made.results.index(var)
         is_linear = any(is_derivative(name.id) for name in names)
-        is_linear = is_linear or bool(made and made.attrs.get("is_shadow"))
         temporary.span = own = Span.of(made.loc) if made and made.loc else None
         users = [x for v in values for x in temporary.users.get(v, ()) if isinstance(x, Op)]
         stems = descriptions(tree, own)
+        if made and made.attrs.get("is_shadow"):
+            is_linear, stems = True, ["array"]
+        if made and made.prim in _RESULTS:
+            return [_RESULTS[made.prim].split()[made.results.index(var)]]
         if made and made.is_call and made.results[1:]:
-            return [made.callee.body.results[made.results.index(var)].name or stems[0], *stems]
+            result = made.callee.body.results[made.results.index(var)]
+            inside = Span.of(result.op.loc).names() if result.op and result.op.loc else []
+            return [result.name] if result.name else [*inside, *stems]
         written = written_expression(own, users, is_linear)
         if not is_linear:
             temporary.holds = written

@@ -11,7 +11,7 @@ from s2sad.ir.families import Family
 from s2sad.ir.nodes import Block, Function, Op, Value, Var, free_in
 from s2sad.ir.shapes import extent_of
 from s2sad.ir.types import INT
-from s2sad.primitives import extents, lists, writes
+from s2sad.primitives import arrays, extents, lists, writes
 from s2sad.primitives.elementwise import Elementwise
 
 
@@ -59,6 +59,18 @@ def measure_named_arrays(block: Block, outer: Mapping[Hashable, Var]) -> None:
             measure_named_arrays(inner, latest)
         block.ops.append(op)
         define(op.results)
+
+
+def separate_zeros(entry: Function, aliases: Aliases) -> None:
+    """Start a loop's variable from zeros of its own, not from another's that happen to be equal."""
+    for block in entry.all_blocks():
+        for loop in [op for op in block.ops if op.is_loop]:
+            for position, (init, param) in enumerate(zip(loop.inits, loop.carried, strict=True)):
+                made = init.made_by(arrays.allocate)
+                if made and init.name not in (None, param.name) and not aliases.is_written(init):
+                    zeros = Op(made.prim, list(made.args), made.attrs)
+                    block.ops.insert(block.ops.index(loop), zeros)
+                    loop.args[len(loop.limits) + position] = zeros.add_result(init.type)
 
 
 def sink_numbers(block: Block, is_pinned: Callable[[Op], bool]) -> None:

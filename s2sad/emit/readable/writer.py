@@ -14,7 +14,7 @@ from s2sad.emit.readable.naming import Temporaries
 from s2sad.emit.schedule import line_of
 from s2sad.emit.syntax import Node
 from s2sad.emit.writer import FunctionWriter
-from s2sad.ir.nodes import Function, Op, Var
+from s2sad.ir.nodes import Const, Function, Op, Var
 from s2sad.primitives import extents, lists, reductions
 from s2sad.primitives.elementwise import Elementwise
 
@@ -29,6 +29,7 @@ class ReadableWriter(FunctionWriter):
         super().__init__(function, ReadableSchedule(function, dialect))
         self.temporaries = temporaries
         self._own = {var.name for var in function.body.all_defined()}
+        self._shown: object = None
         self._regions: list[Op] = []  # around the statement being written
 
     def _fresh(self, var: Var, stem: str) -> str:
@@ -65,7 +66,11 @@ class ReadableWriter(FunctionWriter):
         return var.name == source.name
 
     def _quote(self, op: Op, gap: bool, is_shown: bool = True) -> list[Node]:
-        return super()._quote(op, gap, line_of(op) not in map(line_of, self._regions))
+        """Not one that is still the latest quote, nor the head of a block from within it."""
+        is_shown = line_of(op) not in (self._shown, *map(line_of, self._regions))
+        written = super()._quote(op, gap, is_shown)
+        self._shown = line_of(op) if written and is_shown else self._shown
+        return written
 
     def operands(self, op: Op) -> list[Node]:
         nodes = super().operands(op)
@@ -116,11 +121,12 @@ class ReadableWriter(FunctionWriter):
         self._regions.pop()
         if op.is_for and op.args[1].made_by(extents.dim) and self.schedule.used[op.indexes[0]]:
             _iterate_directly(written[-1])
-        until, used = op.attrs["until"], self.schedule.used
-        if until is not None and not (used[op.carried[until]] or used[op.results[until]]):
-            flag = self.names[op.carried[until]]
-            written = [statement for statement in written if _assigned(statement, flag) is None]
-            written[-1].body = _breaking(written[-1].body[:-1], flag) or written[-1].body
+        for position, pair in enumerate(zip(op.carried, op.results, strict=True)):
+            if not any(map(self.schedule.used.get, pair)) and isinstance(op.inits[position], Const):
+                name = self.names[pair[0]]
+                written = [x for x in written if _assigned(x, name) is None]
+                if position == op.attrs["until"]:
+                    written[-1].body = _breaking(written[-1].body[:-1], name) or written[-1].body
         return written
 
 

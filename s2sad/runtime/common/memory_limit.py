@@ -26,6 +26,7 @@ def bytes_in(value: Any) -> int:
 
 
 def check_memory(loop: str, *tapes: list[Any]) -> None:
+    """Stop a loop whose tapes outgrow the limit, taking every record to be like the last."""
     is_due = (count := sum(map(len, tapes))) < 256 or count // len(tapes) % 32 == 0
     if is_due and sum(len(tape) * bytes_in(tape[-1]) for tape in tapes if tape) > memory_limit():
         raise too_much_saved(loop)

@@ -59,10 +59,12 @@ def imaginary_part(z: Any) -> Any:
 
 
 def stretch(*lengths: int) -> int:
+    """What these lengths of an axis broadcast to."""
     return next((n for n in lengths if n != 1), 1)
 
 
 def check_index(index: Any, length: int) -> None:
+    """Raise as the indexing would have, whose result the derivative does not need."""
     wrong = np.extract((index < -length) | (index >= length), index)
     if wrong.size:
         raise IndexError(f"index {wrong[0]} is out of bounds for an axis with size {length}")
