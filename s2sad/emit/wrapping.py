@@ -27,7 +27,7 @@ def wrapped(line: str) -> list[str]:
     signs = (k for k, x in enumerate(items) if isinstance(x, str) and _ASSIGNMENT.fullmatch(x))
     if (sign := next(signs, None)) is not None:
         targets, value = items[:sign], items[sign + 1 :]
-        is_long = len(indent + _flat(targets)) > WIDTH // 2
+        is_long = len(indent + _flat(targets)) > WIDTH * 3 // 4
         start = [*(_bracketed(targets) if is_long else targets), items[sign]]
         lines = _opened([*start, *_bracketed(value)], indent)
         if len(lines[0]) <= WIDTH:

@@ -101,8 +101,9 @@ class Reruns:
 
     def with_slope(self) -> Function:
         """(step, fuel, *needed) -> (the fuel left, a generic sum of the outputs, its slope)"""
-        nearby = self.rerun(counts=False).made("value_and_slope", _NEARBY)
+        nearby = self.rerun(counts=False).made("value", _NEARBY)
         forward_mode(nearby, Derivation("forward", (0,), (1,)))
+        nearby.name = "value_and_slope"
         nearby.body.substitute({nearby.params.pop(): Const(1.0)})
         shared: dict[Hashable, Function] = {}
         for call in (op for op in self._helper_calls if op.callee.result_types):  # the live ones

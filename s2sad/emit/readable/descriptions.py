@@ -31,10 +31,19 @@ _OPERATORS = {
     **dict.fromkeys([ast.And, ast.BitAnd], ("and", "mask")),
     **dict.fromkeys([ast.Or, ast.BitOr], ("or", "mask")),
 }
-_VAGUE = {"value", "choice", "entry", "part", "items", *(noun for _, noun in _OPERATORS.values())}
+_VAGUE = {
+    "value",
+    "choice",
+    "entry",
+    "part",
+    "items",
+    "array",
+    *(noun for _, noun in _OPERATORS.values()),
+}
 _RESULT = re.compile(f"_({'|'.join(sorted(_VAGUE))})(_\\d+)?$")
 _ASSIGNMENT = re.compile(r"\s*(?:\w+\.)*_*([^\W\d]\w*)(\[.*\]|(?:, \w+)*) *[-+*/@%]*=(?!=) *")
 _END = re.compile(r"\s*(#.*)?", re.DOTALL)
+_LISTS = ast.List | ast.ListComp | ast.GeneratorExp
 _FACTORS: dict[object, str] = {2: "twice", 0.5: "half", -1: "minus"}
 _SPELLED_AS_CALLS = {
     **dict.fromkeys(["chain", "multiply"], ast.Mult),
@@ -42,7 +51,13 @@ _SPELLED_AS_CALLS = {
     **{"divide": ast.Div, "power": ast.Pow, "add": ast.Add, "subtract": ast.Sub},
 }
 _CONVERSIONS = re.compile(r"(float|int|complex|bool)\d*|astype|as\w*array|sum_to|broadcast_to|full")
-_NOUNS = {"where": "choice", "arange": "indexes", "stretch": "length", "reshape": "reshaped"}
+_NOUNS = {
+    "where": "choice",
+    "arange": "indexes",
+    "stretch": "length",
+    "reshape": "reshaped",
+    "empty": "array",
+}
 
 
 @dataclass(frozen=True)
@@ -201,14 +216,20 @@ def _noun(node: ast.expr) -> str:
             return "part" if is_part else "entry"
         case ast.Call():
             return _NOUNS.get(_called(node), _called(node))
-    return {ast.IfExp: "choice", ast.List: "items"}.get(type(node), "value")
+    return (
+        "choice"
+        if isinstance(node, ast.IfExp)
+        else "items"
+        if isinstance(node, _LISTS)
+        else "value"
+    )
 
 
 def _variables(node: ast.AST) -> list[str]:
     """Those that `node` mentions, from left to right."""
     if isinstance(node, ast.Name):
         return [node.id] if node.id.isidentifier() and node.id not in ("np", "self") else []
-    parts = list(ast.iter_child_nodes(node))
+    parts = [] if isinstance(node, ast.ListComp) else list(ast.iter_child_nodes(node))
     if isinstance(node, ast.Call) and (node.args or isinstance(node.func, ast.Name)):
         parts = parts[getattr(node.func, "attr", "") != "reshape" :]
     return [name for part in parts for name in _variables(part)]

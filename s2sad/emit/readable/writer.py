@@ -50,8 +50,11 @@ class ReadableWriter(FunctionWriter):
         if self.dialect.module.is_reserved(stem):
             return [f"{stem}_"]
         if var.op is None:
-            is_index = self._regions and var in self._regions[-1].indexes
-            return [*"jkm"] if is_index and stem == "i" else [f"current_{stem}"]
+            loop = self._regions[-1] if self._regions else None
+            if loop and var in loop.indexes:
+                return [*"jkm"] if stem == "i" else []
+            is_start = loop and self.holders.get(stem) in [*map(self.schedule.behind, loop.inits)]
+            return [f"current_{stem}"] if is_start else []
         if var.made_by(lists.pop):
             return [f"previous_{stem}"]
         is_update = self.holders.get(stem) in set(self.schedule.leaves(var.op.free_variables()))
