@@ -20,7 +20,7 @@ from s2sad.ir.aliases import AliasClass, root
 from s2sad.ir.families import Family
 from s2sad.ir.nodes import Block, Function, Op, Value, Var, constant
 from s2sad.ir.primitive import IF, Primitive
-from s2sad.ir.shapes import static_shape
+from s2sad.ir.shapes import is_small
 from s2sad.ir.types import Type, list_of
 from s2sad.optimize import accumulators
 from s2sad.optimize.accesses import traced
@@ -29,7 +29,6 @@ from s2sad.primitives.device import thread_index
 from s2sad.primitives.functions import add, subtract, where
 
 _LINEAR = (add, subtract, where)
-_SMALL = 16  # entries along an axis
 
 
 def is_short(loop: Op) -> bool:
@@ -53,8 +52,6 @@ def returns_cotangent(function: Function, param: Var, activity: Activity) -> boo
         return True
     if not function.is_helper or activity.memory.is_shared(param):
         return False
-    if (shape := static_shape(param)) is not None and all(n <= _SMALL for n in shape):
-        return True
 
     def uses_whole(op: Op) -> bool:
         if op.is_call:
@@ -64,7 +61,8 @@ def returns_cotangent(function: Function, param: Var, activity: Activity) -> boo
             return all(entry is None or arrays.is_whole(entry) for entry in arrays.subscripts(op))
         return op.prim not in (arrays.load, arrays.take) and op.family is not Family.LENGTH
 
-    return any(uses_whole(op) for op in function.body.walk() if param in op.args)
+    users = (op for op in function.body.walk() if param in op.args)
+    return is_small(param) or any(map(uses_whole, users))
 
 
 def pass_through(loop: Op, position: int, through: tuple[Primitive, ...] = ()) -> set[Value]:

@@ -17,22 +17,10 @@ from collections.abc import Hashable, Iterable, Iterator
 
 from s2sad.errors import UnsupportedError
 from s2sad.ir.aliases import Memory, flows
+from s2sad.ir.graphs import reached
 from s2sad.ir.nodes import Derivation, Function, Op, Value
 from s2sad.ir.rewriter import Rewriter
 from s2sad.primitives import effects
-
-Graph = dict[Hashable, list[Hashable]]
-
-
-def reachable(starts: Iterable[Hashable], graph: Graph) -> set[Hashable]:
-    found: set[Hashable] = set()
-    waiting = list(starts)
-    while waiting:
-        node = waiting.pop()
-        if node not in found:
-            found.add(node)
-            waiting += graph.get(node, ())
-    return found
 
 
 class Activity:
@@ -48,15 +36,15 @@ class Activity:
         self.entry, self.derivation = entry, derivation
         self.memory = Memory(entry)
         self.outputs = [entry.body.results[k] for k in derivation.outputs]
-        self.onward: Graph = defaultdict(list)
-        self.backward: Graph = defaultdict(list)
+        self._onward: dict[Hashable, list[Hashable]] = defaultdict(list)
+        self._backward: dict[Hashable, list[Hashable]] = defaultdict(list)
         for op in entry.all_ops():
             for source, target in self._edges(op):
-                self.onward[source].append(target)
-                self.backward[target].append(source)
+                self._onward[source].append(target)
+                self._backward[target].append(source)
         sources = [entry.params[k] for k in derivation.wrt] if sources is None else sources
-        self._varied = reachable(map(self.memory.node, sources), self.onward)
-        self._active = self._varied & self._reaching(self.outputs)
+        self._varied = self.reached_from(sources)
+        self._active = self._varied & self.reaching(self.outputs)
         self._refuse_escapes()
         self._active_ops: dict[Op, bool] = {}
 
@@ -85,17 +73,20 @@ class Activity:
             return value.type.is_inexact and self.memory.node(value) in nodes
         return not nodes.isdisjoint(self.memory.reached_from([value]))
 
-    def _reaching(self, values: Iterable[Value]) -> set[Hashable]:
-        return reachable(map(self.memory.node, values), self.backward)
+    def reached_from(self, values: Iterable[Value]) -> set[Hashable]:
+        return reached(map(self.memory.node, values), self._onward.__getitem__)
+
+    def reaching(self, values: Iterable[Value]) -> set[Hashable]:
+        return reached(map(self.memory.node, values), self._backward.__getitem__)
 
     @functools.cached_property
     def _useful(self) -> set[Hashable]:
         is_nested = self.derivation.is_nested  # an outer derivative may want any result
-        return self._reaching(self.entry.body.results if is_nested else self.outputs)
+        return self.reaching(self.entry.body.results if is_nested else self.outputs)
 
     def feeds_back(self, op: Op) -> bool:
         """Whether the result of `op` reaches its own first operand, by a loop or through memory."""
-        return self.memory.node(op.result) in self._reaching(op.args[:1])
+        return self.memory.node(op.result) in self.reaching(op.args[:1])
 
     def is_useful(self, value: Value) -> bool:
         return self._is_in(value, self._useful)

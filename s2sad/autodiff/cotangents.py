@@ -32,15 +32,18 @@ class Frame:
 
     scope: b.Scope
     pending: dict[Value, Value] = field(default_factory=dict)
+    copies: dict[Value, tuple[Op, Value]] = field(default_factory=dict)  # earlier reads may share
 
 
 class Cotangents:
     """Implements `Adjoint`, for the operation `current`."""
 
-    def __init__(self, early: ForwardShadows, at_risk: set[Op], restored: set[AliasClass]) -> None:
+    def __init__(
+        self, early: ForwardShadows, at_risk: set[Op], restored: set[AliasClass], for_reading: bool
+    ) -> None:
         self.early, self.activity, self.memory = early, early.activity, early.memory
         self.accumulation, self.at_risk, self.restored = early.accumulation, at_risk, restored
-        self.for_reading = False  # it names partial sums, and broadcasts as late as it can
+        self.for_reading = for_reading  # name more, copy less, and broadcast as late as possible
         self.frames: list[Frame] = []
         self.home: dict[Value, Frame] = {}
         self.shadows: dict[Value, Value] = {}
@@ -68,7 +71,11 @@ class Cotangents:
             return value
         if self.memory.of(value) in self.restored:
             return value
-        return self._snapshot(value, lambda: arrays.copy(value))
+        later, copy = self.frame.copies.get(value, (op, None))
+        if not copy or op.prim.writes or self.memory.written_between(value, op, later):
+            copy = self._snapshot(value, lambda: arrays.copy(value))
+            self.frame.copies |= {value: (op, copy)} if self.for_reading else {}
+        return copy
 
     def undo(self, write: Op) -> None:
         """Put back what `write` has replaced, if its array is one that is restored."""
@@ -95,7 +102,8 @@ class Cotangents:
 
     def shadow(self, array: Value) -> Value:
         if (op := array.op) and op.prim.is_view(op):
-            return b.emit(op.prim, [self.shadow(op.args[0]), *op.args[1:]], op.attrs)[0]
+            view = b.emit(op.prim, [self.shadow(op.args[0]), *op.args[1:]], op.attrs)[0]
+            return b.named(view, derivative_name(array) if self.for_reading else None)
         if array in self.shadows:
             return self.shadows[array]
         if array in self.early.companions:
@@ -181,10 +189,10 @@ class Cotangents:
         return whole and b.named(b.convert(whole, wanted), derivative_name(value))
 
     def take_or_zero(self, value: Value, of: Type | None = None) -> Value:
-        is_named = self.for_reading and value.type.is_array  # np.zeros, and not a broadcast
         whole = self.take_accumulated(value)
-        whole = whole or (arrays.new_zeros_like if is_named else arrays.zeros_like)(value)
-        return b.convert(whole, of or value.type)
+        if whole is None and self.for_reading and value.type.is_array:
+            whole = self.early.new_shadow(value)  # np.zeros reads better than a broadcast
+        return b.convert(whole or arrays.zeros_like(value), of or value.type)
 
     def take_shadow(self, array: Value) -> Value:
         """The whole cotangent of an array that is `passed_through`, in memory of its own."""

@@ -21,11 +21,12 @@ from dataclasses import dataclass, field
 
 from s2sad.autodiff.accumulation import pass_through
 from s2sad.autodiff.min_cut import values_to_save
+from s2sad.emit.readable.descriptions import Span
 from s2sad.ir import builder as b
 from s2sad.ir.aliases import AliasClass, Memory, root
 from s2sad.ir.families import Family
 from s2sad.ir.nodes import Block, Function, Op, Value, Var, free_in
-from s2sad.ir.shapes import static_shape, variables_in
+from s2sad.ir.shapes import is_small, variables_in
 from s2sad.optimize import accumulators
 from s2sad.optimize.outlining.lengths import state_shapes
 from s2sad.primitives import arrays, extents, lists, writes
@@ -58,7 +59,7 @@ class Sweep:
 
 
 def keep_residuals(
-    entry: Function, sweeps: list[Sweep], memory: Memory, undone: set[AliasClass], preallocate: bool
+    entry: Function, sweeps: list[Sweep], memory: Memory, undone: set[AliasClass], compiled: bool
 ) -> list[Value]:
     """`sweeps` lists inner blocks before those around them. Returns the tapes."""
     alive = set(entry.all_blocks())
@@ -74,7 +75,7 @@ def keep_residuals(
         if sweep.reverse in alive and not sweep.is_merged:
             keeper = _HelperKeeper if _helper_of(sweep) else _Keeper
             with b.located(None):
-                keeper(entry, sweep, memory, undone, preallocate, shared).run()
+                keeper(entry, sweep, memory, undone, compiled, shared).run()
     return list(shared.values())
 
 
@@ -96,11 +97,11 @@ class _Keeper:
         sweep: Sweep,
         memory: Memory,
         undone: set[AliasClass],
-        preallocate: bool,
+        compiled: bool,
         tapes: dict[Hashable, Value],
     ) -> None:
         self.tapes, self.undone = tapes, undone
-        self.entry, self.sweep, self.memory, self.preallocate = entry, sweep, memory, preallocate
+        self.entry, self.sweep, self.memory, self.compiled = entry, sweep, memory, compiled
         self.local = set(sweep.forward.defined()) - sweep.in_reach.keys()
         self.restored: dict[Var, Value] = dict(sweep.in_reach)
         *inner, outermost = sweep.outwards()
@@ -138,10 +139,13 @@ class _Keeper:
         return [var for var in saved if not self._export(var) and not self._store(var)]
 
     def _cost(self, var: Var) -> int:
-        """Relative bytes. An array counts as many numbers, unless a reader knows it to be short."""
-        shape = None if self.preallocate else static_shape(var)
-        is_long = var.type.in_memory and not (shape and math.prod(shape) <= 16)
-        return (1 if var.type.kind == "b" else 8) * (50 << min(var.type.rank, 6) if is_long else 1)
+        """Relative bytes. An array's length is unknown, so it counts as many numbers.
+
+        A reader would rather see a short array than its entries, and a name than a temporary.
+        """
+        is_long = var.type.is_list or (var.type.is_array and (self.compiled or not is_small(var)))
+        size = (1 if var.type.kind == "b" else 8) * (50 << min(var.type.rank, 6) if is_long else 1)
+        return size if self.compiled else 4 * size + (not var.name)
 
     def _needed(self, operands: Iterable[Value]) -> list[Var]:
         return [v for v in dict.fromkeys(operands) if isinstance(v, Var) and v in self.local]
@@ -266,7 +270,7 @@ class _Keeper:
         plain = all(op.is_counted and op.step == 1 for op in loops)
         is_final = self._is_data(var)
         if (
-            not self.preallocate
+            not self.compiled
             or not plain
             or self.in_callee
             or not (is_final or self._is_own(var))
@@ -367,7 +371,7 @@ class _Keeper:
         for var, again in zip(saved, b.emit(lists.pop, [tape]), strict=True):
             b.named(again, var.name)
             known_shape = var.type.rank and self.local.isdisjoint(variables_in(var.shape))
-            if self.preallocate and known_shape and var.type.layout == "C":
+            if self.compiled and known_shape and var.type.layout == "C":
                 again = arrays.reshape(again, *b.dims(var))  # restates the shape, for fusion
             restored[var] = again
         return restored
@@ -394,6 +398,9 @@ class _HelperKeeper(_Keeper):
         super().run()
         self._pass_values(helper)
         if len(forward.results) > count or any(op.prim is lists.push for op in helper.all_ops()):
+            for call, _ in self.sweep.sites if len(forward.results) > 1 else ():
+                for result in call.results:
+                    b.named(result, helper.name.rpartition("_")[2] + "_result")
             helper.summary = f"{helper.name} ({helper.loc}), keeping what its adjoint needs."
             helper.name = f"{helper.name.removesuffix('_forward')}_forward"
 
@@ -421,23 +428,26 @@ class _HelperKeeper(_Keeper):
         measured = [op for op in steps if op.prim is extents.dim and op.args[0] in defined]
         uses = Counter(reverse.operands()) - Counter(op.args[0] for op in measured)
         at_hand = [*filter(uses.__contains__, defined), *reverse.params]
+        axes = {n: (var, k) for var in reversed(at_hand) for k, n in enumerate(var.shape)}
         for op in measured:  # so that the caller keeps no array only for its shape
-            axes = (
-                (v, k) for v in (op.args[0], *at_hand) for k in range(v.type.rank) if v in at_hand
-            )
-            wanted = op.args[0].shape[op.attrs["axis"]]
-            if found := next(((v, k) for v, k in axes if v.shape[k] == wanted), None):
+            found = axes.get(op.args[0].shape[op.attrs["axis"]])
+            if found and op.args[0] not in uses:
                 op.args, op.attrs = [found[0]], {"axis": found[1]}
-        passed = {var: var.clone() for var in defined if var in set(free_in(reverse))}
+        passed = {var: var.clone() for var in filter(set(free_in(reverse)).__contains__, defined)}
         for var in passed:
-            if var not in (*forward.params, *forward.results):
+            if var in forward.results:
+                b.named(passed[var], "result")
+            elif var not in forward.params:
                 forward.results.append(var)
                 helper.result_types.append(var.type)
+                written = Span.of(var.op.loc).names() if var.op and var.op.loc else []
+                b.named(passed[var], next(iter(written), "residual"))
                 for call, _ in self.sweep.sites:
-                    call.add_result(var.type, var.name)
+                    call.add_result(var.type, passed[var].name)
         ends = [*forward.params, *forward.results]
         for call, adjoint_call in self.sweep.sites:
             adjoint_call.args[:0] = [[*call.args, *call.results][ends.index(v)] for v in passed]
         like, reverse.params = [*passed, *reverse.params], [*passed.values(), *reverse.params]
         reverse.substitute(dict(passed))
         state_shapes(reverse, like)
+        state_shapes(forward, forward.params)

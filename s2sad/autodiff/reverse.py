@@ -12,6 +12,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from s2sad.autodiff import calls, checkpoints
 from s2sad.autodiff.accumulation import Accumulation, is_short
@@ -22,10 +23,9 @@ from s2sad.autodiff.forward_shadows import ForwardShadows
 from s2sad.autodiff.joint_reversal import localise_tapes, merge_sweeps
 from s2sad.autodiff.residuals import Sweep, keep_residuals
 from s2sad.autodiff.undo import restored_arrays
-from s2sad.autodiff.zero_wins import cotangents_at_risk
+from s2sad.autodiff.zero_wins import Uses, cotangents_at_risk
 from s2sad.ir import builder as b
 from s2sad.ir import sums
-from s2sad.ir.aliases import AliasClass
 from s2sad.ir.closures import close_over
 from s2sad.ir.families import Family
 from s2sad.ir.liveness import remove_dead_code
@@ -38,30 +38,23 @@ from s2sad.primitives.custom import custom
 def reverse_mode(entry: Function, derivation: Derivation, target: str) -> None:
     compiled = target != "numpy"
     checkpoints.separate_callees(entry)
-    activity = Activity(entry, derivation)
-    at_risk = cotangents_at_risk(activity)
-    restored = restored_arrays(activity) if target == "numba" else set()
-    accumulation = Accumulation(activity)
-    with b.detached() as prologue:
-        given = _given_shadows(entry, derivation, accumulation)
-    reverser = _Reverser(accumulation, at_risk, restored, given)
-    reverser.adjoint.for_reading = not compiled
-    entry.body.ops[:0] = prologue.ops
+    reverser = _Reverser(Activity(entry, derivation), target)
+    adjoint = reverser.adjoint
     reverser.entry(entry, derivation)
     for callee in reverser.backward:
         reverser.callee(callee)
     remove_dead_code(entry, keep_calls=True)
     if compiled:
         merge_sweeps(entry, reverser.sweeps)
-    checkpoints.replay_segments(entry, reverser.sweeps, reverser.forward_shadows, compiled)
-    tapes = keep_residuals(entry, reverser.sweeps, activity.memory, restored, compiled)
+    checkpoints.replay_segments(entry, reverser.sweeps, adjoint.early, compiled)
+    tapes = keep_residuals(entry, reverser.sweeps, adjoint.memory, adjoint.restored, compiled)
     close_over(entry)
     localise_tapes(entry, reverser.sweeps, tapes)
 
 
-def _given_shadows(
-    entry: Function, derivation: Derivation, accumulation: Accumulation
-) -> dict[Value, Value]:
+def _given_shadows(accumulation: Accumulation) -> dict[Value, Value]:
+    """Adds a parameter for each shadow that the caller brings."""
+    entry, derivation = accumulation.activity.entry, accumulation.activity.derivation
     given: dict[Value, Value] = {}
     for param in [entry.params[k] for k in derivation.wrt if derivation.in_place]:
         if param.type.is_array:
@@ -73,15 +66,14 @@ def _given_shadows(
 
 
 class _Reverser:
-    def __init__(
-        self,
-        accumulation: Accumulation,
-        at_risk: set[Op],
-        restored: set[AliasClass],
-        given: dict[Value, Value],
-    ) -> None:
-        self.accumulation = accumulation
-        self.activity = activity = accumulation.activity
+    def __init__(self, activity: Activity, target: str) -> None:
+        uses = Uses(activity)
+        at_risk = cotangents_at_risk(activity, uses.surely_used())
+        restored = restored_arrays(activity) if target == "numba" else set()
+        self.fills = uses.fills if target == "numpy" else set()
+        self.activity, self.accumulation = activity, Accumulation(activity)
+        with b.detached() as prologue:
+            given = _given_shadows(self.accumulation)
         callers = activity.split_off_passive_calls()
         self.active_ops = {op for f in callers for op in f.body.walk() if activity.is_active_op(op)}
         self.by_value = {
@@ -93,11 +85,12 @@ class _Reverser:
             and not (var.type.in_memory and activity.memory.of(var).is_aliased)
         }
         self.backward = {
-            function: calls.Adjoint(function, sites, self.by_value, accumulation)
+            function: calls.Adjoint(function, sites, self.by_value, self.accumulation)
             for function, sites in list(callers.items())[1:]
         }
-        self.forward_shadows = ForwardShadows(self.accumulation, callers, given)
-        self.adjoint = Cotangents(self.forward_shadows, at_risk, restored)
+        early = ForwardShadows(self.accumulation, callers, given)
+        activity.entry.body.ops[:0] = prologue.ops
+        self.adjoint = Cotangents(early, at_risk, restored, for_reading=target == "numpy")
         self.adjoint.shadows.update(given)
         self.sweeps: list[Sweep] = []
         self._open: list[Sweep] = []
@@ -179,9 +172,15 @@ class _Reverser:
             self._call(op)
         elif op.family is Family.LIST:
             numbers = [adjoint.take(v) if v.type.is_scalar else None for v in op.results]
-            self.forward_shadows.reverse_list(op, numbers, adjoint)
+            adjoint.early.reverse_list(op, numbers, adjoint)
         elif op.prim.writes:
-            op.prim.transpose(op, adjoint.shadow(op.args[0]), adjoint)
+            shadow = adjoint.shadow(op.args[0])
+            if adjoint.for_reading and op.attrs.get("fits"):
+                shadow = arrays.sized(shadow, *b.dims(op.args[1]))
+                op.args[0].shape = shadow.shape
+            # What replaces nothing might as well add, and then no shadow is cleared.
+            write = replace(op, attrs=op.attrs | {"add": True}) if op in self.fills else op
+            op.prim.transpose(write, shadow, adjoint)
             adjoint.undo(op)
         else:
             cotangents = [adjoint.take(v) if adjoint.wants(v) else None for v in op.results]
@@ -216,17 +215,12 @@ class _Reverser:
                 linear.update(step.results)
             else:
                 b.append(step)
-        adjoint.home.update(
-            dict.fromkeys([*rule.defined(), *filter(None, unknowns)], adjoint.frame)
-        )
+        adjoint.home |= dict.fromkeys([*rule.defined(), *linear], adjoint.frame)
         adjoint.linear = linear
         for tangent, cotangent, result in zip(tangents, cotangents, op.results, strict=True):
             if tangent and cotangent:
-                adjoint.add(
-                    tangent,
-                    cotangent,
-                    like=result if tangent.type.rank < result.type.rank else None,
-                )
+                is_narrower = tangent.type.rank < result.type.rank
+                adjoint.add(tangent, cotangent, like=result if is_narrower else None)
         for step in reversed(linear_ops):
             self._reverse(step)
         adjoint.linear = outer
@@ -245,22 +239,17 @@ class _Reverser:
         return self.adjoint.take_or_zero(value, of)
 
     def _passing_type(self, value: Value) -> Type:
-        if value in self.accumulation.passed_through:
-            return self.accumulation.type_of(value).with_layout("C")
-        return (
-            value.type.with_layout("A") if value.type.is_array else self.accumulation.type_of(value)
-        )
+        if value.type.is_array and value not in self.accumulation.passed_through:
+            return value.type.with_layout("A")
+        return self.accumulation.type_of(value).with_layout("C")
 
     def _branch(self, op: Op) -> None:
         adjoint, passed_through = self.adjoint, self.accumulation.passed_through
-        seeds = [
-            adjoint.take_shadow(v)
-            if v in passed_through
-            else adjoint.take(v)
-            if v in self.by_value
-            else None
+        seeds = {
+            v: adjoint.take_shadow(v) if v in passed_through else adjoint.take(v)
             for v in op.results
-        ]
+            if v in passed_through or v in self.by_value
+        }
         outer = {v: adjoint.type_so_far(v) for v in self._outer_numbers(op)}
         before: dict[Value, Value] = {
             v: adjoint.frame.pending[v] for v in outer if v in adjoint.frame.pending
@@ -275,8 +264,8 @@ class _Reverser:
                 b.assume(op.args[0], truth)
                 adjoint.frame.pending.update(before)
                 adjoint.home.update(dict.fromkeys(adopted, adjoint.frame))
-                for value, seed, result in zip(side.results, seeds, op.results, strict=True):
-                    if seed is not None:
+                for value, result in zip(side.results, op.results, strict=True):
+                    if seed := seeds.get(result):
                         adjoint.pass_back(value, seed, result)
                 self._reverse_ops(side)
                 block.results = [self._whole(v, of) for v, of in outer.items()]

@@ -13,10 +13,10 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
-from s2sad.autodiff.activity import reachable
 from s2sad.ir import builder as b
 from s2sad.ir.aliases import AliasClass, Memory, flows
 from s2sad.ir.families import Family
+from s2sad.ir.graphs import reached
 from s2sad.ir.nodes import Block, Function, Op, Value, Var
 from s2sad.ir.rewriter import Rewriter
 from s2sad.ir.types import Type, list_of
@@ -35,7 +35,7 @@ class SeedFollower(Rewriter):
         for op in entry.all_ops():
             for source, target in self._edges(op):
                 onward[source].append(target)
-        self._marked = reachable(map(self.memory.node, seeds), onward)
+        self._marked = reached(map(self.memory.node, seeds), onward.__getitem__)
 
     def new_type(self, of: Type) -> Type:
         raise NotImplementedError

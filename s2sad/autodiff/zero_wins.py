@@ -11,11 +11,11 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Container, Hashable, Iterator, Sequence
 from itertools import takewhile
 from typing import Any
 
-from s2sad.autodiff.activity import Activity, reachable
+from s2sad.autodiff.activity import Activity
 from s2sad.ir import builder as b
 from s2sad.ir.aliases import Memory, root
 from s2sad.ir.families import Family
@@ -31,29 +31,21 @@ _KEEP_INFINITIES = (f.multiply, reductions.matmul, f.cast, f.log, f.log1p, f.log
 def tangents_at_risk(activity: Activity) -> set[Op]:
     """The operations that an infinite tangent may reach."""
     ops, node = list(activity.entry.all_ops()), activity.memory.node
-    nodes = reachable((node(op.result) for op in ops if op.prim.is_steep(op)), activity.onward)
+    nodes = activity.reached_from(op.result for op in ops if op.prim.is_steep(op))
     return {op for op in ops if any(node(arg) in nodes for arg in op.args)}
 
 
-def cotangents_at_risk(activity: Activity) -> set[Op]:
+def cotangents_at_risk(activity: Activity, used: Container[Value]) -> set[Op]:
     """The operations whose cotangent may be infinite, or be zero beside an infinite slope."""
     ops, node = list(filter(activity.is_active_op, activity.entry.all_ops())), activity.memory.node
-    singular = (node(arg) for op in ops if op.prim.is_singular(op) for arg in op.args)
-    infinite, used = reachable(singular, activity.backward), _Uses(activity).surely_used()
+    infinite = activity.reaching(arg for op in ops if op.prim.is_singular(op) for arg in op.args)
+    risky = {op for op in ops if any(v not in used or node(v) in infinite for v in op.results)}
     # An overflow that nothing can hide shows in the value, which then has no slope to get right.
-    hidden = reachable((node(v) for op in ops for v in _may_hide_infinity(op)), activity.backward)
-
-    def may_overflow_unseen(op: Op) -> bool:
-        if not isinstance(op.prim, Elementwise) or not op.prim.is_steep(op):
-            return False
+    hidden = activity.reaching(v for op in ops for v in _may_hide_infinity(op))
+    for op in (op for op in ops if isinstance(op.prim, Elementwise) and op.prim.is_steep(op)):
         is_hidden = node(op.result) in hidden and not _is_shifted(op.args[0], activity.memory)
-        return is_hidden or op.prim is not f.exp
-
-    return {
-        op
-        for op in ops
-        if may_overflow_unseen(op) or any(v not in used or node(v) in infinite for v in op.results)
-    }
+        risky.update([op] if is_hidden or op.prim is not f.exp else ())
+    return risky
 
 
 def _may_hide_infinity(op: Op) -> list[Value]:
@@ -81,7 +73,7 @@ def _is_shifted(exponent: Value, memory: Memory) -> bool:
     return largest.args[0] is scores and list(largest.attrs["axes"]) == axes
 
 
-class _Uses:
+class Uses:
     """Finds the values of which every entry reaches the output, whenever they are computed."""
 
     def __init__(self, activity: Activity) -> None:
@@ -96,6 +88,9 @@ class _Uses:
             self._within(function.body, set(), ())
         for value, results in self.received.items():
             self.reasons[value].append(results)
+        made = (op for op in self.loops if op.prim is arrays.allocate)
+        self.fills = {op for op in self.loops if op.attrs.get("fills")}  # these replace nothing
+        self.fills.update(write for op in made for write in self._first_writes(op))
 
     def surely_used(self) -> set[Value]:
         used = {v for v in self.reasons if self.activity.is_active(v) and self._keeps_all(v)}
@@ -109,25 +104,27 @@ class _Uses:
                 return used
 
     def _keeps_all(self, value: Value) -> bool:
-        """Whether no write replaces anything: all add, or they fill new memory once."""
+        """Whether no write replaces anything that was put into `value`."""
         if not self.memory.is_written(value):
             return True
         group = self.memory.of(value)
-        if group.roots != [value] or group.is_aliased:
-            return False
-        if all(write.attrs.get("add") for write in group.writes):
-            return True
-        if not (made := value.made_by(arrays.allocate)):
-            return False
-        places = [_leading_indexes(write, value) for write in group.writes]
+        is_lone = group.roots == [value] and not group.is_aliased
+        return is_lone and all(op.attrs.get("add") or op in self.fills for op in group.writes)
+
+    def _first_writes(self, made: Op) -> list[Op]:
+        """The writes into new memory, if each goes to entries of its own."""
+        group = self.memory.of(made.result)
+        if len(group.roots) > 1 or group.is_aliased or not group.writes:
+            return []
+        places = [_leading_indexes(write, made.result) for write in group.writes]
         loops = {loop for write in group.writes for loop in self.loops[write]} - {*self.loops[made]}
         if len(places) > 1:
-            fixed = {
-                tuple(map(constant, place)) for place in places if len(place) == len(places[0])
-            }
-            return not loops and len([k for k in fixed if None not in k]) == len(places)
-        is_once = group.writes[0].prim is not writes.scatter
-        return is_once and all(op.is_for and op.indexes[0] in places[0] for op in loops)
+            fixed = {tuple(map(constant, at)) for at in places if len(at) == len(places[0])}
+            are_apart = not loops and len([at for at in fixed if None not in at]) == len(places)
+        else:
+            is_plain = group.writes[0].prim in (writes.store, writes.assign)
+            are_apart = is_plain and all(op.is_for and op.index in places[0] for op in loops)
+        return group.writes if are_apart else []
 
     def _within(self, block: Block, outer: set[Var], loops: tuple[Op, ...]) -> None:
         """`block` is sure to run once the values `outer` have been computed."""

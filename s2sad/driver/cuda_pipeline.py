@@ -41,7 +41,7 @@ def _for_device(entry: Function) -> Function:
     entry = run_passes(entry, copies.elide_copies, hoist_freely, hoist_checks, simplify)
     entry = run_passes(entry, remove_dead_code, lambda p: widen_sums(p, on_cpu=False))
     entry = run_passes(entry, gather_stencils, expand_routines, accumulate_products)
-    entry = run_passes(entry, lambda p: copies.own_results(p, compiled=True), remove_dead_code)
+    entry = run_passes(entry, copies.own_results, remove_dead_code)
     return run_passes(entry, round_before_comparing)
 
 

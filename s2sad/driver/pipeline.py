@@ -125,7 +125,8 @@ def expand(
     if (resolved := run_passes(program, exact_points.resolve)) is not program:
         program = optimize(resolved)
     if target == "numpy" and (assume := derivation.assume):
-        program = optimize(run_passes(program, lambda p: assume_equal_lengths(p, assume)))
+        program = run_passes(program, lambda p: assume_equal_lengths(p, assume), simplify)
+        program = run_passes(program, remove_dead_code)
     program = run_passes(program, exact_points.prepare_check)
     on_constant_loops(exact_points.constant_loops)
     program = run_passes(program, lambda p: prepare_ties(p, derivation))
@@ -165,7 +166,7 @@ def generate(program: Program, backend: str) -> Generated:
     """For "numpy" or "numba"; `cuda_pipeline` has the rest."""
     entry = final(program)
     if backend == "numpy":
-        entry = run_passes(entry, remove_idle_arithmetic)
+        entry = run_passes(entry, remove_idle_arithmetic, lambda p: copies.elide_copies(p, False))
         entry = run_passes(entry, drop_stated_lengths, remove_dead_code, merge_equal_helpers)
         entry = run_passes(entry, copy_shared_results, remove_dead_code)
         entry = run_passes(entry, lambda p: limit_tapes(p, compiled=False))
@@ -184,7 +185,7 @@ def _for_compiling(entry: Function) -> Function:
     )
     entry = run_passes(entry, widen_sums, remove_dead_code, add_in_blocks, gather_stencils)
     entry = run_passes(entry, accumulate_products, slant_recurrences, remove_dead_code)
-    return run_passes(entry, lambda p: copies.own_results(p, compiled=True), remove_dead_code)
+    return run_passes(entry, copies.own_results, remove_dead_code)
 
 
 def _as_loops(entry: Function) -> Function:

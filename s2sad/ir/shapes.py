@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -113,6 +114,12 @@ def substitute(extent: Extent, replace: Callable[[Axis], Extent | None]) -> Exte
 def static_shape(value: Value) -> tuple[int, ...] | None:
     known = tuple(extent for extent in value.shape if isinstance(extent, int))
     return known if len(known) == len(value.shape) else None
+
+
+def is_small(value: Value) -> bool:
+    """Whether it is known to have so few entries that handling all costs as little as one."""
+    shape = static_shape(value)
+    return shape is not None and math.prod(shape) <= 16
 
 
 def variables_in(extents: Iterable[Any]) -> Iterator[Var]:

@@ -77,15 +77,15 @@ class _Lowered(Aliases):
         super()._follow_flows(entry)
 
 
-def own_results(entry: Function, compiled: bool = False) -> None:
-    """Make each array result memory of its own."""
-    aliases = _Lowered(entry) if compiled else Aliases(entry)
+def own_results(entry: Function) -> None:
+    """Make each array result of compiled code memory of its own."""
+    aliases = _Lowered(entry)
     taken = {aliases.of(param) for param in entry.params}
     borrowed = {aliases.of(op.result) for op in entry.all_ops() if op.prim is arrays.broadcast}
     with b.extending(entry.body, None):
         for position, value in enumerate(entry.body.results):
             last = value.made_by(arrays.copy)
-            if compiled and last and last.args[0].made_by(reductions.sum_to):
+            if last and last.args[0].made_by(reductions.sum_to):
                 value = entry.body.results[position] = last.args[0]
             if value.type.is_array:
                 group = aliases.of(value)

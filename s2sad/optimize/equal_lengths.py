@@ -115,7 +115,7 @@ class _Lengths:
     def _position(self, extent: Extent) -> int:
         return max(map(self.params.index, shapes.variables_in([extent])), default=-1)
 
-    def state_steady_axes(self) -> None:
+    def state_steady_axes(self, restated: dict[Any, Value]) -> None:
         """Gives carried arrays their first lengths where nested loops, together, keep those."""
         while changing := [
             axis
@@ -126,7 +126,7 @@ class _Lengths:
             self.resolved.cache_clear()
         for axis, (init, _) in self.carried.items():
             shape = list(axis.array.shape)
-            shape[axis.axis] = init.shape[axis.axis]
+            shape[axis.axis] = restated.get(init, init).shape[axis.axis]
             axis.array.shape = tuple(shape)
 
 
@@ -137,7 +137,6 @@ def assume_equal_lengths(entry: Function, assume: Assume) -> None:
         found = [n for extent in pair for n in lengths.sources(extent, set())]
         for other in found[1:]:
             lengths.equate(found[0], other)
-    lengths.state_steady_axes()
     changed = {axis.array for axis in lengths.assumed}
     restated: dict[Var, Value] = {}
     with b.detached(None) as prologue:
@@ -146,6 +145,7 @@ def assume_equal_lengths(entry: Function, assume: Assume) -> None:
             holds = functools.reduce(operator.and_, map(equal, b.dims(param), shape))
             effects.require(holds, ValueError, _UNEQUAL.format(param.name or "an input"))
             restated[param] = b.named(arrays.sized(param, *shape), param.name)
+    lengths.state_steady_axes(restated)
     entry.body.substitute(restated)
     entry.body.ops[:0] = prologue.ops
 

@@ -51,7 +51,10 @@ class _Store(_Write):
 
 
 class _Assign(_Write):
-    """Every entry; the source broadcasts. `wide` marks a narrow term of a wide cotangent."""
+    """Every entry; the source broadcasts. `wide` marks a narrow term of a wide cotangent.
+
+    `fits` promises that the two have one shape, and `fills` that the target was never written.
+    """
 
     def is_redundant(self, op: Op) -> bool:
         return super().is_redundant(op) or (op.args[0] is op.args[1] and not op.attrs["add"])

@@ -17,7 +17,7 @@ rng = np.random.default_rng(0)
 
 def rates(y, p):
     prey, hunters = y
-    return np.array([p[0] * prey - p[1] * prey * hunters, p[3] * prey * hunters - p[2] * hunters])
+    return np.array([prey * (p[0] - p[1] * hunters), hunters * (p[3] * prey - p[2])])
 
 
 def midpoint(y, p, dt):
@@ -75,6 +75,17 @@ def argument_written_later(x, w):
     first = scaled(u, w)
     u *= x
     return np.sum(first * scaled(u, w))
+
+
+def slope_of(u):
+    return np.roll(u, 1) - np.concatenate([u[1:], np.pad(u[:0], (0, 1))]) * u
+
+
+def stepped_in_place(x, w):
+    u = x * w
+    for _ in range(3):
+        u += 0.1 * slope_of(u + 0.1 * slope_of(u))
+    return np.sum(u * u)
 
 
 def result_written_later(x, w):
@@ -160,9 +171,10 @@ PROGRAMS = {  # each with the functions that its adjoint must define
     broadcast_in_one_call: (VECTORS, {"scaled", "scaled_adjoint"}),
     passive_call: (VECTORS, {"scaled", "scaled_adjoint"}),
     written_arguments: (VECTORS, {"relax_forward", "relax_adjoint"}),
-    argument_written_later: (VECTORS, {"scaled_forward", "scaled_adjoint"}),
+    argument_written_later: (VECTORS, {"scaled", "scaled_adjoint"}),
     result_written_later: (VECTORS, {"scaled", "scaled_adjoint"}),
     results_in_a_list: (VECTORS, {"scaled", "scaled_adjoint"}),
+    stepped_in_place: (VECTORS, {"slope_of_forward", "slope_of_adjoint"}),
     returned_view: (VECTORS, set()),
     loops_inside: (VECTORS, {"settle_forward", "settle_adjoint"}),
     objects: (VECTORS, {"spring_pull", "spring_pull_adjoint"}),

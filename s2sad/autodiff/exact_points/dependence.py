@@ -14,8 +14,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 
-from s2sad.autodiff.activity import Graph, reachable
 from s2sad.ir.aliases import Aliases, flows
+from s2sad.ir.graphs import reached
 from s2sad.ir.nodes import Axis, Block, Function, Op, Value
 
 
@@ -33,12 +33,12 @@ class Dependence:
 
     def __init__(self, entry: Function, aliases: Aliases) -> None:
         self.aliases = aliases
-        self._onward: Graph = defaultdict(list)
+        self._onward: dict[Hashable, list[Hashable]] = defaultdict(list)
         for function in entry.reachable():
             self._visit(function.body, function)
 
     def of(self, values: Iterable[Value]) -> set[Hashable]:
-        return reachable(map(self.aliases.node, values), self._onward)
+        return reached(map(self.aliases.node, values), self._onward.__getitem__)
 
     def _link(self, sources: Iterable[Hashable], targets: list[Hashable]) -> None:
         for source in sources:

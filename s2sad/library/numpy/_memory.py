@@ -10,7 +10,7 @@ from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.registry import native
 from s2sad.ir import builder as b
 from s2sad.library.numpy._arguments import as_array
-from s2sad.primitives import arrays, effects
+from s2sad.primitives import arrays, effects, writes
 
 
 @native
@@ -23,6 +23,13 @@ def regrouped(cx: Context, a: Any, shape: tuple[Any, ...]) -> Any:
     source = as_array(cx, a)
     source = source if source.type.layout == "C" else arrays.copy(source)
     return arrays.reshape(source, *map(b.as_value, shape))
+
+
+@native
+def place(cx: Context, part: Any, a: Any, is_empty: bool = True) -> None:
+    """`part[...] = a`, for a part of a new array that is known to have the shape of `a`."""
+    source = b.convert(as_array(cx, a), part.type)
+    writes.assign(part, source, add=False, fits=True, fills=is_empty)
 
 
 def entries(a: Any) -> Any:

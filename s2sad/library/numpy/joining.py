@@ -13,7 +13,7 @@ from s2sad.frontend.core.registry import implements, native
 from s2sad.library.intrinsics import integer, is_known
 from s2sad.library.numpy._arguments import check_cast, one_axis, with_rank
 from s2sad.library.numpy._axes import along, with_length
-from s2sad.library.numpy._memory import entries
+from s2sad.library.numpy._memory import entries, place
 from s2sad.library.numpy.ranges import slice_values
 
 _LONGEST_PACKED = 16
@@ -54,7 +54,7 @@ def concatenate(
     start = 0
     for part in parts:
         stop = start + part.shape[axis]
-        joined[along(axis, slice(start, stop))] = part
+        place(joined[along(axis, slice(start, stop))], part, out is None)
         start = stop
     return joined
 

@@ -7,6 +7,7 @@ import numpy as np
 from s2sad.frontend.core.registry import implements
 from s2sad.library.intrinsics import integer, refuse, static
 from s2sad.library.numpy._axes import along, on_axis, with_length
+from s2sad.library.numpy._memory import place
 
 _STATISTICS = ("maximum", "minimum", "mean", "median")
 
@@ -43,7 +44,7 @@ def _framed(a: Any, widths: Any, values: Any) -> Any:
         for axis, (first, last) in enumerate(_pairs(values, a.ndim)):
             made[along(axis, slice(None, spans[axis][0]))] = first
             made[along(axis, slice(spans[axis][1], None))] = last
-    made[tuple([slice(start, stop) for start, stop, _ in spans])] = a
+    place(made[(*[slice(start, stop) for start, stop, _ in spans], ...)], a, False)
     return made
 
 

@@ -10,7 +10,7 @@ from s2sad.frontend.core.registry import implements, method
 from s2sad.library.intrinsics import integer, integers
 from s2sad.library.numpy._arguments import checked_count, one_axis, some_axes, with_rank
 from s2sad.library.numpy._axes import along, with_length
-from s2sad.library.numpy._memory import entries, for_view, regrouped
+from s2sad.library.numpy._memory import entries, for_view, place, regrouped
 from s2sad.library.numpy.shape import swapaxes
 
 
@@ -56,8 +56,8 @@ def _rolled(a: Any, shift: Any, axis: int) -> Any:
     length = a.shape[axis]
     shift = shift % max(length, 1)
     made = np.empty_like(a)
-    made[along(axis, slice(shift, None))] = a[along(axis, slice(None, length - shift))]
-    made[along(axis, slice(None, shift))] = a[along(axis, slice(length - shift, None))]
+    place(made[along(axis, slice(shift, None))], a[along(axis, slice(None, length - shift))])
+    place(made[along(axis, slice(None, shift))], a[along(axis, slice(length - shift, None))])
     return made
 
 

@@ -11,35 +11,39 @@ one function, the innermost calls first. `lengths` then carries shapes across th
 
 from __future__ import annotations
 
+import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Hashable, Sequence
 
+from s2sad import errors
+from s2sad.errors import Location
 from s2sad.ir.aliases import Aliases, Memory, root
 from s2sad.ir.call_sites import CallSite
 from s2sad.ir.families import Family
 from s2sad.ir.liveness import remove_dead_code
 from s2sad.ir.nodes import Function, Value, Var, users_in
+from s2sad.ir.shapes import is_small
 from s2sad.optimize.outlining.groups import Group
-from s2sad.optimize.outlining.instances import (
-    Instance,
-    Marks,
-    find_instances,
-    mark_of,
-    sites_of,
-    span_of,
-)
+from s2sad.optimize.outlining.instances import Instance, find_instances, mark_of, sites_of, span_of
 from s2sad.optimize.outlining.lengths import Relation, restate_shapes
 from s2sad.optimize.outlining.structure import Structure
+from s2sad.primitives.elementwise import Elementwise
 
 _MOST_VARIANTS = 3  # of one helper; more read worse than the code in place
 _NEVER = ("lambda", "__init__", "__post_init__")
+_PACKAGE = os.path.dirname(errors.__file__) + os.sep  # the private helpers of `nn` stay in place
 
 
 def own_call_sites(entry: Function) -> set[CallSite]:
     """Those outside inner derivatives, in which a call's operations lie in two sweeps."""
     own = (function for function in entry.reachable() if not function.is_derived)
     sites = {site for function in own for op in function.body.walk() for site in sites_of(op)}
-    return {s for s in sites if not s.definition.function.rstrip(">").endswith(_NEVER)}
+    return {site for site in sites if _is_for_the_reader(site.definition)}
+
+
+def _is_for_the_reader(definition: Location) -> bool:
+    name = definition.function.rpartition(".")[2].strip("<>")
+    return name not in _NEVER and not (name[0] == "_" and definition.file.startswith(_PACKAGE))
 
 
 class _Outliner:
@@ -48,9 +52,7 @@ class _Outliner:
     ) -> None:
         self.entry, self.is_varied, self.by_inputs = entry, is_varied, by_inputs
         self.memory, self.aliases = Memory(entry), Aliases(entry)
-        self.marks: Marks = {
-            var: mark_of(var) for block in entry.all_blocks() for var in block.defined()
-        }
+        self.marks = {v: mark_of(v) for block in entry.all_blocks() for v in block.defined()}
         self.numbers: dict[Hashable, int] = {}
         self.relations: dict[Var, list[Relation]] = {}
 
@@ -89,7 +91,10 @@ class _Outliner:
             and not (op.results and op.result.type.kind == "b" and not op.blocks)
             for op in instance.body.walk()
         )
-        if steps < 2 or 2 * steps < len(params) + len(results):
+        is_bookkeeping = not any(v.type.is_inexact or v.type.is_array for v in results) and not any(
+            op.is_loop or op.is_call or op.prim.writes or op.prim.acts for op in instance.own
+        )
+        if is_bookkeeping or steps < 2 or 2 * steps < len(params) + len(results):
             return False
         if any(op.is_call and op.callee.is_recursive() for op in instance.own):
             return False
@@ -102,21 +107,37 @@ class _Outliner:
             for op, v in zip(makers, shared, strict=True)
         )
 
-    def _needs_copy(self, result: Value, site: CallSite) -> bool:
-        """A result that the caller writes would otherwise be one memory for all the calls."""
-        if not result.type.is_array:
+    def _needs_copy(self, value: Value, instance: Instance) -> bool:
+        """Memory that only the caller writes would otherwise become one for all the calls."""
+        if not value.type.is_array or not self.memory.is_shared(value):
             return False
-        group = self.memory.of(result)
-        return group.is_aliased or any(site not in sites_of(op) for op in group.writes)
+        group, own = self.memory.of(value), instance.own
+        if value in instance.body.results:
+            return group.is_aliased or any(instance.site not in sites_of(op) for op in group.writes)
+        changed = (v for op in own for v in (op.args if op.is_call else op.prim.written(op)))
+        if value.type.layout != "C" or group in map(self.memory.of, changed):
+            return False
+        is_whole = any(value in op.args and isinstance(op.prim, Elementwise) for op in own)
+        is_changed = any(
+            self.memory.written_after(value, op) for op in filter(self.memory.knows, own)
+        )
+        return is_changed and (is_whole or is_small(value))
 
     def _grouped(self, instances: list[Instance]) -> list[Group]:
         """Analyses judge a function once for all its callers, so those must agree on more."""
         alike: dict[Hashable, list[tuple[Instance, Structure]]] = defaultdict(list)
         for each in instances:
             structure = Structure(each.params, each.body, self.numbers, each.axis_measured)
-            inputs = [v for v in each.params if self.by_inputs or self.memory.is_written(v)]
+            shared = [
+                self.aliases.is_written(v) and not self._needs_copy(v, each) for v in each.params
+            ]
+            inputs = [
+                v
+                for v, is_shared in zip(each.params, shared, strict=True)
+                if self.by_inputs or is_shared
+            ]
             varied = tuple(map(self.is_varied, (*inputs, *each.body.results)))
-            written = tuple(map(self.aliases.is_written, (*each.params, *each.body.results)))
+            written = *shared, *map(self.aliases.is_written, each.body.results)
             key = span_of(each.site.definition), structure.key, varied, written
             alike[key].append((each, structure))
         groups: list[Group] = []

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from s2sad.errors import Location
 from s2sad.ir import builder as b
-from s2sad.ir.call_sites import CallSite
 from s2sad.ir.constants import recorded_fold
 from s2sad.ir.nodes import Block, Const, Function, Op, Value, Var
 from s2sad.ir.primitive import CALL
@@ -17,6 +14,7 @@ from s2sad.ir.rewriter import Rewriter
 from s2sad.ir.types import type_of
 from s2sad.optimize.outlining.instances import Instance, span_of
 from s2sad.optimize.outlining.lengths import Relation, shape_relations
+from s2sad.optimize.outlining.naming import assigned_names, common_name, function_name, name_by_use
 from s2sad.optimize.outlining.structure import Structure
 from s2sad.primitives import arrays, extents
 from s2sad.primitives.elementwise import UFUNCS
@@ -26,27 +24,6 @@ Numbers = tuple[Any, ...]  # a constant, as each instance has it
 _DEEPEST_FORMULA = 6
 
 
-def _function_name(definition: Location) -> str:
-    """`Planet.velocity` gives `planet_velocity`."""
-    parts = definition.function.rpartition("<locals>.")[2].split(".")[-2:]
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", parts[0]).lower() if parts[1:] else ""
-    return "_".join(filter(None, (words.strip("_"), parts[-1].strip("_")))) or "helper"
-
-
-def _common_name(variables: Sequence[Value]) -> str | None:
-    """`layers_0_weight` and `layers_1_weight` give `layers_weight`."""
-    columns = zip(*((var.name or "").split("_") for var in variables), strict=False)
-    name = "_".join(words[0] for words in columns if len(set(words)) == 1)
-    return name if name.isidentifier() else variables[0].name
-
-
-def _assigned_names(site: CallSite) -> list[str]:
-    """`["h", "c"]` for the call in `h, c = cell(x)`."""
-    targets = re.fullmatch(r"\s*(\w+(?:, \w+)*) = ", site.text[: site.column])
-    is_whole = not site.text[site.end_column :].partition("#")[0].strip()
-    return targets[1].split(", ") if targets and is_whole else []
-
-
 class Group(Rewriter):
     """The function is a copy of the first instance, the `leader`."""
 
@@ -54,7 +31,7 @@ class Group(Rewriter):
         super().__init__()
         self.leader, self.helper = leader, span_of(leader.site.definition)
         self.instances, self.structures = [leader], [structure]
-        self.made = Function(_function_name(leader.site.definition), is_helper=True)
+        self.made = Function(function_name(leader.site.definition), is_helper=True)
         self.made.loc = leader.site.definition
         self.passed: dict[Var, list[Value]] = {}  # for each parameter, what each call gives it
         self._positions: dict[Var, float] = {}
@@ -69,13 +46,15 @@ class Group(Rewriter):
                 own.constants.get(slot, constant := structure.constants[slot]).key == constant.key
                 for slot in integers
             )
+            is_alike = [v.shape for v in params] == [v.shape for v in instance.params]
+            is_general &= is_alike or not own.checked[None]
             if not (is_general and structure.checked <= own.checked):
                 return False
         self.instances.append(instance)
         self.structures.append(structure)
         return True
 
-    def _parameter(self, given: list[Value], name: str | None, fallback: str | None) -> Var:
+    def _parameter(self, given: list[Value], name: str | None, fallback: str | None = None) -> Var:
         keys = [value.key for value in given]
         for param, others in self.passed.items():
             if name in (None, param.name) and keys == [value.key for value in others]:
@@ -97,7 +76,7 @@ class Group(Rewriter):
         if not isinstance(numbers[0], float):
             return None
         if name := self._argument_name(numbers):
-            return self._parameter(list(map(Const, numbers)), name, None)
+            return self._parameter(list(map(Const, numbers)), name)
         folds = list(map(recorded_fold, numbers))
         (form, *_), *others = {(form, *map(type, operands)) for form, operands in folds}
         if others or not form or not depth:
@@ -114,7 +93,7 @@ class Group(Rewriter):
         given: list[Value] = list(map(Const, numbers))
         if len({value.key for value in given}) == 1:
             return given[0]
-        return self._parameter(given, self._argument_name(numbers), "constant")
+        return self._parameter(given, self._argument_name(numbers))
 
     def get(self, value: Value) -> Value:
         axis = self.leader.axis_measured(value)
@@ -137,7 +116,7 @@ class Group(Rewriter):
         leader.site.outlined_as.append(function.name)
         for position, var in enumerate(leader.params):
             given: list[Value] = [each.params[position] for each in self.instances]
-            self.values[var] = self._parameter(given, leader.names[var], _common_name(given))
+            self.values[var] = self._parameter(given, leader.names[var], common_name(given))
         with b.function_body(function), b.immutable(False):
             function.body.results = self.inline(leader.body)
         for result, old in zip(function.body.results, leader.body.results, strict=True):
@@ -145,29 +124,44 @@ class Group(Rewriter):
                 result.name = leader.inner_name(old)
         function.result_types = [value.type for value in leader.body.results]
         params = function.body.params = sorted(self.passed, key=self._positions.__getitem__)
+        name_by_use(function)
         calls = zip(*map(self.passed.__getitem__, params), strict=True)
         first, *others = [shape_relations(args, params) for args in calls] or [[]]
         common = [each for each in first if all(each in other for other in others)]
         return {param: [each for each in common if each[0].array is param] for param in params}
 
-    def call_function(self, needs_copy: Callable[[Value, CallSite], bool]) -> None:
+    def call_function(self, needs_copy: Callable[[Value, Instance], bool]) -> None:
         """The calls take over the variables of the results."""
         for number, each in enumerate(self.instances):
-            args = [self.passed[param][number] for param in self.made.params]
+            with b.detached(each.site) as before:
+                args = [self.passed[param][number] for param in self.made.params]
+                for k in (k for k, arg in enumerate(args) if needs_copy(arg, each)):
+                    args[k] = b.named(arrays.copy(args[k]), args[k].name and f"old_{args[k].name}")
             call = Op(CALL, args, {"function": self.made}, loc=each.site)
             for arg in (var for var in each.params if each.names[var] in each.site.unnamed):
                 arg.name = None  # it had the parameter's
-            names, copies = _assigned_names(each.site), Block()
+            names, after = assigned_names(each.site), Block()
             returned = [var for var in each.body.results if each.is_returned(var)]
             for position, var in enumerate(returned if len(names) == len(returned) else ()):
                 var.name = names[position]
             for var in each.body.results:
                 assert isinstance(var, Var)
-                if needs_copy(var, each.site):
+                b.named(var, each.inner_name(var))
+                if needs_copy(var, each):
                     var.op = Op(arrays.copy, [call.add_result(var.type)], {}, [var], [], each.site)
-                    copies.ops.append(var.op)
+                    after.ops.append(var.op)
                 else:
                     var.op = call
                     call.results.append(var)
+            for length, axis in each.lengths.items():
+                length.op = Op(
+                    extents.dim, [axis.array], {"axis": axis.axis}, [length], is_pure=True
+                )
+                after.ops.append(length.op)
             start = each.block.ops.index(each.ops[0])
-            each.block.ops[start : start + len(each.ops)] = [call, *copies.ops, *each.kept]
+            each.block.ops[start : start + len(each.ops)] = [
+                *before.ops,
+                call,
+                *after.ops,
+                *each.kept,
+            ]

@@ -50,7 +50,7 @@ class _Restater(Rewriter):
             new = self.functions[old] = self.declare(old)
             params: dict[Var, Value] = dict(zip(old.params, new.params, strict=True))
             for param, var in zip(old.params, new.params, strict=True):
-                for axis, extent in reversed(self.relations[param]):
+                for axis, extent in reversed(self.relations.get(param, [])):
                     _set_length(var, axis.axis, _translated(extent, params))
             with b.function_body(new):
                 self.fill(old, new)

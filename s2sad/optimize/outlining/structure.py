@@ -9,6 +9,7 @@ from s2sad.ir.families import Family
 from s2sad.ir.nodes import Axis, Block, Const, Op, Value, Var
 from s2sad.optimize.outlining.instances import span_of
 from s2sad.primitives import arrays
+from s2sad.primitives.functions import divide
 
 Slot = tuple[int, int]  # the number of an operation, and the position of an operand
 
@@ -20,11 +21,27 @@ def _may_vary(op: Op, position: int) -> bool:
     return op.prim is not arrays.view and not (op.family is Family.POWER and position)
 
 
+def _only_raises(op: Op) -> bool:
+    if not op.is_if or op.results:
+        return op.family is Family.CHECK
+    return all(
+        step.prim.can_fail or not step.prim.effect and step.is_pure
+        for side in op.blocks
+        for step in side.ops
+    )
+
+
+def _is_of_shapes(value: Value) -> bool:
+    op = value.op
+    is_step = op and op.is_pure and value.type.is_scalar and all(map(_is_of_shapes, op.args))
+    return isinstance(value, Const) or bool(op and (op.family is Family.LENGTH or is_step))
+
+
 class Structure:
     """Pieces that share `numbers` and get the same `key` compute the same, given their `constants`.
 
-    The key leaves out the checks that belong to an operation beside them, since the first call
-    of a function often makes those for all.
+    The key leaves out the checks of shapes, and those that belong to an operation beside them,
+    since the first call of a function often makes those for all.
     """
 
     def __init__(
@@ -40,7 +57,7 @@ class Structure:
         self.constants: dict[Slot, Const] = {}
         self.slots: dict[tuple[Op, int], Slot] = {}
         self.checks: set[int] = set()
-        self.checked: Counter[Hashable] = Counter()  # the same, by their places in the source
+        self.checked: Counter[Hashable] = Counter()  # by their places; None for those of shapes
         self.key = self._block(Block([], body.ops, body.results), self._number(*self._ids.values()))
 
     def _number(self, *node: Hashable) -> int:
@@ -54,11 +71,13 @@ class Structure:
     def _block(self, block: Block, scope: int) -> int:
         """A pure operation may stand anywhere in its block. Any other follows the `last` such."""
         self._ids.update({var: self._number(scope, k) for k, var in enumerate(block.params)})
-        steps, last = {op.loc for op in block.ops if op.family is not Family.CHECK}, scope
+        steps, last = {op.loc: op.prim for op in block.ops if op.family is not Family.CHECK}, scope
         for op in block.ops:
-            if op.family is Family.CHECK and op.loc in steps:
+            is_beside = op.family is Family.CHECK and op.loc in steps
+            is_implied = is_beside and (op.attrs["native"] or steps[op.loc] is divide)
+            if is_implied or (_only_raises(op) and all(map(_is_of_shapes, op.args))):
                 self.checks.add(self._op(op, scope))
-                self.checked[span_of(op.loc)] += 1
+                self.checked[span_of(op.loc) if is_implied else None] += 1
             elif op.is_pure and not op.prim.effect:
                 self._op(op, scope)
             else:
@@ -69,7 +88,8 @@ class Structure:
         constants = {k: v for k, v in enumerate(op.args) if isinstance(v, Const)}
         constants = {k: v for k, v in constants.items() if _may_vary(op, k)}
         operands = (v.type if k in constants else self._operand(v) for k, v in enumerate(op.args))
-        head = self._number(op.prim, tuple(op.attrs.items()), after, *operands)
+        place = span_of(op.loc) if constants else None  # tells `p[0]` from `p[1]` in any order
+        head = self._number(op.prim, tuple(op.attrs.items()), after, place, *operands)
         self._seen[head] += 1
         own = self._number(head, self._seen[head])
         for position, constant in constants.items():
