@@ -192,6 +192,11 @@ class Memory(Aliases):
         if flow.target.op is not None and flow.target.op.is_loop:
             # A loop's result is its carried variable, so the two are treated alike.
             return self.of(flow.source).is_aliased or self.is_written(flow.source)
+        if flow.is_argument and self.is_written(flow.source):  # perhaps under another parameter
+            call = self._places[flow.place]
+            before = call._replace(position=call.position - 1)
+            if self._writes_within(self.of(flow.source), before, call.position):
+                return True
         return self.written_after(flow.source, flow.place)
 
     def _writes_within(self, group: AliasClass, start: _Place, end: float) -> bool:

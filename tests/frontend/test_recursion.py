@@ -6,6 +6,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 from s2sad import grad
@@ -98,3 +99,20 @@ def test_the_only_way_out_may_be_an_outside_call():
 def test_recursion_that_never_returns_raises_what_python_does(function, error, backend):
     with pytest.raises(error):
         grad(function, backend=backend)(2.0, 3)
+
+
+def absorb(a, b, depth):
+    if depth:
+        absorb(a, b, depth - 1)
+    else:
+        a += np.sin(b) * b
+
+
+def test_a_call_may_write_what_it_reads_under_another_name():
+    def function(x, depth):
+        u = x * x
+        absorb(u[::-1], u, depth)
+        return np.sum(u * x)
+
+    derivative = grad(function, backend="numpy")
+    assert_gradient_is_right(derivative, function, (np.array([0.3, 0.5, 0.9]), 1))

@@ -70,6 +70,16 @@ def written_arguments(x, w):
     return np.sum(u * v)
 
 
+def absorb(a, b):
+    a += np.sin(b) * b
+
+
+def one_memory_twice(x, w):
+    u = x * w
+    absorb(u[::-1], u)
+    return np.sum(u * w)
+
+
 def argument_written_later(x, w):
     u = x * w
     first = scaled(u, w)
@@ -175,6 +185,7 @@ PROGRAMS = {  # each with the functions that its adjoint must define
     result_written_later: (VECTORS, {"scaled", "scaled_adjoint"}),
     results_in_a_list: (VECTORS, {"scaled", "scaled_adjoint"}),
     stepped_in_place: (VECTORS, {"slope_of_forward", "slope_of_adjoint"}),
+    one_memory_twice: (VECTORS, {"absorb_forward", "absorb_adjoint"}),
     returned_view: (VECTORS, set()),
     loops_inside: (VECTORS, {"settle_forward", "settle_adjoint"}),
     objects: (VECTORS, {"spring_pull", "spring_pull_adjoint"}),

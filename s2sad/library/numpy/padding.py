@@ -44,7 +44,8 @@ def _framed(a: Any, widths: Any, values: Any) -> Any:
         for axis, (first, last) in enumerate(_pairs(values, a.ndim)):
             made[along(axis, slice(None, spans[axis][0]))] = first
             made[along(axis, slice(spans[axis][1], None))] = last
-    place(made[(*[slice(start, stop) for start, stop, _ in spans], ...)], a, False)
+    inside: Any = (*[slice(start, stop) for start, stop, _ in spans], ...)
+    place(made[inside], a, False)
     return made
 
 
