@@ -134,8 +134,8 @@ def short_name(node: ast.expr, depth: int = 3) -> str | None:
     def filled(pattern: str, *parts: ast.expr) -> str | None:
         names = [short_name(part, depth - 1) if depth else None for part in parts]
         is_nested = len(parts) > 1 and any(_is_operation(_bare(part)) for part in parts)
-        name = pattern.format(*names)
-        return name if all(names) and not is_nested and len(name) <= _LONGEST else None
+        name, is_clear = pattern.format(*names), len(set(names)) == len(names) and not is_nested
+        return name if all(names) and is_clear and len(name) <= _LONGEST else None
 
     match node := _bare(node):
         case ast.Name(id=name) | ast.Attribute(ast.Name(id="self" | "np"), name):

@@ -37,6 +37,7 @@ _RESULTS = {
     decompositions.scipy_eigh: "eigenvalues eigenvectors has_converged",
     decompositions.svd: "left_vectors singular_values right_vectors has_converged",
     decompositions.qr: "qr_q qr_r",
+    extents.slice_length: "slice_length",
     extents.placement: "distance first_stride second_stride",
 }
 
