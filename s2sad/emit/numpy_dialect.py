@@ -79,10 +79,18 @@ class NumPyDialect(Dialect):
             ):
                 self.omitted.update(checks)
                 self.raises.add(op)
-            elif op.prim is f.divide and (op.loc, None) in waiting:
-                self.nonzero.add(op)
             elif op.is_call and len(op.results) == 1 and self._is_pure(op):
                 self.raises.add(op)
+        self._note_checked_divisors(block)
+
+    def _note_checked_divisors(self, block: Block) -> None:
+        checked: set[Value] = set()
+        for op in block.ops:
+            test = op.args[0].made_by(f.not_equal) if op.prim is effects.check else None
+            if test and op not in self.omitted and constant(test.args[1]) == 0:
+                checked.add(_unconverted(test.args[0]))
+            divisions = (x for x in (op.walk() if checked else ()) if x.prim is f.divide)
+            self.nonzero.update(x for x in divisions if _unconverted(x.args[1]) in checked)
 
     def _is_pure(self, call: Op) -> bool:
         """Whether it does nothing but return a value or raise, and so may be part of a line."""
@@ -375,6 +383,13 @@ def _shape(lengths: Sequence[Value], nodes: Sequence[Node], may_be_number: bool 
     return syntax.one_or_tuple(nodes) if may_be_number else syntax.tuple_of(nodes)
 
 
+def _unconverted(number: Value) -> Value:
+    """The same number before it was widened, so that it is zero just when that is."""
+    cast = number.made_by(f.cast)
+    is_widened = cast and number.type.dtype == FLOAT.dtype and cast.args[0].type.kind in "biuf"
+    return _unconverted(cast.args[0]) if cast and is_widened else number
+
+
 def _typed(callee: str, args: list[Node], of: Type) -> Node:
     dtype = [] if of.dtype == FLOAT.dtype else [syntax.expression(f"np.{of.dtype.name}")]
     return syntax.call(callee, [*args, *dtype])
@@ -416,6 +431,10 @@ def _reduction(op: Op, terms: Node) -> Node:
 
 def _slice_length(op: Op, operands: Sequence[Node]) -> Node:
     if shapes.is_trim(Sliced(0, *map(shapes.bound_of, op.args[1:]))):
+        match operands[0]:
+            case gast.BinOp(left=n, op=gast.Add(), right=gast.Constant(value=added)):
+                if added == constant(op.args[1]):
+                    return syntax.expression("max(_0, 0)", n)
         return syntax.expression("max(_0 - _1, 0)", *operands)
     pairs = zip(op.args[1:], operands[1:], strict=True)
     bounds = [None if value.type.is_object else node for value, node in pairs]

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from s2sad.ir import builder as b
+from s2sad.ir.families import Family
 from s2sad.ir.nodes import UNBOUNDED, Bounds, Const, Value, constant
 from s2sad.ir.types import FLOAT, INT, WEAK, Type
 from s2sad.primitives import functions as f
@@ -140,11 +141,26 @@ def _is_bool(value: Value) -> bool:
     return value.type.kind == "b"
 
 
+def _outcome_at_equality(test: Value, other: Value, kind: Any) -> Any:
+    """What the comparison `other` gives where `test`, of this `kind`, finds an integer's value."""
+    pinned, compared = test.made_by(kind, pure=True), other.op
+    if not (pinned and compared and compared.family is Family.ORDERING and test.type == other.type):
+        return None
+    integer, number = pinned.args
+    sides = [constant(number if arg is integer else arg) for arg in compared.args]
+    if integer.type != INT or None in sides:
+        return None
+    return constant(b.emit(compared.prim, sides)[0])
+
+
 def _simplify_logic(neutral: bool) -> Callable[[Value, Value], Value | None]:
     def simplify(first: Value, second: Value) -> Value | None:
         for fixed, other in ((first, second), (second, first)):
             if isinstance(fixed, Const) and _is_bool(other):
                 return other if bool(fixed.value) == neutral else Const(not neutral)
+            outcome = _outcome_at_equality(fixed, other, f.equal if neutral else f.not_equal)
+            if outcome is not None:  # as in `n == 0 and n <= 0`
+                return fixed if outcome == neutral else Const(not neutral)
         return first if first is second and _is_bool(first) else None
 
     return simplify
