@@ -33,9 +33,9 @@ def find_definition(text: str, code: CodeType) -> Definition | None:
     try:
         file = _parsed(text, flags)
         for compiled in file.compilations(code):
-            twins = [twin for twin in compiled[code.co_qualname] if _same(twin.code, code)]
-            for twin in sorted(twins, key=lambda twin: _distance(twin.code, code)):
-                if definition := file.definition_of(twin):
+            candidates = [other for other in compiled[code.co_qualname] if _same(other.code, code)]
+            for other in sorted(candidates, key=lambda other: _distance(other.code, code)):
+                if definition := file.definition_of(other):
                     return definition
     except _COMPILE_ERRORS:
         pass
@@ -150,7 +150,7 @@ def _meaning(constant: object) -> object:
     return type(constant), constant
 
 
-def _distance(twin: CodeType, code: CodeType) -> tuple[int, bool]:
+def _distance(other: CodeType, code: CodeType) -> tuple[int, bool]:
     """Ranks definitions that mean the same, so that messages point at the right one."""
-    moved_along_the_line = list(twin.co_positions()) != list(code.co_positions())
-    return abs(twin.co_firstlineno - code.co_firstlineno), moved_along_the_line
+    moved_along_the_line = list(other.co_positions()) != list(code.co_positions())
+    return abs(other.co_firstlineno - code.co_firstlineno), moved_along_the_line
