@@ -1,9 +1,9 @@
-# Every target sets up what it needs in .venv; only Python 3.11 to 3.14 and make are required.
+# Every target sets up the environment that it needs; only Python 3.11 to 3.14 and make are required.
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint fuzz bench gpu-test gpu-bench clean
+.PHONY: demo test lint fuzz bench packages gpu-test gpu-bench clean
 
 demo: $(VENV)/.runtime
 	$(BIN)/python samples/fit_ode.py
@@ -28,6 +28,12 @@ fuzz: $(VENV)/.dev
 # For other options: make bench BENCH="--growth --markdown". See benchmarks/run.py --help.
 bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/run.py --json build/bench.json --chart build/bench.svg $(BENCH)
+
+# Published packages as they stand, in an environment of their own.
+# For other options: make packages SURVEY="-k pvlib -v". See python -m survey --help.
+PACKAGES := build/packages
+packages: $(PACKAGES)/.installed
+	$(PACKAGES)/bin/python -m survey --json build/packages.json --markdown $(SURVEY)
 
 # These need a GPU. With GPU= and TOY=--toy they run in the simulator.
 GPU ?= --gpu
@@ -55,4 +61,10 @@ $(VENV)/.bench: $(VENV)/.runtime
 
 $(VENV)/.cuda: $(VENV)/.dev
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[cuda]'
+	touch $@
+
+$(PACKAGES)/.installed: pyproject.toml survey/requirements.txt
+	$(PYTHON) -m venv $(PACKAGES)
+	$(PACKAGES)/bin/python -m pip install --quiet --disable-pip-version-check --editable . \
+		--requirement survey/requirements.txt
 	touch $@
