@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from types import FunctionType
 from typing import Any
 
 from s2sad.driver import cache, faults, pipeline, tracebacks
@@ -41,9 +41,8 @@ def _compiled(generated: Generated) -> dict[str, Any]:
         raise faults.fault(error, next(filter(None, places), generated.loc)) from error
 
 
-def load(generated: Generated, program: Program) -> Callable[..., Any]:
+def load(generated: Generated, program: Program) -> FunctionType:
     given = _compiled(generated) if generated.kernels else {}
-    journal.report_once(given)
     given = {name: value for name, value in given.items() if not name.startswith("__")}
     namespace = vars(cache.load_plain(generated.main.text, given | generated.objects))
     namespace.update(UnsupportedError=UnsupportedError, memory_limit=memory_limit)
@@ -51,5 +50,5 @@ def load(generated: Generated, program: Program) -> Callable[..., Any]:
     journal.report_once(namespace)
     if program.host_calls:
         journal.Sites(program).install(namespace)
-    function: Callable[..., Any] = namespace[generated.name]
+    function: FunctionType = namespace[generated.name]
     return function

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from s2sad.driver import cache, cuda_pipeline, gpu, pipeline
+from s2sad.driver.loading import load
 from s2sad.emit import syntax
+from s2sad.emit.generate import HOST_CALLS
 from s2sad.emit.interface import Facade
 from s2sad.emit.module import Module
 from s2sad.emit.numba_dialect import numpy_name
@@ -15,9 +17,12 @@ from s2sad.emit.unparse import unparse
 from s2sad.errors import UnsupportedError
 from s2sad.frontend.program import Program
 from s2sad.ir import templates
+from s2sad.ir.types import OBJECT
+from s2sad.lowering.loops import refuse_uncompilable
 
 # The caller may have threads of its own, and may not hold the GIL.
 _SETTINGS = {"recursion_limit": 100_000, "threads": 1, "watcher": 0}
+_KEPT: list[object] = []  # machine code has their addresses, and may outlive any object
 
 
 def native_entry(program: Program) -> Any:
@@ -25,10 +30,15 @@ def native_entry(program: Program) -> Any:
     import numba
 
     _require_plain(program)
+    refuse_uncompilable(program.entry)
     generated = pipeline.generate(program, "numba")
-    kernel = cache.load_compiled(generated.kernels).kernel
-    settings = [_SETTINGS[name] for name in generated.settings]
-    return numba.njit(_caller(program, kernel, settings, on_device=False))
+    namespace = load(generated, program).__globals__
+    objects = [None for param in program.entry.params if param.type == OBJECT]
+    held = [None, *objects, *namespace.get(HOST_CALLS, ())]  # for printing
+    settings = [id(held) if name == "held" else _SETTINGS[name] for name in generated.settings]
+    caller = _caller(program, namespace["kernel"], settings, on_device=False)
+    _KEPT.append(held)
+    return numba.njit(caller)
 
 
 def device_entry(program: Program) -> Any:

@@ -171,7 +171,7 @@ def generate(program: Program, backend: str) -> Generated:
         entry = run_passes(entry, copy_shared_results, remove_dead_code)
         entry = run_passes(entry, lambda p: limit_tapes(p, compiled=False))
         return numpy_module(run_passes(entry, split_deep_functions), program.interface)
-    refuse_uncompilable(entry)
+    refuse_uncompilable(entry, has_host=True)
     entry = _for_compiling(entry)
     return numba_module(_as_loops(entry), entry, program.interface)
 

@@ -33,6 +33,7 @@ from s2sad.frontend.guards.inputs import Inputs
 from s2sad.frontend.program import Call, Program
 from s2sad.ir.types import GENERATOR, INT
 from s2sad.markers import MISS, Request
+from s2sad.runtime.common.outside_calls import form_of
 from s2sad.runtime.cuda.foreign_arrays import is_on_device
 
 _MOST_SPECIALISATIONS = 32
@@ -223,7 +224,7 @@ class Specialiser:
         if surprises > 4 * len(sites) + 8:
             reason = "this call returns a different kind of value each time"
             raise UnsupportedError(reason, sites[error.args[1]].loc) from None
-        self._observed[sites[error.args[1]]] = error.args[2]
+        self._observed[sites[error.args[1]]] = form_of(error.args[2])
         self.latest = [s for s in self.latest if s is not chosen]
 
     def pull_back(self, outcome: Outcome, seeds: list[Any]) -> Any:

@@ -10,9 +10,17 @@ import gast
 
 from s2sad.emit import syntax
 from s2sad.emit.dialect import Dialect
+from s2sad.emit.host_calls import callback
 from s2sad.emit.interface import Facade, Interface
 from s2sad.emit.module import Module
-from s2sad.emit.numba_dialect import NumbaDialect, boxed, converted, error_of, numba_type
+from s2sad.emit.numba_dialect import (
+    RAISED_BY_HOST,
+    NumbaDialect,
+    boxed,
+    converted,
+    error_of,
+    numba_type,
+)
 from s2sad.emit.numpy_dialect import NumPyDialect
 from s2sad.emit.readable.naming import Temporaries
 from s2sad.emit.readable.rewrites import name_tapes, separate_zeros
@@ -25,14 +33,16 @@ from s2sad.errors import Location
 from s2sad.ir.aliases import Aliases
 from s2sad.ir.nodes import Function, Value, constant
 from s2sad.ir.types import GENERATOR, OBJECT
-from s2sad.primitives.effects import check, limit_memory
+from s2sad.primitives.effects import HostStep, call_host, check, limit_memory
 from s2sad.primitives.functions import chain
 
+HOST_CALLS = "HOST_CALLS"
 _OPTIONS = 'error_model="numpy"'
 _SETTINGS = {
     "recursion_limit": "sys.getrecursionlimit()",
     "threads": "thread_count()",
     "watcher": "WATCHER",
+    "held": "id(held)",
 }
 
 
@@ -111,6 +121,7 @@ def numba_module(lowered: Function, original: Function, interface: Interface) ->
     """`lowered` is `original` on flat buffers."""
     module = Module("numba")
     kernel, explain = module.claim("kernel"), module.claim("explain")
+    module.taken.update(("held", HOST_CALLS))
     module.functions = {f: module.claim(f.name) for f in lowered.reachable()[1:]} | {
         lowered: kernel
     }
@@ -119,7 +130,8 @@ def numba_module(lowered: Function, original: Function, interface: Interface) ->
 
     facade = Facade(interface, module)
     run = module.claim("run")
-    wrapper = _Wrapper(facade, original)
+    steps = {op.attrs["of"] for op in lowered.all_ops() if op.prim is call_host}
+    wrapper = _Wrapper(facade, original, bool(steps))
     body = facade.guards([k for k, param in enumerate(original.params) if param.type.is_array])
     if any(part.prim is limit_memory for site in dialect.sites.values() for part in site.parts):
         body += syntax.statements("apply_memory_limit()")
@@ -130,6 +142,7 @@ def numba_module(lowered: Function, original: Function, interface: Interface) ->
         # Skips Numba's dispatch on types, which the conversions below make needless.
         *syntax.statements(f"{run} = {kernel}.get_overload({kernel}.signatures[0])"),
         *([explainer(explain, dialect)] if dialect.can_fail else []),
+        *_callbacks(module, steps, original),
         *facade.define(body),
     ]
     main = module.source(definitions, sorted(defined))[0]
@@ -143,6 +156,16 @@ def numba_module(lowered: Function, original: Function, interface: Interface) ->
         settings,
         compiled=kernels,
     )
+
+
+def _callbacks(module: Module, steps: set[HostStep], original: Function) -> list[Node]:
+    """Each step's function, and a tuple of them all. A step that was dead code leaves a gap."""
+    first = 1 + sum(param.type == OBJECT for param in original.params)
+    ordered = sorted(steps, key=lambda step: step.position)
+    names = {step.position: module.claim("host_call") for step in ordered}
+    listed = "".join(f"{names.get(k)}, " for k in range(first, max(names, default=0) + 1))
+    functions = [callback(module, names[step.position], step) for step in ordered]
+    return [*functions, *syntax.statements(f"{HOST_CALLS} = ({listed})")] if steps else []
 
 
 def _has_buffers_apart(function: Function, aliases: Aliases) -> bool:
@@ -182,7 +205,7 @@ def _kernels(entry: Function, dialect: NumbaDialect) -> list[Node]:
                 )
             ]
         written.append(node)
-    return [*dialect.support, *written]
+    return written
 
 
 def explainer(name: str, dialect: NumbaDialect) -> Node:
@@ -213,8 +236,9 @@ def explainer(name: str, dialect: NumbaDialect) -> Node:
 class _Wrapper:
     """The body of the public function of a Numba module."""
 
-    def __init__(self, facade: Facade, original: Function) -> None:
-        self.facade, self.original = facade, original
+    def __init__(self, facade: Facade, original: Function, calls_host: bool) -> None:
+        self.facade, self.original, self.calls_host = facade, original, calls_host
+        self.aliases = Aliases(original)
         self.local = facade.module.claim
 
     def call(self, run: str, explain: str | None, settings: Sequence[str]) -> list[Node]:
@@ -223,13 +247,17 @@ class _Wrapper:
         targets, results = received_results(self.original, self.facade.module, _reshaped)
         call = syntax.call(run, args)
         step = [syntax.assign(syntax.one_or_tuple(targets), call) if targets else gast.Expr(call)]
-        handlers = []
-        if explain:
-            failure = self.local("failed")
-            handler = syntax.statements(
-                f"try: pass\nexcept Failure as {failure}: {explain}(*{failure}.report)"
-            )
-            handlers = handler[0].handlers
+        failure, raising = self.local("failed"), []
+        if self.calls_host:
+            rows = zip(self.original.params, self.facade.interface.inputs, strict=True)
+            given = [self.facade.fetch(source.path) for x, source in rows if x.type == OBJECT]
+            held = syntax.expression(f"[None, *{HOST_CALLS}]")
+            held.elts[1:1] = given
+            setup.append(syntax.assign(syntax.name("held"), held))
+            raising += [f"if {failure}.report[0] == {RAISED_BY_HOST}: raise_from_host(held)"]
+        raising += [f"{explain}(*{failure}.report)"] if explain else []
+        handling = "\n    ".join([f"try: pass\nexcept Failure as {failure}:", *raising])
+        handlers = syntax.statements(handling)[0].handlers if raising else []
         if handlers or cleanup:
             step = [gast.Try(step, handlers, [], cleanup)]
         return [*setup, *step, *self.facade.finish(results)]
@@ -246,6 +274,8 @@ class _Wrapper:
             elif param.type.is_array:
                 array = syntax.name(self.local(f"{param.name}_array"))
                 is_changed = position in interface.written and position in interface.shared
+                # The host is given a read-only array as such, and may well only read it.
+                is_lent = not any(op.prim.writes for op in self.aliases.of(param).writes)
                 if param.type.rank == 1 and not is_changed:  # one call, since each costs latency
                     packed = f"np.asarray(_0, np.{param.type.dtype.name}, 'C')"
                     setup.append(syntax.assign(array, syntax.expression(packed, node)))
@@ -256,8 +286,10 @@ class _Wrapper:
                 if is_changed:
                     name = syntax.name(self.local(f"{param.name}_flat"))
                     refusal = 'if not _0.flags.writeable: raise ValueError("array is read-only")'
-                    setup += [*syntax.statements(refusal, array), syntax.assign(name, flat)]
-                    back = "if not _0.flags.c_contiguous: _0[...] = _1.reshape(_0.shape)"
+                    setup += [] if is_lent else syntax.statements(refusal, array)
+                    setup.append(syntax.assign(name, flat))
+                    is_copy = "_0.flags.writeable and " * is_lent + "not _0.flags.c_contiguous"
+                    back = f"if {is_copy}: _0[...] = _1.reshape(_0.shape)"
                     cleanup += syntax.statements(back, array, name)
                     flat = name
                 lengths = "len(_0)" if param.type.rank == 1 else "*_0.shape"
@@ -282,7 +314,10 @@ def received_results(
         targets += [name, *lengths]
         if value.type.is_array:
             name = shaped(name, None if rank == 1 else syntax.tuple_of(lengths))
-        results.append(boxed(value.type, name))
+        is_object = value.type == OBJECT
+        results.append(
+            syntax.expression("held[_0]", name) if is_object else boxed(value.type, name)
+        )
     return targets, results
 
 

@@ -181,7 +181,8 @@ class Module:
         used = [
             op.attrs[key] for op in entry.all_ops() for key in ("error", "call") if key in op.attrs
         ]
-        for template in (*used, *others):
+        named = (op.attrs.get(key) for op in entry.all_ops() for key in ("form", "catches"))
+        for template in (*used, *map(templates.nested, named), *others):
             for value in templates.literals(template):
                 self.refer(value)
 
@@ -208,6 +209,8 @@ class Module:
 
 
 def _binding(name: str, value: Any) -> str:
+    if isinstance(value, type(sys)):
+        return f"import {value.__name__} as {name}"
     if path := _import_path(value):
         module, dotted = path
         if "." in dotted:

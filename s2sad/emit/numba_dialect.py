@@ -8,7 +8,6 @@ crosses a call leaks the caller's arrays.
 from __future__ import annotations
 
 import functools
-import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -17,7 +16,7 @@ import numpy as np
 
 from s2sad.emit import syntax
 from s2sad.emit.dialect import LOGIC, Dialect, product_arguments, update
-from s2sad.emit.module import Module, is_builtin, is_helper, spelled
+from s2sad.emit.module import Module
 from s2sad.emit.syntax import Node
 from s2sad.errors import UnsupportedError
 from s2sad.ir import templates
@@ -30,8 +29,8 @@ from s2sad.primitives.routines import Routine
 from s2sad.runtime.common.memory_limit import too_much_saved
 
 _NATIVE = (FLOAT.dtype, INT.dtype, np.dtype(bool))
-_TURNS = (effects.poll, effects.show)  # the interpreter runs, and may raise anything
-_INTERRUPTED = -1  # in place of the number of a check
+_TURNS = (effects.poll, effects.call_host)  # the interpreter runs, and may raise anything
+_INTERRUPTED, RAISED_BY_HOST = -1, -2  # in place of the number of a check
 _ON_TRUTHS = {f.add: f.logical_or, f.multiply: f.logical_and, f.invert: f.logical_not}
 _SIMPLE = {
     lists.pop: "pop(_0)",
@@ -97,7 +96,7 @@ class NumbaDialect(Dialect):
         self.sites = {op: Site(op) for op in ops if op.prim.can_fail}
         self.numbers = {op: number for number, op in enumerate(self.sites, 1)}
         self.width = max((len(site.shown) for site in self.sites.values()), default=0)
-        self.is_polled = any(op.prim in _TURNS for op in entry.all_ops())
+        self.is_polled = any(op.prim is effects.poll for op in entry.all_ops())
         self.can_fail = self.is_polled or bool(self.sites)
         self.fallible = {
             function
@@ -105,7 +104,6 @@ class NumbaDialect(Dialect):
             if any(map(_may_leave, function.all_ops()))
         } | {op.callee for op in entry.all_ops() if "summed" in op.attrs}
         self.failure = module.claim("failure")
-        self.support: list[Node] = []  # functions that the kernels call
 
     def is_transparent(self, op: Op) -> bool:
         return op.prim is extents.bounded or super().is_transparent(op)
@@ -225,12 +223,11 @@ class NumbaDialect(Dialect):
                 return [syntax.conditional(wrong, self._fail(op, operands))]
             case effects.fail:
                 return self._fail(op, operands)
-            case effects.poll | effects.show:
-                is_poll = op.prim is effects.poll
-                turn = (
-                    syntax.call("interrupted", operands) if is_poll else self._print(op, operands)
-                )
+            case effects.poll:
+                turn = syntax.call("interrupted", operands)
                 return [syntax.conditional(turn, self._report([syntax.literal(_INTERRUPTED)]))]
+            case effects.call_host:
+                return self._call_host(op, operands, targets)
             case _ if op.is_call and op.callee in self.fallible:
                 call = self._call(op, [*operands, syntax.name(self.failure)], targets)
                 first = syntax.expression(f"{self.failure}[0]")
@@ -278,25 +275,15 @@ class NumbaDialect(Dialect):
         results = [self.placeholder(of) for of in self.current.result_types]
         return [gast.Return(syntax.one_or_tuple(results) if results else None)]
 
-    def _print(self, op: Op, operands: Sequence[Node]) -> Node:
-        for value in templates.literals(op.attrs["call"]):
-            is_operator = value is operator.mod or value is operator.getitem
-            if not (spelled(value) or is_builtin(value) or is_helper(value) or is_operator):
-                raise UnsupportedError(
-                    "compiled code can print only numbers, arrays and text", op.loc
-                )
-        params = [f"value{k}" for k in range(len(op.args))]
-        holes = [
-            boxed(arg.type, syntax.name(name)) for arg, name in zip(op.args, params, strict=True)
-        ]
-        shower, caller = self.module.claim("show"), self.module.claim("show_compiled")
-        printing = gast.Expr(self.module.render(op.attrs["call"], holes))
-        leaving = syntax.statements(f"with objmode():\n    {shower}({', '.join(params)})")
-        self.support += [
-            syntax.function(shower, params, [printing]),
-            syntax.function(caller, params, leaving, [syntax.name("njit")]),
-        ]
-        return syntax.call("interrupted_in", [syntax.name(caller), syntax.tuple_of(operands)])
+    def _call_host(self, op: Op, operands: Sequence[Node], targets: Sequence[Node]) -> list[Node]:
+        gives = "".join(f"{numba_type(var.type)}, " for var in op.results).rstrip()
+        position, given = syntax.literal(op.attrs["of"].position), syntax.tuple_of(operands[1:])
+        call = syntax.call(
+            "call_host", [operands[0], position, given, syntax.literal(f"({gives})")]
+        )
+        raised = syntax.name(self.module.claim("has_raised"))
+        leave = syntax.conditional(raised, self._report([syntax.literal(RAISED_BY_HOST)]))
+        return [syntax.assign(syntax.tuple_of([raised, *targets]), call), leave]
 
     def range(self, loop: Op, start: Node, stop: Node) -> Node:
         step = loop.attrs["step"]

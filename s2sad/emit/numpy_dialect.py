@@ -10,10 +10,11 @@ import gast
 
 from s2sad.emit import syntax
 from s2sad.emit.dialect import LOGIC, Dialect, update
+from s2sad.emit.host_calls import expectation, outside_call
 from s2sad.emit.module import Module
 from s2sad.emit.python_numbers import PythonNumbers
 from s2sad.emit.syntax import Node
-from s2sad.ir import shapes, sums, templates
+from s2sad.ir import shapes, sums
 from s2sad.ir.aliases import Aliases
 from s2sad.ir.constants import short_spelling
 from s2sad.ir.families import Family
@@ -56,7 +57,6 @@ class NumPyDialect(Dialect):
         super().__init__(module)
         self.aliases = Aliases(entry)
         self.python = PythonNumbers(entry, self.aliases)
-        self.calls_outside = any(op.prim is effects.opaque for op in entry.all_ops())
         self.nonzero: set[Op] = set()  # divisions that follow a check of their divisor
 
     def omit_checks(self, block: Block) -> None:
@@ -157,11 +157,9 @@ class NumPyDialect(Dialect):
                 product = "chain_matmul(_0, _1)" if op.attrs["careful"] else "_0 @ _1"
                 return syntax.expression(product, *operands)
             case draws.seeded:
-                return self._replayed(syntax.call("np.random.default_rng", operands))
-            case draws.draw:
-                return self._replayed(super().expression(op, operands))
+                return syntax.call("np.random.default_rng", operands)
             case effects.opaque:
-                return self._outside_call(op, operands)
+                return outside_call(self.module, op, operands)
         return super().expression(op, operands)
 
     def _elementwise(self, op: Op, prim: Elementwise, operands: Sequence[Node]) -> Node:
@@ -250,27 +248,6 @@ class NumPyDialect(Dialect):
             return syntax.expression(f"_0.astype(np.{target.dtype.name})", operand)
         return syntax.call(str(target) if target.weak else f"np.{target}", [operand])
 
-    def _replayed(self, call: Node) -> Node:
-        """Outside code may draw from the same generator, and is replayed, so this must be too."""
-        given = [syntax.literal(None), call.func, *call.args]
-        return syntax.call("outside", given) if self.calls_outside else call
-
-    def _outside_call(self, op: Op, operands: Sequence[Node]) -> Node:
-        call, render = op.attrs["call"], self.module.render
-        callee = [render(call.callee, operands)]
-        if op.attrs["method"] is not None:
-            callee = [syntax.name("call_method"), *callee, syntax.literal(op.attrs["method"])]
-
-        def argument(part: templates.Template) -> Node:
-            inside = templates.holes(part) if isinstance(part, templates.Display) else []
-            held = [operands[k] for k in inside if op.args[k].type.is_array]
-            node = render(part, operands)
-            return syntax.call("holding", [node, *held]) if held else node
-
-        keywords = [(key, argument(part)) for key, part in call.keywords]
-        site = syntax.literal(op.attrs["site"])
-        return syntax.call("outside", [site, *callee, *map(argument, call.args)], keywords)
-
     def statement(self, op: Op, operands: Sequence[Node], targets: Sequence[Node]) -> list[Node]:
         match op.prim:
             case writes.store | writes.assign | writes.scatter:
@@ -288,9 +265,7 @@ class NumPyDialect(Dialect):
             case effects.show:
                 value = self.module.render(op.attrs["call"], operands)
             case effects.expect:
-                watched = [operands[k] for k in op.attrs["watched"]]
-                form, site = (self.module.refer(op.attrs[key]) for key in ("form", "site"))
-                value = syntax.call("expect", [operands[0], form, site, *watched])
+                value = expectation(self.module, op, operands)
                 if any(target.id != "_" for target in targets):
                     return [syntax.assign(syntax.tuple_of(targets), value)]
             case _:

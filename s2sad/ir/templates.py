@@ -67,6 +67,11 @@ def error(kind: type[BaseException], message: str, first_hole: int = 0) -> Invok
     return Invoke(Literal(kind), (Text(tuple(parts)),))
 
 
+def nested(value: Any) -> Template:
+    """Tuples as displays, so that each object in them can be named."""
+    return Display(tuple, tuple(map(nested, value))) if type(value) is tuple else Literal(value)
+
+
 def walk(template: Template) -> Iterator[Template]:
     yield template
     inner: Iterable[Template] = ()

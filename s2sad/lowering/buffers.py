@@ -59,6 +59,8 @@ class _Hoister:
         """The regions that `op` can move out of, from a loop inwards."""
         if op.prim not in (lists.new, arrays.allocate) or self.aliases.of(op.result).is_aliased:
             return []
+        if any(write.prim is effects.call_host for write in self.aliases.of(op.result).writes):
+            return []  # the host may keep it
         if op.attrs.get("tentative") or any(of.in_memory for of in op.attrs.get("fields", ())):
             return []
         for depth, region in enumerate(around):

@@ -14,8 +14,9 @@ from s2sad.ir import builder as b
 from s2sad.ir.families import Family
 from s2sad.ir.footprints import Footprints
 from s2sad.ir.nodes import Block, Const, Function, Op, Value, Var
-from s2sad.ir.types import FLOAT, INT, OBJECT, Type, array
+from s2sad.ir.types import FLOAT, GENERATOR, INT, OBJECT, Type, array
 from s2sad.lowering.fusion import Fusion, Nest
+from s2sad.lowering.host_calls import HostCalls, needs_host
 from s2sad.lowering.nests import NestWriter
 from s2sad.lowering.operands import Operands, Uniform, flat_types, length_named, stretched
 from s2sad.lowering.products import multiply_matrices
@@ -27,12 +28,14 @@ from s2sad.primitives import arrays, draws, effects, extents, lists, reductions,
 from s2sad.primitives.routines import Routine
 
 
-def refuse_uncompilable(entry: Function, compiler: str = "Numba") -> None:
+def refuse_uncompilable(entry: Function, compiler: str = "Numba", has_host: bool = False) -> None:
     for op in entry.all_ops():
         reason = None
         takes_objects = any(isinstance(v, Var) and v.type == OBJECT for v in op.args)
-        if takes_objects or op.prim is effects.opaque:
+        if not has_host and (takes_objects or op.prim is effects.opaque):
             reason = "this needs the Python interpreter"
+        elif needs_host(op) and any(arg.type == GENERATOR for arg in op.args):
+            reason = "a random generator cannot be shown"
         elif isinstance(op.prim, Routine) and op.prim.compiled is None:
             reason = f"{op.name} has no compiled form"
         for value in (*op.args, *op.results):
@@ -48,6 +51,7 @@ def refuse_uncompilable(entry: Function, compiler: str = "Numba") -> None:
 def lower_arrays(entry: Function) -> Function:
     lowerer = Lowerer(entry, Fusion(entry))
     lowered = lowerer.entry()
+    lowerer.host_calls.pass_held(lowered)
     hoist_invariants(lowered, compiled=True)  # so that the lengths of inner loops can be seen
     share_loops(lowered, lowerer.sharings)
     return lowered
@@ -70,6 +74,7 @@ class Lowerer:
     def __init__(self, entry: Function, fusion: Fusion) -> None:
         self.old_entry, self.fusion, self.operands = entry, fusion, Operands()
         self.footprints, self.sharings = Footprints(entry), list[Sharing]()
+        self.host_calls = HostCalls(entry, self.operands)
         self.functions = {
             old: Function(old.name, Block(_fresh(old.params)), _flat(old.result_types), old.loc)
             for old in entry.reachable()[1:]
@@ -104,9 +109,12 @@ class Lowerer:
             self.sharings.append(sharing)
 
     def _receive(self, param: Var) -> list[Var]:
+        if param.type == OBJECT:
+            self.operands.values[param] = self.host_calls.handle(param)
+            return []
         if not param.type.is_array:
             self.operands.values[param] = number = Var(param.type, param.name)
-            return [] if param.type == OBJECT else [number]
+            return [number]
         buffer = Var(array(param.type.dtype, 1), param.name)
         lengths = [Var(INT) for _ in param.shape]
         shape = [length_named(n, param.name or "array", axis) for axis, n in enumerate(lengths)]
@@ -131,6 +139,8 @@ class Lowerer:
         operands = self.operands
         if op.is_region or op.family is Family.LIST:
             operands.bind(op.results, self._structured(op))
+        elif needs_host(op):
+            self._on_host(op)
         elif op.prim is writes.store:
             target, (value, *index) = operands.array(op.args[0]), map(operands.scalar, op.args[1:])
             target.store(target.wrapped(index), value, op.attrs["add"])
@@ -151,8 +161,10 @@ class Lowerer:
         elif op.results:
             operands.values[op.result] = b.named(self._number(op), op.result.name)
         else:
-            shown = operands.shaped if op.prim is effects.show else self._for_message
-            b.emit(op.prim, list(map(shown, op.args)), op.attrs)
+            b.emit(op.prim, list(map(self._for_message, op.args)), op.attrs)
+
+    def _on_host(self, op: Op) -> None:
+        self.host_calls.lower(op)
 
     def _for_message(self, value: Value) -> Value:
         return Const("[...]") if value.type.is_array else self.operands.scalar(value)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from s2sad.ir import builder as b
 from s2sad.ir.nodes import Axis, Const, Extent, Sliced, Stretch, Value, Var
-from s2sad.ir.types import INT, Type, array, list_of
+from s2sad.ir.types import INT, OBJECT, Type, array, list_of
 from s2sad.lowering.strided import Strided, for_each_index, slice_length
 from s2sad.primitives import arrays, extents
 from s2sad.primitives.functions import where
@@ -25,7 +25,7 @@ def flat_types(of: Type) -> list[Type]:
     if of.fields is not None:
         return [list_of(part for field in of.fields for part in flat_types(field))]
     if not of.is_array:
-        return [of]
+        return [INT if of == OBJECT else of]
     return [array(of.dtype, 1), *[INT] * (1 + of.rank * (1 if of.layout == "C" else 2))]
 
 
@@ -92,7 +92,8 @@ class Operands:
                 strides = () if as_type.layout == "C" else lowered.strides
                 flat += [lowered.buffer, lowered.offset, *lowered.shape, *strides]
             else:
-                flat.append(self.scalar(value))
+                is_none = as_type == OBJECT and isinstance(value, Const)
+                flat.append(Const(0) if is_none else self.scalar(value))
         return flat
 
     def bind(self, variables: Sequence[Var], flat: Sequence[Value]) -> None:

@@ -7,12 +7,13 @@ plain NumPy, so that source for reading can leave the check out.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, cast
 
 from s2sad.ir import builder as b
 from s2sad.ir import templates
 from s2sad.ir.families import Family
-from s2sad.ir.nodes import Const, Op, Value, constant
+from s2sad.ir.nodes import Const, Op, Value, Var, constant
 from s2sad.ir.primitive import PRIMITIVES, Primitive, Tangents
 from s2sad.ir.shapes import Shape
 from s2sad.ir.types import BOOL, INT, OBJECT, Type
@@ -90,6 +91,24 @@ class _Expect(Effect):
         return types
 
 
+@dataclass(frozen=True, eq=False)
+class HostStep:
+    """What the interpreter does for a `call_host`, in terms of the program on arrays."""
+
+    position: int  # of its function, among the objects that a run holds
+    first: Op
+    last: Op  # the `expect` of an `opaque`; or else `first` again
+    given: list[Var]
+
+
+class _CallHost(_Expect):
+    """Compiled code's form of the step `of`. Its first operand is the list of what a run holds."""
+
+    def written(self, op: Op) -> list[Value]:
+        is_opaque = op.attrs["of"].first.prim is opaque
+        return [arg for arg in op.args if arg.type.in_memory and is_opaque]
+
+
 class Marker(Primitive):
     """A copy of its first operand, which tells a derivative something."""
 
@@ -112,6 +131,7 @@ check, check_index = _Check("check"), _CheckIndex("check_index")
 checks = _Checks("checks")  # all of the checks `parts`, with their operands one after another
 fail = Effect("raise", can_fail=True)  # the template `error`
 show = Effect("print", host_only=True)  # evaluates the template `call`
+call_host = _CallHost("call_host")
 overflows, opaque, expect = _Overflows("overflows"), _Opaque("opaque"), _Expect("expect")
 # Raises MemoryError for the loop at its location if too much is saved: on the tapes that it is
 # given, or else on all tapes with the given number of bytes more.

@@ -5,6 +5,7 @@ and more strictly: every index is checked, and memory that was never written hol
 """
 
 import ast
+import ctypes
 import math
 import types
 
@@ -65,6 +66,19 @@ def _in_threads(function, threads, summed, shared, watchers, report):
             buffer += copy
 
 
+def _call_host(address, position, args, gives):
+    held = ctypes.cast(address, ctypes.py_object).value
+    kinds = gives.strip("(,)").split(", ") if gives != "()" else []
+    plain = [arg.item() if isinstance(arg, np.generic) else arg for arg in args]
+    try:
+        results = held[position](held, *plain) or ()
+    except BaseException as error:
+        held.append(error)
+        return True, *[0] * len(kinds)
+    pairs = zip(kinds, results, strict=True)
+    return False, *(np.float64(x) if kind == "float64" else x for kind, x in pairs)
+
+
 _STAND_INS = {
     "np": np,
     "math": types.SimpleNamespace(**{**vars(math), "pow": np.power}),
@@ -98,7 +112,7 @@ _STAND_INS = {
     "tape_length": len,
     "over_memory_limit": lambda more: False,
     "interrupted": lambda watcher, work: False,
-    "interrupted_in": lambda function, args: function(*args),
+    "call_host": _call_host,
     "matrix_product": _matrix_product,
     "in_threads": _in_threads,
     **{

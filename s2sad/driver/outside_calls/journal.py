@@ -29,7 +29,7 @@ from s2sad.driver.outside_calls.unreadable_helpers import is_inside, place_of
 from s2sad.errors import Location, UnsupportedError
 from s2sad.frontend.program import Program
 from s2sad.primitives import draws, effects
-from s2sad.runtime.numpy import borrowed_arrays as borrowed
+from s2sad.runtime.common import borrowed_arrays as borrowed
 
 _local = threading.local()
 _Make = functools.partial[Any]

@@ -79,6 +79,7 @@ def call(
         *operands,
         call=template,
         method=method,
+        catches=(),
         refusal=refusal,
         is_access=is_fetch or method is not None,
         part=args[1] if is_fetch and isinstance(args[1], str) else None,

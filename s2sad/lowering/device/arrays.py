@@ -62,6 +62,9 @@ class _DeviceLowerer(Lowerer):
         writer = nests.ThreadNestWriter if is_serial else nests.GridNestWriter
         writer(self.operands, self.fusion, nest).write()
 
+    def _on_host(self, op: Op) -> None:
+        b.emit(op.prim, list(map(self.operands.shaped, op.args)), op.attrs)
+
     def _summed_arrays(self, loop: Op) -> None:
         return None
 

@@ -12,7 +12,7 @@ def window(whole: Any, shape: Any, offset: int, strides: Any) -> Any:
     if not isinstance(whole, np.ndarray):
         raise UnsupportedError("a view of an array on a GPU cannot be stored")
     if whole.flags.c_contiguous:
-        size = whole.itemsize
+        size = whole.itemsize * all(shape)  # an empty view may start past the end
         return np.ndarray(shape, whole.dtype, whole, offset * size, [k * size for k in strides])
     first: Any = np.unravel_index(offset, whole.shape)
     seconds = (

@@ -89,25 +89,3 @@ def interrupted(typer: Any, watcher: Any, work: Any) -> Any:
         return builder.load(stops)
 
     return types.boolean(types.int64, types.int64), generate
-
-
-@intrinsic
-def interrupted_in(typer: Any, function: Any, args: Any) -> Any:
-    """Calls function(*args), which enters the interpreter, and tells whether that has raised."""
-    args = types.Tuple([types.unliteral(kind) for kind in args])
-    kinds = typer.resolve_function_type(function, tuple(args), {}).args
-    compiled = function.dispatcher.overloads[kinds]
-
-    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        context.add_linking_libs([compiled.library])
-        status, _ = context.call_internal_no_propagate(
-            builder, compiled.fndesc, compiled.signature, cgutils.unpack_tuple(builder, given[1])
-        )
-        with cgutils.if_unlikely(builder, status.is_error):
-            python = context.get_python_api(builder)
-            state = python.gil_ensure()
-            set_exception_aside(builder)
-            python.gil_release(state)
-        return status.is_error
-
-    return types.boolean(function, args), generate

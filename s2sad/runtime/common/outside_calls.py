@@ -1,0 +1,106 @@
+"""Calls of code that the compiler cannot read, and checks of what they return."""
+
+from typing import Any
+
+import numpy as np
+
+from s2sad.runtime.common.interface import UnsupportedError
+
+
+def outside(site: int | None, function: Any, /, *args: Any, **keywords: Any) -> Any:
+    """Call code that has no derivative; nothing that it is given has one either."""
+    return function(*args, **keywords)
+
+
+def holding(container: Any, *arrays: Any) -> Any:
+    """An argument for outside code, which can reach `arrays` through it."""
+    return container
+
+
+def call_method(owner: Any, name: str, /, *args: Any, **keywords: Any) -> Any:
+    return getattr(owner, name)(*args, **keywords)
+
+
+class Caught(tuple):  # type: ignore[type-arg]
+    """In place of a result: the position of an exception's class, and the exception."""
+
+
+def catching(classes: Any, call: Any, /, *args: Any, **keywords: Any) -> Any:
+    try:
+        return call(*args, **keywords)
+    except classes as error:
+        if type(error) not in classes:
+            raise
+        return Caught((classes.index(type(error)), error))
+
+
+class UnexpectedResult(TypeError):  # noqa: N818
+    """A call to outside code returned another kind of thing than this source was written for."""
+
+
+PYTHON_NUMBERS = {bool: "bool", int: "int", float: "float", complex: "complex"}
+
+
+def form_of(value: Any) -> Any:
+    if type(value) is tuple:
+        return ("tuple", *map(form_of, value))
+    if type(value) is np.ndarray and value.dtype.kind in "biufc":
+        return ("array", value.dtype.name, value.ndim)
+    if isinstance(value, np.number | np.bool_):
+        return ("scalar", value.dtype.name)
+    return "None" if value is None else PYTHON_NUMBERS.get(type(value), "object")
+
+
+def has_form(value: Any, form: Any, leaves: list[Any]) -> bool:
+    """Those parts of `value` that `form` leaves open are added to `leaves`."""
+    match form:
+        case "ignored" | "None":
+            return form == "ignored" or value is None
+        case ("is", wanted):
+            return type(value) is type(wanted) and (value is wanted or value == wanted)
+        case ("tuple", *parts):
+            pairs = zip(value, parts, strict=True) if type(value) is tuple else ()
+            is_alike = type(value) is tuple and len(value) == len(parts)
+            return is_alike and all(has_form(item, part, leaves) for item, part in pairs)
+        case ("or caught", usual) if type(value) is Caught:
+            leaves += (*value, *blanks(usual))
+            return True
+        case ("or caught", usual):
+            leaves += (-1, None)
+            return has_form(value, usual, leaves)
+    leaves.append(value)
+    match form:
+        case ("instance", cls):
+            return type(value) is cls
+        case ("array", dtype, tuple(shape)):
+            return form_of(value) == ("array", dtype, len(shape)) and value.shape == shape
+    return bool(form_of(value) == form)
+
+
+def blanks(form: Any) -> list[Any]:
+    """Leaves for a result that there is none of."""
+    match form:
+        case None | "ignored" | "None" | ("is", _):
+            return []
+        case ("tuple", *parts):
+            return [leaf for part in parts for leaf in blanks(part)]
+        case ("array", dtype, shape):
+            return [np.zeros(shape if type(shape) is tuple else (0,) * shape, dtype)]
+    return [0]
+
+
+def refuse_views(arrays: Any, given: Any) -> None:
+    if any(np.may_share_memory(array, other) for array in arrays for other in given):
+        raise UnsupportedError("this call returns a view of an array, and one of them is written")
+
+
+def expect(value: Any, form: Any, site: int, *given: Any) -> list[Any]:
+    """The numbers and arrays in `value`, which must not be views of the arrays `given`."""
+    leaves: list[Any] = []
+    if not has_form(value, form, leaves):
+        raise UnexpectedResult(f"expected {form}, got {form_of(value)}", site, value)
+    if given:
+        refuse_views([leaf for leaf in leaves if type(leaf) is np.ndarray], given)
+    is_copied = [type(leaf) is np.ndarray and leaf.dtype.kind in "biufc" for leaf in leaves]
+    pairs = zip(leaves, is_copied, strict=True)
+    return [np.array(leaf, leaf.dtype.name, order="C") if copy else leaf for leaf, copy in pairs]
