@@ -2,7 +2,6 @@
 
 import copy
 import multiprocessing
-import os
 import tempfile
 import time
 import traceback
@@ -66,13 +65,19 @@ def first_line(text: str) -> str:
     return text.strip().partition("\n")[0]
 
 
+def spell_place(file: str, line: int) -> str:
+    """With its folder, since so many files are `__init__.py`."""
+    return f"{Path(*Path(file).parts[-2:])}:{line}"
+
+
 def failure(status: str, error: Exception) -> Verdict:
     if isinstance(error, s2sad.S2sadError):
-        reason, place = error.reason, str(error.location or "")
+        reason = error.reason
+        place = spell_place(error.location.file, error.location.line) if error.location else ""
     else:
         frame = traceback.extract_tb(error.__traceback__)[-1]
         reason = f"{type(error).__name__}: {error}"
-        place = f"{os.path.basename(frame.filename)}:{frame.lineno}"
+        place = spell_place(frame.filename, frame.lineno)
     return Verdict(status, first_line(reason), place, "".join(traceback.format_exception(error)))
 
 
