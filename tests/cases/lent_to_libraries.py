@@ -90,7 +90,7 @@ def growing_list_becomes_a_heap(x):
 
 def operator_changes_a_list(x):
     weights = [1, 2]
-    operator.setitem(weights, 0, 5)
+    operator.delitem(weights, 0)
     return weights[0] * x[0]  # <- refused
 
 
@@ -109,7 +109,7 @@ def attribute_is_written(x):
 
 def result_is_the_argument(x):
     a = np.ones(2)
-    same = np.require(a, float)  # <- refused
+    same = np.require(a, float, like=a)  # <- refused
     same *= 2
     return a[0] * x[0]
 

@@ -47,6 +47,27 @@ class Deque:
         for item in list(iterable) if iterable is self else iterable:
             self.append(item)
 
+    def extendleft(self, iterable: Any) -> None:
+        for item in list(iterable) if iterable is self else iterable:
+            self.appendleft(item)
+
+    def rotate(self, n: Any = 1) -> None:
+        old = list(self.items)
+        for position in range(len(old)):
+            self.items[position] = old[(position - n) % len(old)]
+
+    def reverse(self) -> None:
+        self.items.reverse()
+
+    def clear(self) -> None:
+        self.items.clear()
+
+    def copy(self) -> Any:
+        return Deque(self.items, self.maxlen)
+
+    def __copy__(self) -> Any:
+        return self.copy()
+
     def pop(self) -> Any:
         return self.items.pop()
 

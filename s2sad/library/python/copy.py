@@ -29,9 +29,13 @@ def deep_copy(cx: Context, value: Any) -> Any:
         is_function = isinstance(leaf, v.External) and inspect.isfunction(leaf.target)
         if isinstance(leaf, v.External | GrowingList | v.Choice) and not is_function:
             refuse("this cannot be copied deeply", "copy its arrays one by one")
-        if v.is_array(leaf) and leaf not in copies:
-            copies[leaf] = operations.call(cx, np.copy, [leaf])
-        return copies[leaf] if v.is_array(leaf) else leaf
+        if not (v.is_array(leaf) or v.is_host_object(leaf)):
+            return leaf
+        if leaf not in copies:
+            copies[leaf] = operations.call(
+                cx, np.copy if v.is_array(leaf) else copy.deepcopy, [leaf]
+            )
+        return copies[leaf]
 
     return trees.map_leaves(cx, copied, value, memo={})
 

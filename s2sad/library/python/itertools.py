@@ -12,7 +12,7 @@ from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.registry import implements, native
 from s2sad.frontend.iterators.zips import ZipLongest
 from s2sad.frontend.objects.ranges import ENDLESS
-from s2sad.library.intrinsics import integer, static
+from s2sad.library.intrinsics import integer, refuse, static
 
 
 def _pool(iterable: Any) -> Any:
@@ -174,3 +174,55 @@ def accumulate(iterable: Any, func: Any = None, *, initial: Any = None) -> Any:
 @native
 def zip_longest(cx: Context, *sources: Any, fillvalue: Any = None) -> Any:
     return ZipLongest.new(cx, tuple(iteration.opened(cx, x) for x in sources), fillvalue)
+
+
+@implements(itertools.compress)
+def compress(data: Any, selectors: Any) -> Any:
+    return (item for item, is_kept in zip(data, selectors, strict=False) if is_kept)
+
+
+@implements(itertools.filterfalse)
+def filterfalse(function: Any, iterable: Any, /) -> Any:
+    return (item for item in iterable if not (item if function is None else function(item)))
+
+
+@implements(itertools.takewhile)
+def takewhile(predicate: Any, iterable: Any, /) -> Any:
+    def items() -> Any:
+        for item in iterable:
+            if not predicate(item):
+                return
+            yield item
+
+    return items()
+
+
+@implements(itertools.dropwhile)
+def dropwhile(predicate: Any, iterable: Any, /) -> Any:
+    has_begun = False
+
+    def is_kept(item: Any) -> Any:
+        nonlocal has_begun
+        has_begun = has_begun or not predicate(item)
+        return has_begun
+
+    return filter(is_kept, iterable)
+
+
+def _sequence(iterable: Any) -> Any:
+    """The items at once. An iterator's would be made before Python makes them."""
+    if not isinstance(iterable, (range, tuple, list, str, np.ndarray)):
+        refuse("this is supported for a sequence, but not for an iterator", "make it a list first")
+    return _pool(iterable)
+
+
+@implements(itertools.cycle)
+def cycle(iterable: Any, /) -> Any:
+    pool = _sequence(iterable)
+    return (pool[k % len(pool)] for k in range(ENDLESS if len(pool) else 0))
+
+
+@implements(itertools.tee)
+def tee(iterable: Any, n: Any = 2, /) -> Any:
+    pool = _sequence(iterable)
+    return tuple([iter(pool) for _ in range(static(n, "the number of iterators"))])

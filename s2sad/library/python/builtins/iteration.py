@@ -1,15 +1,18 @@
 """The builtins that make iterators, and those that consume them: `min`, `max`, `sum`, `any`..."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from s2sad.frontend.core import control, demands, iteration, mixed_numbers, operations
 from s2sad.frontend.core import values as v
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.failures import fail, require
+from s2sad.frontend.core.kinds import Body, Indexable, Lazy
 from s2sad.frontend.core.registry import implements, native, takes_choices
 from s2sad.frontend.iterators.lazy import Enumerate, Plain, Reversed
 from s2sad.frontend.iterators.zips import Map, Zip
-from s2sad.frontend.objects.ranges import Range
+from s2sad.frontend.objects.ranges import ENDLESS, Range
+from s2sad.frontend.objects.sequences import Indexed
 from s2sad.ir import builder as b
 from s2sad.ir import types
 from s2sad.primitives import functions as f
@@ -46,10 +49,55 @@ def make_enumerate(cx: Context, iterable: Any, start: Any = 0) -> Any:
     return Enumerate.new(cx, iteration.opened(cx, iterable), demands.integer(cx, start))
 
 
+@dataclass(frozen=True, eq=False)
+class _Resumable(Plain):
+    """An iterator over a sequence, which `next` can advance before a loop takes the rest."""
+
+    taken: v.Ref  # whose contents count the items that `next` has had
+
+    def by_position(self, cx: Context) -> Indexable:
+        whole, taken = super().by_position(cx), cx.read(self.taken)
+        if v.same(taken, 0):
+            return whole
+
+        def item(k: Any) -> Any:
+            return iteration.item_at(cx, whole, operations.binary(cx, "add", k, taken))
+
+        length = operations.call(cx, max, [operations.binary(cx, "sub", whole.length, taken), 0])
+        fixed = length if whole.fixed is not None and isinstance(length, int) else None
+        return Indexable(length, item, fixed, finish=whole.finish)
+
+    def drive(self, cx: Context, body: Body, small_unrolls: bool) -> bool:
+        return v.same(cx.read(self.taken), 0) and super().drive(cx, body, small_unrolls)
+
+    def advance(self, cx: Context, otherwise: Lazy) -> Any:
+        self.spend(cx)  # which refuses one that a loop has had
+        taken = cx.read(self.taken)
+        cx.store[self.used] = False
+
+        def item() -> Any:
+            cx.store[self.taken] = operations.binary(cx, "add", taken, 1)
+            return operations.item(cx, self.source, taken)
+
+        def end() -> Any:
+            cx.store[self.taken] = ENDLESS  # it stays at its end, even if the list grows
+            return otherwise()
+
+        is_left = operations.binary(cx, "lt", taken, operations.length(cx, self.source))
+        return control.branch(cx, is_left, item, end)
+
+
 @implements(iter)
 @native
 def make_iter(cx: Context, iterable: Any, /) -> Any:
-    return Plain.new(cx, iteration.opened(cx, iterable))
+    source = iteration.opened(cx, iterable)
+    if isinstance(source, _Resumable):
+        return source
+    if not (isinstance(source, Indexed) or type(source) is tuple or v.is_array(source)):
+        return Plain.new(cx, source)
+    taken = v.Ref(object)
+    cx.store[taken] = 0
+    return _Resumable.new(cx, source, taken)
 
 
 @implements(reversed)
@@ -70,7 +118,14 @@ def filtered(function: Any, iterable: Any, /) -> Any:
 
 
 @implements(next)
-def first_item(iterator: Any, /, *default: Any) -> Any:
+@native
+def next_item(cx: Context, iterator: Any, /, *default: Any) -> Any:
+    if isinstance(iterator, _Resumable):
+        return iterator.advance(cx, lambda: default[0] if default else fail(StopIteration()))
+    return operations.call(cx, _first_item, [iterator, *default])
+
+
+def _first_item(iterator: Any, /, *default: Any) -> Any:
     for item in iterator:
         return item
     if default:

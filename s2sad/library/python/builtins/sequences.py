@@ -36,6 +36,12 @@ def slice_stop(cx: Context, value: slice) -> Any:
     return value.stop
 
 
+@attribute(slice, "step")
+@native
+def slice_step(cx: Context, value: slice) -> Any:
+    return value.step
+
+
 @implements(tuple)
 @native
 def make_tuple(cx: Context, iterable: Any = (), /) -> Any:

@@ -7,7 +7,7 @@ from s2sad.frontend.core import host, iteration
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.failures import computed, refuse
 from s2sad.frontend.core.registry import implements, method, native, takes_choices, takes_objects
-from s2sad.frontend.objects.strings import Part, formatted, joined
+from s2sad.frontend.objects.strings import Part, formatted, joined, spelled_out
 
 
 @implements(str)
@@ -24,6 +24,13 @@ def to_str(cx: Context, value: Any = "") -> Any:
 @native
 def to_repr(cx: Context, value: Any) -> Any:
     return formatted(cx, [(value, ord("r"), "")])
+
+
+@implements(format)
+@takes_objects
+@native
+def to_format(cx: Context, value: Any, spec: Any = "", /) -> Any:
+    return formatted(cx, [(value, -1, spelled_out(cx, spec))])
 
 
 @implements(print)
