@@ -178,7 +178,7 @@ def library_writes_the_entries(x):
 
 def iterator_gives_out_entries(x):
     a = np.ones(2)
-    cursor = np.nditer(a, op_flags=[["readwrite"]])
+    cursor = np.nditer(a, op_flags=[["readwrite"]], casting="no")
     cursor[0][...] = 3.0  # <- refused
     return a @ x[:2]
 

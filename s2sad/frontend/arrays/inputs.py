@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from s2sad.frontend.arrays.placeholders import deferred
+from s2sad.frontend.core import host
 from s2sad.frontend.core import values as v
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.failures import refuse
@@ -109,7 +111,12 @@ def _parameter(cx: Context, thing: Any, origin: Origin, varied: bool) -> Var:
 def constant(cx: Context, array: Any) -> v.PyValue:
     """An array that was computed while lowering. Each use has a copy, which it may write."""
     if array.dtype.kind not in "biufc" or type(array) is not np.ndarray:
-        refuse(f"arrays of {array.dtype} are not supported")
+
+        def copy() -> v.PyValue:
+            kept = cx.inputs.as_object(cx.inputs.root(array, "{}", "constant"), array)
+            return host.call(cx, kept, ["K"], method="copy")
+
+        return deferred(cx, copy, type(array))
     if 0 < array.size <= _LARGEST_PACKED and array.flags.c_contiguous:
         return arrays.pack(*array.ravel().tolist(), shape=array.shape, dtype=array.dtype)
     given = cx.inputs.parameter(

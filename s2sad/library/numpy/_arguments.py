@@ -9,7 +9,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from s2sad.frontend.arrays import entry_types, operands
 from s2sad.frontend.arrays.elementwise import elementwise
 from s2sad.frontend.arrays.operands import strong
-from s2sad.frontend.core import demands, mixed_numbers, operations
+from s2sad.frontend.core import demands, failures, mixed_numbers, operations
 from s2sad.frontend.core import values as v
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.failures import computed, refuse, require
@@ -18,6 +18,7 @@ from s2sad.ir import builder as b
 from s2sad.ir import types
 from s2sad.ir.nodes import Value
 from s2sad.library.intrinsics import integer, integers
+from s2sad.library.numpy._makers import holds_objects
 from s2sad.primitives import extents
 from s2sad.primitives import functions as f
 
@@ -26,6 +27,8 @@ def as_array(cx: Context, value: Any) -> Value:
     """For native overlays: `np.asarray(value)`."""
     value = entry_types.widened(cx, value)
     if not v.is_array(value):
+        if holds_objects(cx, value):
+            refuse("an array of objects or strings is not supported here")
         value = operations.call(
             cx, np.asarray, [mixed_numbers.carrier_of(value), entry_types.widest(cx, value)]
         )
@@ -42,6 +45,11 @@ def as_dtype(cx: Context, dtype: Any) -> np.dtype[Any]:
     if found.kind not in "biufc":
         refuse(f"arrays of {found} are not supported")
     return found
+
+
+@native
+def refuse_unless(cx: Context, condition: Any, reason: str, hint: str | None = None) -> None:
+    failures.refuse_unless(operations.truth(cx, condition), reason, hint)
 
 
 @native

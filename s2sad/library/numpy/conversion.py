@@ -20,6 +20,7 @@ from s2sad.ir import builder as b
 from s2sad.ir import types
 from s2sad.ir.nodes import Value
 from s2sad.library.numpy._arguments import as_array, as_dtype, as_strong, check_cast, with_rank
+from s2sad.library.numpy._makers import makes_array
 from s2sad.library.numpy.shape import transpose
 from s2sad.primitives import arrays
 from s2sad.primitives import functions as f
@@ -109,7 +110,7 @@ def _dtype_on_this_path(cx: Context, sequence: Any) -> Any:
     return control.ask_of_type(cx, lambda own: b.as_value(own).type.dtype, zero)
 
 
-@implements(np.asarray, np.asanyarray)
+@makes_array(np.asarray, np.asanyarray)
 @native
 def asarray(cx: Context, a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None) -> Any:
     is_new = not v.is_array(a)
@@ -137,7 +138,7 @@ def asarray(cx: Context, a: Any, dtype: Any = None, order: Any = None, *, copy: 
     return f.cast(a, to=element) if a.type.rank else arrays.copy(b.convert(arrays.load(a), element))
 
 
-@implements(np.array)
+@makes_array(np.array)
 @native
 def array(
     cx: Context,
@@ -162,7 +163,7 @@ def _with_rank(cx: Context, made: Any, least: Any) -> Any:
 
 
 @method(np.ndarray, "astype")
-@implements(np.astype)
+@makes_array(np.astype)
 @native
 def astype(
     cx: Context, a: Any, dtype: Any, order: Any = "K", casting: Any = "unsafe", *, copy: Any = True
@@ -190,7 +191,7 @@ def _define_scalar_type(cls: Any) -> None:
         return v.known(b.convert(as_strong(cx, value), types.scalar(cls)))
 
 
-for _code in "?bhilBHILefdFD":
+for _code in "?bhilqBHILQefdFD":
     _define_scalar_type(np.dtype(_code).type)
 
 
@@ -199,12 +200,12 @@ def copy(a: Any, order: Any = "K", subok: Any = False) -> Any:
     return np.array(a, order=order)
 
 
-@implements(np.ascontiguousarray)
+@makes_array(np.ascontiguousarray)
 def ascontiguousarray(a: Any, dtype: Any = None) -> Any:
     return np.asarray(with_rank(a, 1), dtype, "C")
 
 
-@implements(np.asfortranarray)
+@makes_array(np.asfortranarray)
 def asfortranarray(a: Any, dtype: Any = None) -> Any:
     return np.asarray(with_rank(a, 1), dtype, "F")
 

@@ -12,6 +12,7 @@ from s2sad.ir import builder as b
 from s2sad.ir import types
 from s2sad.library.intrinsics import integer, is_known
 from s2sad.library.numpy._arguments import as_array, as_dtype, as_strong, checked_count, new_lengths
+from s2sad.library.numpy._makers import makes_array
 from s2sad.library.numpy.ranges import counting
 from s2sad.primitives import arrays
 from s2sad.primitives import functions as f
@@ -26,19 +27,19 @@ def _in_order(cx: Context, make: Any, shape: Any, order: Any, **attrs: Any) -> A
     return arrays.transpose(make(*lengths[::-1], **attrs), axes=tuple(range(len(lengths)))[::-1])
 
 
-@implements(np.empty)
+@makes_array(np.empty)
 @native
 def empty(cx: Context, shape: Any, dtype: Any = None, order: Any = "C") -> Any:
     return _in_order(cx, arrays.allocate, shape, order, dtype=as_dtype(cx, dtype), zeroed=False)
 
 
-@implements(np.zeros)
+@makes_array(np.zeros)
 @native
 def zeros(cx: Context, shape: Any, dtype: Any = None, order: Any = "C") -> Any:
     return _in_order(cx, arrays.allocate, shape, order, dtype=as_dtype(cx, dtype), zeroed=True)
 
 
-@implements(np.full)
+@makes_array(np.full)
 @native
 def full(cx: Context, shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C") -> Any:
     if dtype is not None:
@@ -52,7 +53,7 @@ def full(cx: Context, shape: Any, fill_value: Any, dtype: Any = None, order: Any
     return made
 
 
-@implements(np.ones)
+@makes_array(np.ones)
 @native
 def ones(cx: Context, shape: Any, dtype: Any = None, order: Any = "C") -> Any:
     return full.run(cx, shape, 1, as_dtype(cx, dtype), order)
@@ -70,7 +71,7 @@ def _like(cx: Context, make: Any, a: Any, dtype: Any, order: Any, shape: Any, *f
 
 
 def _define_like(original: Any, make: Any) -> None:
-    @implements(original)
+    @makes_array(original)
     @native
     def like(
         cx: Context,
@@ -88,7 +89,7 @@ _define_like(np.zeros_like, zeros)
 _define_like(np.ones_like, ones)
 
 
-@implements(np.full_like)
+@makes_array(np.full_like)
 @native
 def full_like(
     cx: Context,
@@ -107,7 +108,7 @@ def uninitialised(shape: Any, dtype: Any = None, *, order: Any = None) -> Any:
     return np.empty(shape, dtype, order)
 
 
-@implements(np.eye)
+@makes_array(np.eye)
 def eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = float, order: Any = "C") -> Any:
     rows, columns, k = checked_count(N), checked_count(N if M is None else M), integer(k)
     if is_known((rows, columns, k)) and 0 < rows * columns <= _LARGEST_PACKED:
@@ -116,7 +117,7 @@ def eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = float, order: Any = "C")
     return (counting(rows)[:, None] + k == counting(columns)).astype(dtype, order)
 
 
-@implements(np.identity)
+@makes_array(np.identity)
 def identity(n: Any, dtype: Any = None) -> Any:
     return eye(n, dtype=dtype)
 

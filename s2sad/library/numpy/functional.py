@@ -45,14 +45,22 @@ def apply_over_axes(func: Any, a: Any, axes: Any) -> Any:
 
 @implements(np.vectorize)
 def vectorize(
-    pyfunc: Any, otypes: Any = None, doc: Any = None, excluded: Any = None, *, signature: Any = None
+    pyfunc: Any = None,
+    otypes: Any = None,
+    doc: Any = None,
+    excluded: Any = None,
+    *,
+    signature: Any = None,
 ) -> Any:
+    if pyfunc is None:  # a decorator with options
+        return functools.partial(vectorize, otypes=otypes, excluded=excluded, signature=signature)
     return functools.partial(vectorized, pyfunc, otypes, signature, excluded)
 
 
 @imports(lambda thing: isinstance(thing, np.vectorize))
 def _take_vectorized(cx: Context, thing: Any, origin: Origin) -> Partial:
-    options = cx.inputs.pin(origin, thing).otypes, thing.signature, frozenset(thing.excluded)
+    otypes = cx.inputs.pin(origin, thing).otypes and tuple(thing.otypes)
+    options = otypes, thing.signature, frozenset(thing.excluded)
     return Partial(vectorized, (cx.take_attribute(thing, origin, "pyfunc"), *options))
 
 

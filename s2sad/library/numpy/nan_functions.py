@@ -57,9 +57,9 @@ def nanstd(a: Any, axis: Any = None, dtype: Any = None, **options: Any) -> Any:
 
 def _define_extreme(original: Any, extreme: Any, neutral: float) -> None:
     @implements(original)
-    def nan_extreme(a: Any, axis: Any = None, *, keepdims: Any = False, initial: Any = None) -> Any:
-        found = extreme(_filled(a, neutral), axis, keepdims=keepdims, initial=initial)
-        if initial is not None or found.dtype.kind != "f":
+    def nan_extreme(a: Any, axis: Any = None, *, keepdims: Any = False, **options: Any) -> Any:
+        found = extreme(_filled(a, neutral), axis, keepdims=keepdims, **options)
+        if options.get("initial") is not None or found.dtype.kind != "f":
             return found
         return pick(np.all(np.isnan(a), axis, keepdims=keepdims), np.nan, found)
 

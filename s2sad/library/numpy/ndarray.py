@@ -8,11 +8,14 @@ from s2sad.frontend.arrays.operands import fitted, only_entry, operand, real_par
 from s2sad.frontend.core import operations
 from s2sad.frontend.core import values as v
 from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.failures import computed
+from s2sad.frontend.core.kinds import is_text
 from s2sad.frontend.core.registry import attribute, implements, method, native
 from s2sad.ir import builder as b
 from s2sad.ir import types
-from s2sad.library.intrinsics import refuse
+from s2sad.library.intrinsics import fixed, refuse
 from s2sad.library.numpy._arguments import as_array, as_dtype
+from s2sad.library.numpy._makers import holds_objects
 from s2sad.library.numpy._memory import for_view
 from s2sad.primitives import arrays, complex_numbers, extents, writes
 
@@ -21,6 +24,8 @@ from s2sad.primitives import arrays, complex_numbers, extents, writes
 @implements(np.shape)
 @native
 def shape_of(cx: Context, a: Any) -> tuple[Any, ...]:
+    if holds_objects(cx, a) and (plain := operations.as_plain(cx, a)) is not v.NEVER:
+        return tuple(computed(np.shape, plain))
     return () if v.is_number(a) else tuple(map(v.known, b.dims(as_array(cx, a))))
 
 
@@ -28,7 +33,7 @@ def shape_of(cx: Context, a: Any) -> tuple[Any, ...]:
 @implements(np.ndim)
 @native
 def rank_of(cx: Context, a: Any) -> int:
-    return 0 if v.is_number(a) else as_array(cx, a).type.rank
+    return a.type.rank if v.is_array(a) else len(shape_of.run(cx, a))
 
 
 @attribute(np.ndarray, "size")
@@ -66,7 +71,7 @@ def result_type(cx: Context, *args: Any) -> Any:
 @implements(np.isscalar)
 @native
 def is_scalar(cx: Context, element: Any) -> bool:
-    return v.is_number(element) or isinstance(element, str)
+    return v.is_number(element) or is_text(element) or isinstance(element, bytes)
 
 
 @attribute(np.ndarray, "real")
@@ -127,3 +132,8 @@ def iterable(y: Any) -> Any:
     if isinstance(y, np.ndarray):
         return y.ndim > 0
     return hasattr(type(y), "__iter__")
+
+
+@method(np.ndarray, "is_integer")
+def is_integer(number: Any) -> Any:
+    return bool(np.isfinite(number) and np.floor(number) == fixed(number + 0.0))

@@ -10,6 +10,7 @@ from s2sad.frontend.core.registry import implements, native
 from s2sad.library.intrinsics import integer, integers, is_known
 from s2sad.library.numpy._arguments import checked_count
 from s2sad.library.numpy._axes import on_axis
+from s2sad.library.numpy._makers import makes_array
 from s2sad.library.numpy._memory import entries
 from s2sad.primitives import arrays
 
@@ -20,7 +21,7 @@ def counting(cx: Context, count: Any) -> Any:
     return arrays.arange(count)
 
 
-@implements(np.arange)
+@makes_array(np.arange)
 def arange(start: Any, stop: Any = None, step: Any = None, dtype: Any = None) -> Any:
     if stop is None:
         start, stop = 0, start
@@ -44,7 +45,7 @@ def _placed(samples: Any, dtype: Any, axis: Any) -> Any:
     return np.moveaxis(samples if dtype is None else samples.astype(dtype), 0, axis)
 
 
-@implements(np.linspace)
+@makes_array(np.linspace)
 def linspace(
     start: Any,
     stop: Any,

@@ -85,9 +85,19 @@ def _define_extreme(prim: Primitive, pairwise: Any, name: str, *originals: Any) 
     @implements(*originals)
     @native
     def extreme(
-        cx: Context, a: Any, axis: Any = None, *, keepdims: Any = False, initial: Any = None
+        cx: Context,
+        a: Any,
+        axis: Any = None,
+        *,
+        keepdims: Any = False,
+        initial: Any = None,
+        where: Any = True,
     ) -> Any:
         source = as_strong(cx, a)
+        if where is not True:
+            require(initial is not None, ValueError, "with `where`, `initial` must be given")
+            start = b.convert(as_strong(cx, initial), source.type.element)
+            source = elementwise(cx, f.where, where, source, start)
         if initial is None:
             return _reduced(cx, prim, source, axis, keepdims)
         return operations.call(

@@ -94,13 +94,13 @@ def cond(x: Any, p: Any = None) -> Any:
 
 
 @implements(np.linalg.matrix_rank)
-def matrix_rank(A: Any, tol: Any = None, *, rtol: Any = None) -> Any:
+def matrix_rank(A: Any, tol: Any = None, hermitian: Any = False, *, rtol: Any = None) -> Any:
     a = np.asarray(A)
     if tol is not None and rtol is not None:
         raise ValueError("`tol` and `rtol` can't be both set.")
     if a.ndim < 2:
         return int(np.sum(a != 0) > 0)
-    values = np.linalg.svdvals(a)
+    values = -np.sort(-np.abs(np.linalg.eigvalsh(a))) if hermitian else np.linalg.svdvals(a)
     if tol is not None:
         return np.sum(values > np.asarray(tol)[..., None], -1)
     if rtol is None:
