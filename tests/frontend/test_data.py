@@ -74,7 +74,7 @@ USES = {
     "index": lambda w, t: np.sin(w[0] * t.index.to_numpy() + w[1] * t.a.values),
     "filled": lambda w, t: (t.y.fillna(w[0]) * t.y.notna()).std() + (w[1] * t.y).dropna().values,
     "either": lambda w, t: (w[0] * t.a if w[0] > 0 else t.y if w[1] > 0 else w).std(),
-    "left_to_pandas": lambda w, t: w[0] * np.asarray(t.b.shift(fill_value=2)) + w[1] * t.a,
+    "left_to_pandas": lambda w, t: w[0] * np.asarray(t.b.rank()) + w[1] * t.a,
     "strings": lambda w, t: w[0] * t.a * np.asarray(t["name"] == "x"),
 }
 
@@ -126,7 +126,7 @@ def test_a_label_is_not_taken_for_a_position():
 
 def test_a_refusal_names_the_use_that_is_no_arrays():
     def lagged(w, s):
-        earlier = s.shift()
+        earlier = s.rank()
         return np.sum(w * earlier)
 
     line = lagged.__code__.co_firstlineno + 1
@@ -185,16 +185,11 @@ def test_rows_of_a_long_list_keep_their_meaning():
     agrees_with_plain_python(edited, [[1.0 * k, 2] for k in range(65)])
 
 
-@pytest.mark.parametrize(
-    ("f", "usual", "odd"),
-    [
-        (lambda w, s, k: (w * s).clip(k, 3.0).sum(), 1.5, np.nan),
-        (lambda w, s, k: (w * s).clip(k, 3.0).sum(), 1.5, 4.0),
-        (lambda w, s, k: w * (7 // (s - k)).clip(0, 9).sum(), 0, 1),
-    ],
-)
-def test_numbers_that_pandas_treats_otherwise_than_numpy_are_refused(f, usual, odd):
+def test_a_division_that_pandas_treats_otherwise_than_numpy_is_refused():
+    def f(w, s, k):
+        return w * (7 // (s - k)).clip(0, 9).sum()
+
     derivative, s = s2sad.value_and_grad(f, backend="numpy"), pd.Series([1, 2, 5])
-    assert derivative(1.1, s, usual)[0] == pytest.approx(f(1.1, s, usual))
+    assert derivative(1.1, s, 0)[0] == pytest.approx(f(1.1, s, 0))
     with pytest.raises(s2sad.UnsupportedError, match=r"^test_data.py:\d+: pandas"):
-        derivative(1.1, s, odd)
+        derivative(1.1, s, 1)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -65,3 +65,35 @@ def counts_from_zero(index: Any) -> bool:
     return bool(
         index.dtype.kind == "i" and index.equals(sys.modules["pandas"].RangeIndex(len(index)))
     )
+
+
+def reading_of(thing: Any) -> tuple[str | None, bool]:
+    """Its `dtype_for`, and whether pandas would mark a new gap in it with NaN, as in the array."""
+    dtype = dtype_for(thing)
+    if dtype is None or not is_labelled(thing):
+        return dtype, True
+    dtypes = set(thing.dtypes) if thing.ndim == 2 else {thing.dtype}
+    is_numpys = all(isinstance(own, np.dtype) for own in dtypes)
+    are_alike = len(dtypes) == 1 or all(own.kind == "f" or own == np.int64 for own in dtypes)
+    return dtype, is_numpys and are_alike
+
+
+def is_key(thing: Any) -> bool:
+    """Whether `groupby` takes it to hold a key for each row."""
+    pandas = sys.modules["pandas"]
+    is_column = isinstance(thing, pandas.Series | pandas.Index | pandas.Categorical | np.ndarray)
+    return is_column and thing.ndim == 1 and not isinstance(thing, pandas.MultiIndex)
+
+
+class Grouping(NamedTuple):
+    codes: Any  # the group of each row, or -1
+    keys: Any  # an Index
+
+    @classmethod
+    def of(cls, key: Any, is_sorted: bool, is_observed: bool) -> Grouping:
+        pandas = sys.modules["pandas"]
+        if is_observed or not isinstance(key.dtype, pandas.CategoricalDtype):
+            codes, keys = pandas.factorize(key, sort=is_sorted)
+            return cls(codes, pandas.Index(keys))
+        keys = pandas.CategoricalIndex(key.dtype.categories, dtype=key.dtype)
+        return cls(pandas.Categorical(key).codes, keys)

@@ -5,13 +5,34 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
+import numpy as np
+
+from s2sad.frontend.core import operations
 from s2sad.frontend.core import values as v
 from s2sad.frontend.core.context import Context
-from s2sad.frontend.core.failures import refuse
-from s2sad.library.pandas.array_likes import are_equal
+from s2sad.frontend.core.failures import refuse, refuse_unless
+from s2sad.frontend.core.values import PyValue
+from s2sad.frontend.guards.inputs import Origin
+from s2sad.ir import types
+from s2sad.library.pandas.array_likes import Grouping, are_equal, is_key
 
 # An Index from outside, then each slice or mask that has been applied to it. None is unlabelled.
 Axis = tuple[Any, ...] | None
+
+
+_MAY_DISAGREE = "these indexes may disagree, and arrays would drop pandas' alignment"
+_HINT = "use .to_numpy() to pair entries by position"
+
+
+@dataclass(frozen=True, eq=False)
+class Keys(v.Compound):
+    """In an axis: the labels of groups that the program has found itself."""
+
+    array: PyValue
+
+
+class _WithoutDefault(np.ndarray[Any, Any]):
+    """Exported source would keep a plain array as a default, and use it for any other key."""
 
 
 @dataclass
@@ -26,6 +47,26 @@ def own_axis(cx: Context, source: v.External, name: str) -> Axis:
     return (cx.notes(_Seen).indexes.setdefault(index.origin.key, index),)
 
 
+def groups_of(
+    cx: Context, key: v.External, is_sorted: bool, is_observed: bool
+) -> tuple[PyValue, PyValue, Axis]:
+    """The group of each row, the number of groups and their labels, all found before each call."""
+    inputs, above = cx.inputs, key.origin
+
+    def find() -> tuple[PyValue, PyValue, Axis]:
+        inputs.test(above, f"{inputs.refer(is_key)}({{}})")
+        code = f"{inputs.refer(Grouping.of)}({{}}, {is_sorted}, {is_observed})"
+        origin = Origin((*above.key, "groups", is_sorted, is_observed), code, above.name, above)
+        found = Grouping.of(key.target, is_sorted, is_observed)
+        codes = inputs.child(inputs.child(origin, "attr", "codes"), "array", "int64")
+        keys = v.External(found.keys, inputs.child(origin, "attr", "keys"))
+        count = cx.take_attribute(found.keys, keys.origin, "size")
+        example = found.codes.view(_WithoutDefault)
+        return inputs.parameter(types.array("int64", 1, "C"), codes, example), count, (keys,)
+
+    return inputs.once((*above.key, "grouping", is_sorted, is_observed), find)
+
+
 def _disagree(first: v.External, second: v.External) -> NoReturn:
     names = " and ".join(f"`{side.origin.name}`" for side in (first, second))
     refuse(
@@ -34,7 +75,11 @@ def _disagree(first: v.External, second: v.External) -> NoReturn:
     )
 
 
-def _are_alike(first: Any, second: Any) -> bool:
+def _are_alike(cx: Context, first: Any, second: Any) -> bool:
+    if isinstance(first, Keys) and isinstance(second, Keys):
+        are_same = operations.call(cx, np.array_equal, [first.array, second.array])
+        refuse_unless(are_same, _MAY_DISAGREE, _HINT)
+        return True
     if isinstance(first, slice) and isinstance(second, slice):
         ends = ((part.start, part.stop, part.step) for part in (first, second))
         return all(map(v.same, *ends))
@@ -57,19 +102,16 @@ def require_agreement(cx: Context, first: Axis, second: Axis) -> None:
     if first is None and second is None:
         return
     if not (first and second and len(first) == len(second)) or not all(
-        map(_are_alike, first[1:], second[1:])
+        _are_alike(cx, *picks) for picks in zip(first[1:], second[1:], strict=True)
     ):
-        refuse(
-            "these indexes may disagree, and arrays would drop pandas' alignment",
-            "use .to_numpy() to pair entries by position",
-        )
+        refuse(_MAY_DISAGREE, _HINT)
     _require(cx, are_equal, first[0], second[0])
 
 
 def note_rows(cx: Context, rows: Axis) -> None:
     """These rows lose their labels here. Others as many are likely to be paired with them."""
     seen = cx.notes(_Seen)
-    if not rows or rows[0] in seen.dropped:
+    if not rows or rows[0] in seen.dropped or rows[0].origin.key[-1] == "keys":
         return
     columns = (x.target for key, x in seen.indexes.items() if key[-1] == "columns")
     if not any(map(rows[0].target.equals, columns)):  # a weight for each column is no row

@@ -2,31 +2,42 @@
 
 from __future__ import annotations
 
-import itertools
+import functools
+import sys
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from s2sad.frontend.core import attributes, demands, operations
+from s2sad import introspection
+from s2sad.frontend.core import attributes, demands, host, operations
 from s2sad.frontend.core import values as v
-from s2sad.frontend.core.callables import Partial
+from s2sad.frontend.core.callables import Function, Partial
 from s2sad.frontend.core.context import Context
-from s2sad.frontend.core.failures import refuse_unless, usable
-from s2sad.frontend.core.kinds import Args, Keywords
-from s2sad.frontend.core.registry import METHODS, native
+from s2sad.frontend.core.exporting import Exporter
+from s2sad.frontend.core.failures import computed, usable
+from s2sad.frontend.core.kinds import Args, Keywords, is_text
+from s2sad.frontend.core.registry import METHODS, implements, native
+from s2sad.frontend.core.unknowns import Foreign
 from s2sad.frontend.core.values import PyValue
-from s2sad.ir import builder as b
 from s2sad.ir.nodes import Var
-from s2sad.library.pandas import array_likes, labels
+from s2sad.library.pandas import array_likes, columns, groups, labels, windows
 from s2sad.library.pandas import table as tables
+from s2sad.primitives import arrays
 
-_REDUCTIONS = ("sum", "prod", "mean", "min", "max", "std", "var", "median", "any", "all", "cumsum")
-_ENTRY_BY_ENTRY = ("abs", "astype", "clip", "copy", "round")
-_ON_GAPS = ("dropna", "fillna", "isna", "notna")
+_ON_ARRAYS = columns.ENTRY_BY_ENTRY | columns.DOWN_THE_ROWS | columns.REDUCTIONS
+_ON_ARRAYS |= columns.OF_TWO_SERIES
+_MAKE_GAPS = ("where", "mask", "shift", "diff", "pct_change")
+_ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")
+_OPERATORS = {name: name for name in (*_ARITHMETIC, *operations.MIRRORED)} | {"dot": "matmul"}
+_STATISTICS = ("sum", "mean", "var", "std", "min", "max", "count")
+_SYNONYMS = {"isnull": "isna", "notnull": "notna", "product": "prod", "subtract": "sub"}
+_SYNONYMS |= {"multiply": "mul", "div": "truediv", "divide": "truediv", "rdiv": "rtruediv"}
 # NumPy hands these to the object's own method.
 _SPELLED_AS = {"amin": "min", "amax": "max", "around": "round"}
+_HANDED_OVER = ("sum", "prod", "mean", "min", "max", "std", "var", "any", "all")
 _LEFT_TO_PANDAS = frozenset(
-    {"argmax", "argmin", "argsort", "cumprod", "repeat", "squeeze", "swapaxes", "take"}
+    {"argmax", "argmin", "argsort", "repeat", "squeeze", "swapaxes", "take"}
     | {"transpose", "copyto", "put", "place", "putmask", "shuffle"}
 )
 
@@ -34,8 +45,12 @@ _LEFT_TO_PANDAS = frozenset(
 def bound(table: tables.Table, name: str) -> Partial | None:
     if name == "to_numpy":
         return Partial(_to_numpy, (table,))
-    is_known = name in (*_REDUCTIONS, *_ENTRY_BY_ENTRY, *_ON_GAPS, "dot", "pow")
-    return Partial(_method, (table, name)) if is_known else None
+    name = _SYNONYMS.get(name, name)
+    if name in _OPERATORS or (name[0] == "r" and name[1:] in _ARITHMETIC):
+        return Partial(_method, (table, _operator, name))
+    lower = _computed_on_arrays if name in _ON_ARRAYS else _OTHERS.get(name)
+    is_there = lower is not None and hasattr(table.python_type(), name)
+    return Partial(_method, (table, lower, name)) if is_there else None
 
 
 @native
@@ -45,66 +60,229 @@ def _to_numpy(cx: Context, table: tables.Table, dtype: Any = None, copy: Any = F
 
 
 @native
-def _method(cx: Context, table: tables.Table, name: str, /, *args: Any, **keywords: Any) -> PyValue:
-    if name in _REDUCTIONS:
-        options = {"axis": 0} | ({"ddof": 1} if name in ("std", "var") else {})
-        return _reduce(cx, table, name, args, options | keywords)
-    has_table = any(isinstance(arg, tables.Table) for arg in args)
-    if keywords or len(args) > (2 if name == "clip" else 1) or has_table and name == "clip":
-        table.leave_alone(cx)
-    if name in _ON_GAPS:
-        return _on_gaps(cx, table, name, *args)
-    if name in ("dot", "pow") and len(args) == 1:
-        return table.override_binary(cx, "matmul" if name == "dot" else name, table, args[0])
-    if name in ("abs", "copy") and not args:
-        return tables.elementwise(cx, lambda x: operations.call(cx, getattr(np, name), [x]), table)
-    if name not in ("astype", "clip", "round"):
-        table.leave_alone(cx)
-    if name == "clip":
-        ends = itertools.zip_longest(args, (-np.inf, np.inf))
-        in_order = operations.call(cx, np.less_equal, [y if x is None else x for x, y in ends])
-        reason = "pandas ignores a bound that is NaN, and sorts the two"
-        refuse_unless(operations.call(cx, np.all, [in_order]), reason)
-    return tables.elementwise(
-        cx, lambda values: operations.call(cx, attributes.get(cx, values, name), args), table
+def _method(
+    cx: Context, table: tables.Table, lower: Any, name: str, /, *args: Any, **keywords: Any
+) -> PyValue:
+    """`lower` is given the arguments by pandas' names, without those that have their defaults."""
+    signature = introspection.signature(getattr(table.python_type(), name))
+    options = computed(signature.bind, table, *args, **keywords).arguments
+    options |= options.pop("kwargs", {})
+    defaults = {key: own.default for key, own in signature.parameters.items()}
+    del options["self"]
+    return lower(
+        cx, table, name, {k: x for k, x in options.items() if not v.same(x, defaults.get(k))}
     )
 
 
-def _on_gaps(cx: Context, table: tables.Table, name: str, filling: PyValue = None) -> PyValue:
-    is_usual = v.is_number(filling) if name == "fillna" else filling is None
-    if not is_usual or (name == "dropna" and table.rank == 2):
-        table.leave_alone(cx)
-    gaps, values = operations.call(cx, np.isnan, [table]), table.values(cx)
-    if name == "fillna":
-        if values.type.kind != "f":
-            return _method.run(cx, table, "copy")
-        filling = b.convert(b.as_value(filling), values.type.element)
-        filled = operations.call(cx, np.where, [gaps.array, filling, values])
-        return table.like(cx, filled, table.axes(cx))
-    present = operations.unary(cx, "invert", gaps)
-    return gaps if name == "isna" else present if name == "notna" else table.item(cx, present)
+def _require_known(
+    cx: Context, table: tables.Table, name: str, options: Keywords, known: Any
+) -> None:
+    """`known` has the names of the supported options, or is a function that takes them."""
+    known = introspection.signature(known).parameters if callable(known) else known
+    for option in options:
+        if option not in known:
+            table.leave_alone(cx, f"the option `{option}` of `{name}`")
 
 
-def _reduce(cx: Context, table: tables.Table, name: str, args: Args, keywords: Keywords) -> PyValue:
-    axis = demands.static(cx, args[0] if args else keywords["axis"], "this axis")
-    axis = {"index": 0, "columns": 1}.get(axis, axis)
-    options = {key: value for key, value in keywords.items() if key != "axis"}
-    skips_nan = demands.static(cx, options.pop("skipna", True), "skipna")
-    if len(args) > 1 or options.keys() - {"ddof"} or axis not in (None, *range(table.rank)):
-        table.leave_alone(cx)
-    if axis is None and table.rank == 2 and (name == "cumsum" or array_likes.is_old_pandas()):
-        table.leave_alone(cx)
+def _checked(cx: Context, table: tables.Table, name: str, result: PyValue) -> PyValue:
+    if any(option is NotImplemented for option in v.options_of(result)):
+        table.leave_alone(cx, f"`{name}` with these types")
+    return result
+
+
+def _aligned(cx: Context, table: tables.Table, name: str, option: str, given: PyValue) -> PyValue:
+    """An argument as a number or a plain array."""
+    if option in ("cond", "other") and isinstance(given, Function):
+        given = operations.call(cx, given, [table])
+    if tables.is_labelled(given) and given.rank == table.rank:
+        for pair in zip(table.axes(cx), given.axes(cx), strict=True):
+            labels.require_agreement(cx, *pair)
+        return given.values(cx)
+    is_plain = v.is_static(given) and not (isinstance(given, tuple) or name == "between")
+    is_numeric = v.is_number(given) or (v.is_array(given) and name != "fillna")
+    if name in columns.OF_TWO_SERIES and option == "other":
+        is_plain = is_numeric = False
+    if not (is_plain or is_numeric or (option == "inclusive" and is_text(given))):
+        table.leave_alone(cx, f"this `{option}` of `{name}`")
+    return given
+
+
+def _computed_on_arrays(cx: Context, table: tables.Table, name: str, options: Keywords) -> PyValue:
+    function, is_reduction = _ON_ARRAYS[name], name in columns.REDUCTIONS
+    axis = demands.static(cx, options.pop("axis", 0), "this axis")
+    axis = {"index": 0, "columns": 1}.get(axis, axis) if table.rank == 2 or axis else 0
+    is_old = array_likes.is_old_pandas()
+    is_whole = axis is None and is_reduction and name not in ("count", "quantile") and not is_old
+    is_across = axis == 1 and table.rank == 2 and (is_reduction or name in columns.DOWN_THE_ROWS)
+    if not (axis == 0 or is_whole or is_across):
+        table.leave_alone(cx, f"this `axis` of `{name}`")
+    if name == "pct_change" and is_old and options.pop("fill_method", "pad") is not None:
+        table.leave_alone(cx, "the option `fill_method` of `pct_change`")
+    _require_known(cx, table, name, options, function)
+    options = {key: _aligned(cx, table, name, key, given) for key, given in options.items()}
     values, axes = table.values(cx), table.axes(cx)
+    if name in _MAKE_GAPS:
+        table.note_new_gaps(cx)
     labels.note_rows(cx, axes[0])
-    if name in ("any", "all") and values.type.kind != "b":
-        table.leave_alone(cx)
-    prefix = "nan" if skips_nan and values.type.kind == "f" else ""
-    result = operations.call(cx, getattr(np, prefix + name), [values, axis], options)
-    if name != "cumsum":
-        return table.like(cx, result, [] if axis is None else [*axes[:axis], *axes[axis + 1 :]])
-    gaps = operations.call(cx, np.isnan, [values])
-    result = operations.call(cx, np.where, [gaps, values, result]) if prefix else result
+    if is_whole or is_across:
+        values = operations.call(cx, np.ravel if is_whole else np.transpose, [values])
+    result = _checked(cx, table, name, operations.call(cx, function, [values], options))
+    if is_reduction or name in columns.OF_TWO_SERIES:
+        return table.like(cx, result, () if is_whole else axes[:1] if is_across else axes[1:])
+    result = arrays.copy(operations.call(cx, np.transpose, [result])) if is_across else result
     return table.like(cx, result, axes)
+
+
+def _operator(cx: Context, table: tables.Table, name: str, options: Keywords) -> PyValue:
+    _require_known(cx, table, name, options, ("other", "axis"))
+    axis, other = demands.static(cx, options.get("axis", 1), "this axis"), options["other"]
+    if table.rank == 2 and axis in (0, "index") and attributes.get(cx, other, "ndim", 0) == 1:
+        turned = _operator(cx, table.attribute(cx, "T"), name, {"other": other})
+        return attributes.get(cx, turned, "T")
+    if "axis" in options and table.rank == 1 or axis not in (1, "columns"):
+        table.leave_alone(cx, f"this `axis` of `{name}`")
+    if name in _OPERATORS:
+        return table.override_binary(cx, _OPERATORS[name], table, other)
+    return table.override_binary(cx, name[1:], other, table)
+
+
+def _without_gaps(cx: Context, table: tables.Table, name: str, options: Keywords) -> PyValue:
+    _require_known(cx, table, name, options, ("how",) if table.rank == 2 else ())
+    if (how := options.get("how", "any")) not in ("any", "all"):
+        table.leave_alone(cx, "this `how` of `dropna`")
+    gaps = operations.call(cx, np.isnan, [table.values(cx)])
+    gaps = operations.call(cx, getattr(np, how), [gaps, 1]) if table.rank == 2 else gaps
+    return table.by_position(cx, operations.unary(cx, "invert", gaps))
+
+
+def _head(cx: Context, table: tables.Table, name: str, options: Keywords) -> PyValue:
+    return table.by_position(cx, slice(None, demands.integer(cx, options.get("n", 5))))
+
+
+@dataclass(frozen=True, eq=False)
+class _Gathered(Foreign, v.Compound):
+    """A table's windows or groups: an instance of one of the classes that compute with them."""
+
+    table: tables.Table
+    computer: PyValue
+    rows: labels.Axis  # of its statistics
+
+    def python_type(self) -> type:
+        return object
+
+    def attribute(self, cx: Context, name: str) -> PyValue:
+        cls = self.computer.cls
+        is_known = name in _STATISTICS and hasattr(cls, name)
+        if not (is_known or (name in ("transform", "agg") and cls is groups.Groups)):
+            self.table.leave_alone(cx, f"`{name}` of its windows or groups")
+        return Partial(_statistic, (self, name))
+
+    def export(self, exporter: Exporter) -> Any:
+        return exporter(self.table)
+
+
+@native
+def _statistic(cx: Context, parts: _Gathered, name: str, /, *args: Any, **options: Any) -> PyValue:
+    table, is_spread = parts.table, name == "transform"
+    if name not in _STATISTICS:
+        if not (args and isinstance(args[0], str) and args[0] in _STATISTICS):
+            table.leave_alone(cx, f"`{name}` with anything but the name of a statistic")
+        name, args = args[0], args[1:]
+    _require_known(cx, table, name, options, getattr(parts.computer.cls, name))
+    if len(args) > (name in ("var", "std")):
+        table.leave_alone(cx, f"these arguments of `{name}`")
+    result = operations.call(cx, attributes.get(cx, parts.computer, name), args, options)
+    if is_spread:
+        result = operations.call(cx, attributes.get(cx, parts.computer, "spread"), [result])
+    axes = table.axes(cx)
+    return table.like(
+        cx, _checked(cx, table, name, result), axes if is_spread else (parts.rows, *axes[1:])
+    )
+
+
+def _windows(cx: Context, table: tables.Table, name: str, options: Keywords) -> PyValue:
+    _require_known(cx, table, name, options, windows.WINDOWS[name])
+    for option, given in options.items():
+        if not (v.is_number(given) or given is None):
+            table.leave_alone(cx, f"a `{option}` of `{name}` that is no number")
+    if table.values(cx).type.kind == "c":
+        table.leave_alone(cx, f"`{name}` of complex numbers")
+    computer = operations.call(cx, windows.WINDOWS[name], [table.values(cx)], options)
+    return _Gathered(table, computer, table.axes(cx)[0])
+
+
+@dataclass(frozen=True, eq=False)
+class _GroupedByColumn(Foreign, v.Compound):
+    """`frame.groupby("name")`, which waits for its columns to be picked."""
+
+    table: tables.Table
+    options: tuple[tuple[str, PyValue], ...]
+
+    def python_type(self) -> type:
+        return object
+
+    def item(self, cx: Context, index: PyValue) -> PyValue:
+        return _groups(cx, self.table.item(cx, index), "groupby", dict(self.options))
+
+    def attribute(self, cx: Context, name: str) -> PyValue:
+        self.table.leave_alone(cx, f"`{name}` of groups whose columns have not been picked")
+
+    def export(self, exporter: Exporter) -> Any:
+        return exporter(self.table)
+
+
+def _groups(cx: Context, table: tables.Table, name: str, options: Keywords) -> PyValue:
+    _require_known(cx, table, name, options, ("by", "sort", "observed", "group_keys"))
+    key: PyValue = options.get("by")
+    rows = table.axes(cx)[0]
+    if is_text(key) and table.rank == 2:
+        if table.array is None and operations.key_of(cx, key) not in table.source.target:
+            table.leave_alone(cx, "`groupby` by a level of the index")
+        return _GroupedByColumn(table, tuple((options | {"by": table.item(cx, key)}).items()))
+    is_sorted = demands.static(cx, options.get("sort", True), "sort")
+    is_observed = demands.static(cx, options.get("observed", not array_likes.is_old_pandas()))
+    if tables.is_labelled(key):
+        labels.require_agreement(cx, rows, key.axes(cx)[0])
+    is_outside = isinstance(key, tables.Table) and key.array is None
+    source = key.source if is_outside else None
+    if v.is_host_object(key) and key in cx.inputs.origins:
+        source = v.External(cx.inputs.example(key), cx.inputs.origins[key])
+    if source and array_likes.is_key(source.target) and (is_sorted or is_observed):
+        codes, count, rows = labels.groups_of(cx, source, is_sorted, is_observed)
+    else:
+        key = key.values(cx) if isinstance(key, tables.Table) else key
+        if not (rows and is_sorted and v.is_array(key) and key.type.rank == 1):
+            table.leave_alone(cx, "`groupby` by this key")
+        codes, keys = operations.call(cx, groups.by_numbers, [key])
+        count, rows = operations.length(cx, keys), (rows[0], labels.Keys(keys))
+    if table.values(cx).type.kind == "c":
+        table.leave_alone(cx, "`groupby` of complex numbers")
+    table.note_new_gaps(cx)
+    computer = operations.call(cx, groups.Groups, [table.values(cx), codes, count])
+    return _Gathered(table, computer, rows)
+
+
+_OTHERS = {"dropna": _without_gaps, "head": _head, "groupby": _groups}
+_OTHERS |= dict.fromkeys(windows.WINDOWS, _windows)
+
+
+def _define_test_for_gaps(name: str) -> None:
+    @implements(f"pandas.{name}")
+    @native
+    def test(cx: Context, obj: Any) -> PyValue:
+        original = getattr(sys.modules["pandas"], name)
+        if tables.is_labelled(obj):
+            return _computed_on_arrays(cx, obj, name, {})
+        if v.is_static(obj):
+            return computed(original, obj)
+        if not v.is_numeric(obj):
+            return host.call(cx, original, [obj])
+        found = operations.call(cx, columns.ENTRY_BY_ENTRY[name], [obj])
+        return operations.call(cx, bool, [found]) if v.is_number(obj) else found
+
+
+_define_test_for_gaps("isna")
+_define_test_for_gaps("notna")
 
 
 def _works_on_arrays(function: Any, overlay: Any, args: Args) -> bool:
@@ -118,6 +296,20 @@ def _works_on_arrays(function: Any, overlay: Any, args: Args) -> bool:
 def _is_ufuncs(function: Any) -> bool:
     """A ufunc, or a method of one."""
     return isinstance(getattr(function, "__self__", function), np.ufunc)
+
+
+def _handed_over(cx: Context, name: str, args: Args, keywords: Keywords) -> PyValue:
+    """The method, with NumPy's names for its arguments and NumPy's defaults."""
+    is_reduction = name in _HANDED_OVER
+    names = {"clip": ("lower", "upper"), "round": ("decimals",)}.get(name, ("axis",))
+    if len(args) > len(names) + 1:
+        args[0].leave_alone(cx, f"these arguments of `{name}`")
+    renamed = {"a_min": "lower", "a_max": "upper"}
+    options = {"axis": None} if is_reduction else {}
+    options |= {"ddof": 0} if name in ("std", "var") else {}  # type: ignore[dict-item]
+    options |= dict(zip(names, args[1:], strict=False))
+    options |= {renamed.get(key, key): given for key, given in keywords.items()}
+    return _computed_on_arrays(cx, args[0], name, options)
 
 
 def call_function(cx: Context, function: Any, overlay: Any, args: Args, keywords: Keywords) -> Any:
@@ -134,14 +326,14 @@ def call_function(cx: Context, function: Any, overlay: Any, args: Args, keywords
             first.leave_alone(cx)
         if function is np.matmul:
             return tables.product(cx, *args)
-        return tables.elementwise(cx, lambda *values: operations.call(cx, function, values), *args)
+        apply = functools.partial(operations.call, cx, function)
+        return tables.elementwise(cx, lambda *values: apply(values), *args)
     if first and first is given[0]:
-        if name in _LEFT_TO_PANDAS or (not args and name in _REDUCTIONS):
+        is_handed_over = name in (*_HANDED_OVER, "cumsum", "cumprod", "clip", "round")
+        if name in _LEFT_TO_PANDAS or (is_handed_over and not args):
             first.leave_alone(cx)
-        if name in _REDUCTIONS and name != "median":
-            return _reduce(cx, first, name, args[1:], {"axis": None, **keywords})
-        if name in ("clip", "round"):
-            return _method.run(cx, first, name, *args[1:], **keywords)
+        if name and is_handed_over:
+            return _handed_over(cx, name, args, keywords)
     by_choice = name in ("array", "asarray", "asanyarray") and not cx.frame.is_overlay
     plain = [cx.kind_of(usable(value)).as_array(cx, by_choice) for value in given]
     named = dict(zip(keywords, plain[len(args) :], strict=True))

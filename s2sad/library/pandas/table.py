@@ -15,6 +15,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from s2sad.errors import Location
 from s2sad.frontend.arrays.elementwise import write_result
 from s2sad.frontend.arrays.operands import operand
 from s2sad.frontend.core import attributes, demands, iteration, operations
@@ -38,6 +39,28 @@ _SAME_ON_EVERY_ARRAY = frozenset(
     {"T", "astype", "copy", "dot", "flatten", "max", "mean", "min", "ndim", "prod", "ravel"}
     | {"reshape", "shape", "sum"}
 )
+
+
+@dataclass(frozen=True, eq=False)
+class _Use(Location):
+    """Where a table is used in a way that is not supported, and that way."""
+
+    what: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.what} at {super().__str__()}"
+
+
+@dataclass
+class _Gaps:
+    """Once tables have met, it is not known which would mark a gap otherwise than with NaN."""
+
+    are_made: bool = False
+    unusual: Table | None = None
+
+    def check(self, cx: Context) -> None:
+        if self.are_made and self.unusual:
+            self.unusual.leave_alone(cx, "making gaps among nullable or mixed dtypes")
 
 
 @imports(array_likes.is_convertible)
@@ -77,9 +100,15 @@ class Table(Foreign, ArrayBacked):
         cls: type = getattr(sys.modules["pandas"], "Series" if self.rank == 1 else "DataFrame")
         return cls
 
-    def leave_alone(self, cx: Context) -> NoReturn:
+    def leave_alone(self, cx: Context, what: str = "") -> NoReturn:
         """Start again, with the object that this comes from as one for the interpreter."""
-        revise(cx.facts.left_alone, self.source.origin.key, b.cursor.loc)
+        place = b.cursor.loc
+        place = _Use(**vars(place), what=what) if place and what else place
+        revise(cx.facts.left_alone, self.source.origin.key, place)
+
+    def note_new_gaps(self, cx: Context) -> None:
+        cx.notes(_Gaps).are_made = True
+        cx.notes(_Gaps).check(cx)
 
     def axes(self, cx: Context) -> tuple[labels.Axis, ...]:
         names = ("index", "columns")[: self.rank]
@@ -89,8 +118,11 @@ class Table(Foreign, ArrayBacked):
         inputs, thing, origin = cx.inputs, self.source.target, self.source.origin
 
         def convert() -> PyValue:
-            dtype = array_likes.dtype_for(thing)
-            inputs.test(origin, f"{inputs.refer(array_likes.dtype_for)}({{}}) == {dtype!r}")
+            dtype, is_usual = reading = array_likes.reading_of(thing)
+            inputs.test(origin, f"{inputs.refer(array_likes.reading_of)}({{}}) == {reading!r}")
+            if not is_usual:
+                cx.notes(_Gaps).unusual = self
+                cx.notes(_Gaps).check(cx)
             return dtype and cx.take(np.asarray(thing, dtype), inputs.child(origin, "array", dtype))
 
         return (
@@ -117,7 +149,9 @@ class Table(Foreign, ArrayBacked):
         return cx.kind_of(other).as_array(cx)
 
     def export(self, exporter: Exporter) -> NoReturn:
-        self.leave_alone(exporter.cx)
+        refusal = next(reversed(exporter.cx.facts.unreadable.values()), None)
+        what = f"a helper in which {refusal.reason}," if refusal else ""
+        self.leave_alone(exporter.cx, what)
 
     def override_call(
         self, cx: Context, original: Any, overlay: Any, args: Args, keywords: Keywords
@@ -177,6 +211,9 @@ class Table(Foreign, ArrayBacked):
                 return cx.take_attribute(target, self.source.origin, name)
             if not hasattr(type(target), name) and name in target:
                 return self._part(cx, "item", name)
+        elif self.rank == 2 and not hasattr(self.python_type(), name):
+            is_column = name in self._own_labels(cx, 1).target
+            return self._by_name(cx, name) if is_column else self.leave_alone(cx, f"`{name}`")
         if name in ("shape", "size", "ndim") or (name == "dtype" and self.rank == 1):
             return attributes.get(cx, self.values(cx), name)
         if name == "iloc":
@@ -184,7 +221,7 @@ class Table(Foreign, ArrayBacked):
         if name == "T":
             turned = arrays.copy(operations.call(cx, np.transpose, [self.values(cx)]))
             return self.like(cx, turned, self.axes(cx)[::-1])
-        return methods.bound(self, name) or self.leave_alone(cx)
+        return methods.bound(self, name) or self.leave_alone(cx, f"`{name}`")
 
     def item(self, cx: Context, index: PyValue) -> PyValue:
         if not is_labelled(self):

@@ -1,0 +1,212 @@
+"""pandas' methods on tables that are differentiated, against pandas and finite differences."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import s2sad
+from tests.support.modules import imported
+
+pd = pytest.importorskip("pandas")
+W = np.array([0.7, -0.4])
+
+
+def table(**changes):
+    columns = {
+        "a": [1.0, 2.0, 0.6, 3.0, -1.5, 0.25, 4.0],
+        "y": [np.nan, 0.5, 2.5, np.nan, np.nan, 1.0, -2.0],
+        "n": [2, -1, 4, 2, 4, 4, 7],
+        "site": ["q", "p", "q", None, "r", "p", "q"],
+        "kind": pd.Categorical(list("babbaab"), categories=list("cba")),
+    }
+    return pd.DataFrame(columns | changes, index=[5, 3, 9, 1, 0, 2, 8])
+
+
+def entries(s, f, t, w):
+    return (
+        s.where(s > 0),
+        s.where(lambda x: x > 0.5, w[1]),
+        s.mask(t.a > 1, w[1] * t.a),
+        f.where(f > 0, 0.0),
+        t.a.where(t.n > 2, w[0]),
+        s.fillna(w[1] * t.a),
+        s.clip(t.a * w[1], 1.0),
+        s.clip(upper=w[0]),
+        s.clip(1.0, w[1]),
+        s.clip(np.nan, t.y * 0.5),
+        s.between(0, 1, "left"),
+        s.rsub(w[1]).div(t.a),
+        f.sub(f.mean(axis=1), axis=0).y,
+        pd.isna(s) | s.notnull() & pd.notna(w[0]),
+        f.dropna(),
+        s.head(3),
+    )
+
+
+def down_the_rows(s, f, t, w):
+    return (
+        s.shift(),
+        s.shift(-2, fill_value=w[1]),
+        s.shift(len(s) + 2),
+        t.n.shift(1),
+        t.n.shift(1, fill_value=0),
+        t.n.diff(-1),
+        f.diff(2),
+        f.diff(axis=1),
+        s.pct_change(fill_method=None),
+        s.ffill(),
+        f.bfill(),
+        s.cumprod(),
+        np.cumsum(f, axis=1),
+        s.cummax(),
+        s[1:].cummin(skipna=False),
+    )
+
+
+def reductions(s, f, t, w):
+    empty = s[s > 100]
+    return (
+        (
+            s.count() * w[0],
+            s.sem(),
+            s.quantile(0.3),
+            s.median(),
+            s.corr(t.a * w[1]),
+            s.cov(t.a, ddof=0),
+        ),
+        (empty.max(), empty.sum(), empty.mean(), empty.std(), empty.median()),
+        (s.min(skipna=False), s.var(skipna=False), s.sum(min_count=5), s.prod(min_count=4)),
+        f.max(axis=1),
+        f.var(axis="columns"),
+    )
+
+
+def rolling(s, f, t, w):
+    spiked = s.mask(t.n == 7, np.inf)
+    return (
+        s.rolling(2).sum(),
+        s.rolling(2, 0).sum(),
+        spiked.rolling(4, min_periods=1, center=True).mean(),
+        f.rolling(3, min_periods=2).std(),
+        s.rolling(window=20, min_periods=2, center=True).var(ddof=0),
+        s.rolling(3, 1).max(),
+        t.n.rolling(2).mean(),
+    )
+
+
+def expanding(s, f, t, w):
+    return (
+        f.expanding().mean(),
+        s.expanding(2).var(),
+        s.expanding().min(),
+        t.y.ewm(alpha=w[0]).mean(),
+        s.ewm(span=4, adjust=False, min_periods=2).mean(),
+        f.ewm(halflife=w[0], ignore_na=True).mean(),
+        s.ewm(com=w[0], adjust=False, ignore_na=True).mean(),
+    )
+
+
+def grouped(s, f, t, w):
+    return (
+        s.groupby(t.site).sum() * t.groupby("site")["a"].mean(),
+        s.groupby(t.site, sort=False).mean(),
+        s - s.groupby(t["site"]).transform("mean"),
+        f.groupby(t.kind, observed=False).sum(),
+        s.groupby(t.kind, observed=True).std(),
+        s.groupby(t.n).agg("max"),
+        s.groupby(t.n % 3).count(),
+        t.n.groupby(t.kind, observed=True).transform("sum"),
+        f.groupby(t.a.to_numpy() > 0).var() + f.groupby(t.a > 1).min(),
+        s.groupby(t.y.abs() // 2).transform("sum"),
+    )
+
+
+def applied(use):
+    def f(w, t):
+        return use(w[0] * t.y + w[1] ** 2, t[["a", "y"]] * w, t, w)
+
+    return f
+
+
+def flat(results):
+    return np.concatenate([np.ravel(np.asarray(x, float)) for x in results])
+
+
+def check(f, backend, t):
+    direction = np.array([0.6, 1.1])
+    value, slope = s2sad.jvp(f, (W, t), (direction, None), backend=backend)
+    wanted = f(W, t)
+    for ours, theirs in zip(value, wanted, strict=True):
+        assert_allclose(ours, np.asarray(theirs), strict=True)
+    ahead, behind = (flat(f(W + h * direction, t)) for h in (1e-6, -1e-6))
+    is_number = np.isfinite(flat(wanted))
+    slope = [np.zeros(np.shape(y)) if x is None else x for x, y in zip(slope, value, strict=True)]
+    assert_allclose(flat(slope)[is_number], (ahead - behind)[is_number] / 2e-6, 1e-6, 1e-7)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("use", [entries, down_the_rows, reductions, rolling, expanding, grouped])
+def test_methods_mean_what_they_mean_to_pandas(use):
+    check(applied(use), "numpy", table())
+
+
+def features(w, t):
+    s = w[0] * t.y + w[1] * t.a
+    within = s - s.groupby(t.site).transform("mean")
+    smooth = s.rolling(3, min_periods=1).mean() * t.y.ewm(alpha=w[0]).mean()
+    return (within**2).sum() + (smooth.where(s > 0, 0.5) * s.shift().fillna(w[1])).diff().mean()
+
+
+def test_the_gradient_is_compiled_and_follows_the_keys():
+    derivative = s2sad.value_and_grad(features, backend="numba")
+    for t in (table(), table(site=list("aabbccd"))):
+        value, gradient = derivative(W, t)
+        slopes = [(features(W + h, t) - features(W - h, t)) / 2e-6 for h in 1e-6 * np.eye(2)]
+        assert_allclose([value, *gradient], [features(W, t), *slopes], rtol=1e-6)
+
+
+def by_key(w, s, key):
+    return ((w * s).groupby(key).mean() ** 2).sum()
+
+
+@pytest.mark.parametrize("convert", [np.array, pd.Categorical, pd.Index])
+def test_a_key_need_not_be_a_series(convert):
+    s, key = table().a, convert(list("xyxzzyx"))
+    assert_allclose(s2sad.grad(by_key, backend="numpy")(1.0, s, key), 2 * by_key(1.0, s, key))
+
+
+def test_exported_source_does_not_keep_the_groups(tmp_path):
+    t = table()
+    source = s2sad.grad(by_key, backend="numpy").source(1.0, t.a, t.site)
+    with imported(source, tmp_path / "adjoint.py") as module, pytest.raises(TypeError):
+        module.grad_by_key(1.0, t.a, t.kind)
+
+
+@pytest.mark.parametrize(
+    ("use", "named"),
+    [
+        (lambda s, t: s.rolling(2, closed="left").sum(), "`closed` of `rolling`"),
+        (lambda s, t: s.rolling(2).skew(), "`skew`"),
+        (lambda s, t: s.ffill(limit=1), "`limit` of `ffill`"),
+        (lambda s, t: s.where(s > 0, inplace=True), "`inplace` of `where`"),
+        (lambda s, t: s.groupby(t.site, dropna=False).sum(), "`dropna` of `groupby`"),
+        (lambda s, t: s.groupby(t.site).sum(min_count=2), "`min_count` of `sum`"),
+        (lambda s, t: s.where(t.a[::-1] > 0), "disagree"),
+        (lambda s, t: s.groupby(t.n[::-1]).sum(), "disagree"),
+        (lambda s, t: s.groupby(t.site).sum() + s.groupby(t.n).sum(), "disagree"),
+        (lambda s, t: s.groupby(t.n % 2).sum() + s.groupby(t.n % 2 + 1).sum(), "disagree"),
+    ],
+)
+def test_what_is_not_supported_is_refused_by_name(use, named):
+    with pytest.raises(s2sad.UnsupportedError, match=named):
+        s2sad.grad(lambda w, t: use(w * t.y, t).sum(), backend="numpy")(2.0, table())
+
+
+def test_a_gap_in_nullable_numbers_is_not_taken_for_nan():
+    def f(w, s):
+        return ((w * s).shift() != 0).sum() * w
+
+    derivative = s2sad.grad(f, backend="numpy")
+    assert derivative(2.0, table().a) == 7
+    with pytest.raises(s2sad.UnsupportedError, match="nullable"):
+        derivative(2.0, table().a.astype("Float64"))
