@@ -6,6 +6,9 @@
 
 The primal stays in place as the forward sweep. The reverse sweep is written after it as though
 every forward value were still in reach; `residuals` then makes that true, once dead code is gone.
+
+Inside the sweep, a complex cotangent g changes the loss by `(g * dz).real`, so that the rules for
+real numbers hold as they are. What a user gives or sees is its conjugate, as in PyTorch.
 """
 
 from __future__ import annotations
@@ -33,6 +36,7 @@ from s2sad.ir.nodes import Block, Const, Derivation, Function, Op, Value, Var, f
 from s2sad.ir.types import INT, Type
 from s2sad.primitives import arrays
 from s2sad.primitives.custom import custom
+from s2sad.primitives.functions import conjugated
 
 
 def reverse_mode(entry: Function, derivation: Derivation, target: str) -> None:
@@ -120,11 +124,11 @@ class _Reverser:
                     seed = entry.params[-1]
                     if output.type.rank:
                         seed = arrays.reshape(seed, *b.dims(output))
-                adjoint.add(output, seed)
+                adjoint.add(output, conjugated(seed))
             self._reverse_ops(entry.body)
             chosen = [entry.params[k] for k in derivation.wrt]
             gradients = [
-                adjoint.take_or_zero(param)
+                conjugated(adjoint.take_or_zero(param))
                 for param in chosen
                 if not (derivation.in_place and param.type.is_array)
             ]

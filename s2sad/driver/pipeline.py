@@ -22,6 +22,7 @@ from s2sad.ir.verifier import verify
 from s2sad.lowering.blocked_sums import add_in_blocks
 from s2sad.lowering.buffers import hoist_buffers
 from s2sad.lowering.check_groups import group_checks
+from s2sad.lowering.complex_parts import split_complex_numbers
 from s2sad.lowering.interrupts import poll_in_long_loops
 from s2sad.lowering.loops import lower_arrays, refuse_uncompilable
 from s2sad.lowering.powers import expand_powers
@@ -189,7 +190,8 @@ def _for_compiling(entry: Function) -> Function:
 
 
 def _as_loops(entry: Function) -> Function:
-    flat = run_passes(entry, lower_arrays, expand_powers, remove_dead_code, hoist_freely, simplify)
+    flat = run_passes(entry, lower_arrays, expand_powers, split_complex_numbers, remove_dead_code)
+    flat = run_passes(flat, hoist_freely, simplify)
     flat = run_passes(
         flat, remove_dead_code, hoist_buffers, hoist_freely, arrange_for_vectors, hoist_buffers
     )

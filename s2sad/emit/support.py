@@ -19,7 +19,8 @@ _FILES = {
     "numpy": f"""{_COMMON} common/memory_limit numpy/arrays numpy/signals numpy/linalg""",
     "numba": f"""{_COMMON} common/memory_limit numba/llvm numba/intrinsics numba/buffers numba/tapes
         numba/interrupts numba/threads numba/vector_math common/integers numba/routines
-        numba/linalg numba/narrow_products numba/products numba/special numba/host_calls""",
+        numba/linalg numba/narrow_products numba/products numba/special numba/host_calls
+        numba/complex_numbers""",
     "cuda": f"""cuda/foreign_arrays common/integers cuda/kernel_helpers cuda/pair_sums
         cuda/simulator cuda/device common/memory_limit cuda/scratch cuda/products {_COMMON}
         numpy/arrays""",

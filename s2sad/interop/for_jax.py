@@ -46,7 +46,7 @@ def _dummy(array: jax.Array, rng: np.random.Generator) -> Any:
 
 
 def _is_float(array: Any) -> bool:
-    return bool(jnp.issubdtype(array.dtype, jnp.floating))
+    return bool(jnp.issubdtype(array.dtype, jnp.inexact))
 
 
 def _is_foreign(dtype: Any) -> bool:
@@ -68,7 +68,7 @@ class _Call:
         # Copies, since a callback may run long after this call has returned.
         copies = {at: x.copy("K") for at, x in leaves(args).items() if isinstance(x, np.ndarray)}
         self.args = replaced(args, copies | dict.fromkeys(self.inputs))
-        floats = [x.dtype for x in self.inputs.values() if _is_float(x)]
+        floats = [jnp.finfo(x.dtype).dtype for x in self.inputs.values() if _is_float(x)]
         self.float_type = jnp.result_type(float, *floats)
         self.result: Any = None  # with a shape for each array, once they are known
         self.is_known = out_shapes is not None
@@ -141,7 +141,7 @@ class _Call:
         cotangents = {
             path: jnp.zeros(shape.shape, shape.dtype)
             if isinstance(seed, SymbolicZero)
-            else jnp.asarray(seed)
+            else jnp.conj(seed)
             for (path, shape), seed in zip(self.outputs.items(), seeds, strict=True)
             if _is_float(shape)
         }
@@ -151,7 +151,8 @@ class _Call:
         args = (only(self.result, cotangents), seen, *replaced(self.args, given))
         call = _Pullback(self, argnums, args, tuple(shapes[k] for k in argnums))
         found = reversible.by_path(call.apply(), argnums)
-        return tuple(found.get(path) for path in self.paths)
+        gradients = map(found.get, self.paths)  # JAX's cotangents are the conjugates of ours
+        return tuple(None if x is None else jnp.conj(x) for x in gradients)
 
 
 class _Pullback(_Call):

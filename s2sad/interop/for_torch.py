@@ -53,7 +53,7 @@ class _Call:
         self.is_recorded = torch.is_grad_enabled()
         self.argnums = reversible.holders_of(wanted) if self.is_recorded else ()
         self.devices = [tensor.device for tensor in tensors.values()]
-        floats = [tensor.dtype for tensor in tensors.values() if tensor.is_floating_point()]
+        floats = [x.real.dtype for x in tensors.values() if x.is_floating_point() or x.is_complex()]
         self.float_type = functools.reduce(torch.promote_types, floats) if floats else torch.float64
 
     def _run(self, tensors: Sequence[torch.Tensor]) -> tuple[Any, Any]:
@@ -109,7 +109,8 @@ class _Node(torch.autograd.Function):  # type: ignore[misc]
         ctx.call = call
         ctx.save_for_backward(*tensors)
         ctx.set_materialize_grads(False)
-        ctx.mark_non_differentiable(*(x for x in outputs if not x.is_floating_point()))
+        exact = (x for x in outputs if not (x.is_floating_point() or x.is_complex()))
+        ctx.mark_non_differentiable(*exact)
         return outputs
 
     @staticmethod

@@ -80,11 +80,8 @@ def by_path(gradients: Iterable[Any], argnums: Positions) -> dict[Path, Any]:
 
 
 def plain(array: Any) -> Any:
-    """A real array as NumPy code expects it: with no axes, a number."""
+    """An array as NumPy code expects it: with no axes, a number."""
     array = np.asarray(array)
-    if array.dtype.kind == "c":  # the libraries disagree on what its gradient is
-        reason = "complex numbers cannot be passed between s2sad and another library"
-        raise UnsupportedError(reason, hint="pass the real and imaginary parts")
     return array if array.ndim else array[()]
 
 

@@ -18,7 +18,7 @@ DIVISION, FUNCTION = 2.0, 8.0  # for one lane of a vector
 
 def of_arithmetic(op: Op) -> float:
     """What `op` costs beyond an addition, if it is arithmetic on floats."""
-    if not isinstance(op.prim, Elementwise) or op.result.type.kind != "f":
+    if not isinstance(op.prim, Elementwise) or not op.result.type.is_inexact:
         return 0.0
     return DIVISION if op.prim.divides else 0.0 if op.prim.is_cheap(op) else FUNCTION
 

@@ -119,7 +119,7 @@ class _Poller:
         if op.prim is reductions.matrix_product:
             return Counter([tuple(op.args[-3:])])
         is_routine = isinstance(op.prim, Routine) or op.prim is draws.draw
-        makes_arrays = is_routine and any(var.type.is_array for var in op.results)
+        makes_arrays = is_routine and (op.prim.writes or any(v.type.is_array for v in op.results))
         return Counter({(): _ROUTINE} if makes_arrays else {})
 
     def _loop(self, loop: Op, iteration: _Work) -> _Work:

@@ -24,7 +24,7 @@ from s2sad.lowering.strided import Strided, slice_length, unless_stretched
 from s2sad.lowering.threads import Sharing, share_loops
 from s2sad.optimize.hoist import hoist_invariants
 from s2sad.optimize.independence import summed_arrays
-from s2sad.primitives import arrays, draws, effects, extents, lists, reductions, writes
+from s2sad.primitives import arrays, draws, effects, extents, fourier, lists, reductions, writes
 from s2sad.primitives.routines import Routine
 
 
@@ -38,8 +38,10 @@ def refuse_uncompilable(entry: Function, compiler: str = "Numba", has_host: bool
             reason = "a random generator cannot be shown"
         elif isinstance(op.prim, Routine) and op.prim.compiled is None:
             reason = f"{op.name} has no compiled form"
+        takes_complex = has_host and not (isinstance(op.prim, Routine) and op.prim.orders)
         for value in (*op.args, *op.results):
-            if value.type.kind == "c" or value.type.dtype.name in ("float16", "float128"):
+            is_unfit = value.type.kind == "c" and not takes_complex
+            if is_unfit or value.type.dtype.name in ("float16", "float128", "complex256"):
                 reason = f"{value.type.dtype.name} has no compiled form"
         if reason:
             hint = 'move it out of the function, or use backend="numpy"'
@@ -154,6 +156,11 @@ class Lowerer:
             if not op.attrs["is_one_memory"]:
                 gap += extents.address(second.buffer) - extents.address(first.buffer)
             operands.bind(op.results, [gap, *first.strides, *second.strides])
+        elif op.prim is fourier.transform:
+            source, axis = operands.contiguous(op.args[0]), op.attrs["axis"]
+            outer, inner = map(extents.product, (source.shape[:axis], source.shape[axis + 1 :]))
+            buffers = operands.allocate(op.result).buffer, source.flat()
+            fourier.write_transform(op, *buffers, outer, operands.scalar(op.args[1]), inner)
         elif op.prim is draws.draw or isinstance(op.prim, Routine):
             self._routine(op)
         elif op.results and op.result.type.is_array:

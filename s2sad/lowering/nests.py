@@ -35,15 +35,17 @@ class Reduction:
     type: Type  # of that variable
 
     def combine(self, total: Value, entry: Value) -> Value:
-        join = (_ON_FLOATS if self.type.kind == "f" else JOINS)[self.how]
+        is_free = self.type.kind == "f" or (self.type.kind == "c" and self.how == "add")
+        join = (_ON_FLOATS if is_free else JOINS)[self.how]
         return join(total, b.convert(entry, self.type))
 
 
 def neutral(how: str, of: Type) -> Value:
     if how not in ("max", "min"):
         return b.placeholder(of)
-    if of.kind in "bf":
-        low, high = (False, True) if of.kind == "b" else (-np.inf, np.inf)
+    if of.kind in "bfc":
+        far = complex(np.inf, np.inf) if of.kind == "c" else np.inf
+        low, high = (False, True) if of.kind == "b" else (-far, far)
     else:
         low, high = np.iinfo(of.dtype).min, np.iinfo(of.dtype).max
     return Const(of.dtype.type(low if how == "max" else high))
@@ -130,7 +132,7 @@ class NestWriter:
                     is_apart &= self.operands.extent(target.shape[own]).ne(1)
             if not varies:
                 adds = op.attrs.get("add") or op.prim in (reductions.total, reductions.sum_to)
-                if not adds or target.type.kind != "f":
+                if not adds or not target.type.is_inexact:
                     return None
                 summed.append(target)
                 is_apart &= ~self.starts.get(op, Const(False))

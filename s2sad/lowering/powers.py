@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
 
 from s2sad.ir import builder as b
 from s2sad.ir.nodes import Function, Op, Value, constant
@@ -19,7 +22,9 @@ def _raised(base: Value, exponent: int) -> Value:
 
 class _Expander(Simplifier):
     def rewrite(self, op: Op) -> Sequence[Value]:
-        exponent = constant(op.args[1]) if op.prim is functions.power else None
+        exponent: Any = constant(op.args[1]) if op.prim is functions.power else None
+        if isinstance(exponent, complex | np.complexfloating):
+            exponent = None if exponent.imag else exponent.real
         if not exponent or exponent % 1 or abs(exponent) > 16 or op.result.type.kind == "b":
             return super().rewrite(op)
         whole = _raised(b.convert(self.get(op.args[0]), op.result.type), abs(int(exponent)))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 
+from s2sad.ir import sums
 from s2sad.ir.aliases import flows
 from s2sad.ir.graphs import reached
 from s2sad.ir.nodes import Block, Function, Op, Value
@@ -98,7 +99,7 @@ def can_reorder(loop: Op, position: int, decisive: set[Value]) -> bool:
     Ten steps of 0.1 make less than 1.0, and a test of that must come out as it does in Python.
     """
     found, of = additions(loop, position), loop.carried[position].type
-    if found is None or of.kind not in "if":
+    if found is None or of.kind not in "ifc":
         return False
     is_free = of.kind == "i" or all(op.prim is f.accumulate for op in found)
-    return is_free or (of.dtype.itemsize == 8 and loop.results[position] not in decisive)
+    return is_free or (not sums.is_narrow(of) and loop.results[position] not in decisive)

@@ -62,7 +62,7 @@ def simplify(entry: Function) -> Function:
 
 def _read_for_a_sign(ops: list[Op], memory: Memory) -> set[Hashable]:
     """The floats on which an operation depends that tells -0.0 from 0.0."""
-    readers = [op for op in ops if isinstance(op.prim, Elementwise) and op.prim.reads_zero_sign]
+    readers = [op for op in ops if isinstance(op.prim, Elementwise) and op.prim.reads_sign(op)]
     sources: dict[Hashable, list[Hashable]] = defaultdict(list)
     for op in ops if readers else ():
         for flow in flows(op):

@@ -73,7 +73,8 @@ def _simplify_add(first: Value, second: Value) -> Value | None:
 
 def _simplify_subtract(first: Value, second: Value) -> Value | None:
     if _is(second, 0):
-        return first
+        keeps_sign = b.cursor.ignores_zero_sign or not np.signbit(np.real(constant(second)))
+        return first if keeps_sign else None
     if (inner := _negation_of(second)) is not None:
         return first + inner
     return _collapsed(first, second, -1)

@@ -8,15 +8,21 @@ from __future__ import annotations
 import numpy as np
 
 from s2sad.ir.nodes import Op
-from s2sad.ir.types import COMPLEX, FLOAT, DType
+from s2sad.ir.types import DType, Type, promote
 from s2sad.primitives.elementwise import Elementwise
 
 
+def part_type(of: Type) -> Type:
+    """That of the real part of one entry."""
+    return Type(np.zeros((), of.dtype).real.dtype, weak=of.weak)
+
+
 class _FromParts(Elementwise):
-    """Python's `complex`, of two of its floats."""
+    """Python's `complex`, of two of its floats. In compiled code they may be NumPy's too."""
 
     def dtypes(self, op: Op) -> tuple[DType, ...]:
-        return FLOAT.dtype, FLOAT.dtype, COMPLEX.dtype
+        part = promote(*(arg.type for arg in op.args))
+        return part, part, np.promote_types(part, np.complex64)
 
 
 imaginary = Elementwise(

@@ -13,6 +13,7 @@ from s2sad.ir.rewriter import clone
 from s2sad.ir.shapes import Shape
 from s2sad.ir.types import Type
 from s2sad.primitives import arrays
+from s2sad.primitives.functions import conjugated
 
 
 class Rule(Protocol):
@@ -77,11 +78,11 @@ class _Custom(Primitive):
     def pull_back(self, op: Op, cotangents: Tangents, adjoint: Adjoint) -> None:
         given = [g or arrays.zeros_like(v) for g, v in zip(cotangents, op.results, strict=True)]
         operands = list(map(adjoint.primal, self._operands(op)))
-        results = _apply(op.attrs["rule"].reverse(), given, operands)
+        results = _apply(op.attrs["rule"].reverse(), list(map(conjugated, given)), operands)
         for position, cotangent in zip(self.differentiable(op), results, strict=True):
             value = op.args[position]
             sized = arrays.sized(cotangent, *b.dims(value)) if value.type.rank else cotangent
-            adjoint.add(value, sized)
+            adjoint.add(value, conjugated(sized))
 
 
 custom = _Custom("custom")

@@ -3,6 +3,10 @@
 Design note (ties). Vectors that belong to a repeated value, and columns that only complete a
 basis, are an arbitrary choice of LAPACK's. The rules here give them a finite tangent that means
 nothing. `autodiff.spectral` corrects it where the choice cancels, and refuses where it does not.
+
+Design note (phases). A complex vector is defined only up to a phase. LAPACK makes one of its
+entries real, and the rules follow that. Where the entry is tiny, following it would magnify the
+rounding errors of a result that ignores the phase, as most do. So there the phase is held still.
 """
 
 from __future__ import annotations
@@ -12,12 +16,14 @@ from typing import Any
 
 import numpy as np
 
+from s2sad.errors import UnsupportedError
 from s2sad.ir import builder as b
 from s2sad.ir.nodes import Value
 from s2sad.ir.shapes import extent_of
-from s2sad.ir.types import Type
+from s2sad.ir.types import INT, Type
 from s2sad.primitives import arrays, effects, reductions
-from s2sad.primitives.functions import absolute, conjugate, where
+from s2sad.primitives.complex_numbers import imaginary
+from s2sad.primitives.functions import absolute, conjugated, where
 from s2sad.primitives.linalg import (
     MatrixRoutine,
     hermitian,
@@ -35,6 +41,7 @@ _REAL = Type(np.dtype(np.float64))
 _STATUS = (bool, ())
 _ROUNDING = 4 * float(np.finfo(np.float64).eps)  # values this close, relatively, count as equal
 _TINY = float(np.finfo(np.float64).tiny)
+_LEAST_PIVOTS = 1e-5, 1e-2  # that decide a phase, in double and in single precision
 
 
 def _mirrored(a: Value, upper: bool = False) -> Value:
@@ -55,6 +62,36 @@ def turning_rates(values: Value) -> Value:
     scale = arrays.expand(reductions.total(absolute(values), axes=(1,)), [1, 2])
     gaps = arrays.expand(values, [1]) - arrays.expand(values, [2])
     return _reciprocal(gaps, _ROUNDING * scale + _TINY)
+
+
+def _row(a: Value, index: Any) -> Value:
+    return reductions.total(where(positions(a)[0].eq(index), a, 0.0), axes=(1,))
+
+
+def _imaginary_diagonal(a: Value) -> Value:
+    row, column = positions(a)
+    return where(row.eq(column), 0.5 * (a - conjugated(a)), 0.0)
+
+
+def _refuse_held_phases(cotangent: Value, operands: Values, least: float) -> Value:
+    """The real part tells what a vector's length is worth, and the imaginary part its phase."""
+    worth, turning = absolute(b.convert(cotangent, _REAL)), absolute(imaginary(cotangent))
+    matters = operands[1] & (turning > least * (worth + least))
+    count = reductions.total(b.convert(matters, Type(INT.dtype)), axes=(0, 1))
+    error = UnsupportedError(
+        "the result depends on the phase of a complex vector, which is arbitrary here",
+        b.cursor.loc,
+        "use the vector with its conjugate, or fix its phase by a large entry",
+    )
+    effects.require(count.eq(0), UnsupportedError, error.for_a_check())
+    return cotangent
+
+
+def _rephasing(pivots: Value, of_pivots: Value, is_single: bool) -> Value:
+    """For each vector, its change as a multiple of itself that keeps its pivot real."""
+    least, pivots = _LEAST_PIVOTS[is_single], b.convert(pivots, _REAL)
+    turns = -1j * (imaginary(of_pivots) * _reciprocal(pivots, least))
+    return arrays.expand(held_phases(turns, absolute(pivots) <= least, least=least), [1])
 
 
 def _cholesky_tangent(results: Values, _: Values, tangents: Values) -> list[Value | None]:
@@ -83,13 +120,17 @@ def eigh_coupling(vectors: Value, of_a: Value, upper: bool) -> Value:
 
 
 def _eigh_tangent(
-    results: Values, _: Values, tangents: Values, upper: bool, **__: int
+    results: Values, _: Values, tangents: Values, upper: bool, is_single: bool = False, **__: int
 ) -> list[Value | None]:
     values, vectors, _status = results
     moved = product(_mirrored(tangents[0], upper), vectors)
-    along = moved * (conjugate(vectors) if vectors.type.kind == "c" else vectors)
-    rotation = product(hermitian(vectors), moved) * turning_rates(values)
-    return [b.convert(reductions.total(along, axes=(1,)), _REAL), product(vectors, rotation), None]
+    along = reductions.total(moved * conjugated(vectors), axes=(1,))
+    of_vectors = product(vectors, product(hermitian(vectors), moved) * turning_rates(values))
+    if vectors.type.kind == "c":
+        last = b.dims(vectors)[1] - 1
+        pivots, of_pivots = (_row(x, last if upper else 0) for x in (vectors, of_vectors))
+        of_vectors = of_vectors + vectors * _rephasing(pivots, of_pivots, is_single)
+    return [b.convert(along, _REAL), of_vectors, None]
 
 
 def _completed(basis: Value, within: Value, leaving: Value) -> Value:
@@ -98,7 +139,7 @@ def _completed(basis: Value, within: Value, leaving: Value) -> Value:
     That has a part `within` their span and a part `leaving` it, which the rest must dodge.
     """
     _, length, short = b.dims(leaving)
-    overlaps = reductions.matmul(swapped(leaving), basis, careful=True)
+    overlaps = reductions.matmul(hermitian(leaving), basis, careful=True)
     dodging = -product(resized(basis, length, short), overlaps)
     return where(positions(basis)[1] < short, resized(within + leaving, length, length), dodging)
 
@@ -106,29 +147,43 @@ def _completed(basis: Value, within: Value, leaving: Value) -> Value:
 class SingularMotion:
     """How the factors of an SVD follow a change `of_a` of the matrix.
 
-    In their bases, the symmetric part of the change, `coupling`, turns U and V together, as it
+    In their bases, the Hermitian part of the change, `coupling`, turns U and V together, as it
     would eigenvectors. The rest turns them against each other and out of their spans, which
     ties do not trouble.
     """
 
     def __init__(self, results: Values, operands: Values, of_a: Value, full: bool) -> None:
         self.values, self.of_a, self.full = results[1], of_a, full
-        self.bases = results[0], swapped(results[2])
+        self.bases = results[0], hermitian(results[2])
         (_, m, n), short = b.dims(operands[0]), operands[1]
         self.u = resized(self.bases[0], m, short) if full else self.bases[0]
         self.v = resized(self.bases[1], n, short) if full else self.bases[1]
         self.moved = product(of_a, self.v)
-        self.inner = product(swapped(self.u), self.moved)
-        self.coupling = 0.5 * (self.inner + swapped(self.inner))
+        self.inner = product(hermitian(self.u), self.moved)
+        self.coupling = 0.5 * (self.inner + hermitian(self.inner))
 
     def of_vectors(self, together: Any = 0.0) -> tuple[Value, Value]:
-        """The tangents of U and of V.T, given the rotation that they share."""
+        """The tangents of U and of V, given the rotation that they share."""
         sums = arrays.expand(self.values, [1]) + arrays.expand(self.values, [2])
-        apart = 0.5 * (self.inner - swapped(self.inner)) * _reciprocal(sums, _TINY)
-        moved_back = product(swapped(self.of_a), self.u)
+        inner_back = hermitian(self.inner)
+        apart = 0.5 * (self.inner - inner_back) * _reciprocal(sums, _TINY)
+        if apart.type.kind == "c":  # U alone takes the change of phase, which may be huge
+            together = together + _imaginary_diagonal(apart)
+        moved_back = product(hermitian(self.of_a), self.u)
         left = self._side(0, together + apart, self.moved - product(self.u, self.inner))
-        right = self._side(1, together - apart, moved_back - product(self.v, swapped(self.inner)))
-        return left, swapped(right)
+        return left, self._side(1, together - apart, moved_back - product(self.v, inner_back))
+
+    def rephased(self, of_u: Value, of_v: Value, is_single: bool) -> tuple[Value, Value]:
+        """The first row of V is real, or that of U if the matrix is wide."""
+        (_, m, short), n = b.dims(self.u), b.dims(self.v)[1]
+        sides = (self.u, self.v), (resized(of_u, m, short), resized(of_v, n, short))
+        pivots, of_pivots = (where(m < n, _row(u, 0), _row(v, 0)) for u, v in sides)
+        turns = _rephasing(pivots, of_pivots, is_single)
+        left, right = (
+            resized(own * turns, *b.dims(whole)[1:])
+            for own, whole in zip(sides[0], self.bases, strict=True)
+        )
+        return of_u + left, of_v + right
 
     def _side(self, side: int, rotation: Value, outside: Value) -> Value:
         own = (self.u, self.v)[side]
@@ -140,11 +195,19 @@ class SingularMotion:
 
 
 def _svd_tangent(
-    results: Values, operands: Values, tangents: Values, full: bool, **_: int
+    results: Values,
+    operands: Values,
+    tangents: Values,
+    full: bool,
+    is_single: bool = False,
+    **_: int,
 ) -> list[Value | None]:
     motion = SingularMotion(results, operands, tangents[0], full)
-    of_u, of_vt = motion.of_vectors(motion.coupling * turning_rates(motion.values))
-    return [of_u, reductions.total(motion.u * motion.moved, axes=(1,)), of_vt, None]
+    of_u, of_v = motion.of_vectors(motion.coupling * turning_rates(motion.values))
+    if of_u.type.kind == "c":
+        of_u, of_v = motion.rephased(of_u, of_v, is_single)
+    along = reductions.total(conjugated(motion.u) * motion.moved, axes=(1,))
+    return [of_u, b.convert(along, _REAL), hermitian(of_v), None]
 
 
 def _qr_tangent(
@@ -159,10 +222,12 @@ def _qr_tangent(
     row, column = positions(square)
     regular = where(row.eq(column) & (absolute(square) <= _TINY), 1.0, square)
     moved = swapped(triangular_solve(regular, leading, **form))
-    coupling = product(swapped(q), moved)
+    coupling = product(hermitian(q), moved)
     below = triangle(coupling, lower=True, strict=True)
-    rotation = below - swapped(below)
-    of_r = triangle(product(swapped(q), of_a) - product(rotation, r), lower=False)
+    rotation = below - hermitian(below)
+    if rotation.type.kind == "c":  # the diagonal of R stays real
+        rotation = rotation + _imaginary_diagonal(coupling)
+    of_r = triangle(product(hermitian(q), of_a) - product(rotation, r), lower=False)
     within, leaving = product(q, rotation), where(m > short, moved - product(q, coupling), 0.0)
     if full:
         return [_completed(whole_q, within, leaving), resized(of_r, m, n)]
@@ -176,15 +241,15 @@ def _pinv_tangent(results: Values, operands: Values, tangents: Values) -> list[V
     size = effects.stop_gradient(size, only=None)
     x, a, of_a = results[0] * _reciprocal(size, _TINY), operands[0] * size, tangents[0] * size
     inner = product(x, of_a)
-    off_range = swapped(of_a) - product(product(swapped(of_a), a), x)
-    off_rows = swapped(inner) - product(product(x, a), swapped(inner))
-    return [size * (product(off_rows - inner, x) + product(product(x, swapped(x)), off_range))]
+    off_range = hermitian(of_a) - product(product(hermitian(of_a), a), x)
+    off_rows = hermitian(inner) - product(product(x, a), hermitian(inner))
+    return [size * (product(off_rows - inner, x) + product(product(x, hermitian(x)), off_range))]
 
 
 def _svd_signature(a: Value, short: Value, full: bool, **_: int) -> list[tuple[Any, Sequence[Any]]]:
     (count, m, n), k = a.shape, extent_of(short)
-    shapes = (count, m, m if full else k), (count, k), (count, n if full else k, n)
-    return [*((a.type.dtype, shape) for shape in shapes), _STATUS]
+    left, right = (count, m, m if full else k), (count, n if full else k, n)
+    return [(a.type.dtype, left), (np.float64, (count, k)), (a.type.dtype, right), _STATUS]
 
 
 def _qr_signature(a: Value, short: Value, full: bool, **_: int) -> list[tuple[Any, Sequence[Any]]]:
@@ -202,6 +267,8 @@ class Decomposition(MatrixRoutine):
     arbitrary = "eigenvectors of a repeated eigenvalue", "(v * f(w)) @ v.T"
 
 
+# Changes of phase, and which are held still. Reverse mode can tell whether those matter.
+held_phases = MatrixRoutine("held_phases", like_first, "_0.copy()", transpose=_refuse_held_phases)
 cholesky = MatrixRoutine(
     "cholesky",
     lambda a: [*like_first(a), _STATUS],
@@ -221,7 +288,7 @@ eigh, scipy_eigh = (
 packed_lu = MatrixRoutine(
     "packed_lu", like_first, "_1.transpose(0, 2, 1).copy()", tangent=_packed_lu_tangent
 )
-# These two take real matrices, and the smaller of their two lengths.
+# These two take matrices, and the smaller of their two lengths.
 svd = Decomposition(
     "svd",
     _svd_signature,
@@ -239,5 +306,5 @@ qr = Decomposition(
     vector_axes={0: 2, 1: 1},
     arbitrary=("QR factors of dependent columns, or columns that complete a basis,", "a.T @ a"),
 )
-# Takes a real matrix and its pseudo-inverse, and gives that a rule which ties do not trouble.
+# Takes a matrix and its pseudo-inverse, and gives that a rule which ties do not trouble.
 pinv = MatrixRoutine("pinv", lambda a, x: like_first(x), "_1.copy()", tangent=_pinv_tangent)

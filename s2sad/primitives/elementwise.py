@@ -97,6 +97,7 @@ class Elementwise(Primitive):
     device: str | None = None  # its name in CUDA's `math`
     per_entry = True
     is_even = False
+    is_entire = False  # is known to be holomorphic on the whole plane
     reads_zero_sign = False  # gives another finite result for -0.0 than for 0.0
     singular = False  # for `is_singular`
     overflows = False  # its slope may overflow where its value does not
@@ -164,6 +165,11 @@ class Elementwise(Primitive):
     def is_singular(self, op: Op) -> bool:
         return self.singular
 
+    def reads_sign(self, op: Op) -> bool:
+        """`reads_zero_sign`. A complex function may have a cut, whose side that sign chooses."""
+        may_have_cut = op.result.type.kind == "c" and not (self.is_cheap(op) or self.is_entire)
+        return self.reads_zero_sign or may_have_cut
+
     def fold(self, op: Op) -> Value | None:
         if all(isinstance(arg, Const) for arg in op.args):
             return self._fold_constants(op)
@@ -174,7 +180,9 @@ class Elementwise(Primitive):
                 if narrow.shape == op.result.shape:
                     return narrow
                 return arrays.broadcast(narrow, *b.dims(op.result))
-        return self.simplify(*op.args) if self.simplify else None
+        is_exact = op.result.type.kind != "c" or self.selects  # -1 * z is not quite -z
+        is_allowed = is_exact or b.cursor.ignores_zero_sign
+        return self.simplify(*op.args) if self.simplify and is_allowed else None
 
     def _fold_constants(self, op: Op) -> Value | None:
         values = [constant(arg) for arg in op.args]
@@ -292,7 +300,7 @@ class Formula(Elementwise):
 
     def written_out(self, op: Op, operands: Sequence[Value]) -> Value:
         wanted = op.result.type
-        working = Type(np.dtype(np.float64) if self._wide else wanted.dtype)
+        working = Type(np.promote_types(wanted.dtype, np.float64) if self._wide else wanted.dtype)
         operands = [v if wanted.weak else b.convert(v, working) for v in operands]
         return b.convert(self._value(*operands, **op.attrs), wanted)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -81,11 +82,22 @@ def _base_slope(y: Value, base: Value, exponent: Value) -> Partial:
 
 
 def _exponent_slope(y: Value, base: Value, _: Value) -> Partial:
-    return chain(y, log(base))
+    return chain(y, log(b.convert(base, y.type) if y.type.kind == "c" else base))
 
 
 def _angle_slope(leg: Value, other: Value, length: Value) -> Value:
     return ratio(cosine(leg, other, length), length)
+
+
+def _inverse(root: Callable[[Value], Value], forward_slope: Callable[[Value], Value]) -> Rule:
+    """The slope of an arc, as one over a `root`. Only a complex result tells the side of a cut."""
+
+    def rule(y: Value, x: Value) -> Partial:
+        if x.type.kind != "c":
+            return Over(root(x))
+        return Over(where(one_less_square(x).eq(0), 0.0, forward_slope(y)))
+
+    return rule
 
 
 def _arcsinh_slope(y: Value, x: Value) -> Partial:
@@ -107,6 +119,8 @@ def _in_math(ufunc: np.ufunc, *rules: Rule | None, **options: Any) -> Elementwis
     name = options.get("name", ufunc.__name__)
     return Elementwise(ufunc, *rules, device=name.replace("arc", "a"), **options)
 
+
+_entire = partial(_in_math, is_entire=True)
 
 add = _sum(np.add, _same, _same, signs=(1, 1), operator="_0 + _1")
 subtract = Difference(
@@ -165,6 +179,11 @@ where = Where(
 cast = Cast(np.positive, _same, name="cast", cheap=True)
 conjugate: Elementwise = Elementwise(np.conjugate, lambda y, z: lambda g: conjugate(g), cheap=True)
 
+
+def conjugated(value: Value) -> Value:
+    return conjugate(value) if value.type.kind == "c" else value
+
+
 floor_divide = Guarded(np.floor_divide, family=Family.WHOLE_DIVISION, operator="_0 // _1")
 remainder = Guarded(
     np.remainder, _same, lambda y, p, q: -(p // q), family=Family.WHOLE_DIVISION, operator="_0 % _1"
@@ -196,8 +215,10 @@ hypot = _in_math(
     lambda y, p, q: cosine(q, p, y),
     family=Family.ROOT,
     overflows=True,
+    in_vectors=True,
+    beats_libm=True,
 )
-exp = _in_math(np.exp, lambda y, x: y, overflows=True, in_vectors=True)
+exp = _entire(np.exp, lambda y, x: y, overflows=True, in_vectors=True)
 exp2 = _in_math(np.exp2, lambda y, x: _LN2 * y, overflows=True)
 expm1 = _in_math(np.expm1, lambda y, x: exp(x), overflows=True, in_vectors=True, beats_libm=True)
 log = _in_math(np.log, lambda y, x: Over(x), in_vectors=True)
@@ -217,14 +238,17 @@ logaddexp2 = Elementwise(
     selects=True,
 )
 
-sin = _in_math(np.sin, lambda y, x: cos(x), in_vectors=True)
-cos: Elementwise = _in_math(np.cos, lambda y, x: -sin(x), is_even=True, in_vectors=True)
+sin = _entire(np.sin, lambda y, x: cos(x), in_vectors=True)
+cos: Elementwise = _entire(np.cos, lambda y, x: -sin(x), is_even=True, in_vectors=True)
 tan = _in_math(np.tan, lambda y, x: 1.0 + y * y)
 arcsin = _in_math(
-    np.arcsin, lambda y, x: Over(sqrt(one_less_square(x))), family=Family.ROOT, singular=True
+    np.arcsin, _inverse(lambda x: sqrt(one_less_square(x)), cos), family=Family.ROOT, singular=True
 )
 arccos = _in_math(
-    np.arccos, lambda y, x: Over(-sqrt(one_less_square(x))), family=Family.ROOT, singular=True
+    np.arccos,
+    _inverse(lambda x: -sqrt(one_less_square(x)), lambda y: -sin(y)),
+    family=Family.ROOT,
+    singular=True,
 )
 arctan = _in_math(np.arctan, lambda y, x: lorentzian(x))
 arctan2 = _in_math(
@@ -233,14 +257,17 @@ arctan2 = _in_math(
     lambda y, p, q: -_angle_slope(p, q, hypot(p, q)),
     reads_zero_sign=True,
 )
-sinh = _in_math(np.sinh, lambda y, x: cosh(x), overflows=True)
-cosh: Elementwise = _in_math(np.cosh, lambda y, x: sinh(x), overflows=True, is_even=True)
+sinh = _entire(np.sinh, lambda y, x: cosh(x), overflows=True)
+cosh: Elementwise = _entire(np.cosh, lambda y, x: sinh(x), overflows=True, is_even=True)
 tanh: Elementwise = _in_math(
     np.tanh, lambda y, x: sech_squared(x), in_vectors=True, beats_libm=True
 )
 arcsinh = _in_math(np.arcsinh, _arcsinh_slope)
 arccosh = _in_math(
-    np.arccosh, lambda y, x: Over(sqrt(x - 1.0) * sqrt(x + 1.0)), family=Family.ROOT, singular=True
+    np.arccosh,
+    _inverse(lambda x: sqrt(x - 1.0) * sqrt(x + 1.0), sinh),
+    family=Family.ROOT,
+    singular=True,
 )
 arctanh = _in_math(np.arctanh, lambda y, x: Over(one_less_square(x)))
 

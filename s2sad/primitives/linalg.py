@@ -16,7 +16,7 @@ from s2sad.ir.nodes import Op, Value
 from s2sad.ir.primitive import Adjoint, Tangents
 from s2sad.ir.shapes import extent_of
 from s2sad.primitives import arrays, reductions
-from s2sad.primitives.functions import chain, conjugate, where
+from s2sad.primitives.functions import chain, conjugated, where
 from s2sad.primitives.routines import Routine, Signature
 
 
@@ -39,7 +39,7 @@ def product(left: Value, right: Value) -> Value:
 
 
 def hermitian(a: Value) -> Value:
-    return swapped(conjugate(a) if a.type.kind == "c" else a)
+    return swapped(conjugated(a))
 
 
 def positions(a: Value) -> tuple[Value, Value]:

@@ -12,10 +12,13 @@ from typing import Any
 
 import numpy as np
 
+from s2sad.errors import UnsupportedError
+from s2sad.ir import builder as b
 from s2sad.ir.nodes import Op, Value, constant
-from s2sad.ir.types import DType, promote
+from s2sad.ir.types import DType, Type, promote
 from s2sad.primitives import functions as f
 from s2sad.primitives import series
+from s2sad.primitives.complex_numbers import part_type
 from s2sad.primitives.elementwise import Elementwise, Formula, Over, Partial, Rule, number
 from s2sad.primitives.functions import chain, erf, erfc, exp, log, log1p, ratio, where
 
@@ -25,7 +28,7 @@ BY_NAME: dict[str, Elementwise] = {"erf": erf, "erfc": erfc}
 
 
 class Special(Elementwise):
-    """All operands have the result's dtype."""
+    """All operands have the result's dtype, but an order is always real."""
 
     def __init__(self, known_as: str, *rules: Rule | None, **options: Any) -> None:
         defaults: dict[str, Any] = {"name": known_as, "compiled": f"scipy_{known_as}"}
@@ -33,20 +36,29 @@ class Special(Elementwise):
         BY_NAME[known_as] = self
 
     def dtypes(self, op: Op) -> tuple[DType, ...]:
-        return (promote(*(arg.type for arg in op.args)),) * (len(op.args) + 1)
+        whole = Type(promote(*(arg.type for arg in op.args)))
+        own = (whole if rule else part_type(whole) for rule in self.rules or [None])
+        return (*(of.dtype for of in own), whole.dtype)
 
 
 def _member(family: Special, v: Value, x: Value) -> Value:
     """A modified Bessel function of order 0 or 1 has a routine of its own, which is quicker."""
     fixed = constant(v)
-    if fixed not in (-1, 0, 1) or family not in _OWN_ROUTINES:
-        return family(v, x)
+    if fixed not in (-1, 0, 1) or family not in _OWN_ROUTINES or x.type.kind == "c":
+        return family(b.convert(v, part_type(v.type)), x)
     return _OWN_ROUTINES[family][bool(fixed)](x)
 
 
 def _neighbours(family: Special, v: Value, x: Value, second_sign: int) -> Value:
     """Half the sum or difference of the Bessel functions of the next lower and higher orders."""
     return 0.5 * _member(family, v - 1, x) + 0.5 * second_sign * _member(family, v + 1, x)
+
+
+def _trigamma(y: Value, x: Value) -> Value:
+    if x.type.kind == "c":
+        reason = "`psi` has no derivative at a complex number that s2sad knows"
+        raise UnsupportedError(reason, b.cursor.loc, "give it a custom_jvp")
+    return zeta(number(2.0, x), x)
 
 
 expit = Special("expit", lambda y, x: 0.25 * f.sech_squared(0.5 * x))
@@ -56,7 +68,7 @@ logit = Special("logit", lambda y, p: 1.0 / p + 1.0 / (1.0 - p))
 zeta: Special = Special(
     "zeta", None, lambda y, s, x: -s * zeta(s + 1, x), compiled="hurwitz_zeta", overflows=True
 )
-psi = Special("psi", lambda y, x: zeta(number(2.0, x), x), overflows=True)
+psi = Special("psi", _trigamma, overflows=True)
 gammaln = Special(
     "gammaln", lambda y, x: psi(x), name="lgamma", compiled="math.lgamma", device="lgamma"
 )
@@ -82,6 +94,8 @@ erfinv = Special("erfinv", lambda y, x: 0.5 * _ROOT_PI * exp(y * y))
 erfcinv = Special("erfcinv", lambda y, x: -0.5 * _ROOT_PI * exp(y * y))
 erfcx = Special("erfcx", lambda y, x: erfcx_slope(x, order=1), overflows=True)
 dawsn = Special("dawsn", lambda y, x: dawsn_slope(x, order=1))
+erfi = Special("erfi", lambda y, x: 2.0 / _ROOT_PI * exp(x * x), overflows=True)
+wofz = Special("wofz", lambda y, z: -1j * erfcx_slope(-1j * z, order=1), overflows=True)
 ndtr = Special("ndtr", lambda y, x: exp(-0.5 * x * x) / (_ROOT_TWO * _ROOT_PI))
 log_ndtr = Special("log_ndtr", lambda y, x: inverse_mills(x))
 ndtri = Special("ndtri", lambda y, p: _ROOT_TWO * _ROOT_PI * exp(0.5 * y * y))
@@ -104,6 +118,8 @@ jv: Special = Special("jv", None, lambda y, v, x: _neighbours(jv, v, x, -1), sin
 yv: Special = Special("yv", None, lambda y, v, x: _neighbours(yv, v, x, -1))
 iv: Special = Special("iv", None, lambda y, v, x: _neighbours(iv, v, x, 1), singular=True)
 kv: Special = Special("kv", None, lambda y, v, x: -_neighbours(kv, v, x, 1))
+hankel1: Special = Special("hankel1", None, lambda y, v, z: _neighbours(hankel1, v, z, -1))
+hankel2: Special = Special("hankel2", None, lambda y, v, z: _neighbours(hankel2, v, z, -1))
 ive = Special("ive", None, lambda y, v, x: ive_slope(v, x, order=1), singular=True)
 kve = Special("kve", None, lambda y, v, x: kve_slope(v, x, order=1))
 # The slopes of order 1 avoid dividing by x, which may be 0.
@@ -119,6 +135,9 @@ i0e = Special("i0e", lambda y, x: ive_slope(0.0, x, order=1))
 i1e = Special("i1e", lambda y, x: ive_slope(1.0, x, order=1))
 k0e = Special("k0e", lambda y, x: kve_slope(0.0, x, order=1))
 k1e = Special("k1e", lambda y, x: kve_slope(1.0, x, order=1))
+# Those whose rules hold for complex numbers too.
+HOLOMORPHIC = {erf, erfc, erfcx, erfi, dawsn, wofz, ndtr, exp1, expi, xlogy, xlog1py}
+HOLOMORPHIC |= {gamma, loggamma, psi, jv, yv, iv, kv, hankel1, hankel2}
 _OWN_ROUTINES = {iv: (i0, i1), kv: (k0, k1), ive: (i0e, i1e), kve: (k0e, k1e)}
 
 
@@ -140,7 +159,12 @@ def _derivatives(name: str, value: Callable[..., Value], parameters: int = 0) ->
 
 def _error_slope(function: Special, sense: int, scale: float, x: Value, order: int) -> Value:
     """A derivative of the `function` whose slope is `2 * sense * (x * y - scale)`."""
-    is_far = (x if sense > 0 else f.absolute(x)) > _ERROR_TAIL
+    if x.type.kind != "c":
+        is_far = (x if sense > 0 else f.absolute(x)) > _ERROR_TAIL
+    elif sense > 0:
+        is_far = (f.absolute(x) > _ERROR_TAIL) & (b.convert(x, part_type(x.type)) >= 0)
+    else:
+        is_far = b.convert(x * x, part_type(x.type)) > _ERROR_TAIL**2
     near, lower = where(is_far, 0.0, x), function(x)
     current = 2.0 * sense * (near * lower - scale)
     for n in range(1, order):

@@ -93,6 +93,8 @@ _STAND_INS = {
     "lowered_power": lambda x, p, higher: (
         higher / x if 0 < abs(higher) < np.inf else np.power(x, p)
     ),
+    "complex": lambda real, imag: np.result_type(real, imag, 1j).type(complex(real, imag)),
+    "numpy_ufunc": lambda name, form, args: getattr(np, name)(*args),
     "larger": max,
     "smaller": min,
     "note_failure": lambda failure, report: failure.put(range(len(report)), report),
@@ -117,13 +119,16 @@ _STAND_INS = {
     "in_threads": _in_threads,
     **{
         f"vector_{f}": getattr(np, f)
-        for f in ("exp", "log", "tanh", "expm1", "log1p", "sin", "cos")
+        for f in ("exp", "log", "tanh", "expm1", "log1p", "sin", "cos", "hypot")
     },
 }
 
 
+_ONLY_COMPILED = ("fortran_routine(", "special_function(", "scipy_ufunc(", "fourier_into(")
+
+
 def _load(source, compile_instead=cache.load_compiled):
-    if "fortran_routine(" in source or "special_function(" in source:
+    if any(name in source for name in _ONLY_COMPILED):
         return compile_instead(source)
     tree = ast.parse(source)
     tree.body = [node for node in tree.body if not _is_replaced(node)]

@@ -36,6 +36,10 @@ def cube(x):
     return np.sum(x**3)
 
 
+def swirl(z):
+    return z * z * z.conj() + 2j * abs(z)
+
+
 def noisy(x, rng):
     return x * x * rng.random()
 
@@ -129,9 +133,11 @@ class TestTorch:
             run(interop.to_torch(cube, backend="numpy")), run(lambda x: (x**3).sum())
         )
 
-    def test_complex_numbers_are_refused(self, torch):
-        with pytest.raises(s2sad.UnsupportedError, match="complex"):
-            interop.to_torch(cube)(torch.ones(2, dtype=torch.complex128, requires_grad=True))
+    def test_complex_numbers(self, torch):
+        z = torch.tensor(X + 1j * X[::-1], requires_grad=True)
+        operation = interop.to_torch(swirl, backend="numpy")
+        assert torch.autograd.gradcheck(operation, z)
+        assert torch.autograd.gradgradcheck(operation, z)
 
 
 class TestJax:
@@ -147,6 +153,14 @@ class TestJax:
         found = run(interop.to_jax(smooth, backend="numpy"))
         for got, want in zip(found, run(lambda *args: smooth_in(jax.numpy, *args)), strict=True):
             assert_allclose(got, want, rtol=1e-5)
+
+    def test_complex_numbers(self, jax):
+        def run(f):
+            slope = jax.grad(lambda z: (f(z) * (1 + 2j)).real.sum())
+            z = jax.numpy.asarray(X + 1j * X[::-1])
+            return slope(z), jax.grad(lambda z: slope(z).imag.sum())(z)
+
+        assert_allclose(run(interop.to_jax(swirl, backend="numpy")), run(swirl), rtol=1e-5)
 
     def test_containers_keywords_and_integers(self, jax):
         operation = interop.to_jax(assorted, backend="numpy")

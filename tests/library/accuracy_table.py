@@ -201,6 +201,7 @@ SPECIAL = [
     on(below(1e110, WHOLE_LINE), sp.erfc, mp.erfc),
     on([0.0, *POSITIVE, *negated(below(30, POSITIVE))], sp.erfcx, erfcx),
     on([0.0, -2.5, -9.5, *POSITIVE[:-1]], sp.dawsn, lambda x: x * mp.hyp1f1(1, 1.5, -x * x)),
+    on([0.0, *below(9, REAL)], sp.erfi, mp.erfi),
     on([0.0, *signed(UNIT)], sp.erfinv, mp.erfinv),
     on([*UNIT, *beside(2, -1, (3, 22))], sp.erfcinv, erfcinv),
     on(below(1e110, WHOLE_LINE), sp.ndtr, mp.ncdf),

@@ -5,8 +5,8 @@ import dataclasses
 import numpy as np
 
 import s2sad
-from tests.library.example import Example
-from tests.support.trees import is_float, leaves, map_leaves, skeleton
+from tests.library.example import Example, is_inexact
+from tests.support.trees import leaves, map_leaves, skeleton
 
 MODES = ("forward", "reverse")
 # By the bytes of the narrowest float involved: the step, and the tolerances for values and slopes.
@@ -17,12 +17,8 @@ def _is_numeric(leaf):
     return isinstance(leaf, int | float | complex | np.number | np.bool_ | np.ndarray)
 
 
-def _is_inexact(leaf):
-    return _is_numeric(leaf) and np.asarray(leaf).dtype.kind in "fc"
-
-
 def _accuracy(*trees):
-    floats = [np.real(np.asarray(leaf)) for leaf in leaves(trees) if _is_inexact(leaf)]
+    floats = [np.real(np.asarray(leaf)) for leaf in leaves(trees) if is_inexact(leaf)]
     return _ACCURACY[min([8, *(leaf.itemsize for leaf in floats)])]
 
 
@@ -40,19 +36,21 @@ def _assert_same(got, want, tolerance, what):
             continue
         ours, theirs = np.asarray(ours), np.asarray(theirs)
         assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape), f"dtype, shape of {what}"
-        if _is_inexact(theirs):
+        if is_inexact(theirs):
             _assert_near(ours, theirs, tolerance, what)
         else:
             np.testing.assert_array_equal(ours, theirs, err_msg=what)
 
 
 def _random_like(tree, rng, chosen):
-    """Unequal real weights, since ones would hide a wrong permutation; None for other leaves."""
+    """Unequal weights, since ones would hide a wrong permutation; None for other leaves."""
 
     def weights(leaf):
         if not chosen(leaf):
             return None
         drawn = rng.uniform(0.5, 1.5, np.shape(leaf))
+        if np.iscomplexobj(leaf):
+            drawn = drawn + 1j * rng.uniform(-1, 1, np.shape(leaf))
         return drawn.astype(leaf.dtype) if isinstance(leaf, np.ndarray) else type(leaf)(drawn)
 
     return map_leaves(weights, tree)
@@ -64,7 +62,9 @@ def _pairs(weights, tree):
 
 
 def _dot(weights, tree):
-    return sum(np.sum(np.asarray(w, complex) * leaf).real for w, leaf in _pairs(weights, tree))
+    return sum(
+        np.sum(np.asarray(w, complex).conj() * leaf).real for w, leaf in _pairs(weights, tree)
+    )
 
 
 def _moved(example, directions, distance):
@@ -87,7 +87,7 @@ def _moved(example, directions, distance):
 def _slopes(evaluate, example, directions, step):
     """Fourth-order central differences of each inexact leaf of the result."""
     results = [evaluate(*_moved(example, directions, k * step)) for k in (-2, -1, 1, 2)]
-    columns = zip(*(filter(_is_inexact, leaves(result)) for result in results), strict=True)
+    columns = zip(*(filter(is_inexact, leaves(result)) for result in results), strict=True)
     return [np.tensordot([1.0, -8.0, 8.0, -1.0], column, 1) / (12 * step) for column in columns]
 
 
@@ -98,7 +98,7 @@ def check_value_and_views(example: Example, backend: str) -> None:
     tolerance = _accuracy(value, args)[1]
     is_sequence = isinstance(value, tuple | list)
     targets = _writable(value if is_sequence else (value,))
-    sources = tuple(k for k in _writable(args) if is_float(args[k]))
+    sources = tuple(k for k in _writable(args) if is_inexact(args[k]))
 
     def scribble(*args):
         out = fn(*args)
@@ -138,8 +138,8 @@ def check_modes(example: Example, backend: str, modes=MODES, evaluate=None) -> N
     value, args = evaluate(*example.fresh_args()), example.fresh_args()
     step, close, rough = _accuracy(value, args)
     rng = np.random.default_rng(0)
-    directions = _random_like(tuple(args[k] for k in argnums), rng, is_float)
-    cotangent = _random_like(value, rng, _is_inexact)
+    directions = _random_like(tuple(args[k] for k in argnums), rng, is_inexact)
+    cotangent = _random_like(value, rng, is_inexact)
     slopes = _slopes(evaluate, example, directions, step) if example.smooth else None
     expected = None  # cotangent . Jacobian . direction, with its tolerance and its origin
 
@@ -172,7 +172,7 @@ def check_modes(example: Example, backend: str, modes=MODES, evaluate=None) -> N
 def check_second_order(example: Example, backend: str, modes=MODES) -> None:
     """The same again, over the pullback as a function of the cotangent and the arguments."""
     fn, argnums = example.fn, example.argnums
-    cotangent = _random_like(fn(*example.fresh_args()), np.random.default_rng(1), _is_inexact)
+    cotangent = _random_like(fn(*example.fresh_args()), np.random.default_rng(1), is_inexact)
     if not argnums or all(weight is None for weight in leaves(cotangent)):
         return
 

@@ -13,9 +13,14 @@ from typing import Any
 import numpy as np
 
 from tests.support.case import Case
-from tests.support.trees import is_float, leaves
+from tests.support.trees import leaves
 
 SEED = 428036808
+
+
+def is_inexact(leaf: Any) -> bool:
+    is_numeric = isinstance(leaf, float | complex | np.number | np.ndarray)
+    return is_numeric and np.asarray(leaf).dtype.kind in "fc"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,7 +40,7 @@ class Example:
     @property
     def argnums(self) -> tuple[int, ...]:
         """The arguments that are floats, or hold some."""
-        return tuple(k for k, arg in enumerate(self.args) if any(map(is_float, leaves(arg))))
+        return tuple(k for k, arg in enumerate(self.args) if any(map(is_inexact, leaves(arg))))
 
     @property
     def name(self) -> str:

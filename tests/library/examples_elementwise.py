@@ -66,9 +66,7 @@ EXAMPLES = [
     ),
     example(clean_in_place, X),
     example(lambda x: (x * np.angle(x, deg=True), x.conj(), np.real_if_close(x)), X),
-    example(
-        lambda x, y: (np.angle(x + 1j * y), (x + 1j * y).conjugate().imag), X, Y, compiled=False
-    ),
+    example(lambda x, y: (np.angle(x + 1j * y), (x + 1j * y).conjugate().imag), X, Y),
     example(lambda x, s: np.select([x < -0.3, x > 0.3], [x * x, 2], s), X, 0.4),
     example(lambda x: np.select([x < 0, x > 0.3], [1, x]), SINGLE),
     example(

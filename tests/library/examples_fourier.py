@@ -10,11 +10,11 @@ def parts(z):
     return z.real, z.imag
 
 
-def both(name, fn, *args, compiled=False):
+def both(name, fn, *args):
     """`fn` takes the module first."""
     return [
-        example(lambda *args: fn(np.fft, *args), *args, tag=name, compiled=compiled),
-        example(lambda *args: fn(scipy.fft, *args), *args, tag=f"scipy {name}", compiled=compiled),
+        example(lambda *args: fn(np.fft, *args), *args, tag=name),
+        example(lambda *args: fn(scipy.fft, *args), *args, tag=f"scipy {name}"),
     ]
 
 
@@ -26,8 +26,6 @@ EXAMPLES = [
     *both("fftn", lambda m, x: parts(m.ifftn(m.fftn(x) ** 2, axes=(0,))), IMAGE),
     *both("rfft2", lambda m, x: m.irfft2(m.rfft2(x) ** 2, x.shape), IMAGE),
     *both("rfftn", lambda m, x: m.irfftn(m.rfftn(x, axes=(1, 0)) * (1 + 2j)), IMAGE),
-    *both("shifts", lambda m, x: (m.fftshift(x), m.ifftshift(x, 0)), IMAGE, compiled=True),
-    *both(
-        "frequencies", lambda m, n, d: (m.fftfreq(n, d), m.rfftfreq(n, d)), 4, 0.5, compiled=True
-    ),
+    *both("shifts", lambda m, x: (m.fftshift(x), m.ifftshift(x, 0)), IMAGE),
+    *both("frequencies", lambda m, n, d: (m.fftfreq(n, d), m.rfftfreq(n, d)), 4, 0.5),
 ]

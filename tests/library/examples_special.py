@@ -22,7 +22,7 @@ EXAMPLES = [
     example(lambda x: (sp.gammainc(1.5, x), sp.gammaincc(2, x), sp.stdtr(4, x)), POSITIVE),
     example(lambda p: sp.betainc(1.5, 2.5, p), UNIT),
     example(lambda x: (sp.erf(x), sp.erfc(x), sp.ndtr(x)), REAL),
-    example(lambda x: (sp.erfcx(x), sp.dawsn(x)), REAL),
+    example(lambda x: (sp.erfcx(x), sp.dawsn(x), sp.erfi(x)), REAL),
     example(lambda p: (sp.erfinv(p), sp.erfcinv(p), sp.ndtri(p)), UNIT),
     example(lambda x: (sp.ndtr(x), sp.log_ndtr(x), sp.log_ndtr(30 * x)), REAL),
     example(lambda x: (sp.exp1(x), sp.expi(x)), POSITIVE),

@@ -4,6 +4,8 @@ import contextlib
 import functools
 from unittest import mock
 
+import numpy as np
+
 import s2sad
 from s2sad import library
 from s2sad.frontend.core import registry
@@ -11,10 +13,12 @@ from s2sad.ir.nodes import Op
 from s2sad.ir.primitive import PRIMITIVES, Primitive
 from s2sad.lowering.device import elementary, routines
 from s2sad.primitives import device
+from s2sad.primitives.complex_numbers import from_parts
 from s2sad.primitives.elementwise import Elementwise, Formula
 from s2sad.primitives.routines import Routine
-from tests.library.example import Example
+from tests.library.example import Example, is_inexact
 from tests.library.names import public_name
+from tests.support.trees import leaves
 
 
 def entries() -> set[str]:
@@ -72,6 +76,8 @@ def _recording():
     def note_op(self, prim, *args, **keywords):
         prims.add(prim)
         new_op(self, prim, *args, **keywords)
+        if any(arg.type.kind == "c" for arg in self.args):
+            prims.add(from_parts)  # which has no kernel
 
     reached: set[str] = set()
     with (
@@ -87,6 +93,13 @@ def _recording():
 def generate(example: Example, backend: str) -> str:
     """The source of its gradient. Nothing is compiled, so this is quick on either backend."""
     fn, argnums = example.fn, example.argnums
+    if any(map(np.iscomplexobj, filter(is_inexact, leaves(fn(*example.fresh_args()))))):
+
+        def pulled_back(*args):  # it has no gradient
+            value, pullback = s2sad.vjp(fn, *args, argnums=argnums)
+            return value, pullback(value)
+
+        return s2sad.jit(pulled_back).source(*example.fresh_args(), backend=backend)
     derivative = s2sad.value_and_grad(fn, argnums) if argnums else s2sad.jit(fn)
     return derivative.source(*example.fresh_args(), backend=backend)
 

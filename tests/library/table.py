@@ -33,7 +33,7 @@ _INTRODUCTION = f"""\
 | {_REFUSED} | an `UnsupportedError` if it is given a differentiated value; a function is called as it is on constants, and the derivative may then not compile |
 
 A function counts as compiled when one of its examples in `tests/library/` is. Some arguments
-still need the NumPy backend, such as complex and float16 ones, and a rarely used option may be
+still need the NumPy backend, such as float16 ones, and a rarely used option may be
 refused. [Adding a function](adding-a-function.md) takes a few lines.
 """  # noqa: E501
 

@@ -106,6 +106,7 @@ def test_every_rule_has_an_entry():
     }
     # The compiler's own, and the parts of complex numbers: no real function is just one of these.
     internal = {"cast", "chain", "lowered_power", "with_slope_of", "imaginary", "from_parts"}
+    internal |= {"wofz", "hankel1", "hankel2"}  # their results are complex
     assert not ruled - ENTRIES.keys() - internal
 
 

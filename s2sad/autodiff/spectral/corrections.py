@@ -118,8 +118,9 @@ class Corrector(Rewriter):
 
     def _decomposition(self, op: Op) -> list[Value]:
         order, args = op.attrs.get("order", 0) + 1, self.get_all(op.args)
-        results = b.emit(op.prim, args, op.attrs | {"order": order})
         tolerance = ties.Tolerance(not self.narrowed.isdisjoint(op.results), order)
+        attrs = {"order": order, "is_single": tolerance.is_single}
+        results = b.emit(op.prim, args, op.attrs | attrs)
         uses, frozen = self.uses[op], [override(x) if x.type.is_array else x for x in results]
         if uses.is_invariant:
             spectrum = Spectrum(op, args, frozen, tolerance)
@@ -188,7 +189,8 @@ class Corrector(Rewriter):
         def correction() -> Value:
             rows, columns, is_in, tied = pairs_across()
             rates = differences.quotients(Const(-1.0), spectrum.gaps(rows, columns), is_in | tied)
-            turned = form.mixed(self.frozen(pick.parent), rates * spectrum.coupled(rows, columns))
+            mixing = rates * spectrum.coupled(rows, columns, leg.is_conjugate)
+            turned = form.mixed(self.frozen(pick.parent), mixing)
             if op.prim is not arrays.view:
                 return turned
             entries = list(arrays.subscripts(Op(op.prim, self.get_all(op.args), op.attrs)))
@@ -267,7 +269,7 @@ class Corrector(Rewriter):
                 left_out = spectrum.tied(places, places) | gaps.eq(0)
                 rates = differences.quotients(first - second, gaps, left_out)
             rates = -(rates / first) / second if op.prim is divide else rates
-            mixing = chain(rates, spectrum.coupled(places, places))
+            mixing = chain(rates, spectrum.coupled(places, places, leg.is_conjugate))
             turned = self._turned(site, op.args[step.position], leg, mixing, form)
             is_summed = result.type.rank < turned.type.rank
             return reductions.total(turned, axes=(step.axis,)) if is_summed else turned

@@ -24,6 +24,7 @@ from s2sad.autodiff.spectral.ties import kind_of
 from s2sad.ir.families import Family
 from s2sad.ir.nodes import Const, Function, Op, Value, constant
 from s2sad.primitives import arrays, decompositions, functions, reductions
+from s2sad.primitives.complex_numbers import imaginary
 from s2sad.primitives.elementwise import Elementwise
 from s2sad.primitives.linalg import Solve, swapped
 
@@ -62,6 +63,7 @@ class Leg:
     degree: int
     picks: tuple[Pick, ...] = ()
     origin: Op | None = None
+    is_conjugate: bool = False  # of complex vectors; in a product, of the first
 
     @property
     def key(self) -> Hashable:
@@ -121,6 +123,14 @@ def _stack_axes(roles: Roles) -> list[int]:
     return [k - len(roles) for k, role in enumerate(roles) if role == STACK]
 
 
+def _reflected(role: Leg | str | None, is_parted: bool) -> Leg | str | None:
+    """In the conjugate of a value, or in one of its parts, which only a product may be cut into."""
+    if not isinstance(role, Leg):
+        return role
+    _require(role.degree == 2 or not is_parted)
+    return dataclasses.replace(role, origin=None, is_conjugate=not role.is_conjugate)
+
+
 def _varies(value: Value, axis: int) -> bool:
     return value.type.rank >= -axis and not diagonals.is_single(value.shape[axis])
 
@@ -132,7 +142,7 @@ class Uses:
         self.activity, self.memory = activity, activity.memory
         self.roles: dict[Value, Roles] = {}
         self.steps: dict[Op, list[Step]] = defaultdict(list)
-        self.site = site
+        self.site, self.is_complex = site, site.args[0].type.kind == "c"
         try:
             self._start()
             for op in function.body.walk():
@@ -147,11 +157,11 @@ class Uses:
 
     def _start(self) -> None:
         site = self.site
-        _require(site.prim is not decompositions.qr and site.args[0].type.kind == "f")
+        _require(site.prim is not decompositions.qr)
         for position, axis in {kind_of(site).values: 1, **kind_of(site).vector_axes}.items():
             source = site.results[position]
             roles: list[Any] = [None if source.shape[0] == 1 else STACK, None, None]
-            roles[axis] = Leg(source, axis, source.type.rank - 2)
+            roles[axis] = Leg(source, axis, source.type.rank - 2, is_conjugate=position == 2)
             _require(not self.memory.is_written(source) or not self.activity.is_active(source))
             if not self.memory.is_written(source):
                 self.roles[source] = tuple(roles[: source.type.rank])
@@ -266,6 +276,10 @@ class Uses:
         own = list(filter(self._has_vectors, operands))
         rows = self._aligned(own, op.result)
         _require(op.result.type.is_inexact)
+        is_parted = own[0].type.kind == "c" and op.result.type.kind != "c"
+        if self.is_complex and (is_parted or op.prim is functions.conjugate):
+            _require(is_parted == (op.prim in (functions.cast, imaginary)))
+            return tuple(_reflected(role, is_parted) for role in rows[0])
         if op.family is Family.SUM or op.prim in (functions.cast, functions.conjugate):
             return self._added(op, rows, is_whole=len(own) == len(operands))
         _require(is_square or op.family is Family.PRODUCT or op.prim is functions.divide)
@@ -277,8 +291,7 @@ class Uses:
         for axis, pair in enumerate(zip(*rows, strict=True), -op.result.type.rank):
             legs = [role for role in pair if isinstance(role, Leg)]
             if len(legs) == 2:
-                self._pair(op, legs, op.result, axis)
-                _require(legs[0].degree == legs[1].degree == 1)
+                self._multiply(op, legs, op.result, axis)
                 found.append(dataclasses.replace(legs[0], degree=2, origin=op))
             else:
                 _require(not legs or not _varies(operands[pair[0] is legs[0]], axis))
@@ -292,11 +305,18 @@ class Uses:
             first, last = column[0], column[-1]
             _require(_degree((first,)) == _degree((last,)))
             if isinstance(first, Leg) and isinstance(last, Leg) and len(op.args) > 1:
-                _require(is_whole or first.degree == 2)
+                is_alike = first.is_conjugate == last.is_conjugate or not self.is_complex
+                _require((is_whole and is_alike) or first.degree == 2)
                 self._pair(op, [first, last], op.result, axis)
                 first = dataclasses.replace(first, origin=None)
             found.append(first)
         return tuple(found)
+
+    def _multiply(self, op: Op, legs: Sequence[Leg], like: Value, axis: int) -> None:
+        """A complex basis cancels only against its conjugate."""
+        _require(legs[0].degree == legs[1].degree == 1)
+        _require(legs[0].is_conjugate != legs[1].is_conjugate or not self.is_complex)
+        self._pair(op, legs, like, axis)
 
     def _pair(self, op: Op, legs: Sequence[Leg], like: Value, axis: int) -> None:
         first, second = legs
@@ -351,8 +371,7 @@ class Uses:
         _require(STACK not in ends)
         legs = [role for role in ends if isinstance(role, Leg)]
         if len(legs) == 2:
-            _require(legs[0].degree == legs[1].degree == 1)
-            self._pair(op, legs, op.args[0], -1)
+            self._multiply(op, legs, op.args[0], -1)
         if len(legs) != 1:
             return found
         position = int(ends[1] is legs[0])

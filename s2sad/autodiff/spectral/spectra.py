@@ -10,6 +10,7 @@ differentiation", 2008) is cut off there, and `corrections` puts back the part t
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 
 from s2sad.autodiff.spectral import ties
@@ -19,8 +20,8 @@ from s2sad.ir.nodes import Op, Value
 from s2sad.ir.shapes import extent_of
 from s2sad.primitives import arrays
 from s2sad.primitives.decompositions import SingularMotion, eigh_coupling, svd, turning_rates
-from s2sad.primitives.functions import absolute, maximum, where
-from s2sad.primitives.linalg import diagonal, positions, product, resized
+from s2sad.primitives.functions import absolute, conjugated, maximum, where
+from s2sad.primitives.linalg import diagonal, hermitian, positions, product, resized
 
 
 class Spectrum:
@@ -55,21 +56,22 @@ class Spectrum:
 
     def unturned(self, results: Sequence[Value]) -> list[Value]:
         """What stands for the `results`. Also sets `coupling`."""
+        real = functools.partial(b.convert, target=self.values.type)
         rates = where(self.is_close, 0.0, turning_rates(self.values))
         if self.op.prim is not svd:
             vectors = self.frozen[1]
             self.coupling = eigh_coupling(vectors, self.args[0], self.op.attrs["upper"])
-            guides = [diagonal(self.coupling), product(vectors, self.coupling * rates)]
+            guides = [real(diagonal(self.coupling)), product(vectors, self.coupling * rates)]
             return [*map(override, results, guides), results[2]]
         motion = SingularMotion(self.frozen, self.args, self.args[0], self.op.attrs["full"])
         self.coupling = motion.coupling
         if self.op.attrs["full"]:
             self.coupling = resized(self.coupling, self.size, self.size)
-        of_u, of_vt = motion.of_vectors(motion.coupling * rates)
-        found = [*map(override, results, (of_u, diagonal(motion.inner), of_vt)), results[3]]
+        of_u, of_v = motion.of_vectors(motion.coupling * rates)
+        guides = [of_u, real(diagonal(motion.inner)), hermitian(of_v)]
+        found = [*map(override, results, guides), results[3]]
         for position, axis in ties.kind_of(self.op).vector_axes.items():
-            lengths = b.dims(results[position])
-            null = self.tolerance.null_columns(self.values, lengths[3 - axis], lengths[axis])
+            null = self.tolerance.null_columns(self.op, self.frozen, position)
             flag = arrays.expand(ties.flag(null), [3 - axis])
             found[position] = taint(found[position], flag, self.op)
         return found
@@ -91,9 +93,10 @@ class Spectrum:
         are_equal = self.tolerance.ties(self.at(rows), self.at(columns), self.scale)
         return are_equal & arrays.expand(rows, [1]).ne(columns)
 
-    def coupled(self, rows: Value, columns: Value) -> Value:
-        """Between different vectors."""
-        found, row = self.coupling, arrays.expand(rows, [1])
+    def coupled(self, rows: Value, columns: Value, is_conjugate: bool) -> Value:
+        """Between different vectors, or between their conjugates."""
+        found = conjugated(self.coupling) if is_conjugate else self.coupling
+        row = arrays.expand(rows, [1])
         if not (self._are_all(rows) and self._are_all(columns)):
             taken = arrays.take(arrays.transpose(found, axes=(1, 2, 0)), row, columns, unique=False)
             found = arrays.transpose(taken, axes=(2, 0, 1))

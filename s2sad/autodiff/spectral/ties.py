@@ -75,20 +75,28 @@ class Tolerance:
     def vanishes(self, values: Value, scale: Value) -> Value:
         return absolute(values) <= self._share(1) * scale
 
-    def null_columns(self, values: Value, length: Value, columns: Value) -> Value:
-        """Of `columns` singular vectors of a `length`, those that a small change turns far.
+    def null_columns(self, op: Op, results: Sequence[Value], position: int) -> Value:
+        """Of the singular vectors at `position`, those that a small change turns far.
 
-        A square matrix's one null vector is not among them: the other vectors decide it.
+        A square matrix's one null vector is not among them: the other vectors decide it. They do
+        not decide a phase, though, which a complex U has of its own.
         """
+        values, axis, lengths = (
+            results[1],
+            kind_of(op).vector_axes[position],
+            b.dims(results[position]),
+        )
+        length, columns = lengths[3 - axis], lengths[axis]
         short, place = b.dims(values)[1], arrays.arange(columns)
         small = self.vanishes(padded(values, columns), scale_of(values))
         found = arrays.expand(count(small & (place < short), 1), [1])
-        return small & (found > where(length > short, 0, 1))
+        has_phase = results[position].type.kind == "c" and position == 0
+        return small & (found > where((length > short) | has_phase, 0, 1))
 
     def arbitrary_columns(self, op: Op, results: Sequence[Value], position: int) -> Value:
         """For each vector in the result at `position`, whatever is done with it."""
         axis = kind_of(op).vector_axes[position]
-        columns, length = b.dims(results[position])[axis], b.dims(results[position])[3 - axis]
+        columns = b.dims(results[position])[axis]
         if op.prim is qr:
             return self._after_dependent_column(results, position, columns)
         values = padded(results[kind_of(op).values], columns)
@@ -96,7 +104,9 @@ class Tolerance:
         repeated = count(tied, 1) > 1
         if op.prim is not svd:
             return repeated
-        return repeated | self.null_columns(results[1], length, columns)
+        if results[position].type.kind == "c":  # nothing decides the phase of a further column
+            repeated = repeated | (arrays.arange(columns) >= b.dims(results[1])[1])
+        return repeated | self.null_columns(op, results, position)
 
     def _after_dependent_column(
         self, results: Sequence[Value], position: int, size: Value
@@ -104,8 +114,9 @@ class Tolerance:
         """Columns of Q or rows of R. The last pivot decides nothing but a tall Q's last column."""
         q, r = results
         (_, m, _), (_, _, n), column = b.dims(q), b.dims(r), positions(r)[1]
-        deciding = (column < m - 1) & (column < n - position)
+        decided = int(q.type.kind != "c")  # columns that the others leave no choice in
+        deciding = (column < m - decided) & (column < n - position)
         dependent = deciding & self.vanishes(diagonal(r), reductions.total(absolute(r), axes=(1,)))
         place = arrays.arange(size)
         after = count(arrays.expand(dependent, [2]) & (arrays.expand(column, [1]) <= place), 1) > 0
-        return after if position else after | ((place >= n) & (m - n > 1))
+        return after if position else after | ((place >= n) & (m - n > decided))

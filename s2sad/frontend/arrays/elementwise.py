@@ -15,7 +15,7 @@ from s2sad.frontend.arrays.operands import (
 from s2sad.frontend.core import control
 from s2sad.frontend.core import values as v
 from s2sad.frontend.core.context import Context
-from s2sad.frontend.core.failures import computed, fail, refuse, require
+from s2sad.frontend.core.failures import computed, fail, require
 from s2sad.frontend.core.values import PyValue
 from s2sad.ir import builder as b
 from s2sad.ir.nodes import Op, Value, Var
@@ -23,6 +23,7 @@ from s2sad.ir.types import FLOAT, INT, Type
 from s2sad.primitives import complex_numbers, writes
 from s2sad.primitives import functions as f
 from s2sad.primitives.elementwise import Elementwise
+from s2sad.primitives.exact_points import with_slope_of
 
 ON_BOOLS = {
     f.bitwise_and: f.logical_and,
@@ -30,6 +31,16 @@ ON_BOOLS = {
     f.bitwise_xor: f.logical_xor,
     f.invert: f.logical_not,
 }
+
+
+def _size(z: Value) -> Value:
+    return f.hypot(real_part(z), complex_numbers.imaginary(z))
+
+
+def _direction(z: Value) -> Value:
+    """`np.sign` of a complex number, which has a slope wherever that is not zero."""
+    size = _size(z)
+    return with_slope_of(f.sign(z), z / f.where(size > 0, size, np.inf))
 
 
 def elementwise(cx: Context, prim: Elementwise, *values: PyValue) -> Value:
@@ -43,11 +54,8 @@ def elementwise(cx: Context, prim: Elementwise, *values: PyValue) -> Value:
             operands[position] = b.convert(value, Type(INT.dtype))  # comparisons are exact
         else:
             check_range(cx, value, dtypes[position])
-    if "c" in kinds and prim is f.absolute:
-        return f.hypot(real_part(operands[0]), complex_numbers.imaginary(operands[0]))
-    if "c" in kinds and prim in (f.sign, f.maximum, f.minimum):
-        reason = f"{prim.name} of a complex number is not supported"
-        refuse(reason, "work on its real and imaginary parts")
+    if "c" in kinds and prim in (f.absolute, f.sign):
+        return _size(operands[0]) if prim is f.absolute else _direction(operands[0])
     with b.one_step():
         check_broadcast(operands, prim.name)
         if prim is f.power and kinds <= set("biu") and operands[1].type.is_scalar:

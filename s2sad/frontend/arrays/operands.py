@@ -18,6 +18,7 @@ from s2sad.ir import shapes
 from s2sad.ir.nodes import Const, Value
 from s2sad.ir.types import INT, DType, Type
 from s2sad.primitives import arrays, extents
+from s2sad.primitives.complex_numbers import part_type
 
 
 def as_numeric(cx: Context, value: PyValue) -> PyValue:
@@ -45,8 +46,7 @@ def strong(value: Value) -> PyValue:
 
 
 def real_part(number: Value) -> Value:
-    dtype = np.zeros((), number.type.dtype).real.dtype
-    return b.convert(number, Type(dtype, weak=number.type.weak))
+    return b.convert(number, part_type(number.type))
 
 
 def only_entry(array: Value, message: str, kind: type[Exception] = ValueError) -> Value:

@@ -6,17 +6,19 @@ import math
 
 from s2sad.frontend.arrays.elementwise import ON_BOOLS
 from s2sad.frontend.arrays.mixed_arithmetic import DIVISIONS
-from s2sad.frontend.arrays.operands import only_entry
+from s2sad.frontend.arrays.operands import only_entry, real_part
 from s2sad.frontend.core import control, demands, mixed_numbers
 from s2sad.frontend.core import values as v
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.failures import computed, fail, refuse_unless, require
 from s2sad.frontend.core.values import PyValue
 from s2sad.ir import builder as b
+from s2sad.ir.families import Family
 from s2sad.ir.nodes import Const, Op, Value, constant
-from s2sad.ir.types import BOOL, FLOAT, INT, Type
+from s2sad.ir.types import BOOL, COMPLEX, FLOAT, INT, Type
 from s2sad.primitives import effects
 from s2sad.primitives import functions as f
+from s2sad.primitives.complex_numbers import imaginary
 from s2sad.primitives.elementwise import Elementwise
 
 
@@ -24,6 +26,8 @@ def binary(cx: Context, prim: Elementwise, first: Value, second: Value) -> PyVal
     if prim not in ON_BOOLS:
         first, second = (b.convert(x, INT) if x.type == BOOL else x for x in (first, second))
     are_integers = first.type == second.type == INT
+    if prim.family is Family.ORDERING and COMPLEX in (first.type, second.type):
+        fail(TypeError("complex numbers have no order"))
     if prim in DIVISIONS and not cx.in_kernel:
         require(second.ne(0), ZeroDivisionError, "division by zero")
     elif prim is f.power:
@@ -70,7 +74,12 @@ def _power(cx: Context, base: Value, exponent: Value) -> PyValue:
     if base.type == exponent.type == INT:
         return _integer_power(cx, base, exponent)
     if "c" in (base.type.kind, exponent.type.kind):
-        return v.known(base**exponent)
+        is_natural = imaginary(b.convert(exponent, COMPLEX)).eq(0) & ~(real_part(exponent) < 0)
+        require(base.ne(0) | is_natural, ZeroDivisionError, "zero to a negative or complex power")
+        result = base**exponent
+        fits = ~f.isinf(result) | f.isinf(base) | f.isinf(exponent)
+        require(fits, OverflowError, "the power is out of range")
+        return v.known(result)
     if not cx.in_kernel:
         is_finite = base.ne(0) | (exponent >= 0)
         require(is_finite, ZeroDivisionError, "zero to a negative power", native="power")

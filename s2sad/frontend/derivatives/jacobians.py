@@ -22,7 +22,7 @@ from s2sad.ir.nodes import Const, Sliced, Value
 from s2sad.ir.types import FLOAT, INT, Type, promote
 from s2sad.primitives import arrays, extents, writes
 from s2sad.primitives.custom import custom
-from s2sad.primitives.functions import maximum
+from s2sad.primitives.functions import maximum, where
 
 _ROLE = "the result of a function whose Jacobian is wanted"
 _REVERSE_COST = 2  # of a lane, next to one in forward mode
@@ -48,12 +48,19 @@ class _Vector:
             return Const(None), self.size, Const(None)
         return self.starts[k], self.starts[k] + self.sizes[k], Const(None)
 
+    @property
+    def is_complex(self) -> bool:
+        return any(value.type.kind == "c" for value in self.values)
+
     def identity(self) -> list[Value]:
-        """The seeds of a whole Jacobian, then the number of lanes."""
-        lanes = maximum(self.size, 1)
+        """The seeds of a whole Jacobian, then the number of lanes. Imaginary ones come last."""
+        lanes = maximum(self.size * (1 + self.is_complex), 1)
         seeds = []
         for k, value in enumerate(self.values):
-            chosen = arrays.expand(self.positions(k), [value.type.rank]).eq(arrays.arange(lanes))
+            own = arrays.expand(self.positions(k), [value.type.rank])
+            chosen = own.eq(arrays.arange(lanes))
+            if value.type.kind == "c":
+                chosen = where((own + self.size).eq(arrays.arange(lanes)), 1j, chosen)
             seeds.append(arrays.copy(b.convert(chosen, value.type)))
         return [*seeds, lanes]
 
@@ -77,10 +84,15 @@ class _Vector:
 
 
 def _block(
-    lanes: Value, span: arrays.Subscript, output: Value, source: Value, lanes_first: bool
+    lanes: Value, seeded: _Vector, k: int, output: Value, source: Value, lanes_first: bool
 ) -> Value:
     rank = lanes.type.rank - 1
-    part = arrays.view(lanes, [*[arrays.WHOLE] * rank, span])
+    leading = [arrays.WHOLE] * rank
+    part = arrays.view(lanes, [*leading, seeded.span(k)])
+    if seeded.values[k].type.kind == "c":
+        rest = arrays.view(lanes, [*leading, (seeded.size, Const(None), Const(None))])
+        imaginary = arrays.view(rest, [*leading, seeded.span(k)])
+        part = part + 1j * arrays.sized(imaginary, *b.dims(part))
     part = arrays.transpose(part, axes=(rank, *range(rank))) if lanes_first else part
     part = arrays.copy(b.convert(part, Type(promote(output.type, source.type))))
     block = arrays.reshape(part, *b.dims(output), *b.dims(source))
@@ -99,7 +111,7 @@ def _by_columns(primal: Primal, again: bool) -> tuple[PyValue, list[Value]]:
     inputs = _inputs(primal)
     value, tangents = primal.run("forward", inputs.identity(), again, lanes=True)
     return value, [
-        _block(tangent, inputs.span(k), output, source, lanes_first=False)
+        _block(tangent, inputs, k, output, source, lanes_first=False)
         for output, tangent in zip(_outputs(primal, value), tangents, strict=True)
         for k, source in enumerate(inputs.values)
     ]
@@ -108,7 +120,7 @@ def _by_columns(primal: Primal, again: bool) -> tuple[PyValue, list[Value]]:
 def _by_rows(primal: Primal, outputs: _Vector) -> list[Value]:
     gradients = primal.run("reverse", outputs.identity(), again=True, lanes=True)[1]
     return [
-        _block(gradient, outputs.span(k), output, source, lanes_first=True)
+        _block(gradient, outputs, k, output, source, lanes_first=True)
         for k, output in enumerate(outputs.values)
         for source, gradient in zip(_inputs(primal).values, gradients, strict=True)
     ]
@@ -135,7 +147,7 @@ def _mode(primal: Primal) -> str:
     types = [primal.function.result_types[k] for k in primal.outputs]
     if primal.request.mode != "auto":
         return primal.request.mode
-    if not primal.is_repeatable or any(of.kind == "c" for of in types):
+    if not primal.is_repeatable:
         return "forward"
     written = _kinds_of_rule(primal)
     if written - {"jvp"}:
@@ -151,11 +163,18 @@ def _require_two_runs(primal: Primal) -> None:
             "this Jacobian runs the function twice, but it draws numbers or calls outside code",
             'use a dense Jacobian with mode="forward"',
         )
-    if any(primal.function.result_types[k].kind == "c" for k in primal.outputs):
-        refuse("this Jacobian needs a real result", 'use a dense Jacobian with mode="forward"')
+
+
+def has_complex_result(primal: Primal) -> bool:
+    return any(primal.function.result_types[k].kind == "c" for k in primal.outputs)
 
 
 def dense(primal: Primal) -> PyValue:
+    if _inputs(primal).is_complex and has_complex_result(primal):
+        refuse(
+            "a complex result has no one Jacobian by a complex argument, nor has that a Hessian",
+            "return the real and imaginary parts, or use jvp, vjp or hvp",
+        )
     mode = _mode(primal)
     if mode == "forward":
         value, blocks = _by_columns(primal, again=False)
@@ -193,6 +212,8 @@ def _pattern(primal: Primal) -> tuple[PyValue, ...]:
 
 def sparse_step(primal: Primal, seeds: PyValue) -> PyValue:
     _require_two_runs(primal)
+    if _inputs(primal).is_complex or has_complex_result(primal):
+        refuse("a sparse Jacobian needs real arguments and results", "use a dense Jacobian")
     if primal.request.kind == "pattern":
         return _pattern(primal)
     inputs, matrix, again = _inputs(primal), operand(primal.cx, seeds), primal.request.is_repeat

@@ -65,6 +65,11 @@ class Derived(Decorated):
             return jacobians.dense(primal)
         if kind in ("pattern", "columns", "rows"):
             return jacobians.sparse_step(primal, seeds)
+        if jacobians.has_complex_result(primal):
+            refuse(
+                "a gradient needs a real result, and this one is complex",
+                "return its `.real`, `.imag` or `abs`, or use vjp, jvp or jacobian",
+            )
         value, leaves = primal.run("gradient")
         gradient = primal.gradients(leaves)
         if kind == "value_and_grad":

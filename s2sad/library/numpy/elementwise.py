@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from s2sad.frontend.core.registry import implements, method
-from s2sad.library.intrinsics import fixed, host_call, primitive
+from s2sad.library.intrinsics import fixed, primitive
 from s2sad.library.numpy._arguments import converted, inexact, numeric, pick
 from s2sad.primitives import routines
 
@@ -117,7 +117,8 @@ def nan_to_num(
 ) -> Any:
     a = numeric(x)
     if a.dtype.kind == "c":
-        cleaned = host_call(np.nan_to_num, a, True, nan, posinf, neginf)
+        real, imag = [nan_to_num(part, True, nan, posinf, neginf) for part in (a.real, a.imag)]
+        cleaned = pick(np.isfinite(a), a, real + 1j * imag)
     elif a.dtype.kind == "f":
         largest = np.finfo(a.dtype).max
         high = largest if posinf is None else converted(posinf, a.dtype)

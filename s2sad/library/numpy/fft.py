@@ -1,6 +1,5 @@
-"""`np.fft`, over one primitive: the unscaled complex transform along an axis."""
+"""`np.fft`, over one primitive: the transform along an axis."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -26,53 +25,30 @@ def _points(n: Any) -> Any:
     return integer(n)
 
 
-def _transform(a: Any, n: Any, axis: Any, norm: Any, inverse: Any) -> Any:
-    if norm not in (None, "backward", "ortho", "forward"):
-        raise ValueError('norm should be "backward", "ortho" or "forward"')
-    a = np.asarray(a)
-    a = np.asarray(a, np.result_type(a.dtype, 1j))
-    axis = one_axis(axis, a.ndim)
-    count = _points(a.shape[axis] if n is None else n)
-    a = a if n is None else _fitted(a, count, axis)
-    sums = primitive(fourier.transform, a, axis=axis, inverse=inverse)
-    if norm == "ortho":
-        return sums / math.sqrt(count)
-    return sums / count if inverse != (norm == "forward") else sums
-
-
-def _from_real(a: Any, n: Any, axis: Any, norm: Any, inverse: Any) -> Any:
-    if np.asarray(a).dtype.kind == "c":
-        raise TypeError("the input must be real")
-    whole = _transform(a, n, axis, norm, inverse)
-    axis = one_axis(axis, whole.ndim)
-    return whole[along(axis, slice(whole.shape[axis] // 2 + 1))].copy()
-
-
-def _to_real(a: Any, n: Any, axis: Any, norm: Any, inverse: Any) -> Any:
-    a = np.asarray(a)
-    dtype = np.result_type(a.real.dtype, 1.0)
-    a = np.asarray(a, np.result_type(a.dtype, 1j))
-    axis = one_axis(axis, a.ndim)
-    count = _points(2 * (a.shape[axis] - 1) if n is None else n)
-    half = _fitted(a, count, axis)
-    # Each frequency but zero and the highest stands for its mirror image as well.
-    half[along(axis, slice(1, (count + 1) // 2))] *= 2
-    half[along(axis, slice(count // 2 + 1, None))] = 0
-    return np.asarray(_transform(half, None, axis, norm, inverse).real, dtype)
-
-
-def _define_along_axis(original: Any, compute: Any, inverse: bool) -> None:
-    @implements(original)
+def _define_along_axis(kind: str) -> None:
+    @implements(getattr(np.fft, kind))
     def transform(a: Any, n: Any = None, axis: Any = -1, norm: Any = None) -> Any:
-        return compute(a, n, axis, norm, inverse)
+        if norm not in (None, "backward", "ortho", "forward"):
+            raise ValueError('norm should be "backward", "ortho" or "forward"')
+        a, from_real, to_real = np.asarray(a), kind in fourier.FROM_REAL, kind in fourier.TO_REAL
+        if from_real and a.dtype.kind == "c":
+            raise TypeError("the input must be real")
+        given, whole = a.dtype, np.result_type(a.dtype, 1j)
+        a, axis = (
+            np.asarray(a, np.finfo(whole).dtype if from_real else whole),
+            one_axis(axis, a.ndim),
+        )
+        usual = 2 * (a.shape[axis] - 1) if to_real else a.shape[axis]
+        count = _points(usual if n is None else n)
+        if n is not None:
+            a = _fitted(a, count // 2 + 1 if to_real else count, axis)
+        length = count // 2 + 1 if from_real else count
+        found = primitive(fourier.transform, a, count, length, kind=kind, axis=axis, norm=norm)
+        return found.astype(given) if to_real and given == np.float16 else found
 
 
-_define_along_axis(np.fft.fft, _transform, inverse=False)
-_define_along_axis(np.fft.ifft, _transform, inverse=True)
-_define_along_axis(np.fft.rfft, _from_real, inverse=False)
-_define_along_axis(np.fft.irfft, _to_real, inverse=True)
-_define_along_axis(np.fft.hfft, _to_real, inverse=False)
-_define_along_axis(np.fft.ihfft, _from_real, inverse=True)
+for _kind in ("fft", "ifft", *fourier.FROM_REAL, *fourier.TO_REAL):
+    _define_along_axis(_kind)
 
 
 def _steps(a: Any, s: Any, axes: Any) -> Any:

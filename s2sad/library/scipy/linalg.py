@@ -235,8 +235,6 @@ def eigh(
         dtype = a.dtype
     if eigvals_only:
         return np.linalg.eigvalsh(np.asarray(a, dtype), half)
-    if b is None and dtype.kind == "c":
-        return host_call(_original("eigh"), a, lower=lower)
     if b is None:
         return eigenpairs(np.asarray(a, dtype), half, decompositions.scipy_eigh)
     values, vectors = np.linalg.eigh(a, half)

@@ -16,7 +16,7 @@ from s2sad.frontend.core.failures import computed, fail
 from s2sad.frontend.core.registry import implements, native
 from s2sad.ir import builder as b
 from s2sad.ir import types
-from s2sad.ir.nodes import Value
+from s2sad.ir.nodes import Op, Value, Var
 from s2sad.library.intrinsics import elementwise, fixed, static
 from s2sad.primitives import effects, special
 from s2sad.primitives import functions as f
@@ -38,7 +38,7 @@ def _evaluated(cx: Context, name: str, *args: Any) -> Any:
     element = _result_type(function, operands)
     if v.is_static(args):
         return computed(function, *args)
-    if element.kind == "c":
+    if element.kind == "c" and prim not in special.HOLOMORPHIC:
         return host.call(cx, function, args)
     for position, (value, rule) in enumerate(zip(operands, prim.rules, strict=False), 1):
         if rule is None and value.type.is_inexact:
@@ -48,7 +48,9 @@ def _evaluated(cx: Context, name: str, *args: Any) -> Any:
                 "pass stop_gradient(...) if it should count as a constant",
             )
             effects.keep_constant(value, refusal=refusal)
-    return elementwise.run(cx, prim, *(b.convert(x, element) for x in operands))
+    dtypes = prim.dtypes(Op(prim, [Var(element) for _ in operands]))
+    pairs = zip(operands, dtypes, strict=False)
+    return elementwise.run(cx, prim, *(b.convert(x, types.scalar(dtype)) for x, dtype in pairs))
 
 
 def _define(name: str) -> None:

@@ -15,6 +15,18 @@ def word_at(builder: Any, address: Any, position: Any) -> Any:
     return builder.gep(cast(address, WORD.as_pointer()), [offset])
 
 
+def parts_of(builder: Any, number: Any) -> Any:
+    """The two of a complex number, or the one of any other."""
+    is_pair = isinstance(number.type, ir.LiteralStructType)
+    return [builder.extract_value(number, k) for k in (0, 1)] if is_pair else [number]
+
+
+def sum_of(builder: Any, first: Any, second: Any) -> Any:
+    add = builder.add if isinstance(first.type, ir.IntType) else builder.fadd
+    parts = list(map(add, parts_of(builder, first), parts_of(builder, second)))
+    return cgutils.make_anonymous_struct(builder, parts) if parts[1:] else parts[0]
+
+
 def call_c(builder: Any, name: str, returns: Any, *args: Any) -> Any:
     kind = ir.FunctionType(returns, [arg.type for arg in args])
     function = cgutils.get_or_insert_function(builder.module, kind, name)

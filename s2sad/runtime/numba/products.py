@@ -1,5 +1,6 @@
 """Matrix products for Numba source. BLAS is called directly: `np.dot` takes seconds to compile."""
 
+import itertools
 from typing import Any
 
 from llvmlite import binding, ir
@@ -7,7 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
-from s2sad.runtime.numba.llvm import WORD, call_c, subroutine
+from s2sad.runtime.numba.llvm import WORD, call_c, parts_of, subroutine, sum_of
 from s2sad.runtime.numba.narrow_products import at_most, multiply_narrow, narrow_width
 
 
@@ -19,7 +20,12 @@ def blas_symbol(name: str) -> str:
     return f"s2sad_{name}"
 
 
-GEMM = {"double": blas_symbol("dgemm"), "float": blas_symbol("sgemm")}
+GEMM = {
+    "double": blas_symbol("dgemm"),
+    "float": blas_symbol("sgemm"),
+    "{double, double}": blas_symbol("zgemm"),
+    "{float, float}": blas_symbol("cgemm"),
+}
 LONGEST_SUM = 4096
 
 
@@ -55,20 +61,22 @@ class MatrixAt:
             x = builder.load(
                 builder.gep(self.start, [builder.add(builder.mul(i.index, self.pitch), j.index)])
             )
-            is_finite = builder.fcmp_ordered("==", builder.fsub(x, x), x.type(0))
-            builder.store(builder.and_(builder.load(verdict), is_finite), verdict)
+            for part in parts_of(builder, x):
+                is_finite = builder.fcmp_ordered("==", builder.fsub(part, part), part.type(0))
+                builder.store(builder.and_(builder.load(verdict), is_finite), verdict)
 
 
 def call_gemm(builder: Any, matrices: Any, sizes: Any, add: Any) -> None:
     (c, a, b), (rows, inner, columns), number = matrices, sizes, matrices[0].start.type.pointee
     letter, narrow = ir.IntType(8), ir.IntType(32)
+    one = number([1, 0] if isinstance(number, ir.LiteralStructType) else 1)
     # BLAS is column-major, so it is asked for the transpose: b.T @ a.T.
     operands = [
         *(builder.select(m.by_rows, letter(ord("N")), letter(ord("T"))) for m in (b, a)),
         *(builder.trunc(n, narrow) for n in (columns, rows, inner)),
-        number(1),
+        one,
         *(part for m in (b, a) for part in (m.start, builder.trunc(m.pitch, narrow))),
-        builder.uitofp(add, number),
+        builder.select(add, one, number(None)),
         c.start,
         builder.trunc(c.pitch, narrow),
     ]
@@ -81,7 +89,8 @@ def call_gemm(builder: Any, matrices: Any, sizes: Any, add: Any) -> None:
 def try_gemm(builder: Any, matrices: Any, sizes: Any, add: Any, careful: Any) -> None:
     """Returns from the function being written if BLAS, or the like, can make the product."""
     (c, a, b), (rows, inner, columns), number = matrices, sizes, matrices[0].start.type.pointee
-    is_large = builder.icmp_signed(">", builder.mul(builder.mul(rows, inner), columns), WORD(512))
+    few = WORD(63 if isinstance(number, ir.LiteralStructType) else 512)
+    is_large = builder.icmp_signed(">", builder.mul(builder.mul(rows, inner), columns), few)
     suits = builder.and_(
         builder.and_(a.suits_blas, b.suits_blas), builder.and_(c.suits_blas, c.by_rows)
     )
@@ -91,16 +100,32 @@ def try_gemm(builder: Any, matrices: Any, sizes: Any, add: Any, careful: Any) ->
         a.require_finite(verdict)
         b.require_finite(verdict)
     with builder.if_then(builder.load(verdict)):
-        is_narrow = builder.icmp_signed("<=", columns, WORD(narrow_width(number)))
-        with builder.if_else(is_narrow) as (narrow, wide):
-            with narrow:
-                multiply_narrow(builder, matrices, sizes, add)
-            with wide:
-                call_gemm(builder, matrices, sizes, add)
+        if isinstance(number, ir.LiteralStructType):
+            call_gemm(builder, matrices, sizes, add)
+        else:
+            is_narrow = builder.icmp_signed("<=", columns, WORD(narrow_width(number)))
+            with builder.if_else(is_narrow) as (narrow, wide):
+                with narrow:
+                    multiply_narrow(builder, matrices, sizes, add)
+                with wide:
+                    call_gemm(builder, matrices, sizes, add)
         with builder.if_then(builder.and_(careful, builder.not_(add))):
             c.require_finite(verdict)
         with builder.if_then(builder.load(verdict)):
             builder.ret_void()
+
+
+def product_of(builder: Any, p: Any, q: Any, careful: Any) -> Any:
+    """Of real or complex floats."""
+    terms = []
+    for x, y in itertools.product(parts_of(builder, p), parts_of(builder, q)):
+        zero = x.type(0)
+        vanishes = builder.or_(*(builder.fcmp_ordered("==", factor, zero) for factor in (x, y)))
+        terms.append(builder.select(builder.and_(careful, vanishes), zero, builder.fmul(x, y)))
+    if len(terms) == 1:
+        return terms[0]
+    parts = [builder.fsub(terms[0], terms[3]), builder.fadd(terms[1], terms[2])]
+    return cgutils.make_anonymous_struct(builder, parts)
 
 
 def define_product(
@@ -110,7 +135,7 @@ def define_product(
     c, a, b = (
         MatrixAt(builder, places[3 * k : 3 * k + 3], *shape) for k, shape in enumerate(shapes)
     )
-    zero, are_floats = c.start.type.pointee(0), str(c.start.type.pointee) in GEMM
+    zero, are_floats = c.start.type.pointee(None), str(c.start.type.pointee) in GEMM
     if are_floats:
         try_gemm(builder, (c, a, b), (rows, inner, columns), add, careful)
     total = cgutils.alloca_once(builder, zero.type)
@@ -118,12 +143,8 @@ def define_product(
         builder.store(builder.select(add, builder.load(c.entry(i.index, j.index)), zero), total)
         with cgutils.for_range(builder, inner) as k:
             p, q = builder.load(a.entry(i.index, k.index)), builder.load(b.entry(k.index, j.index))
-            if are_floats:
-                vanishes = builder.or_(*(builder.fcmp_ordered("==", x, zero) for x in (p, q)))
-                term = builder.select(builder.and_(careful, vanishes), zero, builder.fmul(p, q))
-                builder.store(builder.fadd(builder.load(total), term), total)
-            else:
-                builder.store(builder.add(builder.load(total), builder.mul(p, q)), total)
+            term = product_of(builder, p, q, careful) if are_floats else builder.mul(p, q)
+            builder.store(sum_of(builder, builder.load(total), term), total)
         builder.store(builder.load(total), c.entry(i.index, j.index))
     builder.ret_void()
 

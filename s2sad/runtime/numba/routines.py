@@ -40,7 +40,8 @@ def sum_along(a: Any, outer: int, length: int, inner: int, own: int) -> Any:
     """Adds up `a`, seen as (outer, length, inner), along the middle, unless `own` is `length`."""
     if own == length:
         return a
-    sums, totals = np.empty(outer * inner, a.dtype), np.empty(inner, np.float64)
+    wide = type(a.dtype.type(0) + 0.0)
+    sums, totals = np.empty(outer * inner, a.dtype), np.empty(inner, wide)
     for i in range(outer):
         for k in range(inner):
             totals[k] = 0.0

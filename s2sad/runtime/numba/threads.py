@@ -15,7 +15,7 @@ from numba.extending import intrinsic
 
 from s2sad.runtime.numba.buffers import new_buffer
 from s2sad.runtime.numba.interrupts import must_stop
-from s2sad.runtime.numba.llvm import WORD, call_c, subroutine, word_at
+from s2sad.runtime.numba.llvm import WORD, call_c, subroutine, sum_of, word_at
 
 
 def thread_count() -> int:
@@ -28,10 +28,9 @@ def thread_count() -> int:
 
 def add_buffer(context: Any, builder: Any, kind: Any, total: Any, share: Any) -> None:
     total, share = (context.make_array(kind)(context, builder, x) for x in (total, share))
-    add = builder.fadd if isinstance(kind.dtype, types.Float) else builder.add
     with cgutils.for_range(builder, total.nitems) as loop:
         mine, theirs = (builder.gep(array.data, [loop.index]) for array in (total, share))
-        builder.store(add(builder.load(mine), builder.load(theirs)), mine)
+        builder.store(sum_of(builder, builder.load(mine), builder.load(theirs)), mine)
 
 
 def join_thread(builder: Any, handle: Any, meanwhile: Any) -> None:

@@ -168,6 +168,25 @@ def vector_tanh(x: Any) -> Any:
     return (expm1 / (expm1 + 2.0)).flipped(x.sign_bit())
 
 
+@intrinsic
+def vector_hypot(typer: Any, x: Any, y: Any) -> Any:
+    """It scales by a power of two, so whole sides with a whole hypotenuse give it exactly."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        p, q = (leg.flipped(leg.sign_bit()) for leg in (Lane(builder, arg) for arg in args))
+        size, far, unit = p + q, 2.0 ** (p.bias // 3), 2.0 ** (3 * p.bias // 4)
+        scale, back = (
+            size.choose(">", far, 1 / factor, size.choose("<", 1 / far, factor, 1.0))
+            for factor in (unit, 1 / unit)
+        )
+        squares = ((p * scale) * (p * scale) + (q * scale) * (q * scale)).value
+        root = call_c(builder, f"llvm.sqrt.{squares.type.intrinsic_name}", squares.type, squares)
+        length = back * Lane(builder, root)
+        return p.choose("==", math.inf, p, q.choose("==", math.inf, q, length)).value
+
+    return x(x, x), generate
+
+
 def log_exponent(x: Any) -> Any:
     """The bits to take from those of x to leave a number between sqrt(1/2) and sqrt(2)."""
     return (x.bits() - x.like(math.sqrt(0.5)).bits()) & (-1 << x.digits)

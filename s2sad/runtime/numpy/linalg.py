@@ -83,9 +83,10 @@ def eigh_factors(a: Any, upper: bool) -> Any:
 
 def eigh_by_representations(a: Any, upper: bool) -> Any:
     """SciPy's choice of algorithm, which gives the vectors other signs than NumPy's."""
-    values, vectors, converged = np.empty(a.shape[:2]), np.empty(a.shape), np.True_
+    values, vectors, converged = np.empty(a.shape[:2]), np.empty(a.shape, a.dtype), np.True_
+    routine = scipy.linalg.lapack.zheevr if a.dtype.kind == "c" else scipy.linalg.lapack.dsyevr
     for k in range(len(a) if a.size else 0):
-        values[k], vectors[k], *_, info = scipy.linalg.lapack.dsyevr(a[k], lower=not upper)
+        values[k], vectors[k], *_, info = routine(a[k], lower=not upper)
         converged &= info == 0
     return values, vectors, converged
 
@@ -96,7 +97,7 @@ def svd_factors(a: Any, full: bool) -> Any:
     try:
         factors = np.linalg.svd(np.where(lost[:, None, None], 0.0, a), full)
     except np.linalg.LinAlgError:
-        factors, converged = np.linalg.svd(np.zeros(a.shape), full), np.False_
+        factors, converged = np.linalg.svd(np.zeros_like(a), full), np.False_
     for factor in factors:
         factor[lost] = np.nan
     return *map(np.ascontiguousarray, factors), converged

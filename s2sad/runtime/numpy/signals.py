@@ -1,4 +1,4 @@
-"""Filters and Fourier transforms."""
+"""Filters."""
 
 from typing import Any
 
@@ -15,9 +15,3 @@ def correlation(a: Any, v: Any, offset: int, count: int, careful: bool) -> Any:
         j = np.arange(max(0, -k - offset), min(len(v), len(a) - k - offset))
         c[k] = np.sum((chain if careful else np.multiply)(a[k + j + offset], v[j]))
     return c
-
-
-def fourier_sums(a: Any, axis: int, inverse: bool) -> Any:
-    """Without the factor 1 / n, in either direction."""
-    sums = np.fft.ifft(a, axis=axis, norm="forward") if inverse else np.fft.fft(a, axis=axis)
-    return np.ascontiguousarray(sums)

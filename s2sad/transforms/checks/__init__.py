@@ -12,9 +12,8 @@ from s2sad.errors import UnsupportedError
 from s2sad.transforms.api import Function, grad, jvp, vjp
 from s2sad.transforms.checks import entries
 from s2sad.transforms.checks.comparison import CheckReport, Comparison, Problem
-from s2sad.transforms.checks.entries import Arrays, Entry, fresh
+from s2sad.transforms.checks.entries import Arrays, Entry, fresh, parts
 from s2sad.transforms.checks.finite_differences import Measurement
-from s2sad.transforms.trees import leaves
 
 _Argnums = int | str | tuple[int | str, ...]
 _Outputs = int | str | Sequence[int | str] | None
@@ -165,7 +164,7 @@ def _rows_to_check(f: Function, comparison: Comparison, results: Arrays, limit: 
 
 
 def _results_like(expected: Arrays, result: Any) -> Arrays:
-    found = {path: np.asarray(leaf) for path, leaf in leaves(result).items() if path in expected}
+    found = {path: np.asarray(x) for path, x in parts(result).items() if path in expected}
     if any(path not in found or found[path].shape != a.shape for path, a in expected.items()):
         raise ValueError("the shape of the function's result changes near these arguments")
     return found
@@ -178,21 +177,19 @@ def _largest(tree: Any) -> float:
 
 def _largest_term(gradient: Any, point: Any) -> float:
     """The size of the largest term in the function's linearisation at `point`."""
-    values = leaves(point)
+    values = parts(point)
     with np.errstate(all="ignore"):
         return _largest([a * values[path] for path, a in entries.float_arrays(gradient).items()])
 
 
 def _sum_of_entries(result: Any, weights: Any = None) -> Measurement:
     """Given `weights`, a leaf counts only if it has one."""
-    weight_of = dict.fromkeys(leaves(result), 1.0) if weights is None else leaves(weights)
+    weight_of = dict.fromkeys(parts(result), 1.0) if weights is None else parts(weights)
     value = rounding = 0.0
-    for path, leaf in leaves(result).items():
+    for path, leaf in parts(result).items():
         if weight_of.get(path) is None:
             continue
-        if isinstance(leaf, complex):
-            raise ValueError("the function's value is complex")
-        if entries.is_real(leaf):
+        if entries.has_kind(leaf):
             terms = np.asarray(leaf, dtype=np.float64) * weight_of[path]
             value += float(np.sum(terms))
             rounding += 10 * entries.epsilon_of(leaf) * float(np.sum(np.abs(terms)))

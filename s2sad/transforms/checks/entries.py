@@ -30,9 +30,18 @@ def entry_at(arrays: Arrays, path: Path, flat: int) -> Entry:
     return Entry(path, tuple(map(int, np.unravel_index(flat, arrays[path].shape))))
 
 
+def parts(tree: Any) -> dict[Path, Any]:
+    """The leaves, with each complex one as two."""
+    found: dict[Path, Any] = {}
+    for path, leaf in leaves(tree).items():
+        names = ("real", "imag") if has_kind(leaf, "c") else ()
+        found |= {(*path, f".{x}"): getattr(np.asarray(leaf), x) for x in names} or {path: leaf}
+    return found
+
+
 def float_arrays(tree: Any) -> Arrays:
     """The leaves that can carry a derivative."""
-    return {path: np.asarray(leaf) for path, leaf in leaves(tree).items() if is_real(leaf, "f")}
+    return {path: np.asarray(leaf) for path, leaf in parts(tree).items() if has_kind(leaf, "f")}
 
 
 def count(arrays: Arrays) -> int:
@@ -57,9 +66,9 @@ def sample(arrays: Arrays, limit: int) -> list[Entry]:
 
 def read(tree: Any, entries: Sequence[Entry]) -> Floats:
     """The numbers at `entries`. A leaf of None is a derivative that is zero."""
-    found = leaves(tree)
+    found = parts(tree)
     return np.array(
-        [0.0 if found[path] is None else np.asarray(found[path])[at] for path, at in entries],
+        [0.0 if found.get(path) is None else np.asarray(found[path])[at] for path, at in entries],
         dtype=np.float64,
     )
 
@@ -68,6 +77,10 @@ def moved(point: Any, entry: Entry, value: float) -> Any:
     """A fresh copy of `point` with `value` at `entry`."""
 
     def replaced(path: Path, leaf: Any) -> Any:
+        if path == entry.path[:-1] and has_kind(leaf, "c"):
+            whole = np.asarray(leaf)
+            getattr(whole, entry.path[-1][1:])[entry.position] = value
+            return leaf if isinstance(leaf, np.ndarray) else type(leaf)(whole)
         if path != entry.path:
             return leaf
         if not isinstance(leaf, np.ndarray):
@@ -80,26 +93,36 @@ def moved(point: Any, entry: Entry, value: float) -> Any:
 
 def unit(like: Any, entry: Entry | None) -> Any:
     """A tangent or cotangent for `like` that is 1 at `entry` and 0 elsewhere."""
-    tree = map_leaves(lambda _, leaf: _filled(leaf, 0) if is_real(leaf, "f") else None, like)
+    tree = map_leaves(lambda _, leaf: _filled(leaf, 0) if has_kind(leaf, "fc") else None, like)
     return tree if entry is None else moved(tree, entry, 1.0)
 
 
 def ones_at(like: Any, paths: Container[Path]) -> Any:
     """A cotangent for `like` that is 1 throughout the leaves at `paths`, and None elsewhere."""
-    return map_leaves(lambda path, leaf: _filled(leaf, 1) if path in paths else None, like)
+
+    def ones(path: Path, leaf: Any) -> Any:
+        if (*path, ".real") in paths:
+            return _filled(leaf, 1 + 1j)
+        return _filled(leaf, 1) if path in paths else None
+
+    return map_leaves(ones, like)
 
 
-def _filled(leaf: Any, value: int) -> Any:
-    return type(leaf)(value) if isinstance(leaf, float | np.floating) else np.full_like(leaf, value)
+def _filled(leaf: Any, value: complex) -> Any:
+    is_number = isinstance(leaf, float | complex | np.inexact)
+    return type(leaf)(value) if is_number else np.full_like(leaf, value)
 
 
 def random_like(gradients: Any) -> Any:
     rng = np.random.default_rng(1)
 
     def draw(_: Path, leaf: Any) -> Any:
-        if isinstance(leaf, np.ndarray):
-            return np.asarray(rng.standard_normal(leaf.shape), dtype=leaf.dtype)
-        return None if leaf is None else type(leaf)(rng.standard_normal())
+        if leaf is None:
+            return None
+        drawn: Any = rng.standard_normal(np.shape(leaf))
+        if has_kind(leaf, "c"):
+            drawn = drawn + 1j * rng.standard_normal(np.shape(leaf))
+        return np.asarray(drawn, leaf.dtype) if isinstance(leaf, np.ndarray) else type(leaf)(drawn)
 
     return map_leaves(draw, gradients)
 
@@ -111,7 +134,9 @@ def fresh(args: Any) -> Any:
 
 
 def widened(leaf: Any, is_differentiated: bool) -> Any:
-    """`leaf` in float64, if it is a float or is differentiated."""
+    """`leaf` in double precision, if it is a float or is differentiated."""
+    if has_kind(leaf, "c"):
+        return leaf.astype(np.complex128) if isinstance(leaf, np.ndarray | np.generic) else leaf
     if type(leaf) in (bool, int, float):
         return float(leaf) if is_differentiated else leaf
     if isinstance(leaf, np.ndarray | np.generic):
@@ -120,12 +145,12 @@ def widened(leaf: Any, is_differentiated: bool) -> Any:
     return np.array(leaf, dtype=np.float64) if is_differentiated else leaf
 
 
-def is_real(leaf: Any, kinds: str = "biuf") -> bool:
-    is_numeric = isinstance(leaf, int | float) or hasattr(leaf, "__array__")
+def has_kind(leaf: Any, kinds: str = "biuf") -> bool:
+    is_numeric = isinstance(leaf, int | float | complex) or hasattr(leaf, "__array__")
     return is_numeric and np.asarray(leaf).dtype.kind in kinds
 
 
 def epsilon_of(leaf: Any) -> float:
-    if not is_real(leaf, "f"):
+    if not has_kind(leaf, "fc"):
         return FLOAT64_EPSILON
     return max(FLOAT64_EPSILON, float(np.finfo(np.asarray(leaf).dtype).eps))

@@ -84,7 +84,9 @@ def adjoint(a: Any) -> Any:
 def mirrored(a: Any, lower: Any, mirror: Any = adjoint) -> Any:
     """One triangle of `a`, with the rest taken from `mirror(a)`."""
     below = np.arange(a.shape[-1])[:, None] >= np.arange(a.shape[-1])
-    return np.where(below if lower else below.T, a, mirror(a))
+    whole = np.where(below if lower else below.T, a, mirror(a))
+    is_hermitian = mirror is adjoint and a.dtype.kind == "c"
+    return np.where(below & below.T, a.real, whole) if is_hermitian else whole
 
 
 def identities(a: Any) -> Any:

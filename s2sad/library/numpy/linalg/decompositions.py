@@ -46,10 +46,7 @@ def eigenpairs(a: Any, triangle: Any, routine: Any = decompositions.eigh) -> Any
 
 @implements(np.linalg.eigh)
 def eigh(a: Any, UPLO: Any = "L") -> Any:
-    a = square_matrices(a)
-    if a.dtype.kind == "c":  # the rule does not follow LAPACK's choice of each vector's phase
-        return named_result(np.linalg.eigh, *host_call(np.linalg.eigh, a, UPLO))
-    return named_result(np.linalg.eigh, *eigenpairs(a, UPLO))
+    return named_result(np.linalg.eigh, *eigenpairs(square_matrices(a), UPLO))
 
 
 @implements(np.linalg.eigvalsh)
@@ -68,13 +65,16 @@ def singular_triples(a: Any, full: Any) -> Any:
 @implements(np.linalg.svd)
 def svd(a: Any, full_matrices: Any = True, compute_uv: Any = True, hermitian: Any = False) -> Any:
     a, compute_uv = matrices(a), static(compute_uv)
-    if a.dtype.kind == "c" or static(hermitian):
+    if static(hermitian):
         return host_call(np.linalg.svd, a, full_matrices, compute_uv, hermitian)
     stack, dtype = a.shape[:-2], inexact_type(a)
-    parts = singular_triples(layers(a, dtype), bool(static(full_matrices) and compute_uv))
+    u, values, vt = singular_triples(layers(a, dtype), bool(static(full_matrices) and compute_uv))
+    values = unstacked(values, stack, np.finfo(dtype).dtype)
     if not compute_uv:
-        return unstacked(parts[1], stack, dtype)
-    return named_result(np.linalg.svd, *[unstacked(part, stack, dtype) for part in parts])
+        return values
+    return named_result(
+        np.linalg.svd, unstacked(u, stack, dtype), values, unstacked(vt, stack, dtype)
+    )
 
 
 @implements(np.linalg.svdvals)
@@ -85,7 +85,7 @@ def svdvals(x: Any, /) -> Any:
 @implements(np.linalg.qr)
 def qr(a: Any, mode: Any = "reduced") -> Any:
     a = matrices(a)
-    if a.dtype.kind == "c" or mode not in ("reduced", "complete", "r"):
+    if mode not in ("reduced", "complete", "r"):
         return host_call(np.linalg.qr, a, mode)
     stack, dtype = a.shape[:-2], inexact_type(a)
     is_full = mode == "complete"

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from s2sad.frontend.core.registry import implements
-from s2sad.library.intrinsics import host_call, primitive, static
+from s2sad.library.intrinsics import primitive, static
 from s2sad.library.numpy._arguments import named_result
 from s2sad.library.numpy.linalg._stacks import (
+    adjoint,
     identities,
     inexact_type,
     layers,
@@ -76,7 +77,7 @@ def _pseudo_inverse(a: Any, cutoff: Any, may_truncate: Any) -> Any:
     largest = values[:, :1]
     kept = values > cutoff * largest
     scales = np.where(kept, 1.0 / np.where(kept, values, 1.0), 0.0)
-    x = (vt.mT * scales[:, None, :]) @ u.mT
+    x = (adjoint(vt) * scales[:, None, :]) @ adjoint(u)
     # The rule for a steady rank holds only if all that was cut off is rounding.
     if may_truncate and np.sum(~kept & (values > _EPSILON * max(a.shape) * largest)) > 0:
         return x, values, kept
@@ -93,8 +94,6 @@ def pinv(a: Any, rcond: Any = None, hermitian: Any = False, *, rtol: Any = ...) 
         rcond = max(a.shape[-2:]) * np.finfo(dtype).eps
     elif rtol is not ...:
         rcond = rtol
-    if a.dtype.kind == "c":
-        return host_call(np.linalg.pinv, a, rcond, hermitian)
     if static(hermitian):
         a = mirrored(square_matrices(a), True)
     cutoff = 1e-15 if rcond is None else rcond
@@ -112,8 +111,6 @@ def lstsq(a: Any, b: Any, rcond: Any = None) -> Any:
     if len(a) != len(b):
         raise LinAlgError("Incompatible dimensions")
     dtype = inexact_type(a, b)
-    if dtype.kind == "c":
-        return host_call(np.linalg.lstsq, a, b, rcond)
     m, n = a.shape
     if rcond is None:
         cutoff = _EPSILON * max(m, n)
@@ -122,6 +119,7 @@ def lstsq(a: Any, b: Any, rcond: Any = None) -> Any:
     inverse, values, kept = _pseudo_inverse(layers(a, dtype), cutoff, rcond is not None)
     x, rank = inverse[0] @ b, np.sum(kept)
     misfit = b - a @ x
-    residuals = np.sum(misfit * misfit, axis=0, keepdims=b.ndim == 1)
+    residuals = np.sum((misfit * misfit.conj()).real, axis=0, keepdims=b.ndim == 1)
     shown = len(residuals) if rank == n and m > n else 0
-    return x.astype(dtype), residuals[:shown].astype(dtype), np.int32(rank), values[0].astype(dtype)
+    real = np.finfo(dtype).dtype
+    return x.astype(dtype), residuals[:shown].astype(real), np.int32(rank), values[0].astype(real)

@@ -1,0 +1,85 @@
+"""Complex arguments and results: the gradient is d/d(real) + 1j * d/d(imag) wherever it shows."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import s2sad
+
+Z, TARGET = np.array([0.3 + 1j, -0.8 + 0.2j]), np.array([1j, 2.0])
+PLAIN = {"backend": "numpy"}
+
+
+def distance(z):
+    return np.sum(abs(z - TARGET) ** 2)
+
+
+def test_a_step_against_the_gradient_descends():
+    assert_allclose(Z - 0.5 * s2sad.grad(distance, **PLAIN)(Z), TARGET, atol=1e-15)
+    assert s2sad.grad(lambda z: z.real + 3 * z.imag, **PLAIN)(2j) == 1 + 3j
+    assert_allclose(s2sad.hvp(distance, **PLAIN)(TARGET, Z), 2 * Z)
+
+
+def test_a_gradient_needs_a_real_result():
+    with pytest.raises(s2sad.UnsupportedError, match="needs a real result"):
+        s2sad.grad(lambda z: z * z, **PLAIN)(1j)
+
+
+@pytest.mark.parametrize("mode", ["forward", "reverse"])
+def test_jacobians_with_one_complex_side(mode):
+    by_parts = s2sad.jacobian(lambda x, z: x * (z * z).imag, (0, 1), mode=mode, **PLAIN)(2.0, Z)
+    assert_allclose(by_parts[0], (Z * Z).imag)
+    assert_allclose(by_parts[1], np.diag(4 * (Z.imag + 1j * Z.real)))
+    real, waves = s2sad.jacobian(lambda x: (x * x, np.exp(Z * x)), mode=mode, **PLAIN)(Z.real)
+    assert_allclose(real, np.diag(2 * Z.real))
+    assert_allclose(waves, np.diag(Z * np.exp(Z * Z.real)))
+
+
+def test_other_jacobians_are_refused():
+    with pytest.raises(s2sad.UnsupportedError, match="no one Jacobian"):
+        s2sad.hessian(distance, **PLAIN)(Z)
+    with pytest.raises(s2sad.UnsupportedError, match="real arguments"):
+        s2sad.jacobian(lambda z: z.imag, sparse=True, **PLAIN)(Z)
+
+
+def square(z):
+    return z * z
+
+
+RULED = {
+    "vjp": s2sad.custom_vjp(square, lambda g, y, z: (2 * z.conj() * g,)),
+    "jvp": s2sad.custom_jvp(square, lambda t, y, z: 2 * z * t[0]),
+    "wrong": s2sad.custom_vjp(square, lambda g, y, z: (2 * z * g,)),
+}
+
+
+@pytest.mark.parametrize("kind", ["vjp", "jvp"])
+def test_rules_follow_the_convention(kind):
+    ruled = RULED[kind]
+    assert s2sad.check_jacobian(lambda z: ruled(z) * TARGET, Z, **PLAIN).modes == (
+        "reverse",
+        "forward",
+    )
+
+
+def test_the_checker_moves_both_parts():
+    s2sad.check_grad(
+        lambda z, w: distance(np.sin(z) * w), Z, 1 - 2j, argnums=(0, 1), order=2, **PLAIN
+    )
+    with pytest.raises(AssertionError, match=r"z\.(real|imag)\["):
+        s2sad.check_grad(lambda z: distance(RULED["wrong"](z)), Z, **PLAIN)
+
+
+def test_a_hook_sees_the_gradient():
+    only_imaginary = s2sad.grad(lambda z: distance(s2sad.on_gradient(z, lambda g: g.imag)), **PLAIN)
+    assert_allclose(only_imaginary(Z), 2 * (Z - TARGET).imag)
+
+
+def test_an_arbitrary_phase_is_refused_only_if_it_matters():
+    def state(h):
+        return np.linalg.eigh(h)[1][:, 0]
+
+    apart = np.array([[5, 0, 0], [0, 1, -1j], [0, 1j, 2]])  # the state's first entry is zero
+    s2sad.check_grad(lambda h: abs(state(h) @ [1, 2, 3j]) ** 2, apart, **PLAIN)
+    with pytest.raises(s2sad.UnsupportedError, match="phase"):
+        s2sad.grad(lambda h: (state(h) @ [1, 2, 3 + 1j]).real, **PLAIN)(apart)
