@@ -131,6 +131,22 @@ class Checkpointing(Gradient):
         return lambda: lambda: f(*args)
 
 
+class HostCalls(Gradient):
+    variants = {"s2sad": "s2sad", "without": "s2sad"}
+
+    def prepare(self, variant, args):
+        import s2sad
+
+        program = self.module
+        objective = program.timed_objective if variant == "s2sad" else program.objective
+
+        def build() -> Call:
+            f = s2sad.value_and_grad(objective, argnums=program.ARGNUMS, backend="numba")
+            return lambda: f(*args)
+
+        return build
+
+
 class HessianProduct(Case):
     """`hvp` and `grad` by a workload's first argument, checked by its hand-written gradient."""
 
@@ -250,6 +266,7 @@ FEATURES = [
     *PRODUCTS,
     Jacobian("jacobian", "programs.oscillators"),
     Checkpointing("checkpointed", "programs.fronts"),
+    HostCalls("host_calls", "programs.host_calls"),
     TrainingStep("training", "models"),
 ]
 GROUPS = {"workloads": WORKLOADS, "kernels": KERNELS, "features": FEATURES}

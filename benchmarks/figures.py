@@ -85,6 +85,8 @@ def figures(results: Results) -> list[Figure]:
         against_peers("array workloads, mean", "arrays", 1.0, is_mean=True),
         against_peers("mlp", "dense", 0.85),
         against_peers("rosenbrock (latency)", "latency", 5),
+        single("split-step Fourier, s2sad / JAX", "split_step", of("s2sad", "jax"), 1),
+        single("transfer matrices, s2sad / JAX", "thin_films", of("s2sad", "jax"), 1),
         mean("s2sad / hand", of("s2sad", "hand"), 1.5),
         mean("first call, s2sad / hand", of("s2sad", "hand", "first_s"), 1.5),
         mean("peak memory, s2sad / JAX", of("s2sad", "jax", "first_mb"), 1.0),
@@ -95,5 +97,6 @@ def figures(results: Results) -> list[Figure]:
         single("100 x 100 Jacobian, s2sad / JAX", "jacobian", of("s2sad", "jax"), 1),
         single("checkpointed / saving all, time", "checkpointed", of("s2sad", "save all"), 2),
         single("checkpointed / saving all, peak memory", "checkpointed", saved_memory, 0.1),
+        single("a host call in 1,000 steps / none", "host_calls", of("s2sad", "without"), 1.2),
         single("training step, s2sad / PyTorch", "training", of("s2sad", "torch"), 2),
     ]
