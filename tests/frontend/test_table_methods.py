@@ -40,6 +40,8 @@ def entries(s, f, t, w):
         pd.isna(s) | s.notnull() & pd.notna(w[0]),
         f.dropna(),
         s.head(3),
+        s.loc[t.a > 0].tail(2),
+        (w[0] * t.a).apply(lambda x: x * w[1] if x > 0 else 0).map(np.sin),
     )
 
 
@@ -82,8 +84,12 @@ def reductions(s, f, t, w):
 
 
 def rolling(s, f, t, w):
-    spiked = s.mask(t.n == 7, np.inf)
+    spiked, later = s.mask(t.n == 7, np.inf), s * 2
+    windows = later.rolling(2)
+    later += 1
     return (
+        windows.min(),
+        (s if w[0] > 0 else t.a).rolling(2).sum().to_numpy(),
         s.rolling(2).sum(),
         s.rolling(2, 0).sum(),
         spiked.rolling(4, min_periods=1, center=True).mean(),
@@ -108,7 +114,7 @@ def expanding(s, f, t, w):
 
 def grouped(s, f, t, w):
     return (
-        s.groupby(t.site).sum() * t.groupby("site")["a"].mean(),
+        s.groupby(t.site).sum() * t.groupby("site").a.mean(),
         s.groupby(t.site, sort=False).mean(),
         s - s.groupby(t["site"]).transform("mean"),
         f.groupby(t.kind, observed=False).sum(),
@@ -151,10 +157,8 @@ def test_methods_mean_what_they_mean_to_pandas(use):
 
 
 def features(w, t):
-    s = w[0] * t.y + w[1] * t.a
-    within = s - s.groupby(t.site).transform("mean")
-    smooth = s.rolling(3, min_periods=1).mean() * t.y.ewm(alpha=w[0]).mean()
-    return (within**2).sum() + (smooth.where(s > 0, 0.5) * s.shift().fillna(w[1])).diff().mean()
+    s = (w[0] * t.y).rolling(2, min_periods=1).sum().shift().fillna(w[1])
+    return (s.groupby(t.site).sum() ** 2).sum()
 
 
 def test_the_gradient_is_compiled_and_follows_the_keys():
@@ -173,6 +177,16 @@ def by_key(w, s, key):
 def test_a_key_need_not_be_a_series(convert):
     s, key = table().a, convert(list("xyxzzyx"))
     assert_allclose(s2sad.grad(by_key, backend="numpy")(1.0, s, key), 2 * by_key(1.0, s, key))
+
+
+def test_a_key_that_is_left_to_pandas_must_agree_too():
+    def f(w, s, key):
+        return by_key(w, s, key) * key.nunique()
+
+    derivative, t = s2sad.grad(f, backend="numpy"), table()
+    assert_allclose(derivative(1.0, t.a, t.site), 2 * f(1.0, t.a, t.site))
+    with pytest.raises(s2sad.UnsupportedError, match="disagree"):
+        derivative(1.0, t.a, t.site[::-1])
 
 
 def test_exported_source_does_not_keep_the_groups(tmp_path):

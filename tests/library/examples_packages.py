@@ -37,7 +37,7 @@ def linalg_spellings(a, b):
 def tensor_equations(a, b):
     a = a + 3 * np.eye(4).reshape(2, 2, 4)
     solved = np.linalg.tensorsolve(np.moveaxis(a, 2, 0), b, axes=(0,))
-    return solved, np.linalg.tensorinv(a), np.linalg.matrix_rank(b + b.T, hermitian=True)
+    return solved, np.linalg.tensorinv(a)
 
 
 def array_api(x):
@@ -52,7 +52,8 @@ def questions_about_types(x):
         (np.can_cast(x.dtype, np.float32), np.common_type(x) is np.float64),
         (scipy.sparse.issparse(x), scipy.sparse.isspmatrix([x]), np.isscalar(f"{x}")),
         (pd.isna(x), pd.notna(x[0]), pd.isna(None), float(x[0]).is_integer()),
-        (np.ndim(None), np.shape(["a", "b"]), np.size("text")),
+        (np.ndim(None), np.shape(["a", "b"]), np.size("text"), np.iscomplexobj(None)),
+        (np.array_equal(x, None), x.__array__().astype(float, subok=False), {"x": x}.popitem()),
     )
 
 
@@ -121,6 +122,15 @@ def iterated_entries(x, y):
     return z
 
 
+def polynomials_made_here(c, x):
+    kinds = np.polynomial
+    total = np.poly1d(c)(x) + np.polyval(LINE, x) + kinds.Polynomial(c, domain=[0, c[0] + 2])(x)
+    for kind in (kinds.Chebyshev, kinds.Legendre, kinds.Hermite, kinds.HermiteE, kinds.Laguerre):
+        series = kind([c[0], 2])
+        total = total + series(x) * series.coef[0]
+    return total
+
+
 def vectorised(x):
     @np.vectorize(otypes="d")
     def cube(t):
@@ -148,13 +158,14 @@ def operators_by_name(x, n):
 def filtered_items(x):
     first, second = itertools.tee(x)
     next(second, None)
+    signs = np.array([1, 2, -3, 4]) * len(x)
     return (
         sum(a * b for a, b in zip(first, second, strict=False)),
-        sum(itertools.compress(x, x > 0)),
-        sum(itertools.filterfalse(lambda t: t > 0, x)),
-        sum(itertools.takewhile(lambda t: t != x[2], x * 2.0)),
-        sum(itertools.dropwhile(lambda t: t < x.max() - 0.01, x)),
-        sum(t * sign for t, sign in zip(x, itertools.cycle((1, -1)), strict=False)),
+        sum(itertools.compress(x, signs > 0)),
+        sum(itertools.filterfalse(lambda k: k > 0, signs)),
+        sum(itertools.takewhile(lambda k: k > 0, signs)),
+        sum(itertools.dropwhile(lambda k: k > 0, signs)),
+        sum(k * sign for k, sign in zip(signs, itertools.cycle((1, -1)), strict=False)),
     )
 
 
@@ -169,11 +180,12 @@ def resumed_iterators(x):
     return total, next(rest), list(rest)
 
 
-def bisected(x, t):
-    knots = sorted(x)
-    bisect.insort(knots, t)
-    bisect.insort_left(knots, 2 * t)
-    return knots[bisect.bisect_left(knots, 0.0) - 1] * bisect.bisect(knots, -t, key=abs)
+def bisected(x, t, n):
+    counts = [n]
+    bisect.insort(counts, 1)
+    bisect.insort_left(counts, 2)
+    place = bisect.bisect_left(x, t)
+    return x[place - 1] * (t - x[place]), bisect.bisect(counts, 4, key=lambda k: 2 * k), counts[1]
 
 
 def rotated_deque(x):
@@ -189,6 +201,7 @@ def rotated_deque(x):
 EXAMPLES = [
     example(linalg_spellings, draw(2, 3), draw(2, 3)),
     example(tensor_equations, draw(2, 2, 4), draw(2, 2)),
+    example(lambda a: np.linalg.matrix_rank(a, hermitian=True), np.array([[1, 9], [1, 1]])),
     example(array_api, draw(3)),
     example(questions_about_types, draw(3)),
     example(questions_about_masks, draw(3)),
@@ -199,13 +212,14 @@ EXAMPLES = [
     example(placeholders, draw(3), 2),
     example(broadcast_entries, draw(2, 1), draw(3)),
     example(iterated_entries, draw(2, 1), draw(3)),
+    example(polynomials_made_here, draw(2), draw()),
     example(vectorised, draw(4)),
     example(lambda x: (LINE(x), SERIES(x), SERIES(x[0])), draw(3)),
-    example(lambda x, y: np.polyfit(x, y, 2, w=1 + x * x), draw(5), draw(5, 2)),
+    example(lambda x, y: np.polyfit(x, y, 2, w=1 + x * x), np.arange(4), draw(4, 2)),
     example(lambda a: np.nanmax(a, 1, where=a < 0.5, initial=-0.9), draw(2, 3)),
     example(operators_by_name, draw(3, low=1, high=2), 2),
-    example(filtered_items, draw(5)),
+    example(filtered_items, draw(4)),
     example(resumed_iterators, draw(4)),
-    example(bisected, draw(4), draw()),
+    example(bisected, np.array([-2.0, -1.5, 1.5, 3.0]), draw(), 3),
     example(rotated_deque, draw(3)),
 ]

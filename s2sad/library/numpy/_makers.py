@@ -31,9 +31,12 @@ def holds_objects(cx: Context, data: Any) -> bool:
     return data is None or is_text(data)
 
 
-def _is_of_objects(cx: Context, given: dict[str, Any]) -> bool:
-    if (dtype := given.get("dtype")) is not None:
-        return v.is_static(dtype) and computed(np.dtype, dtype).kind not in "biufc"
+@native
+def has_objects(cx: Context, *data: Any) -> bool:
+    return holds_objects(cx, data)
+
+
+def _is_given_objects(cx: Context, given: dict[str, Any]) -> bool:
     return any(
         holds_objects(cx, given[key]) for key in ("a", "object", "fill_value") & given.keys()
     )
@@ -61,8 +64,13 @@ def _define(original: Any, overlay: Any) -> None:
             given = signature.bind(*args, **named).arguments
         except TypeError:
             return host.call(cx, original, args, named)
-        if _is_of_objects(cx, given):
-            return deferred(cx, functools.partial(_by_the_host, cx, original, args, named))
+        dtype = given.get("dtype")
+        is_odd = v.is_static(dtype) and computed(np.dtype, dtype).kind not in "biufc"
+        if is_odd or _is_given_objects(cx, given):
+            if cx.frame.is_overlay:
+                refuse("an array of objects or strings is not supported here")
+            by_the_host = functools.partial(_by_the_host, cx, original, args, named)
+            return deferred(cx, by_the_host) if is_odd or dtype is None else by_the_host()
         if is_native:
             return overlay.run(cx, *args, **named)
         return operations.call(cx, overlay, args, named)

@@ -166,7 +166,13 @@ def _with_rank(cx: Context, made: Any, least: Any) -> Any:
 @makes_array(np.astype)
 @native
 def astype(
-    cx: Context, a: Any, dtype: Any, order: Any = "K", casting: Any = "unsafe", *, copy: Any = True
+    cx: Context,
+    a: Any,
+    dtype: Any,
+    order: Any = "K",
+    casting: Any = "unsafe",
+    subok: Any = True,
+    copy: Any = True,
 ) -> Any:
     if v.is_number(a):
         return v.known(b.convert(b.as_value(a), types.scalar(as_dtype(cx, dtype))))

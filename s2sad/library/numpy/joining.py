@@ -80,7 +80,7 @@ def hstack(tup: Any, *, dtype: Any = None, casting: Any = "same_kind") -> Any:
     return concatenate(parts, 0 if parts[0].ndim == 1 else 1, dtype=dtype, casting=casting)
 
 
-@implements(np.vstack, "numpy.row_stack")
+@implements(np.vstack)
 def vstack(tup: Any, *, dtype: Any = None, casting: Any = "same_kind") -> Any:
     return concatenate([with_rank(part, 2) for part in tup], dtype=dtype, casting=casting)
 

@@ -7,6 +7,7 @@ import numpy as np
 from s2sad.frontend.core.registry import implements, method
 from s2sad.library.intrinsics import fixed, host_call
 from s2sad.library.numpy._arguments import numeric, operand
+from s2sad.library.numpy._makers import has_objects
 
 
 def _truth(a: Any) -> Any:
@@ -45,6 +46,8 @@ def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: Any 
 
 @implements(np.array_equal)
 def array_equal(a1: Any, a2: Any, equal_nan: Any = False) -> Any:
+    if a1 is None or a2 is None:
+        return a1 is a2
     a1, a2 = numeric(a1), numeric(a2)
     if a1.shape != a2.shape:
         return False
@@ -72,7 +75,7 @@ def isneginf(x: Any) -> Any:
 
 @implements(np.iscomplexobj)
 def iscomplexobj(x: Any) -> Any:
-    return numeric(x).dtype.kind == "c"
+    return not has_objects(x) and numeric(x).dtype.kind == "c"
 
 
 @implements(np.isrealobj)

@@ -134,6 +134,11 @@ def iterable(y: Any) -> Any:
     return hasattr(type(y), "__iter__")
 
 
+@method(np.ndarray, "__array__")
+def as_array_method(a: Any, dtype: Any = None, /, *, copy: Any = None) -> Any:
+    return np.asarray(a, dtype, copy=copy)
+
+
 @method(np.ndarray, "is_integer")
 def is_integer(number: Any) -> Any:
     return bool(np.isfinite(number) and np.floor(number) == fixed(number + 0.0))

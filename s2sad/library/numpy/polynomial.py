@@ -1,19 +1,11 @@
 """Polynomials as arrays of coefficients. `np.poly*` put the highest power first."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from s2sad.errors import UnsupportedError
-from s2sad.frontend.core import host, operations
-from s2sad.frontend.core import values as v
-from s2sad.frontend.core.context import Context
-from s2sad.frontend.core.exporting import Exporter
-from s2sad.frontend.core.kinds import Args, Keywords
-from s2sad.frontend.core.registry import implements, imports
-from s2sad.frontend.core.unknowns import Foreign
-from s2sad.frontend.guards.inputs import Origin
+from s2sad.frontend.core.registry import implements
 from s2sad.library.intrinsics import host_call, static
 from s2sad.library.numpy._arguments import inexact, numeric, operand, with_rank
 
@@ -148,53 +140,3 @@ _define_series("legendre.legval", lambda k: ((2 * k + 1) / (k + 1), 0, k / (k + 
 _define_series("hermite.hermval", lambda k: (2, 0, 2 * k))
 _define_series("hermite_e.hermeval", lambda k: (1, 0, k))
 _define_series("laguerre.lagval", lambda k: (-1 / (k + 1), (2 * k + 1) / (k + 1), k / (k + 1)))
-
-
-# Polynomials as objects, made outside.
-
-
-def _mapped(evaluate: Any, c: Any, domain: Any, window: Any, x: Any) -> Any:
-    scale = (window[1] - window[0]) / (domain[1] - domain[0])
-    return evaluate(window[0] + scale * (operand(x) - domain[0]), c)
-
-
-@dataclass(frozen=True, eq=False)
-class _Polynomial(Foreign, v.Compound):
-    """Its value at numbers is compiled. Anything else is a host call."""
-
-    source: v.External
-
-    @property
-    def variant(self) -> v.External:
-        return self.source
-
-    def python_type(self) -> type:
-        return type(self.source.target)
-
-    def call(self, cx: Context, args: Args, keywords: Keywords) -> Any:
-        if keywords or len(args) != 1 or not v.is_numeric(args[0]):
-            return super().call(cx, args, keywords)
-        thing, origin = self.source.target, self.source.origin
-        if isinstance(thing, np.poly1d):
-            return operations.call(cx, polyval, [cx.take_attribute(thing, origin, "coeffs"), *args])
-        parts = [cx.take_attribute(thing, origin, name) for name in ("coef", "domain", "window")]
-        return operations.call(cx, _mapped, [thing._val, *parts, *args])
-
-    def override_call(
-        self, cx: Context, original: Any, overlay: Any, args: Args, keywords: Keywords
-    ) -> Any:
-        if not str(getattr(original, "__module__", "")).startswith(("numpy", "scipy", "copy")):
-            return NotImplemented
-        return host.call(cx, original, args, keywords)
-
-    def export(self, exporter: Exporter) -> Any:
-        return exporter(exporter.cx.inputs.as_object(self.source.origin, self.source.target))
-
-
-def _is_polynomial(thing: Any) -> bool:
-    return type(thing) is np.poly1d or type(thing).__module__.startswith("numpy.polynomial.")
-
-
-@imports(_is_polynomial)
-def _take_polynomial(cx: Context, thing: Any, origin: Origin) -> _Polynomial:
-    return _Polynomial(v.External(thing, origin))

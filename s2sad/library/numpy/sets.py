@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 
 from s2sad.frontend.core.registry import implements
+from s2sad.library.intrinsics import host_call
 from s2sad.library.numpy._arguments import named_result, one_axis
 from s2sad.library.numpy._axes import along, as_rows, other_axes
+from s2sad.library.numpy._makers import has_objects
 from s2sad.library.numpy._memory import entries
 from s2sad.library.numpy.indexing import take
 
@@ -108,6 +110,8 @@ def isin(
     *,
     kind: Any = None,
 ) -> Any:
+    if has_objects(element, test_elements):
+        return host_call(np.isin, element, test_elements, invert=invert)
     element, members = np.asarray(element), np.sort(entries(test_elements))
     sought = entries(element)
     if len(members) == 0:

@@ -19,7 +19,12 @@ def _define(ufunc: np.ufunc, prim: Elementwise) -> None:
     @implements(ufunc)
     @native
     def apply(
-        cx: Context, *args: Any, out: Any = None, where: Any = True, dtype: Any = None
+        cx: Context,
+        *args: Any,
+        out: Any = None,
+        where: Any = True,
+        dtype: Any = None,
+        subok: Any = True,
     ) -> Any:
         def lower(*inputs: Any) -> Any:
             operands = [operand(cx, x) for x in inputs]

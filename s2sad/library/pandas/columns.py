@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from s2sad.library.intrinsics import integer, static
-from s2sad.library.numpy._arguments import inexact, operand, pick, refuse_unless
+from s2sad.library.numpy._arguments import inexact, numeric, operand, pick, refuse_unless
 from s2sad.library.numpy._axes import on_axis
 
 
@@ -82,6 +82,10 @@ def between(a: Any, left: Any, right: Any, inclusive: Any = "both") -> Any:
         raise ValueError("inclusive must be 'both', 'left', 'right' or 'neither'")
     above = a >= left if inclusive in ("both", "left") else a > left
     return above & (a <= right if inclusive in ("both", "right") else a < right)
+
+
+def mapped(a: Any, function: Any) -> Any:
+    return numeric([function(entry.item()) for entry in a])
 
 
 ENTRY_BY_ENTRY: dict[str, Any] = {

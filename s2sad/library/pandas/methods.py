@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import functools
 import sys
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from s2sad import introspection
+from s2sad.errors import UnsupportedError
 from s2sad.frontend.core import attributes, demands, host, operations
 from s2sad.frontend.core import values as v
-from s2sad.frontend.core.callables import Function, Partial
+from s2sad.frontend.core.callables import Function, Pairs, Partial
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.exporting import Exporter
 from s2sad.frontend.core.failures import computed, usable
@@ -118,6 +120,7 @@ def _computed_on_arrays(cx: Context, table: tables.Table, name: str, options: Ke
         table.leave_alone(cx, f"this `axis` of `{name}`")
     if name == "pct_change" and is_old and options.pop("fill_method", "pad") is not None:
         table.leave_alone(cx, "the option `fill_method` of `pct_change`")
+    options.pop("numeric_only", None)  # a table that is read as an array holds nothing else
     _require_known(cx, table, name, options, function)
     options = {key: _aligned(cx, table, name, key, given) for key, given in options.items()}
     values, axes = table.values(cx), table.axes(cx)
@@ -159,21 +162,49 @@ def _head(cx: Context, table: tables.Table, name: str, options: Keywords) -> PyV
     return table.by_position(cx, slice(None, demands.integer(cx, options.get("n", 5))))
 
 
+def _tail(cx: Context, table: tables.Table, name: str, options: Keywords) -> PyValue:
+    count = demands.static(cx, options.get("n", 5), "the number of rows")
+    return table.by_position(cx, slice(-count, None) if count else slice(0))
+
+
+def _mapped(cx: Context, table: tables.Table, name: str, options: Keywords) -> PyValue:
+    _require_known(cx, table, name, options, ("func", "arg"))
+    function = options.get("func", options.get("arg"))
+    if table.rank == 2 or operations.call(cx, callable, [function]) is not True:
+        table.leave_alone(cx, f"`{name}` with anything but a function of a number")
+    if isinstance(function, np.ufunc):
+        return operations.call(cx, function, [table])
+    try:
+        result = operations.call(cx, columns.mapped, [table.values(cx), function])
+    except UnsupportedError as error:
+        table.leave_alone(cx, f"`{name}`, in which {error.reason},")
+    return table.like(cx, result, table.axes(cx))
+
+
 @dataclass(frozen=True, eq=False)
 class _Gathered(Foreign, v.Compound):
-    """A table's windows or groups: an instance of one of the classes that compute with them."""
+    """A table's windows or groups. Its numbers are read only when a statistic is asked for."""
 
     table: tables.Table
-    computer: PyValue
-    rows: labels.Axis  # of its statistics
+    cls: type  # which computes them
+    options: Pairs  # for `cls`
+    rows: labels.Axis  # of the statistics
+
+    @property
+    def variant(self) -> Hashable:
+        return (
+            self.table.variant,
+            self.cls,
+            self.rows and (self.rows[0], len(self.rows)),
+            tuple(dict(self.options)),
+        )
 
     def python_type(self) -> type:
         return object
 
     def attribute(self, cx: Context, name: str) -> PyValue:
-        cls = self.computer.cls
-        is_known = name in _STATISTICS and hasattr(cls, name)
-        if not (is_known or (name in ("transform", "agg") and cls is groups.Groups)):
+        is_known = name in _STATISTICS and hasattr(self.cls, name)
+        if not (is_known or (name in ("transform", "agg") and self.cls is groups.Groups)):
             self.table.leave_alone(cx, f"`{name}` of its windows or groups")
         return Partial(_statistic, (self, name))
 
@@ -188,12 +219,13 @@ def _statistic(cx: Context, parts: _Gathered, name: str, /, *args: Any, **option
         if not (args and isinstance(args[0], str) and args[0] in _STATISTICS):
             table.leave_alone(cx, f"`{name}` with anything but the name of a statistic")
         name, args = args[0], args[1:]
-    _require_known(cx, table, name, options, getattr(parts.computer.cls, name))
+    _require_known(cx, table, name, options, getattr(parts.cls, name))
     if len(args) > (name in ("var", "std")):
         table.leave_alone(cx, f"these arguments of `{name}`")
-    result = operations.call(cx, attributes.get(cx, parts.computer, name), args, options)
+    computer = operations.call(cx, parts.cls, [table.values(cx)], dict(parts.options))
+    result = operations.call(cx, attributes.get(cx, computer, name), args, options)
     if is_spread:
-        result = operations.call(cx, attributes.get(cx, parts.computer, "spread"), [result])
+        result = operations.call(cx, attributes.get(cx, computer, "spread"), [result])
     axes = table.axes(cx)
     return table.like(
         cx, _checked(cx, table, name, result), axes if is_spread else (parts.rows, *axes[1:])
@@ -207,8 +239,7 @@ def _windows(cx: Context, table: tables.Table, name: str, options: Keywords) -> 
             table.leave_alone(cx, f"a `{option}` of `{name}` that is no number")
     if table.values(cx).type.kind == "c":
         table.leave_alone(cx, f"`{name}` of complex numbers")
-    computer = operations.call(cx, windows.WINDOWS[name], [table.values(cx)], options)
-    return _Gathered(table, computer, table.axes(cx)[0])
+    return _Gathered(table, windows.WINDOWS[name], tuple(options.items()), table.axes(cx)[0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -216,16 +247,25 @@ class _GroupedByColumn(Foreign, v.Compound):
     """`frame.groupby("name")`, which waits for its columns to be picked."""
 
     table: tables.Table
-    options: tuple[tuple[str, PyValue], ...]
+    options: Pairs
+
+    @property
+    def variant(self) -> Hashable:
+        return self.table.variant, dict(self.options)["by"]
 
     def python_type(self) -> type:
         return object
 
     def item(self, cx: Context, index: PyValue) -> PyValue:
-        return _groups(cx, self.table.item(cx, index), "groupby", dict(self.options))
+        if not tables.is_labelled(picked := self.table.item(cx, index)):
+            self.table.leave_alone(cx, "`groupby` of these columns")
+        return _groups(cx, picked, "groupby", dict(self.options))
 
     def attribute(self, cx: Context, name: str) -> PyValue:
-        self.table.leave_alone(cx, f"`{name}` of groups whose columns have not been picked")
+        grouped = sys.modules["pandas.core.groupby"].DataFrameGroupBy
+        if hasattr(grouped, name) or name not in self.table.source.target:
+            self.table.leave_alone(cx, f"`{name}` of groups whose columns have not been picked")
+        return self.item(cx, name)
 
     def export(self, exporter: Exporter) -> Any:
         return exporter(self.table)
@@ -247,6 +287,8 @@ def _groups(cx: Context, table: tables.Table, name: str, options: Keywords) -> P
     source = key.source if is_outside else None
     if v.is_host_object(key) and key in cx.inputs.origins:
         source = v.External(cx.inputs.example(key), cx.inputs.origins[key])
+        if isinstance(source.target, sys.modules["pandas"].Series):
+            labels.require_agreement(cx, rows, labels.own_axis(cx, source, "index"))
     if source and array_likes.is_key(source.target) and (is_sorted or is_observed):
         codes, count, rows = labels.groups_of(cx, source, is_sorted, is_observed)
     else:
@@ -258,11 +300,11 @@ def _groups(cx: Context, table: tables.Table, name: str, options: Keywords) -> P
     if table.values(cx).type.kind == "c":
         table.leave_alone(cx, "`groupby` of complex numbers")
     table.note_new_gaps(cx)
-    computer = operations.call(cx, groups.Groups, [table.values(cx), codes, count])
-    return _Gathered(table, computer, rows)
+    return _Gathered(table, groups.Groups, (("codes", codes), ("count", count)), rows)
 
 
-_OTHERS = {"dropna": _without_gaps, "head": _head, "groupby": _groups}
+_OTHERS = {"dropna": _without_gaps, "head": _head, "tail": _tail, "groupby": _groups}
+_OTHERS |= {"apply": _mapped, "map": _mapped}
 _OTHERS |= dict.fromkeys(windows.WINDOWS, _windows)
 
 

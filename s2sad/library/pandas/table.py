@@ -218,6 +218,8 @@ class Table(Foreign, ArrayBacked):
             return attributes.get(cx, self.values(cx), name)
         if name == "iloc":
             return _ByPosition(self)
+        if name == "loc":
+            return _ByMask(self)
         if name == "T":
             turned = arrays.copy(operations.call(cx, np.transpose, [self.values(cx)]))
             return self.like(cx, turned, self.axes(cx)[::-1])
@@ -315,6 +317,18 @@ class _ByPosition(Foreign, v.Compound):
 
     def export(self, exporter: Exporter) -> Any:
         return exporter(self.table)
+
+
+class _ByMask(_ByPosition):
+    """`table.loc`, for the rows that a mask picks."""
+
+    def item(self, cx: Context, index: PyValue) -> PyValue:
+        mask = index.values(cx) if is_labelled(index) else index
+        if not (v.is_array(mask) and (mask.type.kind, mask.type.rank) == ("b", 1)):
+            return operations.ask(
+                cx, self.table, lambda table: table.value.leave_alone(cx, "`loc`")
+            )
+        return operations.item(cx, self.table, index)
 
 
 def _is_whole(pick: PyValue) -> bool:

@@ -144,18 +144,15 @@ class Exponential:
         return means
 
     def _smooth(self, column: Any, means: Any) -> None:
-        mean, weight, seen, follows_gap = np.float64(0), 0.0, 0, False
+        mean, weight, seen = np.float64(0), 0.0, 0
         new = 1.0 if self.adjust else self.alpha
         for k, entry in enumerate(column):
             if not np.isnan(entry):
-                if not (self.adjust or self.ignore_na):
-                    reason = "pandas' versions differ on ewm(alpha=0.5, adjust=False) after a gap"
-                    refuse_unless(not follows_gap or fixed(self.alpha) != 0.5, reason)
                 weight = weight * (1 - self.alpha)
                 mean = (weight * mean + new * entry) / (weight + new)
                 weight, seen = weight + new if self.adjust else 1.0, seen + 1
             elif not self.ignore_na:
-                weight, follows_gap = weight * (1 - self.alpha), seen > 0
+                weight = weight * (1 - self.alpha)
             means[k] = mean if seen >= self.least else np.float64(np.nan)
 
 

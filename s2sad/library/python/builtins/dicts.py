@@ -59,6 +59,12 @@ def pop(cx: Context, target: Dict, key: Any, *default: Any) -> Any:
     return target.edit(cx, dict.pop, operations.key_of(cx, key), *default)
 
 
+@method(dict, "popitem")
+@native
+def pop_item(cx: Context, target: Dict) -> Any:
+    return target.edit(cx, dict.popitem)
+
+
 @method(dict, "setdefault")
 @native
 def set_default(cx: Context, target: Dict, key: Any, default: Any = None) -> Any:
