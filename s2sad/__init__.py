@@ -8,6 +8,7 @@ from s2sad.transforms.controls import (
     custom_jvp,
     custom_vjp,
     on_gradient,
+    register,
     stop_gradient,
 )
 
@@ -29,6 +30,7 @@ __all__ = [
     "jit",
     "jvp",
     "on_gradient",
+    "register",
     "stop_gradient",
     "value_and_grad",
     "vjp",

@@ -2,10 +2,22 @@
 
 from __future__ import annotations
 
+import functools
 import os
+import sysconfig
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from types import CodeType
+
+_FOR_A_PACKAGE = "give the package's function a rule or an implementation, with s2sad.register"
+
+
+@functools.cache
+def is_installed_file(file: str) -> bool:
+    """Whether it is part of Python or of an installed package, which the user cannot edit."""
+    is_package = not {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)
+    return is_package or file.startswith((sysconfig.get_path("stdlib"), "<frozen "))
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,15 +48,28 @@ class Location:
             yield place
             place = place.caller
 
+    def in_users_code(self) -> Location:
+        """This place, or else the innermost of its callers that is not inside a package."""
+        return next((place for place in self.stack() if not is_installed_file(place.file)), self)
+
     def excerpt(self) -> str:
-        """The source line with a caret under the span, then the calls that led there."""
+        """The user's line, the calls that led there, and those that lead on into a package."""
+        own, places = self.in_users_code(), list(self.stack())
+        rows = own._marked()
+        for call in list(own.stack())[1:]:
+            rows.append(f"  called from {call}, in {call.function}: {call.text.strip()}")
+        for call in reversed(places[: places.index(own)]):
+            folder = os.path.basename(os.path.dirname(call.file))
+            rows.append(f"  which leads to {folder}/{call}, in {call.function}:")
+            rows += call._marked() if call is self else [f"{rows.pop()} {call.text.strip()}"]
+        return "\n".join(rows)
+
+    def _marked(self) -> list[str]:
+        """The source line, with a caret under the span."""
         line = self.text.strip()
         start = max(0, self.column - (len(self.text) - len(self.text.lstrip())))
         width = max(1, min(self.end_column - self.column, len(line) - start))
-        rows = [f"    {line}".replace("\t", " "), "    " + " " * start + "^" * width]
-        for call in list(self.stack())[1:]:
-            rows.append(f"  called from {call}, in {call.function}: {call.text.strip()}")
-        return "\n".join(rows)
+        return [f"    {line}".replace("\t", " "), "    " + " " * start + "^" * width]
 
 
 class S2sadError(Exception):
@@ -53,13 +78,20 @@ class S2sadError(Exception):
     def __init__(
         self, reason: str, location: Location | None = None, hint: str | None = None
     ) -> None:
+        if location and location.in_users_code() is not location and "s2sad" not in (hint or ""):
+            hint = _FOR_A_PACKAGE if isinstance(self, UnsupportedError) else hint  # not to edit it
         super().__init__(reason, location, hint)
         self.reason, self.location, self.hint = reason, location, hint
+
+    def advise(self, hint: str) -> None:
+        """Make the general hint about a package a particular one."""
+        if self.hint in (None, _FOR_A_PACKAGE):
+            self.hint, self.args = hint, (self.reason, self.location, hint)
 
     def __str__(self) -> str:
         rows = [self.reason]
         if self.location is not None:
-            rows = [f"{self.location}: {self.reason}", self.location.excerpt()]
+            rows = [f"{self.location.in_users_code()}: {self.reason}", self.location.excerpt()]
         if self.hint:
             rows.append(f"  hint: {self.hint}")
         return "\n".join(rows)

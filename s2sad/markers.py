@@ -105,6 +105,16 @@ class Ruled:
     kind: str
 
 
+# What `register` has been given, and a token that changes with it.
+REPLACEMENTS: dict[Any, Callable[..., Any]] = {}
+REPLACEMENTS_VERSION = [object()]
+
+
+def replacement_for(thing: Any) -> Callable[..., Any] | None:
+    is_candidate = REPLACEMENTS and callable(thing) and isinstance(thing, Hashable)
+    return REPLACEMENTS.get(thing) if is_candidate else None
+
+
 # Public functions that the front end lowers itself when differentiated code calls them.
 INTRINSICS: set[Callable[..., Any]] = set()
 

@@ -7,17 +7,18 @@ import copy
 import dataclasses
 import functools
 import inspect
-import itertools
 import os
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from types import FunctionType
 from typing import Any
 
 import numpy as np
 
 from s2sad import library
-from s2sad.driver import dispatch, faults, gpu, overflow, pipeline, tracebacks
+from s2sad.driver import dispatch, faults, gpu, overflow, pipeline, surprises, tracebacks
 from s2sad.driver.abstract_call import abstract
 from s2sad.driver.compiling import compiling
 from s2sad.driver.loading import generate, load
@@ -25,15 +26,14 @@ from s2sad.driver.outside_calls import unreadable_helpers
 from s2sad.driver.outside_calls.interference import Exposure, Watch
 from s2sad.driver.outside_calls.journal import Journal
 from s2sad.emit.generate import Generated
-from s2sad.errors import FallbackWarning, InternalError, Location, UnsupportedError
+from s2sad.errors import FallbackWarning, InternalError, Location, S2sadError, UnsupportedError
 from s2sad.frontend import program as front_end
-from s2sad.frontend.core.facts import Facts
+from s2sad.frontend.core.facts import Facts, Runs
 from s2sad.frontend.core.values import Site
 from s2sad.frontend.guards.inputs import Inputs
 from s2sad.frontend.program import Call, Program
 from s2sad.ir.types import GENERATOR, INT
 from s2sad.markers import MISS, Request
-from s2sad.runtime.common.outside_calls import form_of
 from s2sad.runtime.cuda.foreign_arrays import is_on_device
 
 _MOST_SPECIALISATIONS = 32
@@ -46,17 +46,18 @@ Signed = Callable[[], inspect.Signature]  # gives the function's signature as it
 class Specialisation:
     program: Program
     backend: str
-    run: Callable[..., Any]
+    run: FunctionType
     arguments: Callable[..., Any]  # gives (args, keywords) for `run`, or MISS
     # Tests the guards and runs, where a call needs no journal and no copies. It too may give MISS.
     direct: Callable[..., Any] | None
-    can_start_again: bool  # after an overflow in `direct`, which has then had no effect
+    restarts_on: tuple[type[Exception], ...]  # from `direct`, which has then had no effect
     call: Callable[[], Call]  # gives one like that for which it was made
     is_tentative: bool  # some of its outside calls have yet to be made, and it has never run
     exposure: Exposure | None
+    is_scout: bool
 
     @functools.cached_property
-    def run_pullback(self) -> Callable[..., Any]:
+    def run_pullback(self) -> FunctionType:
         assert self.program.pullback is not None
         with compiling(self.program.entry.loc):
             return load(generate(self.program.pullback, self.backend), self.program.pullback)
@@ -83,7 +84,7 @@ class Specialiser:
     def __post_init__(self) -> None:
         self.latest: list[Specialisation] = []
         self.direct: list[Specialisation] = []  # those of `latest` that have a `direct`
-        self._observed: dict[Site, Any] = {}  # the kinds of result that outside calls have given
+        self._runs = Runs()
         self._has_warned = False
         self._warned_loops: set[str] = set()
 
@@ -96,18 +97,22 @@ class Specialiser:
         mutable = frozenset(name for name in omitted if dispatch.is_mutable(given[name]))
         return Call(self.function, self.request, signature, given, *about, mutable)
 
-    def lower(self, call: Call, backend: str, guess_results: bool = False) -> Program:
+    def lower(
+        self, call: Call, backend: str, guess_results: bool = False, known: Facts | None = None
+    ) -> Program:
+        """`known` has been learnt for this very call, and need not be found out again."""
         library.load()
         expand = functools.partial(pipeline.expand, target=backend, on_constant_loops=self._warn_of)
         guess, on_device = "float" if guess_results else None, backend == "thread"
-
-        def attempt(call: Call) -> Program:
-            facts = Facts(observed=self._observed, unreadable=dict(call.unread))
-            return front_end.lower(call, expand, facts, guess, on_device)
-
-        program = attempt(call)
-        found = {} if guess else unreadable_helpers.find(call, program, expand, self._observed)
-        return attempt(dataclasses.replace(call, unread=call.unread | found)) if found else program
+        is_on_gpu = backend in ("cuda", "thread")
+        call = dataclasses.replace(call, has_host=call.has_host and not is_on_gpu)
+        call = dataclasses.replace(call, foresees=guess_results and backend == "numpy")
+        facts = known.copy() if known else Facts(self._runs)
+        program = front_end.lower(call, expand, facts, guess, on_device)
+        if guess or not (found := unreadable_helpers.find(call, program, expand)):
+            return program
+        facts.unreadable |= found
+        return front_end.lower(call, expand, facts, guess, on_device)
 
     @contextlib.contextmanager
     def inspecting(self, call: Call, backend: str) -> Iterator[Program]:
@@ -131,12 +136,25 @@ class Specialiser:
                 )
                 warnings.warn_explicit(message, UserWarning, loop.file, loop.line)
 
-    def _build(self, call: Call) -> Specialisation:
+    def _build(self, call: Call, before: Specialisation | None, may_scout: bool) -> Specialisation:
+        """While there are host calls of unknown type, a scout goes ahead of compiled code."""
         backend = "numba" if self.backend == "auto" else self.backend
         if backend == "cuda":
             gpu.require_gpu(self.loc)
-        program = self.lower(call, backend)
-        _require_reachable_inputs(program, backend)
+        known = [before.program.facts if before else None]
+
+        @functools.cache
+        def lower(target: str) -> Program:
+            known.append((program := self.lower(call, target, known=known[-1])).facts)
+            return program
+
+        first = lower("numpy" if may_scout and before and before.is_scout else backend)
+        _require_reachable_inputs(first, backend)
+        if may_scout and backend == "numba" and first.untyped_calls():
+            surprises.make_a_scout(program := lower("numpy"))
+            run = load(generate(program, "numpy"), program)
+            return self._finished(call, program, "numpy", run, is_scout=True)
+        program = lower(backend)
         try:
             if self.backend == "auto":
                 _require_quick_compile(program)
@@ -150,24 +168,36 @@ class Specialiser:
             is_wanted = isinstance(error, InternalError) and os.environ.get("S2SAD_VERIFY")
             if self.backend != "auto" or is_wanted:
                 raise
-            backend, program = "numpy", self.lower(call, "numpy")
+            backend, program = "numpy", lower("numpy")
             run = load(generate(program, backend), program)
             self._warn_uncompiled(error)
+        return self._finished(call, program, backend, run)
+
+    def _finished(
+        self, call: Call, program: Program, backend: str, run: FunctionType, is_scout: bool = False
+    ) -> Specialisation:
         arguments = dispatch.guarded(program, call, lambda *args, **keywords: (args, keywords))
         is_direct = not program.host_calls and program.pullback is None
-        can_start_again = self.backend == "auto" and backend == "numba"
-        if can_start_again and overflow.has_effects(program):
-            can_start_again, is_direct = False, is_direct and _admit_small_integers(program)
+        may_overflow = self.backend == "auto" and backend == "numba"
+        restarts_on = (
+            (Exception,) if surprises.are_possible(program) else (OverflowError,) * may_overflow
+        )
+        if restarts_on and overflow.has_effects(program):
+            is_direct = (
+                is_direct and Exception not in restarts_on and _admit_small_integers(program)
+            )
+            restarts_on = ()
         built = Specialisation(
             program,
             backend,
             run,
             arguments,
             direct=dispatch.guarded(program, call, run) if is_direct else None,
-            can_start_again=can_start_again,
+            restarts_on=restarts_on,
             call=abstract(call, program),
-            is_tentative=not self._observed.keys() >= set(program.host_calls),
+            is_tentative=bool(program.untyped_calls()),
             exposure=Exposure(program, call) if program.host_calls else None,
+            is_scout=is_scout,
         )
         for kept in filter(None, (program, program.pullback)):
             kept.inputs = Inputs()  # lets go of this call's arrays
@@ -183,7 +213,7 @@ class Specialiser:
         """For the calls in which an integer outgrows compiled code."""
         return dataclasses.replace(self, backend="numpy")
 
-    def _gives_way(self, chosen: Specialisation, error: OverflowError) -> bool:
+    def _gives_way(self, chosen: Specialisation, error: Exception) -> bool:
         if self.backend != "auto" or chosen.backend != "numba":
             return False
         if is_ours := overflow.is_of_compiled_integer(error):
@@ -192,7 +222,12 @@ class Specialiser:
         return is_ours
 
     def _find(
-        self, signature: Signed, args: Any, keywords: Any, before: Program | None = None
+        self,
+        signature: Signed,
+        args: Any,
+        keywords: Any,
+        before: Specialisation | None = None,
+        may_scout: bool = True,
     ) -> tuple[Specialisation, Any]:
         """`before` has already run for this call, as far as it could."""
 
@@ -206,78 +241,89 @@ class Specialiser:
         if found := search():
             return found
         call = self.bind(signature(), args, keywords)
-        call = dataclasses.replace(call, unread=before.facts.unreadable if before else {})
         with compiling(self.loc):
             if not search():  # another thread may have been first
-                self.latest = [self._build(call), *self.latest[:_MOST_SPECIALISATIONS]]
-                self.direct = [built for built in self.latest if built.direct]
+                built = self._build(call, before, may_scout)
+                self._keep([built, *self.latest[:_MOST_SPECIALISATIONS]])
         if found := search():
             return found
         reason = "a value that this function reads is different each time it is fetched"
         raise UnsupportedError(reason, self.loc)
 
-    def _learn(self, chosen: Specialisation, error: TypeError, surprises: int) -> None:
-        """Take note of what an outside call has returned, if that is what `error` is about."""
-        if type(error).__name__ != "UnexpectedResult":
-            raise error
-        sites = chosen.program.host_calls
-        if surprises > 4 * len(sites) + 8:
-            reason = "this call returns a different kind of value each time"
-            raise UnsupportedError(reason, sites[error.args[1]].loc) from None
-        self._observed[sites[error.args[1]]] = form_of(error.args[2])
-        self.latest = [s for s in self.latest if s is not chosen]
+    def _keep(self, latest: list[Specialisation]) -> None:
+        self.latest, self.direct = latest, [built for built in latest if built.direct]
+
+    def _drop(self, chosen: Specialisation) -> None:
+        self._keep([other for other in self.latest if other is not chosen])
 
     def pull_back(self, outcome: Outcome, seeds: list[Any]) -> Any:
         """A custom rule may call outside code, whose results are learnt here as in `run`."""
-        record = outcome.journal.continued()
-        for surprises in itertools.count(1):
+        record, counts = outcome.journal.continued(), Counter[Site]()
+        while True:
             chosen, owner = outcome.specialisation, outcome.specialiser
             # Arrays are not changed by a run, but generators are.
             inputs = _snapshots(chosen.program, outcome.keywords, arrays=False)
+            run = chosen.run_pullback
             try:
                 with record.replaying(), np.errstate(all="ignore"):
-                    return chosen.run_pullback(**inputs, cotangents=seeds)
-            except TypeError as error:
-                owner._learn(chosen, error, surprises)
-            except OverflowError as error:
-                if chosen.program.interface.shared or not owner._gives_way(chosen, error):
+                    return run(**inputs, cotangents=seeds)
+            except Exception as error:
+                if not chosen.program.interface.shared and owner._gives_way(chosen, error):
+                    owner = outcome.specialiser = owner._uncompiled
+                elif surprises.learn(chosen.program, run, error, counts):
+                    owner._drop(chosen)
+                else:
                     raise
-                owner = outcome.specialiser = owner._uncompiled
             call = chosen.call()
             bound = inspect.BoundArguments(call.signature, call.arguments)
             given = call.signature.replace, bound.args, bound.kwargs
-            outcome.specialisation, (_, now) = owner._find(*given, chosen.program)
+            outcome.specialisation, (_, now) = owner._find(*given, chosen, may_scout=False)
             outcome.keywords = {name: outcome.keywords.get(name, now[name]) for name in now}
 
-    def run(
-        self, signature: Signed, args: Any, keywords: Any, record: Journal | None = None
-    ) -> Outcome:
+    def run(self, signature: Signed, args: Any, keywords: Any) -> Outcome:
         """The general way to make a call; `Specialisation.direct` is the quick one."""
-        record, before = record or Journal(), None
-        for surprises in itertools.count(1):
-            chosen, (given, named) = self._find(signature, args, keywords, before)
+        runs = self._runs
+        known = frozenset(runs.reached), dict(runs.raised)
+        try:
+            with Journal() as record:
+                return self._run(signature, args, keywords, record)
+        except S2sadError:  # a path that is refused must not hold up the calls that keep off it
+            runs.reached, runs.raised = set(known[0]), known[1]
+            raise
+
+    def _run(self, signature: Signed, args: Any, keywords: Any, record: Journal) -> Outcome:
+        before, may_scout, counts = None, True, Counter[Site]()
+        while True:
+            chosen, (given, named) = self._find(signature, args, keywords, before, may_scout)
             program = chosen.program
             if before is not None:
-                record.pass_on(before, program)
-            before, is_tentative, chosen.is_tentative = program, chosen.is_tentative, False
+                record.pass_on(before.program, program)
+            before, is_tentative, chosen.is_tentative = chosen, chosen.is_tentative, False
             kept = _snapshots(program, named) if program.pullback else named
-            may_start_again = program.host_calls or self.backend == "auto"
-            state = _saved_state(program, given, named) if may_start_again else []
+            may_learn = program.host_calls or surprises.are_possible(program)
+            state = (
+                _saved_state(program, given, named) if may_learn or self.backend == "auto" else []
+            )
             watch = Watch(chosen.exposure, args, keywords) if chosen.exposure else None
             try:
                 with record.replaying(is_tentative, True, watch), np.errstate(all="ignore"):
                     result = chosen.run(*given, **named)
                 break
-            except TypeError as error:
-                self._learn(chosen, error, surprises)
-                if watch:
-                    watch.require_entries()
-                _restore(state)
-            except OverflowError as error:
-                if not self._gives_way(chosen, error):
+            except surprises.Scouted:
+                may_scout = False
+            except Exception as error:
+                if self._gives_way(chosen, error):
+                    _restore(state)
+                    return self._uncompiled._run(signature, args, keywords, record)
+                may_scout = True
+                can_undo = chosen.backend != "cuda" or not program.interface.shared
+                if not can_undo or not surprises.learn(program, chosen.run, error, counts):
+                    self._drop(chosen) if chosen.is_scout else None
                     raise
-                _restore(state)
-                return self._uncompiled.run(signature, args, keywords, record)
+            self._drop(chosen)
+            if watch:
+                watch.require_entries()
+            _restore(state)
         if watch:
             watch.require_entries()
             if not program.interface.updates:
@@ -342,8 +388,7 @@ def _snapshots(program: Program, inputs: dict[str, Any], arrays: bool = True) ->
 def _saved_state(program: Program, args: Any, keywords: Any) -> list[tuple[Any, Any]]:
     """What of the caller's the program may change as it runs, each with its present contents."""
     interface, params = program.interface, program.entry.params
-    # The journal replays the draws of a program that calls outside code.
-    drawn = [k for k, x in enumerate(params) if x.type == GENERATOR and not program.host_calls]
+    drawn = [k for k, x in enumerate(params) if x.type == GENERATOR]
     if not (positions := [*interface.shared, *drawn]):
         return []
     parameters = sorted(interface.parameters, key=lambda parameter: parameter.kind)

@@ -46,8 +46,12 @@ def _generated(error: BaseException) -> Iterator[tuple[Any, Location | None]]:
             yield link, place
 
 
-def innermost(error: BaseException) -> tuple[Any, Location | None]:
-    return next(_generated(error), (None, None))
+def innermost(
+    error: BaseException, module: dict[str, Any] | None = None
+) -> tuple[Any, Location | None]:
+    """In any generated module, or else in the one whose globals these are."""
+    links = (x for x in _generated(error) if module is None or x[0].tb_frame.f_globals is module)
+    return next(links, (None, None))
 
 
 def _is_undefined_in_generated_code(error: BaseException) -> bool:
@@ -67,7 +71,8 @@ def add_users_lines(error: BaseException, function: Location | None = None) -> N
     if isinstance(error, S2sadError) and error.location is None:
         error.location = place or function
         # For the sake of exported source, the message may have the place and the hint in it.
-        if (text := error.reason.removeprefix(f"{place}: ")) != error.reason:
+        prefix = f"{place and place.in_users_code()}: "
+        if (text := error.reason.removeprefix(prefix)) != error.reason:
             error.reason, error.hint = text.partition("\n")[0], text.partition("  hint: ")[2]
             error.args = error.reason, error.location, error.hint
     callers = [place for _, place in _generated(error)][1:]

@@ -44,7 +44,6 @@ _SIMPLE = {
     extents.bounded: "_0",
     extents.address: "np.int64(_0.ctypes.data) // _0.itemsize",
 }
-_OUT_OF_BOUNDS = templates.error(IndexError, "index {} is out of bounds for an axis with size {}")
 
 
 @dataclass(frozen=True)
@@ -73,7 +72,7 @@ def error_of(check: Op) -> templates.Template:
         return templates.Invoke(
             templates.Literal(too_much_saved), (templates.Literal(str(check.loc)),)
         )
-    error: templates.Template = check.attrs.get("error", _OUT_OF_BOUNDS)
+    error: templates.Template = check.attrs.get("error", effects.OUT_OF_BOUNDS)
     return error
 
 

@@ -79,7 +79,8 @@ class Schedule:
             if self._is_repeated(op, block):
                 self.inlined.add(op.result)
                 continue
-            line = object() if op.prim in _MAY_SKIP_OPERANDS and raises else line_of(op)
+            is_apart = raises and (op.prim in _MAY_SKIP_OPERANDS or op.loc is None)
+            line = object() if is_apart else line_of(op)
             tree = absorb(op, self._foldable_operands(op), line)
             if self.has_effects(op):
                 waiting = {v: part for v, part in waiting.items() if self._may_pass(part, op)}

@@ -7,6 +7,7 @@ program       one call of a derivative, lowered until its facts settle
 interface     what generated code takes from its caller, and hands back
 importing     which kind each value is, and how one from outside comes in
 calls         what a call of a library's function, or of a class, means
+host_objects  real objects that only the interpreter holds
 derivatives   `grad` and its relatives, and the user's own rules
 syntax        statements, expressions, and functions that have source
 iterators     zip, map, enumerate and the like

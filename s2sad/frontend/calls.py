@@ -1,7 +1,7 @@
 """What a call of a library's function, or of a class, means.
 
-It is an overlay if the registry has one. Otherwise it is made now, if it is pure and its arguments
-are known; and failing that it is a host call.
+The first of these that applies: what the user has registered; an overlay; its value, if it is pure
+and its arguments are known; its own source, as `syntax.reading` decides; a host call.
 """
 
 from __future__ import annotations
@@ -18,29 +18,56 @@ from s2sad import introspection
 from s2sad.errors import UnsupportedError
 from s2sad.frontend.arrays import entry_types, mixed_arithmetic
 from s2sad.frontend.arrays.elementwise import write_result
-from s2sad.frontend.core import attributes, control, host, iteration, mixed_numbers, operations
+from s2sad.frontend.core import (
+    attributes,
+    control,
+    host,
+    iteration,
+    mixed_numbers,
+    operations,
+    variation,
+)
 from s2sad.frontend.core import values as v
 from s2sad.frontend.core.callables import Deferred, Partial
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.failures import computed, refuse
-from s2sad.frontend.core.kinds import Args, Indexable, Keywords, Kind
+from s2sad.frontend.core.kinds import Args, Indexable, Keywords, Kind, Unwanted
 from s2sad.frontend.core.registry import TAKE_CHOICES, TAKE_OBJECTS, Overlay, native, overlay_of
 from s2sad.frontend.core.values import PyValue
+from s2sad.frontend.derivatives.rules import Replaced
 from s2sad.frontend.derivatives.transforms import intrinsic
+from s2sad.frontend.guards.inputs import Origin
 from s2sad.frontend.objects import classes, members
 from s2sad.frontend.objects.constants import Constant
-from s2sad.frontend.source.packages import is_library, is_lowered, is_overlay
-from s2sad.frontend.syntax.functions import call_overlay
+from s2sad.frontend.objects.instances import ExternalObject
+from s2sad.frontend.source.packages import (
+    is_installed,
+    is_library,
+    is_lowered,
+    is_overlay,
+    is_transparent,
+)
+from s2sad.frontend.syntax import reading
+from s2sad.frontend.syntax.functions import UserFunction, call_overlay
 from s2sad.ir import builder as b
-from s2sad.markers import INTRINSICS
+from s2sad.markers import INTRINSICS, replacement_for
 from s2sad.primitives.elementwise import UFUNCS
 
 _REFLECTION = (eval, exec, globals, locals, vars, compile)
-_PURE_MODULES = ("math.", "cmath.", "_operator.", "operator.", "numpy.", "scipy.special.")
+_PURE_MODULES = (
+    "math.",
+    "cmath.",
+    "_operator.",
+    "operator.",
+    "numpy.",
+    "scipy.special.",
+    "scipy.constants.",
+)
 _IMPURE_NAMES = ("load", "save", "fromfile", "fromregex", "genfromtxt", "memmap")
 _IMPURE_VERBS = ("set", "get", "show", "info")
 _PURE_BUILTINS = (chr, ord, hex, bin, oct, format, sorted, frozenset, issubclass, callable)
 _PURE_ARITHMETIC = (divmod, round, pow)
+_ONLY_WRAP = (type(functools.cache(len)), type(np.sum))  # each means what its `__wrapped__` does
 _IMMUTABLE = (str, bytes, tuple, frozenset, np.dtype, *v.NUMBERS)
 # Their first argument is a shape, or they are what makes it an array.
 _TAKE_SHAPES = (np.zeros, np.ones, np.empty, np.full, np.indices, np.broadcast_shapes)
@@ -50,11 +77,15 @@ _KEEP_SEQUENCES = (*_TAKE_SHAPES, np.array, np.asarray, np.asanyarray)
 class LibraryFunction(Constant):
     def call(self, cx: Context, args: Args, keywords: Keywords) -> PyValue:
         function = self.value
+        if not cx.frame.is_overlay and replacement_for(function) and function not in cx.replacing:
+            return Replaced(function, function).call(cx, args, keywords)
         if any(function is builtin for builtin in _REFLECTION):
             return _reflect(cx, function, args)
         if isinstance(function, types.FunctionType) and function in INTRINSICS:
             return intrinsic(cx, function, args, keywords)
-        is_ours = isinstance(function, native) or is_overlay(function)
+        is_ours = isinstance(function, native) or (
+            is_overlay(function) and not inspect.isclass(function)
+        )
         if overlay := function if is_ours else overlay_of(function):
             return _call_overlay(cx, function, overlay, args, keywords)
         return self._without_overlay(cx, args, keywords)
@@ -74,8 +105,14 @@ class Class(LibraryFunction):
             return Deferred(cls, tuple(args), tuple(keywords.items()))
         if issubclass(cls, enum.Enum):
             return computed(cls, *operations.key_of(cx, tuple(args)))
-        if is_lowered(cls):
+        if is_overlay(cls) or (issubclass(cls, tuple) and hasattr(cls, "_fields")):
             return classes.construct(cx, cls, args, keywords)
+        if is_lowered(cls) and not _is_pure(cls):
+            site = reading.call_site(cx, cls)
+            construct = functools.partial(classes.construct, cx, cls, args, keywords, site)
+            if is_installed(cls):
+                return reading.read_or_call(cx, cls, site, cls, args, keywords, construct)
+            return construct()
         return super()._without_overlay(cx, args, keywords)
 
     def attribute(self, cx: Context, name: str) -> PyValue:
@@ -85,7 +122,7 @@ class Class(LibraryFunction):
         if name == "_make" and hasattr(cls, "_fields"):
             return Partial(_make_record, (cls,))
         member = members.find(cls, name)
-        is_own = member.value is not v.UNDEFINED and not is_library(member.owner)
+        is_own = member.value is not v.UNDEFINED and member.has_source
         return member.bound(cx, None, cls) if is_own else super().attribute(cx, name)
 
     def indexable(self, cx: Context) -> Indexable:
@@ -178,11 +215,66 @@ def _is_pure(function: Any) -> bool:
     return f"{module}.".startswith(_PURE_MODULES) and not is_impure
 
 
+def _read_or_host(cx: Context, function: Any, args: Args, keywords: Keywords) -> PyValue:
+    def origin(thing: Any) -> Origin:
+        return cx.inputs.root(thing, "{}", getattr(thing, "__name__", "instance"))
+
+    source = function.__wrapped__ if isinstance(function, _ONLY_WRAP) else function
+    is_cached = isinstance(function, _ONLY_WRAP[0])
+    varies = variation.may_vary(cx, *args, *keywords.values())
+    if inspect.isfunction(source) and (varies or not is_cached or not cx.has_host):
+        own = UserFunction(source, origin(source))
+        if inspect.isgeneratorfunction(source) and varies:
+            return own.call(cx, args, keywords)
+        if not inspect.isgeneratorfunction(source):
+            read = functools.partial(own.lower_call, cx, args, keywords)
+            return reading.read_or_call(
+                cx, source, own.call_site(cx), function, args, keywords, read
+            )
+    # A library's callable object, or a method of one.
+    owner, name = (
+        (source.__self__, source.__name__) if inspect.ismethod(source) else (source, "__call__")
+    )
+    if varies and inspect.isclass(owner) and inspect.ismethod(source):
+        return operations.call(cx, source.__func__, [owner, *args], keywords)
+    if varies and not inspect.isclass(owner) and is_transparent(owner):
+        method = attributes.get(cx, ExternalObject(owner, origin(owner)), name)
+        return operations.call(cx, method, args, keywords)
+    if is_cached or _is_pure(function):
+        return _once_in_loops(cx, function, args, keywords)
+    return host.call(cx, function, args, keywords)
+
+
+def _once_in_loops(cx: Context, function: Any, args: Args, keywords: Keywords) -> PyValue:
+    """A host call of a pure function. If no iteration can change it, only the first makes it."""
+    given = cx.parts_of((*args, *keywords.values()))
+    leaves = [x for x in given if type(x) is not tuple]
+    is_steady = all(v.is_static(x) or (v.is_number(x) and x in cx.inputs.origins) for x in leaves)
+    if not (cx.loops and is_steady) or cx.frame.is_overlay or isinstance(args, Unwanted):
+        return host.call(cx, function, args, keywords)
+    slot = (
+        cx.frames[0].scope,
+        (cx.here("once"), id(function), *(repr(x) if v.is_static(x) else x for x in leaves)),
+    )
+
+    def first_time() -> PyValue:
+        result = host.call(cx, function, args, keywords)
+        if v.is_number(result):
+            cx.store[slot] = result
+        return result
+
+    return control.if_present(cx, cx.read(slot), lambda known: known, first_time)
+
+
 def _compute_or_host(cx: Context, function: Any, args: Args, keywords: Keywords) -> PyValue:
     plain = operations.as_plain(cx, (*args, *keywords.values()))
     may_change = any(cx.objects_in(tuple(args))) and host.may_change_containers(function)
-    if plain is v.NEVER or may_change or not _is_pure(function):
-        return host.call(cx, function, args, keywords)
-    named = dict(zip(keywords, plain[len(args) :], strict=True))
-    with np.errstate(all="ignore"):
-        return cx.adopt(computed(function, *plain[: len(args)], **named))
+    is_remembered = isinstance(function, _ONLY_WRAP[0]) and cx.is_in_a_package
+    if plain is not v.NEVER and not may_change and (is_remembered or _is_pure(function)):
+        named = dict(zip(keywords, plain[len(args) :], strict=True))
+        with np.errstate(all="ignore"):
+            result = computed(function, *plain[: len(args)], **named)
+        if not is_remembered:
+            return cx.adopt(result)
+        return cx.take(result, cx.inputs.root(result, "{}", function.__name__))
+    return _read_or_host(cx, function, args, keywords)

@@ -19,18 +19,19 @@ import numpy as np
 from s2sad.frontend.arrays import inputs as numeric_inputs
 from s2sad.frontend.arrays.numeric import Array, MixedNumber, Number
 from s2sad.frontend.calls import Class, LibraryFunction
-from s2sad.frontend.core import registry
+from s2sad.frontend.core import limits, registry
 from s2sad.frontend.core import values as v
 from s2sad.frontend.core.callables import Partial
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.facts import learn
 from s2sad.frontend.core.kinds import Kind, Wrapper
 from s2sad.frontend.core.mixed_numbers import MixedVar
-from s2sad.frontend.core.unknowns import HostObject, Undecided
+from s2sad.frontend.core.unknowns import Undecided
 from s2sad.frontend.core.values import PyValue
-from s2sad.frontend.derivatives.rules import WithRule
+from s2sad.frontend.derivatives.rules import Replaced, WithRule
 from s2sad.frontend.derivatives.transforms import Derived
 from s2sad.frontend.guards.inputs import Origin
+from s2sad.frontend.host_objects import HostObject
 from s2sad.frontend.objects import packed_lists
 from s2sad.frontend.objects.append_only import AppendOnlyList
 from s2sad.frontend.objects.constants import Constant, EnumMember, Module, Set
@@ -40,12 +41,20 @@ from s2sad.frontend.objects.lists import List, new_list
 from s2sad.frontend.objects.ranges import Range
 from s2sad.frontend.objects.strings import String
 from s2sad.frontend.objects.tuples import Slice, Tuple
-from s2sad.frontend.source.packages import is_library, is_plain_object, numpy_type
+from s2sad.frontend.source.packages import (
+    is_installed,
+    is_library,
+    is_plain_object,
+    numpy_type,
+    package_of,
+)
 from s2sad.frontend.syntax.functions import UserFunction
 from s2sad.ir.nodes import Value
-from s2sad.markers import Ruled, Transformed
+from s2sad.markers import Ruled, Transformed, replacement_for
 
 _BY_IDENTITY = (type, enum.Enum, np.ufunc, types.NoneType, types.EllipsisType, bool)
+_ANNOTATIONS = (types.UnionType, types.GenericAlias)
+_UNCHANGING = (logging.Logger, type(np.s_), np.finfo)
 _BY_VALUE = (str, bytes, np.dtype, frozenset, slice)
 # For values that are held as they are. The first that fits answers.
 _WRAPPERS: tuple[tuple[Any, type[Wrapper]], ...] = (
@@ -74,7 +83,7 @@ class Lowering(Context):
         if v.is_array(value):
             return Array(value)
         if v.is_host_object(value):
-            return HostObject(value)
+            return HostObject(self, value)
         wrapper = next(wrapper for base, wrapper in _WRAPPERS if isinstance(value, base))
         return Record(value) if wrapper is Tuple and hasattr(value, "_fields") else wrapper(value)
 
@@ -96,7 +105,11 @@ class Lowering(Context):
             if varied:
                 self.inputs.varied.add(origin.key)
             self.inputs.taken[origin.key] = thing
-            return self._take(thing, origin, varied)
+            limits.count_step(self) if self.trials else None
+            taken = self._take(thing, origin, varied)
+            if taken is thing or not replacement_for(thing):
+                return taken
+            return Replaced(taken, self.inputs.pin(origin, thing))
 
         return self.inputs.once(origin.key, make)
 
@@ -176,6 +189,8 @@ class Lowering(Context):
         inputs, is_function = self.inputs, isinstance(thing, types.FunctionType)
         if is_function and "__wrapped_primal__" in vars(thing):
             return self.take_attribute(thing, origin, "__wrapped_primal__")
+        if importer := is_function and registry.importer_of(thing):
+            return importer(self, thing, origin)
         if is_function and thing.__closure__ and not is_library(thing):
             inputs.test_type(origin, thing)  # another closure of the same code will do
             inputs.test(origin, f"{{}}.__globals__ is {inputs.refer(thing.__globals__)}")
@@ -198,13 +213,16 @@ class Lowering(Context):
             return Partial(part("func"), part("args"), tuple(self.read(part("keywords")).items()))
         if isinstance(thing, range):
             return Range(part("start"), part("stop"), part("step"))
-        if isinstance(thing, logging.Logger | type(np.s_) | np.finfo) or registry.overlay_of(thing):
+        is_annotation = type(thing).__module__ == "typing" or isinstance(thing, _ANNOTATIONS)
+        if is_annotation or isinstance(thing, _UNCHANGING) or registry.overlay_of(thing):
             return inputs.pin(origin, thing)
-        for applies, importer in registry.IMPORTERS:
-            if applies(thing):
-                return importer(self, thing, origin)
-        if is_plain_object(thing):
+        if importer := registry.importer_of(thing):
+            return importer(self, thing, origin)
+        if is_plain_object(thing) and id(thing) not in self.facts.hosted - self.facts.opened:
             inputs.identify(origin, thing)
+            if is_installed(type(thing)) and not is_library(type(thing)):
+                inputs.packages_objects.add(id(thing))
+                inputs.packages_read.add(package_of(type(thing)))
             return ExternalObject(thing, origin)
         is_unbound = isinstance(getattr(thing, "__self__", None), types.ModuleType | None)
         if callable(thing) and is_unbound and is_library(type(thing)):

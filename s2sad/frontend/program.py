@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import inspect
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +12,7 @@ from s2sad.frontend.core import frames
 from s2sad.frontend.core import values as v
 from s2sad.frontend.core.callables import parameter_names
 from s2sad.frontend.core.context import Context, Expander, Frame
-from s2sad.frontend.core.facts import Facts, Need, Restart
+from s2sad.frontend.core.facts import Facts, Line, Need, Restart, ensure
 from s2sad.frontend.core.failures import PathEnded
 from s2sad.frontend.core.kinds import Args, Keywords
 from s2sad.frontend.core.values import PyValue
@@ -23,11 +22,11 @@ from s2sad.frontend.guards.inputs import Inputs, Origin
 from s2sad.frontend.importing import Lowering
 from s2sad.frontend.interface import InterfaceBuilder
 from s2sad.frontend.source.definitions import FunctionSource
-from s2sad.frontend.syntax.exceptions import TryRefusal
 from s2sad.frontend.syntax.inlining import Default
 from s2sad.ir import builder as b
 from s2sad.ir.nodes import Block, Function, Op, Var
-from s2sad.markers import Request
+from s2sad.markers import REPLACEMENTS_VERSION, Request
+from s2sad.primitives import effects
 
 Parameter = inspect.Parameter
 _MOST_RESTARTS = 400
@@ -45,8 +44,8 @@ class Call:
     summary: str
     loc: Location | None
     omitted: frozenset[str] = frozenset()  # those that have a default which can be changed
-    # The helpers that are to be run as they are, each with the reason why it cannot be read.
-    unread: dict[v.Site, S2sadError] = dataclasses.field(default_factory=dict)
+    has_host: bool = True  # see `Context`, for these two
+    foresees: bool = False
 
 
 @dataclass
@@ -57,24 +56,32 @@ class Program:
     facts: Facts
     hidden: dict[str, Origin]  # the keyword arguments that carry captured values
     host_calls: list[v.Site]
+    stubs: list[tuple[v.Site, ...]]  # see `Context`, for these three
+    guarded: dict[Line, tuple[type, ...]]
+    uncatchable: dict[Line, list[tuple[tuple[type, ...], S2sadError]]]
+    expected: dict[Line, list[type]]  # the exceptions that it is written for
     pullback: Program | None = None
+
+    def untyped_calls(self) -> list[v.Site]:
+        """The host calls that have never been made."""
+        entries = [self.entry, *([self.pullback.entry] if self.pullback else [])]
+        ops = (op for entry in entries for op in entry.all_ops() if op.prim is effects.expect)
+        return [self.host_calls[op.attrs["site"]] for op in ops if not op.attrs["is_typed"]]
 
 
 def lower(call: Call, expand: Expander, facts: Facts, guess: Any, on_device: bool) -> Program:
     if call.request.params:
         facts.watched = {id(array): array for array in call.request.params.arrays}
     for _ in range(_MOST_RESTARTS):
-        cx = Lowering(
-            facts, Inputs(facts.watched), expand, guess, on_device, call.request.is_kernel
-        )
+        inputs = Inputs(facts.watched, holds_generators=Need.HOST_DRAWS not in facts.needs)
+        request = call.request
+        setting = on_device, request.is_kernel, call.has_host, call.foresees, request.kind == "jit"
+        cx = Lowering(facts, inputs, expand, guess, *setting)
         try:
             with b.located(call.loc), b.immutable(False):
                 return _attempt(cx, call)
         except Restart:
             continue
-        except TryRefusal as refusal:
-            facts.needs.add(Need.TRY)
-            facts.unreadable = {site: x for site, x in call.unread.items() if x is not refusal}
     reason = f"the types in this function do not settle in {_MOST_RESTARTS} attempts"
     raise LimitError(reason, call.loc)
 
@@ -86,6 +93,7 @@ def _attempt(cx: Context, call: Call) -> Program:
     scope = v.Scope(frozenset(), None, owner, FunctionSource(None, "", ()))
     cx.frames.append(Frame(scope, call.name, None, is_overlay=True))
     cx.store.update(frames.cleared_flags(scope))
+    inputs.pin(inputs.root(REPLACEMENTS_VERSION, "{}[0]", "rules"), REPLACEMENTS_VERSION[0])
     function = cx.take(call.function, inputs.root(call.function, "{}", "function"))
     derived, primal, result = Derived(function, call.request), None, None
     args, keywords = _take_arguments(cx, call, derived)
@@ -101,9 +109,13 @@ def _attempt(cx: Context, call: Call) -> Program:
             primal = None
         interface = builder.outputs(entry, result, with_updates=True)
 
+    if inputs.shares_a_generator():
+        ensure(cx.facts.needs, Need.HOST_DRAWS)
+    surprises = cx.host_calls, cx.stubs, cx.guarded, cx.uncatchable, dict(cx.facts.runs.raised)
+
     def finished(entry: Function, interface: Interface, seeds: list[Var] | None) -> Program:
         interface = builder.complete(entry, interface, seeds)
-        return Program(entry, interface, inputs, cx.facts, builder.hidden, cx.host_calls)
+        return Program(entry, interface, inputs, cx.facts, builder.hidden, *surprises)
 
     pullback = primal and _pullback(builder, call, primal, prefix)
     program = finished(entry, interface, None)

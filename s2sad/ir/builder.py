@@ -30,6 +30,8 @@ class Scope:
     block: Block
     parent: Scope | None = None
     known: dict[Hashable, list[Value]] = field(default_factory=dict)
+    # Is offered each operation that may raise, and tells whether it has emitted others instead.
+    intercept: Callable[[Op], bool] | None = None
 
     def lookup(self, key: Hashable) -> list[Value] | None:
         scope: Scope | None = self
@@ -63,7 +65,7 @@ def at(scope: Scope) -> Iterator[Block]:
 
 
 def nested(params: Sequence[Var] = ()) -> contextlib.AbstractContextManager[Block]:
-    return at(Scope(Block(list(params)), cursor.scope))
+    return at(Scope(Block(list(params)), cursor.scope, intercept=cursor.scope.intercept))
 
 
 def function_body(function: Function) -> contextlib.AbstractContextManager[Block]:
@@ -147,7 +149,8 @@ def emit(prim: Primitive, args: Sequence[Any], attrs: dict[str, Any] | None = No
         if (earlier := cursor.scope.lookup(key)) is not None:
             return [known(value) for value in earlier]
         cursor.scope.known[key] = list(op.results)
-    cursor.scope.block.ops.append(op)
+    if not (prim.can_fail and cursor.scope.intercept and cursor.scope.intercept(op)):
+        cursor.scope.block.ops.append(op)
     return list(op.results)
 
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 
@@ -70,6 +70,26 @@ def error(kind: type[BaseException], message: str, first_hole: int = 0) -> Invok
 def nested(value: Any) -> Template:
     """Tuples as displays, so that each object in them can be named."""
     return Display(tuple, tuple(map(nested, value))) if type(value) is tuple else Literal(value)
+
+
+def filled(template: Template, fill: Callable[[int], Template]) -> Template:
+    """`template` with another in the place of each hole."""
+
+    def inner(part: Template) -> Template:
+        return filled(part, fill)
+
+    match template:
+        case Hole(position):
+            return fill(position)
+        case Text(parts):
+            fields = (x if isinstance(x, str) else replace(x, value=inner(x.value)) for x in parts)
+            return Text(tuple(fields))
+        case Display(cls, items, keys):
+            return Display(cls, tuple(map(inner, items)), keys)
+        case Invoke(callee, args, keywords):
+            named = tuple((key, inner(value)) for key, value in keywords)
+            return Invoke(inner(callee), tuple(map(inner, args)), named)
+    return template
 
 
 def walk(template: Template) -> Iterator[Template]:

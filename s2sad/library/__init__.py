@@ -15,10 +15,26 @@ emits primitives.
 
 import functools
 import importlib
+import importlib.metadata
 import pkgutil
+import sys
 
 
 @functools.cache
-def load() -> None:
+def _load_overlays() -> None:
     for module in pkgutil.walk_packages(__path__, f"{__name__}."):
         importlib.import_module(module.name)
+
+
+@functools.cache
+def _unloaded_rules() -> list[importlib.metadata.EntryPoint]:
+    return list(importlib.metadata.entry_points(group="s2sad.rules"))
+
+
+def load() -> None:
+    """Also the rules that packages ship. Each entry point is named for the module it serves."""
+    _load_overlays()
+    for entry in [entry for entry in _unloaded_rules() if entry.name in sys.modules]:
+        if callable(loaded := entry.load()):
+            loaded()
+        _unloaded_rules().remove(entry)

@@ -21,6 +21,7 @@ from s2sad.primitives.elementwise import Elementwise
 from s2sad.primitives.functions import multiply
 
 _FEW = 12  # a check of a fixed index below this covers the smaller ones
+OUT_OF_BOUNDS = templates.error(IndexError, "index {} is out of bounds for an axis with size {}")
 
 
 class Effect(Primitive):
@@ -89,6 +90,12 @@ class _Expect(Effect):
     def infer(self, op: Op) -> Sequence[Type]:
         types: Sequence[Type] = op.attrs["types"]
         return types
+
+    def shapes(self, op: Op) -> Sequence[Sequence[Any]]:
+        known = op.attrs.get("shapes", ())
+        return [
+            shape or [None] * var.type.rank for var, shape in zip(op.results, known, strict=False)
+        ]
 
 
 @dataclass(frozen=True, eq=False)

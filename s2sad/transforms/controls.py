@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from s2sad.markers import Ruled, intrinsic
+from s2sad.markers import REPLACEMENTS, REPLACEMENTS_VERSION, Ruled, intrinsic
 from s2sad.transforms.pickling import name_in_module
 from s2sad.transforms.signatures import check_callable
 from s2sad.transforms.trees import map_leaves
@@ -78,3 +78,22 @@ def custom_vjp(f: Callable[..., Any], backward: Callable[..., Any]) -> Callable[
 def custom_jvp(f: Callable[..., Any], tangent: Callable[..., Any]) -> Callable[..., Any]:
     """`f`, whose derivative is `tangent(tangents, out, *args)`, which is linear in `tangents`."""
     return FunctionWithRule(f, tangent, "jvp")
+
+
+def register(function: Callable[..., Any], implementation: Callable[..., Any] | None = None) -> Any:
+    """Wherever differentiated code calls `function`, compile `implementation` in its place.
+
+    That is plain Python, or a `custom_vjp` or `custom_jvp`. Inside it, `function` is the original.
+    With one argument, this is a decorator.
+    """
+    check_callable(function)
+
+    def decorate(given: _T) -> _T:
+        register(function, given)  # type: ignore[arg-type]
+        return given
+
+    if implementation is None:
+        return decorate
+    check_callable(implementation)
+    REPLACEMENTS[function], REPLACEMENTS_VERSION[0] = implementation, object()
+    return None

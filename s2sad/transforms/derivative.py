@@ -70,7 +70,7 @@ class Derivative(Transformed, BaseDerivative):
         except Exception as error:
             # If no dispatcher was even entered, the function may take other arguments by now.
             is_entered = error.__traceback__ is None or error.__traceback__.tb_next is not None
-            if is_entered and not (isinstance(error, OverflowError) and chosen.can_start_again):
+            if is_entered and not isinstance(error, chosen.restarts_on):
                 self._explain(error)
                 raise
         return self._run(args, keywords).result
@@ -159,7 +159,7 @@ class Derivative(Transformed, BaseDerivative):
         check_backend(backend, ("numba", "cuda"))
         if backend == "numba" and numba_cache.is_switched_off():  # the caller is plain Python too
             return Derivative(self.function, self.request, "numpy")
-        call = self._call_like(args, keywords)
+        call = dataclasses.replace(self._call_like(args, keywords), has_host=False)
         with compiling.compiling(call.loc):
             if backend == "cuda":
                 return native_entry.device_entry(self._specialiser.lower(call, "thread"))

@@ -1,7 +1,6 @@
 """A library's array that changes behind its copy: at any size, and in exported adjoints too."""
 
 import collections
-import contextlib
 import functools
 import operator
 
@@ -31,7 +30,7 @@ class Store(collections.UserDict):
 
 
 def hidden(change):
-    with contextlib.nullcontext():
+    with np.errstate(over="raise"):
         return change()
 
 

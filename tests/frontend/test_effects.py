@@ -48,5 +48,5 @@ def test_unknown_call_on_a_captured_variable_is_right_or_refused():
     def f(a):
         return a * scipy.optimize.brentq(lambda x: x**3 - a, 0.0, 10.0, xtol=1e-14)
 
-    with unless_refused("cannot be handed to code outside"):
+    with unless_refused("is given a function"):
         assert_allclose(grad(f)(8.0), 8 / 3)

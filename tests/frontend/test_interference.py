@@ -1,6 +1,5 @@
 """Code that is run as it is, and changes what the function reads: right, or refused."""
 
-import contextlib
 import itertools
 
 import numpy as np
@@ -14,15 +13,15 @@ class Model:
         self.rate, self.calls, self.batch = 1.0, 0, np.ones(2)
 
     def hurry(self, factor):
-        with contextlib.nullcontext():
+        with np.errstate(over="raise"):
             self.rate *= factor
 
     def load(self):
-        with contextlib.nullcontext():
+        with np.errstate(over="raise"):
             self.batch += 1.0
 
     def look(self):
-        with contextlib.nullcontext():
+        with np.errstate(over="raise"):
             return self.batch[0]
 
 
@@ -101,7 +100,7 @@ def test_refusals(f, reason):
 
 def test_a_function_with_a_rule_must_give_the_same_when_it_is_run_again():
     def scaled(x):
-        with contextlib.nullcontext():
+        with np.errstate(over="raise"):
             return x * next(factors)
 
     ruled = s2sad.custom_vjp(scaled, lambda g, y, x: (g * y / x,))

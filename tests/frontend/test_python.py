@@ -285,20 +285,6 @@ def test_message_shows_values_as_they_were(capsys):
     assert capsys.readouterr().out == "[2. 2.] 1\n"
 
 
-def test_exception_that_would_be_caught_is_refused_by_line(backend):
-    def f(x):
-        try:
-            return math.sqrt(x)
-        except ValueError:
-            return -x
-
-    derivative = grad(f, backend=backend)
-    assert derivative(4.0) == 0.25
-    line = f.__code__.co_firstlineno + 2
-    with pytest.raises(s2sad.UnsupportedError, match=f"test_python.py:{line}"):
-        derivative(-4.0)
-
-
 def test_growing_list_is_returned_only_with_arrays_of_one_shape(backend):
     def f(x, n, step):
         return [x[: 1 + k * step] * 2 for k in range(n) if x[k] > 0]

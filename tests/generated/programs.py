@@ -32,7 +32,7 @@ DERIVATIVES = {
 # Longer than the state that is held in numbers, and than a vector register with its remainder.
 VECTOR_LENGTHS = 4, 4, 5, 5, 6, 6, 11, 19
 PREAMBLE = (
-    *(f"import {name}" for name in ("contextlib", "fractions", "itertools", "math", "statistics")),
+    *(f"import {name}" for name in ("fractions", "itertools", "math", "statistics")),
     "import numpy as np",
     "from numba import prange",
     "from s2sad import checkpointed",

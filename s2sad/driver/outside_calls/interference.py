@@ -30,7 +30,7 @@ class Exposure:
         self.locs = [site.loc for site in program.host_calls]
         self.read = [k for k, p in enumerate(inputs.parameters) if p.var not in inputs.unread]
         self.written = set(program.interface.shared)
-        self.runs_users_code = [reached.runs_users_code for reached in inputs.reached]
+        self.runs_users_code = list(map(inputs.shares_state_with, inputs.reached))
         self.arrays: list[list[int]] = []  # by site
         arrays = {
             k: p
@@ -64,6 +64,9 @@ class Watch:
 
     def _checksum(self, k: int) -> int:
         return zlib.crc32(self._values[k].ravel("K"))
+
+    def is_needed(self, site: int) -> bool:
+        return self._exposure.runs_users_code[site] or bool(self._exposure.arrays[site])
 
     def before(self, site: int) -> None:
         for k in self._exposure.arrays[site]:

@@ -1,7 +1,7 @@
 """Lets a program run again without repeating what it has done to the world.
 
-A program that calls outside code is rerun when such a call returns a kind of value that it was
-not yet written for, and by its pullback. The journal replays those calls, and the printing.
+A program is rerun when it meets with something that it was not written for, and by its pullback.
+The journal replays its host calls, with what they have raised, and skips what it has printed.
 
 The program that runs again may make other calls too, or fewer. So a call is replayed only at the
 place in the user's source where it was made.
@@ -28,7 +28,7 @@ from s2sad.driver.outside_calls.returned_arrays import Originals, usages
 from s2sad.driver.outside_calls.unreadable_helpers import is_inside, place_of
 from s2sad.errors import Location, UnsupportedError
 from s2sad.frontend.program import Program
-from s2sad.primitives import draws, effects
+from s2sad.primitives import effects
 from s2sad.runtime.common import borrowed_arrays as borrowed
 
 _local = threading.local()
@@ -43,6 +43,10 @@ class _Retained:
     theirs: NDArray[Any]
 
 
+class _Raised(NamedTuple):
+    error: Exception
+
+
 class _Call(NamedTuple):
     result: Any
     reached: list[_Retained]  # through the objects that it was given
@@ -51,7 +55,7 @@ class _Call(NamedTuple):
     viewed: list[int]  # as in `changes`: those of which the result is a view
     originals: list[NDArray[Any]]  # of the arrays in the result, if something else holds them
     outdates: Collection[int] = ()  # the earlier calls whose originals it changed
-    loc: Location | None = None  # None for a random draw
+    loc: Location | None = None
     is_repeatable: bool = False  # nobody could tell if it were made once more
 
 
@@ -60,6 +64,7 @@ class _Run:
     journal: Journal
     is_tentative: bool  # the program is new and not whole, so may soon give way to another
     watch: Watch | None
+    is_first: bool  # there is nothing to replay
     taken: Counter[Hashable] = field(default_factory=Counter)  # how many calls, by key
     results: dict[Hashable, Hashable] = field(default_factory=dict)  # of calls that are made again
     latest: int = -1  # the position of the latest call
@@ -81,9 +86,43 @@ class Journal:
         self.printed = 0
         self.retainers: dict[int, tuple[Any, list[_Retained]]] = {}  # by id, with the object itself
         self.originals = Originals()
+        self.unsorted: list[tuple[Any, ...]] = []  # quick notes of a first run's plain calls
+        self.entered: list[Any] = []  # the context managers that are open
+
+    def __enter__(self) -> Journal:
+        return self
+
+    def __exit__(self, *failure: Any) -> None:
+        """After a refusal or an interruption, no program is left to close them."""
+        with contextlib.ExitStack() as stack:
+            for manager in self.entered:
+                stack.callback(manager.__exit__, *failure)
+        if failure[0]:
+            self.calls.clear()  # the exception may be among them, and leads back here
+            self.unsorted.clear()
+
+    def add(self, key: Hashable, call: _Call) -> None:
+        self.positions[key].append(len(self.calls))
+        self.originals.add(len(self.calls), call.originals)
+        self.calls.append(call)
+
+    def sort(self) -> list[Hashable]:
+        """File the quick notes with the other calls, and give their keys."""
+        self.unsorted.reverse()
+        keys = []
+        while self.unsorted:
+            sites, site, function, args, keywords, result = self.unsorted.pop()
+            key, is_optional = sites.key(site, function, [*args, *keywords.values()])
+            views: list[NDArray[Any]] = []
+            result = _copied(borrowed.as_views(result, views))
+            held = borrowed.held_elsewhere(views)
+            self.add(key, _Call(result, [], [], {}, [], held, (), sites.locs[site], is_optional))
+            keys.append(key)
+        return keys
 
     def continued(self) -> Journal:
         """For a silent run that repeats these calls, and then goes further."""
+        self.sort()
         longer = Journal()
         longer.calls = list(self.calls)
         longer.positions.update((key, list(found)) for key, found in self.positions.items())
@@ -94,9 +133,10 @@ class Journal:
         self, is_tentative: bool = False, in_full: bool = False, watch: Watch | None = None
     ) -> Iterator[None]:
         """With `in_full`, a run that ends well must have come upon every call with an effect."""
-        with _running(run := _Run(self, is_tentative, watch)):
+        self.sort()
+        with _running(run := _Run(self, is_tentative, watch, not (self.calls or is_tentative))):
             yield
-        for key, found in self.positions.items() if in_full else ():
+        for key, found in self.positions.items() if in_full and not run.is_first else ():
             self._require_repeatable(found[run.taken[key] :])
 
     def pass_on(self, old: Program, new: Program) -> None:
@@ -104,10 +144,9 @@ class Journal:
         helpers = new.facts.unreadable.keys() - old.facts.unreadable.keys()
         if not helpers:
             return
-        has_drawn = any(call.loc is None for call in self.calls)
-        may_have_run = {effects.show: self.printed > 0, draws.draw: has_drawn}
-        for op in old.entry.all_ops():
-            if may_have_run.get(op.prim) and is_inside(op.loc, helpers):
+        self.sort()
+        for op in old.entry.all_ops() if self.printed else ():
+            if op.prim is effects.show and is_inside(op.loc, helpers):
                 _refuse_repeating(op.loc)
         for found in self.positions.values():
             lost = {k for k in found if is_inside(self.calls[k].loc, helpers)}
@@ -143,12 +182,19 @@ class Sites:
     """Takes the place of the helpers through which one generated module calls outside code."""
 
     def __init__(self, program: Program) -> None:
-        self._locs = [site.loc for site in program.host_calls]
-        self._usages, ops = usages(program.entry), program.entry.all_ops()
+        self.locs = [site.loc for site in program.host_calls]
+        self._usages = usages(program.entry)
         self._unexplored = {site for site, usage in self._usages.items() if not usage.is_typed}
-        counts = Counter(op.attrs["site"] for op in ops if op.prim is effects.opaque)
+        ops = [op for op in program.entry.all_ops() if op.prim is effects.opaque]
+        counts = Counter(op.attrs["site"] for op in ops)
         # A checkpointed loop or a second run may call the function behind a custom rule again.
         self._made_again = {k for k, n in counts.items() if n > 1 and self._usages[k].is_repeatable}
+        self._methods = {op.attrs["site"]: op.attrs["method"] for op in ops}
+        # Those that meet no array, and need nothing but a note of their result.
+        given = {op.attrs["site"] for op in ops if any(x.type.is_array for x in op.args)}
+        typed = {k for k, usage in self._usages.items() if usage.is_typed and usage.has_no_arrays}
+        managing = {k for k, name in self._methods.items() if name in ("__enter__", "__exit__")}
+        self._plain = typed - given - managing - self._made_again
 
     def install(self, namespace: dict[str, Any]) -> None:
         self._call_method = namespace.get("call_method")
@@ -161,26 +207,48 @@ class Sites:
                 [*arrays, *_local.run.viewed], given
             )
 
-    def _outside(self, site: int | None, function: Any, /, *args: Any, **keywords: Any) -> Any:
-        run: _Run = _local.run
-        given, run.packed = [*args, *keywords.values(), *run.packed], []
-        arrays = [x for x in given if isinstance(x, np.ndarray) and x.flags.writeable]
-        loc, usage = (None, None) if site is None else (self._locs[site], self._usages[site])
-        is_stateless = purity.is_stateless(function, given)
-        is_optional = is_stateless or bool(usage and usage.is_repeatable)
-        # The compiler may leave out some such calls of one place, or add some.
+    def key(self, site: int, function: Any, given: list[Any]) -> tuple[Hashable, bool]:
+        """And whether the compiler may leave out some such calls of one place, or add some."""
+        is_optional = self._usages[site].is_repeatable or purity.is_stateless(function, given)
         detail = purity.digest(given) if is_optional else None
-        key = place_of(loc), getattr(function, "__name__", None), detail
+        return (place_of(self.locs[site]), getattr(function, "__name__", None), detail), is_optional
+
+    def _outside(self, site: int, function: Any, /, *args: Any, **keywords: Any) -> Any:
+        run: _Run = _local.run
+        if not (run.is_first and site in self._plain) or run.journal.retainers:
+            return self._in_full(run, site, functools.partial(function, *args, **keywords))
+        watch = run.watch if run.watch and run.watch.is_needed(site) else None
+        if watch:
+            watch.before(site)
+        run.latest, _local.run = -1, None  # it may call a derivative itself
+        try:
+            result = function(*args, **keywords)
+        except Exception as error:
+            run.journal.unsorted.append((self, site, function, args, keywords, _Raised(error)))
+            raise
+        finally:
+            _local.run = run
+        run.journal.unsorted.append((self, site, function, args, keywords, result))
+        if watch:
+            watch.after(site)
+        return result
+
+    def _in_full(self, run: _Run, site: int, make: _Make) -> Any:
+        run.taken.update(run.journal.sort())  # this run has made those itself
+        given, run.packed = [*make.args, *make.keywords.values(), *run.packed], []
+        arrays = [x for x in given if isinstance(x, np.ndarray) and x.flags.writeable]
+        loc, (key, is_optional) = self.locs[site], self.key(site, make.func, given)
         found = run.journal.positions[key]
         if run.taken[key] == len(found):
-            make = functools.partial(function, *args, **keywords)
-            if site is None or is_stateless:
-                call = _record(run, make, given, arrays)._replace(is_repeatable=is_stateless)
+            if purity.is_stateless(make.func, given):
+                call = _record(run, make, given, arrays)._replace(is_repeatable=True)
             else:
                 call = self._watched(run, site, make, given, arrays)
-            found.append(len(run.journal.calls))
-            run.journal.originals.add(found[-1], call.originals)
-            run.journal.calls.append(call._replace(loc=loc))
+            run.journal.add(key, call._replace(loc=loc))
+            if self._methods[site] == "__enter__" and not isinstance(call.result, _Raised):
+                run.journal.entered.append(make.args[0])
+            elif self._methods[site] == "__exit__":
+                run.journal.entered[:] = [x for x in run.journal.entered if x is not make.args[0]]
         run.latest = found[run.taken[key]]
         run.taken[key] += 1
         call = run.journal.calls[run.latest]
@@ -215,6 +283,8 @@ class Sites:
         """`expect` follows each call. This also refuses where a copy acts unlike its original."""
         leaves: list[Any] = expect(value, form, site, *given)
         run: _Run = _local.run
+        if run.latest < 0:
+            return leaves
         call, usage = run.journal.calls[run.latest], self._usages[site]
         outdated = {run.sites.get(earlier) for earlier in call.outdates}
         if run.changed:
@@ -243,6 +313,8 @@ def _replay(run: _Run, call: _Call, arrays: list[NDArray[Any]]) -> Any:
     for k, retained in call.kept.items():
         run.ours[retained] = arrays[k]
     run.viewed = [touched[k] for k in call.viewed]
+    if isinstance(call.result, _Raised):
+        raise call.result.error
     return call.result
 
 
@@ -260,8 +332,14 @@ def _record(run: _Run, make: _Make, given: list[Any], arrays: list[Any]) -> _Cal
     touched = arrays + [retained.theirs for retained in reached]
     before, holders = [array.tobytes() for array in touched], _holders(arrays)
     with _running(None):  # it may call a derivative itself
-        result = make()
-    is_held = [now > old for now, old in zip(_holders(arrays), holders, strict=True)]
+        try:
+            result = make()
+        except Exception as error:
+            result = _Raised(error)
+    is_held = [
+        now > old and type(result) is not _Raised
+        for now, old in zip(_holders(arrays), holders, strict=True)
+    ]
     changes = [
         None if array.tobytes() == old else array.copy()
         for array, old in zip(touched, before, strict=True)

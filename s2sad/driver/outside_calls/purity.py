@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend.source.packages import is_library
+from s2sad.frontend.source.packages import is_installed
 
 HOLD_NO_ARRAY = (np.ndarray, np.generic, int, float, complex, str, type, type(None))
 _COMPUTE = (
@@ -27,7 +27,11 @@ def objects_among(things: Sequence[Any]) -> list[Any]:
     for thing in things:
         if type(thing) in (tuple, list, dict):
             found += objects_among(list(thing.values()) if type(thing) is dict else thing)
-        elif not isinstance(thing, (*HOLD_NO_ARRAY, np.dtype, slice, range)):
+        elif (
+            isinstance(thing, np.ndarray)
+            and thing.dtype.kind not in "biufc"
+            or not isinstance(thing, (*HOLD_NO_ARRAY, np.dtype, slice, range))
+        ):
             found.append(thing)
     return found
 
@@ -64,7 +68,7 @@ def digest(given: Sequence[Any]) -> Hashable:
 def fingerprint(function: Any, given: Sequence[Any]) -> Hashable:
     """Of all the state that this call may change, or None if that cannot be told."""
     things = objects_among(given)
-    if not all(is_library(x if inspect.isroutine(x) else type(x)) for x in things):
+    if not all(is_installed(x if inspect.isroutine(x) else type(x)) for x in things):
         return None
     if function is getattr or function is operator.getitem:
         return ()

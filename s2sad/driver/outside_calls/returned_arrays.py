@@ -25,6 +25,7 @@ class Usage:
     is_private: bool = True
     in_use: set[int] = field(default_factory=set)  # sites whose arrays are read afterwards
     is_repeatable: bool = False  # it is behind a custom rule
+    has_no_arrays: bool = True  # in its result, or from earlier calls and read afterwards
     is_typed: bool = True  # it has been made before, so the kind of its result is known
 
 
@@ -32,12 +33,14 @@ def usages(entry: Function) -> dict[int, Usage]:
     found: dict[int, Usage] = {}
     if any(op.prim is effects.expect for op in entry.all_ops()):
         watch_borrowed_arrays(entry := clone(entry))  # for what no derivative has been made of
-    for notes in (op.attrs for op in entry.all_ops() if op.prim is effects.expect):
+    for op in (op for op in entry.all_ops() if op.prim is effects.expect):
+        notes = op.attrs
         usage = found.setdefault(notes["site"], Usage(is_repeatable=notes["is_repeatable"]))
         usage.is_written |= notes.get("is_written", False)
         usage.is_private &= notes.get("is_private", True)
-        usage.is_typed &= notes["form"] is not None
+        usage.is_typed &= notes["is_typed"]
         usage.in_use.update(notes.get("in_use", ()))
+        usage.has_no_arrays &= not usage.in_use and not any(x.type.is_array for x in op.results)
     return found
 
 

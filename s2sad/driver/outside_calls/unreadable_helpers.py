@@ -9,14 +9,11 @@ from __future__ import annotations
 import contextlib
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any
 
-from s2sad.errors import Location, S2sadError
+from s2sad.errors import Location, S2sadError, is_installed_file
 from s2sad.frontend import program as front_end
 from s2sad.frontend.core.context import Expander
-from s2sad.frontend.core.facts import Facts, Need
 from s2sad.frontend.core.values import Site
-from s2sad.frontend.syntax.exceptions import TryRefusal
 from s2sad.ir.nodes import Derivation, Function
 
 _GUESSES = ("object", "float", ("array", "float64", 1))
@@ -35,10 +32,12 @@ def is_inside(loc: Location | None, helpers: Iterable[Site]) -> bool:
 
 
 def find(
-    call: front_end.Call, program: front_end.Program, expand: Expander, observed: dict[Site, Any]
+    call: front_end.Call, program: front_end.Program, expand: Expander
 ) -> dict[Site, S2sadError]:
-    """Those around the calls not yet `observed` that are refused alike under two guesses."""
-    unknown = [x.loc for x in program.host_calls if x not in observed and x.loc and x.loc.caller]
+    """Those around the calls not yet made that are refused alike under two guesses."""
+    places = (site.loc for site in program.untyped_calls())
+    # A package is only read that far for a differentiated value, which no host call can be given.
+    unknown = [loc for loc in places if loc and loc.caller and not is_installed_file(loc.file)]
 
     def expand_inner(function: Function, derivation: Derivation) -> tuple[Function, set[int]]:
         if derivation.is_outermost:
@@ -48,12 +47,10 @@ def find(
     found: dict[Site, S2sadError] = {}
     votes: Counter[tuple[Site, Place | None, str]] = Counter()
     for guess in _GUESSES if unknown else ():
-        facts = Facts(observed=observed, unreadable=dict(program.facts.unreadable))
+        facts = program.facts.copy()
         with contextlib.suppress(Exception):  # a wrong guess may lead to anything
             front_end.lower(call, expand_inner, facts, guess, False)
         for helper, error in facts.unreadable.items():
-            if isinstance(error, TryRefusal) and Need.TRY in program.facts.needs:
-                continue
             if any(is_inside(loc, [helper]) for loc in unknown):
                 vote = helper, place_of(error.location), error.reason
                 votes[vote] += 1

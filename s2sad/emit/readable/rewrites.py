@@ -76,12 +76,15 @@ def separate_zeros(entry: Function, aliases: Aliases) -> None:
 def sink_numbers(block: Block, is_pinned: Callable[[Op], bool]) -> None:
     """Put back into a loop or a branch the numbers that only it needs, as the user had them."""
     homes: dict[Value, set[Block]] = defaultdict(set, {value: {block} for value in block.results})
+    loops = {inner for op in block.ops if op.is_loop for inner in op.blocks}
     for op in block.ops[::-1]:
         home = block
         if isinstance(op.prim, Elementwise) and op.result.type.is_scalar and not op.result.name:
             (home,) = (
                 homes[op.result] if len(homes[op.result]) == 1 and not is_pinned(op) else [block]
             )
+        if home in loops and not op.prim.is_cheap(op):
+            home = block
         if home is not block:
             block.ops.remove(op)
             uses = (k for k, user in enumerate(home.ops) if op.result in user.free_variables())

@@ -12,12 +12,20 @@ import numpy as np
 from s2sad.frontend.arrays import identity, indexing, mixed_arithmetic, python_numbers
 from s2sad.frontend.arrays.elementwise import added_term, elementwise, write_result
 from s2sad.frontend.arrays.operands import only_entry, operand
-from s2sad.frontend.core import attributes, control, demands, host, mixed_numbers, operations
+from s2sad.frontend.core import (
+    attributes,
+    control,
+    demands,
+    host,
+    mixed_numbers,
+    operations,
+    provenance,
+)
 from s2sad.frontend.core import values as v
 from s2sad.frontend.core.callables import Partial
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.exporting import Exporter
-from s2sad.frontend.core.failures import refuse
+from s2sad.frontend.core.failures import fail, refuse
 from s2sad.frontend.core.kinds import Indexable, Lazy, Wrapper, is_foreign
 from s2sad.frontend.core.values import PyValue
 from s2sad.ir import builder as b
@@ -87,6 +95,12 @@ class Numeric(Wrapper):
         if name not in getattr(example, "__dict__", ()):
             return found
         return cx.take_attribute(example, cx.inputs.origins[self.value], name)
+
+    def set_attribute(self, cx: Context, name: str, value: PyValue, plainly: bool) -> None:
+        cls, given = self.python_type(), cx.inputs.example(provenance.given_for(cx, self.value))
+        if not hasattr(cls, name) and not hasattr(given, "__dict__"):
+            fail(AttributeError(f"'{cls.__name__}' object has no attribute '{name}'"))
+        super().set_attribute(cx, name, value, plainly)
 
     def binary(self, cx: Context, name: str, left: PyValue, right: PyValue) -> PyValue:
         other = right if left is self.value else left

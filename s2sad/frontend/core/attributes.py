@@ -9,7 +9,7 @@ from s2sad.frontend.core import values as v
 from s2sad.frontend.core.callables import Partial
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.failures import computed, fail, usable
-from s2sad.frontend.core.kinds import ASK_THE_HOST, Kind, is_foreign, is_text
+from s2sad.frontend.core.kinds import ASK_THE_HOST, Args, Keywords, Kind, is_foreign, is_text
 from s2sad.frontend.core.registry import native
 from s2sad.frontend.core.values import PyValue
 
@@ -76,6 +76,10 @@ def method_by_cases(
 def host_method(
     cx: Context, owner: PyValue, name: str, /, *args: PyValue, **keywords: PyValue
 ) -> PyValue:
+    return call_on_host(cx, owner, name, args, keywords)
+
+
+def call_on_host(cx: Context, owner: PyValue, name: str, args: Args, keywords: Keywords) -> PyValue:
     is_stream = isinstance(cx.inputs.example(owner), io.TextIOBase)
     if is_stream and name == "write" and len(args) == 1 and is_text(args[0]):
         host.report(cx, print, args, {"end": "", "file": owner})

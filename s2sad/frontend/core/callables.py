@@ -36,8 +36,9 @@ class Function(Kind):
 
     def export(self, exporter: Exporter) -> Template:
         refuse(
-            "a function made here cannot be handed to code outside",
-            "for a solver, write the iteration in Python, which is then differentiated",
+            f"{exporter.callee()} has no derivative that s2sad knows, and is given a function "
+            "that is made here",
+            "put this call in a function of its own, and give that a rule with s2sad.custom_vjp",
         )
 
 
@@ -92,7 +93,9 @@ class Deferred(v.Compound, Kind):
         return self.cls if isinstance(self.cls, type) else BaseException
 
     def attribute(self, cx: Context, name: str) -> PyValue:
-        is_there = hasattr(self.python_type(), name) or host.call(cx, hasattr, [self, name])
+        is_there = hasattr(self.python_type(), name) or host.call(
+            cx, hasattr, [self, name], gives="bool"
+        )
         fetch = functools.partial(host.call, cx, getattr, [self, name])
         with cx.within("fetch"):
             return control.branch(cx, is_there, fetch, lambda: v.UNDEFINED)

@@ -7,11 +7,11 @@ import contextlib
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
-from s2sad.errors import Location
+from s2sad.errors import Location, S2sadError, is_installed_file
 from s2sad.frontend.core import values as v
-from s2sad.frontend.core.facts import Facts
+from s2sad.frontend.core.facts import Facts, Line, learn
 from s2sad.frontend.core.forms import Form
 from s2sad.frontend.core.values import PyValue, Site, Store
 from s2sad.frontend.guards.inputs import Inputs, Origin
@@ -43,12 +43,23 @@ class Outlined:
     """A function that stays a call, lowered for one form of its arguments."""
 
     callee: Hashable
+    node: int  # the id of its syntax tree
     takes: Form
     gives: Form
     function: Function
     reads: Store  # the variables around it that it was lowered for
     is_open: bool = True
     is_assumed: bool = False  # a recursive call has relied on `gives`
+
+
+@dataclass(eq=False)
+class Trial:
+    """A call of constants that is lowered only if that is over by `last_step`."""
+
+    site: Site
+    last_step: float
+    depth: int  # how many frames there were before it
+    is_strict: bool  # and if no part of it is refused, or needs the interpreter
 
 
 @dataclass
@@ -59,6 +70,9 @@ class Context(abc.ABC):
     guess: Any  # the form that unseen host calls are taken to give; None to find out
     on_device: bool  # in a kernel or a device function, `math` keeps a float32
     in_kernel: bool  # where, too, arithmetic raises nothing and small integers widen
+    has_host: bool  # the program can call the interpreter
+    foresees: bool  # it is to stand alone, so its handlers cannot wait for a run to need them
+    is_for_jit: bool
 
     # What the slots hold.
     store: Store = field(default_factory=dict)  # on the path being lowered
@@ -77,6 +91,10 @@ class Context(abc.ABC):
     open_rules: int = 0
     is_speculating: bool = False  # inside one option of a Choice, which may never be taken
     catches_warnings: bool = False
+    handling: PyValue = None  # the exception, inside an `except`
+    trials: tuple[Trial, ...] = ()
+    replacing: tuple[Any, ...] = ()  # the functions whose registered implementations these are
+    unreached: tuple[Site, ...] = ()  # the branches in packages that no run is known to take
     steps: int = 0  # this and the next are held to `limits`
     depths: Counter[str] = field(default_factory=Counter)
 
@@ -88,6 +106,11 @@ class Context(abc.ABC):
     loop_watchers: list[Callable[[Op], None]] = field(default_factory=list)
     outlined: list[Outlined] = field(default_factory=list)
     host_calls: list[Site] = field(default_factory=list)
+    frozen: list[v.Ref] = field(default_factory=list)  # made copies by a call, on its paths
+    stubs: list[tuple[Site, ...]] = field(default_factory=list)  # the ways to unexplored branches
+    retries: dict[S2sadError, Callable[[], None]] = field(default_factory=dict)  # by refusal
+    guarded: dict[Line, tuple[type, ...]] = field(default_factory=dict)  # what would be caught
+    uncatchable: dict[Line, list[tuple[tuple[type, ...], S2sadError]]] = field(default_factory=dict)
     powers: dict[Value, list[Site]] = field(default_factory=dict)  # by the test of the exponent
     exclusive: set[Value] = field(default_factory=set)  # arrays that a derivative writes
     new_parameters: set[Var] = field(default_factory=set)  # what `nn.Parameter` has made
@@ -126,6 +149,15 @@ class Context(abc.ABC):
     @property
     def is_in_users_code(self) -> bool:
         return any(not frame.is_overlay for frame in self.frames)
+
+    @property
+    def is_in_a_package(self) -> bool:
+        return b.cursor.loc is not None and is_installed_file(b.cursor.loc.file)
+
+    def give_up(self, trial: Trial) -> NoReturn:
+        """Leave its call to the host, unless it sets globals, which the program may also read."""
+        sets_globals = any(frame.scope.global_names for frame in self.frames[trial.depth :])
+        learn(self.facts.must_read if sets_globals else self.facts.left_to_host, trial.site)
 
     @property
     def is_repeating(self) -> bool:

@@ -6,11 +6,12 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NoReturn
 
+from s2sad.errors import S2sadError, UnsupportedError
 from s2sad.frontend.core import forms, joins, mixed_numbers
 from s2sad.frontend.core import values as v
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.facts import learn, revise
-from s2sad.frontend.core.failures import PathEnded, refuse, usable
+from s2sad.frontend.core.failures import PathEnded, fail, refuse, usable
 from s2sad.frontend.core.forms import Form
 from s2sad.frontend.core.joins import Describer
 from s2sad.frontend.core.kinds import Lazy, is_sequence
@@ -20,6 +21,7 @@ from s2sad.frontend.core.values import PyValue, Store
 from s2sad.ir import builder as b
 from s2sad.ir.nodes import Block, Const, Value, Var, next_serial
 from s2sad.primitives import effects
+from s2sad.runtime.common.outside_calls import Unexplored
 
 LONGEST_UNROLLED, _LONGEST_UNROLLED_FOR_LISTS = 1000, 8
 LONGEST_CHAIN = 12  # of branches inside one another, where they could be halved instead
@@ -110,22 +112,95 @@ class _Path:
     value: PyValue
 
 
+End = tuple[Store, PyValue]  # of a path: its store, and its value
+
+
+@dataclass
+class Merge:
+    """The forms in which the value and the slots are carried out of several paths."""
+
+    cx: Context
+    kept: Store  # what they have in common
+    forms: dict[Hashable, Form]  # None is the key of the value
+    mark: int
+
+    @staticmethod
+    def of(cx: Context, ends: Sequence[End], slots: Iterable[Hashable], mark: int) -> Merge:
+        kept = {slot: x for slot, x in ends[0][0].items() if not _is_inner_object(slot, mark)}
+        merge = Merge(cx, kept, {}, mark)
+        describers = [Describer(cx, store, mark, value) for store, value in ends]
+        for slot in dict.fromkeys([None, *slots]):
+            samples = [(merge._held(end, slot), end[0]) for end in ends]
+            found = (each(x) for each, (x, _) in zip(describers, samples, strict=True))
+            merge.forms[slot] = next(found)
+            for form in found:
+                merge.forms[slot] = join_slot(cx, slot, merge.forms[slot], form, samples)
+        return merge
+
+    @staticmethod
+    def since(cx: Context, before: Store, ends: Sequence[End], mark: int) -> Merge:
+        slots = (slot for store, _ in ends for slot in changed_slots(cx, before, store, mark))
+        return Merge.of(cx, ends or [(before, None)], slots, mark)
+
+    def _held(self, end: End, slot: Hashable) -> PyValue:
+        return end[1] if slot is None else lookup(self.cx, end[0], slot, self.mark)
+
+    def leaves(self, end: End) -> list[Value]:
+        pairs = ((self._held(end, slot), form) for slot, form in self.forms.items())
+        return [leaf for pair in pairs for leaf in joins.flatten(self.cx, *pair, end[0])]
+
+    def receive(self, leaves: Iterable[Value]) -> PyValue:
+        cx, remaining = self.cx, iter(leaves)
+        cx.store = self.kept
+        for slot, form in self.forms.items():
+            cx.store[slot] = joins.unflatten(cx, form, remaining)
+            name_after(cx, slot, cx.store[slot])
+        return cx.store.pop(None)
+
+
+def leave_unexplored(cx: Context, refusal: S2sadError) -> None:
+    """Start again without the innermost branch of a package's that no run has taken, if any."""
+    if cx.unreached and not any(trial.is_strict for trial in cx.trials):
+        revise(cx.facts.unexplored, cx.unreached[-1], refusal)
+
+
+def unless_refused(cx: Context, lower: Lazy, detail: Hashable) -> PyValue:
+    """Packages have branches for inputs that never come, which need not hold up a derivative."""
+    site = cx.here("branch", detail, cx.depths["branches"])
+    if site in cx.facts.runs.reached:
+        return lower()
+    if refusal := cx.facts.unexplored.get(site):
+        cx.stubs.append((*cx.unreached, site))
+        fail(Unexplored(str(refusal), len(cx.stubs) - 1))
+    with cx.setting(unreached=(*cx.unreached, site)):
+        try:
+            return lower()
+        except UnsupportedError as error:
+            leave_unexplored(cx, error)
+            raise
+
+
 def branch(cx: Context, condition: PyValue, then: Lazy, otherwise: Lazy = lambda: None) -> PyValue:
     """Lower both sides, and return the merge of what they return."""
     condition = b.known(b.as_value(condition))
     if isinstance(condition, Const):
         return then() if condition.value else otherwise()
     before, mark, blocks, paths = cx.store, next_serial(), [], []
+    frozen_before, frozen_by_then = len(cx.frozen), list[v.Ref]()
     for truth, lower in ((True, then), (False, otherwise)):
-        cx.store = dict(before)
+        cx.store, frozen_by_then = dict(before), cx.frozen[frozen_before:]
+        for ref in frozen_by_then:
+            ref.is_copy = False
         with b.nested() as block, deeper(cx, "branches"), cx.holding():
             b.assume(condition, truth)
             try:
-                value = lower()
+                value = unless_refused(cx, lower, truth) if cx.is_in_a_package else lower()
                 paths.append(_Path(b.cursor.scope, cx.store, value))
             except PathEnded:
                 pass
         blocks.append(block)
+    for ref in frozen_by_then:
+        ref.is_copy = True
     if len(paths) == 2:
         return _merge(cx, condition, paths, mark)
     # A side that always raises needs no merge: the other simply carries on after it.
@@ -154,21 +229,11 @@ def _merge(cx: Context, condition: Value, paths: Sequence[_Path], mark: int) -> 
     first, second = paths
     stores = first.store, second.store
     slots = [*changed_slots(cx, *stores, mark), *changed_slots(cx, second.store, first.store, mark)]
-    describers = [Describer(cx, path.store, mark, path.value) for path in paths]
-    merged: dict[Hashable, Form] = {}
-    for slot in dict.fromkeys([None, *slots]):
-        values = [x.value if slot is None else lookup(cx, x.store, slot, mark) for x in paths]
-        left, right = (describe(value) for describe, value in zip(describers, values, strict=True))
-        merged[slot] = join_slot(cx, slot, left, right, zip(values, stores, strict=True))
-        for path, value in zip(paths, values, strict=True):
-            with b.at(path.scope) as block:
-                block.results += joins.flatten(cx, value, merged[slot], path.store)
-    leaves = iter(b.finish_if(condition, first.scope.block, second.scope.block))
-    cx.store = {slot: x for slot, x in first.store.items() if not _is_inner_object(slot, mark)}
-    for slot, form in merged.items():
-        cx.store[slot] = joins.unflatten(cx, form, leaves)
-        name_after(cx, slot, cx.store[slot])
-    return cx.store.pop(None)
+    merge = Merge.of(cx, [(path.store, path.value) for path in paths], slots, mark)
+    for path in paths:
+        with b.at(path.scope) as block:
+            block.results += merge.leaves((path.store, path.value))
+    return merge.receive(b.finish_if(condition, first.scope.block, second.scope.block))
 
 
 def _first_or_rest(cx: Context, choice: v.Choice, lower: Callable[[PyValue], PyValue]) -> PyValue:

@@ -15,12 +15,13 @@ from s2sad.frontend.core.facts import ensure, learn
 from s2sad.frontend.core.failures import fail, refuse, require
 from s2sad.frontend.core.kinds import ArrayBacked
 from s2sad.frontend.core.loops import Loop
+from s2sad.frontend.core.results import Results
 from s2sad.frontend.core.values import PyValue
 from s2sad.ir import builder as b
 from s2sad.ir.aliases import flows
 from s2sad.ir.nodes import Const, Value, Var
 from s2sad.ir.types import INT
-from s2sad.primitives import arrays, extents
+from s2sad.primitives import arrays, effects, extents
 
 
 def _ancestors(cx: Context, value: PyValue) -> Iterator[Any]:
@@ -44,7 +45,7 @@ def _ancestors(cx: Context, value: PyValue) -> Iterator[Any]:
             waiting += item.limits or ()
         elif isinstance(item, Var):
             waiting += cx.sources.get(item, ())
-        if op is not None:
+        if op is not None and op.prim is not effects.expect:
             waiting += op.args[: 2 if op.blocks else None]
             waiting += (flow.source for flow in flows(op) if flow.target is item)
 
@@ -76,11 +77,13 @@ def static(cx: Context, value: PyValue, role: str = "this value") -> Any:
 
 def _specialise(cx: Context, value: Value, on_arrays: bool) -> None:
     """Start again with the inputs behind `value` fixed and its loops unrolled, if any are not."""
-    inputs, loops = set[Hashable](), set[v.Site]()
+    inputs, loops, calls = set[Hashable](), set[v.Site](), set[v.Site]()
     for item in _ancestors(cx, value):
         source, *axis = item if isinstance(item, tuple) else (item,)
         if isinstance(source, Loop) and source.can_unroll:
             loops.add(source.site)
+        elif isinstance(source, Var) and (site := cx.notes(Results).sites.get(source)):
+            calls.add(site)
         elif isinstance(source, Var) and (origin := cx.inputs.origins.get(source)):
             can_fix = source.type.is_scalar or on_arrays
             if axis or (can_fix and origin.key not in cx.inputs.varied):
@@ -89,6 +92,7 @@ def _specialise(cx: Context, value: Value, on_arrays: bool) -> None:
         cx.facts.unrolled |= loops
         learn(cx.facts.static, *inputs)
     ensure(cx.facts.unrolled, *loops)
+    ensure(cx.facts.exact_results, *calls)
 
 
 def integer(cx: Context, value: PyValue, error: Exception | None = None) -> PyValue:

@@ -32,6 +32,7 @@ class Exporter:
         self.refs: list[v.Ref] = []  # the containers that are rebuilt
         # If it is a list: each list that is made from an array, with that array.
         self.list_copies: list[tuple[Var, Var]] | None = None
+        self.callee: Callable[[], str] = lambda: "code outside"  # for a refusal
         self.keeps_order = False  # generated code may hold a Fortran array in C order
         self.made_once: dict[v.Ref, Hole | None] = {}  # those to make only once, if they are met
         self.replacements: list[tuple[tuple[int, ...], Template]] = []  # which make them

@@ -7,6 +7,7 @@ Every fact is learnt through the functions here.
 
 from __future__ import annotations
 
+import copy
 import enum
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -27,15 +28,41 @@ class Restart(Exception):  # noqa: N818
 class Need(enum.Enum):
     TYPE_TAGS = "something depends on which type a mixed number has"
     NAMED_VIEWS = "something depends on which object an array is"
-    TRY = "a `try` is in code that cannot be left to the interpreter"
+    HOST_DRAWS = "a host call may draw from one of the program's random generators"
+    HOST_FILTERS = "a warning is given inside `warnings.catch_warnings`"
+
+
+Line = tuple[str, int] | None
+
+
+def line_of(loc: Location | None) -> Line:
+    return (loc.file, loc.line) if loc else None
+
+
+@dataclass
+class Runs:
+    """What runs of the program have shown. Only this outlives a specialisation."""
+
+    results: dict[Site, Any] = field(default_factory=dict)  # see `results.Seen`
+    reached: set[Site] = field(default_factory=set)  # branches that had been left unexplored
+    raised: dict[Line, list[type]] = field(default_factory=dict)  # under a `try` or a `with`
 
 
 @dataclass
 class Facts:
-    # What host calls have been seen to return. Only this outlives a specialisation.
-    observed: dict[Site, Any] = field(default_factory=dict)
-    unreadable: dict[Site, S2sadError] = field(default_factory=dict)  # calls left to the host
+    runs: Runs = field(default_factory=Runs)
     needs: set[Need] = field(default_factory=set)
+
+    # Of calls.
+    unreadable: dict[Site, S2sadError] = field(default_factory=dict)  # so they are host calls
+    left_to_host: set[Site] = field(default_factory=set)  # constant, and not worth reading
+    must_read: set[Site] = field(default_factory=set)  # those that proved not to be constant
+    exact_results: set[Site] = field(default_factory=set)  # their integers shape the code
+    unexplored: dict[Site, S2sadError] = field(default_factory=dict)  # branches that are refused
+
+    # Of packages' objects, by their ids.
+    hosted: set[int] = field(default_factory=set)  # a host call is given them, so it keeps them
+    opened: set[int] = field(default_factory=set)  # unless they must hold differentiated values
 
     # Of inputs, by the keys of their origins.
     static: set[Hashable] = field(default_factory=set)  # their value shapes the code
@@ -60,6 +87,10 @@ class Facts:
     outlined: set[int] = field(default_factory=set)  # they stay calls
     inlined: set[int] = field(default_factory=set)  # they proved unable to
     returns: dict[Hashable, forms.Form] = field(default_factory=dict)
+
+    def copy(self) -> Facts:
+        own = {name: copy.copy(x) for name, x in vars(self).items() if x is not self.runs}
+        return Facts(self.runs, **own)
 
     def fix_length(self, site: Site | None) -> None:
         """Start again and unroll the loops that fill the list from `site`, if that is untried."""

@@ -28,6 +28,8 @@ def refuse_unless(condition: PyValue, reason: str, hint: str | None = None) -> N
 
 def usable(value: PyValue) -> PyValue:
     if isinstance(value, Poison):
+        if value.retry:
+            value.retry()
         refuse(value.reason, value.hint)
     return value
 

@@ -2,28 +2,34 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import numpy as np
 
 from s2sad.errors import S2sadError, UnsupportedError
-from s2sad.frontend.core import forms, joins
+from s2sad.frontend.core import catching, control, joins, results, variation
 from s2sad.frontend.core import values as v
+from s2sad.frontend.core.catching import Raise
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.exporting import Exporter
+from s2sad.frontend.core.facts import Need, ensure
 from s2sad.frontend.core.failures import PathEnded, refuse, refuse_unless
-from s2sad.frontend.core.kinds import Args, Keywords
+from s2sad.frontend.core.kinds import Args, Body, Keywords, Lazy, Unwanted
+from s2sad.frontend.core.results import Pattern, Results
 from s2sad.frontend.core.values import PyValue
 from s2sad.frontend.guards.reach import Reached
-from s2sad.frontend.source.packages import is_library
+from s2sad.frontend.source import advice
+from s2sad.frontend.source.packages import is_installed, package_of
 from s2sad.ir import builder as b
 from s2sad.ir import types
 from s2sad.ir.aliases import root
 from s2sad.ir.nodes import Op, Value
-from s2sad.ir.templates import Template, literals
+from s2sad.ir.templates import Hole, Template, literals
 from s2sad.primitives import effects
 
 _LEAVE_ARGUMENTS_ALONE = frozenset(
@@ -41,9 +47,8 @@ def report(cx: Context, function: Any, args: Args, keywords: Any = ()) -> None:
 
 def throw(cx: Context, error: PyValue) -> NoReturn:
     exporter = Exporter(cx)
-    template = exporter(error)
-    b.emit(effects.fail, exporter.operands, {"error": template})
-    raise PathEnded
+    template, cls = exporter(error), error if isinstance(error, type) else cx.type_of(error)
+    catching.raise_again(cx, (Raise(cls, template, b.cursor.loc), tuple(exporter.operands)))
 
 
 def call(
@@ -53,48 +58,165 @@ def call(
     keywords: Keywords | None = None,
     method: str | None = None,
     refusal: S2sadError | None = None,
+    gives: Pattern = None,
+    retry: Callable[[], None] | None = None,
 ) -> PyValue:
-    """Run `function`, or its `method`. It is refused later if it is given an active value."""
-    title = method or getattr(getattr(function, "target", function), "__name__", "this call")
-    may_change = may_change_containers(function, method)
-    exporter = Exporter(cx, is_itself=lambda ref: may_change and ref not in cx.store)
-    exporter.list_copies = [] if may_change else None
-    template = exporter.call(function, args, keywords or {})
-    refusal = refusal or UnsupportedError(
-        f"`{title}` has no derivative that s2sad knows, and is given a differentiated value",
-        b.cursor.loc,
-        _way_round(cx, exporter.operands),
-    )
-    _keep_from_parameters(cx, title, template, exporter.operands)
-    # What the program has changed outside is not seen there until the call ends.
-    if _may_run_users_code(cx, template, exporter.operands) and any(map(v.is_outside, cx.store)):
-        refuse(
-            "this call might read a global or an attribute that was set earlier",
-            "set it afterwards",
+    """Run `function`, or its `method`. It is refused later if it is given an active value.
+
+    `gives` is the pattern of its result, if that is known. `retry` starts again to lower the callee
+    instead, should this call prove to be in the way.
+    """
+    made = _Call(cx, function, args, keywords or {}, method, refusal, retry)
+    return made.outcome("ignored" if isinstance(args, Unwanted) else gives, lambda result: result)
+
+
+def take_next(cx: Context, iterator: PyValue, body: Body, end: Lazy) -> None:
+    """Lower `body` for the next item of one of the host's iterators, or else `end`."""
+    _Call(cx, next, [iterator], {}).outcome(None, body, {StopIteration: end})
+
+
+@dataclass
+class _Call:
+    cx: Context
+    function: PyValue
+    args: Args
+    keywords: Keywords
+    method: str | None = None
+    refusal: S2sadError | None = None
+    retry: Callable[[], None] | None = None
+
+    @functools.cached_property
+    def callee(self) -> Any:
+        """The real function, as far as it is known."""
+        cx, function = self.cx, self.function
+        if not self.method and (isinstance(function, v.External) or v.is_static(function)):
+            return getattr(function, "target", function)
+        cls, name = cx.type_of(function), self.method or "__call__"
+        return getattr(cls, name, None) if cls is not np.object_ else None
+
+    @functools.cached_property
+    def title(self) -> str:
+        named = f"`{advice.full_name(self.callee)}`" if self.callee else None
+        return named or (f"the method `{self.method}`" if self.method else "this object's call")
+
+    def _refusal(self, operands: Sequence[Value]) -> S2sadError:
+        cx, places = self.cx, self.cx.facts.left_alone.values()
+        hint = "put this call in a function, and give that a rule with s2sad.custom_vjp"
+        if places and any(map(v.is_host_object, operands)):
+            place = min(places, key=str)
+            hint = f"convert the data with np.asarray first: {place} uses it as more than an array"
+        elif self.callee:
+            hint = advice.rule_for(self.callee, len(self.args) + bool(self.method))
+            if cx.is_in_a_package and (caller := cx.frame.scope.owner.target):
+                hint += f"\n      # or the same for {advice.full_name(caller)}, which calls it"
+        reason = (
+            f"{self.title} has no derivative that s2sad knows, and is given a differentiated value"
         )
-    is_fetch = function is getattr or function is operator.getitem
-    operands = [*exporter.operands, *_arrays_behind(exporter.operands)]
-    _note_reach(cx, template, operands)
-    result = effects.opaque(
-        *operands,
-        call=template,
-        method=method,
-        catches=(),
-        refusal=refusal,
-        is_access=is_fetch or method is not None,
-        part=args[1] if is_fetch and isinstance(args[1], str) else None,
-        site=len(cx.host_calls),
-        is_repeatable=cx.behind_rules > 0,
-    )
-    for ref in exporter.refs if may_change else ():
-        reason = f"`{title}` was given this container, and may have changed it"
-        cx.store[ref] = v.Poison(reason, "give it a copy instead")
-    found = _typed(cx, result, [operand for operand in operands if operand.type.is_array])
-    for copy, entries in exporter.list_copies or ():
-        is_intact = call(cx, np.array_equal, [copy, entries], {"equal_nan": True})
-        reason = f"`{title}` has changed a list whose length only the run knows"
-        refuse_unless(is_intact, reason, "give it an array, or use what it returns")
-    return found
+        refusal = self.refusal or UnsupportedError(reason, b.cursor.loc, hint)
+        if self.retry:
+            cx.retries[refusal] = self.retry
+        elif cx.unreached and variation.may_vary(cx, *operands):
+            control.leave_unexplored(cx, refusal)
+        return refusal
+
+    def _exported(self) -> tuple[Template, Exporter, bool]:
+        cx = self.cx
+        for trial in (trial for trial in cx.trials if trial.is_strict):
+            cx.give_up(trial)
+        may_change = may_change_containers(self.function, self.method)
+        exporter = Exporter(cx, is_itself=lambda ref: may_change and ref not in cx.store)
+        exporter.list_copies = [] if may_change else None
+        exporter.callee = lambda: self.title
+        template = exporter.call(self.function, self.args, self.keywords)
+        _leave_with_host(cx, exporter)
+        _keep_from_parameters(cx, self.title, template, exporter.operands)
+        return template, exporter, may_change
+
+    def outcome(
+        self,
+        gives: Pattern,
+        use: Callable[[PyValue], PyValue],
+        ends: dict[type, Lazy] | None = None,
+    ) -> PyValue:
+        """`use` of the result. `ends` has what to lower instead for some classes of exception."""
+        cx, guard, ends = self.cx, catching.current(), ends or {}
+        template, exporter, may_change = self._exported()
+        operands = [*exporter.operands, *_arrays_behind(exporter.operands)]
+        refusal = self._refusal(exporter.operands)
+        _note_reach(cx, template, operands)
+        catches = tuple(dict.fromkeys([*ends, *(guard.expected_here() if guard else ())]))
+        is_fetch = self.function is getattr or self.function is operator.getitem
+        result = effects.opaque(
+            *operands,
+            call=template,
+            method=self.method,
+            catches=catches,
+            refusal=refusal,
+            is_access=is_fetch or self.method is not None,
+            part=self.args[1] if is_fetch and isinstance(self.args[1], str) else None,
+            site=len(cx.host_calls),
+            is_repeatable=cx.behind_rules > 0,
+        )
+        for ref in exporter.refs if may_change else ():
+            reason = f"{self.title} was given this container, and may have changed it"
+            cx.store[ref] = v.Poison(reason, "give it a copy instead", self.retry)
+        site = cx.here("host", _ordinal())
+        pattern = gives or results.pattern_at(cx, site)
+        given = [operand for operand in operands if operand.type.is_array]
+        leaves = _expect(cx, site, pattern, [result, *given], bool(catches))
+
+        def returned() -> PyValue:
+            if pattern is None:
+                raise PathEnded
+            own = leaves[2 * bool(catches) :]
+            found = results.received(cx, site, pattern, own)
+            cx.notes(Results).retries.update(dict.fromkeys(own if self.retry else (), self.retry))  # type: ignore[arg-type]
+            for copy, entries in exporter.list_copies or ():
+                is_intact = call(
+                    cx, np.array_equal, [copy, entries], {"equal_nan": True}, gives="bool"
+                )
+                reason = f"{self.title} has changed a list whose length only the run knows"
+                refuse_unless(is_intact, reason, "give it an array, or use what it returns")
+            return use(found)
+
+        def unless_raised(position: int) -> PyValue:
+            if position == len(catches):
+                return returned()
+            caught = Raise(catches[position], Hole(0), b.cursor.loc), (leaves[1],)
+            raised = ends.get(catches[position]) or (lambda: catching.raise_again(cx, caught))
+            others = functools.partial(unless_raised, position + 1)
+            return control.branch(cx, leaves[0].eq(position), raised, others)
+
+        return unless_raised(0)
+
+
+def _expect(
+    cx: Context, site: v.Site, pattern: Pattern, operands: list[Value], may_raise: bool
+) -> list[Value]:
+    leading = (types.INT, types.OBJECT) if may_raise else ()
+    attrs = {
+        "form": ("or caught", pattern) if may_raise else pattern,
+        "is_typed": pattern is not None,
+        "types": (*leading, *joins.leaf_types(cx, results.form_for(cx, pattern))),
+        "shapes": (*[None] * len(leading), *results.leaf_shapes(pattern)),
+        "site": len(cx.host_calls),
+        "watched": (),
+        "is_repeatable": cx.behind_rules > 0,
+    }
+    cx.host_calls.append(site)
+    return b.emit(effects.expect, operands, attrs)
+
+
+def _leave_with_host(cx: Context, exporter: Exporter) -> None:
+    """A package's object that the host is given may change there, so is better kept there."""
+    facts, inputs = cx.facts, cx.inputs
+    if any(operand.type == types.GENERATOR for operand in exporter.operands):
+        ensure(facts.needs, Need.HOST_DRAWS)
+    things = (parameter.example for parameter in inputs.objects_among(exporter.operands))
+    ensure(facts.hosted, *inputs.packages_objects.intersection(map(id, things)))
+    made = (ref.site for ref in exporter.refs if is_installed(ref.cls) and ref.origin is None)
+    tried = (site for site in made if isinstance(site, v.Site) and site.path[-2:-1] == ("call",))
+    ensure(facts.left_to_host, *(tried if exporter.list_copies is not None else ()))
 
 
 def may_change_containers(function: Any, method: str | None = None) -> bool:
@@ -111,10 +233,15 @@ def _note_reach(cx: Context, call: Template, operands: Sequence[Value]) -> None:
     inputs = cx.inputs
     things = [*map(inputs.known_as, inputs.objects_among(operands)), *literals(call)]
     if any(x.type.is_object and x not in inputs.origins for x in operands):  # an earlier result
-        things += {id(x): x for earlier in inputs.reached for x in earlier.things}.values()
+        things += inputs.handed_out.values()
+    inputs.handed_out.update((id(x), x) for x in things)
     before = None if cx.is_repeating else len(inputs.parameters)
-    handed = set(map(root, operands))
-    inputs.reached.append(Reached(things, handed, before, _may_run_users_code(cx, call, operands)))
+    reached = Reached(things, set(map(root, operands)), before, _owners(cx, call, operands))
+    inputs.reached.append(reached)
+    # What the program has changed outside is not seen there until the call ends.
+    if inputs.shares_state_with(reached) and any(map(v.is_outside, cx.store)):
+        reason = "this call might read a global or an attribute that was set earlier"
+        refuse(reason, "set it afterwards")
 
 
 def _arrays_behind(operands: Sequence[Value]) -> list[Value]:
@@ -125,14 +252,6 @@ def _arrays_behind(operands: Sequence[Value]) -> list[Value]:
     return [x for x in dict.fromkeys(arrays) if x not in operands]
 
 
-def _way_round(cx: Context, operands: Sequence[Value]) -> str:
-    places = cx.facts.left_alone.values()
-    if places and any(map(v.is_host_object, operands)):
-        place = min(places, key=str)
-        return f"convert the data with np.asarray(...) first: {place} uses it as more than an array"
-    return "write it with NumPy operations, or pass stop_gradient(...) to count it as a constant"
-
-
 def _keep_from_parameters(
     cx: Context, title: str, call: Template, operands: Sequence[Value]
 ) -> None:
@@ -141,35 +260,26 @@ def _keep_from_parameters(
     if not inputs.watched:
         return
     things = [(inputs.known_as(p), p.origin) for p in inputs.objects_among(operands)]
-    things += [(x, inputs.root(x, "{}", title)) for x in literals(call) if not np.isscalar(x)]
+    things += [(x, inputs.root(x, "{}", "callee")) for x in literals(call) if not np.isscalar(x)]
     for thing, origin in things:
         if inputs.trainable.is_reached_from(thing):
             refuse(
-                f"`{title}` has no derivative that s2sad knows, and can reach one of `params`",
+                f"{title} has no derivative that s2sad knows, and can reach one of `params`",
                 "write it with NumPy operations, or call it before the derivative",
             )
         inputs.test(origin, f"not {inputs.refer(inputs.trainable.is_reached_from)}({{}})")
 
 
-def _may_run_users_code(cx: Context, call: Template, operands: Sequence[Value]) -> bool:
+def _owners(cx: Context, call: Template, operands: Sequence[Value]) -> set[str | None]:
+    """The packages whose code this call may run. None stands for the user."""
     given = [parameter.example for parameter in cx.inputs.objects_among(operands)]
-    kinds = (x if inspect.isfunction(x) or inspect.isclass(x) else type(x) for x in given)
-    classes = (x for x in literals(call) if inspect.isclass(x) or inspect.isfunction(x))
-    return any(x is None for x in given) or not all(map(is_library, (*kinds, *classes)))
-
-
-def _typed(cx: Context, result: Value, given: list[Value]) -> PyValue:
-    """What a host call returns is found by running the program this far, and checked after."""
-    site = cx.here("host", _ordinal())
-    observed = cx.facts.observed.get(site, cx.guess)
-    form = _as_form(observed)
-    attrs = {"form": observed, "site": len(cx.host_calls), "watched": ()}
-    attrs |= {"is_repeatable": cx.behind_rules > 0, "types": tuple(joins.leaf_types(cx, form))}
-    cx.host_calls.append(site)
-    leaves = b.emit(effects.expect, [result, *given], attrs)
-    if observed is None:
-        raise PathEnded
-    return joins.unflatten(cx, form, iter(leaves))
+    given += filter(None, map(cx.notes(Results).classes.get, operands))
+    named = [x for x in literals(call) if callable(x)]
+    inner = [inspect.unwrap(x) for x in (*given, *named) if inspect.isroutine(x)]
+    things = (*given, *named, *inner)
+    kinds = (x if inspect.isfunction(x) or inspect.isclass(x) else type(x) for x in things)
+    owners = {package_of(x) if is_installed(x) else None for x in kinds}
+    return owners | ({None} if any(x is None for x in given) else set())
 
 
 def _ordinal() -> int:
@@ -181,17 +291,3 @@ def _ordinal() -> int:
 
     ops = b.cursor.scope.block.ops[-40:]
     return sum(op.prim is effects.opaque and place(op) == place(None) for op in ops)
-
-
-def _as_form(observed: Any) -> forms.Form:
-    match observed:
-        case None | "None":
-            return forms.Fixed(None)
-        case ("tuple", *items):
-            return forms.Branching((tuple, len(items)), tuple(map(_as_form, items)))
-        case ("array", dtype, ndim):
-            return forms.Leaf(types.array(dtype, ndim, "C" if ndim < 2 else "A"))
-        case ("scalar", dtype):
-            return forms.Leaf(types.scalar(np.dtype(dtype)))
-    weak = {str(of): of for of in types.WEAK.values()}
-    return forms.Leaf(weak.get(observed, types.OBJECT))

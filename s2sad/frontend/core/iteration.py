@@ -75,6 +75,15 @@ def loop(
     frames.end_loop(cx, otherwise)
 
 
+def until_exhausted(cx: Context, step: Callable[[Lazy], None]) -> None:
+    """A loop that `step` ends by calling what it is given. That does not count as a `break`."""
+    name = f"exhausted{'_' * len(cx.loops)}"
+    end = functools.partial(frames.set_flags, cx, stop=True, skip=True, **{name: True})
+    frames.set_flags(cx, **{name: False})
+    Loop(cx, lambda _: step(end), test=lambda: True).lower()
+    frames.set_flags(cx, stop=v.known(~b.as_value(frames.flag(cx, name))))
+
+
 def _count_through(cx: Context, kind: Kind, body: Body, small_unrolls: bool) -> None:
     source = kind.indexable(cx)
     count, length = source.fixed, source.length
@@ -117,7 +126,7 @@ def items(cx: Context, value: PyValue) -> list[PyValue]:
 
 def unpack(cx: Context, value: PyValue, count: int) -> tuple[PyValue, ...]:
     def of(kind: Kind) -> tuple[PyValue, ...]:
-        source = kind.indexable(cx)
+        source = indexable(cx, kind.with_fixed_length(cx) if kind.is_foreign else kind.value)
         message = f"expected {count} values to unpack, got {{}}"
         require(b.as_value(source.length).eq(count), ValueError, message, source.length)
         return tuple(source.first(count))

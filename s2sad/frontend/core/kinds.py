@@ -30,6 +30,10 @@ Lazy = Callable[[], PyValue]
 ASK_THE_HOST = object()  # for an attribute that the class has, but that only it can work out
 
 
+class Unwanted(list[PyValue]):
+    """The arguments of a call whose result is not used, and so need not be typed."""
+
+
 @dataclass
 class Indexable:
     """The items of a value, by position."""
@@ -206,6 +210,10 @@ class Kind(v.Symbolic):
 
     def may_be_endless(self, cx: Context) -> bool:
         """Whether it may rely on its consumer to stop it, so far as its parts and text show."""
+        return False
+
+    def manage(self, cx: Context, body: Body) -> bool:
+        """Lower `body` as that of a `with`, if there is a better way than by its two methods."""
         return False
 
     # Conversions.

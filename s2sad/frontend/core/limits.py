@@ -8,6 +8,7 @@ from types import CodeType
 
 from s2sad.errors import LimitError
 from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.values import is_outside
 from s2sad.ir import builder as b
 
 _MOST_STEPS = 500_000  # names, operators, calls and statements
@@ -29,6 +30,9 @@ def check_length(code: CodeType) -> None:
 
 def count_step(cx: Context) -> None:
     cx.steps += 1
+    for trial in cx.trials:
+        if cx.steps > trial.last_step and (trial.is_strict or not any(map(is_outside, cx.store))):
+            cx.give_up(trial)
     _require_size(cx.steps, "with its helpers inlined and its loops unrolled, this function")
 
 

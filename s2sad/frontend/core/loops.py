@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable
 from dataclasses import dataclass
 
@@ -56,6 +57,8 @@ class Loop:
     def lower(self, mark: str | None = None, snapshots: Value | None = None) -> None:
         """With `snapshots`, the loop is cut into that many segments, to be reversed one by one."""
         cx = self.cx
+        for trial in cx.trials:  # the user's own loops are worth compiling
+            trial.last_step = trial.last_step if trial.is_strict else math.inf
         with cx.setting(loops=[*cx.loops, (self.site, self.length)]):
             carried, attempt = self._settle()
         cx.loop_forms[self.site] = {

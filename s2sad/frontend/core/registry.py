@@ -90,6 +90,10 @@ def imports(applies: Callable[[Any], bool]) -> Callable[[Importer], Importer]:
     return register
 
 
+def importer_of(thing: Any) -> Importer | None:
+    return next((importer for applies, importer in IMPORTERS if applies(thing)), None)
+
+
 @functools.cache
 def _dotted_names() -> list[tuple[str, str, str]]:
     parts = [(key, key.rpartition(".")) for key in FUNCTIONS if isinstance(key, str)]

@@ -1,23 +1,19 @@
-"""The kinds of which lowering knows least: the host's objects, and values that are undecided."""
+"""The kinds of which lowering knows least: those that the host defines, and undecided ones."""
 
 from __future__ import annotations
 
 import operator
 from typing import Any, NoReturn
 
-import numpy as np
-
-from s2sad.frontend.core import attributes, demands, host, registry
+from s2sad.frontend.core import demands, host
 from s2sad.frontend.core import values as v
-from s2sad.frontend.core.callables import Partial
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.exporting import Exporter
 from s2sad.frontend.core.failures import refuse, usable
-from s2sad.frontend.core.kinds import Args, Indexable, Keywords, Kind, Wrapper
+from s2sad.frontend.core.kinds import Args, Indexable, Keywords, Kind, Unwanted, Wrapper
 from s2sad.frontend.core.operations import python_operator
 from s2sad.frontend.core.values import PyValue
 from s2sad.ir.templates import Invoke, Literal, Template
-from s2sad.ir.types import GENERATOR
 
 
 class Foreign(Kind):
@@ -35,13 +31,13 @@ class Foreign(Kind):
         return host.call(cx, getattr, [self.value, name])
 
     def set_attribute(self, cx: Context, name: str, value: PyValue, plainly: bool) -> None:
-        host.call(cx, setattr, [self.value, name, value])
+        host.call(cx, setattr, Unwanted([self.value, name, value]))
 
     def item(self, cx: Context, index: PyValue) -> PyValue:
         return host.call(cx, operator.getitem, [self.value, index])
 
     def set_item(self, cx: Context, index: PyValue, value: PyValue) -> None:
-        host.call(cx, operator.setitem, [self.value, index, value])
+        host.call(cx, operator.setitem, Unwanted([self.value, index, value]))
 
     def length(self, cx: Context) -> PyValue:
         return host.call(cx, len, [self.value])
@@ -59,28 +55,13 @@ class Foreign(Kind):
         return host.call(cx, python_operator(name), [self.value])
 
     def truth(self, cx: Context) -> PyValue:
-        return host.call(cx, bool, [self.value])
+        return host.call(cx, bool, [self.value], gives="bool")
 
     def is_identical(self, cx: Context, other: PyValue) -> PyValue:
-        return other is not None and host.call(cx, operator.is_, [self.value, other])
+        return other is not None and host.call(cx, operator.is_, [self.value, other], gives="bool")
 
     def indexable(self, cx: Context) -> Indexable:
         self._refuse_loop()
-
-
-class HostObject(Foreign, Wrapper):
-    """An IR variable that holds a real object."""
-
-    def python_type(self) -> type:
-        return np.random.Generator if self.value.type == GENERATOR else np.object_
-
-    def method(self, cx: Context, name: str) -> PyValue:
-        if (self.python_type(), name) in registry.METHODS:
-            return Partial(registry.METHODS[self.python_type(), name], (self.value,))
-        return Partial(attributes.host_method, (self.value, name))
-
-    def as_key(self, cx: Context, role: str) -> Any:
-        return demands.static(cx, self.value, role)
 
 
 class Undecided(Wrapper):

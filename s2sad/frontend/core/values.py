@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import dataclasses
 import enum
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -45,6 +45,7 @@ class Poison(Symbolic):
 
     reason: str
     hint: str | None = None
+    retry: Callable[[], None] | None = field(default=None, compare=False)  # tried before that
 
 
 @dataclass(frozen=True, eq=False)

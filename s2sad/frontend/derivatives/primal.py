@@ -18,6 +18,7 @@ from s2sad.frontend.core import (
     joins,
     operations,
     provenance,
+    variation,
 )
 from s2sad.frontend.core import values as v
 from s2sad.frontend.core.callables import parameter_names
@@ -111,7 +112,11 @@ class Primal:
         derivation = dataclasses.replace(
             derivation, is_nested=bool(cx.primals), is_outermost=not cx.primals, assume=self.assume
         )
-        derived, written = cx.expand(self.function, derivation)
+        try:
+            derived, written = cx.expand(self.function, derivation)
+        except UnsupportedError as refusal:
+            cx.retries.get(refusal, lambda: None)()
+            raise
         written |= {k for k, param in enumerate(self.function.params) if param in cx.exclusive}
         if again and not self.records.isdisjoint(written):
             refuse(
@@ -187,6 +192,7 @@ def lower_primal(
         chosen_arguments, request.argnums, parameter_names(cx, target), len(args), keywords
     )
     params = parameters.variables(cx, request.params)
+    variation.catch_up(cx)
     function, mark = Function("primal", loc=b.cursor.loc), next_serial()
     operands: list[Value] = []
     passed: set[Value] = set()

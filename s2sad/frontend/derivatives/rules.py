@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 from s2sad.autodiff.seeds import SeedFollower
 from s2sad.errors import UnsupportedError
 from s2sad.frontend.core import (
+    attributes,
     control,
     mixed_numbers,
     operations,
@@ -17,6 +18,7 @@ from s2sad.frontend.core import (
 from s2sad.frontend.core import values as v
 from s2sad.frontend.core.callables import Decorated
 from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.exporting import Exporter
 from s2sad.frontend.core.facts import revise
 from s2sad.frontend.core.failures import PathEnded, fail, refuse
 from s2sad.frontend.core.kinds import Args, Keywords
@@ -37,7 +39,9 @@ from s2sad.ir.closures import close_over
 from s2sad.ir.liveness import remove_dead_code
 from s2sad.ir.nodes import Block, Derivation, Function, Value, Var, next_serial
 from s2sad.ir.rewriter import clone
+from s2sad.ir.templates import Template
 from s2sad.ir.types import INT, Type
+from s2sad.markers import replacement_for
 from s2sad.primitives import arrays, effects, extents, reductions
 from s2sad.primitives.custom import custom
 from s2sad.primitives.elementwise import Elementwise
@@ -190,7 +194,9 @@ def _lower_rule(
     )
     # As in a loop, what the rule appends to a list outside is handed over at once.
     apart = cx.setting(store=dict(before), outlined=[], loops=[(cx.here("rule"), None)])
-    deeper = cx.setting(open_rules=cx.open_rules + 1, behind_rules=cx.behind_rules + 1)
+    deeper = cx.setting(
+        open_rules=cx.open_rules + 1, behind_rules=cx.behind_rules + 1, replacing=()
+    )
     with apart, deeper, b.function_body(function), cx.within("rule"):
         try:
             function.body.results = body(list(params))
@@ -295,6 +301,8 @@ class WithRule(Decorated):
 
     def _call(self, cx: Context, args: Args, keywords: Keywords) -> PyValue:
         function, loc = self.function, b.cursor.loc
+        if isinstance(function, Replaced) and function.original in cx.replacing:
+            function = function.function
         if not _is_needed(cx):
             return stopped(cx, operations.call(cx, function, args, keywords), ())
         if isinstance(function, WithSource):
@@ -313,3 +321,24 @@ class WithRule(Decorated):
             if isinstance(value, Var):
                 effects.keep_constant(value, refusal=captures)
         return _attach(cx, self.rule, self.kind, out, given)
+
+
+@dataclass(frozen=True, eq=False)
+class Replaced(Decorated):
+    """A function for which the user has registered an implementation."""
+
+    original: Any
+
+    def call(self, cx: Context, args: Args, keywords: Keywords) -> PyValue:
+        if self.original in cx.replacing:
+            return operations.call(cx, self.function, args, keywords)
+        implementation: Any = replacement_for(self.original)
+        taken = cx.take(implementation, cx.inputs.root(implementation, "{}", "implementation"))
+        with cx.setting(replacing=(*cx.replacing, self.original)):
+            return operations.call(cx, taken, args, keywords)
+
+    def attribute(self, cx: Context, name: str) -> PyValue:
+        return attributes.get(cx, self.function, name, v.UNDEFINED)
+
+    def export(self, exporter: Exporter) -> Template:
+        return exporter(self.function)

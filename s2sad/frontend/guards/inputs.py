@@ -65,7 +65,11 @@ class Inputs:
     mixed: set[Var] = field(default_factory=set)  # lists of floats, and integers made floats
     containers: dict[int, Any] = field(default_factory=dict)  # what stands for each, by its id
     reached: list[reach.Reached] = field(default_factory=list)  # by each host call
+    handed_out: dict[int, Any] = field(default_factory=dict)  # to any of them, by id
     unread: set[Var] = field(default_factory=set)  # the old values of state that is only set
+    packages_read: set[str] = field(default_factory=set)  # those of which any part is lowered
+    packages_objects: set[int] = field(default_factory=set)  # ids of theirs that are read so
+    holds_generators: bool = True  # and draws from them itself
     _made: dict[Hashable, Any] = field(default_factory=dict)
     _identities: dict[type, dict[int, Origin]] = field(default_factory=dict)
 
@@ -162,7 +166,8 @@ class Inputs:
 
     def as_object(self, origin: Origin, example: Any = None) -> Var:
         """The thing itself, for handing to a host call or back to the caller."""
-        of = types.GENERATOR if type(example) is np.random.Generator else types.OBJECT
+        is_generator = self.holds_generators and type(example) is np.random.Generator
+        of = types.GENERATOR if is_generator else types.OBJECT
         return self.once((*origin.key, "object"), lambda: self.parameter(of, origin, example))
 
     def example(self, value: Any) -> Any:
@@ -175,6 +180,19 @@ class Inputs:
 
     def objects_among(self, operands: Sequence[Value]) -> list[Parameter]:
         return [p for p in self.parameters if p.var.type.is_object and p.var in operands]
+
+    def shares_state_with(self, call: reach.Reached) -> bool:
+        """Whether a host call may run code that uses the program's own globals and objects."""
+        return None in call.owners or not self.packages_read.isdisjoint(call.owners)
+
+    def shares_a_generator(self) -> bool:
+        """Whether a host call has a way of its own to one that the program draws from."""
+        ours = {
+            id(p.example.bit_generator) for p in self.parameters if p.var.type == types.GENERATOR
+        }
+        things = [thing for call in self.reached for thing in call.things] if ours else []
+        found = reach.arrays_from(things, wanted=np.random.BitGenerator)
+        return any(id(bits) in ours for bits, _ in found)
 
     @functools.cached_property
     def trainable(self) -> reach.Region:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from s2sad.frontend.source.packages import is_library
+from s2sad.frontend.source.packages import is_installed, is_library
 from s2sad.markers import Transformed
 
 Array = np.ndarray[Any, Any]
@@ -26,7 +26,7 @@ class Reached(NamedTuple):
     things: list[Any]  # the objects, from which it may come by arrays
     given: set[Any]  # the variables of the arrays that it is handed
     inputs_before: int | None  # how many inputs may have been read before it; None for all
-    runs_users_code: bool
+    owners: set[str | None]  # the packages whose code it may run, and None for the user's
 
 
 def _names_in(code: types.CodeType) -> list[str]:
@@ -46,7 +46,7 @@ def parts(thing: Any) -> dict[Hashable, Any]:
     if isinstance(thing, types.ModuleType | type):
         own = (
             {}
-            if is_library(thing)
+            if is_installed(thing)
             else dict(vars(thing), __bases__=getattr(thing, "__bases__", ()))
         )
         return {key: x for key, x in own.items() if key not in ("__builtins__", "__loader__")}
@@ -62,14 +62,14 @@ def parts(thing: Any) -> dict[Hashable, Any]:
 
 
 def arrays_from(
-    start: Any, enters: Callable[[Any], bool] = lambda thing: True
-) -> Iterator[tuple[Array, Route]]:
+    start: Any, enters: Callable[[Any], bool] = lambda thing: True, wanted: type = np.ndarray
+) -> Iterator[tuple[Any, Route]]:
     """Every array that `start` leads to, with a shortest route through each of its holders."""
     seen = {id(start): start}
     waiting: collections.deque[tuple[Any, Route]] = collections.deque([(start, ())])
     while waiting:
         thing, route = waiting.popleft()
-        if isinstance(thing, np.ndarray):
+        if isinstance(thing, wanted):
             yield thing, route
         for key, part in parts(thing).items() if enters(thing) else ():
             is_end = isinstance(part, np.ndarray) and part.dtype != object

@@ -12,19 +12,22 @@ from s2sad.frontend.core import host, operations
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.failures import computed, fail
 from s2sad.frontend.core.kinds import Args, Keywords
-from s2sad.frontend.core.values import PyValue
+from s2sad.frontend.core.values import PyValue, Site
 from s2sad.frontend.objects import members
 from s2sad.frontend.objects.instances import Instance
 from s2sad.frontend.source.packages import is_lowered
 
 
-def construct(cx: Context, cls: type, args: Args, keywords: Keywords) -> PyValue:
+def construct(
+    cx: Context, cls: type, args: Args, keywords: Keywords, site: Site | None = None
+) -> PyValue:
     if issubclass(cls, tuple) and hasattr(cls, "_fields"):
         return _record(cx, cls, args, keywords)
-    bases = (base for base in cls.__mro__[1:-1] if base.__module__ not in ("abc", "typing"))
-    if not all(map(is_lowered, bases)) or members.is_overridden(cls, "__new__"):
+    bases = (base for base in cls.__mro__[:-1] if base.__module__ != "typing")
+    is_plain = all(map(is_lowered, bases)) and type(cls).__call__ is type.__call__
+    if not is_plain or cls.__new__ is not object.__new__:
         return host.call(cx, cls, args, keywords)
-    instance, initialiser = Instance.new(cx, {}, cls), members.find(cls, "__init__")
+    instance, initialiser = Instance.new(cx, {}, cls, site), members.find(cls, "__init__")
     if initialiser.is_generated:
         _initialise_dataclass(cx, instance, initialiser.owner, args, keywords)
     elif initialise := instance.special(cx, "__init__"):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import inspect
 import operator
 import types
@@ -47,6 +48,11 @@ class Module(Constant):
         if is_live and found is not None and module.__name__.split(".")[0] != "numpy":
             return cx.take(found, inputs.root(module, inputs.attribute(name), name))
         return super().attribute(cx, name)
+
+
+def imported(cx: Context, name: str, package: str | None = None) -> PyValue:
+    found = computed(importlib.import_module, name, package)
+    return found if is_library(found) else cx.take(found, cx.inputs.root(found, "{}", "module"))
 
 
 class EnumMember(Constant):

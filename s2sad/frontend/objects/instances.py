@@ -23,7 +23,7 @@ from s2sad.frontend.objects import members
 from s2sad.frontend.objects.mutable import Identified, Keyed
 from s2sad.frontend.objects.state import StateSlot
 from s2sad.frontend.objects.tuples import Tuple
-from s2sad.frontend.source.packages import is_library, is_lowered
+from s2sad.frontend.source.packages import is_overlay
 from s2sad.ir.templates import Invoke, Literal, Template
 
 _COMPARISONS = ("__eq__", "__lt__", "__le__", "__gt__", "__ge__")
@@ -41,7 +41,7 @@ class WithMethods(Kind):
 
     def special(self, cx: Context, name: str) -> PyValue:
         member = members.find(self.python_type(), name)
-        if member.value is v.UNDEFINED or member.value is None or not is_lowered(member.owner):
+        if member.value is v.UNDEFINED or member.value is None or not member.has_source:
             return None
         if name in _COMPARISONS and member.is_generated:
             return Partial(_compare_fields, (getattr(operator, name), self.value))
@@ -65,7 +65,7 @@ class WithMethods(Kind):
             return operations.call(cx, fallback, [member.name]) if fallback else v.UNDEFINED
         if member.name == "_fields":
             return member.value
-        if not is_lowered(member.owner):
+        if not member.has_source:
             return host.call(cx, getattr, [self.value, member.name])
         return member.bound(cx, self.value, self.python_type())
 
@@ -86,7 +86,8 @@ class WithMethods(Kind):
                 fail(AttributeError(f"property '{name}' of '{cls.__name__}' object has no setter"))
             operations.call(cx, member.taken(cx, "fset"), [self.value, value])
         elif member.is_data_descriptor:
-            member.refuse()
+            setter = member.descriptor_method(cx, "__set__") or member.refuse()
+            operations.call(cx, setter, [self.value, value])
         else:
             self.hold_attribute(cx, name, value)
 
@@ -173,7 +174,7 @@ class Instance(WithMethods, Keyed):
         self.put(cx, name, value)
 
     def rebuilt(self, exporter: Exporter) -> Template:
-        if is_library(self.cls) and is_lowered(self.cls):
+        if is_overlay(self.cls):
             refuse("this cannot be handed to code outside", "convert it to a list or an array")
         if self.cls is not types.SimpleNamespace:
             return super().rebuilt(exporter)
@@ -194,7 +195,7 @@ class Record(WithMethods, Tuple):
 
 
 class ExternalObject(v.External, WithMethods, Identified):
-    """One of the user's own modules or objects, read attribute by attribute."""
+    """A module or an object from outside, read attribute by attribute."""
 
     def python_type(self) -> type:
         return type(self.target)
@@ -217,7 +218,11 @@ class ExternalObject(v.External, WithMethods, Identified):
         return slot
 
     def own_attribute(self, cx: Context, name: str) -> PyValue:
-        return cx.read(self._slot(cx, name))
+        found = cx.read(self._slot(cx, name))
+        is_lazy = found is v.UNDEFINED and inspect.ismodule(self.target)
+        if is_lazy and "__getattr__" in vars(self.target) and hasattr(self.target, name):
+            return cx.take_attribute(self.target, self.origin, name)
+        return found
 
     def hold_attribute(self, cx: Context, name: str, value: PyValue) -> None:
         self._slot(cx, name).set(cx, value, self, is_global=inspect.ismodule(self.target))

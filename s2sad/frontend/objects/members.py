@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import inspect
+import types
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 from s2sad.frontend.core import attributes, operations
 from s2sad.frontend.core import values as v
@@ -13,7 +15,15 @@ from s2sad.frontend.core.callables import Function, Partial
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.failures import refuse
 from s2sad.frontend.core.values import PyValue
-from s2sad.frontend.source.packages import is_library, is_lowered
+from s2sad.frontend.source.packages import is_installed, is_lowered, is_overlay
+
+_WRITTEN_IN_PYTHON = (
+    types.FunctionType,
+    property,
+    staticmethod,
+    classmethod,
+    type(functools.cache(len)),
+)
 
 
 @dataclass(frozen=True)
@@ -32,11 +42,20 @@ class Member:
     def is_data_descriptor(self) -> bool:
         """Whether it has a say in reading and setting an attribute."""
         can_set = hasattr(type(self.value), "__set__")
-        return isinstance(self.value, property) or (can_set and not is_library(type(self.value)))
+        return isinstance(self.value, property) or (can_set and is_lowered(type(self.value)))
+
+    @property
+    def has_source(self) -> bool:
+        """Whether it is Python's, and not some compiled code's that only the host can run."""
+        is_native = inspect.isroutine(self.value) or inspect.isdatadescriptor(self.value)
+        is_native &= not isinstance(self.value, _WRITTEN_IN_PYTHON) and not is_lowered(
+            type(self.value)
+        )
+        return is_lowered(self.owner) and not (is_native and is_installed(self.owner))
 
     def taken(self, cx: Context, part: str | None = None) -> PyValue:
         """The member, or one of its attributes. An overlay's needs no guard."""
-        if is_library(self.owner) and is_lowered(self.owner):
+        if is_overlay(self.owner):
             return getattr(self.value, part) if part else self.value
         origin = cx.inputs.root(self.owner, f"{{}}.__dict__[{self.name!r}]", self.name)
         return cx.take_attribute(self.value, origin, part) if part else cx.take(self.value, origin)
@@ -60,11 +79,17 @@ class Member:
         taken = self.taken(cx)
         if instance is None or not hasattr(member, "__get__"):
             return taken
+        if getter := self.descriptor_method(cx, "__get__"):
+            return operations.call(cx, getter, [instance, cls])
         if not callable(member):
             self.refuse()
         return Partial(taken.as_method() if isinstance(taken, Function) else taken, (instance,))
 
-    def refuse(self) -> None:
+    def descriptor_method(self, cx: Context, name: str) -> PyValue:
+        """That of a descriptor whose class is lowered; else None."""
+        return cx.kind_of(self.taken(cx)).special(cx, name)
+
+    def refuse(self) -> NoReturn:
         refuse(f"the descriptor `{self.name}` is not supported", "use a property")
 
 
@@ -76,5 +101,6 @@ def find(cls: type, name: str, after: type | None = None) -> Member:
 
 
 def is_overridden(cls: type, name: str) -> bool:
-    """Whether a member that every object has is the user's own."""
-    return not is_library(find(cls, name).owner)
+    """Whether a member that every object has is one that is written in Python."""
+    member = find(cls, name)
+    return member.value is not v.UNDEFINED and member.has_source

@@ -101,6 +101,8 @@ def _candidate_texts(code: CodeType, module_globals: dict[str, Any]) -> Iterator
         yield "".join(lines_typed_at_the_prompt(code))
     if not is_placeholder:
         yield _ask_the_loader(module_globals)
+    elif file.startswith("<frozen "):
+        yield _read(module_globals.get("__file__") or "")
 
 
 def _read(file: str) -> str:

@@ -1,33 +1,61 @@
-"""Which code is lowered, and which is someone else's."""
+"""Whose code something is: the user's, an installed package's, a library's or an overlay.
+
+Any of them that has source may be lowered. A library is a package that overlays describe. Its
+modules are taken not to change, and its objects are left to the interpreter while they can be.
+"""
 
 from __future__ import annotations
 
+import functools
+import pkgutil
 import sys
 import types
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-_LIBRARIES = frozenset(
-    {*sys.stdlib_module_names, "s2sad", "numpy", "scipy", "numba", "pandas", "matplotlib"}
-    | {"sklearn", "torch", "jax", "jaxlib", "dask", "tqdm", "sympy"}
-)
+from s2sad.errors import is_installed_file
+
 _OVERLAYS = "s2sad.library."
 _NUMBER_TYPES = ("Float", "Integer", "Boolean", "Complex")
-# Lowered like anyone's code.
+# Lowered like the user's own code.
 _PLAIN_NUMPY = (["s2sad", "nn"], ["s2sad", "optim"], ["s2sad", "interop"])
+_HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
+
+
+@functools.cache
+def _libraries() -> frozenset[str]:
+    folders = pkgutil.iter_modules([str(Path(__file__).parents[2] / "library")])
+    return frozenset({"s2sad", *(folder.name for folder in folders if folder.ispkg)} - {"python"})
+
+
+def _module_path(thing: Any) -> list[str]:
+    if isinstance(thing, types.FunctionType):
+        name = thing.__globals__.get("__name__")
+    else:
+        name = thing.__name__ if isinstance(thing, types.ModuleType) else thing.__module__
+    return str(name).split(".")
+
+
+def package_of(thing: Any) -> str:
+    return _module_path(thing)[0]
 
 
 def is_library(thing: Any) -> bool:
-    """Whether a module, class or function is someone else's code, which is not looked into."""
-    name = thing.__name__ if isinstance(thing, types.ModuleType) else thing.__module__
-    if isinstance(thing, types.FunctionType):
-        name = thing.__globals__.get("__name__")
-    path = (name or "").split(".")
+    """Of a module, a class or a function."""
+    path = _module_path(thing)
     if path[0] in sys.stdlib_module_names:  # the user's own file may have such a name
         file = getattr(sys.modules.get(path[0]), "__file__", None)
         return file is None or file.startswith(sys.base_prefix)
-    return path[0] in _LIBRARIES and path[:2] not in _PLAIN_NUMPY
+    return path[0] in _libraries() and path[:2] not in _PLAIN_NUMPY
+
+
+def is_installed(thing: Any) -> bool:
+    """Whether it is a library's or another package's, and so not the user's to edit."""
+    path = _module_path(thing)
+    file = getattr(sys.modules.get(".".join(path)), "__file__", None)
+    return is_library(thing) or (path[0] != "s2sad" and is_installed_file(file or ""))
 
 
 def numpy_type(thing: Any) -> Any:
@@ -37,15 +65,15 @@ def numpy_type(thing: Any) -> Any:
     return thing
 
 
-def is_overlay(function: Any) -> bool:
-    """Whether this is Python of ours that is lowered in the place of a library's function."""
-    module = getattr(function, "__module__", None) or ""
-    return isinstance(function, types.FunctionType) and module.startswith(_OVERLAYS)
+def is_overlay(thing: Any) -> bool:
+    """Whether this is Python of ours that is lowered in the place of a library's."""
+    module = getattr(thing, "__module__", None) or ""
+    return isinstance(thing, types.FunctionType | type) and module.startswith(_OVERLAYS)
 
 
 def is_lowered(cls: type) -> bool:
-    """Whether the methods of `cls` are lowered: it is the user's, or an overlay."""
-    return not is_library(cls) or cls.__module__.startswith(_OVERLAYS)
+    """Whether `cls` is written in Python, so that its methods can be lowered."""
+    return cls.__flags__ & (_HEAP_TYPE | _IMMUTABLE_TYPE) == _HEAP_TYPE
 
 
 def is_always_inlined(function: Any) -> bool:
@@ -54,8 +82,19 @@ def is_always_inlined(function: Any) -> bool:
     return is_overlay(function) or module.startswith("s2sad.nn.")
 
 
+def is_transparent(thing: Any) -> bool:
+    """Whether it means no more than its attributes and its methods say."""
+    cls = type(thing)
+    makers = (vars(base).get("__new__") for base in cls.__mro__[:-1])
+    is_native = not is_lowered(cls) or any(isinstance(x, types.BuiltinMethodType) for x in makers)
+    is_built_on_another = is_native if is_installed(cls) else isinstance(thing, _CONTAINERS)
+    return not is_built_on_another and not hasattr(cls, "__array_ufunc__")
+
+
+_CONTAINERS = (np.ndarray, list, dict, tuple)
+
+
 def is_plain_object(thing: Any) -> bool:
-    """Whether it means no more than its attributes and its lowered methods say."""
-    is_own = isinstance(thing, types.SimpleNamespace) or not is_library(type(thing))
-    is_built_on_another = isinstance(thing, np.ndarray | list | dict | tuple)
-    return is_own and not (is_built_on_another or hasattr(thing, "__array_ufunc__"))
+    """Whether it is read attribute by attribute from the start."""
+    is_namespace = isinstance(thing, types.SimpleNamespace)
+    return is_namespace or (not is_library(type(thing)) and is_transparent(thing))

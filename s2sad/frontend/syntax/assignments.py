@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import functools
-import importlib
 
 import gast
 
 from s2sad.frontend.core import attributes, control, iteration, operations
 from s2sad.frontend.core.context import Context
-from s2sad.frontend.core.failures import computed, refuse, require
+from s2sad.frontend.core.failures import refuse, require
 from s2sad.frontend.core.values import UNDEFINED, PyValue, options_of
+from s2sad.frontend.objects.constants import imported
 from s2sad.frontend.objects.lists import new_list
 from s2sad.frontend.source.bindings import Node
-from s2sad.frontend.source.packages import is_library
 from s2sad.frontend.syntax import variables
 from s2sad.frontend.syntax.evaluation import at, evaluate, lowers
 from s2sad.frontend.syntax.expressions import OPERATORS
@@ -88,16 +87,17 @@ def _delete(cx: Context, node: Node) -> None:
 
 @lowers(gast.Import, gast.ImportFrom)
 def _import(cx: Context, node: Node) -> None:
-    def module(name: str) -> PyValue:
-        found = computed(importlib.import_module, name)
-        return found if is_library(found) else cx.take(found, cx.inputs.root(found, "{}", name))
+    package = cx.frame.scope.owner.target.__globals__.get("__package__")
 
-    if getattr(node, "level", 0):
-        reason = "a relative import inside a function is not supported"
-        refuse(reason, "move it to the top of the file")
+    def module(name: str) -> PyValue:
+        return imported(cx, name, package)
+
     for alias in node.names:
         if isinstance(node, gast.ImportFrom):
-            member = attributes.get(cx, module(node.module), alias.name)
+            name = "." * (node.level or 0) + (node.module or "")
+            member = attributes.get(cx, module(name), alias.name, UNDEFINED)
+            if member is UNDEFINED:  # a submodule, or else an ImportError
+                member = module(f"{name}.{alias.name}" if node.module else name + alias.name)
             variables.store(cx, alias.asname or alias.name, member)
         else:
             whole, top = module(alias.name), alias.name.split(".")[0]

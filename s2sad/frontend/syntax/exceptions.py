@@ -1,44 +1,59 @@
-"""`raise`, `assert`, `try` and `with`.
-
-An exception that is certain while lowering goes to its handler. One that depends on the data
-cannot, so the program is written for the case that none is raised, and refuses if one is.
-"""
+"""`raise`, `assert`, `try` and `with`."""
 
 from __future__ import annotations
 
-import warnings
-from typing import Any
+import functools
+from dataclasses import dataclass
 
 import gast
-import numpy as np
 
-from s2sad.errors import UnsupportedError
-from s2sad.frontend.core import control, host, provenance
+from s2sad.frontend.core import attributes, catching, control, demands, frames, host, operations
 from s2sad.frontend.core import values as v
 from s2sad.frontend.core.callables import Deferred
+from s2sad.frontend.core.catching import Caught, Raise
 from s2sad.frontend.core.context import Context
-from s2sad.frontend.core.facts import Need
-from s2sad.frontend.core.failures import PathEnded, fail, refuse
-from s2sad.frontend.source.bindings import Node, yields
+from s2sad.frontend.core.exporting import Exporter
+from s2sad.frontend.core.failures import fail, refuse
+from s2sad.frontend.core.kinds import Body, Kind, Unwanted
+from s2sad.frontend.core.values import PyValue
+from s2sad.frontend.source.bindings import Node
 from s2sad.frontend.syntax import variables
-from s2sad.frontend.syntax.evaluation import carry_on, condition, evaluate, lowers, run
-from s2sad.ir import builder as b
+from s2sad.frontend.syntax.assignments import assign
+from s2sad.frontend.syntax.evaluation import at, carry_on, condition, evaluate, lowers, run
 from s2sad.ir import templates
-from s2sad.ir.nodes import Block, Op
-from s2sad.primitives import effects
-
-_HINT = "test the condition with `if` instead"
 
 
-class TryRefusal(UnsupportedError):
-    """Raised at first, since a helper that sees only constants is better run as it is."""
+@dataclass(frozen=True, eq=False)
+class _Error(Deferred):
+    """One that has been caught. Its `args` are the operands of its place's template."""
+
+    place: Raise | None = None
+
+    @staticmethod
+    def of(caught: Caught) -> _Error:
+        return _Error(caught[0].cls, caught[1], (), caught[0])
+
+    @property
+    def variant(self) -> Raise | None:
+        return self.place
+
+    def export(self, exporter: Exporter) -> templates.Template:
+        assert self.place is not None
+        return templates.filled(self.place.template, lambda k: exporter(self.args[k]))
+
+
+def _throw(cx: Context, error: PyValue) -> None:
+    if isinstance(error, _Error) and error.place:
+        catching.raise_again(cx, (error.place, error.args))
+    host.throw(cx, error)
 
 
 @lowers(gast.Raise)
 def _raise(cx: Context, node: Node) -> None:
-    if node.exc is None:
+    if node.exc is None and cx.handling is None:
         fail(RuntimeError("No active exception to reraise"))
-    host.throw(cx, evaluate(cx, node.exc))
+    error = evaluate(cx, node.exc) if node.exc else cx.handling
+    control.by_cases(cx, functools.partial(_throw, cx), error)
 
 
 @lowers(gast.Assert)
@@ -50,89 +65,99 @@ def _assert(cx: Context, node: Node) -> None:
         control.branch(cx, condition(cx, node.test), lambda: None, failed)
 
 
-def _raised_class(op: Op) -> Any:
-    if op.prim is effects.check_index:
-        return IndexError
-    error = op.attrs.get("error")
-    error = error.callee if isinstance(error, templates.Invoke) else error
-    return error.value if isinstance(error, templates.Literal) else None
+def _classes(cx: Context, handler: Node) -> tuple[type, ...]:
+    named = demands.static(cx, evaluate(cx, handler.type)) if handler.type else BaseException
+    classes = named if isinstance(named, tuple) else (named,)
+    if not all(isinstance(cls, type) for cls in classes):
+        refuse("what this handler catches is only known while the program runs")
+    return classes
 
 
-def _handler_for(op: Op, caught: list[Any]) -> int | None:
-    kind = _raised_class(op)
-    if not isinstance(kind, type) or kind is UnsupportedError:
-        return None
-    return next((k for k, classes in enumerate(caught) if issubclass(kind, classes)), None)
+def _clear_flags(cx: Context) -> None:
+    cx.store.update(frames.cleared_flags(cx.frame.scope))
 
 
-def _refuse_when_raised(op: Op, caught: list[Any]) -> None:
-    if op.is_call:
-        inner = op.callee.all_ops()
-        if any(x.prim is effects.opaque or _handler_for(x, caught) is not None for x in inner):
-            refuse("a recursive or large function may raise inside this `try`", _HINT)
-    elif op.prim is effects.opaque:
-        refuse("what outside code raises inside this `try` cannot be caught", _HINT)
-    elif (position := _handler_for(op, caught)) is not None:
-        if op.prim is effects.check_index:
-            # A catch-all is not there for a bad index, which is left to be raised.
-            if not issubclass(Exception, caught[position]):
-                refuse("catching an IndexError is not supported", _HINT)
-            return
-        reason = f"{_raised_class(op).__name__} was raised, and cannot be caught in a derivative"
-        message = templates.Literal(str(UnsupportedError(reason, op.loc, _HINT)))
-        error = templates.Invoke(templates.Literal(UnsupportedError), (message,))
-        is_check = op.prim is effects.check
-        op.attrs = op.attrs | {"error": error} | ({"native": None} if is_check else {})
+def _with_handlers(cx: Context, node: Node) -> None:
+    caught = [_classes(cx, handler) for handler in node.handlers]
+
+    def handle(raised: Caught) -> None:
+        error, pairs = _Error.of(raised), zip(node.handlers, caught, strict=True)
+        handler = next(own for own, classes in pairs if issubclass(error.cls, classes))
+        _clear_flags(cx)
+        if handler.name is not None:
+            variables.store(cx, handler.name.id, error)
+        with cx.setting(handling=error), cx.within(("except", handler.lineno)):
+            lower = functools.partial(run, cx, handler.body)
+            control.unless_refused(cx, lower, "except") if cx.foresees else lower()
+
+    body, otherwise = (functools.partial(x, cx) for x in (run, carry_on))
+    classes = [cls for group in caught for cls in group]
+    catching.guarded(cx, lambda: body(node.body), classes, handle, lambda: otherwise(node.orelse))
 
 
 @lowers(gast.Try)
 def _try(cx: Context, node: Node) -> None:
-    if node.finalbody:
-        refuse("`finally` is not supported", "run its statements after the others")
-    if Need.TRY not in cx.facts.needs:
-        raise TryRefusal("`try` statements are not supported here", b.cursor.loc, _HINT)
-    caught = [evaluate(cx, h.type) if h.type else BaseException for h in node.handlers]
-    emitted, handler = provenance.emitted_from_here(), None
-    try:
-        run(cx, node.body)
-    except PathEnded:
-        last = next(reversed(emitted()), None)
-        handler = _handler_for(last, caught) if last and last.prim is effects.fail else None
-        if handler is None:
-            raise
-        if yields(node):  # the loop over it may have raised this
-            refuse("an exception cannot be caught round a `yield`", _HINT)
-        b.cursor.scope.block.ops.pop()
-    finally:
-        for op in Block(ops=emitted()).walk():
-            _refuse_when_raised(op, caught)
-    if handler is None:
-        carry_on(cx, node.orelse)
-        return
-    if (name := node.handlers[handler].name) is not None:
-        variables.store(cx, name.id, v.Poison("a caught exception cannot be used", _HINT))
-    run(cx, node.handlers[handler].body)
+    def body() -> None:
+        _with_handlers(cx, node) if node.handlers else run(cx, node.body)
+
+    def finish(resume: functools.partial[None]) -> None:
+        """Unless its own `return`, `break` or `continue` overrides what was under way."""
+        _clear_flags(cx)
+        with cx.holding(*resume.args):
+            run(cx, node.finalbody)
+        control.branch(cx, frames.flag(cx, "skip"), lambda: None, resume)
+
+    def after_error(raised: Caught) -> None:
+        with cx.within("finally"):
+            finish(functools.partial(catching.raise_again, cx, raised))
+
+    def after_success() -> None:
+        flags = {slot: cx.store[slot] for slot in frames.cleared_flags(cx.frame.scope)}
+        finish(functools.partial(lambda saved: cx.store.update(saved), flags))
+
+    if not node.finalbody:
+        return body()
+    cx.frame.scope.is_captured = True  # so that its variables outlast a `return`
+    catching.guarded(cx, body, [BaseException], after_error, after_success, is_final=True)
+    return None
 
 
-def _only_quietens(cx: Context, manager: Node) -> bool:
-    """Whether this context manager decides nothing but which warnings are shown."""
-    if not isinstance(manager, gast.Call) or manager.args:
-        return False
-    function = evaluate(cx, manager.func)
-    if function is warnings.catch_warnings:
-        return not manager.keywords
-    modes = (evaluate(cx, keyword.value) for keyword in manager.keywords)
-    return function is np.errstate and all(v.same(m, "ignore") or v.same(m, "warn") for m in modes)
+def _by_protocol(cx: Context, manager: PyValue, body: Body, is_named: bool) -> None:
+    def call(name: str, args: list[PyValue]) -> PyValue:
+        with cx.within(name):
+            return operations.call(cx, attributes.method(cx, manager, name), args)
+
+    def after_error(raised: Caught) -> None:
+        _clear_flags(cx)
+        with cx.within("raised"):
+            suppresses = operations.truth(
+                cx, call("__exit__", [raised[0].cls, _Error.of(raised), None])
+            )
+        control.branch(cx, suppresses, lambda: None, lambda: catching.raise_again(cx, raised))
+
+    def after_success() -> None:
+        call("__exit__", Unwanted([None] * 3))
+
+    with cx.holding(manager):
+        entered = functools.partial(body, call("__enter__", [] if is_named else Unwanted()))
+        catching.guarded(cx, entered, [BaseException], after_error, after_success, is_final=True)
 
 
-@lowers(gast.With)
-def _with(cx: Context, node: Node) -> None:
-    if not all(_only_quietens(cx, x.context_expr) and not x.optional_vars for x in node.items):
-        refuse(
-            "`with` is supported only for np.errstate and warnings.catch_warnings that quieten",
-            "write out what it does",
-        )
-    managers = (item.context_expr.func for item in node.items)
-    catches = any(evaluate(cx, manager) is not np.errstate for manager in managers)
-    with cx.setting(catches_warnings=catches or cx.catches_warnings):
-        run(cx, node.body)
+def _with(cx: Context, node: Node, position: int = 0) -> None:
+    item = node.items[position]
+
+    def body(entered: PyValue) -> None:
+        if item.optional_vars:
+            assign(cx, item.optional_vars, entered)
+        _with(cx, node, position + 1) if node.items[position + 1 :] else run(cx, node.body)
+
+    def manage(kind: Kind) -> None:
+        if not kind.manage(cx, body):
+            _by_protocol(cx, kind.value, body, bool(item.optional_vars))
+
+    manager = evaluate(cx, item.context_expr)
+    with at(cx, item.context_expr):
+        operations.ask(cx, v.known(manager), manage)
+
+
+lowers(gast.With)(_with)

@@ -10,6 +10,7 @@ import gast
 from s2sad.frontend.core import attributes, control, iteration, operations
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.failures import fail
+from s2sad.frontend.core.kinds import Unwanted
 from s2sad.frontend.core.values import PyValue
 from s2sad.frontend.iterators import zips
 from s2sad.frontend.objects import strings
@@ -151,8 +152,7 @@ def _pairs(
     return pairs
 
 
-@lowers(gast.Call)
-def _call(cx: Context, node: Node) -> PyValue:
+def lower_call(cx: Context, node: Node, is_wanted: bool = True) -> PyValue:
     with cx.holding():  # from then on, the callee's parameters are their names
         if isinstance(node.func, gast.Attribute):
             function = attributes.method(cx, evaluate(cx, node.func.value), node.func.attr)
@@ -166,7 +166,10 @@ def _call(cx: Context, node: Node) -> PyValue:
         pairs = _pairs(cx, [k.arg for k in node.keywords], [k.value for k in node.keywords], str)
     if len(dict(pairs)) < len(pairs):
         fail(TypeError("got multiple values for a keyword argument"))
-    return operations.call(cx, function, args, dict(pairs))
+    return operations.call(cx, function, args if is_wanted else Unwanted(args), dict(pairs))
+
+
+lowers(gast.Call)(lower_call)
 
 
 @lowers(gast.Tuple)

@@ -1,4 +1,4 @@
-"""Functions that have source: the user's own, and those that lowered code defines."""
+"""Functions that have source: real ones, and those that lowered code defines."""
 
 from __future__ import annotations
 
@@ -10,22 +10,23 @@ from typing import Any
 import gast
 
 from s2sad import introspection
-from s2sad.errors import UnsupportedError
-from s2sad.frontend.core import host, operations
+from s2sad.frontend.core import operations
 from s2sad.frontend.core import values as v
 from s2sad.frontend.core.callables import Function, Pairs
 from s2sad.frontend.core.context import Context
-from s2sad.frontend.core.facts import revise
+from s2sad.frontend.core.exporting import Exporter
 from s2sad.frontend.core.kinds import Args, Keywords, Kind
 from s2sad.frontend.core.values import PyValue
 from s2sad.frontend.guards.inputs import Origin
 from s2sad.frontend.objects.instances import ExternalObject
 from s2sad.frontend.source.bindings import Node, positional_names, yields
-from s2sad.frontend.syntax import outlining, variables
+from s2sad.frontend.source.packages import is_installed
+from s2sad.frontend.syntax import outlining, reading, variables
 from s2sad.frontend.syntax.evaluation import evaluate, lowers
 from s2sad.frontend.syntax.generators import Generator
 from s2sad.frontend.syntax.inlining import Callee, bind, callee_of, source_of
 from s2sad.ir.nodes import next_serial
+from s2sad.ir.templates import Literal, Template
 
 
 class WithSource(Kind):
@@ -45,7 +46,9 @@ class WithSource(Kind):
         returned = cx.objects_in(result) if cx.facts.outlined else ()
         if kinds := {ref.cls for ref in returned if ref.is_copy and ref.serial > mark}:
             for ref in cx.objects_in((*args, *keywords.values())):
-                ref.is_copy |= ref.cls in kinds
+                if ref.cls in kinds and not ref.is_copy:
+                    ref.is_copy = True
+                    cx.frozen.append(ref)
         return result
 
 
@@ -91,24 +94,17 @@ class UserFunction(ExternalObject, WithSource):
         return callee_of(cx, self)
 
     def call(self, cx: Context, args: Args, keywords: Keywords) -> PyValue:
-        """A helper that cannot be lowered may still be run as it is, if it only sees constants."""
         if inspect.isgeneratorfunction(self.target):
             return self._as_closure(cx).call(cx, args, keywords)
-        site, unreadable = self.call_site(cx), cx.facts.unreadable
-        if site in unreadable:
-            try:
-                return host.call(cx, self, args, keywords, refusal=unreadable[site])
-            except UnsupportedError:
-                raise unreadable[site] from None
-        try:
-            return self.lower_call(cx, args, keywords)
-        except UnsupportedError as error:
-            if not cx.is_in_users_code or error in unreadable.values():
-                raise
-            revise(unreadable, site, error)
+        read = functools.partial(self.lower_call, cx, args, keywords)
+        return reading.read_or_call(cx, self.target, self.call_site(cx), self, args, keywords, read)
 
     def call_site(self, cx: Context) -> v.Site:
-        return cx.here("call", id(self.target.__code__))
+        return reading.call_site(cx, self.target.__code__)
+
+    def export(self, exporter: Exporter) -> Template:
+        is_pinned = is_installed(self.target) and not self.target.__closure__
+        return Literal(self.target) if is_pinned else super().export(exporter)
 
     def _as_closure(self, cx: Context) -> Closure:
         source, part = source_of(cx, self), functools.partial(cx.take_attribute, self.target)

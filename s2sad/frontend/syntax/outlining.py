@@ -86,7 +86,10 @@ def _outline(cx: Context, callee: Callee, bound: Keywords, form: forms.Form) -> 
     key = id(callee.node), tuple(joins.leaf_types(cx, form)), summary
     gives = cx.facts.returns.get(key, forms.NOTHING)
     function = Function(callee.name, result_types=joins.leaf_types(cx, gives), loc=b.cursor.loc)
-    instance, reads = Outlined(callee.identity, form, gives, function, {}), v.Store()
+    instance, reads = (
+        Outlined(callee.identity, id(callee.node), form, gives, function, {}),
+        v.Store(),
+    )
     cx.outlined.append(instance)
     for (name, value), part in zip(bound.items(), form.parts, strict=True):
         own = joins.variables_for(cx, part, name)

@@ -17,11 +17,11 @@ from s2sad.frontend.core.loops import Loop
 from s2sad.frontend.core.values import PyValue
 from s2sad.frontend.source.bindings import Node
 from s2sad.frontend.syntax.assignments import assign
-from s2sad.frontend.syntax.evaluation import condition, conditional, evaluate, lowers, run
+from s2sad.frontend.syntax.evaluation import at, condition, conditional, evaluate, lowers, run
+from s2sad.frontend.syntax.expressions import lower_call
 from s2sad.frontend.syntax.generators import lower_yield
 from s2sad.ir import builder as b
 from s2sad.ir.nodes import next_serial
-from s2sad.primitives import draws, effects
 
 _LONGEST_STATIC_LOOP = 200
 
@@ -34,7 +34,11 @@ def _nothing(cx: Context, node: Node) -> None:
 @lowers(gast.Expr)
 def _expression(cx: Context, node: Node) -> None:
     is_yield = isinstance(node.value, gast.Yield | gast.YieldFrom)
-    (lower_yield if is_yield else evaluate)(cx, node.value)
+    if isinstance(node.value, gast.Call):
+        with at(cx, node.value):
+            lower_call(cx, node.value, is_wanted=False)
+    else:
+        (lower_yield if is_yield else evaluate)(cx, node.value)
 
 
 @lowers(gast.ClassDef)
@@ -93,7 +97,7 @@ def _test_before(cx: Context, node: Node) -> None:
         before, mark = dict(cx.store), next_serial()
         outcomes.append(condition(cx, node.test))
         ops = b.cursor.scope.block.walk()
-        acts = any(provenance.may_write(op) or op.prim in (effects.show, draws.draw) for op in ops)
+        acts = any(provenance.may_write(op) or op.prim.acts for op in ops)
         changed = control.changed_slots(cx, before, cx.store, mark)
         if acts or any(slot in before or _is_older(cx, slot, mark) for slot in changed):
             learn(cx.facts.unrolled, site)
@@ -112,14 +116,11 @@ def _is_older(cx: Context, slot: Hashable, mark: int) -> bool:
 
 def _test_inside(cx: Context, node: Node) -> None:
     """The test has effects, so it moves into the body."""
-    finish = functools.partial(set_flags, cx, stop=True, skip=True, exhausted=True)
 
-    def body(_: PyValue) -> None:
-        control.branch(cx, condition(cx, node.test), lambda: run(cx, node.body), finish)
+    def step(end: Callable[[], None]) -> None:
+        control.branch(cx, condition(cx, node.test), lambda: run(cx, node.body), end)
 
-    set_flags(cx, exhausted=False)
-    Loop(cx, body, test=lambda: True).lower()
-    set_flags(cx, stop=v.known(~b.as_value(flag(cx, "exhausted"))))
+    iteration.until_exhausted(cx, step)
 
 
 def _unroll_while(cx: Context, node: Node) -> bool:

@@ -1,5 +1,6 @@
 """Arrays from existing data: `array`, `asarray`, `copy`, `astype` and the scalar types."""
 
+import enum
 import itertools
 from typing import Any
 
@@ -127,6 +128,7 @@ def asarray(cx: Context, a: Any, dtype: Any = None, order: Any = None, *, copy: 
         return host.call(cx, np.asarray, [a, dtype])
     element = a.type.element if dtype is None else types.scalar(as_dtype(cx, dtype))
     order, copy = demands.static(cx, (order, copy))
+    copy = copy.name == "ALWAYS" if isinstance(copy, enum.Enum) else copy
     if order in ("C", "F") and a.type.rank:
         flipped = a if order == "C" else transpose.run(cx, a)
         if copy or flipped.type.layout != "C":

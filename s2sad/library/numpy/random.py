@@ -14,6 +14,7 @@ from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.failures import require
 from s2sad.frontend.core.registry import implements, method, native
 from s2sad.ir import builder as b
+from s2sad.ir.types import GENERATOR
 from s2sad.library.numpy._arguments import new_lengths
 from s2sad.primitives import arrays, draws, extents
 
@@ -21,7 +22,11 @@ from s2sad.primitives import arrays, draws, extents
 @implements("numpy.random.default_rng")
 @native
 def default_rng(cx: Context, seed: Any = None) -> Any:
-    if not v.is_integer(seed) or b.as_value(seed).bounds[0] >= 2**63:
+    if (
+        not cx.inputs.holds_generators
+        or not v.is_integer(seed)
+        or b.as_value(seed).bounds[0] >= 2**63
+    ):
         return host.call(cx, np.random.default_rng, [seed])
     require(b.as_value(seed) >= 0, ValueError, "expected non-negative integer")
     return draws.seeded(demands.integer(cx, seed))
@@ -29,6 +34,8 @@ def default_rng(cx: Context, seed: Any = None) -> Any:
 
 @native
 def _drawn(cx: Context, rng: Any, name: str, size: Any, *limits: Any) -> Any:
+    if rng.type != GENERATOR:
+        return host.call(cx, rng, [*limits, size], method=name)
     if size is None:
         return draws.draw(rng, *limits, method=name, sized=False)
     lengths = new_lengths(cx, size)

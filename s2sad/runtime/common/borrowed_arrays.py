@@ -71,8 +71,6 @@ def watch_borrowed(function: Any, outside: Any, expect: Any, usages: Any) -> Any
             borrowed.reset(token)
 
     def watched_outside(site: Any, /, *args: Any, **keywords: Any) -> Any:
-        if site is None:
-            return outside(site, *args, **keywords)
         (contents, latest, copies), (is_written, is_private, in_use) = borrowed.get(), usages[site]
         kept = [(k, copy, copy.tobytes()) for k, found in copies.items() for copy in found]
         views: Any = []

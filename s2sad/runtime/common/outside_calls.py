@@ -7,7 +7,7 @@ import numpy as np
 from s2sad.runtime.common.interface import UnsupportedError
 
 
-def outside(site: int | None, function: Any, /, *args: Any, **keywords: Any) -> Any:
+def outside(site: int, function: Any, /, *args: Any, **keywords: Any) -> Any:
     """Call code that has no derivative; nothing that it is given has one either."""
     return function(*args, **keywords)
 
@@ -36,6 +36,13 @@ def catching(classes: Any, call: Any, /, *args: Any, **keywords: Any) -> Any:
 
 class UnexpectedResult(TypeError):  # noqa: N818
     """A call to outside code returned another kind of thing than this source was written for."""
+
+
+class Unexplored(UnsupportedError):  # noqa: N818
+    """The run has come to a branch that could not be differentiated, and was left out."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])
 
 
 PYTHON_NUMBERS = {bool: "bool", int: "int", float: "float", complex: "complex"}
@@ -96,6 +103,8 @@ def refuse_views(arrays: Any, given: Any) -> None:
 
 def expect(value: Any, form: Any, site: int, *given: Any) -> list[Any]:
     """The numbers and arrays in `value`, which must not be views of the arrays `given`."""
+    if PYTHON_NUMBERS.get(type(value), "") == form:
+        return [value]
     leaves: list[Any] = []
     if not has_form(value, form, leaves):
         raise UnexpectedResult(f"expected {form}, got {form_of(value)}", site, value)

@@ -11,8 +11,7 @@ NUMBERS = (
 )
 # Each returns `{}` from a statement that the front end cannot lower.
 UNREADABLE = (
-    ["with contextlib.nullcontext():", "    return {}"],
-    ["try:", "    return {}", "finally:", "    pass"],
+    ["with np.errstate(over='call', call=max):", "    return {}"],
     ["class Local:", "    pass", "return {}"],
 )
 

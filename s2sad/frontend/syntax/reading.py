@@ -1,0 +1,75 @@
+"""Whether a call of something that has source is lowered, or is left to the interpreter.
+
+One that may be given a differentiated value is lowered. Any other is tried, so that a small helper
+still settles an axis or a mode now, and costs nothing in a loop. It becomes a host call if it
+proves long; or, in an installed package, if any part of it needs the interpreter.
+"""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+from s2sad.errors import UnsupportedError
+from s2sad.frontend.core import host, variation
+from s2sad.frontend.core import values as v
+from s2sad.frontend.core.context import Context, Trial
+from s2sad.frontend.core.facts import ensure, learn, revise
+from s2sad.frontend.core.kinds import Args, Keywords, Lazy
+from s2sad.frontend.core.values import PyValue, Site
+from s2sad.frontend.source import advice
+from s2sad.frontend.source.packages import is_installed, is_library, package_of
+
+_STEPS_FOR_A_PACKAGE, _STEPS_IN_A_LOOP, _STEPS_FOR_THE_USER = 400, 4000, 5000
+
+
+def read_or_call(
+    cx: Context,
+    source: Any,
+    site: Site,
+    callee: PyValue,
+    args: Args,
+    keywords: Keywords,
+    read: Lazy,
+) -> PyValue:
+    """`read()` lowers `source`, which is a function or a class. The host would call `callee`."""
+    facts = cx.facts
+    if site in facts.unreadable:
+        try:
+            return host.call(cx, callee, args, keywords, refusal=facts.unreadable[site])
+        except UnsupportedError:
+            raise facts.unreadable[site] from None
+    in_trial, is_theirs = any(trial.is_strict for trial in cx.trials), is_installed(source)
+    has_choice = cx.has_host and cx.is_in_users_code or is_library(source)
+    is_optional = has_choice and site not in facts.must_read and (is_theirs or not cx.is_repeating)
+    is_optional = is_optional and not variation.may_vary(cx, callee, *args, *keywords.values())
+    is_direct = is_library(source) and not cx.is_in_a_package
+    if is_optional and (is_direct or site in facts.left_to_host):
+        retry = functools.partial(ensure, facts.must_read, site)
+        try:
+            return host.call(cx, callee, args, keywords, retry=retry)
+        except UnsupportedError:
+            retry()
+    if is_theirs:
+        cx.inputs.packages_read.add(package_of(source))
+    trials = cx.trials
+    if is_optional and not in_trial:
+        steps = _STEPS_IN_A_LOOP if cx.is_repeating else _STEPS_FOR_A_PACKAGE
+        if is_theirs or not any(cx.objects_in((*args, *keywords.values()))):
+            last = cx.steps + (steps if is_theirs else _STEPS_FOR_THE_USER)
+            trials = (*trials, Trial(site, last, len(cx.frames), is_theirs))
+    try:
+        with cx.setting(trials=trials):
+            return read()
+    except UnsupportedError as error:
+        if in_trial or not cx.is_in_users_code or error in facts.unreadable.values():
+            raise
+        if is_optional and is_theirs:
+            learn(facts.left_to_host, site)
+        if is_theirs:
+            error.advise(advice.rule_for(source, len(args)))
+        revise(facts.unreadable, site, error)
+
+
+def call_site(cx: Context, code: Any) -> v.Site:
+    return cx.here("call", id(code))

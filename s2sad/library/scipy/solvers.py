@@ -1,0 +1,34 @@
+"""SciPy's solvers are not read: the derivative of their iterations is not that of the solution."""
+
+import sys
+from typing import Any
+
+from s2sad.frontend.core import host
+from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.registry import implements, native
+
+_SOLVERS = {
+    "integrate": "solve_ivp solve_bvp odeint quad quad_vec dblquad tplquad nquad cubature tanhsinh",
+    "optimize": """
+        newton bisect brentq brenth ridder toms748 root_scalar root fsolve fixed_point broyden1
+        broyden2 anderson newton_krylov linearmixing diagbroyden excitingmixing minimize
+        minimize_scalar fmin fmin_bfgs fmin_cg fmin_ncg fmin_powell fmin_l_bfgs_b fmin_tnc
+        fmin_slsqp fmin_cobyla fminbound brent golden least_squares leastsq curve_fit lsq_linear
+        nnls linprog brute basinhopping differential_evolution dual_annealing shgo direct""",
+    "optimize.elementwise": "find_root find_minimum",
+    "sparse.linalg": """
+        cg cgs bicg bicgstab gmres lgmres gcrotmk minres qmr tfqmr lsqr lsmr
+        eigs eigsh svds lobpcg""",
+}
+
+
+def _define(module: str, name: str) -> None:
+    @implements(f"{module}.{name}")
+    @native
+    def solve(cx: Context, /, *args: Any, **keywords: Any) -> Any:
+        return host.call(cx, getattr(sys.modules[module], name), args, keywords)
+
+
+for _module, _names in _SOLVERS.items():
+    for _name in _names.split():
+        _define(f"scipy.{_module}", _name)

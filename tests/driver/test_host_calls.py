@@ -1,0 +1,140 @@
+"""Compiled code that calls back into the interpreter."""
+
+import collections
+import datetime
+import functools
+import gc
+import math
+import weakref
+
+import numpy as np
+import pytest
+import scipy.linalg
+import scipy.stats
+from numpy.testing import assert_allclose
+
+import s2sad
+
+
+def test_values_of_every_kind_go_there_and_back():
+    table = np.arange(6.0).reshape(2, 3)
+    table.flags.writeable = False
+
+    def f(x):
+        total, day = 0.0, datetime.date(2020, 2, 27)
+        for k in range(len(x)):
+            day += datetime.timedelta(1)
+            scratch = np.arange(4, dtype=np.float32)
+            np.random.shuffle(scratch[::2])
+            weight = scipy.linalg.hankel(table[::-1, k])[0, 1] + scratch[0] + np.random.randn()
+            total += x[k] ** 2 * weight * day.day
+        return total, day
+
+    x, slope = np.array([1.0, 2.0, 3.0]), s2sad.value_and_grad(f, has_aux=True, backend="numba")
+    for seed in (0, 1):
+        wanted = []
+        for unit in (x, *np.eye(3)):
+            np.random.seed(seed)
+            wanted.append(f(unit))
+        after = np.random.rand()
+        np.random.seed(seed)
+        (value, day), gradient = slope(x)
+        assert (day, np.random.rand()) == (wanted[0][1], after)
+        assert_allclose([value, *gradient / (2 * x)], [total for total, _ in wanted])
+
+
+def test_a_loop_over_the_hosts_iterator_takes_no_more_than_python_does(backend):
+    def f(x, source):
+        for k, rate in enumerate(source):
+            if rate > 3:
+                break
+            x = x * (rate + k)
+        else:
+            x = -x
+        return x
+
+    slope, source = s2sad.grad(f, backend=backend), iter([2.0, 3.0, 5.0, 1.0, 2.0])
+    assert (slope(1.0, source), slope(1.0, source)) == (8.0, -3.0)
+
+
+class Broken(Exception):
+    pass
+
+
+def test_an_exception_arrives_as_itself_and_nothing_leaks():
+    error, seen = Broken("as itself"), []
+
+    def sensor(array, k):
+        class Unreadable:
+            pass
+
+        seen.append(weakref.ref(array.base))
+        if k == 2:
+            raise error
+        return 1.0
+
+    def f(x, n):
+        for k in range(n):
+            x = x * x * sensor(np.ones(3 + k)[1:], k)
+        return x
+
+    slope = s2sad.grad(f, backend="numba")
+    assert slope(1.0, 2) == 4.0
+    with pytest.raises(Broken) as caught:
+        slope(1.0, 5)
+    assert caught.value is error and error.__context__ is None
+    del caught
+    error.__traceback__ = None
+    gc.collect()
+    assert [ref() for ref in seen] == [None] * 5
+
+
+def test_an_array_that_the_host_keeps_is_not_used_again():
+    kept = collections.deque()
+
+    def f(x, n):
+        for k in range(n):
+            kept.append(np.full(3, k * 1.0) + 1)
+            x = x * x
+        return x
+
+    slope = s2sad.grad(f, backend="numba")
+    assert [slope(1.0, 3), slope(1.0, 3)] == [8.0, 8.0]
+    assert [array[0] for array in kept] == [1, 2, 3] * 2
+
+
+def test_the_host_and_the_program_share_a_generator():
+    def f(x, rng):
+        return x * rng.normal(x) * scipy.stats.t.rvs(3, random_state=rng) * rng.random()
+
+    slope, ours, plain = (
+        s2sad.value_and_grad(f, backend="numpy"),
+        *map(np.random.default_rng, (1, 1)),
+    )
+    for _ in range(2):
+        assert_allclose(slope(2.0, ours)[0], f(2.0, plain))
+
+
+def test_a_constant_lookup_in_a_loop_is_made_once():
+    gain = functools.cache(lambda name: len(name) / 4)
+
+    def f(x, n):
+        for _ in range(n):
+            x = x * gain("ab")
+        return x
+
+    slope = s2sad.grad(f, backend="numpy")
+    assert (slope(1.0, 0), gain.cache_info().misses) == (1.0, 0)
+    assert (slope(1.0, 10), gain.cache_info().hits) == (0.5**10, 0)
+
+
+def test_a_result_may_decide_an_axis_or_a_mode():
+    settings = collections.ChainMap({"axis": 0, "mode": "sin"})
+
+    def f(x):
+        return getattr(np, settings["mode"])(np.sum(x, axis=settings["axis"]))[0]
+
+    slope, x = s2sad.grad(f, backend="numpy"), np.zeros((2, 2))
+    assert_allclose(slope(x), [[1, 0], [1, 0]])
+    settings.update(axis=1, mode="exp")
+    assert_allclose(slope(x + 1), [[math.e**2] * 2, [0, 0]])
