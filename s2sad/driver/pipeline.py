@@ -30,6 +30,7 @@ from s2sad.lowering.products import accumulate_products, expand_vector_products
 from s2sad.lowering.recurrences import mark_serial_chains
 from s2sad.lowering.recursion import remove_recursion
 from s2sad.lowering.splitting import split_deep_functions, split_large_functions
+from s2sad.lowering.unit_strides import version_unit_strides
 from s2sad.lowering.vectors import arrange_for_vectors
 from s2sad.lowering.widening import widen_sums
 from s2sad.optimize import copies
@@ -190,8 +191,8 @@ def _for_compiling(entry: Function) -> Function:
 
 
 def _as_loops(entry: Function) -> Function:
-    flat = run_passes(entry, lower_arrays, expand_powers, split_complex_numbers, remove_dead_code)
-    flat = run_passes(flat, hoist_freely, simplify)
+    flat = run_passes(entry, lower_arrays, expand_powers, version_unit_strides)
+    flat = run_passes(flat, split_complex_numbers, remove_dead_code, hoist_freely, simplify)
     flat = run_passes(
         flat, remove_dead_code, hoist_buffers, hoist_freely, arrange_for_vectors, hoist_buffers
     )

@@ -55,7 +55,7 @@ def lower_arrays(entry: Function) -> Function:
     lowered = lowerer.entry()
     lowerer.host_calls.pass_held(lowered)
     hoist_invariants(lowered, compiled=True)  # so that the lengths of inner loops can be seen
-    share_loops(lowered, lowerer.sharings)
+    share_loops(lowered, lowerer.sharings, lowerer.threads)
     return lowered
 
 
@@ -77,6 +77,8 @@ class Lowerer:
         self.old_entry, self.fusion, self.operands = entry, fusion, Operands()
         self.footprints, self.sharings = Footprints(entry), list[Sharing]()
         self.host_calls = HostCalls(entry, self.operands)
+        self.threads = Var(INT, "threads")
+        self.threads.bounds = 1, 2**20
         self.functions = {
             old: Function(old.name, Block(_fresh(old.params)), _flat(old.result_types), old.loc)
             for old in entry.reachable()[1:]
@@ -160,7 +162,8 @@ class Lowerer:
             source, axis = operands.contiguous(op.args[0]), op.attrs["axis"]
             outer, inner = map(extents.product, (source.shape[:axis], source.shape[axis + 1 :]))
             buffers = operands.allocate(op.result).buffer, source.flat()
-            fourier.write_transform(op, *buffers, outer, operands.scalar(op.args[1]), inner)
+            shape = outer, operands.scalar(op.args[1]), inner
+            fourier.write_transform(op, buffers, shape, self.threads)
         elif op.prim is draws.draw or isinstance(op.prim, Routine):
             self._routine(op)
         elif op.results and op.result.type.is_array:

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from s2sad.ir import builder as b
+from s2sad.ir.closures import close_over
 from s2sad.ir.nodes import Block, Const, Function, Op, Value, Var, free_in
 from s2sad.ir.types import FLOAT, INT
 from s2sad.lowering import costs
@@ -59,10 +60,9 @@ def _is_worthwhile(loop: Op, depth: int, deepest: int) -> bool:
 
 
 class _Outliner:
-    def __init__(self, entry: Function, sharings: Sequence[Sharing]) -> None:
+    def __init__(self, entry: Function, sharings: Sequence[Sharing], available: Var) -> None:
         self.sharings = {sharing.loop: sharing for sharing in sharings}
-        self.available = Var(INT, "threads")
-        self.available.bounds = 1, 2**20
+        self.available = available
         self.decisive = accumulators.decisive_values(entry)
         self.deepest = max(map(costs.nesting, entry.body.ops), default=0)
         self.count = 0
@@ -142,9 +142,9 @@ def _own_iterations(loop: Op, thread: Value, threads: Value, starts: list[Value]
     return b.for_range(0, turns, starts, turn, "turn", reverse=loop.attrs["reverse"])
 
 
-def share_loops(entry: Function, sharings: Sequence[Sharing]) -> None:
-    """If any loop is moved, `entry` gains a last parameter: how many threads it may use."""
-    outliner = _Outliner(entry, sharings)
-    outliner.within(entry.body, 0)
-    if outliner.count:
-        entry.params.append(outliner.available)
+def share_loops(entry: Function, sharings: Sequence[Sharing], available: Var) -> None:
+    """How many threads are `available` becomes the last parameter of `entry`, if it matters."""
+    _Outliner(entry, sharings, available).within(entry.body, 0)
+    if any(available in op.args for op in entry.all_ops()):
+        entry.params.append(available)
+        close_over(entry)

@@ -11,7 +11,7 @@ from s2sad.ir import builder as b
 from s2sad.ir.nodes import Op, Value
 from s2sad.ir.shapes import extent_of
 from s2sad.ir.types import Type
-from s2sad.primitives import arrays
+from s2sad.primitives import arrays, extents
 from s2sad.primitives.complex_numbers import part_type
 from s2sad.primitives.functions import where
 from s2sad.primitives.routines import Routine
@@ -19,6 +19,7 @@ from s2sad.primitives.routines import Routine
 # The matrices are symmetric, and cotangents are not conjugated.
 _TRANSPOSES = {"rfft": "hfft", "hfft": "rfft", "irfft": "ihfft", "ihfft": "irfft"}
 FROM_REAL, TO_REAL = ("rfft", "ihfft"), ("irfft", "hfft")
+_WORTH_THREADS = 2**15  # entries
 
 
 def _signature(
@@ -56,14 +57,17 @@ transform_into = Routine(
     "fft_into",
     lambda *_, **__: [],
     "",
-    "fourier_into(_0, _1, (_2, _3, _4), {forward}, {scale})",
+    "fourier_into(_0, _1, (_2, _3, _4), ({forward}, {scale}, _5))",
     writes=True,
     needs_gil=True,
 )
 
 
-def write_transform(op: Op, target: Value, source: Value, *shape: Value) -> None:
-    """On buffers. `shape` has three lengths, with the number of points in the middle."""
+def write_transform(
+    op: Op, buffers: Sequence[Value], shape: Sequence[Value], threads: Value
+) -> None:
+    """Into the first buffer. `shape` has three lengths, with the number of points in the middle."""
     is_forward, norm = not op.attrs["kind"].startswith("i"), op.attrs["norm"]
     scale = 1 if norm == "ortho" else 2 * (is_forward == (norm == "forward"))
-    transform_into(target, source, *shape, forward=int(is_forward), scale=scale)
+    workers = where(extents.product(shape) < _WORTH_THREADS, 1, threads)
+    transform_into(*buffers, *shape, workers, forward=int(is_forward), scale=scale)

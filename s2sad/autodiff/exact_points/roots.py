@@ -154,8 +154,8 @@ def fold_powers(analysis: Analysis) -> Function | None:
     roots = [op for op in analysis.roots if op.prim in _FIXED_ROOTS or _is_fixed_power(op)]
     if analysis.is_nested:
         roots += (op for group in analysis.kinks for op in group if op.family is Family.MAGNITUDE)
-    else:  # zero wins, which is right for the first derivative of a norm
-        roots = [op for op in roots if not analysis.has_flat_radicand(op)]
+    else:  # zero wins, which is right for the first derivative of a norm; `hypot` is dear, though
+        roots = [op for op in roots if op.prim is f.hypot or not analysis.has_flat_radicand(op)]
     is_raised = any(
         count > 1 or is_square(user) for op in roots for user, count in analysis.downstream(op)
     )

@@ -76,9 +76,10 @@ FOURIER = {name: fourier_symbol(name) for name in ("c2c", "r2c", "c2r")}
 
 
 @intrinsic
-def fourier_into(typer: Any, target: Any, source: Any, shape: Any, forward: Any, scale: Any) -> Any:
+def fourier_into(typer: Any, target: Any, source: Any, shape: Any, options: Any) -> Any:
     """Transforms along the middle axis of `shape`, over `sqrt(shape[1]) ** scale`.
 
+    The `options` are whether it goes forward, that scale, and the number of threads.
     If one buffer is real, the other has only the first half of the frequencies.
     """
     name = "2".join("c" if x.dtype in types.complex_domain else "r" for x in (source, target))
@@ -86,6 +87,7 @@ def fourier_into(typer: Any, target: Any, source: Any, shape: Any, forward: Any,
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         python, small = context.get_python_api(builder), ir.IntType(32)
         outer, n, inner = cgutils.unpack_tuple(builder, args[2])
+        forward, scale, threads = cgutils.unpack_tuple(builder, args[3])
 
         def as_array(kind: Any, buffer: Any) -> Any:
             dtype = np.dtype(kind.dtype.name)
@@ -98,15 +100,15 @@ def fourier_into(typer: Any, target: Any, source: Any, shape: Any, forward: Any,
             return call_c(builder, "numba_ndarray_new", python.pyobj, *described)
 
         lock = python.gil_ensure()
-        options = [*[n] * (name == "c2r"), *args[3:]]
-        form = context.insert_const_string(builder.module, f"N(n){'n' * len(options)}Nn")
+        numbers = [*[n] * (name == "c2r"), forward, scale]
+        form = context.insert_const_string(builder.module, f"N(n){'n' * len(numbers)}Nn")
         prototype = ir.FunctionType(python.pyobj, [python.pyobj, form.type], var_arg=True)
         call = cgutils.get_or_insert_function(builder.module, prototype, "PyObject_CallFunction")
-        given = [as_array(source, args[1]), WORD(1), *options, as_array(target, args[0]), WORD(1)]
+        given = [as_array(source, args[1]), WORD(1), *numbers, as_array(target, args[0]), threads]
         result = builder.call(call, [address_of(builder, FOURIER[name]), form, *given])
         python.decref(result)
         python.gil_release(lock)
         cgutils.guard_memory_error(context, builder, result, "there is no room for a transform")
 
-    lengths = types.UniTuple(types.int64, 3)
-    return types.void(target, source, lengths, types.int64, types.int64), generate
+    three = types.UniTuple(types.int64, 3)
+    return types.void(target, source, three, three), generate
