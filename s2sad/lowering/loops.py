@@ -38,9 +38,8 @@ def refuse_uncompilable(entry: Function, compiler: str = "Numba", has_host: bool
             reason = "a random generator cannot be shown"
         elif isinstance(op.prim, Routine) and op.prim.compiled is None:
             reason = f"{op.name} has no compiled form"
-        takes_complex = has_host and not (isinstance(op.prim, Routine) and op.prim.orders)
         for value in (*op.args, *op.results):
-            is_unfit = value.type.kind == "c" and not takes_complex
+            is_unfit = value.type.kind == "c" and not has_host
             if is_unfit or value.type.dtype.name in ("float16", "float128", "complex256"):
                 reason = f"{value.type.dtype.name} has no compiled form"
         if reason:

@@ -14,6 +14,7 @@ from s2sad.ir import builder as b
 from s2sad.ir.families import Family
 from s2sad.ir.nodes import Value, constant
 from s2sad.ir.types import FLOAT
+from s2sad.primitives import arrays
 from s2sad.primitives.elementwise import (
     Cast,
     Difference,
@@ -181,7 +182,9 @@ conjugate: Elementwise = Elementwise(np.conjugate, lambda y, z: lambda g: conjug
 
 
 def conjugated(value: Value) -> Value:
-    return conjugate(value) if value.type.kind == "c" else value
+    if value.type.kind != "c":
+        return value
+    return arrays.copy(conjugate(arrays.load(value))) if value.type.ndim == 0 else conjugate(value)
 
 
 floor_divide = Guarded(np.floor_divide, family=Family.WHOLE_DIVISION, operator="_0 // _1")

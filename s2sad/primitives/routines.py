@@ -31,8 +31,6 @@ class Routine(Primitive):
     operation linear in its first operand, `transpose(cotangent, operands, **attributes)`.
     """
 
-    orders = False  # it compares entries, which compiled code does only for real ones
-
     def __init__(
         self,
         name: str,
@@ -107,7 +105,6 @@ argsort = Routine(
     lambda a: [(np.int64, a.shape)],
     "np.ascontiguousarray(np.argsort(_0, axis=1, kind='stable'))",
     "row_argsort(_0)",
-    orders=True,
 )
 # These order entries as NumPy does on this processor, so compiled code has to ask it.
 unstable_argsort = Routine(
@@ -115,7 +112,6 @@ unstable_argsort = Routine(
     lambda a, heap: [(np.int64, a.shape)],
     "np.ascontiguousarray(np.argsort(_0, axis=1, kind='heapsort' if {heap} else None))",
     "row_unstable_argsort(_0, np.bool_({heap}))",
-    orders=True,
     needs_gil=True,
 )
 argpartition = Routine(
@@ -123,7 +119,6 @@ argpartition = Routine(
     lambda a, pivots, by_value: [(np.int64, a.shape)],
     "partition_order(_0, _1, {by_value})",
     "row_partition_order(_0, _1, np.bool_({by_value}))",
-    orders=True,
     needs_gil=True,
 )
 argmax = Routine(
@@ -131,14 +126,12 @@ argmax = Routine(
     lambda a: [(np.int64, a.shape[:1])],
     "np.argmax(_0, axis=1)",
     "row_best(_0, np.True_)",
-    orders=True,
 )
 argmin = Routine(
     "argmin",
     lambda a: [(np.int64, a.shape[:1])],
     "np.argmin(_0, axis=1)",
     "row_best(_0, np.False_)",
-    orders=True,
 )
 flatnonzero = Routine(
     "flatnonzero", lambda a: [(np.int64, [None])], "np.flatnonzero(_0)", "true_positions(_0)"
@@ -150,14 +143,12 @@ searchsorted = Routine(
     lambda a, values, right: [(np.int64, values.shape)],
     "np.searchsorted(_0, _1, 'right' if {right} else 'left')",
     "sorted_places(_0, _1, np.bool_({right}))",
-    orders=True,
 )
 place = Routine(
     "sorted_place",
     lambda a, value, right: [(np.int64, ())],
     "np.searchsorted(_0, _1, 'right' if {right} else 'left')",
     "sorted_place(_0, _1, np.bool_({right}))",
-    orders=True,
 )
 binary_exponents = Routine(
     "binary_exponents", lambda a: [(np.int32, a.shape)], "np.frexp(_0)[1]", "binary_exponents(_0)"

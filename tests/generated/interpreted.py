@@ -95,6 +95,7 @@ _STAND_INS = {
     ),
     "complex": lambda real, imag: np.result_type(real, imag, 1j).type(complex(real, imag)),
     "numpy_ufunc": lambda name, form, args: getattr(np, name)(*args),
+    "sorts_before": lambda p, q: (p < q) | ((q != q) & (p == p)),
     "larger": max,
     "smaller": min,
     "note_failure": lambda failure, report: failure.put(range(len(report)), report),

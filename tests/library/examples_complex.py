@@ -71,7 +71,7 @@ EXAMPLES = [
     example(
         lambda x: (np.arcsin(x + 0j), np.arccos(x + 0j), np.arccosh(0j - x)), 1.7, tag="on a cut"
     ),
-    example(lambda z: np.sort(z), Z, compiled=False),
+    example(lambda z: (np.sort(z), z.argmax()), Z),
     example(cmath_trigonometry, NUMBER),
     example(cmath_powers, NUMBER, 1.3),
     example(error_functions, Z),

@@ -119,7 +119,7 @@ def test_linear_algebra_is_lapacks():
 
 
 def line_shapes(z):
-    return scipy.special.wofz(z), scipy.special.hankel1(1, z), np.cumsum(z) / np.max(z)
+    return scipy.special.wofz(z), scipy.special.hankel1(1, z), np.sort(z) / np.max(z) * z.argmin()
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,8 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import njit, objmode, uint64
+from numba import njit, objmode, types, uint64
+from numba.extending import intrinsic
 
 from s2sad.runtime.common.integers import power_by_squaring
 from s2sad.runtime.common.routines import partition_order
@@ -53,10 +54,24 @@ def sum_along(a: Any, outer: int, length: int, inner: int, own: int) -> Any:
     return sums
 
 
-@njit
-def sorts_before(p: Any, q: Any) -> Any:
-    """p < q, with NaN after everything else."""
+def real_before(p: Any, q: Any) -> Any:
     return (p < q) | ((q != q) & (p == p))
+
+
+def complex_before(p: Any, q: Any) -> Any:
+    mine, theirs = 2 * np.isnan(p.real) + np.isnan(p.imag), 2 * np.isnan(q.real) + np.isnan(q.imag)
+    if mine != theirs:
+        return mine < theirs
+    return p.real < q.real or (not p.real > q.real and p.imag < q.imag)
+
+
+@intrinsic
+def sorts_before(typer: Any, p: Any, q: Any) -> Any:
+    """p < q, with NaN after everything else."""
+    before = complex_before if isinstance(p, types.Complex) else real_before
+    return types.boolean(p, q), lambda context, builder, *call: context.compile_internal(
+        builder, before, *call
+    )
 
 
 @njit
@@ -121,8 +136,10 @@ def row_best(a: Any, largest: Any) -> Any:
     for i in range(a.shape[0]):
         place, best = 0, a[i, 0]
         for j in range(1, a.shape[1]):
-            if best == best and not (a[i, j] <= best if largest else a[i, j] >= best):
-                place, best = j, a[i, j]
+            entry = a[i, j]
+            wins = sorts_before(best, entry) if largest else sorts_before(entry, best)
+            if best == best and (wins or entry != entry):
+                place, best = j, entry
         places[i] = place
     return places
 
