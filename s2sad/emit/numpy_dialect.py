@@ -20,7 +20,7 @@ from s2sad.ir.constants import short_spelling
 from s2sad.ir.families import Family
 from s2sad.ir.nodes import Block, Const, Function, Op, Sliced, Value, constant
 from s2sad.ir.primitive import PRIMITIVES, Primitive
-from s2sad.ir.types import FLOAT, INT, Type
+from s2sad.ir.types import COMPLEX, FLOAT, INT, Type
 from s2sad.primitives import arrays, draws, effects, extents, lists, reductions, writes
 from s2sad.primitives import functions as f
 from s2sad.primitives.elementwise import Elementwise
@@ -201,7 +201,7 @@ class NumPyDialect(Dialect):
 
     def _promoted(self, op: Op, arg: Value, node: Node, dtype: object) -> Node:
         """Beside a narrower type, it matters whether a number is Python's or NumPy's."""
-        wide = (FLOAT.dtype, INT.dtype)
+        wide = (COMPLEX.dtype, FLOAT.dtype, INT.dtype)
         narrow = any(other.type.dtype not in wide and other.type.kind != "b" for other in op.args)
         if not arg.type.is_scalar or arg.type.dtype not in wide:
             return node

@@ -12,7 +12,7 @@ from s2sad.ir.nodes import Const, Function, Op, Value, Var
 from s2sad.ir.rewriter import Rewriter
 from s2sad.primitives.functions import multiply
 
-_MOST_OPS = 200
+_FEW_ENTRIES, _MOST_OPS = 16, 200
 
 
 def _factors(position: Value, local: set[Var]) -> Iterator[Var]:
@@ -26,7 +26,7 @@ def _factors(position: Value, local: set[Var]) -> Iterator[Var]:
 
 
 def _strides(loop: Op) -> list[Var]:
-    ops = loop.body.ops if loop.is_for else []
+    ops = loop.body.ops if loop.is_for and loop.limits[1].bounds[1] > _FEW_ENTRIES else []
     accesses = [op for op in ops if op.prim.accesses_entry]
     is_plain = len(ops) <= _MOST_OPS and not any(op.is_region for op in ops)
     if not is_plain or all(op.args[0].type.kind != "c" for op in accesses):

@@ -26,6 +26,12 @@ EXAMPLES = [
     *both("fftn", lambda m, x: parts(m.ifftn(m.fftn(x) ** 2, axes=(0,))), IMAGE),
     *both("rfft2", lambda m, x: m.irfft2(m.rfft2(x) ** 2, x.shape), IMAGE),
     *both("rfftn", lambda m, x: m.irfftn(m.rfftn(x, axes=(1, 0)) * (1 + 2j)), IMAGE),
+    example(lambda x: scipy.fft.idst(scipy.fft.dct(x, n=4) ** 2, 3, norm="ortho"), SIGNAL),
+    example(lambda x: scipy.fft.idctn(scipy.fft.dstn(x, 1, axes=0), 4, (2,), (1,)), IMAGE),
+    example(
+        lambda x: scipy.fft.dctn(scipy.fft.idct(x, 1)) + scipy.fft.idstn(scipy.fft.dst(x), 4),
+        SIGNAL,
+    ),
     *both("shifts", lambda m, x: (m.fftshift(x), m.ifftshift(x, 0)), IMAGE),
     *both("frequencies", lambda m, n, d: (m.fftfreq(n, d), m.rfftfreq(n, d)), 4, 0.5),
 ]

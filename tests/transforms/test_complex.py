@@ -1,5 +1,7 @@
 """Complex arguments and results: the gradient is d/d(real) + 1j * d/d(imag) wherever it shows."""
 
+import cmath
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -18,6 +20,16 @@ def test_a_step_against_the_gradient_descends():
     assert_allclose(Z - 0.5 * s2sad.grad(distance, **PLAIN)(Z), TARGET, atol=1e-15)
     assert s2sad.grad(lambda z: z.real + 3 * z.imag, **PLAIN)(2j) == 1 + 3j
     assert_allclose(s2sad.hvp(distance, **PLAIN)(TARGET, Z), 2 * Z)
+
+
+def test_a_python_number_does_not_widen_single_precision():
+    turned = s2sad.jit(lambda z, x: z * cmath.exp(1j * x), **PLAIN)(np.complex64(Z), 0.5)
+    assert turned.dtype == np.complex64
+
+
+def test_cuda_refuses():
+    with pytest.raises(s2sad.UnsupportedError, match="CUDA cannot compile.*complex128"):
+        s2sad.grad(distance).source(Z, backend="cuda")
 
 
 def test_a_gradient_needs_a_real_result():

@@ -11,15 +11,15 @@ from s2sad.library.numpy._axes import along, with_length
 from s2sad.primitives import fourier
 
 
-def _fitted(a: Any, n: Any, axis: Any) -> Any:
+def fitted(a: Any, n: Any, axis: Any) -> Any:
     """Cut or padded with zeros to length `n`."""
-    fitted = np.zeros(with_length(a.shape, axis, n), a.dtype)
+    padded = np.zeros(with_length(a.shape, axis, n), a.dtype)
     shared = along(axis, slice(min(n, a.shape[axis])))
-    fitted[shared] = a[shared]
-    return fitted
+    padded[shared] = a[shared]
+    return padded
 
 
-def _points(n: Any) -> Any:
+def checked_points(n: Any) -> Any:
     if integer(n) < 1:
         raise ValueError("Invalid number of FFT data points specified.")
     return integer(n)
@@ -39,9 +39,9 @@ def _define_along_axis(kind: str) -> None:
             one_axis(axis, a.ndim),
         )
         usual = 2 * (a.shape[axis] - 1) if to_real else a.shape[axis]
-        count = _points(usual if n is None else n)
+        count = checked_points(usual if n is None else n)
         if n is not None:
-            a = _fitted(a, count // 2 + 1 if to_real else count, axis)
+            a = fitted(a, count // 2 + 1 if to_real else count, axis)
         length = count // 2 + 1 if from_real else count
         found = primitive(fourier.transform, a, count, length, kind=kind, axis=axis, norm=norm)
         return found.astype(given) if to_real and given == np.float16 else found

@@ -23,7 +23,7 @@ def _read_integers(values: Any) -> Any:
     return integers(values)
 
 
-def _read_steps(x: Any, s: Any, axes: Any, name: str) -> Any:
+def read_steps(x: Any, s: Any, axes: Any, name: str) -> Any:
     """The lengths and the axes, in a form that NumPy takes."""
     if isinstance(s, (tuple, list)) and any(n is None for n in s):
         raise ValueError("the shape must be an integer, or a sequence of them")
@@ -67,7 +67,7 @@ def _define_over_axes(name: str, usual_axes: Any) -> None:
         workers: Any = None,
     ) -> Any:
         x = _read_input(x)
-        return getattr(np.fft, name)(x, *_read_steps(x, s, axes, name), norm)
+        return getattr(np.fft, name)(x, *read_steps(x, s, axes, name), norm)
 
 
 for _name in ("fft", "ifft", "rfft", "irfft", "hfft", "ihfft"):
