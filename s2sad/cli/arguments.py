@@ -13,9 +13,9 @@ import numpy as np
 from s2sad import introspection
 from s2sad.cli.errors import UsageError
 
-_PYTHON_EXAMPLES = {"float": 1.0, "int": 1, "bool": True}
+_PYTHON_EXAMPLES = {"float": 1.0, "int": 1, "bool": True, "complex": 1j}
 _DTYPES = ["float64", "float32", "int64", "int32", "int16", "int8"]
-_DTYPES += ["uint64", "uint32", "uint16", "uint8", "bool"]
+_DTYPES += ["uint64", "uint32", "uint16", "uint8", "bool", "complex128", "complex64"]
 
 
 def examples_of_types(text: str) -> tuple[Any, ...]:

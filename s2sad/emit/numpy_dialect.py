@@ -21,7 +21,7 @@ from s2sad.ir.families import Family
 from s2sad.ir.nodes import Block, Const, Function, Op, Sliced, Value, constant
 from s2sad.ir.primitive import PRIMITIVES, Primitive
 from s2sad.ir.types import COMPLEX, FLOAT, INT, Type
-from s2sad.primitives import arrays, draws, effects, extents, lists, reductions, writes
+from s2sad.primitives import arrays, draws, effects, extents, fourier, lists, reductions, writes
 from s2sad.primitives import functions as f
 from s2sad.primitives.elementwise import Elementwise
 from s2sad.primitives.routines import Routine
@@ -113,6 +113,8 @@ class NumPyDialect(Dialect):
                 return self._cast(op, operands[0])
             case Elementwise() as prim:
                 return self._elementwise(op, prim, operands)
+            case fourier.transform:
+                return syntax.expression(fourier.spelling(op), *operands)
             case Routine() as routine:
                 return syntax.expression(_routine(routine, op), *operands)
             case prim if prim in _SIMPLE:

@@ -48,7 +48,7 @@ def _transpose(cotangent: Value, operands: Sequence[Value], kind: str, **form: A
 transform: Routine = Routine(
     "fft",
     _signature,
-    "np.ascontiguousarray(np.fft.{kind}(_0, _1, {axis}, {norm!r}))",
+    "",  # see `spelling`
     "",  # it is lowered to `transform_into`
     transpose=_transpose,
     needs_gil=True,
@@ -61,6 +61,19 @@ transform_into = Routine(
     writes=True,
     needs_gil=True,
 )
+
+
+def spelling(op: Op) -> str:
+    """In NumPy, without the arguments that have their usual values."""
+    kind, axis, norm, rank = (
+        op.attrs["kind"],
+        op.attrs["axis"],
+        op.attrs["norm"],
+        op.result.type.rank,
+    )
+    options = ", _1" * (kind in TO_REAL) + f", axis={axis}" * (axis < rank - 1)
+    call = f"np.fft.{kind}(_0{options}{f', norm={norm!r}' if norm else ''})"
+    return call if rank == 1 else f"np.ascontiguousarray({call})"
 
 
 def write_transform(

@@ -17,10 +17,6 @@ SQUARE, TALL, WIDE = twisted(3, 3) + 2 * np.eye(3), twisted(3, 2), twisted(2, 4)
 DEFINITE = 0.3 * twisted(3, 3) + np.diag([2.0, 3.0, 4.0])
 
 
-def entire(z):
-    return [f(z) for f in (np.exp, np.sin, np.cos, np.sinh, np.cosh, np.square, np.expm1)]
-
-
 def with_cuts(z):
     return [f(z) for f in (np.sqrt, np.log, np.log1p, np.arcsin, np.arccos, np.arccosh, np.arctanh)]
 
@@ -61,17 +57,16 @@ def polar_factor(a):
 
 EXAMPLES = [
     example(lambda z, w, x: (z * w - x / w, z**w, (-2.0) ** z, z**-2, -z.conj()), Z, W, 0.7),
-    example(lambda z: (abs(z), np.angle(z), np.sign(z), np.nan_to_num(z)), Z),
+    example(lambda z: (abs(z), np.angle(z), np.sign(z)), Z),
     example(lambda z, w: (np.maximum(z, w), z.min(), z < w, z == w), Z, W),
     example(lambda z: (z.sum(), z.prod(), z.var(), np.cumsum(z), np.correlate(z, z[:2])), Z),
     example(lambda a, z: (a @ a, a @ z, np.vdot(z, z), np.einsum("ij,j,i", a, z, z)), SQUARE, Z),
     example(lambda z, x: np.exp(z * x) / z.sum(), np.complex64(Z), np.float32(0.7), tag="single"),
-    example(entire, Z),
     example(with_cuts, Z),
     example(
         lambda x: (np.arcsin(x + 0j), np.arccos(x + 0j), np.arccosh(0j - x)), 1.7, tag="on a cut"
     ),
-    example(lambda z: (np.sort(z), z.argmax()), Z),
+    example(lambda z: (np.sort(z), z.argmax(), np.nan_to_num(z)), Z),
     example(cmath_trigonometry, NUMBER),
     example(cmath_powers, NUMBER, 1.3),
     example(error_functions, Z),

@@ -61,6 +61,15 @@ def test_division_by_zero_and_signed_zeros(backend):
         assert_allclose(ours.imag, theirs.imag, 1e-14)
 
 
+def test_long_loops_with_any_strides():
+    def scaled(z, w):
+        return np.sum(np.exp(z) * w) + np.sum(z[::-2] * z[0])
+
+    compiled = s2sad.jit(scaled, backend="numba")
+    for z, w in ((twisted(50), twisted(50)), (twisted(50), twisted(1)), (twisted(1), twisted(60))):
+        assert_allclose(compiled(z, w), scaled(z, w), 1e-13)
+
+
 def in_python(z, k):
     if k == 0:
         return cmath.exp(z)

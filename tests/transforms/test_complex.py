@@ -27,6 +27,20 @@ def test_a_python_number_does_not_widen_single_precision():
     assert turned.dtype == np.complex64
 
 
+def special_on_the_real_axis(z):
+    return 1.0 if z.imag == 0 else np.expm1(z.imag) / z.imag
+
+
+def at_a_branch_point(z):
+    return np.cos(np.sqrt(z - 0.5)).real
+
+
+@pytest.mark.parametrize("height", [special_on_the_real_axis, at_a_branch_point])
+def test_an_exact_point_does_not_hide_a_slope(height):
+    with pytest.raises(s2sad.UnsupportedError, match="slope is lost"):
+        s2sad.grad(height, **PLAIN)(0.5 + 0j)
+
+
 def test_cuda_refuses():
     with pytest.raises(s2sad.UnsupportedError, match="CUDA cannot compile.*complex128"):
         s2sad.grad(distance).source(Z, backend="cuda")

@@ -44,7 +44,7 @@ def is_root(op: Op) -> bool:
     is_power = op.family is Family.POWER and (
         0 < exponent_of(op) < 1 or is_float_variable(op.args[1])
     )
-    return (is_power or op.family is Family.ROOT) and op.result.type.kind == "f"
+    return (is_power or op.family is Family.ROOT) and op.result.type.is_inexact
 
 
 def moves_entries(op: Op) -> bool:
@@ -224,6 +224,8 @@ class Analysis:
         op = value.op
         if op is None or op.is_region:
             return self._sources.get(value)
+        if value.type.kind == "c":  # such squares can cancel
+            return None
         if is_square(op):
             return []
         varied = [arg for arg in op.args if self.activity.is_varied(arg)]

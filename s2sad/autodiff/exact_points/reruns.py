@@ -286,7 +286,9 @@ def _direction(x: Value, phase: Value) -> list[Value]:
         count = b.named(sum_of_all(size > 0), "count")
         mean = where(count > 0, sum_of_all(size) / maximum(count, 1.0), typical)
         typical = b.named(mean, "typical")
-    return [generic(x, phase) * where(size > 0, size, typical)]
+    way = generic(x, phase)
+    way = way + 1j * generic(x, phase + 0.4) if x.type.kind == "c" else way
+    return [way * where(size > 0, size, typical)]
 
 
 def _weighed(output: Value, phase: float | Value) -> Value:
