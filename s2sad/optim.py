@@ -95,8 +95,15 @@ class Adam(_Optimizer):
         self._means, self._squares = self._zeros(), self._zeros()
 
     def _direction(self, k: int, gradient: Any) -> Any:
-        (first, second), steps = self.betas, self._steps[k]
-        mean, square = self._means[k], self._squares[k]
+        state = gradient, self._means[k], self._squares[k]
+        if not np.iscomplexobj(self._means[k]):
+            return self._scaled(self._steps[k], *state)
+        real = self._scaled(self._steps[k], *[np.real(x) for x in state])
+        return real + 1j * self._scaled(self._steps[k], *[np.imag(x) for x in state])
+
+    def _scaled(self, steps: int, gradient: Any, mean: Any, square: Any) -> Any:
+        """For real numbers, or for one part of complex ones. It updates the two averages."""
+        first, second = self.betas
         mean += (1 - first) * (gradient - mean)
         square += (1 - second) * (gradient * gradient - square)
         return mean / (1 - first**steps) / (np.sqrt(square / (1 - second**steps)) + self.eps)

@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import s2sad
+from s2sad import nn, optim
 
 Z, TARGET = np.array([0.3 + 1j, -0.8 + 0.2j]), np.array([1j, 2.0])
 PLAIN = {"backend": "numpy"}
@@ -109,3 +110,12 @@ def test_an_arbitrary_phase_is_refused_only_if_it_matters():
     s2sad.check_grad(lambda h: abs(state(h) @ [1, 2, 3j]) ** 2, apart, **PLAIN)
     with pytest.raises(s2sad.UnsupportedError, match="phase"):
         s2sad.grad(lambda h: (state(h) @ [1, 2, 3 + 1j]).real, **PLAIN)(apart)
+
+
+def test_adam_treats_the_parts_as_two_parameters():
+    z, pairs = nn.Parameter(Z.copy()), nn.Parameter(Z.view(float).copy())
+    optimizer, gradient = optim.Adam([z, pairs], lr=0.1), s2sad.grad(distance, **PLAIN)
+    for _ in range(3):
+        slope = gradient(np.asarray(z))
+        optimizer.step([slope, slope.view(float)])
+    assert_allclose(np.asarray(z).view(float), pairs)
