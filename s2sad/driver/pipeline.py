@@ -120,6 +120,9 @@ def expand(
             block.ops = [op for op in block.ops if op.prim is not effects.show]
     memory = Memory(program)
     written = {k for k, param in enumerate(program.params) if memory.is_written(param)}
+    if derivation.mode == "scout":  # the function itself will do, if nothing in it is refused
+        Activity(program, derivation)
+        return run_passes(program, lambda p: copies.protect(p, derivation.private)), written
     is_for_reading = target == "numpy" and derivation.assume and not derivation.is_nested
     sites = own_call_sites(program) if is_for_reading else set()
     exact_points = ExactPoints(program, derivation, target)

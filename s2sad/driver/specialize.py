@@ -137,24 +137,24 @@ class Specialiser:
                 warnings.warn_explicit(message, UserWarning, loop.file, loop.line)
 
     def _build(self, call: Call, before: Specialisation | None, may_scout: bool) -> Specialisation:
-        """While there are host calls of unknown type, a scout goes ahead of compiled code."""
+        """While parts of the program are unknown, a scout goes ahead of it."""
         backend = "numba" if self.backend == "auto" else self.backend
         if backend == "cuda":
             gpu.require_gpu(self.loc)
         known = [before.program.facts if before else None]
+        wanted = dataclasses.replace(call, may_scout=may_scout and backend != "cuda")
 
-        @functools.cache
         def lower(target: str) -> Program:
-            known.append((program := self.lower(call, target, known=known[-1])).facts)
+            known.append((program := self.lower(wanted, target, known=known[-1])).facts)
             return program
 
-        first = lower("numpy" if may_scout and before and before.is_scout else backend)
-        _require_reachable_inputs(first, backend)
-        if may_scout and backend == "numba" and first.untyped_calls():
-            surprises.make_a_scout(program := lower("numpy"))
+        program = lower(backend)
+        _require_reachable_inputs(program, backend)
+        if wanted.may_scout and (program.stubs or program.untyped_calls()):
+            program = lower("numpy") if program.has_derivatives and backend != "numpy" else program
+            surprises.make_a_scout(program)
             run = load(generate(program, "numpy"), program)
             return self._finished(call, program, "numpy", run, is_scout=True)
-        program = lower(backend)
         try:
             if self.backend == "auto":
                 _require_quick_compile(program)
@@ -177,7 +177,7 @@ class Specialiser:
         self, call: Call, program: Program, backend: str, run: FunctionType, is_scout: bool = False
     ) -> Specialisation:
         arguments = dispatch.guarded(program, call, lambda *args, **keywords: (args, keywords))
-        is_direct = not program.host_calls and program.pullback is None
+        is_direct = not (program.host_calls or program.pullback or is_scout)
         may_overflow = self.backend == "auto" and backend == "numba"
         restarts_on = (
             (Exception,) if surprises.are_possible(program) else (OverflowError,) * may_overflow

@@ -9,6 +9,7 @@ import collections.abc
 import dataclasses
 import enum
 import functools
+import inspect
 import logging
 import types
 from dataclasses import dataclass, field
@@ -54,7 +55,7 @@ from s2sad.markers import Ruled, Transformed, replacement_for
 
 _BY_IDENTITY = (type, enum.Enum, np.ufunc, types.NoneType, types.EllipsisType, bool)
 _ANNOTATIONS = (types.UnionType, types.GenericAlias)
-_UNCHANGING = (logging.Logger, type(np.s_), np.finfo)
+_UNCHANGING = (logging.Logger, type(np.s_), np.finfo, inspect.Signature, inspect.Parameter)
 _BY_VALUE = (str, bytes, np.dtype, frozenset, slice)
 # For values that are held as they are. The first that fits answers.
 _WRAPPERS: tuple[tuple[Any, type[Wrapper]], ...] = (
@@ -213,8 +214,12 @@ class Lowering(Context):
             return Partial(part("func"), part("args"), tuple(self.read(part("keywords")).items()))
         if isinstance(thing, range):
             return Range(part("start"), part("stop"), part("step"))
-        is_annotation = type(thing).__module__ == "typing" or isinstance(thing, _ANNOTATIONS)
-        if is_annotation or isinstance(thing, _UNCHANGING) or registry.overlay_of(thing):
+        is_token = (
+            type(thing).__module__ == "typing"
+            or type(thing) is object
+            or isinstance(thing, _ANNOTATIONS)
+        )
+        if is_token or isinstance(thing, _UNCHANGING) or registry.overlay_of(thing):
             return inputs.pin(origin, thing)
         if importer := registry.importer_of(thing):
             return importer(self, thing, origin)

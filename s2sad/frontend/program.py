@@ -15,6 +15,7 @@ from s2sad.frontend.core.context import Context, Expander, Frame
 from s2sad.frontend.core.facts import Facts, Line, Need, Restart, ensure
 from s2sad.frontend.core.failures import PathEnded
 from s2sad.frontend.core.kinds import Args, Keywords
+from s2sad.frontend.core.results import untyped_calls
 from s2sad.frontend.core.values import PyValue
 from s2sad.frontend.derivatives.primal import Primal, chosen_arguments, lower_primal
 from s2sad.frontend.derivatives.transforms import Derived
@@ -26,7 +27,6 @@ from s2sad.frontend.syntax.inlining import Default
 from s2sad.ir import builder as b
 from s2sad.ir.nodes import Block, Function, Op, Var
 from s2sad.markers import REPLACEMENTS_VERSION, Request
-from s2sad.primitives import effects
 
 Parameter = inspect.Parameter
 _MOST_RESTARTS = 400
@@ -44,8 +44,9 @@ class Call:
     summary: str
     loc: Location | None
     omitted: frozenset[str] = frozenset()  # those that have a default which can be changed
-    has_host: bool = True  # see `Context`, for these two
+    has_host: bool = True  # see `Context`, for these three
     foresees: bool = False
+    may_scout: bool = False
 
 
 @dataclass
@@ -60,13 +61,13 @@ class Program:
     guarded: dict[Line, tuple[type, ...]]
     uncatchable: dict[Line, list[tuple[tuple[type, ...], S2sadError]]]
     expected: dict[Line, list[type]]  # the exceptions that it is written for
+    has_derivatives: bool
     pullback: Program | None = None
 
     def untyped_calls(self) -> list[v.Site]:
         """The host calls that have never been made."""
         entries = [self.entry, *([self.pullback.entry] if self.pullback else [])]
-        ops = (op for entry in entries for op in entry.all_ops() if op.prim is effects.expect)
-        return [self.host_calls[op.attrs["site"]] for op in ops if not op.attrs["is_typed"]]
+        return [self.host_calls[k] for entry in entries for k in untyped_calls(entry)]
 
 
 def lower(call: Call, expand: Expander, facts: Facts, guess: Any, on_device: bool) -> Program:
@@ -76,7 +77,7 @@ def lower(call: Call, expand: Expander, facts: Facts, guess: Any, on_device: boo
         inputs = Inputs(facts.watched, holds_generators=Need.HOST_DRAWS not in facts.needs)
         request = call.request
         setting = on_device, request.is_kernel, call.has_host, call.foresees, request.kind == "jit"
-        cx = Lowering(facts, inputs, expand, guess, *setting)
+        cx = Lowering(facts, inputs, expand, guess, *setting, call.may_scout)
         try:
             with b.located(call.loc), b.immutable(False):
                 return _attempt(cx, call)
@@ -115,7 +116,9 @@ def _attempt(cx: Context, call: Call) -> Program:
 
     def finished(entry: Function, interface: Interface, seeds: list[Var] | None) -> Program:
         interface = builder.complete(entry, interface, seeds)
-        return Program(entry, interface, inputs, cx.facts, builder.hidden, *surprises)
+        return Program(
+            entry, interface, inputs, cx.facts, builder.hidden, *surprises, cx.has_derivatives
+        )
 
     pullback = primal and _pullback(builder, call, primal, prefix)
     program = finished(entry, interface, None)

@@ -360,6 +360,7 @@ class Derivation:
     "reverse":  (*params, *cotangents of outputs) -> the same
     "forward":  (*params, *tangents of wrt) -> (*results, *tangents of outputs)
     "primal":   (*params) -> (*results)
+    "scout":    the same, made in haste: see `driver.surprises`
     "pattern":  as "forward", with sets of inputs for tangents; see `autodiff.sparsity`
 
     With `lanes`, a last parameter says how many directions there are, and every tangent and

@@ -110,3 +110,17 @@ def test_a_read_is_not_folded_past_a_write():
     value = s2sad.jit(writes_what_it_has_read, backend="numpy")(x)
     assert value == pytest.approx(writes_what_it_has_read(x))
     s2sad.check_grad(writes_what_it_has_read, x, backend="numpy")
+
+
+def pair(first, second):
+    made = np.empty(2)
+    made[0] = first
+    made[1] = second
+    return made
+
+
+def test_calls_that_store_in_other_places_do_not_share_a_function():
+    def f(x, y):
+        return np.sum(pair(np.exp(x), 1.0) ** 3 * pair(2.0, np.sin(y)))
+
+    assert s2sad.value_and_grad(f, backend="numpy")(0.3, 0.5)[0] == pytest.approx(f(0.3, 0.5))

@@ -30,7 +30,7 @@ class Exposure:
         self.locs = [site.loc for site in program.host_calls]
         self.read = [k for k, p in enumerate(inputs.parameters) if p.var not in inputs.unread]
         self.written = set(program.interface.shared)
-        self.runs_users_code = list(map(inputs.shares_state_with, inputs.reached))
+        self.runs_users_code = [inputs.shares_state(reached.owners) for reached in inputs.reached]
         self.arrays: list[list[int]] = []  # by site
         arrays = {
             k: p

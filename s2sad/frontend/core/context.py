@@ -60,6 +60,7 @@ class Trial:
     last_step: float
     depth: int  # how many frames there were before it
     is_strict: bool  # and if no part of it is refused, or needs the interpreter
+    source: Any  # the function or the class
 
 
 @dataclass
@@ -73,6 +74,7 @@ class Context(abc.ABC):
     has_host: bool  # the program can call the interpreter
     foresees: bool  # it is to stand alone, so its handlers cannot wait for a run to need them
     is_for_jit: bool
+    may_scout: bool  # if it is not whole, it is run only to find out what is missing
 
     # What the slots hold.
     store: Store = field(default_factory=dict)  # on the path being lowered
@@ -107,6 +109,7 @@ class Context(abc.ABC):
     outlined: list[Outlined] = field(default_factory=list)
     host_calls: list[Site] = field(default_factory=list)
     frozen: list[v.Ref] = field(default_factory=list)  # made copies by a call, on its paths
+    lossy_branches: dict[Site, Value] = field(default_factory=dict)  # with their conditions
     stubs: list[tuple[Site, ...]] = field(default_factory=list)  # the ways to unexplored branches
     retries: dict[S2sadError, Callable[[], None]] = field(default_factory=dict)  # by refusal
     guarded: dict[Line, tuple[type, ...]] = field(default_factory=dict)  # what would be caught
@@ -115,6 +118,7 @@ class Context(abc.ABC):
     exclusive: set[Value] = field(default_factory=set)  # arrays that a derivative writes
     new_parameters: set[Var] = field(default_factory=set)  # what `nn.Parameter` has made
     stored_twice: set[tuple[type, Hashable]] = field(default_factory=set)  # on some path
+    has_derivatives: bool = False  # which are made for one backend
     _notes: dict[type, Any] = field(default_factory=dict)
 
     @abc.abstractmethod
@@ -157,7 +161,9 @@ class Context(abc.ABC):
     def give_up(self, trial: Trial) -> NoReturn:
         """Leave its call to the host, unless it sets globals, which the program may also read."""
         sets_globals = any(frame.scope.global_names for frame in self.frames[trial.depth :])
-        learn(self.facts.must_read if sets_globals else self.facts.left_to_host, trial.site)
+        if sets_globals:
+            learn(self.facts.must_read, trial.site)
+        learn(self.facts.left_to_host, id(trial.source) if trial.is_strict else trial.site)
 
     @property
     def is_repeating(self) -> bool:

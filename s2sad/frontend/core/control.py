@@ -10,7 +10,7 @@ from s2sad.errors import S2sadError, UnsupportedError
 from s2sad.frontend.core import forms, joins, mixed_numbers
 from s2sad.frontend.core import values as v
 from s2sad.frontend.core.context import Context
-from s2sad.frontend.core.facts import learn, revise
+from s2sad.frontend.core.facts import ensure, learn, revise
 from s2sad.frontend.core.failures import PathEnded, fail, refuse, usable
 from s2sad.frontend.core.forms import Form
 from s2sad.frontend.core.joins import Describer
@@ -142,6 +142,17 @@ class Merge:
         slots = (slot for store, _ in ends for slot in changed_slots(cx, before, store, mark))
         return Merge.of(cx, ends or [(before, None)], slots, mark)
 
+    @property
+    def is_lossy(self) -> bool:
+        """Whether some later use could be refused, which would not be on one path alone."""
+        parts = (part for form in self.forms.values() for part in forms.subforms(form))
+        return any(
+            isinstance(part, forms.Union)
+            or part == forms.UNSETTLED
+            or getattr(part, "is_copy", False)
+            for part in parts
+        )
+
     def _held(self, end: End, slot: Hashable) -> PyValue:
         return end[1] if slot is None else lookup(self.cx, end[0], slot, self.mark)
 
@@ -164,10 +175,22 @@ def leave_unexplored(cx: Context, refusal: S2sadError) -> None:
         revise(cx.facts.unexplored, cx.unreached[-1], refusal)
 
 
+def leave_lossy_unexplored(cx: Context, refusal: S2sadError) -> None:
+    """The same for those whose sides differ in kind, so that only the sides that are run merge."""
+    settings = (_settings_behind(cx, condition) for condition in cx.lossy_branches.values())
+    ensure(cx.facts.static, *(key for keys in settings for key in keys))
+    if sites := set(cx.lossy_branches) - cx.facts.runs.reached:
+        cx.facts.unexplored.update(dict.fromkeys(sites, refusal))
+        revise(cx.facts.unexplored, sites.pop(), refusal)
+
+
+def _side(cx: Context, detail: Hashable, inside: bool = True) -> v.Site:
+    return cx.here("branch", detail, cx.depths["branches"] - inside)
+
+
 def unless_refused(cx: Context, lower: Lazy, detail: Hashable) -> PyValue:
     """Packages have branches for inputs that never come, which need not hold up a derivative."""
-    site = cx.here("branch", detail, cx.depths["branches"])
-    if site in cx.facts.runs.reached:
+    if (site := _side(cx, detail)) in cx.facts.runs.reached:
         return lower()
     if refusal := cx.facts.unexplored.get(site):
         cx.stubs.append((*cx.unreached, site))
@@ -225,11 +248,50 @@ def _fail_on_one_side(cx: Context, condition: Value, blocks: Sequence[Block]) ->
         b.finish_if(condition, *blocks)
 
 
+def _give_the_same_attributes(cx: Context, slot: Hashable, stores: Sequence[Store]) -> None:
+    """An instance may gain some on one path only. Unlike a dict's keys, they have no order."""
+    if isinstance(slot, v.Ref) and not issubclass(slot.cls, dict):
+        held = [store.get(slot, cx.base.get(slot)) for store in stores]
+        if all(isinstance(x, dict) for x in held) and held[0].keys() != held[1].keys():
+            names = dict.fromkeys([*held[0], *held[1]], v.UNDEFINED)
+            for store, own in zip(stores, held, strict=True):
+                store[slot] = names | own
+
+
+def _differs_in_length(cx: Context, slot: Hashable, stores: Sequence[Store], mark: int) -> bool:
+    held = [lookup(cx, store, slot, mark) for store in stores] if isinstance(slot, v.Ref) else []
+    return len({len(x) for x in held if isinstance(x, tuple | dict)}) > 1
+
+
+def _settings_behind(cx: Context, condition: Value) -> list[Hashable]:
+    """The keys of the integers from outside that decide it, if nothing else has a say."""
+    found, keys = [condition], list[Hashable]()
+    for value in (x for x in found if isinstance(x, Var)):
+        if (
+            value.type.is_scalar
+            and value.op
+            and not value.op.is_region
+            and not value.op.prim.effect
+        ):
+            found += (arg for arg in value.op.args if arg not in found)
+        elif value in cx.inputs.origins and value.type.is_scalar and not value.type.is_inexact:
+            keys.append(cx.inputs.origins[value].key)
+        else:
+            return []
+    return keys
+
+
 def _merge(cx: Context, condition: Value, paths: Sequence[_Path], mark: int) -> PyValue:
     first, second = paths
     stores = first.store, second.store
     slots = [*changed_slots(cx, *stores, mark), *changed_slots(cx, second.store, first.store, mark)]
+    for slot in slots:
+        _give_the_same_attributes(cx, slot, stores)
+    if cx.is_in_a_package and any(_differs_in_length(cx, slot, stores, mark) for slot in slots):
+        ensure(cx.facts.static, *_settings_behind(cx, condition))
     merge = Merge.of(cx, [(path.store, path.value) for path in paths], slots, mark)
+    if cx.is_in_a_package and merge.is_lossy:
+        cx.lossy_branches.update({_side(cx, x, inside=False): condition for x in (True, False)})
     for path in paths:
         with b.at(path.scope) as block:
             block.results += merge.leaves((path.store, path.value))

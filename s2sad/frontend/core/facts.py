@@ -44,6 +44,7 @@ class Runs:
     """What runs of the program have shown. Only this outlives a specialisation."""
 
     results: dict[Site, Any] = field(default_factory=dict)  # see `results.Seen`
+    kinds: dict[Site, Hashable] = field(default_factory=dict)  # equal for calls that are alike
     reached: set[Site] = field(default_factory=set)  # branches that had been left unexplored
     raised: dict[Line, list[type]] = field(default_factory=dict)  # under a `try` or a `with`
 
@@ -55,7 +56,8 @@ class Facts:
 
     # Of calls.
     unreadable: dict[Site, S2sadError] = field(default_factory=dict)  # so they are host calls
-    left_to_host: set[Site] = field(default_factory=set)  # constant, and not worth reading
+    # Not worth reading if they are constant: sites, and the ids of callees.
+    left_to_host: set[Site | int] = field(default_factory=set)
     must_read: set[Site] = field(default_factory=set)  # those that proved not to be constant
     exact_results: set[Site] = field(default_factory=set)  # their integers shape the code
     unexplored: dict[Site, S2sadError] = field(default_factory=dict)  # branches that are refused

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -22,15 +22,16 @@ from s2sad.frontend.core.failures import PathEnded, refuse, refuse_unless
 from s2sad.frontend.core.kinds import Args, Body, Keywords, Lazy, Unwanted
 from s2sad.frontend.core.results import Pattern, Results
 from s2sad.frontend.core.values import PyValue
-from s2sad.frontend.guards.reach import Reached
+from s2sad.frontend.guards.reach import Owners, Reached
 from s2sad.frontend.source import advice
 from s2sad.frontend.source.packages import is_installed, package_of
 from s2sad.ir import builder as b
 from s2sad.ir import types
 from s2sad.ir.aliases import root
 from s2sad.ir.nodes import Op, Value
-from s2sad.ir.templates import Hole, Template, literals
+from s2sad.ir.templates import Display, Hole, Invoke, Literal, Template, literals
 from s2sad.primitives import effects
+from s2sad.runtime.common.outside_calls import call_method, seeing
 
 _LEAVE_ARGUMENTS_ALONE = frozenset(
     {"numpy", "scipy", "math", "statistics", "logging", "itertools", "json", "time"}
@@ -121,8 +122,11 @@ class _Call:
 
     def _exported(self) -> tuple[Template, Exporter, bool]:
         cx = self.cx
+        only_reads = any(self.function is x for x in (getattr, np.array, np.asarray))
         for trial in (trial for trial in cx.trials if trial.is_strict):
-            cx.give_up(trial)
+            # An object may come to hold differentiated values, so it is made here if it can be.
+            if not (only_reads and inspect.isclass(trial.source)):
+                cx.give_up(trial)
         may_change = may_change_containers(self.function, self.method)
         exporter = Exporter(cx, is_itself=lambda ref: may_change and ref not in cx.store)
         exporter.list_copies = [] if may_change else None
@@ -131,6 +135,17 @@ class _Call:
         _leave_with_host(cx, exporter)
         _keep_from_parameters(cx, self.title, template, exporter.operands)
         return template, exporter, may_change
+
+    def _kind(self, call: Template, operands: Sequence[Value]) -> Hashable:
+        """Calls of one kind are taken to give one kind of result, until a run shows otherwise."""
+        classes = [
+            results.class_of(self.cx, x) if v.is_host_object(x) else x.type for x in operands
+        ]
+        names = [x for x in literals(call) if type(x) is str]
+        is_access = self.function is getattr or self.function is operator.getitem
+        if None in classes or (is_access and not names):
+            return None
+        return id(self.callee), *(x if type(x) is str else id(x) for x in literals(call)), *classes
 
     def outcome(
         self,
@@ -141,15 +156,25 @@ class _Call:
         """`use` of the result. `ends` has what to lower instead for some classes of exception."""
         cx, guard, ends = self.cx, catching.current(), ends or {}
         template, exporter, may_change = self._exported()
+        owners, method = _owners(cx, template, exporter.operands), self.method
+        if updates := _pending_updates(cx, exporter, owners):
+            assert isinstance(template, Invoke)
+            callee = (
+                (Literal(call_method), template.callee, Literal(method))
+                if method
+                else (template.callee,)
+            )
+            given = Display(tuple, updates), *callee, *template.args
+            template, method = Invoke(Literal(seeing), given, template.keywords), None
         operands = [*exporter.operands, *_arrays_behind(exporter.operands)]
         refusal = self._refusal(exporter.operands)
-        _note_reach(cx, template, operands)
+        _note_reach(cx, template, operands, owners)
         catches = tuple(dict.fromkeys([*ends, *(guard.expected_here() if guard else ())]))
         is_fetch = self.function is getattr or self.function is operator.getitem
         result = effects.opaque(
             *operands,
             call=template,
-            method=self.method,
+            method=method,
             catches=catches,
             refusal=refusal,
             is_access=is_fetch or self.method is not None,
@@ -161,7 +186,7 @@ class _Call:
             reason = f"{self.title} was given this container, and may have changed it"
             cx.store[ref] = v.Poison(reason, "give it a copy instead", self.retry)
         site = cx.here("host", _ordinal())
-        pattern = gives or results.pattern_at(cx, site)
+        pattern = gives or results.pattern_at(cx, site, self._kind(template, exporter.operands))
         given = [operand for operand in operands if operand.type.is_array]
         leaves = _expect(cx, site, pattern, [result, *given], bool(catches))
 
@@ -229,19 +254,28 @@ def may_change_containers(function: Any, method: str | None = None) -> bool:
     return "insort" in name if home == "_bisect" else home not in _LEAVE_ARGUMENTS_ALONE
 
 
-def _note_reach(cx: Context, call: Template, operands: Sequence[Value]) -> None:
+def _pending_updates(cx: Context, exporter: Exporter, owners: Owners) -> tuple[Template, ...]:
+    """What the program has changed outside is stored only as it ends, but this call must see it."""
+    slots = (
+        [slot for slot in cx.store if v.is_outside(slot)] if cx.inputs.shares_state(owners) else []
+    )
+    updates = [
+        slot.meanwhile(exporter) if isinstance(slot, v.OutsideSlot) else None for slot in slots
+    ]
+    if None in updates or variation.may_vary(cx, *(cx.store[slot] for slot in slots)):
+        reason = "this call might read a global or an attribute that was set earlier"
+        refuse(reason, "set it afterwards")
+    return tuple(filter(None, updates))
+
+
+def _note_reach(cx: Context, call: Template, operands: Sequence[Value], owners: Owners) -> None:
     inputs = cx.inputs
     things = [*map(inputs.known_as, inputs.objects_among(operands)), *literals(call)]
     if any(x.type.is_object and x not in inputs.origins for x in operands):  # an earlier result
         things += inputs.handed_out.values()
     inputs.handed_out.update((id(x), x) for x in things)
     before = None if cx.is_repeating else len(inputs.parameters)
-    reached = Reached(things, set(map(root, operands)), before, _owners(cx, call, operands))
-    inputs.reached.append(reached)
-    # What the program has changed outside is not seen there until the call ends.
-    if inputs.shares_state_with(reached) and any(map(v.is_outside, cx.store)):
-        reason = "this call might read a global or an attribute that was set earlier"
-        refuse(reason, "set it afterwards")
+    inputs.reached.append(Reached(things, set(map(root, operands)), before, owners))
 
 
 def _arrays_behind(operands: Sequence[Value]) -> list[Value]:
@@ -270,7 +304,7 @@ def _keep_from_parameters(
         inputs.test(origin, f"not {inputs.refer(inputs.trainable.is_reached_from)}({{}})")
 
 
-def _owners(cx: Context, call: Template, operands: Sequence[Value]) -> set[str | None]:
+def _owners(cx: Context, call: Template, operands: Sequence[Value]) -> Owners:
     """The packages whose code this call may run. None stands for the user."""
     given = [parameter.example for parameter in cx.inputs.objects_among(operands)]
     given += filter(None, map(cx.notes(Results).classes.get, operands))

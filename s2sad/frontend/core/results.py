@@ -8,7 +8,7 @@ from __future__ import annotations
 import enum
 import sys
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,7 +18,8 @@ from s2sad.frontend.core import forms, joins
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.values import PyValue, Site
 from s2sad.ir import types as ir_types
-from s2sad.ir.nodes import Value
+from s2sad.ir.nodes import Function, Value
+from s2sad.primitives import effects
 from s2sad.runtime.common.outside_calls import form_of
 
 Pattern = Any
@@ -38,7 +39,7 @@ def _pattern(value: Any, is_exact: bool) -> Pattern:
         return "is", value
     if plain != "object":
         return ("array", plain[1], value.shape) if is_exact and plain[0] == "array" else plain
-    is_named = isinstance(value, type | types.FunctionType) and _is_importable(value)
+    is_named = callable(value) and _is_importable(value)
     if is_named or isinstance(value, (*_CONSTANTS, enum.Enum)):
         return "is", value
     return ("instance", type(value)) if _is_importable(type(value)) else plain
@@ -87,11 +88,19 @@ class Results:
     retries: dict[Value, Callable[[], None]] = field(default_factory=dict)  # see `host.call`
 
 
-def pattern_at(cx: Context, site: Site) -> Pattern:
-    """None if no call has been made there yet."""
-    if (seen := cx.facts.runs.results.get(site)) is None:
-        return cx.guess
-    return seen.exact if site in cx.facts.exact_results else seen.usual
+def pattern_at(cx: Context, site: Site, kind: Hashable) -> Pattern:
+    """None if no call has been made there yet, nor one of its `kind`."""
+    runs = cx.facts.runs
+    runs.kinds[site] = kind
+    if (seen := runs.results.get(site)) is not None:
+        return seen.exact if site in cx.facts.exact_results else seen.usual
+    alike = (x for other, x in runs.results.items() if kind and runs.kinds.get(other) == kind)
+    seen = None if site in cx.facts.exact_results else next(alike, None)
+    return seen.usual if seen and _is_open(seen.usual) else cx.guess
+
+
+def _is_open(pattern: Pattern) -> bool:
+    return all(map(_is_open, pattern[1:])) if pattern[0] == "tuple" else pattern[0] != "is"
 
 
 def _open_parts(pattern: Pattern) -> Iterator[Pattern]:
@@ -145,3 +154,9 @@ def class_of(cx: Context, value: Value) -> type | None:
         example = cx.inputs.example(value)
         return None if example is None else type(example)
     return cx.notes(Results).classes.get(value)
+
+
+def untyped_calls(entry: Function) -> list[int]:
+    """The numbers of the host calls that have never been made."""
+    ops = (op for op in entry.all_ops() if op.prim is effects.expect)
+    return [op.attrs["site"] for op in ops if not op.attrs["is_typed"]]

@@ -97,6 +97,10 @@ class Compound(Symbolic):
 class OutsideSlot:
     """The key in the store of state outside the program, which is updated as the call ends."""
 
+    def meanwhile(self, exporter: Any) -> Any:
+        """A template for `runtime.seeing`, if the update can be made for a while and undone."""
+        return None
+
 
 @dataclass(eq=False)
 class Scope:

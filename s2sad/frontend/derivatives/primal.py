@@ -25,6 +25,7 @@ from s2sad.frontend.core.callables import parameter_names
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.failures import PathEnded, computed, fail, refuse
 from s2sad.frontend.core.kinds import Args, Keywords, is_foreign
+from s2sad.frontend.core.results import untyped_calls
 from s2sad.frontend.core.values import PyValue
 from s2sad.frontend.derivatives import parameters, sharing
 from s2sad.frontend.derivatives.trees import (
@@ -112,6 +113,10 @@ class Primal:
         derivation = dataclasses.replace(
             derivation, is_nested=bool(cx.primals), is_outermost=not cx.primals, assume=self.assume
         )
+        is_scout = cx.may_scout and not cx.primals and (cx.stubs or untyped_calls(self.function))
+        if is_scout:
+            derivation, seeds = Derivation("scout", wrt, self.outputs, private), ()
+        cx.has_derivatives |= not is_scout
         try:
             derived, written = cx.expand(self.function, derivation)
         except UnsupportedError as refusal:
@@ -133,7 +138,7 @@ class Primal:
         results = b.call(derived, [*self.args, *seeds])
         if cx.is_in_users_code:  # optimised alone, it may give one array for two
             results = [arrays.copy_in_order(x) if x.type.is_array else x for x in results]
-        if self.gives == forms.NOTHING:
+        if is_scout or self.gives == forms.NOTHING:
             raise PathEnded
         leaves = iter(results)
         value, changes, places = joins.unflatten(cx, self.gives, leaves)

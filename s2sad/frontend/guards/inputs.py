@@ -181,9 +181,9 @@ class Inputs:
     def objects_among(self, operands: Sequence[Value]) -> list[Parameter]:
         return [p for p in self.parameters if p.var.type.is_object and p.var in operands]
 
-    def shares_state_with(self, call: reach.Reached) -> bool:
+    def shares_state(self, owners: reach.Owners) -> bool:
         """Whether a host call may run code that uses the program's own globals and objects."""
-        return None in call.owners or not self.packages_read.isdisjoint(call.owners)
+        return None in owners or not self.packages_read.isdisjoint(owners)
 
     def shares_a_generator(self) -> bool:
         """Whether a host call has a way of its own to one that the program draws from."""

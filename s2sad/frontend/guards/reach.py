@@ -16,6 +16,7 @@ from s2sad.markers import Transformed
 
 Array = np.ndarray[Any, Any]
 Route = tuple[tuple[Any, Hashable], ...]  # each thing on the way, with the key that leads on
+Owners = set[str | None]  # the packages whose code a call may run, and None for the user's
 NAMED = (types.FunctionType, types.ModuleType, type)
 _ATOMS = (int, float, complex, str, bytes, np.generic, types.NoneType, types.FrameType)
 
@@ -26,7 +27,7 @@ class Reached(NamedTuple):
     things: list[Any]  # the objects, from which it may come by arrays
     given: set[Any]  # the variables of the arrays that it is handed
     inputs_before: int | None  # how many inputs may have been read before it; None for all
-    owners: set[str | None]  # the packages whose code it may run, and None for the user's
+    owners: Owners
 
 
 def _names_in(code: types.CodeType) -> list[str]:

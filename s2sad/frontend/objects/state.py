@@ -15,7 +15,7 @@ from s2sad.frontend.core.exporting import Exporter
 from s2sad.frontend.core.failures import refuse
 from s2sad.frontend.core.values import PyValue
 from s2sad.ir import builder as b
-from s2sad.ir.templates import Invoke, Literal, Template
+from s2sad.ir.templates import Display, Invoke, Literal, Template
 from s2sad.primitives import effects
 from s2sad.runtime.common.side_effects import store_any
 
@@ -52,6 +52,14 @@ class StateSlot(v.OutsideSlot):
         if cx.new_parameters and not cx.new_parameters.isdisjoint(joins.leaves_of(cx, value)):
             refuse("a parameter made here cannot be stored outside", "make it in `__init__`")
         cx.store[self] = value
+
+    def meanwhile(self, exporter: Exporter) -> Template | None:
+        value = exporter.cx.store[self]
+        if v.may_be_missing(value) or any(exporter.cx.objects_in(value)):
+            return None
+        update = self.write_back(exporter)
+        assert isinstance(update, Invoke)
+        return Display(tuple, (update.callee, *update.args))
 
     def write_back(self, exporter: Exporter) -> Template:
         cx = exporter.cx

@@ -24,7 +24,7 @@ from s2sad.ir.nodes import Block, Function, next_serial
 _MOST_INLINED_OPS = 600  # over all the calls of one function, once there are several
 _LARGEST_ALWAYS_INLINED = 150
 _OPS_PER_REGION = 60  # what a branch or a loop costs to compile, next to a plain operation
-_MOST_INSTANCES = 24
+_MOST_INSTANCES, _FEW_STEPS = 24, 2000
 
 
 @dataclass
@@ -46,7 +46,10 @@ def call(cx: Context, callee: Callee, args: Args, keywords: Keywords) -> PyValue
     sizes.pop(site, None)
     others = sizes.values()
     if is_recursion or (sum(others) > _MOST_INLINED_OPS and max(others) > _LARGEST_ALWAYS_INLINED):
-        learn(cx.facts.outlined, key)
+        if is_recursion or cx.steps < _FEW_STEPS:
+            learn(cx.facts.outlined, key)
+        cx.facts.outlined.add(key)  # starting again would cost more than the copies so far
+        return _call_outlined(cx, callee, bound)
     emitted = provenance.emitted_from_here()
     result = inline(cx, callee, bound)
     sizes[site] = sum(_OPS_PER_REGION if op.blocks else 1 for op in Block(ops=emitted()).walk())

@@ -8,10 +8,11 @@ proves long; or, in an installed package, if any part of it needs the interprete
 from __future__ import annotations
 
 import functools
+import inspect
 from typing import Any
 
 from s2sad.errors import UnsupportedError
-from s2sad.frontend.core import host, variation
+from s2sad.frontend.core import control, host, variation
 from s2sad.frontend.core import values as v
 from s2sad.frontend.core.context import Context, Trial
 from s2sad.frontend.core.facts import ensure, learn, revise
@@ -20,7 +21,7 @@ from s2sad.frontend.core.values import PyValue, Site
 from s2sad.frontend.source import advice
 from s2sad.frontend.source.packages import is_installed, is_library, package_of
 
-_STEPS_FOR_A_PACKAGE, _STEPS_IN_A_LOOP, _STEPS_FOR_THE_USER = 400, 4000, 5000
+_STEPS_FOR_A_PACKAGE, _STEPS_WHERE_IT_PAYS, _STEPS_FOR_THE_USER = 400, 4000, 5000
 
 
 def read_or_call(
@@ -44,31 +45,45 @@ def read_or_call(
     is_optional = has_choice and site not in facts.must_read and (is_theirs or not cx.is_repeating)
     is_optional = is_optional and not variation.may_vary(cx, callee, *args, *keywords.values())
     is_direct = is_library(source) and not cx.is_in_a_package
-    if is_optional and (is_direct or site in facts.left_to_host):
+    if is_optional and (is_direct or not facts.left_to_host.isdisjoint((site, id(source)))):
         retry = functools.partial(ensure, facts.must_read, site)
         try:
-            return host.call(cx, callee, args, keywords, retry=retry)
+            return host.call(cx, callee, args, keywords, gives=_result_of(source), retry=retry)
         except UnsupportedError:
             retry()
     if is_theirs:
         cx.inputs.packages_read.add(package_of(source))
     trials = cx.trials
     if is_optional and not in_trial:
-        steps = _STEPS_IN_A_LOOP if cx.is_repeating else _STEPS_FOR_A_PACKAGE
+        steps = (
+            _STEPS_WHERE_IT_PAYS
+            if cx.is_repeating or inspect.isclass(source)
+            else _STEPS_FOR_A_PACKAGE
+        )
         if is_theirs or not any(cx.objects_in((*args, *keywords.values()))):
             last = cx.steps + (steps if is_theirs else _STEPS_FOR_THE_USER)
-            trials = (*trials, Trial(site, last, len(cx.frames), is_theirs))
+            trials = (*trials, Trial(site, last, len(cx.frames), is_theirs, source))
     try:
         with cx.setting(trials=trials):
             return read()
     except UnsupportedError as error:
+        if not cx.is_in_users_code:
+            control.leave_lossy_unexplored(cx, error)
         if in_trial or not cx.is_in_users_code or error in facts.unreadable.values():
             raise
         if is_optional and is_theirs:
             learn(facts.left_to_host, site)
+        control.leave_unexplored(cx, error)
+        control.leave_lossy_unexplored(cx, error)
         if is_theirs:
             error.advise(advice.rule_for(source, len(args)))
         revise(facts.unreadable, site, error)
+
+
+def _result_of(source: Any) -> Any:
+    """Knowing it lets lowering go on, and find out in time if the object is needed here."""
+    is_plain = inspect.isclass(source) and type(source).__call__ is type.__call__
+    return ("instance", source) if is_plain and source.__new__ is object.__new__ else None
 
 
 def call_site(cx: Context, code: Any) -> v.Site:

@@ -21,14 +21,14 @@ def _may_vary(op: Op, position: int) -> bool:
     return op.prim is not arrays.view and not (op.family is Family.POWER and position)
 
 
+def _only_computes(op: Op) -> bool:
+    return op.is_pure and not (op.prim.effect or op.prim.writes)
+
+
 def _only_raises(op: Op) -> bool:
     if not op.is_if or op.results:
         return op.family is Family.CHECK
-    return all(
-        step.prim.can_fail or not step.prim.effect and step.is_pure
-        for side in op.blocks
-        for step in side.ops
-    )
+    return all(step.prim.can_fail or _only_computes(step) for x in op.blocks for step in x.ops)
 
 
 def _is_of_shapes(value: Value) -> bool:
@@ -78,7 +78,7 @@ class Structure:
             if is_implied or (_only_raises(op) and all(map(_is_of_shapes, op.args))):
                 self.checks.add(self._op(op, scope))
                 self.checked[span_of(op.loc) if is_implied else None] += 1
-            elif op.is_pure and not op.prim.effect:
+            elif _only_computes(op):
                 self._op(op, scope)
             else:
                 last = self._op(op, self._number(last, None))

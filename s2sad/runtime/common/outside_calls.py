@@ -21,6 +21,28 @@ def call_method(owner: Any, name: str, /, *args: Any, **keywords: Any) -> Any:
     return getattr(owner, name)(*args, **keywords)
 
 
+def seeing(updates: Any, function: Any, /, *args: Any, **keywords: Any) -> Any:
+    """Call it with the globals and attributes that this function has set, but not yet stored."""
+
+    def now(holder: Any, name: str) -> Any:
+        return holder.get(name, seeing) if type(holder) is dict else getattr(holder, name, seeing)
+
+    before = [now(holder, name) for _, holder, name, _ in updates]
+    try:
+        for setter, holder, name, value in updates:
+            setter(holder, name, value)
+        result = function(*args, **keywords)
+        if any(now(holder, name) is not value for _, holder, name, value in updates):
+            raise UnsupportedError("outside code changed a global or an attribute that is set here")
+        return result
+    finally:
+        for (setter, holder, name, _), old in zip(updates, before, strict=True):
+            if old is not seeing:
+                setter(holder, name, old)
+            else:
+                holder.pop(name) if type(holder) is dict else delattr(holder, name)
+
+
 class Caught(tuple):  # type: ignore[type-arg]
     """In place of a result: the position of an exception's class, and the exception."""
 
