@@ -69,6 +69,7 @@ class Interface:
     # Positions among the inputs: those that are written, and those whose changes the caller sees.
     written: Sequence[int] = ()
     shared: Sequence[int] = ()
+    lent: Sequence[int] = ()  # those that only host calls may write, which the driver watches
     copied: Sequence[int] = ()  # those that are done with before anything is written
     grid: Path | None = None  # for the user's own kernel: its blocks, their shape and its stream
 
@@ -125,9 +126,10 @@ class Facade:
                 (loop,), name = test.left.generators, syntax.name(self.module.claim("arguments"))
                 written, loop.iter = [*written, syntax.assign(name, loop.iter)], name
             written.append(_refusal([test], _OTHER_KINDS))
-        for first in interface.written:
+        changed = [k for k in interface.written if k not in interface.lent]
+        for first in changed:
             for second in (k for k in arrays if k not in interface.copied):
-                if second != first and not (second in interface.written and second < first):
+                if second != first and not (second in changed and second < first):
                     paths = [interface.inputs[k].path for k in (first, second)]
                     test = syntax.call("overlap", [self.fetch(path) for path in paths])
                     target, other = (path.parameter for path in paths)

@@ -39,6 +39,7 @@ from s2sad.frontend.objects.constants import Constant, EnumMember, Module, Set
 from s2sad.frontend.objects.dicts import Dict, Factory
 from s2sad.frontend.objects.instances import ExternalObject, Instance, Record
 from s2sad.frontend.objects.lists import List, new_list
+from s2sad.frontend.objects.lookups import MOST_ENTRIES_READ, Lookup
 from s2sad.frontend.objects.ranges import Range
 from s2sad.frontend.objects.strings import String
 from s2sad.frontend.objects.tuples import Slice, Tuple
@@ -77,6 +78,7 @@ _WRAPPERS: tuple[tuple[Any, type[Wrapper]], ...] = (
 @dataclass
 class Lowering(Context):
     _packed_at: dict[int, Origin] = field(default_factory=dict)
+    _arrays: dict[int, tuple[Origin, PyValue]] = field(default_factory=dict)
 
     def kind_of(self, value: PyValue) -> Kind:
         if isinstance(value, Kind):
@@ -125,8 +127,19 @@ class Lowering(Context):
             return inputs.fix(origin, thing)
         if numpy_type(thing) is not thing:
             return numpy_type(inputs.pin(origin, thing))
+        if isinstance(thing, np.ndarray) and not origin.is_argument and id(thing) in self._arrays:
+            first, same = self._arrays[id(thing)]
+            inputs.test(first)
+            inputs.test(origin, f"{{}} is {first.spelled()}")
+            return same
         if (var := numeric_inputs.take(self, thing, origin, varied)) is not None:
+            if v.is_array(var) and not origin.is_argument and self.is_in_a_package:
+                self._arrays[id(thing)] = origin, var  # its constants have many names
             return var
+        is_table = type(thing) is dict and len(thing) > MOST_ENTRIES_READ
+        if is_table and not (origin.is_argument or id(thing) in self.facts.opened):
+            inputs.test_type(origin, thing)
+            return Lookup(thing, origin)
         is_standard = type(thing).__module__ in ("builtins", "collections")
         is_plain = isinstance(thing, tuple | list | dict) and (
             is_standard or hasattr(thing, "_fields")

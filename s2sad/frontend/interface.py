@@ -15,7 +15,7 @@ from s2sad.emit.syntax import as_name
 from s2sad.frontend.core import values as v
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.exporting import Exporter
-from s2sad.frontend.core.provenance import may_write
+from s2sad.frontend.core.provenance import may_write, only_lent
 from s2sad.frontend.core.values import PyValue
 from s2sad.frontend.derivatives import sharing
 from s2sad.frontend.guards.inputs import Origin
@@ -130,6 +130,7 @@ class InterfaceBuilder:
             ],
             written=[] if seeds else sorted({*shared, *exclusive}),
             shared=shared,
+            lent=[k for k in only_lent(entry) if k not in exclusive and cx.guess is None],
             copied=[k for k in _read_at_once(entry) if k not in exclusive],
         )
 

@@ -115,3 +115,14 @@ def test_a_function_with_a_rule_must_give_the_same_when_it_is_run_again():
     factors = itertools.count(1.0)
     with pytest.raises(s2sad.UnsupportedError, match="gives another result"):
         s2sad.grad(f, backend="numpy")(1.0)
+
+
+def test_one_array_under_two_names_may_be_read_by_the_host_but_not_written():
+    def f(x, first, second, use):
+        use(first)
+        return x * second[0]
+
+    slope, table = s2sad.grad(f, backend="numpy"), np.array([2.0, 1.0])
+    assert slope(1.0, table, table, np.array2string) == 2.0
+    with pytest.raises(s2sad.UnsupportedError, match="share memory"):
+        slope(1.0, table, table, np.ndarray.sort)

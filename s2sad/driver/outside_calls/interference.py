@@ -6,6 +6,7 @@ unless the program writes it or hands it over.
 
 from __future__ import annotations
 
+import itertools
 import zlib
 from collections.abc import Callable
 from typing import Any, NoReturn
@@ -18,6 +19,7 @@ from s2sad.frontend.guards import reach
 from s2sad.frontend.program import Call, Program
 from s2sad.library.pandas import array_likes
 from s2sad.markers import MISS
+from s2sad.runtime.common.interface import overlap
 
 
 class Exposure:
@@ -59,7 +61,7 @@ class Watch:
     def __init__(self, exposure: Exposure, args: Any, keywords: Any) -> None:
         self._exposure = exposure
         self._fetch: Callable[[], Any] = lambda: exposure.fetch(*args, **keywords)
-        self._values = self._fetch()
+        self._values, self._are_apart = self._fetch(), False
         self._sums: dict[int, tuple[int, int]] = {}  # by input, each with the site it was taken at
 
     def _checksum(self, k: int) -> int:
@@ -86,6 +88,14 @@ class Watch:
             if self._checksum(k) != checksum:
                 what = f"wrote into `{self._exposure.origins[k].name}`"
                 self._refuse(what, site, "give that call the array as an argument")
+
+    def require_apart(self, site: int) -> None:
+        """After a call that has written an array: no other input may be that memory too."""
+        arrays = [x for x in self._values if isinstance(x, np.ndarray)]
+        if not self._are_apart and any(overlap(*x) for x in itertools.combinations(arrays, 2)):
+            reason = "this call writes an array, and two that this function is given share memory"
+            raise UnsupportedError(reason, self._exposure.locs[site], "pass a copy of one")
+        self._are_apart = True
 
     def require_bindings(self, site: int = 0) -> None:
         now = self._fetch()

@@ -288,6 +288,8 @@ class Sites:
         call, usage = run.journal.calls[run.latest], self._usages[site]
         outdated = {run.sites.get(earlier) for earlier in call.outdates}
         if run.changed:
+            if run.watch:
+                run.watch.require_apart(site)
             outdated.update(k for k, arrays in run.views.items() if _overlap(run.changed, arrays))
             for earlier, copies in run.copies.values():
                 if _overlap(run.changed, copies):

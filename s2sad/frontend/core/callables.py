@@ -11,7 +11,7 @@ from s2sad.frontend.core import values as v
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.exporting import Exporter
 from s2sad.frontend.core.failures import refuse
-from s2sad.frontend.core.kinds import Args, Keywords, Kind
+from s2sad.frontend.core.kinds import Args, Keywords, Kind, Unwanted
 from s2sad.frontend.core.values import PyValue
 from s2sad.ir.templates import Template
 
@@ -72,7 +72,8 @@ class Partial(Decorated):
 
     def call(self, cx: Context, args: Args, keywords: Keywords) -> PyValue:
         named = dict(self.keywords) | keywords
-        return operations.call(cx, self.function, [*self.args, *args], named)
+        given = (Unwanted if isinstance(args, Unwanted) else list)([*self.args, *args])
+        return operations.call(cx, self.function, given, named)
 
     def parameter_names(self, cx: Context) -> list[str]:
         return super().parameter_names(cx)[len(self.args) :]

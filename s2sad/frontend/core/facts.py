@@ -62,9 +62,9 @@ class Facts:
     exact_results: set[Site] = field(default_factory=set)  # their integers shape the code
     unexplored: dict[Site, S2sadError] = field(default_factory=dict)  # branches that are refused
 
-    # Of packages' objects, by their ids.
-    hosted: set[int] = field(default_factory=set)  # a host call is given them, so it keeps them
-    opened: set[int] = field(default_factory=set)  # unless they must hold differentiated values
+    # Of objects from outside, by their ids.
+    hosted: set[int] = field(default_factory=set)  # a package's, that host calls are given
+    opened: set[int] = field(default_factory=set)  # those that must be read whole
 
     # Of inputs, by the keys of their origins.
     static: set[Hashable] = field(default_factory=set)  # their value shapes the code

@@ -123,6 +123,7 @@ class _Call:
     def _exported(self) -> tuple[Template, Exporter, bool]:
         cx = self.cx
         only_reads = any(self.function is x for x in (getattr, np.array, np.asarray))
+        only_reads |= bool(self.method) and cx.type_of(self.function) is np.ndarray
         for trial in (trial for trial in cx.trials if trial.is_strict):
             # An object may come to hold differentiated values, so it is made here if it can be.
             if not (only_reads and inspect.isclass(trial.source)):

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.values import PyValue
 from s2sad.ir import builder as b
-from s2sad.ir.aliases import root
-from s2sad.ir.nodes import Op, Value, Var
+from s2sad.ir.aliases import Aliases, root
+from s2sad.ir.nodes import Function, Op, Value, Var
 from s2sad.primitives import effects
 
 
@@ -22,6 +22,13 @@ def emitted_from_here() -> Callable[[], list[Op]]:
 def may_write(op: Op) -> bool:
     """Whether this operation, apart from its blocks, may change an array."""
     return op.prim.writes or op.is_call or op.prim is effects.opaque
+
+
+def only_lent(function: Function) -> list[int]:
+    """The parameters that nothing but host calls may write. The run finds out if one does."""
+    aliases = Aliases(function)
+    writes = [aliases.of(param).writes for param in function.params]
+    return [k for k, ops in enumerate(writes) if {op.prim for op in ops} == {effects.opaque}]
 
 
 def given_for(cx: Context, value: PyValue) -> PyValue:

@@ -128,6 +128,8 @@ class Primal:
                 "this function runs twice here, and writes an array that a hook also writes",
                 "give the hook an array of its own",
             )
+        if cx.host_calls and not cx.primals and cx.guess is None:
+            written -= set(provenance.only_lent(self.function))
         for position in () if again else sorted(written):
             base = root(self.args[position])
             if sum(root(arg) is base for arg in self.args) > 1:

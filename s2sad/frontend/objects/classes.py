@@ -11,7 +11,7 @@ from s2sad import introspection
 from s2sad.frontend.core import host, operations
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.failures import computed, fail
-from s2sad.frontend.core.kinds import Args, Keywords
+from s2sad.frontend.core.kinds import Args, Keywords, Unwanted
 from s2sad.frontend.core.values import PyValue, Site
 from s2sad.frontend.objects import members
 from s2sad.frontend.objects.instances import Instance
@@ -31,7 +31,7 @@ def construct(
     if initialiser.is_generated:
         _initialise_dataclass(cx, instance, initialiser.owner, args, keywords)
     elif initialise := instance.special(cx, "__init__"):
-        operations.call(cx, initialise, args, keywords)
+        operations.call(cx, initialise, Unwanted(args), keywords)
     elif args or keywords:
         fail(TypeError(f"{cls.__name__}() takes no arguments"))
     return instance

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -97,6 +97,10 @@ class Formatted(v.Compound, Text):
     """An f-string."""
 
     parts: tuple[Part, ...]
+
+    @property
+    def variant(self) -> Hashable:
+        return tuple(part if isinstance(part, str) else part[1:] for part in self.parts)
 
     def truth(self, cx: Context) -> PyValue:
         shows = (part if isinstance(part, str) else v.is_numeric(part[0]) for part in self.parts)

@@ -41,9 +41,13 @@ def read_or_call(
         except UnsupportedError:
             raise facts.unreadable[site] from None
     in_trial, is_theirs = any(trial.is_strict for trial in cx.trials), is_installed(source)
+    held = [
+        x for x in cx.objects_in((*args, *keywords.values())) if isinstance(x.site, Site | None)
+    ]
     has_choice = cx.has_host and cx.is_in_users_code or is_library(source)
     is_optional = has_choice and site not in facts.must_read and (is_theirs or not cx.is_repeating)
     is_optional = is_optional and not variation.may_vary(cx, callee, *args, *keywords.values())
+    is_optional = is_optional and not any(ref.site in facts.must_read for ref in held)
     is_direct = is_library(source) and not cx.is_in_a_package
     if is_optional and (is_direct or not facts.left_to_host.isdisjoint((site, id(source)))):
         retry = functools.partial(ensure, facts.must_read, site)
@@ -60,7 +64,7 @@ def read_or_call(
             if cx.is_repeating or inspect.isclass(source)
             else _STEPS_FOR_A_PACKAGE
         )
-        if is_theirs or not any(cx.objects_in((*args, *keywords.values()))):
+        if is_theirs or not held:
             last = cx.steps + (steps if is_theirs else _STEPS_FOR_THE_USER)
             trials = (*trials, Trial(site, last, len(cx.frames), is_theirs, source))
     try:
