@@ -11,6 +11,7 @@ from s2sad.driver import pipeline
 from s2sad.driver.specialize import Specialiser
 from s2sad.emit.interface import Input, Path
 from s2sad.errors import UnsupportedError
+from s2sad.frontend.core.facts import Facts
 from s2sad.frontend.program import Call, Program
 from s2sad.ir.aliases import Aliases
 from s2sad.ir.liveness import remove_dead_code
@@ -27,8 +28,10 @@ class KernelSpecialiser(Specialiser):
     chosen: Sequence[str]
     keywords: Sequence[str]
 
-    def lower(self, call: Call, backend: str, guess_results: bool = False) -> Program:
-        program = super().lower(call, "thread", guess_results)
+    def lower(
+        self, call: Call, backend: str, guess_results: bool = False, known: Facts | None = None
+    ) -> Program:
+        program = super().lower(call, "thread", guess_results, known)
         primal, interface = program.entry, program.interface
         if primal.body.results or interface.updates:
             raise UnsupportedError("a kernel cannot return a value or set state", call.loc)

@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import inspect
 from collections import Counter
-from types import FunctionType
+from collections.abc import Callable
+from typing import Any
 
 from s2sad.driver import tracebacks
 from s2sad.errors import S2sadError, UnsupportedError
@@ -28,7 +29,9 @@ def are_possible(program: Program) -> bool:
     return bool(program.stubs or program.guarded or program.uncatchable)
 
 
-def learn(program: Program, run: FunctionType, error: Exception, counts: Counter[Site]) -> bool:
+def learn(
+    program: Program, run: Callable[..., Any], error: Exception, counts: Counter[Site]
+) -> bool:
     """Whether `error`, which `run` has raised, calls for another program."""
     runs, module = program.facts.runs, inspect.unwrap(run).__globals__
     if type(error) is module.get("UnexpectedResult"):
@@ -36,7 +39,7 @@ def learn(program: Program, run: FunctionType, error: Exception, counts: Counter
         if counts[site] > _MOST_KINDS:
             reason = "this call returns a different kind of value each time"
             raise UnsupportedError(reason, site.loc) from None
-        runs.results[site] = Seen.of(error.args[2], runs.results.get(site))
+        runs.results[site] = Seen.of(error.args[2], runs.results.get(site), counts[site] > 1)
         return True
     if type(error) is module.get("Unexplored"):
         runs.reached.update(program.stubs[error.args[1]])

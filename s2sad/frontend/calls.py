@@ -67,7 +67,10 @@ _IMPURE_NAMES = ("load", "save", "fromfile", "fromregex", "genfromtxt", "memmap"
 _IMPURE_VERBS = ("set", "get", "show", "info")
 _PURE_BUILTINS = (chr, ord, hex, bin, oct, format, sorted, frozenset, issubclass, callable)
 _PURE_ARITHMETIC = (divmod, round, pow)
-_ONLY_WRAP = (type(functools.cache(len)), type(np.sum))  # each means what its `__wrapped__` does
+_ONLY_WRAP: Any = (
+    type(functools.cache(len)),
+    type(np.sum),
+)  # each means what its `__wrapped__` does
 _IMMUTABLE = (str, bytes, tuple, frozenset, np.dtype, *v.NUMBERS)
 # Their first argument is a shape, or they are what makes it an array.
 _TAKE_SHAPES = (np.zeros, np.ones, np.empty, np.full, np.indices, np.broadcast_shapes)

@@ -89,6 +89,11 @@ class HostObject(Foreign, Wrapper):
     def python_type(self) -> type:
         return self.cls or np.object_
 
+    def contains(self, cx: Context, item: PyValue) -> PyValue:
+        if method := _lowered_method(cx, self.value, "__contains__", item):
+            return operations.truth(cx, operations.call(cx, method, [item]))
+        return super().contains(cx, item)
+
     def call(self, cx: Context, args: Args, keywords: Keywords) -> PyValue:
         if method := _lowered_method(cx, self.value, "__call__", *args, *keywords.values()):
             return operations.call(cx, method, args, keywords)

@@ -78,4 +78,4 @@ class Exits:
         body.params += [Var(of) for of in (BOOL, *self.types, BOOL)]
         op.amend(until=len(op.carried) - 1)
         b.append(op)
-        return [op.add_result(of) for of in (BOOL, *self.types, BOOL)][:-1]
+        return list[Value](op.add_result(of) for of in (BOOL, *self.types, BOOL))[:-1]

@@ -138,3 +138,17 @@ def test_a_result_may_decide_an_axis_or_a_mode():
     assert_allclose(slope(x), [[1, 0], [1, 0]])
     settings.update(axis=1, mode="exp")
     assert_allclose(slope(x + 1), [[math.e**2] * 2, [0, 0]])
+
+
+def test_a_call_may_return_another_kind_of_thing_each_time(backend):
+    readings = collections.ChainMap({0: 2.0, 2: 3, 3: np.ones(2), 4: "off", 5: "low"})
+
+    def f(x, n):
+        for k in range(n):
+            found = readings.get(k)
+            if found is not None and not isinstance(found, str):
+                x = x * np.sum(found)
+        return x
+
+    slope = s2sad.grad(f, backend=backend)
+    assert (slope(1.0, 6), slope(1.0, 6), slope(1.0, 2)) == (12.0, 12.0, 2.0)

@@ -7,13 +7,14 @@ tell them apart is lowered again, with a variable of its own for each view.
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from s2sad.errors import UnsupportedError
-from s2sad.frontend.core import operations
+from s2sad.frontend.core import operations, provenance
 from s2sad.frontend.core import values as v
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.facts import Need, ensure
@@ -53,6 +54,10 @@ def are_one(cx: Context, first: Var, second: Var) -> bool:
         return False
     if not cx.frame.is_overlay:
         ensure(cx.facts.needs, Need.NAMED_VIEWS)
+    inputs, given = cx.inputs, [provenance.given_for(cx, x) for x in (first, second)]
+    if all(x in inputs.origins for x in given) and operator.is_not(*map(inputs.example, given)):
+        inputs.test_pair(operator.is_not, *(inputs.origins[x] for x in given))
+        return False
     newer = max(first, second, key=lambda array: array.serial)
     if first is not second and newer not in cx.notes(_Objects).new_views:
         refuse("`is` between these arrays is not supported", "compare with None, or use ==")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from s2sad.errors import S2sadError, UnsupportedError
 from s2sad.frontend.core import forms, joins, mixed_numbers
@@ -184,6 +184,12 @@ def leave_lossy_unexplored(cx: Context, refusal: S2sadError) -> None:
         revise(cx.facts.unexplored, sites.pop(), refusal)
 
 
+def stub(cx: Context, message: str, *sites: v.Site) -> NoReturn:
+    """End this path. A run that comes here has reached the branches around it, and `sites`."""
+    cx.stubs.append((*cx.unreached, *sites))
+    fail(Unexplored(message, len(cx.stubs) - 1))
+
+
 def _side(cx: Context, detail: Hashable, inside: bool = True) -> v.Site:
     return cx.here("branch", detail, cx.depths["branches"] - inside)
 
@@ -193,8 +199,8 @@ def unless_refused(cx: Context, lower: Lazy, detail: Hashable) -> PyValue:
     if (site := _side(cx, detail)) in cx.facts.runs.reached:
         return lower()
     if refusal := cx.facts.unexplored.get(site):
-        cx.stubs.append((*cx.unreached, site))
-        fail(Unexplored(str(refusal), len(cx.stubs) - 1))
+        cx.has_doubts = True
+        stub(cx, str(refusal), site)
     with cx.setting(unreached=(*cx.unreached, site)):
         try:
             return lower()
@@ -251,7 +257,7 @@ def _fail_on_one_side(cx: Context, condition: Value, blocks: Sequence[Block]) ->
 def _give_the_same_attributes(cx: Context, slot: Hashable, stores: Sequence[Store]) -> None:
     """An instance may gain some on one path only. Unlike a dict's keys, they have no order."""
     if isinstance(slot, v.Ref) and not issubclass(slot.cls, dict):
-        held = [store.get(slot, cx.base.get(slot)) for store in stores]
+        held: list[Any] = [store.get(slot, cx.base.get(slot)) for store in stores]
         if all(isinstance(x, dict) for x in held) and held[0].keys() != held[1].keys():
             names = dict.fromkeys([*held[0], *held[1]], v.UNDEFINED)
             for store, own in zip(stores, held, strict=True):

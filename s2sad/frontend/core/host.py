@@ -165,13 +165,15 @@ class _Call:
                 if method
                 else (template.callee,)
             )
-            given = Display(tuple, updates), *callee, *template.args
-            template, method = Invoke(Literal(seeing), given, template.keywords), None
+            args = Display(tuple, updates), *callee, *template.args
+            template, method = Invoke(Literal(seeing), args, template.keywords), None
         operands = [*exporter.operands, *_arrays_behind(exporter.operands)]
         refusal = self._refusal(exporter.operands)
         _note_reach(cx, template, operands, owners)
         catches = tuple(dict.fromkeys([*ends, *(guard.expected_here() if guard else ())]))
         is_fetch = self.function is getattr or self.function is operator.getitem
+        part = self.args[1] if is_fetch and isinstance(self.args[1], str) else None
+        likely = part and results.part_of(cx, self.args[0], part)
         result = effects.opaque(
             *operands,
             call=template,
@@ -179,7 +181,7 @@ class _Call:
             catches=catches,
             refusal=refusal,
             is_access=is_fetch or self.method is not None,
-            part=self.args[1] if is_fetch and isinstance(self.args[1], str) else None,
+            part=part,
             site=len(cx.host_calls),
             is_repeatable=cx.behind_rules > 0,
         )
@@ -187,7 +189,9 @@ class _Call:
             reason = f"{self.title} was given this container, and may have changed it"
             cx.store[ref] = v.Poison(reason, "give it a copy instead", self.retry)
         site = cx.here("host", _ordinal())
-        pattern = gives or results.pattern_at(cx, site, self._kind(template, exporter.operands))
+        pattern = gives or results.pattern_at(
+            cx, site, self._kind(template, exporter.operands), likely
+        )
         given = [operand for operand in operands if operand.type.is_array]
         leaves = _expect(cx, site, pattern, [result, *given], bool(catches))
 

@@ -6,6 +6,8 @@ A pattern is what `runtime.common.outside_calls.has_form` checks a value against
 from __future__ import annotations
 
 import enum
+import functools
+import itertools
 import sys
 import types
 from collections.abc import Callable, Hashable, Iterator
@@ -23,6 +25,7 @@ from s2sad.primitives import effects
 from s2sad.runtime.common.outside_calls import form_of
 
 Pattern = Any
+_MOST_PARTS = 200
 _CONSTANTS = (str, types.ModuleType, np.dtype, np.ufunc)
 
 
@@ -65,17 +68,43 @@ def _widened(old: Pattern, new: Pattern) -> Pattern:
     return ("instance", first) if is_one else "object"
 
 
+def _parts(thing: Any) -> dict[Any, Pattern]:
+    held = thing if type(thing) is dict else getattr(thing, "__dict__", None)
+    pairs = itertools.islice(held.items(), _MOST_PARTS) if type(held) is dict else ()
+    return {key: _pattern(value, False) for key, value in pairs if type(key) is str}
+
+
+def part_of(cx: Context, owner: PyValue, name: str) -> Pattern:
+    """What fetching this attribute or entry is likely to give, if anything is known of `owner`."""
+    if not isinstance(owner, Value):
+        return None
+    site: Any = cx.notes(Results).sites.get(owner)
+    seen = cx.facts.runs.results.get(site) or _alike(cx, site)
+    return (seen.parts if seen else _parts(cx.inputs.example(owner))).get(name)
+
+
 @dataclass(frozen=True)
 class Seen:
     """What the calls at one site have returned."""
 
     usual: Pattern
     exact: Pattern  # with the integers and lengths of the latest, for code that depends on them
+    parts: dict[Any, Pattern]  # of its attributes or its entries, which spares a run for each
 
     @staticmethod
-    def of(value: Any, before: Seen | None) -> Seen:
+    def of(value: Any, before: Seen | None, alternates: bool) -> Seen:
+        """It `alternates` if the site has given another kind in this very call."""
+        if before and alternates:
+            options = before.usual[1:] if before.usual[0] == "either" else (before.usual,)
+            new = _pattern(value, False)
+            kept = [old for old in options if _widened(old, new) == new != old]
+            new = functools.reduce(lambda new, old: _widened(old, new), options, new)
+            usual = ("either", *kept, new) if kept else new
+            return Seen(usual, usual, {})
         return Seen(
-            _widened(before and before.usual, _pattern(value, False)), _pattern(value, True)
+            _widened(before and before.usual, _pattern(value, False)),
+            _pattern(value, True),
+            _parts(value),
         )
 
 
@@ -88,15 +117,23 @@ class Results:
     retries: dict[Value, Callable[[], None]] = field(default_factory=dict)  # see `host.call`
 
 
-def pattern_at(cx: Context, site: Site, kind: Hashable) -> Pattern:
-    """None if no call has been made there yet, nor one of its `kind`."""
+def _alike(cx: Context, site: Site) -> Seen | None:
     runs = cx.facts.runs
-    runs.kinds[site] = kind
-    if (seen := runs.results.get(site)) is not None:
+    kind = runs.kinds.get(site)
+    return next(
+        (x for other, x in runs.results.items() if kind and runs.kinds.get(other) == kind), None
+    )
+
+
+def pattern_at(cx: Context, site: Site, kind: Hashable, likely: Pattern) -> Pattern:
+    """None if no call has been made there yet, nor one of its `kind`, and nothing is `likely`."""
+    cx.facts.runs.kinds[site] = kind
+    if (seen := cx.facts.runs.results.get(site)) is not None:
         return seen.exact if site in cx.facts.exact_results else seen.usual
-    alike = (x for other, x in runs.results.items() if kind and runs.kinds.get(other) == kind)
-    seen = None if site in cx.facts.exact_results else next(alike, None)
-    return seen.usual if seen and _is_open(seen.usual) else cx.guess
+    if site in cx.facts.exact_results:
+        return cx.guess
+    alike = _alike(cx, site)
+    return likely or (alike.usual if alike and _is_open(alike.usual) else cx.guess)
 
 
 def _is_open(pattern: Pattern) -> bool:
@@ -107,6 +144,8 @@ def _open_parts(pattern: Pattern) -> Iterator[Pattern]:
     match pattern:
         case ("tuple", *parts):
             yield from (inner for part in parts for inner in _open_parts(part))
+        case ("either", *parts):
+            yield from ("int", *_open_parts(("tuple", *parts)))
         case None | "None" | "ignored" | ("is", _):
             pass
         case _:
@@ -130,6 +169,8 @@ def form_for(cx: Context, pattern: Pattern) -> forms.Form:
             return forms.Fixed(value if is_plain else cx.take(value, origin))
         case ("tuple", *items):
             return forms.Branching((tuple, len(items)), tuple(form_for(cx, x) for x in items))
+        case ("either", *options):
+            return forms.Union(tuple(form_for(cx, x) for x in options))
         case ("array", dtype, shape):
             rank = len(shape) if type(shape) is tuple else shape
             return forms.Leaf(ir_types.array(dtype, rank, "C" if rank < 2 else "A"))

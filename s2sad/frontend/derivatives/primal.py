@@ -113,7 +113,9 @@ class Primal:
         derivation = dataclasses.replace(
             derivation, is_nested=bool(cx.primals), is_outermost=not cx.primals, assume=self.assume
         )
-        is_scout = cx.may_scout and not cx.primals and (cx.stubs or untyped_calls(self.function))
+        is_scout = (
+            cx.may_scout and not cx.primals and (cx.has_doubts or untyped_calls(self.function))
+        )
         if is_scout:
             derivation, seeds = Derivation("scout", wrt, self.outputs, private), ()
         cx.has_derivatives |= not is_scout

@@ -15,7 +15,7 @@ from s2sad.frontend.core.kinds import Args, Keywords, Unwanted
 from s2sad.frontend.core.values import PyValue, Site
 from s2sad.frontend.objects import members
 from s2sad.frontend.objects.instances import Instance
-from s2sad.frontend.source.packages import is_lowered
+from s2sad.frontend.source.packages import is_built_in_python, is_made_plainly
 
 
 def construct(
@@ -23,9 +23,7 @@ def construct(
 ) -> PyValue:
     if issubclass(cls, tuple) and hasattr(cls, "_fields"):
         return _record(cx, cls, args, keywords)
-    bases = (base for base in cls.__mro__[:-1] if base.__module__ != "typing")
-    is_plain = all(map(is_lowered, bases)) and type(cls).__call__ is type.__call__
-    if not is_plain or cls.__new__ is not object.__new__:
+    if not (is_built_in_python(cls) and is_made_plainly(cls)):
         return host.call(cx, cls, args, keywords)
     instance, initialiser = Instance.new(cx, {}, cls, site), members.find(cls, "__init__")
     if initialiser.is_generated:

@@ -21,7 +21,9 @@ _OVERLAYS = "s2sad.library."
 _NUMBER_TYPES = ("Float", "Integer", "Boolean", "Complex")
 # Lowered like the user's own code.
 _PLAIN_NUMPY = (["s2sad", "nn"], ["s2sad", "optim"], ["s2sad", "interop"])
-_HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
+_HEAP_TYPE = 1 << 9
+_NATIVE_METHODS = (types.WrapperDescriptorType, types.MethodDescriptorType)
+_CONTAINERS = (np.ndarray, list, dict, tuple)
 
 
 @functools.cache
@@ -71,9 +73,21 @@ def is_overlay(thing: Any) -> bool:
     return isinstance(thing, types.FunctionType | type) and module.startswith(_OVERLAYS)
 
 
+@functools.lru_cache(maxsize=1024)
 def is_lowered(cls: type) -> bool:
     """Whether `cls` is written in Python, so that its methods can be lowered."""
-    return cls.__flags__ & (_HEAP_TYPE | _IMMUTABLE_TYPE) == _HEAP_TYPE
+    slots = (x for x in vars(cls).values() if isinstance(x, _NATIVE_METHODS))
+    return bool(cls.__flags__ & _HEAP_TYPE) and not any(x.__objclass__ is cls for x in slots)
+
+
+def is_built_in_python(cls: type) -> bool:
+    """Whether its bases are lowered too."""
+    return all(is_lowered(base) or base.__module__ == "typing" for base in cls.__mro__[:-1])
+
+
+def is_made_plainly(cls: Any) -> bool:
+    """Whether calling it makes an empty instance of it, and calls that one's `__init__`."""
+    return type(cls).__call__ is type.__call__ and cls.__new__ is object.__new__
 
 
 def is_always_inlined(function: Any) -> bool:
@@ -85,13 +99,9 @@ def is_always_inlined(function: Any) -> bool:
 def is_transparent(thing: Any) -> bool:
     """Whether it means no more than its attributes and its methods say."""
     cls = type(thing)
-    makers = (vars(base).get("__new__") for base in cls.__mro__[:-1])
-    is_native = not is_lowered(cls) or any(isinstance(x, types.BuiltinMethodType) for x in makers)
+    is_native = cls is object or not is_built_in_python(cls)
     is_built_on_another = is_native if is_installed(cls) else isinstance(thing, _CONTAINERS)
     return not is_built_on_another and not hasattr(cls, "__array_ufunc__")
-
-
-_CONTAINERS = (np.ndarray, list, dict, tuple)
 
 
 def is_plain_object(thing: Any) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from dataclasses import dataclass
+from typing import Any
 
 import gast
 
@@ -100,7 +101,7 @@ def _try(cx: Context, node: Node) -> None:
     def body() -> None:
         _with_handlers(cx, node) if node.handlers else run(cx, node.body)
 
-    def finish(resume: functools.partial[None]) -> None:
+    def finish(resume: functools.partial[Any]) -> None:
         """Unless its own `return`, `break` or `continue` overrides what was under way."""
         _clear_flags(cx)
         with cx.holding(*resume.args):

@@ -19,7 +19,7 @@ from s2sad.frontend.core.facts import ensure, learn, revise
 from s2sad.frontend.core.kinds import Args, Keywords, Lazy
 from s2sad.frontend.core.values import PyValue, Site
 from s2sad.frontend.source import advice
-from s2sad.frontend.source.packages import is_installed, is_library, package_of
+from s2sad.frontend.source.packages import is_installed, is_library, is_made_plainly, package_of
 
 _STEPS_FOR_A_PACKAGE, _STEPS_WHERE_IT_PAYS, _STEPS_FOR_THE_USER = 400, 4000, 5000
 
@@ -86,8 +86,7 @@ def read_or_call(
 
 def _result_of(source: Any) -> Any:
     """Knowing it lets lowering go on, and find out in time if the object is needed here."""
-    is_plain = inspect.isclass(source) and type(source).__call__ is type.__call__
-    return ("instance", source) if is_plain and source.__new__ is object.__new__ else None
+    return ("instance", source) if inspect.isclass(source) and is_made_plainly(source) else None
 
 
 def call_site(cx: Context, code: Any) -> v.Site:

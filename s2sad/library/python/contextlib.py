@@ -22,7 +22,7 @@ from s2sad.frontend.source.packages import is_installed, is_library, package_of
 from s2sad.frontend.syntax.generators import Generator
 from s2sad.ir import builder as b
 
-_WRAPPER_CODE = contextlib.contextmanager(iter).__code__  # type: ignore[arg-type,var-annotated]
+_WRAPPER_CODE = contextlib.contextmanager(iter).__code__
 
 
 @dataclass(frozen=True, eq=False)

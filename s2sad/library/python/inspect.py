@@ -60,7 +60,7 @@ class BoundArguments:
 def _passed(cx: Context, own: inspect.Signature, arguments: Dict) -> Any:
     rest = [name for name, p in own.parameters.items() if p.kind is p.VAR_KEYWORD]
     held = {k: x.held(cx) if k in rest else x for k, x in arguments.held(cx).items()}
-    bound = inspect.BoundArguments(own, held)  # type: ignore[arg-type]
+    bound = inspect.BoundArguments(own, held)
     return bound.args, Dict.new(cx, bound.kwargs)
 
 

@@ -91,6 +91,12 @@ def has_form(value: Any, form: Any, leaves: list[Any]) -> bool:
             pairs = zip(value, parts, strict=True) if type(value) is tuple else ()
             is_alike = type(value) is tuple and len(value) == len(parts)
             return is_alike and all(has_form(item, part, leaves) for item, part in pairs)
+        case ("either", *options):
+            fits = [k for k, option in enumerate(options) if has_form(value, option, [])][:1]
+            leaves += fits
+            for k, option in enumerate(options):
+                has_form(value, option, leaves) if k in fits else leaves.extend(blanks(option))
+            return bool(fits)
         case ("or caught", usual) if type(value) is Caught:
             leaves += (*value, *blanks(usual))
             return True
@@ -102,7 +108,7 @@ def has_form(value: Any, form: Any, leaves: list[Any]) -> bool:
         case ("instance", cls):
             return type(value) is cls
         case ("array", dtype, tuple(shape)):
-            return form_of(value) == ("array", dtype, len(shape)) and value.shape == shape
+            return bool(form_of(value) == ("array", dtype, len(shape)) and value.shape == shape)
     return bool(form_of(value) == form)
 
 
@@ -111,8 +117,8 @@ def blanks(form: Any) -> list[Any]:
     match form:
         case None | "ignored" | "None" | ("is", _):
             return []
-        case ("tuple", *parts):
-            return [leaf for part in parts for leaf in blanks(part)]
+        case ("tuple" | "either" as kind, *parts):
+            return [0] * (kind == "either") + [leaf for part in parts for leaf in blanks(part)]
         case ("array", dtype, shape):
             return [np.zeros(shape if type(shape) is tuple else (0,) * shape, dtype)]
     return [0]
