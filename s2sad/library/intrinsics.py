@@ -1,20 +1,41 @@
 """What any overlay may ask of the compiler, besides ordinary Python."""
 
+import contextlib
+from collections.abc import Hashable
 from typing import Any, NoReturn
 
+from s2sad.errors import UnsupportedError
 from s2sad.frontend.arrays import elementwise as arithmetic
-from s2sad.frontend.core import demands, failures, host, iteration
+from s2sad.frontend.core import control, demands, failures, host, iteration
 from s2sad.frontend.core import values as v
 from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.kinds import Lazy
 from s2sad.frontend.core.registry import native
 from s2sad.ir import builder as b
 from s2sad.primitives import effects
+from s2sad.runtime.common.outside_calls import Unexplored
 
 
 @native
 def static(cx: Context, value: Any, role: str = "this argument") -> Any:
     """`value`, known while lowering, with lists as tuples. Inputs are specialised on if need be."""
     return demands.static(cx, value, role)
+
+
+def as_runs_show(cx: Context, condition: Any, then: Lazy, otherwise: Lazy, detail: Hashable) -> Any:
+    """A branch that decides structure. If inputs cannot settle it, a side waits for a run."""
+    with contextlib.suppress(UnsupportedError):
+        condition = demands.static(cx, condition)
+
+    def side(lower: Lazy) -> Any:
+        site = cx.here("shown", detail, lower is then)
+        can_wait = cx.has_host and not cx.foresees and not v.is_static(condition)
+        if can_wait and site not in cx.facts.runs.reached:
+            cx.stubs.append((*cx.unreached, site))
+            failures.fail(Unexplored("no run has had this shape", len(cx.stubs) - 1))
+        return lower()
+
+    return control.branch(cx, condition, lambda: side(then), lambda: side(otherwise))
 
 
 @native

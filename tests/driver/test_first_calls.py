@@ -37,7 +37,7 @@ def traces():
 
 def margin():
     z = stats.norm.ppf(0.975)
-    with np.errstate(over="raise"):
+    with np.errstate(over="call", call=max):
         return 10 * z
 
 
@@ -45,7 +45,7 @@ def noisy():
     print("before")
     found = next(world.ticks) + world.rng.normal() + world.queue.popleft() + random.random()
     print("after")
-    with np.errstate(over="raise"):
+    with np.errstate(over="call", call=max):
         return found * np.random.rand()
 
 
@@ -78,7 +78,7 @@ def unreadable_for_one_type():
     table = stats.norm.ppf(np.array([[0.6, 0.7], [0.8, 0.9]]))
     scale = math.comb(len(table) + round(table[0, 0]), 1)
     if isinstance(table, np.ndarray) and table.ndim == 2:
-        with np.errstate(over="raise"):
+        with np.errstate(over="call", call=max):
             return scale * table.sum()
     return 1.0
 
@@ -118,7 +118,7 @@ def table_proves_an_object(x):
 
 
 def _hidden_square(x):
-    with np.errstate(over="raise"):
+    with np.errstate(over="call", call=max):
         return x * x
 
 
@@ -179,7 +179,7 @@ def test_an_effect_that_would_happen_twice_is_refused():
     def helper():
         table = np.random.rand(2, 2)
         if isinstance(table, np.ndarray) and table.ndim == 2:
-            with np.errstate(over="raise"):
+            with np.errstate(over="call", call=max):
                 return table.sum()
         return 1.0
 
@@ -191,7 +191,7 @@ def test_an_effect_that_would_happen_twice_is_refused():
 def test_an_unreadable_helper_that_only_a_later_call_reaches():
     def quantile():
         z = statistics.NormalDist().inv_cdf(float(fractions.Fraction(3, 5)))
-        with np.errstate(over="raise"):
+        with np.errstate(over="call", call=max):
             return z
 
     slope = s2sad.grad(lambda x: x * quantile() if x < 0 else x, backend="numpy")

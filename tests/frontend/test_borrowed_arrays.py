@@ -30,7 +30,7 @@ class Store(collections.UserDict):
 
 
 def hidden(change):
-    with np.errstate(over="raise"):
+    with np.errstate(over="call", call=max):
         return change()
 
 

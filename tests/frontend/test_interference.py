@@ -13,15 +13,15 @@ class Model:
         self.rate, self.calls, self.batch = 1.0, 0, np.ones(2)
 
     def hurry(self, factor):
-        with np.errstate(over="raise"):
+        with np.errstate(over="call", call=max):
             self.rate *= factor
 
     def load(self):
-        with np.errstate(over="raise"):
+        with np.errstate(over="call", call=max):
             self.batch += 1.0
 
     def look(self):
-        with np.errstate(over="raise"):
+        with np.errstate(over="call", call=max):
             return self.batch[0]
 
 
@@ -100,7 +100,7 @@ def test_refusals(f, reason):
 
 def test_a_function_with_a_rule_must_give_the_same_when_it_is_run_again():
     def scaled(x):
-        with np.errstate(over="raise"):
+        with np.errstate(over="call", call=max):
             return x * next(factors)
 
     ruled = s2sad.custom_vjp(scaled, lambda g, y, x: (g * y / x,))

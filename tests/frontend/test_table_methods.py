@@ -156,6 +156,44 @@ def test_methods_mean_what_they_mean_to_pandas(use):
     check(applied(use), "numpy", table())
 
 
+def with_dtypes(w, t):
+    narrow, clipped = t.a.astype(np.float32), (t.a * w[0]).clip()
+    alias = clipped.clip(np.nan)
+    alias += w[1]
+    half = np.float64(len(t)) / 14
+    kept = t.n.where(t.n > 2, 3.0), t.n.mask(t.n > 2, 0.5), t.n.clip(0.0, 5.0)
+    return clipped, narrow * half, np.subtract(half, narrow), narrow * np.array(2.0), *kept
+
+
+BACKWARDS = table().index[::-1]
+
+
+def made_here(w, t):
+    s = pd.Series(w[0] * t.a.to_numpy(), index=t.index)
+    frame = pd.DataFrame({"s": s * t.y, "cube": s.to_numpy() ** 3})
+    constant = pd.Series(np.arange(7.0), s.index)
+    aligned = pd.Series(np.arange(7.0), t.index) + pd.Series(np.arange(7.0), BACKWARDS)
+    return frame.mean(), frame.cube - t.a, constant * w[1], w[0] * aligned.to_numpy()
+
+
+@pytest.mark.parametrize("f", [with_dtypes, made_here])
+def test_dtypes_aliases_and_new_tables(f):
+    check(f, "numpy", table())
+
+
+@pytest.mark.parametrize(
+    ("f", "named"),
+    [
+        (lambda w, t: w * ((t.n + 2**60).where(t.n > -5) % 2).sum(), "too large"),
+        (lambda w, t: (pd.Series(w * t.a.to_numpy()) * t.a).sum(), "disagree"),
+        (lambda w, t: (pd.Series([w]) * pd.Series([w, w])).sum(), "disagree"),
+    ],
+)
+def test_what_pandas_would_do_otherwise_is_refused(f, named):
+    with pytest.raises(s2sad.UnsupportedError, match=named):
+        s2sad.grad(f, backend="numpy")(2.0, table())
+
+
 def features(w, t):
     s = (w[0] * t.y).rolling(2, min_periods=1).sum().shift().fillna(w[1])
     return (s.groupby(t.site).sum() ** 2).sum()

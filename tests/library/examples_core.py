@@ -233,7 +233,7 @@ BUILTINS = [
     example(texts, draw()),
     example(power_by_recursion, draw(), 3),
     example(halved_until_small, 0.9),
-    example(lambda n: 0.5 * math.factorial(n), 3, compiled=False),
+    example(lambda n: 0.5 * math.factorial(n), 3),
     example(lambda x: x * x * s2sad.stop_gradient(x), draw(), smooth=False),
     example(lambda x, n: x * (n * n), draw(), 3, tag="checked_integers"),
 ]

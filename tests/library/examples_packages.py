@@ -2,9 +2,12 @@
 
 import bisect
 import collections
+import contextlib
 import copy
+import importlib
 import itertools
 import operator
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -198,7 +201,69 @@ def rotated_deque(x):
     return other[0] * other[1] ** 2 + len(queue), slice(0, 2, len(x)).step, format(2.5, ".0f")
 
 
+def in_contexts(x):
+    @contextlib.contextmanager
+    def doubled():
+        yield 2 * x
+
+    with np.errstate(divide="raise", invalid="ignore"), warnings.catch_warnings(record=True):
+        warnings.simplefilter("error")
+        with doubled() as y, contextlib.nullcontext(3) as n, contextlib.suppress(KeyError):
+            return importlib.import_module("numpy").sum(n / y)
+
+
+def by_one_boolean(x, a):
+    is_large, y, b = x[0] > 0, np.array(x[1]), a.copy()
+    y[is_large] *= y[is_large]
+    y[~is_large] = 3 * x[2]
+    b[True, 1] = x
+    b[:, np.array(False)] = 0.0
+    try:
+        x[0][is_large] = 0.0
+    except TypeError:
+        b += 1
+    return (
+        y,
+        b,
+        x[1][is_large],
+        a[~is_large],
+        a[:, True, [0, 2]],
+        a[0, ..., is_large],
+        a[True, True],
+    )
+
+
+def other_names_for_an_array(x):
+    y = x * 2
+    y.view()[0] = x[1] ** 2
+    y.astype(float, copy=False)[1] *= x[0]
+    y.astype(np.float32, copy=False)[2] = 0
+    return y, y[::-1].flags.contiguous, y[:1][::2].flags.contiguous, y[1:].flags.contiguous
+
+
+class Holder:
+    pass
+
+
+def moved_attributes(x):
+    holder = Holder()
+    holder.first, holder.second = x, x * x
+    held = holder.__dict__
+    return held.pop("second") * held.get("first") + held.pop("second", 2), hasattr(holder, "second")
+
+
+def made_tables(x, y):
+    s = pd.Series(x)
+    frame = pd.DataFrame({"a": s * s, "b": y})
+    return (frame.a * pd.Series([y[0], 1.0, x[1]])).to_numpy(), frame.std().to_numpy()
+
+
 EXAMPLES = [
+    example(in_contexts, np.array([1.5, 0.3])),
+    example(by_one_boolean, np.array([0.5, -0.7, 0.2]), np.arange(6.0).reshape(2, 3)),
+    example(other_names_for_an_array, np.array([0.5, -0.7, 0.2])),
+    example(moved_attributes, 0.7),
+    example(made_tables, np.array([0.5, -0.7, 0.2]), np.array([1.5, 0.3, 2.0])),
     example(linalg_spellings, draw(2, 3), draw(2, 3)),
     example(tensor_equations, draw(2, 2, 4), draw(2, 2)),
     example(lambda a: np.linalg.matrix_rank(a, hermitian=True), np.array([[1, 9], [1, 1]])),

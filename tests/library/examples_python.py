@@ -124,5 +124,5 @@ EXAMPLES = [
     example(other_dicts, draw(), draw()),
     example(records, draw(), draw()),
     example(reports, draw()),
-    example(lambda x: QUIET.info(x) or x * x, draw(), tag="unnamed_logger", compiled=False),
+    example(lambda x: QUIET.info(x) or x * x, draw(), tag="unnamed_logger"),
 ]

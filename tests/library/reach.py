@@ -9,8 +9,10 @@ import numpy as np
 import s2sad
 from s2sad import library
 from s2sad.frontend.core import registry
+from s2sad.ir.exits import EXIT
 from s2sad.ir.nodes import Op
 from s2sad.ir.primitive import PRIMITIVES, Primitive
+from s2sad.library.scipy import solvers
 from s2sad.lowering.device import elementary, routines
 from s2sad.primitives import device
 from s2sad.primitives.complex_numbers import from_parts
@@ -21,10 +23,15 @@ from tests.library.names import public_name
 from tests.support.trees import leaves
 
 
+def _is_refusal(overlay) -> bool:
+    return getattr(overlay, "run", overlay).__module__ == solvers.__name__
+
+
 def entries() -> set[str]:
     library.load()
     tables = (registry.FUNCTIONS, registry.METHODS, registry.ATTRIBUTES)
-    names = {public_name(key) for table in tables for key in table}
+    pairs = (pair for table in tables for pair in table.items())
+    names = {public_name(key) for key, overlay in pairs if not _is_refusal(overlay)}
     return {name for name in names if not name.startswith("s2sad.")}  # see tests/nn
 
 
@@ -38,7 +45,8 @@ def primitives() -> set[str]:
 
     library.load()
     for_gpus = [p for p in vars(device).values() if isinstance(p, Primitive)]  # see tests/cuda
-    return {f"primitive {name}" for name, prim in _with_spellings() if prim not in for_gpus}
+    exempt = [*for_gpus, EXIT]  # the front end resolves that; see tests/frontend/test_exceptions.py
+    return {f"primitive {name}" for name, prim in _with_spellings() if prim not in exempt}
 
 
 @functools.cache
@@ -53,7 +61,7 @@ def without_kernels() -> set[str]:
         f"primitive {name}"
         for name, prim in _with_spellings()
         if (isinstance(prim, Elementwise | Routine) and name not in spelled | written_out)
-        or name in ("draw", "seeded", "fork", "print")
+        or name in ("draw", "seeded", "fork", "print", "opaque")
     }
 
 

@@ -39,7 +39,7 @@ def advances_inside_its_loop(x):
         (lambda x: np.emath.sqrt(x).real.sum(), "complex numbers for real"),
         (lambda x: x.sum() * np.shares_memory(x[:1], x[1:]), "share memory"),
         (lambda x: x.sum() * np.shares_memory(z := x * 1j, z.imag), "share memory"),
-        (lambda x: x.sum() * x[::2].flags.c_contiguous, "c_contiguous"),
+        (lambda x: x.sum() * x[::2][::2].flags.c_contiguous, "c_contiguous"),
         (lambda x: sum(np.nditer(x[::-1])), "order"),
         (lambda x: sum(np.nditer(x, ["external_loop"])).sum(), "external_loop"),
         (holds_a_parameter, "cannot be written"),

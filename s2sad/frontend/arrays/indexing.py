@@ -14,7 +14,7 @@ from s2sad.frontend.arrays.operands import check_broadcast, fitted, operand
 from s2sad.frontend.core import control, demands, iteration, operations, provenance
 from s2sad.frontend.core import values as v
 from s2sad.frontend.core.context import Context
-from s2sad.frontend.core.failures import fail, refuse, require
+from s2sad.frontend.core.failures import fail, require
 from s2sad.frontend.core.kinds import Lazy, is_sequence
 from s2sad.frontend.core.values import PyValue
 from s2sad.ir import builder as b
@@ -124,6 +124,13 @@ class _Place:
                 writes.scatter(self.array, source, *self.indexes, add=add, unique=self.unique)
 
 
+@dataclass
+class _Switch:
+    """A single boolean, which is a mask over a new axis of length 1."""
+
+    mask: Value
+
+
 def _subscript(cx: Context, item: PyValue) -> Any:
     if item is None or item is Ellipsis:
         return item
@@ -148,7 +155,7 @@ def _subscript(cx: Context, item: PyValue) -> Any:
             fail(IndexError("arrays used as indices must be of integer (or boolean) type"))
         return item if item.type.kind == "b" else b.convert(item, INT)
     if v.is_numeric(item) and b.as_value(item).type.kind == "b":
-        refuse("indexing by a single boolean is not supported", "use `if`, or int(...)")
+        return _Switch(arrays.pack(operand(cx, item), shape=(1,), dtype=np.dtype(bool)))
     return b.as_value(demands.integer(cx, item, IndexError(_BAD_INDEX)))
 
 
@@ -160,7 +167,7 @@ def _locate(cx: Context, array: Value, index: PyValue, writing: bool = False) ->
     given = index if isinstance(index, tuple) else (index,)
     items = [_subscript(cx, item) for item in given]
     used = sum(
-        item.type.rank if _is_mask(item) else item is not None and item is not ... for item in items
+        item.type.rank if _is_mask(item) else isinstance(item, Value | tuple) for item in items
     )
     ellipses = [k for k, item in enumerate(items) if item is ...]
     if len(ellipses) > 1:
@@ -168,12 +175,12 @@ def _locate(cx: Context, array: Value, index: PyValue, writing: bool = False) ->
     if used > array.type.rank:
         counts = f"the array has {array.type.rank} axes, but {used} were indexed"
         fail(IndexError(f"too many indices: {counts}"))
-    advanced = [k for k, item in enumerate(items) if isinstance(item, Value)]
+    advanced = [k for k, item in enumerate(items) if isinstance(item, Value | _Switch)]
     adjacent = not advanced or advanced[-1] - advanced[0] == len(advanced) - 1
     gap = ellipses[0] if ellipses else len(items)
     items[gap : gap + 1] = [arrays.WHOLE] * (array.type.rank - used)
     with b.one_step():
-        if any(map(v.is_array, items)):
+        if any(v.is_array(item) or isinstance(item, _Switch) for item in items):
             return _locate_advanced(array, items, adjacent, "scatter" if writing else "take")
         is_entry = not ellipses and all(isinstance(item, Value) for item in items)
         native = ("store" if writing else "load") if is_entry else "view"
@@ -219,6 +226,9 @@ def _locate_advanced(array: Value, items: list[Any], adjacent: bool, native: str
                 require(own.eq(length), IndexError, message, length, own)
                 chosen[len(basic)] = positions
                 basic.append(arrays.WHOLE)
+        elif isinstance(item, _Switch):
+            chosen[len(basic)] = routines.flatnonzero(item.mask)
+            basic.append(None)
         elif isinstance(item, Value):
             _check(item, next(lengths), native)
             chosen[len(basic)] = item
@@ -231,8 +241,8 @@ def _locate_advanced(array: Value, items: list[Any], adjacent: bool, native: str
     axes = (*chosen, *(axis for axis in range(len(basic)) if axis not in chosen))
     source = arrays.transpose(arrays.view(array, basic), axes=axes)
     index_arrays = list(filter(v.is_array, items))
-    unique = len(index_arrays) == 1 and _is_mask(index_arrays[0])
+    unique = len(index_arrays) <= 1 and all(map(_is_mask, index_arrays))
     place = _Place(
         "gather", source, list(chosen.values()), axes[0] if adjacent else 0, unique, b.cursor.loc
     )
-    return replace(place, is_masked=unique and len(items) == 1)
+    return replace(place, is_masked=unique and len(items) == len(index_arrays))

@@ -13,6 +13,7 @@ import numpy as np
 from s2sad.frontend.core import demands, iteration, operations, registry
 from s2sad.frontend.core import values as v
 from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.facts import ensure
 from s2sad.frontend.core.failures import computed, refuse
 from s2sad.frontend.core.kinds import Indexable, Wrapper
 from s2sad.frontend.core.values import PyValue
@@ -69,14 +70,23 @@ def on_sets(cx: Context, name: str, left: PyValue, right: PyValue) -> PyValue:
     return computed(operations.python_operator(name), *sets)
 
 
+class MadeSets(dict[int, tuple[Any, v.Site]]):
+    """What `set(...)` has given, and where, by identity."""
+
+
 class Set(Constant):
-    """Every set is held as a frozenset, so none can be changed."""
+    """A set is held as a frozenset. One from `set(...)` that is changed is left to the host."""
 
     always_unrolls = True
 
+    def _leave_to_host(self, cx: Context) -> None:
+        if made := cx.notes(MadeSets).get(id(self.value)):
+            ensure(cx.facts.left_to_host, made[1])
+
     def attribute(self, cx: Context, name: str) -> PyValue:
         if not hasattr(self.value, name) and hasattr(set, name):
-            refuse("changing a set is not supported", "use a list, or a boolean array")
+            self._leave_to_host(cx)
+            refuse("changing this set is not supported", "make it with set([...]), or use a list")
         return super().attribute(cx, name)
 
     def binary(self, cx: Context, name: str, left: PyValue, right: PyValue) -> PyValue:
@@ -84,6 +94,7 @@ class Set(Constant):
 
     def in_place(self, cx: Context, name: str, target: PyValue, operand: PyValue) -> PyValue:
         if sum(part is target for part in cx.parts_of(tuple(cx.store.values()))) > 1:
+            self._leave_to_host(cx)
             refuse("changing a set that has several names is not supported", "make a new one")
         return NotImplemented
 

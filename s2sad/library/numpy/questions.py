@@ -17,7 +17,7 @@ from s2sad.frontend.objects.dicts import Dict
 from s2sad.ir import builder as b
 from s2sad.ir.aliases import root
 from s2sad.library.numpy._memory import for_view
-from s2sad.primitives import effects
+from s2sad.primitives import arrays, effects
 
 # Types.
 
@@ -122,7 +122,7 @@ def _may_stand_for_view(array: Any) -> bool:
 
 
 @native
-def _flag(cx: Context, a: Any, key: str) -> bool | None:
+def _flag(cx: Context, a: Any, key: str) -> Any:
     """None if it depends on more than the program knows."""
     name, given = _flag_name(key), provenance.given_for(cx, a)
     if name not in _FLAGS.values() or (name == "writeable" and cx.notes(_Frozen)):
@@ -132,6 +132,11 @@ def _flag(cx: Context, a: Any, key: str) -> bool | None:
     own = "F" if name == "f_contiguous" and a.type.rank > 1 else "C"
     if name.endswith("contiguous") and a.type.layout == own:
         return True
+    window = a.made_by(arrays.view)
+    if name.endswith("contiguous") and window and window.attrs["pattern"] == "s":
+        whole, step = window.args[0], v.known(window.args[3])
+        if whole.type.layout == "C" and v.is_static(step) and step not in (None, 1):
+            return v.known(b.dims(a)[0] <= 1)
     if isinstance(example := cx.inputs.example(given), np.ndarray):
         flags = cx.inputs.child(cx.inputs.origins[given], "attr", "flags")
         return bool(cx.take_attribute(example.flags, flags, name))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from s2sad.frontend.arrays import identity
-from s2sad.frontend.core import demands
+from s2sad.frontend.core import demands, operations
 from s2sad.frontend.core import values as v
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.failures import fail, refuse, require
@@ -13,7 +13,7 @@ from s2sad.frontend.core.registry import attribute, implements, method, native
 from s2sad.ir import builder as b
 from s2sad.ir import types
 from s2sad.ir.nodes import Value
-from s2sad.library.intrinsics import integers, static
+from s2sad.library.intrinsics import as_runs_show, integers, static
 from s2sad.library.numpy._arguments import (
     as_array,
     as_strong,
@@ -165,6 +165,13 @@ def expand_dims(a: Any, axis: Any) -> Any:
     return a[(*[None if k in added else slice(None) for k in range(rank)], ...)]
 
 
+@native
+def _without_if_single(cx: Context, a: Any, axis: int) -> Any:
+    is_single = v.known(b.dims(a)[axis].eq(1))
+    index = (*[slice(None)] * axis, 0, ...)
+    return as_runs_show(cx, is_single, lambda: operations.item(cx, a, index), lambda: a, axis)
+
+
 @method(np.ndarray, "squeeze")
 @implements(np.squeeze)
 def squeeze(a: Any, axis: Any = None) -> Any:
@@ -172,10 +179,10 @@ def squeeze(a: Any, axis: Any = None) -> Any:
         return a
     a = np.asarray(a)
     if axis is None:
-        role = "whether an axis has length 1"
-        dropped = tuple([k for k in range(a.ndim) if static(a.shape[k] == 1, role)])
-    else:
-        dropped = some_axes(axis, a.ndim)
+        for k in tuple(range(a.ndim))[::-1]:
+            a = _without_if_single(a, k)
+        return a
+    dropped = some_axes(axis, a.ndim)
     for k in dropped:
         if a.shape[k] != 1:
             raise ValueError("only an axis of length 1 can be squeezed out")

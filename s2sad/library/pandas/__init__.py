@@ -2,6 +2,7 @@
 
 table        a Series or a DataFrame as a kind of value: operators, subscripts, attributes
 methods      their methods, and NumPy's functions of them: arguments, labels and refusals
+constructors `pd.Series(...)` and `pd.DataFrame({...})`
 columns      what most methods compute, on plain arrays
 windows      the same for `rolling`, `expanding` and `ewm`
 groups       the same for `groupby`

@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.library.intrinsics import integer, static
+from s2sad.library.intrinsics import integer, is_known, static
 from s2sad.library.numpy._arguments import inexact, numeric, operand, pick, refuse_unless
 from s2sad.library.numpy._axes import on_axis
+
+_EXACT = 2**53
 
 
 def is_usual(a: Any) -> Any:
@@ -36,6 +38,17 @@ def _shaped_as(a: Any, other: Any) -> Any:
     return other
 
 
+def _beside(a: Any, other: Any) -> Any:
+    """pandas keeps integers if it can. Where only the run knows that, floats must do as well."""
+    if other is None or a.dtype.kind != "i" or np.asarray(other).dtype.kind != "f":
+        return other
+    if is_known(other) and abs(other) < _EXACT and other % 1 == 0:
+        return int(other)
+    are_exact = np.all((a <= _EXACT) & (a >= -_EXACT))
+    refuse_unless(are_exact, "pandas may keep these integers, which are too large for floats")
+    return other
+
+
 # Entry by entry.
 
 
@@ -43,7 +56,7 @@ def where(a: Any, cond: Any, other: Any = np.nan) -> Any:
     is_mask = isinstance(cond, np.ndarray) and cond.dtype.kind == "b" and cond.ndim == a.ndim
     if not (is_mask and _fits(a, other)):
         return NotImplemented
-    return np.where(_shaped_as(a, cond), a, _shaped_as(a, other))
+    return np.where(_shaped_as(a, cond), a, _shaped_as(a, _beside(a, other)))
 
 
 def mask(a: Any, cond: Any, other: Any = np.nan) -> Any:
@@ -71,6 +84,7 @@ def _bound(a: Any, bound: Any, instead: float) -> Any:
 def clip(a: Any, lower: Any = None, upper: Any = None) -> Any:
     if not ((lower is None or _fits(a, lower)) and (upper is None or _fits(a, upper))):
         return NotImplemented
+    lower, upper = _beside(a, lower), _beside(a, upper)
     lower, upper = _bound(a, lower, -np.inf), _bound(a, upper, np.inf)
     if all([np.isscalar(lower), np.isscalar(upper)]):
         lower, upper = min(lower, upper), max(lower, upper)

@@ -10,9 +10,11 @@ import numpy as np
 from s2sad.frontend.core import operations
 from s2sad.frontend.core import values as v
 from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.facts import revise
 from s2sad.frontend.core.failures import refuse, refuse_unless
 from s2sad.frontend.core.values import PyValue
 from s2sad.frontend.guards.inputs import Origin
+from s2sad.ir import builder as b
 from s2sad.ir import types
 from s2sad.library.pandas.array_likes import Grouping, are_equal, is_key
 
@@ -39,6 +41,7 @@ class _WithoutDefault(np.ndarray[Any, Any]):
 class _Seen:
     indexes: dict[tuple[Any, ...], v.External] = field(default_factory=dict)  # by their origins
     dropped: list[v.External] = field(default_factory=list)  # those of rows read as arrays
+    optional: list[Any] = field(default_factory=list)  # keys of tables that pandas could make
 
 
 def own_axis(cx: Context, source: v.External, name: str) -> Axis:
@@ -67,6 +70,16 @@ def groups_of(
     return inputs.once((*above.key, "grouping", is_sorted, is_observed), find)
 
 
+def note_optional(cx: Context, key: Any) -> None:
+    cx.notes(_Seen).optional.append(key)
+
+
+def _leave_to_pandas(cx: Context) -> None:
+    """It can align the tables that the program makes of constants."""
+    for key in reversed(cx.notes(_Seen).optional):
+        revise(cx.facts.left_alone, key, b.cursor.loc)
+
+
 def _disagree(first: v.External, second: v.External) -> NoReturn:
     names = " and ".join(f"`{side.origin.name}`" for side in (first, second))
     refuse(
@@ -93,6 +106,7 @@ def _can_be_told_apart(first: Any, second: Any) -> bool:
 def _require(cx: Context, test: Any, first: v.External, second: v.External) -> None:
     if first is not second:
         if not test(first.target, second.target):
+            _leave_to_pandas(cx)
             _disagree(first, second)
         cx.inputs.test_pair(test, first.origin, second.origin)
 
@@ -104,6 +118,7 @@ def require_agreement(cx: Context, first: Axis, second: Axis) -> None:
     if not (first and second and len(first) == len(second)) or not all(
         _are_alike(cx, *picks) for picks in zip(first[1:], second[1:], strict=True)
     ):
+        _leave_to_pandas(cx)
         refuse(_MAY_DISAGREE, _HINT)
     _require(cx, are_equal, first[0], second[0])
 

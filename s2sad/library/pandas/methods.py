@@ -30,13 +30,15 @@ from s2sad.primitives import arrays
 _ON_ARRAYS = columns.ENTRY_BY_ENTRY | columns.DOWN_THE_ROWS | columns.REDUCTIONS
 _ON_ARRAYS |= columns.OF_TWO_SERIES
 _MAKE_GAPS = ("where", "mask", "shift", "diff", "pct_change")
-_ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")
-_OPERATORS = {name: name for name in (*_ARITHMETIC, *operations.MIRRORED)} | {"dot": "matmul"}
+ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")
+_OPERATORS = {name: name for name in (*ARITHMETIC, *operations.MIRRORED)} | {"dot": "matmul"}
 _STATISTICS = ("sum", "mean", "var", "std", "min", "max", "count")
 _SYNONYMS = {"isnull": "isna", "notnull": "notna", "product": "prod", "subtract": "sub"}
 _SYNONYMS |= {"multiply": "mul", "div": "truediv", "divide": "truediv", "rdiv": "rtruediv"}
 # NumPy hands these to the object's own method.
 _SPELLED_AS = {"amin": "min", "amax": "max", "around": "round"}
+_AS_OPERATORS = {"add": "add", "subtract": "sub", "multiply": "mul", "divide": "truediv"}
+_AS_OPERATORS |= {"floor_divide": "floordiv", "remainder": "mod", "power": "pow"}
 _HANDED_OVER = ("sum", "prod", "mean", "min", "max", "std", "var", "any", "all")
 _LEFT_TO_PANDAS = frozenset(
     {"argmax", "argmin", "argsort", "repeat", "squeeze", "swapaxes", "take"}
@@ -48,7 +50,7 @@ def bound(table: tables.Table, name: str) -> Partial | None:
     if name == "to_numpy":
         return Partial(_to_numpy, (table,))
     name = _SYNONYMS.get(name, name)
-    if name in _OPERATORS or (name[0] == "r" and name[1:] in _ARITHMETIC):
+    if name in _OPERATORS or (name[0] == "r" and name[1:] in ARITHMETIC):
         return Partial(_method, (table, _operator, name))
     lower = _computed_on_arrays if name in _ON_ARRAYS else _OTHERS.get(name)
     is_there = lower is not None and hasattr(table.python_type(), name)
@@ -124,6 +126,8 @@ def _computed_on_arrays(cx: Context, table: tables.Table, name: str, options: Ke
     _require_known(cx, table, name, options, function)
     options = {key: _aligned(cx, table, name, key, given) for key, given in options.items()}
     values, axes = table.values(cx), table.axes(cx)
+    if name == "clip" and all(v.is_static(x) and (x is None or x != x) for x in options.values()):
+        return table if table.array is not None else table.leave_alone(cx, "`clip` without bounds")
     if name in _MAKE_GAPS:
         table.note_new_gaps(cx)
     labels.note_rows(cx, axes[0])
@@ -369,7 +373,8 @@ def call_function(cx: Context, function: Any, overlay: Any, args: Args, keywords
         if function is np.matmul:
             return tables.product(cx, *args)
         apply = functools.partial(operations.call, cx, function)
-        return tables.elementwise(cx, lambda *values: apply(values), *args)
+        sides = tables.as_operands(cx, _AS_OPERATORS.get(own_name, ""), *args)
+        return tables.elementwise(cx, lambda *values: apply(values), *sides)
     if first and first is given[0]:
         is_handed_over = name in (*_HANDED_OVER, "cumsum", "cumprod", "clip", "round")
         if name in _LEFT_TO_PANDAS or (is_handed_over and not args):

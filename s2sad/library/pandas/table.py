@@ -18,7 +18,7 @@ import numpy as np
 from s2sad.errors import Location
 from s2sad.frontend.arrays.elementwise import write_result
 from s2sad.frontend.arrays.operands import operand
-from s2sad.frontend.core import attributes, demands, iteration, operations
+from s2sad.frontend.core import attributes, control, demands, iteration, mixed_numbers, operations
 from s2sad.frontend.core import values as v
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.exporting import Exporter
@@ -35,6 +35,7 @@ from s2sad.ir.types import WEAK
 from s2sad.library.pandas import array_likes, labels, methods
 from s2sad.primitives import arrays
 
+_WIDEST = (np.float64, np.int64, np.complex128)
 _SAME_ON_EVERY_ARRAY = frozenset(
     {"T", "astype", "copy", "dot", "flatten", "max", "mean", "min", "ndim", "prod", "ravel"}
     | {"reshape", "shape", "sum"}
@@ -168,7 +169,8 @@ class Table(Foreign, ArrayBacked):
             if not (dividend.type.is_inexact or divisor.type.is_inexact):
                 reason = "pandas gives floats where an integer is divided by zero"
                 refuse_unless(operations.call(cx, np.all, [v.known(divisor)]), reason)
-        return elementwise(cx, functools.partial(operations.binary, cx, name), left, right)
+        apply = functools.partial(operations.binary, cx, name)
+        return elementwise(cx, apply, *as_operands(cx, name, left, right))
 
     def in_place(self, cx: Context, name: str, target: PyValue, operand: PyValue) -> PyValue:
         if v.is_array(target):  # it is written, and the name then means a pandas object
@@ -211,6 +213,9 @@ class Table(Foreign, ArrayBacked):
                 return cx.take_attribute(target, self.source.origin, name)
             if not hasattr(type(target), name) and name in target:
                 return self._part(cx, "item", name)
+        elif name == "index":
+            rows = self._own_labels(cx, 0)
+            return cx.take(rows.target, rows.origin)
         elif self.rank == 2 and not hasattr(self.python_type(), name):
             is_column = name in self._own_labels(cx, 1).target
             return self._by_name(cx, name) if is_column else self.leave_alone(cx, f"`{name}`")
@@ -333,6 +338,24 @@ class _ByMask(_ByPosition):
 
 def _is_whole(pick: PyValue) -> bool:
     return isinstance(pick, slice) and all(end is None for end in v.inner_values(pick))
+
+
+def as_operands(cx: Context, name: str, *sides: PyValue) -> Sequence[PyValue]:
+    """In arithmetic, pandas takes NumPy's real scalars for Python's, which widen nothing."""
+
+    def weakened(side: PyValue) -> PyValue:
+        number = operand(cx, side) if v.is_array(side) and not side.type.rank else side
+        if not v.is_number(number):
+            return side
+        if mixed_numbers.is_mixed(number):
+            return control.by_types(cx, weakened, number)
+        of = b.as_value(number).type
+        is_held = of.kind in "iuf" and of.dtype != np.uint64
+        weak = WEAK["f" if of.kind == "f" else "i"]
+        return v.known(b.convert(b.as_value(number), weak)) if is_held else side
+
+    narrow = (x for x in sides if is_labelled(x) and x.values(cx).type.dtype not in _WIDEST)
+    return [*map(weakened, sides)] if name in methods.ARITHMETIC and any(narrow) else sides
 
 
 def elementwise(cx: Context, function: Callable[..., PyValue], *args: PyValue) -> PyValue:

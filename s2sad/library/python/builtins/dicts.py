@@ -4,12 +4,15 @@ import collections
 from collections.abc import Sequence
 from typing import Any
 
-from s2sad.frontend.core import iteration, operations
+from s2sad.frontend.core import demands, iteration, operations
 from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.facts import ensure
 from s2sad.frontend.core.failures import refuse
 from s2sad.frontend.core.registry import implements, method, native, takes_choices
 from s2sad.frontend.iterators.lazy import Iterator
 from s2sad.frontend.objects.dicts import Dict, DictView, find
+
+_MOST_OPTIONS = 32
 
 
 def filled(cx: Context, made: Dict, source: Any, more: dict[str, Any]) -> Dict:
@@ -56,7 +59,12 @@ def lookup(cx: Context, source: Dict, key: Any, default: Any = None) -> Any:
 @method(dict, "pop", "__delitem__")
 @native
 def pop(cx: Context, target: Dict, key: Any, *default: Any) -> Any:
-    return target.edit(cx, dict.pop, operations.key_of(cx, key), *default)
+    key = operations.key_of(cx, key)
+    if cx.is_in_a_package and key in target.held(cx):  # they take their options out in a loop
+        for site, length in cx.loops[cx.loop_depths.get(target.made_at, 0) :]:
+            if length is not None and demands.static(cx, length, "this length") <= _MOST_OPTIONS:
+                ensure(cx.facts.unrolled, site)
+    return target.edit(cx, dict.pop, key, *default)
 
 
 @method(dict, "popitem")

@@ -3,12 +3,20 @@
 from dataclasses import dataclass
 from typing import Any
 
-from s2sad.frontend.core import control, demands, iteration, mixed_numbers, operations
+from s2sad.frontend.core import (
+    control,
+    demands,
+    host,
+    iteration,
+    mixed_numbers,
+    operations,
+    variation,
+)
 from s2sad.frontend.core import values as v
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.failures import fail, require
 from s2sad.frontend.core.kinds import Body, Indexable, Lazy
-from s2sad.frontend.core.registry import implements, native, takes_choices
+from s2sad.frontend.core.registry import implements, native, takes_choices, takes_objects
 from s2sad.frontend.iterators.lazy import Enumerate, Plain, Reversed
 from s2sad.frontend.iterators.zips import Map, Zip
 from s2sad.frontend.objects.ranges import ENDLESS, Range
@@ -29,16 +37,27 @@ def make_range(cx: Context, first: Any, stop: Any = None, step: Any = 1, /) -> R
     return Range(start, stop, step)
 
 
+def is_for_host(cx: Context, *given: Any) -> bool:
+    """Whether there are objects of the host's here, and nothing that it may not be given."""
+    return any(map(v.is_host_object, given)) and not variation.may_vary(cx, *given)
+
+
 @implements(zip)
 @takes_choices
+@takes_objects
 @native
 def make_zip(cx: Context, *sources: Any, strict: Any = False) -> Any:
+    if is_for_host(cx, *sources):
+        return host.call(cx, zip, sources, {"strict": strict})
     return Zip.new(cx, tuple(iteration.opened(cx, x) for x in sources), strict)
 
 
 @implements(map)
+@takes_objects
 @native
 def make_map(cx: Context, function: Any, /, *sources: Any) -> Any:
+    if is_for_host(cx, function, *sources):
+        return host.call(cx, map, [function, *sources])
     return Map.new(cx, tuple(iteration.opened(cx, x) for x in sources), function)
 
 

@@ -1,6 +1,10 @@
 """The builtins that ask about an object's type and attributes, and an instance's `__dict__`."""
 
+import abc
+import types
 from typing import Any
+
+import numpy as np
 
 from s2sad.frontend.core import (
     attributes,
@@ -16,7 +20,7 @@ from s2sad.frontend.core.callables import Deferred
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.failures import computed
 from s2sad.frontend.core.kinds import is_sequence
-from s2sad.frontend.core.registry import attribute, implements, native
+from s2sad.frontend.core.registry import attribute, implements, native, takes_objects
 from s2sad.frontend.objects import dicts
 from s2sad.frontend.objects.instances import Super
 from s2sad.frontend.source.packages import is_library
@@ -29,9 +33,30 @@ def _class_of(cx: Context, value: Any) -> Any:
     return type(example) if hasattr(type(example), "requires_grad") else type_of.run(cx, value)
 
 
+def _is_unknown(cx: Context, value: Any) -> bool:
+    """Whether it is one of the host's objects, and its class does not speak for it."""
+    if not v.is_host_object(value):
+        return False
+    cls = cx.type_of(value)
+    return cls is np.object_ or any("__class__" in vars(own) for own in cls.__mro__[:-1])
+
+
+def _go_by_class(classes: Any) -> bool:
+    classes = classes.__args__ if isinstance(classes, types.UnionType) else classes
+    if isinstance(classes, tuple):
+        return all(map(_go_by_class, classes))
+    return type(classes) in (type, abc.ABCMeta)
+
+
 @implements(isinstance)
+@takes_objects
 @native
 def is_instance(cx: Context, value: Any, classes: Any, /) -> Any:
+    if _is_unknown(cx, value) or (v.is_host_object(value) and not _go_by_class(classes)):
+        return host.call(cx, isinstance, [value, classes], gives="bool")
+    if any(map(v.is_host_object, cx.parts_of(classes))):
+        cls = type_of.run(cx, value)
+        return host.call(cx, issubclass, [cls, classes], gives="bool")
     if mixed_numbers.is_mixed(value):
         return control.ask_of_type(cx, lambda own: is_instance.run(cx, own, classes), value)
     answer = computed(issubclass, _class_of(cx, value), classes)
@@ -41,8 +66,11 @@ def is_instance(cx: Context, value: Any, classes: Any, /) -> Any:
 
 
 @implements(type)
+@takes_objects
 @native
 def type_of(cx: Context, value: Any, /) -> Any:
+    if _is_unknown(cx, value):
+        return host.call(cx, type, [value])
     if mixed_numbers.is_mixed(value):
         return control.ask_of_type(cx, lambda own: type_of.run(cx, own), value)
     cls = cx.type_of(value)
@@ -50,8 +78,11 @@ def type_of(cx: Context, value: Any, /) -> Any:
 
 
 @implements(callable)
+@takes_objects
 @native
-def is_callable(cx: Context, value: Any, /) -> bool:
+def is_callable(cx: Context, value: Any, /) -> Any:
+    if _is_unknown(cx, value):
+        return host.call(cx, callable, [value], gives="bool")
     return any("__call__" in vars(cls) for cls in cx.type_of(value).__mro__)
 
 
@@ -117,6 +148,14 @@ class Attributes:
         for name, value in dict(other, **more).items():
             self[name] = value
 
+    def get(self, name: Any, default: Any = None) -> Any:
+        return self[name] if name in _attribute_names(self.instance) else default
+
+    def pop(self, name: Any, *default: Any) -> Any:
+        value = self.get(name, *default) if default else self[name]
+        _drop_attribute(self.instance, name)
+        return value
+
     def __iter__(self) -> Any:
         return iter(self.keys())
 
@@ -141,6 +180,14 @@ def _held_attribute(cx: Context, instance: Any, name: Any) -> Any:
 @native
 def _hold_attribute(cx: Context, instance: Any, name: Any, value: Any) -> None:
     instance.put(cx, operations.key_of(cx, name), value)
+
+
+@native
+def _drop_attribute(cx: Context, instance: Any, name: Any) -> None:
+    if instance.origin is not None:
+        failures.refuse("removing an attribute of an object from outside is not supported")
+    name = operations.key_of(cx, name)
+    instance.replace(cx, {key: x for key, x in instance.held(cx).items() if key != name})
 
 
 @attribute(object, "__dict__")

@@ -8,8 +8,17 @@ from s2sad.frontend.core import control, demands, host, iteration, operations
 from s2sad.frontend.core import values as v
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.failures import computed
-from s2sad.frontend.core.registry import attribute, implements, method, native, takes_choices
+from s2sad.frontend.core.registry import (
+    attribute,
+    implements,
+    method,
+    native,
+    takes_choices,
+    takes_objects,
+)
+from s2sad.frontend.objects.constants import MadeSets
 from s2sad.frontend.objects.lists import GrowingList, to_list
+from s2sad.library.python.builtins.iteration import is_for_host
 
 
 @implements(len)
@@ -58,13 +67,15 @@ def make_list(cx: Context, iterable: Any = (), /) -> Any:
 @implements(set)
 @native
 def make_set(cx: Context, members: Any = (), /) -> Any:
-    """One that is empty is there to be filled, which only the interpreter can do."""
+    """Only the interpreter can change one, and one that is empty is there to be filled."""
     if not v.is_host_object(members):
         members = to_list(cx, members)
-    known = operations.as_plain(cx, members)
-    if known is v.NEVER or not known:
+    known, site = operations.as_plain(cx, members), cx.here("set")
+    if known is v.NEVER or not known or site in cx.facts.left_to_host:
         return host.call(cx, set, [members])
-    return computed(frozenset, known)
+    made = computed(frozenset, known)
+    cx.notes(MadeSets)[id(made)] = made, site
+    return made
 
 
 @native
@@ -94,8 +105,16 @@ def _order_by_comparing(keys: Any) -> Any:
 
 
 @implements(sorted)
+@takes_objects
+@native
+def make_sorted(cx: Context, iterable: Any, /, **options: Any) -> Any:
+    if is_for_host(cx, iterable, *options.values()):
+        return host.call(cx, sorted, [iterable], options)
+    return operations.call(cx, sorted_list, [iterable], options)
+
+
 def sorted_list(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
-    items = list(iterable)
+    items = [*iterable]
     return in_order(items, items if key is None else [key(item) for item in items], reverse)
 
 
