@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from s2sad.frontend.arrays.float_errors import ERRORS, HINT, Modes, checking, require_readable
 from s2sad.frontend.core import demands
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.failures import computed, refuse
@@ -12,7 +13,6 @@ from s2sad.frontend.core.kinds import Args, Body, Keywords, Kind
 from s2sad.frontend.core.registry import implements, native
 from s2sad.ir import builder as b
 from s2sad.ir.nodes import Block
-from s2sad.library.python.float_errors import ERRORS, HINT, Modes, checking, require_readable
 
 
 @dataclass(eq=False)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from s2sad.frontend.arrays import float_errors
 from s2sad.frontend.core import catching, demands, host
 from s2sad.frontend.core import values as v
 from s2sad.frontend.core.context import Context
@@ -14,7 +15,6 @@ from s2sad.frontend.core.kinds import Body, Kind, Unwanted
 from s2sad.frontend.core.registry import implements, native, takes_choices, takes_objects
 from s2sad.frontend.objects.lists import new_list
 from s2sad.ir import builder as b
-from s2sad.library.python import float_errors
 from s2sad.runtime.common.side_effects import warn_at
 
 _NOT_GIVEN = "a derivative does not give NumPy's warnings, so cannot raise or record them"
