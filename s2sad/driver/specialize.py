@@ -150,7 +150,7 @@ class Specialiser:
 
         program = lower(backend)
         _require_reachable_inputs(program, backend)
-        if wanted.may_scout and (program.stubs or program.untyped_calls()):
+        if wanted.may_scout and (program.has_doubts or program.untyped_calls()):
             program = lower("numpy") if program.has_derivatives and backend != "numpy" else program
             surprises.make_a_scout(program)
             run = load(generate(program, "numpy"), program)

@@ -61,6 +61,7 @@ class Program:
     guarded: dict[Line, tuple[type, ...]]
     uncatchable: dict[Line, list[tuple[tuple[type, ...], S2sadError]]]
     expected: dict[Line, list[type]]  # the exceptions that it is written for
+    has_doubts: bool
     has_derivatives: bool
     pullback: Program | None = None
 
@@ -117,7 +118,7 @@ def _attempt(cx: Context, call: Call) -> Program:
     def finished(entry: Function, interface: Interface, seeds: list[Var] | None) -> Program:
         interface = builder.complete(entry, interface, seeds)
         return Program(
-            entry, interface, inputs, cx.facts, builder.hidden, *surprises, cx.has_derivatives
+            entry, interface, inputs, cx.facts, builder.hidden, *surprises, cx.has_doubts, cx.has_derivatives
         )
 
     pullback = primal and _pullback(builder, call, primal, prefix)

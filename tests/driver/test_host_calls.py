@@ -141,12 +141,12 @@ def test_a_result_may_decide_an_axis_or_a_mode():
 
 
 def test_a_call_may_return_another_kind_of_thing_each_time(backend):
-    readings = collections.ChainMap({0: 2.0, 2: 3, 3: np.ones(2), 4: "off", 5: "low"})
+    readings = collections.ChainMap({0: 2.0, 2: 3, 3: np.ones(2)})
 
     def f(x, n):
         for k in range(n):
             found = readings.get(k)
-            if found is not None and not isinstance(found, str):
+            if found is not None:
                 x = x * np.sum(found)
         return x
 

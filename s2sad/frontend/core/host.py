@@ -244,9 +244,9 @@ def _leave_with_host(cx: Context, exporter: Exporter) -> None:
         ensure(facts.needs, Need.HOST_DRAWS)
     things = (parameter.example for parameter in inputs.objects_among(exporter.operands))
     ensure(facts.hosted, *inputs.packages_objects.intersection(map(id, things)))
-    made = (ref.site for ref in exporter.refs if is_installed(ref.cls) and ref.origin is None)
-    tried = (site for site in made if isinstance(site, v.Site) and site.path[-2:-1] == ("call",))
-    ensure(facts.left_to_host, *(tried if exporter.list_copies is not None else ()))
+    made = {ref.made_by_call for ref in exporter.refs if is_installed(ref.cls)}
+    if exporter.list_copies is not None:
+        ensure(facts.left_to_host, *filter(None, made - facts.must_read))
 
 
 def may_change_containers(function: Any, method: str | None = None) -> bool:

@@ -117,6 +117,9 @@ class Kind(v.Symbolic):
         """With `plainly`, as `object.__setattr__` does."""
         refuse(f"setting an attribute of a {self.python_type().__name__} is not supported")
 
+    def delete_attribute(self, cx: Context, name: str) -> None:
+        refuse(f"deleting an attribute of a {self.python_type().__name__} is not supported")
+
     def has_setter(self, name: str) -> bool:
         return False
 

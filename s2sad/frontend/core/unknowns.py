@@ -33,6 +33,9 @@ class Foreign(Kind):
     def set_attribute(self, cx: Context, name: str, value: PyValue, plainly: bool) -> None:
         host.call(cx, setattr, Unwanted([self.value, name, value]))
 
+    def delete_attribute(self, cx: Context, name: str) -> None:
+        host.call(cx, delattr, Unwanted([self.value, name]))
+
     def item(self, cx: Context, index: PyValue) -> PyValue:
         return host.call(cx, operator.getitem, [self.value, index])
 

@@ -80,6 +80,12 @@ class Ref(Symbolic):
     def kind_of_copy(self) -> type[Ref]:
         return type(self)
 
+    @property
+    def made_by_call(self) -> Site | None:
+        """For an instance: the call of its class."""
+        is_instance = isinstance(self.site, Site) and not issubclass(self.cls, list | dict)
+        return self.site if is_instance else None  # type: ignore[return-value]
+
     def first_original(self) -> Ref:
         return self.original.first_original() if self.original else self
 

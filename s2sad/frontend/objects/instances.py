@@ -173,6 +173,14 @@ class Instance(WithMethods, Keyed):
     def hold_attribute(self, cx: Context, name: str, value: PyValue) -> None:
         self.put(cx, name, value)
 
+    def delete_attribute(self, cx: Context, name: str) -> None:
+        is_frozen = getattr(getattr(self.cls, "__dataclass_params__", None), "frozen", False)
+        if is_frozen or self.has_setter(name) or self.special(cx, "__delattr__"):
+            super().delete_attribute(cx, name)
+        own = self.own_attribute(cx, name)
+        control.if_present(cx, own, lambda _: None, lambda: fail(AttributeError(name)))
+        self.replace(cx, {key: x for key, x in self.entries(cx).items() if key != name})
+
     def rebuilt(self, exporter: Exporter) -> Template:
         if is_overlay(self.cls):
             refuse("this cannot be handed to code outside", "convert it to a list or an array")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 
 import gast
 
@@ -81,8 +82,11 @@ def _delete(cx: Context, node: Node) -> None:
         elif isinstance(target, gast.Subscript):
             container, index = evaluate(cx, target.value), evaluate(cx, target.slice)
             operations.call(cx, attributes.get(cx, container, "__delitem__"), [index])
+        elif isinstance(target, gast.Attribute):
+            delete = operator.methodcaller("delete_attribute", cx, target.attr)
+            operations.ask(cx, evaluate(cx, target.value), delete)
         else:
-            refuse("only variables and items can be deleted")
+            _delete(cx, gast.Delete(target.elts))
 
 
 @lowers(gast.Import, gast.ImportFrom)

@@ -98,6 +98,9 @@ def conditional(cx: Context, node: Node, lower: Handler) -> PyValue:
 
 
 def run(cx: Context, body: Sequence[Node]) -> None:
+    can_wait = cx.unreached and cx.has_host and cx.guess is None and not cx.frame.is_overlay
+    if can_wait and _only_explains(body):
+        control.stub(cx, "a package is about to raise an error")
     if middle := chains.middle_exit(body):
         run(cx, body[:middle])
         with at(cx, body[middle]):
@@ -122,6 +125,14 @@ def carry_on(cx: Context, body: Sequence[Node]) -> None:
     """Lower `body` for the paths that have not returned, broken or continued."""
     if body:
         frames.unless(cx, "skip", functools.partial(run, cx, body))
+
+
+def _only_explains(body: Sequence[Node]) -> bool:
+    """Whether it works out a message and raises that, which is not worth lowering in advance."""
+    if len(body) < 2 or not isinstance(body[-1], gast.Raise):
+        return False
+    ways_out = gast.Return | gast.Break | gast.Continue | gast.Yield | gast.YieldFrom
+    return not any(isinstance(node, ways_out) for part in body for node in gast.walk(part))
 
 
 def _exits(body: Sequence[Node]) -> bool:

@@ -40,14 +40,9 @@ def read_or_call(
             return host.call(cx, callee, args, keywords, refusal=facts.unreadable[site])
         except UnsupportedError:
             raise facts.unreadable[site] from None
-    in_trial, is_theirs = any(trial.is_strict for trial in cx.trials), is_installed(source)
-    held = [
-        x for x in cx.objects_in((*args, *keywords.values())) if isinstance(x.site, Site | None)
-    ]
-    has_choice = cx.has_host and cx.is_in_users_code or is_library(source)
-    is_optional = has_choice and site not in facts.must_read and (is_theirs or not cx.is_repeating)
-    is_optional = is_optional and not variation.may_vary(cx, callee, *args, *keywords.values())
-    is_optional = is_optional and not any(ref.site in facts.must_read for ref in held)
+    given, is_theirs = (*args, *keywords.values()), is_installed(source)
+    has_choice = (cx.has_host and cx.is_in_users_code) or is_library(source)
+    is_optional = has_choice and (is_theirs or not cx.is_repeating) and _is_optional(cx, site, callee, given)
     is_direct = is_library(source) and not cx.is_in_a_package
     if is_optional and (is_direct or not facts.left_to_host.isdisjoint((site, id(source)))):
         retry = functools.partial(ensure, facts.must_read, site)
@@ -57,18 +52,10 @@ def read_or_call(
             retry()
     if is_theirs:
         cx.inputs.packages_read.add(package_of(source))
-    trials = cx.trials
-    if is_optional and not in_trial:
-        steps = (
-            _STEPS_WHERE_IT_PAYS
-            if cx.is_repeating or inspect.isclass(source)
-            else _STEPS_FOR_A_PACKAGE
-        )
-        if is_theirs or not held:
-            last = cx.steps + (steps if is_theirs else _STEPS_FOR_THE_USER)
-            trials = (*trials, Trial(site, last, len(cx.frames), is_theirs, source))
+    in_trial = any(trial.is_strict for trial in cx.trials)
+    is_tried = is_optional and not in_trial and (is_theirs or not any(cx.objects_in(given)))
     try:
-        with cx.setting(trials=trials):
+        with cx.setting(trials=(*cx.trials, *[_trial(cx, source, site)] * is_tried)):
             return read()
     except UnsupportedError as error:
         if not cx.is_in_users_code:
@@ -82,6 +69,23 @@ def read_or_call(
         if is_theirs:
             error.advise(advice.rule_for(source, len(args)))
         revise(facts.unreadable, site, error)
+
+
+def _is_optional(cx: Context, site: Site, callee: PyValue, given: tuple[PyValue, ...]) -> bool:
+    """An object that has met differentiated values stays here, and so do the calls it is given to."""
+    must_read = cx.facts.must_read
+    makers = {made for ref in cx.objects_in(given) if (made := ref.made_by_call)}
+    if variation.may_vary(cx, callee, *given):
+        must_read |= makers
+        return False
+    return must_read.isdisjoint((site, *makers))
+
+
+def _trial(cx: Context, source: Any, site: Site) -> Trial:
+    pays = cx.is_repeating or inspect.isclass(source)
+    steps = _STEPS_WHERE_IT_PAYS if pays else _STEPS_FOR_A_PACKAGE
+    last = cx.steps + (steps if is_installed(source) else _STEPS_FOR_THE_USER)
+    return Trial(site, last, len(cx.frames), is_installed(source), source)
 
 
 def _result_of(source: Any) -> Any:
