@@ -84,8 +84,8 @@ class S2sadError(Exception):
         self.reason, self.location, self.hint = reason, location, hint
 
     def advise(self, hint: str) -> None:
-        """Make the general hint about a package a particular one."""
-        if self.hint in (None, _FOR_A_PACKAGE):
+        """For a package's code, in place of any hint to edit it."""
+        if self.hint == _FOR_A_PACKAGE or "s2sad" not in (self.hint or ""):
             self.hint, self.args = hint, (self.reason, self.location, hint)
 
     def __str__(self) -> str:

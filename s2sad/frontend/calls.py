@@ -21,6 +21,7 @@ from s2sad.frontend.arrays.elementwise import write_result
 from s2sad.frontend.core import (
     attributes,
     control,
+    exposure,
     host,
     iteration,
     mixed_numbers,
@@ -177,6 +178,12 @@ def _call_overlay(
     if _is_array_function(original):
         if mixed_numbers.is_mixed(*values):
             return mixed_arithmetic.for_numpy(cx, with_values, values)
+        listed = [v.is_host_object(x) and cx.type_of(x) in (list, tuple) for x in values]
+        if any(listed) and original not in _KEEP_SEQUENCES and variation.may_vary(cx, *values):
+            pairs = zip(values, listed, strict=True)
+            return with_values(
+                *(cx.kind_of(x).with_fixed_length(cx) if own else x for x, own in pairs)
+            )
         converts_first = args and original not in _KEEP_SEQUENCES
         if converts_first and entry_types.is_numbers_of_open_dtype(cx, args[0]):
             return with_values(operations.call(cx, np.asarray, args[:1]), *values[1:])
@@ -271,7 +278,7 @@ def _once_in_loops(cx: Context, function: Any, args: Args, keywords: Keywords) -
 
 def _compute_or_host(cx: Context, function: Any, args: Args, keywords: Keywords) -> PyValue:
     plain = operations.as_plain(cx, (*args, *keywords.values()))
-    may_change = any(cx.objects_in(tuple(args))) and host.may_change_containers(function)
+    may_change = any(cx.objects_in(tuple(args))) and exposure.may_change_containers(function)
     is_remembered = isinstance(function, _ONLY_WRAP[0]) and cx.is_in_a_package
     if plain is not v.NEVER and not may_change and (is_remembered or _is_pure(function)):
         named = dict(zip(keywords, plain[len(args) :], strict=True))

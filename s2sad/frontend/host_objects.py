@@ -25,8 +25,8 @@ from s2sad.frontend.core import (
 from s2sad.frontend.core import values as v
 from s2sad.frontend.core.callables import Function, Partial
 from s2sad.frontend.core.context import Context
-from s2sad.frontend.core.facts import ensure
-from s2sad.frontend.core.kinds import Args, Body, Indexable, Keywords, Wrapper
+from s2sad.frontend.core.facts import Need, ensure
+from s2sad.frontend.core.kinds import Args, Body, Indexable, Keywords, Unwanted, Wrapper
 from s2sad.frontend.core.results import Results, class_of
 from s2sad.frontend.core.unknowns import Foreign
 from s2sad.frontend.core.values import PyValue
@@ -58,7 +58,10 @@ class _Method(v.Compound, Function):
     name: str
 
     def call(self, cx: Context, args: Args, keywords: Keywords) -> PyValue:
-        if method := _lowered_method(cx, self.owner, self.name, *args, *keywords.values()):
+        # If nothing is wanted of it, the host may just be shown what is differentiated.
+        is_shown = isinstance(args, Unwanted) and Need.NOTHING_SHOWN not in cx.facts.needs
+        given = () if is_shown else (*args, *keywords.values())
+        if method := _lowered_method(cx, self.owner, self.name, *given):
             return operations.call(cx, method, args, keywords)
         return attributes.call_on_host(cx, self.owner, self.name, args, keywords)
 
@@ -100,7 +103,10 @@ class HostObject(Foreign, Wrapper):
         return super().call(cx, args, keywords)
 
     def method(self, cx: Context, name: str) -> PyValue:
-        if self.cls is np.random.Generator and (self.cls, name) in registry.METHODS:
+        if (
+            self.cls in (np.random.Generator, np.random.RandomState)
+            and (self.cls, name) in registry.METHODS
+        ):
             return Partial(registry.METHODS[self.cls, name], (self.value,))
         return _Method(self.value, name)
 
@@ -120,6 +126,11 @@ class HostObject(Foreign, Wrapper):
         other, own = (
             (right, name) if is_first else (left, operations.MIRRORED.get(name, f"r{name}"))
         )
+        if self.cls in (list, tuple) and v.is_array(other):
+            array = host.call(cx, np.asarray, [self.value])
+            sides = (array, other) if is_first else (other, array)
+            if v.is_array(array):
+                return operations.binary(cx, name, *sides)
         may_read = self.cls and not is_library(self.cls) and not v.is_array(left)
         if may_read and (method := _lowered_method(cx, self.value, f"__{own}__", other)):
             return operations.call(cx, method, [other])

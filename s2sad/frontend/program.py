@@ -118,7 +118,14 @@ def _attempt(cx: Context, call: Call) -> Program:
     def finished(entry: Function, interface: Interface, seeds: list[Var] | None) -> Program:
         interface = builder.complete(entry, interface, seeds)
         return Program(
-            entry, interface, inputs, cx.facts, builder.hidden, *surprises, cx.has_doubts, cx.has_derivatives
+            entry,
+            interface,
+            inputs,
+            cx.facts,
+            builder.hidden,
+            *surprises,
+            cx.has_doubts,
+            cx.has_derivatives,
         )
 
     pullback = primal and _pullback(builder, call, primal, prefix)

@@ -4,7 +4,11 @@ import collections
 import datetime
 import functools
 import gc
+import io
+import json
 import math
+import re
+import time
 import weakref
 
 import numpy as np
@@ -14,6 +18,8 @@ import scipy.stats
 from numpy.testing import assert_allclose
 
 import s2sad
+from tests.support.checks import assert_gradient_is_right, unless_refused
+from tests.support.oracle import slope
 
 
 def test_values_of_every_kind_go_there_and_back():
@@ -30,7 +36,10 @@ def test_values_of_every_kind_go_there_and_back():
             total += x[k] ** 2 * weight * day.day
         return total, day
 
-    x, slope = np.array([1.0, 2.0, 3.0]), s2sad.value_and_grad(f, has_aux=True, backend="numba")
+    x, derivative = (
+        np.array([1.0, 2.0, 3.0]),
+        s2sad.value_and_grad(f, has_aux=True, backend="numba"),
+    )
     for seed in (0, 1):
         wanted = []
         for unit in (x, *np.eye(3)):
@@ -38,7 +47,7 @@ def test_values_of_every_kind_go_there_and_back():
             wanted.append(f(unit))
         after = np.random.rand()
         np.random.seed(seed)
-        (value, day), gradient = slope(x)
+        (value, day), gradient = derivative(x)
         assert (day, np.random.rand()) == (wanted[0][1], after)
         assert_allclose([value, *gradient / (2 * x)], [total for total, _ in wanted])
 
@@ -53,8 +62,8 @@ def test_a_loop_over_the_hosts_iterator_takes_no_more_than_python_does(backend):
             x = -x
         return x
 
-    slope, source = s2sad.grad(f, backend=backend), iter([2.0, 3.0, 5.0, 1.0, 2.0])
-    assert (slope(1.0, source), slope(1.0, source)) == (8.0, -3.0)
+    derivative, source = s2sad.grad(f, backend=backend), iter([2.0, 3.0, 5.0, 1.0, 2.0])
+    assert (derivative(1.0, source), derivative(1.0, source)) == (8.0, -3.0)
 
 
 class Broken(Exception):
@@ -78,10 +87,10 @@ def test_an_exception_arrives_as_itself_and_nothing_leaks():
             x = x * x * sensor(np.ones(3 + k)[1:], k)
         return x
 
-    slope = s2sad.grad(f, backend="numba")
-    assert slope(1.0, 2) == 4.0
+    derivative = s2sad.grad(f, backend="numba")
+    assert derivative(1.0, 2) == 4.0
     with pytest.raises(Broken) as caught:
-        slope(1.0, 5)
+        derivative(1.0, 5)
     assert caught.value is error and error.__context__ is None
     del caught
     error.__traceback__ = None
@@ -98,8 +107,8 @@ def test_an_array_that_the_host_keeps_is_not_used_again():
             x = x * x
         return x
 
-    slope = s2sad.grad(f, backend="numba")
-    assert [slope(1.0, 3), slope(1.0, 3)] == [8.0, 8.0]
+    derivative = s2sad.grad(f, backend="numba")
+    assert [derivative(1.0, 3), derivative(1.0, 3)] == [8.0, 8.0]
     assert [array[0] for array in kept] == [1, 2, 3] * 2
 
 
@@ -107,12 +116,12 @@ def test_the_host_and_the_program_share_a_generator():
     def f(x, rng):
         return x * rng.normal(x) * scipy.stats.t.rvs(3, random_state=rng) * rng.random()
 
-    slope, ours, plain = (
+    derivative, ours, plain = (
         s2sad.value_and_grad(f, backend="numpy"),
         *map(np.random.default_rng, (1, 1)),
     )
     for _ in range(2):
-        assert_allclose(slope(2.0, ours)[0], f(2.0, plain))
+        assert_allclose(derivative(2.0, ours)[0], f(2.0, plain))
 
 
 def test_a_constant_lookup_in_a_loop_is_made_once():
@@ -123,9 +132,9 @@ def test_a_constant_lookup_in_a_loop_is_made_once():
             x = x * gain("ab")
         return x
 
-    slope = s2sad.grad(f, backend="numpy")
-    assert (slope(1.0, 0), gain.cache_info().misses) == (1.0, 0)
-    assert (slope(1.0, 10), gain.cache_info().hits) == (0.5**10, 0)
+    derivative = s2sad.grad(f, backend="numpy")
+    assert (derivative(1.0, 0), gain.cache_info().misses) == (1.0, 0)
+    assert (derivative(1.0, 10), gain.cache_info().hits) == (0.5**10, 0)
 
 
 def test_a_result_may_decide_an_axis_or_a_mode():
@@ -134,10 +143,10 @@ def test_a_result_may_decide_an_axis_or_a_mode():
     def f(x):
         return getattr(np, settings["mode"])(np.sum(x, axis=settings["axis"]))[0]
 
-    slope, x = s2sad.grad(f, backend="numpy"), np.zeros((2, 2))
-    assert_allclose(slope(x), [[1, 0], [1, 0]])
+    derivative, x = s2sad.grad(f, backend="numpy"), np.zeros((2, 2))
+    assert_allclose(derivative(x), [[1, 0], [1, 0]])
     settings.update(axis=1, mode="exp")
-    assert_allclose(slope(x + 1), [[math.e**2] * 2, [0, 0]])
+    assert_allclose(derivative(x + 1), [[math.e**2] * 2, [0, 0]])
 
 
 def test_a_call_may_return_another_kind_of_thing_each_time(backend):
@@ -150,5 +159,91 @@ def test_a_call_may_return_another_kind_of_thing_each_time(backend):
                 x = x * np.sum(found)
         return x
 
-    slope = s2sad.grad(f, backend=backend)
-    assert (slope(1.0, 6), slope(1.0, 6), slope(1.0, 2)) == (12.0, 12.0, 2.0)
+    derivative = s2sad.grad(f, backend=backend)
+    assert (derivative(1.0, 6), derivative(1.0, 6), derivative(1.0, 2)) == (12.0, 12.0, 2.0)
+
+
+def test_the_host_may_be_shown_a_differentiated_value():
+    def f(x, file):
+        for k in range(2):
+            x = x * x
+            file.write(f"{k}: {x[0]}\n")
+            np.savetxt(file, x, "%g")
+        return np.sum(x) + 0 * time.perf_counter()
+
+    file = io.StringIO()
+    assert_allclose(s2sad.grad(f, backend="numpy")(np.array([2.0]), file), [32.0])
+    assert file.getvalue() == "0: 4.0\n4\n1: 16.0\n16\n"
+
+
+def through_a_file(x, file):
+    np.savetxt(file, x)
+    file.seek(0)
+    return np.sum(np.loadtxt(file) * x)
+
+
+def through_the_next_iteration(x, file):
+    queue = collections.UserDict(last=1.0)
+    for _ in range(2):
+        x = x * queue.get("last")
+        queue.update(last=x[0])
+    return np.sum(x)
+
+
+def shuffled(x, file):
+    np.random.default_rng(3).shuffle(x)
+    return x[0]
+
+
+@pytest.mark.parametrize("f", [through_a_file, through_the_next_iteration, shuffled])
+def test_what_the_host_is_shown_never_comes_back_as_a_constant(f):
+    x = np.arange(1.0, 6.0)
+    with unless_refused("differentiated"):
+        found = s2sad.grad(f, backend="numpy")(x, io.StringIO())
+        assert_allclose(found, slope(lambda x: f(x.copy(), io.StringIO()), x), 1e-6)
+
+
+class Metres:
+    def __new__(cls, length):
+        made = super().__new__(cls)
+        made.length = length
+        return made
+
+
+@functools.singledispatch
+def squared(value):
+    return value
+
+
+@squared.register
+def _(value: np.ndarray):
+    return value**2
+
+
+def parses_a_formula(x):
+    terms = re.findall(r"([A-Z])(\d)", "H2O1")
+    return sum(x[0] ** int(count) * {"H": 1.0, "O": 16.0}[name] for name, count in terms)
+
+
+def reads_settings(x):
+    weights = json.loads('{"k": [1.5, 2.5, 3]}')["k"]
+    return np.sum(weights * x**2) + np.dot(weights, x)
+
+
+def draws_the_old_way(x):
+    np.random.seed(2)
+    return np.random.normal(x[0], x[1]) * np.sum(np.random.RandomState(0).uniform(x, 9.0) ** 2)
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        parses_a_formula,
+        reads_settings,
+        draws_the_old_way,
+        lambda x: np.sum(Metres(x).length ** 3),
+        lambda x: np.sum(squared(x)) + squared(x[0]),
+    ],
+)
+def test_idioms_around_the_arithmetic(f):
+    assert_gradient_is_right(s2sad.grad(f, backend="numpy"), f, (np.array([0.5, 2.0, 1.25]),))

@@ -5,8 +5,9 @@ from __future__ import annotations
 import functools
 import types
 from dataclasses import dataclass
+from typing import Any
 
-from s2sad.frontend.core import control, host, operations
+from s2sad.frontend.core import control, demands, host, operations
 from s2sad.frontend.core import values as v
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.exporting import Exporter
@@ -100,6 +101,10 @@ class Deferred(v.Compound, Kind):
         fetch = functools.partial(host.call, cx, getattr, [self, name])
         with cx.within("fetch"):
             return control.branch(cx, is_there, fetch, lambda: v.UNDEFINED)
+
+    def as_key(self, cx: Context, role: str) -> Any:
+        """Its message, for a test of that."""
+        return demands.static(cx, host.call(cx, str, [self]), role)
 
     def export(self, exporter: Exporter) -> Template:
         return exporter.call(self.cls, self.args, self.keywords)

@@ -13,7 +13,7 @@ from s2sad.frontend.core import values as v
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.facts import ensure, learn
 from s2sad.frontend.core.failures import fail, refuse, require
-from s2sad.frontend.core.kinds import ArrayBacked
+from s2sad.frontend.core.kinds import ArrayBacked, is_sequence
 from s2sad.frontend.core.loops import Loop
 from s2sad.frontend.core.results import Results
 from s2sad.frontend.core.values import PyValue
@@ -57,6 +57,8 @@ def _variables_behind(cx: Context, value: PyValue) -> list[Var]:
 def static(cx: Context, value: PyValue, role: str = "this value") -> Any:
     """`value` as a plain Python value, with lists as tuples. `role` names it in a refusal."""
     value = v.known(value)
+    if isinstance(value, v.Compound) and is_sequence(value) and not isinstance(value, ArrayBacked):
+        value = cx.kind_of(value).with_fixed_length(cx)
     if isinstance(value, v.Ref) and value.cls is list:
         value = cx.read(value)
     if type(value) is tuple:

@@ -29,6 +29,7 @@ class Need(enum.Enum):
     TYPE_TAGS = "something depends on which type a mixed number has"
     NAMED_VIEWS = "something depends on which object an array is"
     HOST_DRAWS = "a host call may draw from one of the program's random generators"
+    NOTHING_SHOWN = "a host call may bring back what an earlier one was shown"
     HOST_FILTERS = "a warning is given inside `warnings.catch_warnings`"
 
 

@@ -31,7 +31,7 @@ _CONSTANTS = (str, types.ModuleType, np.dtype, np.ufunc)
 
 def _is_importable(thing: Any) -> bool:
     home = sys.modules.get(getattr(thing, "__module__", None) or "")
-    return getattr(home, getattr(thing, "__qualname__", ""), None) is thing
+    return getattr(home, str(getattr(thing, "__qualname__", "")), None) is thing
 
 
 def _pattern(value: Any, is_exact: bool) -> Pattern:

@@ -43,10 +43,10 @@ class Foreign(Kind):
         host.call(cx, operator.setitem, Unwanted([self.value, index, value]))
 
     def length(self, cx: Context) -> PyValue:
-        return host.call(cx, len, [self.value])
+        return host.call(cx, len, [self.value], gives="int")
 
     def contains(self, cx: Context, item: PyValue) -> PyValue:
-        return host.call(cx, self.value, [item], method="__contains__")
+        return host.call(cx, operator.contains, [self.value, item], gives="bool")
 
     def override_binary(self, cx: Context, name: str, left: PyValue, right: PyValue) -> PyValue:
         return host.call(cx, python_operator(name), [left, right])

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from s2sad import introspection
-from s2sad.frontend.core import host, operations
+from s2sad.frontend.core import host, operations, variation
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.failures import computed, fail
 from s2sad.frontend.core.kinds import Args, Keywords, Unwanted
 from s2sad.frontend.core.values import PyValue, Site
 from s2sad.frontend.objects import members
 from s2sad.frontend.objects.instances import Instance
-from s2sad.frontend.source.packages import is_built_in_python, is_made_plainly
+from s2sad.frontend.source.packages import is_built_in_python, is_installed, is_made_plainly
 
 
 def construct(
@@ -23,14 +23,27 @@ def construct(
 ) -> PyValue:
     if issubclass(cls, tuple) and hasattr(cls, "_fields"):
         return _record(cx, cls, args, keywords)
-    if not (is_built_in_python(cls) and is_made_plainly(cls)):
+    # A package's own `__new__` mostly keeps track of its instances, which must then be real.
+    is_left = (
+        is_installed(cls)
+        and not is_made_plainly(cls)
+        and not variation.may_vary(cx, *args, *keywords.values())
+    )
+    if is_left or not is_built_in_python(cls) or type(cls).__call__ is not type.__call__:
         return host.call(cx, cls, args, keywords)
-    instance, initialiser = Instance.new(cx, {}, cls, site), members.find(cls, "__init__")
+    if is_made_plainly(cls):
+        instance = Instance.new(cx, {}, cls, site)
+    else:
+        maker = members.find(cls, "__new__").bound(cx, None, cls)
+        instance = operations.call(cx, maker, [cls, *args], keywords)
+        if not issubclass(cx.type_of(instance), cls):
+            return instance
+    initialiser = members.find(cx.type_of(instance), "__init__")
     if initialiser.is_generated:
         _initialise_dataclass(cx, instance, initialiser.owner, args, keywords)
-    elif initialise := instance.special(cx, "__init__"):
+    elif initialise := cx.kind_of(instance).special(cx, "__init__"):
         operations.call(cx, initialise, Unwanted(args), keywords)
-    elif args or keywords:
+    elif (args or keywords) and is_made_plainly(cls):
         fail(TypeError(f"{cls.__name__}() takes no arguments"))
     return instance
 

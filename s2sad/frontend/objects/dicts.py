@@ -20,6 +20,7 @@ from s2sad.frontend.objects.lists import to_list
 from s2sad.frontend.objects.mutable import Keyed
 from s2sad.ir.nodes import Var
 from s2sad.ir.templates import Invoke, Literal, Template
+from s2sad.runtime.common.outside_calls import position_among
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,16 @@ def find(
     def at(known: Any) -> PyValue:
         return control.if_present(cx, computed(contents.get, known, v.UNDEFINED), present, missing)
 
-    if not any(isinstance(part, Var) for part in (key if type(key) is tuple else (key,))):
+    parts = key if type(key) is tuple else (key,)
+    if not any(isinstance(part, Var) for part in parts):
         return at(operations.key_of(cx, key))
+    if any(map(v.is_host_object, parts)):
+        keys = tuple(contents)
+        position = host.call(cx, position_among, [keys, key], gives="int")
+        among = list(range(len(keys) + 1))
+        return iteration.by_halves(
+            cx, position, among, lambda k: at(keys[k]) if keys[k:] else missing()
+        )
 
     def search(candidates: list[Any]) -> PyValue:
         if not candidates:

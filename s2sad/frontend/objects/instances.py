@@ -262,11 +262,15 @@ class Super(v.Compound, Kind):
         return None
 
     def attribute(self, cx: Context, name: str) -> PyValue:
-        member = members.find(cx.type_of(self.instance), name, after=self.cls)
-        if member.owner is object and name == "__init__":
-            return _do_nothing
-        is_there = member.value is not v.UNDEFINED
-        return member.bound(cx, self.instance, self.cls) if is_there else v.UNDEFINED
+        is_class = isinstance(self.instance, type)
+        cls = self.instance if is_class else cx.type_of(self.instance)
+        member = members.find(cls, name, after=self.cls)
+        if member.owner is object and name in ("__init__", "__new__", "__setattr__"):
+            own = {"__init__": _do_nothing, "__new__": object.__new__}
+            return own.get(name) or Partial(object.__setattr__, (self.instance,))
+        if member.value is v.UNDEFINED:
+            return v.UNDEFINED
+        return member.bound(cx, None if is_class else self.instance, cls, after=self.cls)
 
 
 @native

@@ -60,9 +60,11 @@ class Member:
         origin = cx.inputs.root(self.owner, f"{{}}.__dict__[{self.name!r}]", self.name)
         return cx.take_attribute(self.value, origin, part) if part else cx.take(self.value, origin)
 
-    def bound(self, cx: Context, instance: PyValue, cls: type) -> PyValue:
+    def bound(
+        self, cx: Context, instance: PyValue, cls: type, after: type | None = None
+    ) -> PyValue:
         """What it is when it is fetched from `instance`, or from the class if that is None."""
-        member, order = self.value, cls.__mro__
+        member, order = self.value, cls.__mro__[cls.__mro__.index(after) + 1 if after else 0 :]
         passed = order[: order.index(self.owner)] if self.owner in order else ()
         cx.inputs.test_lacking(passed, self.name)
         if isinstance(member, staticmethod):

@@ -9,7 +9,7 @@ import gast
 
 from s2sad.frontend.core import attributes, control, iteration, operations
 from s2sad.frontend.core.context import Context
-from s2sad.frontend.core.failures import refuse, require
+from s2sad.frontend.core.failures import require
 from s2sad.frontend.core.values import UNDEFINED, PyValue, options_of
 from s2sad.frontend.objects.constants import imported
 from s2sad.frontend.objects.lists import new_list

@@ -42,7 +42,9 @@ def read_or_call(
             raise facts.unreadable[site] from None
     given, is_theirs = (*args, *keywords.values()), is_installed(source)
     has_choice = (cx.has_host and cx.is_in_users_code) or is_library(source)
-    is_optional = has_choice and (is_theirs or not cx.is_repeating) and _is_optional(cx, site, callee, given)
+    is_optional = (
+        has_choice and (is_theirs or not cx.is_repeating) and _is_optional(cx, site, callee, given)
+    )
     is_direct = is_library(source) and not cx.is_in_a_package
     if is_optional and (is_direct or not facts.left_to_host.isdisjoint((site, id(source)))):
         retry = functools.partial(ensure, facts.must_read, site)
@@ -72,7 +74,7 @@ def read_or_call(
 
 
 def _is_optional(cx: Context, site: Site, callee: PyValue, given: tuple[PyValue, ...]) -> bool:
-    """An object that has met differentiated values stays here, and so do the calls it is given to."""
+    """An object that has met differentiated values stays here, as do the calls it is given to."""
     must_read = cx.facts.must_read
     makers = {made for ref in cx.objects_in(given) if (made := ref.made_by_call)}
     if variation.may_vary(cx, callee, *given):

@@ -1,6 +1,6 @@
 """Seeded random generators. A draw is a constant; a location or a scale is differentiated.
 
-Other distributions, and the legacy functions of `np.random`, are host calls.
+Other distributions, and the draws of the legacy generators, are host calls.
 """
 
 from typing import Any
@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from s2sad.frontend.calls import signature_of
-from s2sad.frontend.core import demands, host, operations
+from s2sad.frontend.core import demands, host, operations, variation
 from s2sad.frontend.core import values as v
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.failures import require
-from s2sad.frontend.core.registry import implements, method, native
+from s2sad.frontend.core.registry import implements, method, native, takes_objects
 from s2sad.ir import builder as b
 from s2sad.ir.types import GENERATOR
 from s2sad.library.numpy._arguments import new_lengths
@@ -34,6 +34,8 @@ def default_rng(cx: Context, seed: Any = None) -> Any:
 
 @native
 def _drawn(cx: Context, rng: Any, name: str, size: Any, *limits: Any) -> Any:
+    if rng is None:
+        return host.call(cx, getattr(np.random, name), [size])
     if rng.type != GENERATOR:
         return host.call(cx, rng, [*limits, size], method=name)
     if size is None:
@@ -112,3 +114,26 @@ for _name in ("random", "standard_normal", "standard_exponential"):
 _define_method("integers", _integers)
 for _function in (_normal, _lognormal, _uniform, _exponential):
     _define_method(_function.__name__.lstrip("_"), _function)
+
+
+def _define_legacy(name: str, function: Any) -> None:
+    """They draw as the formulas here do, which are needed only for a differentiated parameter."""
+
+    @method(np.random.RandomState, name)
+    @native
+    def draw(cx: Context, rng: Any, /, *args: Any, **keywords: Any) -> Any:
+        if not variation.may_vary(cx, *args, *keywords.values()):
+            return host.call(cx, rng, args, keywords, method=name)
+        return operations.call(cx, function, [rng, *args], keywords)
+
+    @implements(f"numpy.random.{name}")
+    @takes_objects
+    @native
+    def draw_globally(cx: Context, /, *args: Any, **keywords: Any) -> Any:
+        if not variation.may_vary(cx, *args, *keywords.values()):
+            return host.call(cx, getattr(np.random, name), args, keywords)
+        return operations.call(cx, function, [None, *args], keywords)
+
+
+for _function in (_normal, _lognormal, _uniform, _exponential):
+    _define_legacy(_function.__name__.lstrip("_"), _function)

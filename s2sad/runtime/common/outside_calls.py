@@ -21,6 +21,11 @@ def call_method(owner: Any, name: str, /, *args: Any, **keywords: Any) -> Any:
     return getattr(owner, name)(*args, **keywords)
 
 
+def position_among(keys: Any, key: Any) -> int:
+    """Past the end, if it is none of them."""
+    return {own: k for k, own in enumerate(keys)}.get(key, len(keys))
+
+
 def seeing(updates: Any, function: Any, /, *args: Any, **keywords: Any) -> Any:
     """Call it with the globals and attributes that this function has set, but not yet stored."""
 

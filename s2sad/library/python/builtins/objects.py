@@ -22,8 +22,8 @@ from s2sad.frontend.core.failures import computed
 from s2sad.frontend.core.kinds import is_sequence
 from s2sad.frontend.core.registry import attribute, implements, native, takes_objects
 from s2sad.frontend.objects import dicts
-from s2sad.frontend.objects.instances import Super
-from s2sad.frontend.source.packages import is_library
+from s2sad.frontend.objects.instances import Instance, Super
+from s2sad.frontend.source.packages import is_built_in_python, is_library
 from s2sad.library.intrinsics import refuse
 
 
@@ -111,6 +111,16 @@ def set_attribute(cx: Context, value: Any, name: Any, new: Any, /) -> None:
 @native
 def set_plainly(cx: Context, value: Any, name: Any, new: Any, /) -> None:
     attributes.put(cx, value, operations.key_of(cx, name, "an attribute's name"), new, plainly=True)
+
+
+@implements(object.__new__)
+@native
+def new_instance(cx: Context, cls: type, /) -> Any:
+    return (
+        Instance.new(cx, {}, cls)
+        if is_built_in_python(cls)
+        else host.call(cx, object.__new__, [cls])
+    )
 
 
 @implements(super)
