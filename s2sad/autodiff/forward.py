@@ -16,7 +16,7 @@ from s2sad.ir.nodes import Derivation, Function, Op, Value, Var
 from s2sad.primitives import arrays
 
 
-class _Tangents(Companions):
+class Tangents(Companions):
     def __init__(self, activity: Activity) -> None:
         self.at_risk = tangents_at_risk(activity)
         super().__init__(activity, activity.split_off_passive_calls())
@@ -64,7 +64,7 @@ def conform(tangent: Value | None, primal: Value, own: bool) -> Value:
 
 def forward_mode(entry: Function, derivation: Derivation) -> None:
     activity = Activity(entry, derivation)
-    tangents = _Tangents(activity)
+    tangents = Tangents(activity)
     primals = list(entry.params)
     with b.detached(entry.loc) as prologue:
         for position, param in enumerate(primals):

@@ -6,7 +6,8 @@ nothing. `autodiff.spectral` corrects it where the choice cancels, and refuses w
 
 Design note (phases). A complex vector is defined only up to a phase. LAPACK makes one of its
 entries real, and the rules follow that. Where the entry is tiny, following it would magnify the
-rounding errors of a result that ignores the phase, as most do. So there the phase is held still.
+rounding errors of a result that ignores the phase, as most do. So there the phase is held still,
+and a result that depends on it is refused; `autodiff.spectral.phases` does that for forward mode.
 """
 
 from __future__ import annotations
@@ -18,12 +19,13 @@ import numpy as np
 
 from s2sad.errors import UnsupportedError
 from s2sad.ir import builder as b
-from s2sad.ir.nodes import Value
+from s2sad.ir.nodes import Op, Value
+from s2sad.ir.primitive import Tangents
 from s2sad.ir.shapes import extent_of
 from s2sad.ir.types import INT, Type
 from s2sad.primitives import arrays, effects, reductions
 from s2sad.primitives.complex_numbers import imaginary
-from s2sad.primitives.functions import absolute, conjugated, where
+from s2sad.primitives.functions import absolute, conjugated, maximum, where
 from s2sad.primitives.linalg import (
     MatrixRoutine,
     hermitian,
@@ -41,7 +43,7 @@ _REAL = Type(np.dtype(np.float64))
 _STATUS = (bool, ())
 _ROUNDING = 4 * float(np.finfo(np.float64).eps)  # values this close, relatively, count as equal
 _TINY = float(np.finfo(np.float64).tiny)
-_LEAST_PIVOTS = 1e-5, 1e-2  # that decide a phase, in double and in single precision
+LEAST_PIVOTS = 1e-5, 1e-2  # that decide a phase, in double and in single precision
 
 
 def _mirrored(a: Value, upper: bool = False) -> Value:
@@ -73,25 +75,38 @@ def _imaginary_diagonal(a: Value) -> Value:
     return where(row.eq(column), 0.5 * (a - conjugated(a)), 0.0)
 
 
-def _refuse_held_phases(cotangent: Value, operands: Values, least: float) -> Value:
-    """The real part tells what a vector's length is worth, and the imaginary part its phase."""
-    worth, turning = absolute(b.convert(cotangent, _REAL)), absolute(imaginary(cotangent))
-    matters = operands[1] & (turning > least * (worth + least))
-    count = reductions.total(b.convert(matters, Type(INT.dtype)), axes=(0, 1))
+def refuse_phases(turning: Value, worth: Value, is_single: bool) -> None:
+    """`turning` is how far held phases move a result, and `worth` how far any change would."""
     error = UnsupportedError(
         "the result depends on the phase of a complex vector, which is arbitrary here",
         b.cursor.loc,
         "use the vector with its conjugate, or fix its phase by a large entry",
     )
-    effects.require(count.eq(0), UnsupportedError, error.for_a_check())
+    matters = turning > LEAST_PIVOTS[is_single] ** 2 * worth
+    effects.require(~matters, UnsupportedError, error.for_a_check())
+
+
+def _refuse_held_phases(cotangent: Value, operands: Values, is_single: bool) -> Value:
+    turning = where(operands[1], absolute(reductions.total(imaginary(cotangent), axes=(1,))), 0.0)
+    worth = reductions.total(absolute(cotangent), axes=(0, 1, 2))
+    refuse_phases(reductions.total(turning, axes=(0, 1)), worth, is_single)
     return cotangent
 
 
-def _rephasing(pivots: Value, of_pivots: Value, is_single: bool) -> Value:
-    """For each vector, its change as a multiple of itself that keeps its pivot real."""
-    least, pivots = _LEAST_PIVOTS[is_single], b.convert(pivots, _REAL)
-    turns = -1j * (imaginary(of_pivots) * _reciprocal(pivots, least))
-    return arrays.expand(held_phases(turns, absolute(pivots) <= least, least=least), [1])
+def pivots_of(u: Value, v: Value | None = None, upper: bool = False) -> Value:
+    """The entries that LAPACK makes real: a row of `u`, or of `v` unless the matrix is wide."""
+    if v is None:
+        return _row(u, b.dims(u)[1] - 1 if upper else 0)
+    return where(b.dims(u)[1] < b.dims(v)[1], _row(u, 0), _row(v, 0))
+
+
+def _rephasing(pivots: Value, of_pivots: Value, length: Value, is_single: bool) -> Value:
+    """For each entry of each vector, its change as a multiple of itself that keeps a pivot real."""
+    least, pivots = LEAST_PIVOTS[is_single], b.convert(pivots, _REAL)
+    turns = arrays.expand(-1j * (imaginary(of_pivots) * _reciprocal(pivots, least)), [1])
+    count, columns = b.dims(pivots)
+    spread = arrays.broadcast(turns, count, length, columns)
+    return held_phases(spread, absolute(pivots) <= least, is_single=is_single)
 
 
 def _cholesky_tangent(results: Values, _: Values, tangents: Values) -> list[Value | None]:
@@ -127,9 +142,9 @@ def _eigh_tangent(
     along = reductions.total(moved * conjugated(vectors), axes=(1,))
     of_vectors = product(vectors, product(hermitian(vectors), moved) * turning_rates(values))
     if vectors.type.kind == "c":
-        last = b.dims(vectors)[1] - 1
-        pivots, of_pivots = (_row(x, last if upper else 0) for x in (vectors, of_vectors))
-        of_vectors = of_vectors + vectors * _rephasing(pivots, of_pivots, is_single)
+        pivots, of_pivots = (pivots_of(x, upper=upper) for x in (vectors, of_vectors))
+        turns = _rephasing(pivots, of_pivots, b.dims(vectors)[1], is_single)
+        of_vectors = of_vectors + vectors * turns
     return [b.convert(along, _REAL), of_vectors, None]
 
 
@@ -174,13 +189,11 @@ class SingularMotion:
         return left, self._side(1, together - apart, moved_back - product(self.v, inner_back))
 
     def rephased(self, of_u: Value, of_v: Value, is_single: bool) -> tuple[Value, Value]:
-        """The first row of V is real, or that of U if the matrix is wide."""
         (_, m, short), n = b.dims(self.u), b.dims(self.v)[1]
         sides = (self.u, self.v), (resized(of_u, m, short), resized(of_v, n, short))
-        pivots, of_pivots = (where(m < n, _row(u, 0), _row(v, 0)) for u, v in sides)
-        turns = _rephasing(pivots, of_pivots, is_single)
+        turns = _rephasing(pivots_of(*sides[0]), pivots_of(*sides[1]), maximum(m, n), is_single)
         left, right = (
-            resized(own * turns, *b.dims(whole)[1:])
+            resized(own * resized(turns, *b.dims(own)[1:]), *b.dims(whole)[1:])
             for own, whole in zip(sides[0], self.bases, strict=True)
         )
         return of_u + left, of_v + right
@@ -258,7 +271,21 @@ def _qr_signature(a: Value, short: Value, full: bool, **_: int) -> list[tuple[An
     return [(a.type.dtype, (count, m, inner)), (a.type.dtype, (count, inner, n))]
 
 
-class Decomposition(MatrixRoutine):
+def unless_failed(change: Value, results: Values) -> Value:
+    """No derivative passes through factors that have failed, which may be NaN.
+
+    The last of the `results` is the status, if there is one.
+    """
+    return change if results[-1].type.is_array else where(results[-1], change, 0.0)
+
+
+class _Factors(MatrixRoutine):
+    def tangent(self, op: Op, tangents: Tangents, careful: bool) -> Tangents:
+        assert tangents[0] is not None
+        return super().tangent(op, [unless_failed(tangents[0], op.results)], careful)
+
+
+class Decomposition(_Factors):
     """Some of its results are vectors that may be an arbitrary choice."""
 
     values = 0  # the position of the result that has their values
@@ -267,9 +294,9 @@ class Decomposition(MatrixRoutine):
     arbitrary = "eigenvectors of a repeated eigenvalue", "(v * f(w)) @ v.T"
 
 
-# Changes of phase, and which are held still. Reverse mode can tell whether those matter.
+# Changes of phase, and which are held still. Reverse mode tells here whether those matter.
 held_phases = MatrixRoutine("held_phases", like_first, "_0.copy()", transpose=_refuse_held_phases)
-cholesky = MatrixRoutine(
+cholesky = _Factors(
     "cholesky",
     lambda a: [*like_first(a), _STATUS],
     "cholesky_factors(_0)",

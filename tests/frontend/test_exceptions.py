@@ -9,6 +9,7 @@ import warnings
 
 import numpy as np
 import pytest
+import scipy.linalg
 from numpy.testing import assert_allclose
 
 import s2sad
@@ -261,3 +262,31 @@ def test_what_a_recursion_raises_is_refused_and_not_lost():
     assert slope(4.0, 2) == 0.5
     with pytest.raises(s2sad.UnsupportedError, match="inside a recursion"):
         slope(1.0, 2)
+
+
+INDEFINITE, LOST = np.array([[1.0, 2.0], [2.0, 1.0]]), np.full((3, 3), np.nan)
+FAILING = {
+    "cholesky": lambda x: np.linalg.cholesky(x * INDEFINITE),
+    "cho_factor": lambda x: scipy.linalg.cho_factor(x * INDEFINITE)[0],
+    "eigh": lambda x: np.linalg.eigh(x + LOST)[1],
+    "eigh_function": lambda x: (v := np.linalg.eigh(x * LOST)[1]) @ v.T,
+    "svd": lambda x: np.linalg.svd(x * LOST)[1],
+    "inv": lambda x: np.linalg.inv(x * np.ones((2, 2))),
+}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", FAILING)
+def test_a_failed_factorisation_adds_nothing_to_a_derivative(name):
+    def f(x):
+        try:
+            found = FAILING[name](x)
+        except np.linalg.LinAlgError:
+            return x**3
+        return np.sum(found**2)
+
+    slope = s2sad.grad(f, backend="numba" if name == "cholesky" else "numpy")
+    assert slope(2.0) == 12.0
+    assert s2sad.jvp(f, (2.0,), (1.0,), backend="numpy") == (8.0, 12.0)
+    assert s2sad.jvp(slope, (2.0,), (1.0,), backend="numpy") == (12.0, 12.0)
+    assert s2sad.grad(slope, backend="numpy")(2.0) == 12.0

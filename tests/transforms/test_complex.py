@@ -102,14 +102,31 @@ def test_a_hook_sees_the_gradient():
     assert_allclose(only_imaginary(Z), 2 * (Z - TARGET).imag)
 
 
-def test_an_arbitrary_phase_is_refused_only_if_it_matters():
-    def state(h):
-        return np.linalg.eigh(h)[1][:, 0]
+APART = np.array([[5, 1e-7, 0], [1e-7, 1, -1j], [0, 1j, 2]])  # two vectors' first entries are tiny
 
-    apart = np.array([[5, 0, 0], [0, 1, -1j], [0, 1j, 2]])  # the state's first entry is zero
-    s2sad.check_grad(lambda h: abs(state(h) @ [1, 2, 3j]) ** 2, apart, **PLAIN)
+
+@pytest.mark.parametrize(
+    "state", [lambda h: np.linalg.eigh(h)[1][:, 0], lambda h: np.linalg.svd(h)[2][2]]
+)
+def test_an_arbitrary_phase_is_refused_only_if_it_matters(state):
+    s2sad.check_jacobian(lambda h: abs(state(h) @ [1, 2, 3j]) ** 2, APART, **PLAIN)
+
+    def faint(h):
+        return 1e-20 * (state(h) @ [1, 2, 3 + 1j]).real
+
     with pytest.raises(s2sad.UnsupportedError, match="phase"):
-        s2sad.grad(lambda h: (state(h) @ [1, 2, 3 + 1j]).real, **PLAIN)(apart)
+        s2sad.grad(faint, **PLAIN)(APART)
+    with pytest.raises(s2sad.UnsupportedError, match="phase"):
+        s2sad.jvp(faint, (APART,), (1j * APART**2,), **PLAIN)
+
+
+def test_held_phases_do_not_cancel_each_other():
+    def overlap(t):
+        first, second = [np.linalg.eigh(APART + k * t * np.tri(3) * 1j)[1][:, 0] for k in (1, 2)]
+        return np.vdot(first, second)
+
+    with pytest.raises(s2sad.UnsupportedError, match="phase"):
+        s2sad.jvp(overlap, (0.0,), (1.0,), **PLAIN)
 
 
 def test_adam_treats_the_parts_as_two_parameters():

@@ -16,6 +16,7 @@ from __future__ import annotations
 from s2sad.autodiff.activity import Activity
 from s2sad.autodiff.spectral.corrections import Corrector, without_kinks
 from s2sad.autodiff.spectral.markers import drop_overrides
+from s2sad.autodiff.spectral.phases import refuse_held_phases
 from s2sad.autodiff.spectral.taint import refuse_ambiguous_results
 from s2sad.ir.liveness import remove_dead_code
 from s2sad.ir.nodes import Derivation, Function
@@ -32,5 +33,7 @@ def prepare_ties(entry: Function, derivation: Derivation) -> Function:
     entry = without_kinks(entry, derivation)
     corrected = Corrector(Activity(entry, derivation)).run(entry)
     tainted = refuse_ambiguous_results(corrected, derivation)
+    if derivation.mode == "forward":
+        refuse_held_phases(tainted, derivation)
     remove_dead_code(tainted)
     return tainted

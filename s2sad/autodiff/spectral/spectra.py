@@ -19,7 +19,13 @@ from s2sad.ir import builder as b
 from s2sad.ir.nodes import Op, Value
 from s2sad.ir.shapes import extent_of
 from s2sad.primitives import arrays
-from s2sad.primitives.decompositions import SingularMotion, eigh_coupling, svd, turning_rates
+from s2sad.primitives.decompositions import (
+    SingularMotion,
+    eigh_coupling,
+    svd,
+    turning_rates,
+    unless_failed,
+)
 from s2sad.primitives.functions import absolute, conjugated, maximum, where
 from s2sad.primitives.linalg import diagonal, hermitian, positions, product, resized
 
@@ -58,12 +64,13 @@ class Spectrum:
         """What stands for the `results`. Also sets `coupling`."""
         real = functools.partial(b.convert, target=self.values.type)
         rates = where(self.is_close, 0.0, turning_rates(self.values))
+        change = unless_failed(self.args[0], results)
         if self.op.prim is not svd:
             vectors = self.frozen[1]
-            self.coupling = eigh_coupling(vectors, self.args[0], self.op.attrs["upper"])
+            self.coupling = eigh_coupling(vectors, change, self.op.attrs["upper"])
             guides = [real(diagonal(self.coupling)), product(vectors, self.coupling * rates)]
             return [*map(override, results, guides), results[2]]
-        motion = SingularMotion(self.frozen, self.args, self.args[0], self.op.attrs["full"])
+        motion = SingularMotion(self.frozen, self.args, change, self.op.attrs["full"])
         self.coupling = motion.coupling
         if self.op.attrs["full"]:
             self.coupling = resized(self.coupling, self.size, self.size)
