@@ -23,6 +23,7 @@ from s2sad.ir.primitive import PRIMITIVES, Primitive
 from s2sad.ir.types import COMPLEX, FLOAT, INT, Type
 from s2sad.primitives import arrays, draws, effects, extents, fourier, lists, reductions, writes
 from s2sad.primitives import functions as f
+from s2sad.primitives.complex_numbers import from_parts
 from s2sad.primitives.elementwise import Elementwise
 from s2sad.primitives.routines import Routine
 
@@ -199,7 +200,8 @@ class NumPyDialect(Dialect):
         name = prim.name.replace("arc", "a")
         if all(arg.type.weak for arg in op.args) and op in self.raises and hasattr(math, name):
             return syntax.call(f"math.{name}", operands)
-        return syntax.call(prim.path, operands)
+        is_joining = prim is from_parts and not result.weak
+        return syntax.call("from_parts" if is_joining else prim.path, operands)
 
     def _promoted(self, op: Op, arg: Value, node: Node, dtype: object) -> Node:
         """Beside a narrower type, it matters whether a number is Python's or NumPy's."""

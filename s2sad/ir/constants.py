@@ -36,7 +36,7 @@ _folds: OrderedDict[int, tuple[float, str, Sequence[Any]]] = OrderedDict()
 def record_fold(result: Any, form: str | None, operands: Sequence[Any]) -> None:
     """`result` is the expression `form`, with `operands` for `_0` and `_1`."""
     if form and isinstance(result, float) and all(isinstance(x, int | float) for x in operands):
-        unchanged = [operand for operand in operands if operand == result]
+        unchanged = [operand for operand in operands if result and operand == result]  # not -0.0
         _folds[id(result)] = (
             (result, "_0", unchanged[:1]) if unchanged else (result, form, operands)
         )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 from s2sad.ir import builder as b
 from s2sad.ir.aliases import Memory, flows
@@ -62,15 +62,24 @@ def simplify(entry: Function) -> Function:
 
 def _read_for_a_sign(ops: list[Op], memory: Memory) -> set[Hashable]:
     """The floats on which an operation depends that tells -0.0 from 0.0."""
-    readers = [op for op in ops if isinstance(op.prim, Elementwise) and op.prim.reads_sign(op)]
-    sources: dict[Hashable, list[Hashable]] = defaultdict(list)
-    for op in ops if readers else ():
+    steps = [(op, op.prim) for op in ops if isinstance(op.prim, Elementwise)]
+    read = [memory.node(arg) for op, prim in steps for arg in prim.signed_operands(op)]
+    sources: dict[Hashable, list[tuple[Op, Value]]] = defaultdict(list)
+    for op in ops if read else ():
         for flow in flows(op):
-            sources[memory.node(flow.target)].append(memory.node(flow.source))
+            sources[memory.node(flow.target)].append((op, flow.source))
         for target in () if op.is_region else (*op.results, *op.prim.written(op)):
             if target.type.kind not in "biu":
-                sources[memory.node(target)] += map(memory.node, op.args)
-    return reached((memory.node(arg) for op in readers for arg in op.args), sources.__getitem__)
+                sources[memory.node(target)] += (
+                    (op, arg) for arg in op.args if isinstance(arg, Var)
+                )
+
+    def passing_on(node: Hashable) -> Iterator[Hashable]:
+        for op, source in sources[node]:
+            if not (isinstance(op.prim, Elementwise) and op.prim.hides_sign(op)):
+                yield memory.node(source)
+
+    return reached(read, passing_on)
 
 
 def _unchanging(loop: Op) -> set[int]:

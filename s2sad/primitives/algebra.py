@@ -57,11 +57,20 @@ def _rejoined(first: Value, second: Value) -> Value | None:
     return None
 
 
+def _has_no_negative_zero(value: Value) -> bool:
+    if cast := value.made_by(f.cast):
+        return not cast.args[0].type.is_inexact
+    if op := value.made_by(f.multiply, f.power, pure=True):
+        is_square = op.args[0] is op.args[1] if op.prim is f.multiply else _is(op.args[1], 2)
+        return not value.type.is_inexact or (is_square and value.type.kind == "f")
+    is_size = value.made_by(f.absolute, f.square, f.exp, pure=True) and value.type.kind == "f"
+    return bool(is_size) or not value.type.is_inexact
+
+
 def _simplify_add(first: Value, second: Value) -> Value | None:
     if _is(first, 0) or _is(second, 0):
         other = second if _is(first, 0) else first
-        whole = cast.args[0] if (cast := other.made_by(f.cast)) else other
-        return other if b.cursor.ignores_zero_sign or not whole.type.is_inexact else None
+        return other if b.cursor.ignores_zero_sign or _has_no_negative_zero(other) else None
     if first is second and first.type.is_inexact:
         return 2.0 * first
     if (inner := _negation_of(second)) is not None:

@@ -18,7 +18,7 @@ def part_type(of: Type) -> Type:
 
 
 class _FromParts(Elementwise):
-    """Python's `complex`, of two of its floats. In compiled code they may be NumPy's too."""
+    """Python's `complex`, which here takes NumPy's floats and arrays too."""
 
     def dtypes(self, op: Op) -> tuple[DType, ...]:
         part = promote(*(arg.type for arg in op.args))

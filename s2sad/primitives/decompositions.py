@@ -22,7 +22,7 @@ from s2sad.ir import builder as b
 from s2sad.ir.nodes import Op, Value
 from s2sad.ir.primitive import Tangents
 from s2sad.ir.shapes import extent_of
-from s2sad.ir.types import INT, Type
+from s2sad.ir.types import Type
 from s2sad.primitives import arrays, effects, reductions
 from s2sad.primitives.complex_numbers import imaginary
 from s2sad.primitives.functions import absolute, conjugated, maximum, where

@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ import numpy as np
 from s2sad.ir import builder as b
 from s2sad.ir.constants import record_fold
 from s2sad.ir.families import Family
-from s2sad.ir.nodes import UNBOUNDED, Bounds, Const, Extent, Op, Value, constant
+from s2sad.ir.nodes import UNBOUNDED, Bounds, Const, Extent, Op, Value, Var, constant
 from s2sad.ir.primitive import Adjoint, Primitive, Tangents
 from s2sad.ir.shapes import Shape, broadcast_shapes, extent_of, sliced
 from s2sad.ir.types import WEAK, DType, Layout, Type, array_or_scalar, promote
@@ -99,6 +99,7 @@ class Elementwise(Primitive):
     is_even = False
     is_entire = False  # is known to be holomorphic on the whole plane
     reads_zero_sign = False  # gives another finite result for -0.0 than for 0.0
+    pole: int | None = None  # the operand at whose zero it may be infinite, with that zero's sign
     singular = False  # for `is_singular`
     overflows = False  # its slope may overflow where its value does not
     divides = False  # it costs what a division does
@@ -165,10 +166,24 @@ class Elementwise(Primitive):
     def is_singular(self, op: Op) -> bool:
         return self.singular
 
-    def reads_sign(self, op: Op) -> bool:
-        """`reads_zero_sign`. A complex function may have a cut, whose side that sign chooses."""
+    def signed_operands(self, op: Op) -> Sequence[Value]:
+        """Those in which the sign of a zero decides more than the sign of a zero result."""
         may_have_cut = op.result.type.kind == "c" and not (self.is_cheap(op) or self.is_entire)
-        return self.reads_zero_sign or may_have_cut
+        if self.reads_zero_sign or may_have_cut:
+            return op.args
+        is_fixed_power = op.family is Family.POWER and isinstance(op.args[1], Const)
+        if self.pole is None or (is_fixed_power and not is_negative(op.args[1])):
+            return ()
+        return () if self.hides_sign(op) else [op.args[self.pole]]
+
+    def hides_sign(self, op: Op) -> bool:
+        """Whether it is known to give the same for -0.0 as for 0.0, as `x * x` and `x + 1` do."""
+        given = {arg for arg in op.args if isinstance(arg, Var)}
+        if len(given) != 1 or any(x.type.kind != "f" for x in (*given, op.result)):
+            return False
+        sides = ([Const(zero) if x in given else x for x in op.args] for zero in (0.0, -0.0))
+        first, second = (self._fold_constants(replace(op, args=args)) for args in sides)
+        return bool(first and second and first.key == second.key)
 
     def fold(self, op: Op) -> Value | None:
         if all(isinstance(arg, Const) for arg in op.args):

@@ -136,12 +136,19 @@ divide = Quotient(
     lambda y, p, q: (Over(q), -y),
     cheap=True,
     divides=True,
+    pole=1,
     operator="_0 / _1",
 )
 negative = _sum(np.negative, _negated, signs=(-1,), operator="-_0")
 positive = _sum(np.positive, _same, signs=(1,))
 power = Power(
-    np.power, _base_slope, _exponent_slope, family=Family.POWER, operator="_0 ** _1", device="pow"
+    np.power,
+    _base_slope,
+    _exponent_slope,
+    family=Family.POWER,
+    operator="_0 ** _1",
+    device="pow",
+    pole=0,
 )
 lowered_power = LoweredPower(
     np.power,
@@ -187,7 +194,7 @@ def conjugated(value: Value) -> Value:
     return arrays.copy(conjugate(arrays.load(value))) if value.type.ndim == 0 else conjugate(value)
 
 
-floor_divide = Guarded(np.floor_divide, family=Family.WHOLE_DIVISION, operator="_0 // _1")
+floor_divide = Guarded(np.floor_divide, family=Family.WHOLE_DIVISION, operator="_0 // _1", pole=1)
 remainder = Guarded(
     np.remainder, _same, lambda y, p, q: -(p // q), family=Family.WHOLE_DIVISION, operator="_0 % _1"
 )
@@ -275,10 +282,10 @@ arccosh = _in_math(
 arctanh = _in_math(np.arctanh, lambda y, x: Over(one_less_square(x)))
 
 square = Elementwise(np.square, lambda y, x: 2.0 * x, cheap=True)
-reciprocal = Elementwise(np.reciprocal, lambda y, x: (Over(x), -y), cheap=True)
+reciprocal = Elementwise(np.reciprocal, lambda y, x: (Over(x), -y), cheap=True, pole=0)
 fabs = _magnitude(np.fabs, *absolute.rules)
 float_power = Elementwise(
-    np.float_power, *power.rules, compiled="math.pow", family=Family.POWER, singular=True
+    np.float_power, *power.rules, compiled="math.pow", family=Family.POWER, singular=True, pole=0
 )
 fmax = _extreme(
     np.fmax,

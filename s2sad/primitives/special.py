@@ -68,12 +68,12 @@ logit = Special("logit", lambda y, p: 1.0 / p + 1.0 / (1.0 - p))
 zeta: Special = Special(
     "zeta", None, lambda y, s, x: -s * zeta(s + 1, x), compiled="hurwitz_zeta", overflows=True
 )
-psi = Special("psi", _trigamma, overflows=True)
+psi = Special("psi", _trigamma, overflows=True, pole=0)
 gammaln = Special(
     "gammaln", lambda y, x: psi(x), name="lgamma", compiled="math.lgamma", device="lgamma"
 )
 loggamma = Special("loggamma", lambda y, x: psi(x))
-gamma = Special("gamma", lambda y, x: (y, psi(x)), overflows=True, device="gamma")
+gamma = Special("gamma", lambda y, x: (y, psi(x)), overflows=True, device="gamma", pole=0)
 gammasgn = Special("gammasgn")
 betaln = Special(
     "betaln", lambda y, p, q: psi_drop(p, q, order=0), lambda y, p, q: psi_drop(q, p, order=0)

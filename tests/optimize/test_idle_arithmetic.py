@@ -92,14 +92,24 @@ def test_results_are_numpys(function, dtype):
 def reads_the_sign_of_a_zero(x):
     total = 0.0
     total += x[0]
-    return np.arctan2(x + 0.0, -1.0) + np.copysign(1.0, total) + np.signbit(0.0 + x[::-1])
+    poles = 1 / np.sin(2 * x + 0.0) + (0.0 + 3 * x) ** -1 + np.divide(1, float(x[0]) + 0.0)
+    signs = np.arctan2(x + 0.0, -1.0) + np.copysign(1.0, total) + np.signbit(0.0 + x[::-1])
+    return signs + np.tanh(poles)
 
 
 @pytest.mark.parametrize("backend", ["numpy", "numba"])
 def test_adding_zero_clears_the_sign_of_a_zero_where_that_is_read(backend):
     x = np.array([-0.0, 0.0, -2.0])
     compiled = s2sad.jit(reads_the_sign_of_a_zero, backend=backend)
-    assert_allclose(compiled(x), reads_the_sign_of_a_zero(x))
+    with np.errstate(divide="ignore"):
+        assert_allclose(compiled(x), reads_the_sign_of_a_zero(x))
+
+
+def test_a_zero_term_goes_where_no_division_can_tell():
+    def function(x):
+        return (x + 0.0) / 2 + 1 / (0.0 + x * x) + 1 / np.exp(0.0 + 2 * x) + (3 * x + 0.0) / x
+
+    assert "0.0" not in code_of(s2sad.jit(function, backend="numpy"), X)
 
 
 def with_constants(x):

@@ -264,3 +264,32 @@ def test_results_of_one_helper_are_apart():
 
     first, second = s2sad.grad(lambda a, b: 2 * weighed(a, b), (0, 1), backend="numpy")(*VECTORS)
     assert not np.shares_memory(first, second)
+
+
+def test_a_negated_zero_argument_keeps_its_sign():
+    def signed(x, k):
+        return np.copysign(np.sin(x) * x, -k) + np.cos(x)
+
+    assert s2sad.value_and_grad(lambda x: signed(x, 0.0), backend="numpy")(1.0)[0] == signed(
+        1.0, 0.0
+    )
+
+
+def test_calls_do_not_share_a_check_that_only_one_makes():
+    def waves(x, check):
+        if check == "long":
+            assert len(x) > 2
+        elif check == "short":
+            assert len(x) < 2
+        return np.sin(x) * np.cos(x)
+
+    def on_one_path(x):
+        return np.sum(waves(x, "short") if x[0] > 100 else 2 * waves(x, None))
+
+    def with_both(x):
+        return np.sum(waves(waves(x, "long"), "short"))
+
+    x = np.arange(3.0)
+    np.testing.assert_allclose(s2sad.grad(on_one_path, backend="numpy")(x), 2 * np.cos(2 * x))
+    with pytest.raises(AssertionError):
+        s2sad.grad(with_both, backend="numpy")(x)

@@ -129,6 +129,31 @@ def test_held_phases_do_not_cancel_each_other():
         s2sad.jvp(overlap, (0.0,), (1.0,), **PLAIN)
 
 
+def set_by_parts(x):
+    z, narrow, single = np.empty(2, complex), np.zeros((2, 2), np.complex64), np.zeros((), complex)
+    z.real, z.imag, narrow.imag, single.imag = x, 2.0, [1, np.inf], x[0]
+    z.imag += np.sin(x) * z.real
+    z[1:].real *= x[0]
+    return z * single + narrow.real
+
+
+def test_the_parts_of_an_array_can_be_set():
+    assert_allclose(s2sad.jit(set_by_parts, **PLAIN)(Z.real), set_by_parts(Z.real))
+    s2sad.check_jacobian(set_by_parts, Z.real.copy(), **PLAIN)
+
+
+def test_a_write_through_a_part_that_was_kept_is_refused():
+    def kept(x):
+        z = x * 1j
+        part = z.real
+        part += 1
+        z.imag = part
+        return z
+
+    with pytest.raises(s2sad.UnsupportedError, match="view in NumPy"):
+        s2sad.jit(kept, **PLAIN)(Z.real)
+
+
 def test_adam_treats_the_parts_as_two_parameters():
     z, pairs = nn.Parameter(Z.copy()), nn.Parameter(Z.view(float).copy())
     optimizer, gradient = optim.Adam([z, pairs], lr=0.1), s2sad.grad(distance, **PLAIN)

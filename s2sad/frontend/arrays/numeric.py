@@ -32,8 +32,9 @@ from s2sad.ir import builder as b
 from s2sad.ir.nodes import Var
 from s2sad.ir.templates import Template
 from s2sad.ir.types import BOOL, INT
-from s2sad.primitives import arrays
+from s2sad.primitives import arrays, effects, writes
 from s2sad.primitives import functions as f
+from s2sad.primitives.complex_numbers import from_parts, imaginary, part_type
 from s2sad.primitives.elementwise import Elementwise
 
 _PRIMITIVES = {
@@ -82,6 +83,20 @@ def _on_operand(cx: Context, prim: Elementwise | None, value: PyValue) -> PyValu
     if prim is None:
         return f.cast(number, to=number.type.element) if number.type.is_array else v.known(number)
     return v.known(elementwise(cx, prim, number))
+
+
+def _taken_back(part: PyValue, z: PyValue, name: str) -> PyValue:
+    """After `z.real += x`, moves that write from the copy that stands for a view to another."""
+    ops = b.cursor.scope.block.ops
+    if not (ops and ops[-1].prim is writes.assign and ops[-1].args[0] is part):
+        return part
+    marks = (op for op in ops if op.prim is effects.copied_view and op.attrs["part"] == name)
+    if not any(mark.args == [part, z] for mark in marks):
+        return part
+    write, own = ops.pop(), arrays.copy(part)
+    write.args[0] = own
+    b.append(write)
+    return own
 
 
 class Numeric(Wrapper):
@@ -179,9 +194,28 @@ class Array(Numeric):
         return np.ndarray
 
     def set_attribute(self, cx: Context, name: str, value: PyValue, plainly: bool) -> None:
-        if name != "shape":
+        if name == "shape":
+            identity.set_shape(cx, self.value, value)
+        elif self.has_setter(name):
+            self._set_part(cx, name, _taken_back(value, self.value, name))
+        elif name == "real":
+            self.set_item(cx, ..., value)
+        elif name == "imag":
+            fail(TypeError("array does not have imaginary part to set"))
+        else:
             super().set_attribute(cx, name, value, plainly)
-        identity.set_shape(cx, self.value, value)
+
+    def has_setter(self, name: str) -> bool:
+        return name in ("real", "imag") and self.value.type.kind == "c"
+
+    def _set_part(self, cx: Context, name: str, value: PyValue) -> None:
+        z, part = self.value, part_type(self.value.type)
+        new = arrays.allocate(*b.dims(z), dtype=part.dtype, zeroed=False)
+        Array(new).set_item(cx, ..., value)
+        if not z.type.rank:
+            z, new = arrays.load(z), arrays.load(new)
+        parts = (new, imaginary(z)) if name == "real" else (b.convert(z, part), new)
+        self.set_item(cx, ..., from_parts(*parts))
 
     def item(self, cx: Context, index: PyValue) -> PyValue:
         return identity.new_view(cx, indexing.read(cx, self.value, index))

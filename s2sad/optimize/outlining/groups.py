@@ -46,13 +46,25 @@ class Group(Rewriter):
                 own.constants.get(slot, constant := structure.constants[slot]).key == constant.key
                 for slot in integers
             )
-            is_alike = [v.shape for v in params] == [v.shape for v in instance.params]
-            is_general &= is_alike or not own.checked[None]
-            if not (is_general and structure.checked <= own.checked):
+            is_general &= structure.checked <= own.checked
+            if not (is_general and self._has_checked_shapes(instance, structure)):
                 return False
         self.instances.append(instance)
         self.structures.append(structure)
         return True
+
+    def _has_checked_shapes(self, instance: Instance, structure: Structure) -> bool:
+        """Whether the leader makes all the checks that `instance` does, and has passed any more."""
+        leader, mine, theirs = self.leader, self.structures[0].of_shapes, structure.of_shapes
+        if mine.keys() <= theirs.keys():
+            return len(mine) == len(theirs)
+        later = Block(ops=leader.block.ops[leader.block.ops.index(leader.ops[-1]) + 1 :])
+        return (
+            mine.keys() > theirs.keys()
+            and [v.shape for v in leader.params] == [v.shape for v in instance.params]
+            and all(mine[number] in leader.ops for number in mine.keys() - theirs.keys())
+            and instance.ops[0] in later.walk()
+        )
 
     def _parameter(self, given: list[Value], name: str | None, fallback: str | None = None) -> Var:
         keys = [value.key for value in given]

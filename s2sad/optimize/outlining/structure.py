@@ -57,7 +57,8 @@ class Structure:
         self.constants: dict[Slot, Const] = {}
         self.slots: dict[tuple[Op, int], Slot] = {}
         self.checks: set[int] = set()
-        self.checked: Counter[Hashable] = Counter()  # by their places; None for those of shapes
+        self.checked: Counter[Hashable] = Counter()  # those beside an operation, by their places
+        self.of_shapes: dict[int, Op] = {}  # the others
         self.key = self._block(Block([], body.ops, body.results), self._number(*self._ids.values()))
 
     def _number(self, *node: Hashable) -> int:
@@ -75,9 +76,12 @@ class Structure:
         for op in block.ops:
             is_beside = op.family is Family.CHECK and op.loc in steps
             is_implied = is_beside and (op.attrs["native"] or steps[op.loc] is divide)
-            if is_implied or (_only_raises(op) and all(map(_is_of_shapes, op.args))):
+            if is_implied:
                 self.checks.add(self._op(op, scope))
-                self.checked[span_of(op.loc) if is_implied else None] += 1
+                self.checked[span_of(op.loc)] += 1
+            elif _only_raises(op) and all(map(_is_of_shapes, op.args)):
+                self.checks.add(number := self._op(op, scope))
+                self.of_shapes[number] = op
             elif _only_computes(op):
                 self._op(op, scope)
             else:

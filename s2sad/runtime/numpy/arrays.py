@@ -58,6 +58,13 @@ def imaginary_part(z: Any) -> Any:
     return +z.imag
 
 
+def from_parts(real: Any, imag: Any) -> Any:
+    """real + 1j * imag, but with infinities and the signs of zeros as they are."""
+    z = np.empty(np.broadcast(real, imag).shape, np.result_type(real, imag, 1j))
+    z.real, z.imag = real, imag
+    return z[()]
+
+
 def stretch(*lengths: int) -> int:
     """What these lengths of an axis broadcast to."""
     return next((n for n in lengths if n != 1), 1)
