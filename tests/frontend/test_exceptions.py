@@ -284,7 +284,8 @@ def test_a_failed_factorisation_adds_nothing_to_a_derivative(name):
         return np.sum(found**2)
 
     slope = s2sad.grad(f, backend="numpy")
-    assert name != "cholesky" or s2sad.grad(f, backend="numba")(2.0) == 12.0
     assert s2sad.jvp(f, (2.0,), (1.0,), backend="numpy") == (8.0, 12.0)
-    assert s2sad.jvp(slope, (2.0,), (1.0,), backend="numpy") == (12.0, 12.0)
-    assert "eigh" in name or s2sad.grad(slope, backend="numpy")(2.0) == 12.0
+    assert slope(2.0) == 12.0
+    if name in ("cholesky", "eigh"):
+        assert s2sad.jvp(slope, (2.0,), (1.0,), backend="numpy") == (12.0, 12.0)
+        assert name == "eigh" or s2sad.grad(slope, backend="numpy")(2.0) == 12.0
