@@ -83,9 +83,10 @@ class S2sadError(Exception):
         super().__init__(reason, location, hint)
         self.reason, self.location, self.hint = reason, location, hint
 
-    def advise(self, hint: str) -> None:
+    def advise(self, callee: str, hint: str) -> None:
         """For a package's code, in place of any hint to edit it."""
         if self.hint == _FOR_A_PACKAGE or "s2sad" not in (self.hint or ""):
+            self.reason = f"`{callee}` is given a differentiated value, but {self.reason}"
             self.hint, self.args = hint, (self.reason, self.location, hint)
 
     def __str__(self) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
@@ -310,7 +311,9 @@ def _first_or_rest(cx: Context, choice: v.Choice, lower: Callable[[PyValue], PyV
 
     def case(value: PyValue, step: Hashable) -> PyValue:
         with cx.setting(is_speculating=True, path=(*cx.path, step)):
-            return lower(usable(value))
+            own = functools.partial(lower, usable(value))
+            # A test for None has often ruled this case out already.
+            return unless_refused(cx, own, "None") if value is None else own()
 
     if not others:
         return case(option, key)

@@ -69,7 +69,7 @@ def read_or_call(
         control.leave_unexplored(cx, error)
         control.leave_lossy_unexplored(cx, error)
         if is_theirs:
-            error.advise(advice.rule_for(source, len(args)))
+            error.advise(advice.full_name(source), advice.rule_for(source, len(args)))
         revise(facts.unreadable, site, error)
 
 
