@@ -173,7 +173,10 @@ def made_here(w, t):
     frame = pd.DataFrame({"s": s * t.y, "cube": s.to_numpy() ** 3})
     constant = pd.Series(np.arange(7.0), s.index)
     aligned = pd.Series(np.arange(7.0), t.index) + pd.Series(np.arange(7.0), BACKWARDS)
-    return frame.mean(), frame.cube - t.a, constant * w[1], w[0] * aligned.to_numpy()
+    s.name, is_large = "scaled", np.zeros(7, bool)
+    np.greater(s, t.y, out=is_large, where=t.n > 2)
+    wide = pd.DataFrame(np.outer(s * is_large, w), t.index, columns=["u", "v"])
+    return frame.mean(), frame.cube - wide.v, constant * w[1], w[0] * aligned.to_numpy()
 
 
 @pytest.mark.parametrize("f", [with_dtypes, made_here])
@@ -186,6 +189,7 @@ def test_dtypes_aliases_and_new_tables(f):
     [
         (lambda w, t: w * ((t.n + 2**60).where(t.n > -5) % 2).sum(), "too large"),
         (lambda w, t: (pd.Series(w * t.a.to_numpy()) * t.a).sum(), "disagree"),
+        (lambda w, t: w * len(pd.Series(w * t.a, name="b").name), "no derivative"),
         (lambda w, t: (pd.Series([w]) * pd.Series([w, w])).sum(), "disagree"),
     ],
 )

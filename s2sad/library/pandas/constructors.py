@@ -75,11 +75,23 @@ def _rows(cx: Context, given: list[PyValue], columns: list[PyValue], index: Any)
     return _own_index(cx, "keys"), labels.Keys(operations.call(cx, np.arange, [v.known(count)]))
 
 
-def _table(cx: Context, cls: Any, key: Any, data: PyValue, index: PyValue = None) -> PyValue:
-    is_frame = cls.__name__ == "DataFrame"
-    if is_frame and not isinstance(data, Dict):
-        return None
-    named = data.held(cx) if is_frame else {"": data}
+def _by_name(cx: Context, data: PyValue, columns: PyValue) -> dict[Any, PyValue]:
+    """The columns of a DataFrame; none if they are given in another way."""
+    if columns is None:
+        return data.held(cx) if isinstance(data, Dict) else {}
+    names = operations.as_plain(cx, columns)
+    if not (isinstance(names, list | tuple) and v.is_array(data) and data.type.rank in (1, 2)):
+        return {}
+    if not all(type(name) is str for name in names) or len(set(names)) < len(names):
+        return {}
+    matrix = data if data.type.rank == 2 else arrays.expand(data, [1])
+    require(b.dims(matrix)[1].eq(len(names)), ValueError, "each column must have one name")
+    return {name: operations.item(cx, matrix, (slice(None), k)) for k, name in enumerate(names)}
+
+
+def _table(cx: Context, cls: Any, key: Any, options: dict[str, PyValue]) -> PyValue:
+    data, index, is_frame = options["data"], options.get("index"), cls.__name__ == "DataFrame"
+    named = _by_name(cx, data, options.get("columns")) if is_frame else {"": data}
     given, varies = list(named.values()), variation.may_vary(cx, data)
     columns = [_column(cx, x) for x in given]
     is_plain = all(type(name) is str for name in named) and all(x is not None for x in columns)
@@ -95,10 +107,12 @@ def _table(cx: Context, cls: Any, key: Any, data: PyValue, index: PyValue = None
     rows = _rows(cx, given, columns, outside)
     if is_frame:
         names = (_own_index(cx, "columns", *named),)
-        return Table(operations.call(cx, np.column_stack, [tuple(columns)]), source, (rows, names))
-    copy = arrays.copy(columns[0])
-    shares = array_likes.is_old_pandas() and not is_sequence(data)
-    return Table(for_view.run(cx, copy, columns[0]) if shares else copy, source, (rows,))
+        copy, axes = operations.call(cx, np.column_stack, [tuple(columns)]), [rows, names]
+    else:
+        copy, axes = arrays.copy(columns[0]), [rows]
+    if array_likes.is_old_pandas():  # which keeps the array that it is given
+        for_view.run(cx, copy, columns[0] if is_labelled(data) else data)
+    return Table(copy, source, tuple(axes))
 
 
 def _define(name: str) -> None:
@@ -107,10 +121,11 @@ def _define(name: str) -> None:
     @native
     def construct(cx: Context, /, *args: Any, **keywords: Any) -> PyValue:
         cls, key = getattr(sys.modules["pandas"], name), (cx.here("table"),)
+        known = {"index", "name" if name == "Series" else "columns"}
         given = dict(zip(("data", "index"), args, strict=False)) | keywords
-        is_simple = len(given) == len(args) + len(keywords) and given.keys() - {"index"} == {"data"}
+        is_simple = len(given) == len(args) + len(keywords) and given.keys() - known == {"data"}
         is_wanted = is_simple and key not in cx.facts.left_alone
-        made = _table(cx, cls, key, **given) if is_wanted else None
+        made = _table(cx, cls, key, given) if is_wanted else None
         return made or host.call(cx, cls, args, keywords)
 
 

@@ -18,7 +18,7 @@ from s2sad.frontend.core.callables import Function, Pairs, Partial
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.exporting import Exporter
 from s2sad.frontend.core.failures import computed, usable
-from s2sad.frontend.core.kinds import Args, Keywords, is_text
+from s2sad.frontend.core.kinds import Args, Keywords, Unwanted, is_text
 from s2sad.frontend.core.registry import METHODS, implements, native
 from s2sad.frontend.core.unknowns import Foreign
 from s2sad.frontend.core.values import PyValue
@@ -368,8 +368,14 @@ def call_function(cx: Context, function: Any, overlay: Any, args: Args, keywords
     if isinstance(keywords.get("out"), tables.Table):
         keywords["out"].leave_alone(cx)
     if first and _is_ufuncs(function):
-        if keywords or len(args) != getattr(function, "nin", None) or function.nout > 1:
+        if len(args) != getattr(function, "nin", None) or function.nout > 1:
             first.leave_alone(cx)
+        if keywords:
+            is_written = isinstance(args, Unwanted) and v.is_array(keywords.get("out"))
+            if not is_written or own_name in _AS_OPERATORS or function is np.matmul:
+                first.leave_alone(cx)
+            tables.elementwise(cx, lambda *_: first.values(cx), *args)  # for the labels
+            return _on_arrays(cx, function, args, keywords, by_choice=False)
         if function is np.matmul:
             return tables.product(cx, *args)
         apply = functools.partial(operations.call, cx, function)
@@ -382,6 +388,11 @@ def call_function(cx: Context, function: Any, overlay: Any, args: Args, keywords
         if name and is_handed_over:
             return _handed_over(cx, name, args, keywords)
     by_choice = name in ("array", "asarray", "asanyarray") and not cx.frame.is_overlay
+    return _on_arrays(cx, function, args, keywords, by_choice)
+
+
+def _on_arrays(cx: Context, function: Any, args: Args, keywords: Keywords, by_choice: bool) -> Any:
+    given = [*args, *keywords.values()]
     plain = [cx.kind_of(usable(value)).as_array(cx, by_choice) for value in given]
     named = dict(zip(keywords, plain[len(args) :], strict=True))
     return operations.call(cx, function, plain[: len(args)], named)

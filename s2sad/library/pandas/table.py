@@ -230,6 +230,11 @@ class Table(Foreign, ArrayBacked):
             return self.like(cx, turned, self.axes(cx)[::-1])
         return methods.bound(self, name) or self.leave_alone(cx, f"`{name}`")
 
+    def set_attribute(self, cx: Context, name: str, value: PyValue, plainly: bool) -> None:
+        """A new Series' name can be dropped, since whatever reads it is left to pandas."""
+        if not (name == "name" and self.array is not None and self.rank == 1):
+            self.leave_alone(cx, f"setting `{name}`")
+
     def item(self, cx: Context, index: PyValue) -> PyValue:
         if not is_labelled(self):
             return operations.item(cx, self.values(cx), index)
