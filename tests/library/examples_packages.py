@@ -5,6 +5,7 @@ import collections
 import contextlib
 import copy
 import importlib
+import inspect
 import itertools
 import operator
 import warnings
@@ -246,7 +247,7 @@ class Holder:
 
 
 def moved_attributes(x):
-    holder = Holder()
+    holder = object.__new__(Holder)
     holder.first, holder.second = x, x * x
     held = holder.__dict__
     return held.pop("second") * held.get("first") + held.pop("second", 2), hasattr(holder, "second")
@@ -258,7 +259,31 @@ def made_tables(x, y):
     return (frame.a * pd.Series([y[0], 1.0, x[1]])).to_numpy(), frame.std().to_numpy()
 
 
+def scaled(x, scale=2.0, **more):
+    return x * scale * more.get("extra", 1)
+
+
+def by_signature(x):
+    signature = inspect.signature(scaled)
+    bound, partly = signature.bind(x, extra=x), signature.bind_partial(scale=x)
+    bound.apply_defaults()
+    factor = len(signature.parameters) * inspect.getattr_static(x, "weight", 3)
+    return scaled(*bound.args, **bound.kwargs) * partly.arguments["scale"] * factor
+
+
+def legacy_draws(x):
+    own = np.random.RandomState(3)
+    np.random.seed(4)
+    return (
+        own.normal(x, x, 2) * own.lognormal(0.1, x) + own.uniform(x, 2.0) * own.exponential(x),
+        np.random.normal(x, x, 2) * np.random.lognormal(0.1, x),
+        np.random.uniform(x, 2.0) * np.random.exponential(x),
+    )
+
+
 EXAMPLES = [
+    example(legacy_draws, 0.7),
+    example(by_signature, 0.7),
     example(in_contexts, np.array([1.5, 0.3])),
     example(by_one_boolean, np.array([0.5, -0.7, 0.2]), np.arange(6.0).reshape(2, 3)),
     example(other_names_for_an_array, np.array([0.5, -0.7, 0.2])),

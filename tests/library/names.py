@@ -7,6 +7,7 @@ import numpy as np
 
 _MODULES = (
     "builtins",
+    "bisect",
     "math",
     "operator",
     "functools",

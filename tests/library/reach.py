@@ -115,4 +115,8 @@ def generate(example: Example, backend: str) -> str:
 def reached_by(example: Example) -> set[str]:
     with _recording() as reached:
         generate(example, "numba" if example.compiled else "numpy")
+    if "primitive opaque" in reached and example.argnums:
+        with _recording() as later:  # what follows a host call is lowered once that has been made
+            s2sad.vjp(example.fn, *example.fresh_args(), argnums=example.argnums, backend="numpy")
+        reached |= later
     return reached
