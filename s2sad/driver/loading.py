@@ -8,7 +8,7 @@ from typing import Any
 
 from s2sad.driver import cache, faults, pipeline, tracebacks
 from s2sad.driver.memory import memory_limit
-from s2sad.driver.outside_calls import journal
+from s2sad.driver.outside_calls import journal, sites
 from s2sad.emit.generate import Generated
 from s2sad.errors import UnsupportedError
 from s2sad.frontend.program import Program
@@ -49,6 +49,6 @@ def load(generated: Generated, program: Program) -> FunctionType:
     namespace[tracebacks.SOURCE] = generated.main
     journal.report_once(namespace)
     if program.host_calls:
-        journal.Sites(program).install(namespace)
+        sites.Sites(program).install(namespace)
     function: FunctionType = namespace[generated.name]
     return function

@@ -159,10 +159,8 @@ class _Call:
                 effects.stop_gradient(x, only=None) if x.type.is_inexact else x for x in handed
             ]
             pairs = zip(handed, exporter.operands, strict=True)
-            copies = [
-                *copies,
-                *(pair for pair in pairs if pair[0] is not pair[1] and pair[0].type.is_array),
-            ]
+            arrays: list[Any] = [(x, y) for x, y in pairs if x is not y and x.type.is_array]
+            copies = [*copies, *arrays]
         operands = [*handed, *exposure.arrays_behind(handed)]
         exposure.note_reach(cx, template, operands, owners)
         is_fetch = self.function is getattr or self.function is operator.getitem

@@ -54,9 +54,9 @@ class Lookup(v.External, Kind):
     def is_identical(self, cx: Context, other: PyValue) -> PyValue:
         return other is not None and self._read_whole(cx)
 
-    set_item = length = mapping = indexable = in_place = binary = _read_whole
+    set_item = length = mapping = indexable = in_place = binary = _read_whole  # type: ignore[assignment]
 
-    def override_call(self, cx: Context, original: Any, *_: Any) -> PyValue:  # type: ignore[override]
+    def override_call(self, cx: Context, original: Any, *_: Any) -> PyValue:
         return NotImplemented if original in (_get, isinstance) else self._read_whole(cx)
 
 

@@ -41,16 +41,15 @@ class Member:
     @property
     def is_data_descriptor(self) -> bool:
         """Whether it has a say in reading and setting an attribute."""
-        can_set = hasattr(type(self.value), "__set__")
-        return isinstance(self.value, property) or (can_set and is_lowered(type(self.value)))
+        cls: type = type(self.value)
+        return isinstance(self.value, property) or (hasattr(cls, "__set__") and is_lowered(cls))
 
     @property
     def has_source(self) -> bool:
         """Whether it is Python's, and not some compiled code's that only the host can run."""
         is_native = inspect.isroutine(self.value) or inspect.isdatadescriptor(self.value)
-        is_native &= not isinstance(self.value, _WRITTEN_IN_PYTHON) and not is_lowered(
-            type(self.value)
-        )
+        cls: type = type(self.value)
+        is_native &= not isinstance(self.value, _WRITTEN_IN_PYTHON) and not is_lowered(cls)
         return is_lowered(self.owner) and not (is_native and is_installed(self.owner))
 
     def taken(self, cx: Context, part: str | None = None) -> PyValue:

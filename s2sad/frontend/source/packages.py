@@ -98,7 +98,7 @@ def is_always_inlined(function: Any) -> bool:
 
 def is_transparent(thing: Any) -> bool:
     """Whether it means no more than its attributes and its methods say."""
-    cls = type(thing)
+    cls: type = type(thing)
     is_native = cls is object or not is_built_in_python(cls)
     is_built_on_another = (
         is_native if is_installed(cls) or not is_lowered(cls) else isinstance(thing, _CONTAINERS)
