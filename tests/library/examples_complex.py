@@ -42,7 +42,11 @@ def cmath_powers(z, x):
 
 
 def error_functions(z):
-    return sp.erf(z) + sp.erfi(z) * sp.dawsn(z), sp.wofz(z), sp.wofz(30 * z.real + 1j)
+    return (
+        sp.erf(z) + sp.erfi(z) * sp.dawsn(z),
+        sp.wofz(np.nan_to_num(z)),
+        sp.wofz(30 * z.real + 1j),
+    )
 
 
 def evolution(h):
@@ -50,15 +54,9 @@ def evolution(h):
     return (states * np.exp(-1j * energies)) @ states.conj().T
 
 
-def polar_factor(a):
-    u, s, vh = la.svd(a, full_matrices=False)
-    return (u * np.tanh(s)) @ vh
-
-
 EXAMPLES = [
     example(lambda z, w, x: (z * w - x / w, z**w, (-2.0) ** z, z**-2, -z.conj()), Z, W, 0.7),
     example(lambda z: (abs(z), np.angle(z), np.sign(z)), Z),
-    example(lambda z, w: (np.maximum(z, w), z.min(), z < w, z == w), Z, W),
     example(lambda z: (z.sum(), z.prod(), z.var(), np.cumsum(z), np.correlate(z, z[:2])), Z),
     example(lambda a, z: (a @ a, a @ z, np.vdot(z, z), np.einsum("ij,j,i", a, z, z)), SQUARE, Z),
     example(lambda z, x: np.exp(z * x) / z.sum(), np.complex64(Z), np.float32(0.7), tag="single"),
@@ -66,17 +64,15 @@ EXAMPLES = [
     example(
         lambda x: (np.arcsin(x + 0j), np.arccos(x + 0j), np.arccosh(0j - x)), 1.7, tag="on a cut"
     ),
-    example(lambda z: (np.sort(z), z.argmax(), np.nan_to_num(z)), Z),
+    example(lambda z, w: (np.sort(z), z.argmax(), np.maximum(z, w).min(), z < w, z == w), Z, W),
     example(cmath_trigonometry, NUMBER),
     example(cmath_powers, NUMBER, 1.3),
     example(error_functions, Z),
     example(lambda z: (sp.jv(1, z) * sp.kv(0, z), sp.hankel1(0, z) * sp.hankel2(0.5, z)), Z),
     example(lambda a, z: (la.solve(a, z), la.det(a), la.slogdet(a)), SQUARE, Z),
-    example(lambda a: (la.cholesky(a), la.eigh(a), la.eigh(a, "U")), DEFINITE),
-    example(lambda a: abs(sl.eigh(a)[1]), DEFINITE),
+    example(lambda a: (la.cholesky(a), la.eigh(a)), DEFINITE),
+    example(lambda a: (la.eigh(a, "U"), abs(sl.eigh(a)[1])), DEFINITE),
     example(evolution, np.kron(np.eye(2), twisted(2, 2)), tag="tied"),
-    example(lambda a: la.svd(a, full_matrices=False), TALL, tag="tall"),
     example(lambda a: la.svd(a, full_matrices=False), WIDE, tag="wide"),
-    example(polar_factor, la.qr(TALL)[0], tag="tied"),
-    example(lambda a: (la.qr(a), la.pinv(a)), TALL),
+    example(lambda a: (la.pinv(a), la.qr(a)), TALL),
 ]

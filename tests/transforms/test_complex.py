@@ -105,19 +105,26 @@ def test_a_hook_sees_the_gradient():
 APART = np.array([[5, 1e-7, 0], [1e-7, 1, -1j], [0, 1j, 2]])  # two vectors' first entries are tiny
 
 
-@pytest.mark.parametrize(
-    "state", [lambda h: np.linalg.eigh(h)[1][:, 0], lambda h: np.linalg.svd(h)[2][2]]
-)
-def test_an_arbitrary_phase_is_refused_only_if_it_matters(state):
-    s2sad.check_jacobian(lambda h: abs(state(h) @ [1, 2, 3j]) ** 2, APART, **PLAIN)
+def test_an_arbitrary_phase_is_refused_only_if_it_matters():
+    def state(h):
+        return np.linalg.eigh(h)[1][:, 0] @ [1, 2, 3 + 1j]
 
-    def faint(h):
-        return 1e-20 * (state(h) @ [1, 2, 3 + 1j]).real
+    s2sad.check_jacobian(lambda h: abs(state(h)) ** 2, APART, **PLAIN)
+    with pytest.raises(s2sad.UnsupportedError, match="phase"):
+        s2sad.grad(lambda h: 1e-20 * state(h).real, **PLAIN)(APART)
+    with pytest.raises(s2sad.UnsupportedError, match="phase"):
+        s2sad.jvp(lambda h: 1e-20 * np.linalg.svd(h)[2], (APART,), (1j * APART**2,), **PLAIN)
 
-    with pytest.raises(s2sad.UnsupportedError, match="phase"):
-        s2sad.grad(faint, **PLAIN)(APART)
-    with pytest.raises(s2sad.UnsupportedError, match="phase"):
-        s2sad.jvp(faint, (APART,), (1j * APART**2,), **PLAIN)
+
+def polar_factor(a):
+    u, s, vh = np.linalg.svd(a, full_matrices=False)
+    return (u * np.tanh(s)) @ vh
+
+
+def test_tall_singular_vectors_apart_and_tied():
+    tall = APART[:, :2] + 1j
+    s2sad.check_grad(lambda a: np.sum(np.linalg.svd(a, False)[0]).real, tall, **PLAIN)
+    s2sad.check_grad(lambda a: np.sum(polar_factor(a)).imag, np.linalg.qr(tall)[0], **PLAIN)
 
 
 def test_held_phases_do_not_cancel_each_other():
