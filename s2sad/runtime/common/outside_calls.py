@@ -32,12 +32,15 @@ def seeing(updates: Any, function: Any, /, *args: Any, **keywords: Any) -> Any:
     def now(holder: Any, name: str) -> Any:
         return holder.get(name, seeing) if type(holder) is dict else getattr(holder, name, seeing)
 
+    def is_same(found: Any, value: Any) -> bool:
+        return found is value or type(found) is type(value) in (str, int, float) and found == value
+
     before = [now(holder, name) for _, holder, name, _ in updates]
     try:
         for setter, holder, name, value in updates:
             setter(holder, name, value)
         result = function(*args, **keywords)
-        if any(now(holder, name) is not value for _, holder, name, value in updates):
+        if not all(is_same(now(holder, name), value) for _, holder, name, value in updates):
             raise UnsupportedError("outside code changed a global or an attribute that is set here")
         return result
     finally:
