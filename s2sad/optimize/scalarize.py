@@ -26,7 +26,7 @@ Index = tuple[int, ...]
 
 def _small_shape(value: Value) -> Index | None:
     shape = static_shape(value) if value.type.is_array and value.type.layout not in "FG" else None
-    return shape if shape is not None and 0 < math.prod(shape) <= _MOST_ENTRIES else None
+    return shape if shape and 0 < math.prod(shape) <= _MOST_ENTRIES else None
 
 
 def _entry(value: Value, index: Index) -> Value:

@@ -166,7 +166,7 @@ CASES = [
     Case(stretched_global, (draw(2, 3),)),
     Case(from_constant_bytes, (draw(3),), outcome="right"),
     Case(
-        from_active_buffer, (draw(2, 3),), outcome="either", reason="`frombuffer` has no derivative"
+        from_active_buffer, (draw(2, 3),), outcome="either", reason="frombuffer` has no derivative"
     ),
     Case(zero_dimensional, (np.array(0.7), draw(3)), BOTH),
     Case(with_empty, (np.zeros((0, 2)), draw(3)), BOTH),

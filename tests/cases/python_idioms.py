@@ -361,7 +361,7 @@ def in_place_operator_declines(x):
 def loop_raises_past_the_generators_try(x):
 
     def g():
-        try:  # <- refused
+        try:
             yield x[0]
         except Exception:
             yield x[1]
@@ -378,7 +378,7 @@ def loop_raises_past_the_generators_try(x):
 CASES = [
     Case(init_var_has_a_default, (X,)),
     Case(in_place_operator_declines, (X,)),
-    Case(loop_raises_past_the_generators_try, (X,), outcome="refused", reason="round a `yield`"),
+    Case(loop_raises_past_the_generators_try, (X,)),
     Case(shape_is_given_by_position, (X,)),
     Case(list_extends_itself, (X,)),
     Case(membership_stops_at_the_array_itself, (X,)),

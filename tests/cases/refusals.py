@@ -196,10 +196,22 @@ def helper_without_source(x):
 
 
 CASES = [
-    Case(packed_by_a_c_function, (0.7,), outcome="refused", reason="`pack` has no derivative"),
-    Case(passed_through_ctypes, (0.7,), outcome="refused", reason="`c_double` has no derivative"),
-    Case(pickled, (X,), outcome="refused", reason="`dumps` has no derivative"),
-    Case(turned_into_bytes, (X,), outcome="refused", reason="`tobytes` has no derivative"),
+    Case(
+        packed_by_a_c_function, (0.7,), outcome="refused", reason="`struct.pack` has no derivative"
+    ),
+    Case(
+        passed_through_ctypes,
+        (0.7,),
+        outcome="refused",
+        reason="`ctypes.c_double` has no derivative",
+    ),
+    Case(pickled, (X,), outcome="refused", reason="`pickle.dumps` has no derivative"),
+    Case(
+        turned_into_bytes,
+        (X,),
+        outcome="refused",
+        reason="`numpy.ndarray.tobytes` has no derivative",
+    ),
     Case(turned_into_text, (0.7,), outcome="refused", reason="`float` has no derivative"),
     Case(doubled_by_editing_exponent_bits, (X,), outcome="refused", reason="as another type"),
     Case(evaluated, (0.7,), outcome="refused", reason="hides which values"),
@@ -211,24 +223,22 @@ CASES = [
     Case(context_manager_with_effects, (X,), outcome="either", reason="`with` is supported only"),
     Case(generator_reads_lazily, (X,)),
     Case(complex_intermediate, (X,), outcome="right"),
-    Case(masked_intermediate, (X,), outcome="either", reason="`masked_less` has no derivative"),
+    Case(masked_intermediate, (X,), outcome="either", reason="as another type"),
     Case(
         masked_argument,
         (X[:3], np.ma.array([2.0, 5.0, 7.0], mask=[False, True, False])),
         expect=(np.array([2.0, 0.0, 7.0]),),
         outcome="either",
-        reason="`mul` has no derivative",
+        reason="`operator.mul` has no derivative",
     ),
     Case(
         matrix_argument,
         (M, np.matrix(M)),
         expect=(np.array([[4.0, 4.0], [6.0, 6.0]]),),
         outcome="either",
-        reason="`mul` has no derivative",
+        reason="`operator.mul` has no derivative",
     ),
-    Case(
-        overlapping_strided_windows, (X,), outcome="either", reason="`as_strided` has no derivative"
-    ),
+    Case(overlapping_strided_windows, (X,), outcome="either", reason="has no derivative"),
     Case(
         written_argument_overlaps_another,
         (1.5, BUFFER, BUFFER),

@@ -124,7 +124,7 @@ def test_squeeze_follows_the_run(backend):
         return np.sum(large**2) * (1 + large.ndim)
 
     derivative = s2sad.value_and_grad(f, backend=backend)
-    for x in (X - 0.5,) if backend == "numba" else (X, X - 0.5, X - 2, X):
+    for x in (X, X - 0.5) if backend == "numba" else (X, X - 0.5, X - 2, X):
         check(f, x, derivative=derivative)
 
 

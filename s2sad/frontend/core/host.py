@@ -109,6 +109,8 @@ class _Call:
             hint = f"convert the data with np.asarray first: {place} uses it as more than an array"
         elif self.callee:
             hint = advice.rule_for(self.callee, len(self.args) + bool(self.method))
+            if self.callee is getattr or getattr(self.callee, "__module__", "") == "_operator":
+                hint = "use plain arrays here, or give a rule to the function round it"
             if cx.is_in_a_package and (caller := cx.frame.scope.owner.target):
                 hint += f"\n      # or the same for {advice.full_name(caller)}, which calls it"
         reason = (

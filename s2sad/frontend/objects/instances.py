@@ -56,7 +56,8 @@ class WithMethods(Kind):
         if members.is_overridden(cls, "__getattribute__"):
             refuse(f"{cls.__name__} defines __getattribute__, which is not supported")
         member = members.find(cls, name)
-        own = v.UNDEFINED if member.is_data_descriptor else self.own_attribute(cx, name)
+        is_hidden = member.is_data_descriptor and hasattr(member.value, "__get__")
+        own = v.UNDEFINED if is_hidden else self.own_attribute(cx, name)
         return control.if_present(cx, own, lambda x: x, lambda: self._inherited(cx, member))
 
     def _inherited(self, cx: Context, member: members.Member) -> PyValue:

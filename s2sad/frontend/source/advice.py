@@ -24,7 +24,8 @@ def full_name(thing: Any) -> str:
     if (path := getattr(thing, "__qualname__", getattr(thing, "__name__", None))) is None:
         return f"{full_name(type(thing))}.__call__"
     home = getattr(thing, "__module__", None)
-    home = "operator" if home == "_operator" else home
+    if home and _find(home.lstrip("_"), path) is thing:  # the standard library's parts in C
+        home = home.lstrip("_")
     if home in ("builtins", "__main__"):
         return str(path)
     parts = (home or "").split(".")

@@ -184,7 +184,7 @@ def _list(cx: Context, node: Node) -> PyValue:
 
 @lowers(gast.Set)
 def _set(cx: Context, node: Node) -> PyValue:
-    return frozenset(operations.key_of(cx, tuple(_items(cx, node.elts)), "a set's member"))
+    return operations.call(cx, set, [tuple(_items(cx, node.elts))])
 
 
 @lowers(gast.Dict)

@@ -42,6 +42,8 @@ def call(cx: Context, callee: Callee, args: Args, keywords: Keywords) -> PyValue
         return _call_outlined(cx, callee, bound)
     enclosing = (frame.arguments for frame in cx.frames if frame.callee == callee.identity)
     is_recursion = any(joins.erased(cx, x) == joins.erased(cx, bound) for x in enclosing)
+    if is_recursion and cx.unreached:  # outlining would cost the call its constant arguments
+        control.leave_unexplored(cx, UnsupportedError("this call recurses", b.cursor.loc))
     sizes, site = cx.notes(_Sizes).of[key], cx.here()
     sizes.pop(site, None)
     others = sizes.values()
