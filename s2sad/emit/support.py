@@ -14,7 +14,7 @@ from importlib import resources
 
 # A definition comes after those that it needs on import. Of two with one name, the first counts.
 _COMMON = """common/interface common/routines common/side_effects common/stored_views
-    common/outside_calls common/borrowed_arrays"""
+    common/outside_calls common/borrowed_arrays common/solvers"""
 _FILES = {
     "numpy": f"""{_COMMON} common/memory_limit numpy/arrays numpy/signals numpy/linalg""",
     "numba": f"""{_COMMON} common/memory_limit numba/llvm numba/intrinsics numba/buffers numba/tapes

@@ -85,3 +85,8 @@ def host_call(cx: Context, function: Any, /, *args: Any, **keywords: Any) -> Any
 def elementwise(cx: Context, prim: Any, /, *operands: Any) -> Any:
     """Apply an element-wise primitive by NumPy's rules. Python's numbers stay weak."""
     return arithmetic.elementwise(cx, prim, *operands)
+
+
+def rolled(start: Any, stop: Any) -> Any:
+    """A range whose loop stays one, though it is short, since its body is large."""
+    return range(start, fixed(stop))

@@ -13,6 +13,7 @@ from s2sad.ir.rewriter import clone
 from s2sad.ir.shapes import Shape
 from s2sad.ir.types import Type
 from s2sad.primitives import arrays
+from s2sad.primitives.effects import Marker
 from s2sad.primitives.functions import conjugated
 
 
@@ -86,3 +87,19 @@ class _Custom(Primitive):
 
 
 custom = _Custom("custom")
+
+
+class _WithoutRule(Marker):
+    """A copy of its first operand, which depends on the others in a way that is not known."""
+
+    def differentiable(self, op: Op) -> Sequence[int]:
+        return range(1, len(op.args))
+
+    def tangent(self, op: Op, tangents: Tangents, careful: bool) -> Tangents:
+        raise op.attrs["refusal"]
+
+    def pull_back(self, op: Op, cotangents: Tangents, adjoint: Adjoint) -> None:
+        raise op.attrs["refusal"]
+
+
+without_rule = _WithoutRule("without_rule")

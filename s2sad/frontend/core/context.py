@@ -92,6 +92,7 @@ class Context(abc.ABC):
     behind_rules: int = 0  # inside functions with rules, which are taken to have no effects
     open_rules: int = 0
     is_speculating: bool = False  # inside one option of a Choice, which may never be taken
+    is_quiet: bool = False  # the code has had its effects, and is lowered again for its slopes
     catches_warnings: bool = False
     handling: PyValue = None  # the exception, inside an `except`
     trials: tuple[Trial, ...] = ()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -33,10 +33,11 @@ class Exporter:
         # If it is a list: each list that is made from an array, with that array.
         self.list_copies: list[tuple[Var, Var]] | None = None
         self.callee: Callable[[], str] = lambda: "code outside"  # for a refusal
+        self.lends_functions = False  # local ones may be given, since the callee keeps none
         self.keeps_order = False  # generated code may hold a Fortran array in C order
         self.made_once: dict[v.Ref, Hole | None] = {}  # those to make only once, if they are met
         self.replacements: list[tuple[tuple[int, ...], Template]] = []  # which make them
-        self._open: set[v.Ref] = set()
+        self._open: set[Hashable] = set()
 
     def __call__(self, value: PyValue) -> Template:
         return self.cx.kind_of(usable(value)).export(self)
@@ -69,10 +70,13 @@ class Exporter:
         return hole
 
     def contents(self, ref: v.Ref, rebuild: Callable[[Exporter], Template]) -> Template:
-        if ref in self._open:
-            refuse("an object that holds itself cannot be handed to code outside")
         self.refs.append(ref)
-        self._open.add(ref)
+        return self.without_cycle(ref, rebuild)
+
+    def without_cycle(self, key: Hashable, rebuild: Callable[[Exporter], Template]) -> Template:
+        if key in self._open:
+            refuse("an object that holds itself cannot be handed to code outside")
+        self._open.add(key)
         made = rebuild(self)
-        self._open.remove(ref)
+        self._open.remove(key)
         return made

@@ -56,14 +56,19 @@ def may_change_containers(function: Any, method: str | None = None) -> bool:
 
 
 def with_updates(
-    cx: Context, exporter: Exporter, owners: Owners, call: Invoke, method: str | None
+    cx: Context,
+    exporter: Exporter,
+    owners: Owners,
+    call: Invoke,
+    method: str | None,
+    may_vary: bool,
 ) -> tuple[Invoke, str | None]:
     """What the program has changed outside is stored only as it ends, but this call must see it."""
     slots = [slot for slot in cx.store if v.is_outside(slot)]
     if not slots or not cx.inputs.shares_state(owners):
         return call, method
     updates = [x.meanwhile(exporter) if isinstance(x, v.OutsideSlot) else None for x in slots]
-    if None in updates or variation.may_vary(cx, *(cx.store[slot] for slot in slots)):
+    if None in updates or not may_vary and variation.may_vary(cx, *map(cx.store.get, slots)):
         reason = "this call might read a global or an attribute that was set earlier"
         refuse(reason, "set it afterwards")
     callee = [Literal(call_method), call.callee, Literal(method)] if method else [call.callee]

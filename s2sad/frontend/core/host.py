@@ -25,15 +25,17 @@ from s2sad.frontend.source import advice
 from s2sad.ir import builder as b
 from s2sad.ir import types
 from s2sad.ir.nodes import Op, Value
-from s2sad.ir.templates import Hole, Invoke, Template, literals
+from s2sad.ir.templates import Hole, Invoke, Literal, Template, literals, nested
 from s2sad.primitives import effects
+from s2sad.runtime.common.solvers import unchanging
 
 
 def report(cx: Context, function: Any, args: Args, keywords: Any = ()) -> None:
     """Call `function`. Nothing comes back, so it may see any value."""
-    exporter = Exporter(cx)
-    template = exporter.call(function, args, keywords)
-    b.emit(effects.show, exporter.operands, {"call": template})
+    if not cx.is_quiet:
+        exporter = Exporter(cx)
+        template = exporter.call(function, args, keywords)
+        b.emit(effects.show, exporter.operands, {"call": template})
 
 
 def throw(cx: Context, error: PyValue) -> NoReturn:
@@ -57,8 +59,31 @@ def call(
     `gives` is the pattern of its result, if that is known. `retry` starts again to lower the callee
     instead, should this call prove to be in the way.
     """
+    if cx.is_quiet and isinstance(args, Unwanted):
+        return None
     made = _Call(cx, function, args, keywords or {}, method, refusal, retry)
     return made.outcome("ignored" if isinstance(args, Unwanted) else gives, lambda result: result)
+
+
+def solve(
+    cx: Context,
+    function: PyValue,
+    args: Args,
+    keywords: Keywords,
+    likely: Pattern = None,
+    retry: Callable[[], None] | None = None,
+) -> PyValue:
+    """Run a solver: it may be given local functions, and changes and keeps nothing.
+
+    Without `retry`, it is given every value as a constant, and the caller supplies the slopes.
+    """
+    made = _Call(cx, function, args, keywords, None, None, retry, likely, is_solver=True)
+    return made.outcome(None, lambda result: result)
+
+
+def fetch(cx: Context, owner: PyValue, name: str, likely: Pattern) -> PyValue:
+    """An attribute of one of the host's objects, whose kind is `likely` before any run."""
+    return _Call(cx, getattr, [owner, name], {}, likely=likely).outcome(None, lambda found: found)
 
 
 def take_next(cx: Context, iterator: PyValue, body: Body, end: Lazy) -> None:
@@ -84,6 +109,12 @@ class _Call:
     method: str | None = None
     refusal: S2sadError | None = None
     retry: Callable[[], None] | None = None
+    likely: Pattern = None
+    is_solver: bool = False
+
+    @property
+    def gives_constants(self) -> bool:
+        return self.is_solver and self.retry is None
 
     @functools.cached_property
     def callee(self) -> Any:
@@ -132,12 +163,18 @@ class _Call:
             if not (only_reads and inspect.isclass(trial.source)):
                 cx.give_up(trial)
         may_change = exposure.may_change_containers(self.function, self.method)
+        may_change &= not self.is_solver
         exporter = Exporter(cx, is_itself=lambda ref: may_change and ref not in cx.store)
         exporter.list_copies = [] if may_change else None
-        exporter.callee = lambda: self.title
+        exporter.callee, exporter.lends_functions = lambda: self.title, self.is_solver
         template = exporter.call(self.function, self.args, self.keywords)
         exposure.leave_with_host(cx, exporter)
-        exposure.keep_from_parameters(cx, self.title, template, exporter.operands)
+        if not self.gives_constants:
+            exposure.keep_from_parameters(cx, self.title, template, exporter.operands)
+        if self.is_solver:
+            rebuilt = nested(tuple(dict.fromkeys(ref.cls for ref in exporter.refs)))
+            args = rebuilt, template.callee, *template.args
+            template = Invoke(Literal(unchanging), args, template.keywords)
         return template, exporter
 
     def _kind(self, call: Template, operands: Sequence[Value]) -> Hashable:
@@ -154,12 +191,16 @@ class _Call:
     def _emit(self, gives: Pattern, catches: tuple[type, ...]) -> _Made:
         cx, (template, exporter) = self.cx, self._exported()
         owners = exposure.owners_of(cx, template, exporter.operands)
-        template, method = exposure.with_updates(cx, exporter, owners, template, self.method)
+        template, method = exposure.with_updates(
+            cx, exporter, owners, template, self.method, self.gives_constants
+        )
         handed, copies = exporter.operands, exporter.list_copies or []
-        if is_shown := gives == "ignored" and exposure.may_show(cx, handed):
+        is_shown = gives == "ignored" and exposure.may_show(cx, handed)
+        if is_shown or self.gives_constants:
             handed = [
                 effects.stop_gradient(x, only=None) if x.type.is_inexact else x for x in handed
             ]
+        if is_shown:
             pairs = zip(handed, exporter.operands, strict=True)
             arrays: list[Any] = [(x, y) for x, y in pairs if x is not y and x.type.is_array]
             copies = [*copies, *arrays]
@@ -182,7 +223,7 @@ class _Call:
             reason = f"{self.title} was given this container, and may have changed it"
             cx.store[ref] = v.Poison(reason, "give it a copy instead", self.retry)
         site = cx.here("host", self.method or getattr(self.callee, "__name__", None), _ordinal())
-        likely = part and results.part_of(cx, self.args[0], part)
+        likely = self.likely or part and results.part_of(cx, self.args[0], part)
         pattern = gives or results.pattern_at(cx, site, self._kind(template, handed), likely)
         arrays = [operand for operand in operands if operand.type.is_array]
         leaves = _expect(cx, site, pattern, [result, *arrays], bool(catches))

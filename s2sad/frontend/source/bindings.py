@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import dis
 import functools
+from types import CodeType
 from typing import Any
 
 import gast
@@ -62,3 +64,15 @@ def yields(node: Node) -> bool:
         if not isinstance(item, gast.FunctionDef | gast.Lambda):
             waiting += gast.iter_child_nodes(item)
     return False
+
+
+def nested_code(outer: CodeType, node: Node) -> tuple[tuple[int, ...], CodeType] | None:
+    """The code of a function defined inside `outer`, and the way to it through `co_consts`."""
+    place = node.lineno, node.end_lineno, node.col_offset, node.end_col_offset
+    for step in dis.get_instructions(outer):
+        if isinstance(inner := step.argval, CodeType) and step.arg is not None:
+            if step.positions == place:
+                return (step.arg,), inner
+            if found := nested_code(inner, node):
+                return (step.arg, *found[0]), found[1]
+    return None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from dataclasses import dataclass
+from types import CodeType
 from typing import Any
 
 import gast
@@ -15,18 +16,20 @@ from s2sad.frontend.core import values as v
 from s2sad.frontend.core.callables import Function, Pairs
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.exporting import Exporter
+from s2sad.frontend.core.failures import refuse
 from s2sad.frontend.core.kinds import Args, Keywords, Kind
 from s2sad.frontend.core.values import PyValue
 from s2sad.frontend.guards.inputs import Origin
 from s2sad.frontend.objects.instances import ExternalObject
-from s2sad.frontend.source.bindings import Node, positional_names, yields
-from s2sad.frontend.source.packages import is_installed
+from s2sad.frontend.source.bindings import Node, nested_code, positional_names, yields
+from s2sad.frontend.source.packages import is_installed, is_overlay
 from s2sad.frontend.syntax import outlining, reading, variables
 from s2sad.frontend.syntax.evaluation import evaluate, lowers
 from s2sad.frontend.syntax.generators import Generator
 from s2sad.frontend.syntax.inlining import Callee, bind, callee_of, source_of
 from s2sad.ir.nodes import next_serial
-from s2sad.ir.templates import Literal, Template
+from s2sad.ir.templates import Invoke, Literal, Template
+from s2sad.runtime.common.solvers import local_function
 
 
 class WithSource(Kind):
@@ -58,10 +61,50 @@ class Closure(v.Compound, Function, WithSource):
     scope: v.Scope
     defaults: tuple[PyValue, ...]
     keyword_defaults: Pairs
+    site: v.Site | None = None  # of its definition
 
     @property
     def variant(self) -> tuple[Node, v.Scope]:
         return self.node, self.scope
+
+    @property
+    def _attributes(self) -> tuple[v.Scope, Any]:
+        """The slot of those that have been set on it."""
+        return self.scope, self.site
+
+    def attribute(self, cx: Context, name: str) -> PyValue:
+        held = self._held(cx)
+        return held[name] if name in held else super().attribute(cx, name)
+
+    def _held(self, cx: Context) -> dict[str, PyValue]:
+        held = cx.read(self._attributes)
+        if held is not v.UNDEFINED and not isinstance(held, dict):
+            refuse("this function has other attributes on each path")
+        return held if isinstance(held, dict) else {}
+
+    def set_attribute(self, cx: Context, name: str, value: PyValue, plainly: bool) -> None:
+        if self.site is None or name.startswith("__") or cx.is_repeating and not v.is_static(value):
+            super().set_attribute(cx, name, value, plainly)
+        cx.store[self._attributes] = self._held(cx) | {name: value}
+
+    def export(self, exporter: Exporter) -> Template:
+        owner = self.scope.owner
+        is_possible = exporter.lends_functions and not is_overlay(owner.target)
+        found = is_possible and nested_code(owner.target.__code__, self.node)
+        if not found:
+            return super().export(exporter)
+        return exporter.without_cycle(self.variant, lambda _: self._rebuilt(exporter, *found))
+
+    def _rebuilt(self, exporter: Exporter, path: tuple[int, ...], code: CodeType) -> Template:
+        cx, cells = exporter.cx, {}
+        for name in code.co_freevars:
+            if scope := variables.scope_holding(self.scope, name):
+                cells[name] = cx.read((scope, name))
+        tables = cells, dict(self.keyword_defaults), self._held(cx)
+        held = [{k: x for k, x in table.items() if x is not v.UNDEFINED} for table in tables]
+        displays = (exporter.display(dict, table.values(), table) for table in held)
+        given = exporter(self.scope.owner), Literal(path), exporter(self.defaults), *displays
+        return Invoke(Literal(local_function), given)
 
     def is_local(self) -> bool:
         return True
@@ -123,7 +166,11 @@ def _closure(cx: Context, node: Node) -> Closure:
     spec, scope = node.args, cx.frame.scope.captured()
     defaults = tuple(evaluate(cx, default) for default in spec.defaults)
     named = zip(spec.kwonlyargs, spec.kw_defaults, strict=True)
-    return Closure(node, scope, defaults, tuple((x.id, evaluate(cx, y)) for x, y in named if y))
+    keyword_defaults = tuple((x.id, evaluate(cx, y)) for x, y in named if y)
+    made = Closure(node, scope, defaults, keyword_defaults, cx.here("function"))
+    if made._attributes in cx.store:
+        cx.store[made._attributes] = {}
+    return made
 
 
 @lowers(gast.FunctionDef)

@@ -16,8 +16,7 @@ from s2sad.frontend.objects.state import StateSlot
 from s2sad.frontend.source.packages import is_overlay
 
 
-def _owner(cx: Context, name: str) -> v.Scope | None:
-    scope: v.Scope | None = cx.frame.scope
+def scope_holding(scope: v.Scope | None, name: str) -> v.Scope | None:
     while scope is not None and name not in scope.names:
         scope = None if name in scope.global_names else scope.parent
     return scope
@@ -67,7 +66,7 @@ def _as_primal(cx: Context, value: PyValue, name: str) -> PyValue:
 
 
 def load(cx: Context, name: str) -> PyValue:
-    scope = _owner(cx, name)
+    scope = scope_holding(cx.frame.scope, name)
     value = _fetch_outer(cx, name) if scope is None else cx.read((scope, name))
     if not v.may_be_missing(value):
         return usable(value)
@@ -83,7 +82,7 @@ def load(cx: Context, name: str) -> PyValue:
 
 def store(cx: Context, name: str, value: PyValue) -> None:
     name_after(cx, name, value)
-    if (scope := _owner(cx, name)) is not None:
+    if (scope := scope_holding(cx.frame.scope, name)) is not None:
         cx.store[scope, name] = value
         return
     _fetch_outer(cx, name)

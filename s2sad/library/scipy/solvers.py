@@ -1,4 +1,4 @@
-"""SciPy's solvers are not read: the derivative of their iterations is not that of the solution."""
+"""Solvers with no rule are not read: the derivative of their iterations is not the solution's."""
 
 import sys
 from typing import Any
@@ -8,13 +8,10 @@ from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.registry import implements, native
 
 _SOLVERS = {
-    "integrate": "solve_ivp solve_bvp odeint quad quad_vec dblquad tplquad nquad cubature tanhsinh",
+    "integrate": "solve_bvp cubature tanhsinh",
     "optimize": """
-        newton bisect brentq brenth ridder toms748 root_scalar root fsolve fixed_point broyden1
-        broyden2 anderson newton_krylov linearmixing diagbroyden excitingmixing minimize
-        minimize_scalar fmin fmin_bfgs fmin_cg fmin_ncg fmin_powell fmin_l_bfgs_b fmin_tnc
-        fmin_slsqp fmin_cobyla fminbound brent golden least_squares leastsq curve_fit lsq_linear
-        nnls linprog brute basinhopping differential_evolution dual_annealing shgo direct""",
+        linearmixing diagbroyden excitingmixing fmin_ncg fmin_l_bfgs_b fmin_tnc fmin_slsqp
+        fmin_cobyla linprog brute basinhopping differential_evolution dual_annealing shgo direct""",
     "optimize.elementwise": "find_root find_minimum",
     "sparse.linalg": """
         cg cgs bicg bicgstab gmres lgmres gcrotmk minres qmr tfqmr lsqr lsmr

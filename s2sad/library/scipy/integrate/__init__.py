@@ -1,0 +1,1 @@
+"""`scipy.integrate`: integrals and differential equations."""
