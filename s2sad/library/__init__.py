@@ -19,11 +19,22 @@ import importlib.metadata
 import pkgutil
 import sys
 
+from s2sad.frontend.core.registry import WAITING
+
+
+def _import_all(name: str) -> None:
+    """Most programs use little of SciPy, so each of its parts waits for its namesake."""
+    for inner in pkgutil.iter_modules(getattr(importlib.import_module(name), "__path__", ())):
+        load_inner = functools.partial(_import_all, f"{name}.{inner.name}")
+        if name != f"{__name__}.scipy" or inner.name == "solvers":
+            load_inner()
+        elif not inner.name.startswith("_"):  # which only the others import
+            WAITING[f"scipy.{inner.name}"] = load_inner
+
 
 @functools.cache
 def _load_overlays() -> None:
-    for module in pkgutil.walk_packages(__path__, f"{__name__}."):
-        importlib.import_module(module.name)
+    _import_all(__name__)
 
 
 @functools.cache

@@ -26,6 +26,11 @@ def as_runs_show(cx: Context, condition: Any, then: Lazy, otherwise: Lazy, detai
     """A branch that decides structure. If inputs cannot settle it, a side waits for a run."""
     with contextlib.suppress(UnsupportedError):
         condition = demands.static(cx, condition)
+    return when_reached(cx, condition, then, otherwise, detail)
+
+
+def when_reached(cx: Context, condition: Any, then: Lazy, otherwise: Lazy, detail: Hashable) -> Any:
+    """A branch, each side of which is lowered only once a run has taken it."""
 
     def side(lower: Lazy) -> Any:
         site = cx.here("shown", detail, lower is then)

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib
 from unittest import mock
 
 import numpy as np
@@ -27,8 +28,15 @@ def _is_refusal(overlay) -> bool:
     return getattr(overlay, "run", overlay).__module__ == solvers.__name__
 
 
-def entries() -> set[str]:
+def _load_all() -> None:
     library.load()
+    for name in list(registry.WAITING):
+        importlib.import_module(name)
+    registry.overlay_of(None)
+
+
+def entries() -> set[str]:
+    _load_all()
     tables = (registry.FUNCTIONS, registry.METHODS, registry.ATTRIBUTES)
     pairs = (pair for table in tables for pair in table.items())
     names = {public_name(key) for key, overlay in pairs if not _is_refusal(overlay)}
@@ -43,7 +51,7 @@ def _with_spellings():
 def primitives() -> set[str]:
     import s2sad.driver.pipeline  # noqa: F401  (some primitives are defined by the passes)
 
-    library.load()
+    _load_all()
     for_gpus = [p for p in vars(device).values() if isinstance(p, Primitive)]  # see tests/cuda
     exempt = [*for_gpus, EXIT]  # the front end resolves that; see tests/frontend/test_exceptions.py
     return {f"primitive {name}" for name, prim in _with_spellings() if prim not in exempt}

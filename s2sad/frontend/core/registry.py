@@ -28,6 +28,8 @@ METHODS: dict[tuple[type, str], Overlay] = {}
 ATTRIBUTES: dict[tuple[type, str], Overlay] = {}
 MODULES: dict[str, Overlay] = {}  # each is given the name of the attribute that is read
 IMPORTERS: list[tuple[Callable[[Any], bool], Importer]] = []
+# By the name of a library's module: what loads its overlays, once the program has imported it.
+WAITING: dict[str, Callable[[], None]] = {}
 TAKE_CHOICES: set[Overlay] = set()
 TAKE_OBJECTS: set[Overlay] = set()
 
@@ -90,7 +92,14 @@ def imports(applies: Callable[[Any], bool]) -> Callable[[Importer], Importer]:
     return register
 
 
+def _load_waiting() -> None:
+    for name in [name for name in WAITING if name in sys.modules]:
+        WAITING.pop(name)()
+        _dotted_names.cache_clear()
+
+
 def importer_of(thing: Any) -> Importer | None:
+    _load_waiting()
     return next((importer for applies, importer in IMPORTERS if applies(thing)), None)
 
 
@@ -101,6 +110,7 @@ def _dotted_names() -> list[tuple[str, str, str]]:
 
 
 def overlay_of(function: Any) -> Overlay | None:
+    _load_waiting()
     try:
         if function in FUNCTIONS:
             return FUNCTIONS[function]

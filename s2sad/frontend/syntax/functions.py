@@ -103,7 +103,9 @@ class Closure(v.Compound, Function, WithSource):
         tables = cells, dict(self.keyword_defaults), self._held(cx)
         held = [{k: x for k, x in table.items() if x is not v.UNDEFINED} for table in tables]
         displays = (exporter.display(dict, table.values(), table) for table in held)
-        given = exporter(self.scope.owner), Literal(path), exporter(self.defaults), *displays
+        owner = self.scope.owner
+        holder = exporter(owner) if owner.target.__closure__ else Literal(owner.target)
+        given = holder, Literal(path), exporter(self.defaults), *displays
         return Invoke(Literal(local_function), given)
 
     def is_local(self) -> bool:

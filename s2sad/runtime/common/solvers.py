@@ -1,7 +1,7 @@
 """Calls of SciPy's solvers, which find the values that generated code gives slopes to."""
 
 import functools
-import types
+from types import CellType, FunctionType
 from typing import Any
 
 import numpy as np
@@ -16,9 +16,9 @@ def local_function(
     owner = getattr(owner, "primal", owner)
     code = functools.reduce(lambda outer, k: outer.co_consts[k], path, owner.__code__)
     held = dict(zip(owner.__code__.co_freevars, owner.__closure__ or (), strict=True))
-    held.update((name, types.CellType(value)) for name, value in cells.items())
-    closure = tuple(held.get(name, types.CellType()) for name in code.co_freevars)
-    made = types.FunctionType(code, owner.__globals__, None, defaults or None, closure)
+    held.update((name, CellType(value)) for name, value in cells.items())
+    closure = tuple(held.get(name, CellType()) for name in code.co_freevars)
+    made = FunctionType(code, owner.__globals__, None, defaults or None, closure)
     made.__kwdefaults__ = keyword_defaults or None
     vars(made).update(attributes, _copied_cells=[held[name] for name in cells])
     return made
@@ -33,7 +33,7 @@ def state_within(thing: Any, classes: Any) -> Any:
         parts = [*thing, *thing.values()] if isinstance(thing, dict) else thing
     elif type(thing) is functools.partial:
         parts = thing.func, thing.args, thing.keywords
-    elif type(thing) is types.FunctionType and hasattr(thing, "_copied_cells"):
+    elif type(thing) is FunctionType and hasattr(thing, "_copied_cells"):
         parts = [thing.__defaults__, *(cell.cell_contents for cell in thing._copied_cells)]
     elif type(thing) in classes:
         parts = getattr(thing, "__dict__", {}).values()

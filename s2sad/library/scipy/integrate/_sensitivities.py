@@ -12,7 +12,7 @@ import numpy as np
 from s2sad.frontend.core import operations
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.registry import native
-from s2sad.library.intrinsics import as_runs_show, fixed, rolled
+from s2sad.library.intrinsics import fixed, rolled, when_reached
 from s2sad.library.scipy._solving import (
     direction,
     may_jump,
@@ -92,7 +92,7 @@ class _Control:
 def _by_stiffness(cx: Context, is_stiff: Any, implicit: Any, explicit: Any) -> Any:
     """Only a method that some run needs is compiled."""
     first, second = (lambda own=own: operations.call(cx, own) for own in (implicit, explicit))
-    return as_runs_show(cx, is_stiff, first, second, "stiff")
+    return when_reached(cx, is_stiff, first, second, "stiff")
 
 
 def path(

@@ -114,6 +114,11 @@ def _rk45(
     return 0 if nodes[-1] == stop else -1, count + 6 * tried, nodes, times, states.T.copy()
 
 
+def _slopes(solution: Any, at: Any, is_solved: Any) -> Any:
+    """After a failure, `solution` is a short stretch that only shows what the NaN is to reach."""
+    return if_solved(solution(at if is_solved else 0 * at + solution.times[-1]), is_solved)
+
+
 @native
 def _call_on_host(cx: Context, function: Any, at: Any, likely: Any) -> Any:
     return host.solve(cx, function, [at], {}, likely)
@@ -122,7 +127,7 @@ def _call_on_host(cx: Context, function: Any, at: Any, likely: Any) -> Any:
 def _dense(report: Any, solution: Any, is_solved: Any, source: Any) -> Any:
     def evaluate(t: Any) -> Any:
         found = _call_on_host(report, t, ("array", source.dtype.name, np.ndim(t) + 1))
-        return following(found, if_solved(solution(np.ravel(t).astype(float)), is_solved).T)
+        return following(found, _slopes(solution, np.ravel(t).astype(float), is_solved).T)
 
     return result("integrate.OdeSolution", report, source, __call__=evaluate)
 
@@ -136,7 +141,7 @@ def _event(event: Any, args: Any, solution: Any, is_solved: Any, times: Any, sta
 
     moved = at_root(residual, times, is_solved, is_separate=True)
     moved = following(times, if_solved(moved, is_solved))
-    return moved, following(states, if_solved(solution(moved), is_solved))
+    return moved, following(states, _slopes(solution, moved, is_solved))
 
 
 @solver("integrate.solve_ivp")
@@ -204,7 +209,7 @@ def solve_ivp(
                 at[-1] = own[-1]
     else:
         at = t_eval[: len(times)].copy()
-    y = following(states, if_solved(solution(at if is_solved else 0 * at + start), is_solved).T)
+    y = following(states, _slopes(solution, at, is_solved).T)
     fields = {"t": at, "y": y, "sol": None, "t_events": None, "y_events": None}
     if events is not None:
         fields.update(t_events=[x for x, _ in moved], y_events=[x for _, x in moved])
@@ -237,5 +242,5 @@ def odeint(
     rates = _rates(quietly, func, args, is_swapped=not static(tfirst))
     end = fixed(t[-1] if is_solved else t[0])
     solution = path(rates, t[0], y0, end, nodes, rtol, atol, is_solved and jacobians > 0)
-    y = following(states, if_solved(solution(t if is_solved else 0 * t + t[0]), is_solved))
+    y = following(states, _slopes(solution, t, is_solved))
     return (y, report) if static(full_output) else y

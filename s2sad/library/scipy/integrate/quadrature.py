@@ -15,6 +15,7 @@ from s2sad.library.scipy._solving import (
     quietly,
     refuse_unless,
     solver,
+    varies,
     with_tangent,
     without_slope,
 )
@@ -56,8 +57,12 @@ def _substituted(function: Any, ends: Any, piece: Any, u: Any) -> Any:
     return function(float(following(inside, x))) * (stretch * weight)
 
 
-def _panels(function: Any, ends: Any, size: Any, count: Any) -> Any:
-    """Halve the worst until the value and a generic slope have converged. Also gives the value."""
+def _panels(function: Any, ends: Any, size: Any, count: Any, is_damped: Any) -> Any:
+    """Halve the worst until the value and a generic slope have converged. Also gives the value.
+
+    That slope moves the limits apart from the integrand, which makes a singularity at a limit one
+    power worse. `is_damped` takes that power off again.
+    """
 
     def at(piece: Any, u: Any) -> Any:
         return lambda unused: _substituted(function, ends, piece, u)
@@ -66,9 +71,11 @@ def _panels(function: Any, ends: Any, size: Any, count: Any) -> Any:
 
     def sampled(piece: Any, u: Any) -> Any:
         value, slope = with_tangent(at(piece, u), 0.0, 0.0)
+        weight = (4 * u * (1 - u)) ** 2 if is_damped else 1.0
         if is_checked:
-            return fixed(np.concatenate([value, slope, nudged(at(piece, u), 0.0, _NUDGE)]))
-        return fixed(np.concatenate([value, slope]))
+            near = value + weight * (nudged(at(piece, u), 0.0, _NUDGE) - value)
+            return fixed(np.concatenate([value, weight * slope, near]))
+        return fixed(np.concatenate([value, weight * slope]))
 
     width, used = size * (2 + is_checked), count * (len(ends) - 1)
     room = used + _MOST_PANELS
@@ -97,22 +104,32 @@ def _panels(function: Any, ends: Any, size: Any, count: Any) -> Any:
         lengths[k] *= 0.5
         pieces[used], starts[used], lengths[used] = pieces[k], starts[k] + lengths[k], lengths[k]
         used += 1
-    reason = "this integral or its derivative does not converge"
-    refuse_unless(excess <= _TOLERABLE, reason, "split it, or remove the singularity")
+    has_converged = excess <= _TOLERABLE
     total = np.sum(sums[:used], axis=0)
     if is_checked:
         gap = (total[2 * size :] - total[:size]) / _NUDGE - total[size : 2 * size]
         is_smooth = np.all(np.abs(gap) <= 1e-3 * scale[size : 2 * size] + 1e-4 * scale[:size])
         reason = "this integrand jumps at a place that moves with a differentiated value"
-        refuse_unless(is_smooth, reason, "give that place in `points`, or split the integral there")
-    return pieces[:used], starts[:used], lengths[:used], total[:size], scale[:size]
+        refuse_unless(
+            is_smooth or not has_converged,
+            reason,
+            "give that place in `points`, or split the integral there",
+        )
+    return pieces[:used], starts[:used], lengths[:used], total[:size], scale[:size], has_converged
 
 
 def _integral(function: Any, ends: Any, size: Any, found: Any = None, error: Any = 0.0) -> Any:
     """Of `size` values. Where SciPy has `found` it, more panels are tried until the two agree."""
-    count = fixed(4)
+    count, is_damped = fixed(4), False
     while True:
-        pieces, starts, lengths, total, scale = _panels(function, ends, size, count)
+        pieces, starts, lengths, total, scale, has_converged = _panels(
+            function, ends, size, count, is_damped
+        )
+        if not has_converged:
+            reason = "this integral or its derivative does not converge"
+            refuse_unless(varies(ends) and not is_damped, reason, "remove the singularity")
+            is_damped = True
+            continue
         if found is None or np.all(np.abs(total - np.ravel(found)) <= 10 * error + 1e-5 * scale):
             break
         reason = "SciPy's value of this integral is not confirmed, so a peak may have been missed"

@@ -46,16 +46,18 @@ def _fitted(cost: Any, found: Any, has_converged: Any, bounds: Any = None) -> An
     return at_root(derivative(cost, "grad"), found, has_converged, bounds=bounds)
 
 
-def _report(report: Any, residuals: Any, cost: Any, bounds: Any, has_jacobian: bool) -> Any:
-    x = _fitted(cost, field(report, "x", VECTOR), field(report, "success", "bool"), bounds)
+def _report(
+    report: Any, found: Any, residuals: Any, cost: Any, bounds: Any, has_jacobian: bool
+) -> Any:
+    x = _fitted(cost, found, field(report, "success", "bool"), bounds)
     fields = {
         "x": x,
         "cost": following(field(report, "cost", FLOAT64), cost(x)),
         "fun": following(field(report, "fun", VECTOR), residuals(x)),
     }
     if has_jacobian:
-        found, exact = field(report, "jac", MATRIX), derivative(residuals, "jacobian")
-        fields["jac"] = without_slope(found, fields["fun"], "jac", lambda: exact(x))
+        jacobian, exact = field(report, "jac", MATRIX), derivative(residuals, "jacobian")
+        fields["jac"] = without_slope(jacobian, fields["fun"], "jac", lambda: exact(x))
     return result("optimize.OptimizeResult", report, fields["fun"], **fields)
 
 
@@ -70,12 +72,12 @@ def least_squares(
     kwargs: Any = None,
     **others: Any,
 ) -> Any:
-    def residuals(x: Any) -> Any:
-        return np.ravel(quietly(fun, x.copy(), *args, **(kwargs or {}))).astype(np.float64)
-
+    report = solve("object")
+    found = field(report, "x", VECTOR)
+    residuals = of_vector(lambda x: fun(x, *args, **(kwargs or {})), (), found)
     cost = _cost(residuals, loss, f_scale)
     is_dense = others.get("jac_sparsity") is None and not callable(others.get("jac"))
-    return _report(solve("object"), residuals, cost, bounds, is_dense and static(loss) == "linear")
+    return _report(report, found, residuals, cost, bounds, is_dense and static(loss) == "linear")
 
 
 @solver("optimize.lsq_linear")
@@ -83,7 +85,8 @@ def lsq_linear(solve: Any, A: Any, b: Any, bounds: Any = None, **others: Any) ->
     def residuals(x: Any) -> Any:
         return A @ x - np.asarray(b)
 
-    return _report(solve("object"), residuals, _cost(residuals), bounds, False)
+    report = solve("object")
+    return _report(report, field(report, "x", VECTOR), residuals, _cost(residuals), bounds, False)
 
 
 @solver("optimize.nnls")

@@ -13,7 +13,7 @@ from s2sad.frontend.core.registry import implements
 from s2sad.library.intrinsics import refuse, static
 from s2sad.library.numpy._arguments import one_axis
 from s2sad.library.numpy.fft import checked_points, fitted
-from s2sad.library.scipy.fft import read_steps
+from s2sad.library.scipy.fft.fourier import read_steps
 
 
 def _sums(x: Any, a: Any, b: Any, m: Any, is_sine: Any, is_orthogonal: Any) -> Any:
