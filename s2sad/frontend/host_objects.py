@@ -38,10 +38,23 @@ from s2sad.ir.types import GENERATOR
 from s2sad.markers import replacement_for
 
 
+def _opener(cx: Context, owner: PyValue) -> Any:
+    cls = class_of(cx, owner) or object
+    return registry.OPENERS.get(f"{cls.__module__}.{cls.__name__}")
+
+
+def _opened(cx: Context, owner: PyValue, *given: PyValue) -> PyValue:
+    """The library's own kind of value for it, if there is one and it is needed; else None."""
+    opener = _opener(cx, owner)
+    return opener(cx, owner) if opener and variation.may_vary(cx, *given) else None
+
+
 def _lowered_method(cx: Context, owner: PyValue, name: str, *given: PyValue) -> PyValue:
     """The bound method, if it has to be lowered and has source; else None."""
     if (cls := class_of(cx, owner)) is None:
         return None
+    if opened := _opened(cx, owner, *given):
+        return attributes.get(cx, opened, name)
     member, example = members.find(cls, name), cx.inputs.example(owner)
     function = getattr(member.value, "__func__", member.value)
     is_needed = inspect.isfunction(function) and variation.may_vary(cx, *given)
@@ -121,11 +134,18 @@ class HostObject(Foreign, Wrapper):
                 ensure(cx.facts.opened, id(example))
         super().set_attribute(cx, name, value, plainly)
 
+    def set_item(self, cx: Context, index: PyValue, value: PyValue) -> None:
+        if _opener(cx, self.value) and variation.may_vary(cx, value):
+            cx.notes(Results).retries.get(self.value, lambda: None)()
+        super().set_item(cx, index, value)
+
     def override_binary(self, cx: Context, name: str, left: PyValue, right: PyValue) -> PyValue:
         is_first = left is self.value
         other, own = (
             (right, name) if is_first else (left, operations.MIRRORED.get(name, f"r{name}"))
         )
+        if opened := _opened(cx, self.value, other):
+            return operations.binary(cx, name, *((opened, other) if is_first else (other, opened)))
         if self.cls in (list, tuple) and v.is_array(other):
             array = host.call(cx, np.asarray, [self.value])
             sides = (array, other) if is_first else (other, array)

@@ -104,7 +104,13 @@ class Watch:
 
     def _differs(self, k: int, new: Any) -> bool:
         old = self._values[k]
-        if array_likes.is_made_at_each_fetch(old, self._exposure.origins[k].step):
+        is_made = array_likes.is_made_at_each_fetch(old, self._exposure.origins[k].step)
+        if (
+            is_made
+            or old is not new
+            and isinstance(new, np.ndarray)
+            and new is not self._fetch()[k]
+        ):
             return not array_likes.are_equal(old, new)
         return old is not new and not (np.isscalar(old) and old == new) and not callable(old)
 

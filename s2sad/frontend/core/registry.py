@@ -30,6 +30,8 @@ MODULES: dict[str, Overlay] = {}  # each is given the name of the attribute that
 IMPORTERS: list[tuple[Callable[[Any], bool], Importer]] = []
 # By the name of a library's module: what loads its overlays, once the program has imported it.
 WAITING: dict[str, Callable[[], None]] = {}
+# By a class's dotted name: what stands for a host's object of it, once that meets a derivative.
+OPENERS: dict[str, Callable[[Context, PyValue], PyValue]] = {}
 TAKE_CHOICES: set[Overlay] = set()
 TAKE_OBJECTS: set[Overlay] = set()
 
