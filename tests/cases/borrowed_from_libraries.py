@@ -15,7 +15,7 @@ PICKLED_TWICE = pickle.dumps((X[:2],) * 2)
 
 
 def diagonal(n=2):
-    return sparse.eye(n).tocsr()
+    return sparse.eye(n).maximum(0)  # a method that only the host has
 
 
 def entries_are_fetched_after_each_change(x):
@@ -171,7 +171,7 @@ def item_is_written(x):
 
 
 def library_writes_the_entries(x):
-    m = sparse.diags_array([1.0, 2.0, 3.0]).tocsr()
+    m = sparse.diags_array([1.0, 2.0, 3.0]).maximum(0)
     np.random.RandomState(0).shuffle(m.data)  # <- refused
     return m.diagonal() @ x[:3]
 

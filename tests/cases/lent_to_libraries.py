@@ -12,18 +12,19 @@ from scipy import sparse
 from tests.support.case import Case
 
 X = np.array([0.7, 1.3, 0.4, 1.9, 1.1])
+ON_THE_HOST = {"maxprint": 9}  # an option that leaves the matrix to SciPy
 
 
 def matrix_keeps_its_entries(x):
     entries = np.ones(2)
-    m = sparse.csr_matrix((entries, [0, 1], [0, 1, 2]))
+    m = sparse.csr_matrix((entries, [0, 1], [0, 1, 2]), **ON_THE_HOST)
     entries[0] = 3
     return np.sum(m.toarray() @ x[:2] ** 2)
 
 
 def entries_change_on_each_trip(x):
     entries = np.ones(2)
-    m = sparse.csr_matrix((entries, [0, 1], [0, 1, 2])).T
+    m = sparse.csr_matrix((entries, [0, 1], [0, 1, 2]), **ON_THE_HOST).T
     total = 0.0
     for k in range(len(x)):
         entries *= 1.5
@@ -34,7 +35,7 @@ def entries_change_on_each_trip(x):
 
 def matrix_changes_its_entries(x):
     entries = np.array([1.0, 2.0])
-    m = sparse.csr_matrix((entries, [0, 1], [0, 1, 2]))
+    m = sparse.csr_matrix((entries, [0, 1], [0, 1, 2]), **ON_THE_HOST)
     before = entries @ x[:2] ** 2 + entries[0] * x[2]
     m *= 3
     return before + entries[0] * x[3] + m.sum()
@@ -102,7 +103,7 @@ def set_has_two_names(x):
 
 
 def attribute_is_written(x):
-    m = sparse.eye(2).tocsr()
+    m = sparse.csr_matrix(np.eye(2), **ON_THE_HOST)
     m.data[0] = x[1]  # <- refused
     return m.toarray()[0, 0] * x[0]
 

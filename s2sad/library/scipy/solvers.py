@@ -13,9 +13,7 @@ _SOLVERS = {
         linearmixing diagbroyden excitingmixing fmin_ncg fmin_l_bfgs_b fmin_tnc fmin_slsqp
         fmin_cobyla linprog brute basinhopping differential_evolution dual_annealing shgo direct""",
     "optimize.elementwise": "find_root find_minimum",
-    "sparse.linalg": """
-        cg cgs bicg bicgstab gmres lgmres gcrotmk minres qmr tfqmr lsqr lsmr
-        eigs eigsh svds lobpcg""",
+    "sparse.linalg": "lsqr lsmr eigs svds lobpcg",
 }
 
 
