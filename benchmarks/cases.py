@@ -79,7 +79,9 @@ class Gradient(Case):
         }
 
     def faults(self, variant, outputs, reference, trusted):
-        value_tol, slope_tol, tool_tol = TOLERANCES[reference["dtype"]]
+        value_tol, slope_tol, tool_tol = getattr(
+            self.module, "TOLERANCES", TOLERANCES[reference["dtype"]]
+        )
         directions = reference["directions"]
         for value, gradients in outputs:
             if _differs(value, reference["value"], value_tol):
@@ -116,6 +118,20 @@ class Kernel(Gradient):
     def prepare(self, variant, args):
         prepare = tools.prepare_primal if variant == "primal" else tools.prepare_s2sad
         return prepare(self.module, args)
+
+
+class WithSciPy(Gradient):
+    """Against one plain call of the objective, and against its port to JAX if it has one."""
+
+    variants = {"s2sad": "s2sad", "primal": "s2sad", "jax": "jax"}
+
+    def prepare(self, variant, args):
+        program = self.module
+        if variant == "primal":
+            return lambda: lambda: (program.objective(*args), ())
+        if variant == "s2sad":
+            return tools.prepare_s2sad(program, args)
+        return tools.prepare_jax(program, args) if hasattr(program, "jax_objective") else None
 
 
 class Checkpointing(Gradient):
@@ -269,5 +285,6 @@ FEATURES = [
     HostCalls("host_calls", "programs.host_calls"),
     TrainingStep("training", "models"),
 ]
-GROUPS = {"workloads": WORKLOADS, "kernels": KERNELS, "features": FEATURES}
+SCIPY = [WithSciPy(name, f"programs.{name}") for name in ("epidemic", "kinetics")]
+GROUPS = {"workloads": WORKLOADS, "kernels": KERNELS, "features": FEATURES, "scipy": SCIPY}
 CASES = {case.name: case for group in GROUPS.values() for case in group}

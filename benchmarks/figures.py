@@ -98,5 +98,8 @@ def figures(results: Results) -> list[Figure]:
         single("checkpointed / saving all, time", "checkpointed", of("s2sad", "save all"), 2),
         single("checkpointed / saving all, peak memory", "checkpointed", saved_memory, 0.1),
         single("a host call in 1,000 steps / none", "host_calls", of("s2sad", "without"), 1.2),
+        single("solve_ivp, gradient / plain solve", "epidemic", of("s2sad", "primal"), 0.5),
+        single("solve_ivp, s2sad / Diffrax", "epidemic", of("s2sad", "jax"), 1),
+        single("stiff solve_ivp, gradient / plain solve", "kinetics", of("s2sad", "primal"), 3),
         single("training step, s2sad / PyTorch", "training", of("s2sad", "torch"), 2),
     ]

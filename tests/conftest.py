@@ -33,6 +33,11 @@ def pytest_configure(config):
         interpret_kernels()
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("exhaustive") and not item.config.getoption("compile_all"):
+        pytest.skip("it runs with --compile-all")
+
+
 @pytest.fixture(scope="module", autouse=True)
 def small_heap():
     """Otherwise every collection walks through Numba, PyTorch, JAX and all earlier derivatives."""

@@ -271,11 +271,15 @@ def by_signature(x):
     return scaled(*bound.args, **bound.kwargs) * partly.arguments["scale"] * factor
 
 
+LEGACY = np.random.RandomState()
+
+
 def legacy_draws(x):
-    own = np.random.RandomState(3)
+    LEGACY.seed(3)
     np.random.seed(4)
     return (
-        own.normal(x, x, 2) * own.lognormal(0.1, x) + own.uniform(x, 2.0) * own.exponential(x),
+        LEGACY.normal(x, x, 2) * LEGACY.lognormal(0.1, x)
+        + LEGACY.uniform(x, 2.0) * LEGACY.exponential(x),
         np.random.normal(x, x, 2) * np.random.lognormal(0.1, x),
         np.random.uniform(x, 2.0) * np.random.exponential(x),
     )

@@ -17,6 +17,7 @@ from s2sad.library.scipy import solvers
 from s2sad.lowering.device import elementary, routines
 from s2sad.primitives import device
 from s2sad.primitives.complex_numbers import from_parts
+from s2sad.primitives.custom import without_rule
 from s2sad.primitives.elementwise import Elementwise, Formula
 from s2sad.primitives.routines import Routine
 from tests.library.example import Example, is_inexact
@@ -43,6 +44,11 @@ def entries() -> set[str]:
     return {name for name in names if not name.startswith("s2sad.")}  # see tests/nn
 
 
+def with_tests_of_their_own() -> set[str]:
+    """The solvers of equations and integrals, for which the harness would take too long."""
+    return {name for name in entries() if name.startswith(("scipy.optimize.", "scipy.integrate."))}
+
+
 def _with_spellings():
     """A formula is written out before any backend sees it; `test_accuracy` covers those."""
     return [(name, prim) for name, prim in PRIMITIVES.items() if not isinstance(prim, Formula)]
@@ -54,6 +60,7 @@ def primitives() -> set[str]:
     _load_all()
     for_gpus = [p for p in vars(device).values() if isinstance(p, Primitive)]  # see tests/cuda
     exempt = [*for_gpus, EXIT]  # the front end resolves that; see tests/frontend/test_exceptions.py
+    exempt.append(without_rule)  # see test_optimize.py
     return {f"primitive {name}" for name, prim in _with_spellings() if prim not in exempt}
 
 
@@ -80,7 +87,7 @@ def runs_on_cuda(example: Example, reached: set[str]) -> bool:
 
 @contextlib.contextmanager
 def _recording():
-    library.load()
+    _load_all()
     keys, prims = [], set()
     new_op = Op.__init__
 

@@ -85,7 +85,7 @@ def _by_methods(names: list[str]) -> list[str]:
 def page(reached: dict[str, set[str]]) -> str:
     """`reached` has what each example reaches."""
     supported, examples = reach.entries(), all_examples()
-    best = dict.fromkeys(supported, _PLAIN)
+    best = dict.fromkeys(supported, _PLAIN) | dict.fromkeys(reach.with_tests_of_their_own(), _BOTH)
     for label, fits in ((_BOTH, lambda each, _: each.compiled), (_ALL, reach.runs_on_cuda)):
         for name, own in reached.items():
             best |= dict.fromkeys(own & supported if fits(examples[name], own) else (), label)

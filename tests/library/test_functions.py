@@ -86,7 +86,7 @@ def test_on_cuda(name, reached_by, quick_turns):
 
 @with_every_example
 def test_every_function_and_primitive_has_an_example(reached_by):
-    reached = set().union(*map(reached_by, EXAMPLES))
+    reached = reach.with_tests_of_their_own().union(*map(reached_by, EXAMPLES))
     missing = sorted((reach.entries() | reach.primitives()) - reached)
     assert not missing, f"no example reaches: {', '.join(missing)}"
 

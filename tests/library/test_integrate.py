@@ -149,3 +149,22 @@ REFUSED = {
 def test_refusals_name_the_line(reason):
     with pytest.raises(s2sad.UnsupportedError, match=f"test_integrate.py:.*{reason}"):
         grad(REFUSED[reason])(0.7)
+
+
+def several(a):
+    plane = integrate.dblquad(lambda y, x: math.exp(a * x * y), 0, 1, 0, lambda x: a * x)[0]
+    box = integrate.nquad(lambda x, k: x**k, [(0, a)], args=(a,))[0]
+    return plane + box + integrate.quad_vec(lambda x: np.sin(a * x * T), 0, a)[0][1]
+
+
+def solid(a):
+    return integrate.tplquad(
+        lambda z, y, x: z * z, 0, a, 0, lambda x: x, 0, lambda x, y: x + a * y
+    )[0]
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("f", [several, solid])
+def test_integrals_of_more_dimensions(f):
+    slope = s2sad.grad(f, backend="numba" if f is solid else "numpy")(0.7)
+    assert_allclose(slope, (f(0.70001) - f(0.69999)) / 2e-5, rtol=1e-7)

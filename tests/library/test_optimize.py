@@ -205,3 +205,58 @@ def test_a_callback_prints_what_it_does_in_plain_python(capsys):
     plain = capsys.readouterr().out
     grad(noisy)(2.0)
     assert capsys.readouterr().out == plain
+
+
+def cubic(x, a):
+    return x**3 + x - a
+
+
+def parabola(x, a):
+    return (x - a) ** 2
+
+
+def bracketed(a):
+    methods = optimize.bisect, optimize.brentq, optimize.brenth, optimize.ridder, optimize.toms748
+    found = [method(cubic, 0, 2, (a,), xtol=1e-15) for method in methods]
+    return (
+        *found,
+        optimize.root_scalar(cubic, a, bracket=(0, 2)).root,
+        optimize.newton(cubic, 1, args=(a,)),
+    )
+
+
+def systems(a):
+    methods = optimize.broyden1, optimize.broyden2, optimize.anderson, optimize.newton_krylov
+    found = [method(lambda x: 2 * x - a, [1.0], f_tol=1e-13) for method in methods]
+    found += [optimize.fsolve(cubic, 1, a, xtol=1e-13), optimize.root(cubic, 1, a, tol=1e-13).x]
+    return *found, optimize.fixed_point(lambda x: a + x / 2, [1.0])
+
+
+def minima(a):
+    lines = [optimize.brent(parabola, (a,)), optimize.golden(parabola, (a,), tol=1e-13)]
+    lines += [
+        optimize.fminbound(parabola, 0, 2, (a,)),
+        optimize.minimize_scalar(parabola, args=a).x,
+    ]
+    methods = optimize.fmin, optimize.fmin_powell, optimize.fmin_bfgs, optimize.fmin_cg
+    found = [method(lambda x: parabola(x[0], a), [a], disp=False) for method in methods]
+    return *lines, *found, optimize.minimize(lambda x: parabola(x[0], a), [a]).x
+
+
+def fits(a):
+    column = T[:, None]
+    return (
+        optimize.least_squares(lambda w: w * T - a, [1.0], "cs", method="lm").x,
+        optimize.leastsq(lambda w: w * T - a, [1.0], Dfun=lambda w: column)[0],
+        optimize.curve_fit(lambda t, w: w * t, T, a + T, jac=lambda t, w: column)[0],
+        optimize.lsq_linear(column, a + T).x,
+        optimize.nnls(column, a + T)[0],
+    )
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("f", [bracketed, systems, minima, fits])
+def test_every_spelling(f):
+    slopes = s2sad.jvp(f, (1.3,), (1.0,), backend="numpy")[1]
+    for slope, above, below in zip(slopes, f(1.301), f(1.299), strict=True):
+        assert_allclose(slope, (above - below) / 0.002, rtol=1e-3)

@@ -39,6 +39,14 @@ def test_fit_is_near_the_truth(sample, count, tmp_path):
     assert len(rows) == count and fitted == pytest.approx(true, rel=0.1)
 
 
+@pytest.mark.exhaustive
+def test_the_epidemic_is_calibrated():
+    rows = re.findall(
+        r"([\d.]+) +([\d.]+)$", run_python("samples/calibrate_epidemic.py"), re.MULTILINE
+    )
+    assert [float(row[0]) for row in rows] == pytest.approx([0.45, 0.15, 20.0], rel=0.1)
+
+
 def test_wave_inversion_finds_the_patches(tmp_path):
     shown = run_and_draw("invert_waves", tmp_path)
     assert float(re.search(r"error in the patches: ([\d.]+)%", shown)[1]) < 20

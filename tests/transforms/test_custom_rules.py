@@ -133,8 +133,7 @@ def test_black_box_coefficient_in_a_linear_rule():
     )
     assert_allclose(grad(bessel)(X), scipy.special.jvp(2, X))
     assert_allclose(jacobian(bessel)(X), np.diag(scipy.special.jvp(2, X)))
-    with pytest.raises(UnsupportedError, match="`jvp` has no derivative"):
-        hessian(bessel)(X)
+    assert_allclose(hessian(lambda x: bessel(x).sum())(X), np.diag(scipy.special.jvp(2, X, 2)))
 
 
 def test_pullback_sees_what_outside_code_first_returned():

@@ -1,7 +1,6 @@
 """The front door: the decorator, its options, `jit` and `compile`."""
 
 import inspect
-import math
 
 import numba
 import numpy as np
@@ -108,5 +107,5 @@ def test_a_function_for_numba_takes_star_arguments():
 )
 def test_a_fallback_is_blamed_on_the_callers_line(call):
     with pytest.warns(s2sad.FallbackWarning) as heard:
-        call(lambda x: x * math.factorial(round(s2sad.stop_gradient(x))))
+        call(lambda x: np.sin(np.float16(x)))
     assert [(w.filename, w.lineno) for w in heard] == [(__file__, call.__code__.co_firstlineno)]

@@ -107,7 +107,7 @@ def _outputs(primal: Primal, value: PyValue) -> list[Value]:
     return outputs_in(primal.cx, value, _ROLE)
 
 
-def _by_columns(primal: Primal, again: bool) -> tuple[PyValue, list[Value]]:
+def by_columns(primal: Primal, again: bool) -> tuple[PyValue, list[Value]]:
     inputs = _inputs(primal)
     value, tangents = primal.run("forward", inputs.identity(), again, lanes=True)
     return value, [
@@ -177,7 +177,7 @@ def dense(primal: Primal) -> PyValue:
         )
     mode = _mode(primal)
     if mode == "forward":
-        value, blocks = _by_columns(primal, again=False)
+        value, blocks = by_columns(primal, again=False)
     else:
         # Only a run shows how many rows there are. What that does not need is optimised away.
         _require_two_runs(primal)
@@ -187,7 +187,7 @@ def dense(primal: Primal) -> PyValue:
         blocks = b.branch(
             b.as_value(True) if mode == "reverse" else is_wide,
             lambda: _by_rows(saved, outputs),
-            lambda: _by_columns(saved, again=True)[1],
+            lambda: by_columns(saved, again=True)[1],
         )
     count = len(primal.wrt)
     return with_outputs(

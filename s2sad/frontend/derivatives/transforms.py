@@ -16,6 +16,7 @@ from s2sad.frontend.core import (
 from s2sad.frontend.core import values as v
 from s2sad.frontend.core.callables import Decorated, Partial
 from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.exporting import Exporter
 from s2sad.frontend.core.failures import computed, fail, refuse, require
 from s2sad.frontend.core.kinds import Args, Keywords
 from s2sad.frontend.core.registry import native, takes_choices
@@ -31,6 +32,7 @@ from s2sad.frontend.derivatives.trees import (
 )
 from s2sad.frontend.iterators.checkpointed import Checkpointed
 from s2sad.ir.nodes import Value, Var
+from s2sad.ir.templates import Template
 from s2sad.markers import MODES, Request
 
 
@@ -43,6 +45,10 @@ class Derived(Decorated):
 
     def primal(self) -> PyValue:
         return self.function.primal() if isinstance(self.function, Derived) else self.function
+
+    def export(self, exporter: Exporter) -> Template:
+        is_same = self.request.kind == "jit" and exporter.lends_functions
+        return exporter(self.function) if is_same else super().export(exporter)
 
     def attribute(self, cx: Context, name: str) -> PyValue:
         return self.function if name == "primal" else super().attribute(cx, name)

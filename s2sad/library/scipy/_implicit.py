@@ -11,10 +11,10 @@ import numpy as np
 
 from s2sad.library.intrinsics import fixed, refuse
 from s2sad.library.scipy._solving import (
-    derivative,
     following,
     generic,
     if_solved,
+    linearised,
     orders,
     refuse_unless,
 )
@@ -31,9 +31,9 @@ class Coupled:
     trials = 3
 
     def linearised(self, residual: Any, x: Any, trial: Any) -> Any:
-        r, jacobian = residual(x), derivative(residual, "jacobian")(x)
+        r, jacobian = linearised(residual, x)
         refuse_unless(len(r) == len(x), "there must be one equation for each unknown")
-        return fixed(r), fixed(jacobian)
+        return r, jacobian
 
     def diagonal(self, jacobian: Any) -> Any:
         return np.diag(jacobian)
@@ -68,8 +68,8 @@ class Separate:
 
     def linearised(self, residual: Any, x: Any, trial: Any) -> Any:
         weights = (generic(x) if trial == 3 else np.ones_like(x)) if np.ndim(x) else 1.0
-        r, tangent = derivative(residual, "jvp")(x, tangents=(weights,))
-        return fixed(r), fixed(tangent) / weights
+        r, tangent = linearised(residual, x, weights)
+        return r, tangent / weights
 
     def diagonal(self, slope: Any) -> Any:
         return slope

@@ -24,6 +24,7 @@ from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.exporting import Exporter
 from s2sad.frontend.core.facts import ensure
 from s2sad.frontend.core.registry import implements, native, takes_objects
+from s2sad.frontend.derivatives.jacobians import by_columns
 from s2sad.frontend.derivatives.primal import Primal, lower_primal
 from s2sad.frontend.derivatives.transforms import Derived
 from s2sad.frontend.syntax.functions import call_overlay
@@ -64,7 +65,7 @@ def _may_vary(cx: Context, given: dict[str, Any]) -> bool:
 @native
 def _run(cx: Context, name: str, pairs: Any, likely: Any = None, *through: Any) -> Any:
     """Call the solver, or else the helper `through` with it and any further arguments."""
-    function, *args = (*through[:1], scipys.run(cx, name), *through[1:])
+    function, *args = [*through[:1], scipys.run(cx, name), *through[1:]]
     return host.solve(cx, function, args, dict(pairs), likely)
 
 
@@ -81,7 +82,7 @@ def solver(*names: str) -> Callable[[Any], Any]:
 
 
 def _call_solver(name: str, overlay: Any, cx: Context, /, *args: Any, **keywords: Any) -> Any:
-    real, site, given = scipys.run(cx, name), cx.here("solver"), {}
+    real, site, given = scipys.run(cx, name), cx.here("solver"), dict[str, Any]()
     signature = inspect.signature(real)
     for key, value in failures.computed(signature.bind, *args, **keywords).arguments.items():
         is_many = signature.parameters[key].kind is inspect.Parameter.VAR_KEYWORD
@@ -178,7 +179,7 @@ def _refuse_change() -> None:
 
 @native
 def derivative(cx: Context, function: Any, kind: str) -> Any:
-    return Derived(function, Request(kind, (0,) if kind == "jvp" else 0, mode="forward"))
+    return Derived(function, Request(kind, mode="forward"))
 
 
 def generic(like: Any) -> Any:
@@ -197,7 +198,10 @@ def direction(value: Any, salt: Any = 0) -> Any:
 
 
 def _opened(cx: Context, function: Any, x: Any) -> Primal:
-    """`function(x)`, as a function too of the differentiated values that it captures."""
+    """`function(x)`, as a function too of the differentiated values that it captures.
+
+    It is given those as constants.
+    """
     primal = lower_primal(cx, function, Request("jvp", (0,)), [x], {})
     params, count = primal.function.params, len(primal.wrt)
 
@@ -210,7 +214,20 @@ def _opened(cx: Context, function: Any, x: Any) -> Primal:
     order = list(dict.fromkeys([*range(count), *captured, *range(len(params))]))
     params[:] = [params[k] for k in order]
     args, wrt = [primal.args[k] for k in order], params[: count + len(captured)]
+    args[: len(wrt)] = [effects.stop_gradient(x, only=None) for x in args[: len(wrt)]]
     return dataclasses.replace(primal, args=args, wrt=wrt)
+
+
+@native
+def linearised(cx: Context, function: Any, x: Any, change: Any = None) -> Any:
+    """The value, and the Jacobian or else its product with `change`, as constants."""
+    primal = _opened(cx, function, x)
+    primal.wrt = primal.wrt[:1]
+    if change is None:
+        value, slopes = by_columns(primal, again=False)
+    else:
+        value, slopes = primal.run("forward", _as_parameters(primal, [change]))
+    return tuple(effects.stop_gradient(own, only=None) for own in (value, slopes[0]))
 
 
 def _directions(cx: Context, primal: Primal) -> list[Any]:

@@ -41,7 +41,7 @@ def sum_along(a: Any, outer: int, length: int, inner: int, own: int) -> Any:
     """Adds up `a`, seen as (outer, length, inner), along the middle, unless `own` is `length`."""
     if own == length:
         return a
-    wide = type(a.dtype.type(0) + 0.0)
+    wide = type(a.dtype.type(0) + np.float64(0))
     sums, totals = np.empty(outer * inner, a.dtype), np.empty(inner, wide)
     for i in range(outer):
         for k in range(inner):

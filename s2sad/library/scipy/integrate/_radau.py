@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from s2sad.library.intrinsics import fixed, rolled
-from s2sad.library.scipy._solving import derivative, following, orders
+from s2sad.library.scipy._solving import following, linearised, orders
 from s2sad.library.scipy.integrate._runge_kutta import size
 from s2sad.library.scipy.linalg import lu_factor, lu_solve
 
@@ -22,7 +22,7 @@ _MOST_ITERATIONS = 8
 
 
 def _jacobian(rates: Any, t: Any, y: Any) -> Any:
-    found = fixed(derivative(lambda y: rates(t, y), "jacobian")(y))
+    found = linearised(lambda y: rates(t, y), y)[1]
     return np.where(np.isfinite(found), found, 0.0)
 
 

@@ -176,7 +176,9 @@ def solve_ivp(
     t_eval = None if t_eval is None else np.asarray(t_eval, float)
     rtol, atol = fixed(np.float64(rtol)), fixed(np.float64(atol))
     watched = () if events is None else (events,) if callable(events) else tuple(events)
-    report, found_events, is_stiff = None, (), name in ("Radau", "BDF")
+    report: Any = None
+    found_events: Any = ()
+    is_stiff = name in ("Radau", "BDF")
     is_plain = events is None and not static(dense_output)
     if name == "RK45" and is_plain and all(key in _RK45_OPTIONS for key in options):
         constants = fixed(start), fixed(stop), fixed(y0), None if t_eval is None else fixed(t_eval)
