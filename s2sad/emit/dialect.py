@@ -44,6 +44,10 @@ class Dialect:
     def constant(self, value: Const) -> Node:
         return self.module.refer(value.value)
 
+    def initial(self, loop: Op, values: list[Node]) -> list[Node]:
+        """What the variables that `loop` carries start as."""
+        return values
+
     def expression(self, op: Op, operands: Sequence[Node]) -> Node:
         match op.prim:
             case arrays.view:

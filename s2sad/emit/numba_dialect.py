@@ -117,6 +117,17 @@ class NumbaDialect(Dialect):
             raise UnsupportedError(f"{number} does not fit in a compiled integer", self.current.loc)
         return syntax.literal(number) if value.type.dtype in _NATIVE else super().constant(value)
 
+    def initial(self, loop: Op, values: list[Node]) -> list[Node]:
+        """Numba would compile a callee twice: first for the literal that a variable starts as."""
+        if not any(op.is_call for op in loop.walk()):
+            return values
+        return [
+            syntax.call(numpy_name(var.type), [node])
+            if var.type.is_scalar and var.type.kind in "bi"
+            else node
+            for var, node in zip(loop.carried, values, strict=True)
+        ]
+
     def _as(self, dtype: DType, value: Value, node: Node) -> Node:
         if value.type.dtype == dtype:
             return node

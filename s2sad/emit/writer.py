@@ -178,7 +178,7 @@ class FunctionWriter:
             if result in self._wishes:
                 self._wishes[param] = self._wishes[result]
             self.names[result] = self.declare(param, self._inherited(param, [init]))
-        written = self._copies(op.carried, inits)
+        written = self._copies(op.carried, self.dialect.initial(op, inits))
         after = {**self.holders, **{self.names[var]: var for var in op.results}}
 
         if op.is_for:

@@ -358,6 +358,14 @@ def in_place_operator_declines(x):
     return n.v**2
 
 
+def slices_with_other_bounds_on_each_path(x):
+    total = 0.0
+    for k in range(len(x)):
+        part = slice(1, None) if x[k] > 0 else slice(None, -2) if k % 2 else slice(None, None, -2)
+        total += x[part][0] * np.sum(x[part] ** 2)
+    return total
+
+
 def loop_raises_past_the_generators_try(x):
 
     def g():
@@ -379,6 +387,7 @@ CASES = [
     Case(init_var_has_a_default, (X,)),
     Case(in_place_operator_declines, (X,)),
     Case(loop_raises_past_the_generators_try, (X,)),
+    Case(slices_with_other_bounds_on_each_path, (X,)),
     Case(shape_is_given_by_position, (X,)),
     Case(list_extends_itself, (X,)),
     Case(membership_stops_at_the_array_itself, (X,)),

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import integrate
 
 import s2sad
+from tests.support.checks import assert_gradient_is_right
 
 P = np.array([1.5, 0.7, 2.0])
 T = np.linspace(0.0, 1.5, 4)
@@ -168,3 +169,13 @@ def solid(a):
 def test_integrals_of_more_dimensions(f):
     slope = s2sad.grad(f, backend="numba" if f is solid else "numpy")(0.7)
     assert_allclose(slope, (f(0.70001) - f(0.69999)) / 2e-5, rtol=1e-7)
+
+
+def test_rules_for_samples():
+    def total(p):
+        x = p[0] * np.linspace(0.0, 1.0, 9) ** 2
+        y = np.sin(p[1:, None] * x)
+        whole = integrate.romb(y, p[0]) + integrate.simpson(y[:, 1:], x=x[1:])
+        return whole.sum() + integrate.cumulative_trapezoid(y, x).sum()
+
+    assert_gradient_is_right(grad(total), total, (P,))

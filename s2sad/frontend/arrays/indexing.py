@@ -21,7 +21,9 @@ from s2sad.ir import builder as b
 from s2sad.ir.nodes import Block, Const, Value
 from s2sad.ir.types import INT
 from s2sad.primitives import arrays, effects, extents, routines, writes
+from s2sad.primitives.functions import where
 
+_FAR = 2**60  # past the end of any axis
 _BAD_INDEX = "only integers, slices, ellipsis, None and integer or boolean arrays are valid indices"
 
 
@@ -131,15 +133,24 @@ class _Switch:
     mask: Value
 
 
+def _bound(cx: Context, part: PyValue, default: Lazy) -> PyValue:
+    """`default` gives the number that means the same as None, for one that is so on some paths."""
+    if isinstance(part, v.Choice):
+        return control.by_cases(
+            cx, lambda own: v.known(default()) if own is None else _bound(cx, own, default), part
+        )
+    error = TypeError("slice indices must be integers or None")
+    return None if part is None else demands.integer(cx, part, error)
+
+
 def _subscript(cx: Context, item: PyValue) -> Any:
     if item is None or item is Ellipsis:
         return item
     if isinstance(item, slice):
-        error = TypeError("slice indices must be integers or None")
-        bounds = [
-            None if part is None else demands.integer(cx, part, error)
-            for part in (item.start, item.stop, item.step)
-        ]
+        step = _bound(cx, item.step, lambda: 1)
+        is_forward = b.as_value(1 if step is None else step) > 0
+        start = _bound(cx, item.start, lambda: where(is_forward, 0, -1))
+        bounds = start, _bound(cx, item.stop, lambda: where(is_forward, _FAR, -_FAR)), step
         if bounds[2] is not None:
             require(b.as_value(bounds[2]).ne(0), ValueError, "slice step cannot be zero")
         forwards = bounds[2] is None or v.same(bounds[2], 1)

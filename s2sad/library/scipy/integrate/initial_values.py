@@ -120,6 +120,13 @@ def _slopes(solution: Any, at: Any, is_solved: Any) -> Any:
 
 
 @native
+def _message(cx: Context, is_solved: bool) -> Any:
+    """In SciPy's own words."""
+    empty = scipys.run(cx, "integrate.solve_ivp")(lambda t, y: y, (0, 0), [0.0])
+    return empty.message if is_solved else scipys.run(cx, "integrate.OdeSolver").TOO_SMALL_STEP
+
+
+@native
 def _call_on_host(cx: Context, function: Any, at: Any, likely: Any) -> Any:
     return host.solve(cx, function, [at], {}, likely)
 
@@ -218,7 +225,7 @@ def solve_ivp(
     if static(dense_output):
         fields["sol"] = _dense(report.sol, solution, is_solved, y)
     if report is None:
-        message = "The end of the span was reached." if is_solved else "The step became too small."
+        message = _message(True) if is_solved else _message(False)
         fields.update(nfev=nfev, njev=0, nlu=0, message=message)
     return result(_RESULT, report, y, **fields, status=status, success=is_solved)
 
