@@ -49,6 +49,11 @@ def _opened(cx: Context, owner: PyValue, *given: PyValue) -> PyValue:
     return opener(cx, owner) if opener and variation.may_vary(cx, *given) else None
 
 
+def _overlaid_method(owner: PyValue, cls: type | None, name: str) -> PyValue:
+    found = (find(cls, name) for find in registry.HOST_METHODS) if cls else ()
+    return next((Partial(overlay, (owner,)) for overlay in found if overlay), None)
+
+
 def _lowered_method(cx: Context, owner: PyValue, name: str, *given: PyValue) -> PyValue:
     """The bound method, if it has to be lowered and has source; else None."""
     if (cls := class_of(cx, owner)) is None:
@@ -57,6 +62,8 @@ def _lowered_method(cx: Context, owner: PyValue, name: str, *given: PyValue) -> 
         return attributes.get(cx, opened, name)
     member, example = members.find(cls, name), cx.inputs.example(owner)
     function = getattr(member.value, "__func__", member.value)
+    if not replacement_for(function) and (overlaid := _overlaid_method(owner, cls, name)):
+        return overlaid
     is_needed = inspect.isfunction(function) and variation.may_vary(cx, *given)
     if not is_needed and not replacement_for(function):
         return None
@@ -152,6 +159,7 @@ class HostObject(Foreign, Wrapper):
             if v.is_array(array):
                 return operations.binary(cx, name, *sides)
         may_read = self.cls and not is_library(self.cls) and not v.is_array(left)
+        may_read = may_read or _overlaid_method(self.value, self.cls, f"__{own}__")
         if may_read and (method := _lowered_method(cx, self.value, f"__{own}__", other)):
             return operations.call(cx, method, [other])
         return super().override_binary(cx, name, left, right)

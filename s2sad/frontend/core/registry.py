@@ -9,6 +9,7 @@ from __future__ import annotations
 import functools
 import sys
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 from s2sad.frontend.core.context import Context
@@ -34,6 +35,8 @@ WAITING: dict[str, Callable[[], None]] = {}
 OPENERS: dict[str, Callable[[Context, PyValue], PyValue]] = {}
 TAKE_CHOICES: set[Overlay] = set()
 TAKE_OBJECTS: set[Overlay] = set()
+# Each is given the class of one of the host's objects and a method's name: its overlay, or None.
+HOST_METHODS: list[Callable[[type, str], Overlay | None]] = []
 
 
 class native(Generic[_Parameters, _Result]):  # noqa: N801
@@ -121,4 +124,15 @@ def overlay_of(function: Any) -> Overlay | None:
     for key, home, name in _dotted_names():
         if home in sys.modules and getattr(sys.modules[home], name, key) is function:
             return FUNCTIONS[key]
+    return _static_method_overlay(function)
+
+
+def _static_method_overlay(function: Any) -> Overlay | None:
+    """One that is registered as `module.Class.name`."""
+    own = function.__qualname__ if isinstance(function, FunctionType) else ""
+    for key, home, name in _dotted_names() if "." in own else ():
+        if key.endswith(f".{own}"):
+            module, _, cls = home.rpartition(".")
+            if getattr(getattr(sys.modules.get(module), cls, None), name, None) is function:
+                return FUNCTIONS[key]
     return None
