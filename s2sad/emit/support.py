@@ -14,14 +14,14 @@ from importlib import resources
 
 # A definition comes after those that it needs on import. Of two with one name, the first counts.
 _COMMON = """common/interface common/routines common/side_effects common/stored_views
-    common/outside_calls common/borrowed_arrays common/solvers common/sparse"""
+    common/outside_calls common/borrowed_arrays common/solvers common/sparse common/spectra"""
 _FILES = {
     "numpy": f"""{_COMMON} common/memory_limit numpy/arrays numpy/signals numpy/linalg
-        numpy/sparse""",
+        numpy/sparse numpy/structured""",
     "numba": f"""{_COMMON} common/memory_limit numba/llvm numba/intrinsics numba/buffers numba/tapes
         numba/interrupts numba/threads numba/vector_math common/integers numba/routines
         numba/linalg numba/narrow_products numba/products numba/special numba/host_calls
-        numba/complex_numbers numba/sparse""",
+        numba/complex_numbers numba/sparse numba/structured""",
     "cuda": f"""cuda/foreign_arrays common/integers cuda/kernel_helpers cuda/pair_sums
         cuda/simulator cuda/device common/memory_limit cuda/scratch cuda/products {_COMMON}
         numpy/arrays""",

@@ -1,4 +1,4 @@
-"""`scipy.linalg`. Its permissions to overwrite an argument are never used."""
+"""Dense systems, decompositions and the exponential."""
 
 import math
 import sys

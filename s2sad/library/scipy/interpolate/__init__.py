@@ -1,0 +1,1 @@
+"""`scipy.interpolate`: differentiated by the values, the knots and the points asked for."""

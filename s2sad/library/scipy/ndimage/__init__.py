@@ -1,0 +1,1 @@
+"""`scipy.ndimage`: linear filters and resampling."""
