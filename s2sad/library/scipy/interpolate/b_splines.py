@@ -45,9 +45,10 @@ def _padded(c: Any, length: Any) -> Any:
     return whole
 
 
-def _differentiated(t: Any, c: Any, k: Any, nu: Any) -> Any:
+def _differentiated(tck: Any, nu: Any) -> Any:
     """A negative `nu` integrates. The coefficients are as many as the knots, as in FITPACK."""
-    k, nu, c = static(k), static(nu, "the order of a derivative"), _padded(c, len(t))
+    t, k, nu = tck[0], static(tck[2]), static(nu, "the order of a derivative")
+    c = _padded(tck[1], len(t))
     if nu > k:
         raise ValueError("Order of derivative must be <= order of spline")
     for _ in (None,) * abs(nu):
@@ -64,7 +65,8 @@ def _differentiated(t: Any, c: Any, k: Any, nu: Any) -> Any:
     return t, c, k
 
 
-def _spline(t: Any, c: Any, k: Any, extrapolate: Any = True, axis: Any = 0) -> Any:
+def _spline(tck: Any, extrapolate: Any = True, axis: Any = 0) -> Any:
+    t, c, k = tck
     return made("interpolate.BSpline", t=t, c=c, k=k, extrapolate=extrapolate, axis=axis)
 
 
@@ -88,11 +90,11 @@ class _BSpline:
         return evaluated(lambda x: tensor_sum(c, [taps(t, k, x, nu)]), x, *ends, mode, axis)
 
     def derivative(self: Any, nu: Any = 1) -> Any:
-        return _spline(*_differentiated(*self.tck, nu), self.extrapolate, self.axis)
+        return _spline(_differentiated(self.tck, nu), self.extrapolate, self.axis)
 
     def antiderivative(self: Any, nu: Any = 1) -> Any:
         mode = continuation(None, self.extrapolate) is True
-        return _spline(*_differentiated(*self.tck, -nu), mode, self.axis)
+        return _spline(_differentiated(self.tck, -nu), mode, self.axis)
 
     def integrate(self: Any, a: Any, b: Any, extrapolate: Any = None) -> Any:
         (t, _, k), mode = self.tck, continuation(extrapolate, self.extrapolate)
@@ -109,7 +111,7 @@ def b_spline(t: Any, c: Any, k: Any, extrapolate: Any = True, axis: Any = 0) -> 
         raise ValueError("Knots, coefficients and degree are inconsistent.")
     if np.any(t[1:] < t[:-1]) or not np.all(np.isfinite(t)) or t[k] >= t[len(t) - k - 1]:
         raise ValueError("Knots must be finite and in order, and must span an interval.")
-    return _spline(t, c, k, continuation(extrapolate, False), axis)
+    return _spline((t, c, k), continuation(extrapolate, False), axis)
 
 
 def _conditions(given: Any) -> Any:
@@ -133,7 +135,7 @@ def fitted(x: Any, y: Any, k: int, t: Any = None, first: Any = (), last: Any = (
     if n != len(x) + len(first) + len(last):
         raise ValueError("The number of derivatives at boundaries does not match")
     bands, sides = np.zeros((2 * k + 1, n)), np.empty((n, *y.shape[1:]), y.dtype)
-    equations = [(np.arange(len(x)) + len(first), x, 0, y)]
+    equations: Any = [(np.arange(len(x)) + len(first), x, 0, y)]
     for start, point, own in ((0, x[0], first), (n - len(last), x[-1], last)):
         equations += [(start + j, point, nu, value) for j, (nu, value) in enumerate(own)]
     for rows, points, nu, values in equations:
@@ -168,7 +170,7 @@ def make_interp_spline(
         t = doubles(t)
         if len(t) <= len(x) + k or np.any(t[1:] < t[:-1]) or x[0] < t[k] or x[-1] > t[-k]:
             raise ValueError("the knots must be in order, and must cover the points")
-    return _spline(*fitted(x, y, k, t, first, last), k, True, axis)
+    return _spline((*fitted(x, y, k, t, first, last), k), True, axis)
 
 
 @when_needed("interpolate.splrep")
@@ -210,7 +212,7 @@ def splev(x: Any, tck: Any, der: Any = 0, ext: Any = 0) -> Any:
 
 @when_needed("interpolate.splint")
 def splint(a: Any, b: Any, tck: Any) -> Any:
-    return float(_spline(*_unpacked(tck)).integrate(a, b, False))
+    return float(_spline(_unpacked(tck)).integrate(a, b, False))
 
 
 @models(*(f"interpolate.{kind}UnivariateSpline" for kind in ("", "Interpolated", "LSQ")))
@@ -226,10 +228,10 @@ class _Univariate:
 
     def derivative(self: Any, n: Any = 1) -> Any:
         ext = 1 if static(self.ext) == 3 else self.ext
-        return made("interpolate.UnivariateSpline", tck_=_differentiated(*self.tck_, n), ext=ext)
+        return made("interpolate.UnivariateSpline", tck_=_differentiated(self.tck_, n), ext=ext)
 
     def antiderivative(self: Any, n: Any = 1) -> Any:
-        tck = _differentiated(*self.tck_, -n)
+        tck = _differentiated(self.tck_, -n)
         return made("interpolate.UnivariateSpline", tck_=tck, ext=self.ext)
 
     def integral(self: Any, a: Any, b: Any) -> Any:

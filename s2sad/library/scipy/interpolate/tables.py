@@ -21,7 +21,8 @@ def _looked_up(kind: str, knots: Any, y: Any, x: Any) -> Any:
         low = np.clip(np.searchsorted(fixed(knots), fixed(x)) - 1, 0, len(knots) - 2)
         share = (x - knots[low]) / (knots[low + 1] - knots[low])
         return y[low] + spread(share, y.ndim - 1) * (y[low + 1] - y[low])
-    knots, side = fixed(knots), "right" if kind in ("nearest-up", "previous") else "left"
+    knots = fixed(knots)
+    side: Any = "right" if kind in ("nearest-up", "previous") else "left"
     edges = knots[1:] if kind == "previous" else knots[:-1]
     if kind.startswith("nearest"):
         edges = knots[1:] / 2.0 + knots[:-1] / 2.0
@@ -105,7 +106,8 @@ def _tensor_spline(grid: Any, values: Any, degrees: Any) -> Any:
     """The knots for each axis, and the coefficients."""
     knots = []
     for axis, points in enumerate(grid):
-        t, c = fitted(*samples(points, values, axis, False)[:2], degrees[axis])
+        x, y, _ = samples(points, values, axis, False)
+        t, c = fitted(x, y, degrees[axis])
         values = np.moveaxis(c, 0, axis).copy()
         knots.append(t)
     return tuple(knots), values

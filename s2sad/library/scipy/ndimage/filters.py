@@ -65,7 +65,7 @@ def _bell(sigma: Any, order: Any, truncate: Any, radius: Any) -> Any:
         raise ValueError("the order and the radius cannot be negative")
     width, radius = (1.0, 0) if is_sharp else (float(sigma), radius)
     x = np.arange(-radius, radius + 1) / width
-    bell, hermite, before = np.exp(-0.5 * x * x), 1.0, 0.0
+    bell, hermite, before = np.exp(-0.5 * x * x), np.ones_like(x), np.zeros_like(x)
     for k in tuple(range(order)):
         hermite, before = x * hermite - k * before, hermite
     return np.where(is_sharp, 1.0, bell / np.sum(bell) * hermite / width**order)
