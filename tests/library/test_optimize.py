@@ -188,6 +188,7 @@ REFUSED = {
     ),
     "hess_inv": lambda a: optimize.minimize(lambda x: (1 + a) * x @ x, [1.0]).hess_inv[0, 0],
     "changes a variable": counts_its_calls,
+    "effect again": lambda a: optimize.brentq(lambda x: x - a + 1e-3 * np.random.rand(), -1, 1),
 }
 
 
@@ -260,3 +261,19 @@ def test_every_spelling(f):
     slopes = s2sad.jvp(f, (1.3,), (1.0,), backend="numpy")[1]
     for slope, above, below in zip(slopes, f(1.301), f(1.299), strict=True):
         assert_allclose(slope, (above - below) / 0.002, rtol=1e-3)
+
+
+def root_and_calls(a):
+    calls = []
+    return optimize.brentq(lambda x: calls.append(x) or x**3 - a, 0, 2), len(calls)
+
+
+def test_a_callback_may_do_anything_where_nothing_is_differentiated():
+    def scaled(x):
+        for a in T:
+            x = x * root_and_calls(1 + a)[1]
+        return x
+
+    assert grad(scaled)(1.0) == scaled(1.0)
+    root = s2sad.custom_vjp(lambda a: root_and_calls(a)[0], lambda g, y, a: (g / (3 * y * y),))
+    assert_allclose(grad(lambda a: root(a))(1.0), 1 / 3)

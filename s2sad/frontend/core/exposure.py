@@ -151,12 +151,15 @@ def may_show(cx: Context, operands: Sequence[Value]) -> bool:
     return True
 
 
-def note_answer(cx: Context, callee: Any, values: Sequence[Value]) -> None:
-    """`values` are a call's results, and the arrays that it may write."""
+def is_clock_or_dice(callee: Any) -> bool:
     owner = getattr(callee, "__objclass__", None) or type(getattr(callee, "__self__", None))
     homes = (str(getattr(callee, "__module__", None)), owner.__module__)
-    is_blind = any(f"{home}.".startswith(f"{x}.") for home in homes for x in _CLOCKS_AND_DICE)
-    if not is_blind and any(value.type.is_inexact for value in values):
+    return any(f"{home}.".startswith(f"{x}.") for home in homes for x in _CLOCKS_AND_DICE)
+
+
+def note_answer(cx: Context, callee: Any, values: Sequence[Value]) -> None:
+    """`values` are a call's results, and the arrays that it may write."""
+    if not is_clock_or_dice(callee) and any(value.type.is_inexact for value in values):
         if cx.notes(_Traffic).shown:
             ensure(cx.facts.needs, Need.NOTHING_SHOWN)
         cx.notes(_Traffic).answers.append(cx.is_repeating)

@@ -17,7 +17,7 @@ from s2sad.frontend.core import values as v
 from s2sad.frontend.core.catching import Raise
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.exporting import Exporter
-from s2sad.frontend.core.failures import PathEnded, refuse_unless
+from s2sad.frontend.core.failures import PathEnded, refuse, refuse_unless
 from s2sad.frontend.core.kinds import Args, Body, Keywords, Lazy, Unwanted
 from s2sad.frontend.core.results import Pattern, Results
 from s2sad.frontend.core.values import PyValue
@@ -59,9 +59,13 @@ def call(
     `gives` is the pattern of its result, if that is known. `retry` starts again to lower the callee
     instead, should this call prove to be in the way.
     """
-    if cx.is_quiet and isinstance(args, Unwanted):
-        return None
     made = _Call(cx, function, args, keywords or {}, method, refusal, retry)
+    is_for_effect = isinstance(args, Unwanted) and not cx.is_in_a_package
+    if cx.is_quiet and (is_for_effect or exposure.is_clock_or_dice(made.callee)):
+        if retry:
+            retry()
+        reason = f"{made.title} would have its effect again, where the solver's slopes are found"
+        refuse(reason, "move it out of the function that the solver calls")
     return made.outcome("ignored" if isinstance(args, Unwanted) else gives, lambda result: result)
 
 

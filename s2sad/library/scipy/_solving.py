@@ -62,6 +62,12 @@ def _may_vary(cx: Context, given: dict[str, Any]) -> bool:
     return bool(cx.inputs.watched) or variation.may_vary(cx, *exporter.operands, *state)
 
 
+def _is_in_a_constant_helper(cx: Context) -> bool:
+    helpers = [frame for frame in cx.frames if not (frame.is_overlay or frame.scope.parent)][1:]
+    given = (frame.arguments.values() for frame in helpers)
+    return any(not orders.run(cx) or not variation.may_vary(cx, *own) for own in given)
+
+
 @native
 def _run(cx: Context, name: str, pairs: Any, likely: Any = None, *through: Any) -> Any:
     """Call the solver, or else the helper `through` with it and any further arguments."""
@@ -87,10 +93,12 @@ def _call_solver(name: str, overlay: Any, cx: Context, /, *args: Any, **keywords
     for key, value in failures.computed(signature.bind, *args, **keywords).arguments.items():
         is_many = signature.parameters[key].kind is inspect.Parameter.VAR_KEYWORD
         given.update(value if is_many else {key: value})
-    if cx.has_host and not orders.run(cx):
-        return host.solve(cx, real, (), given)
-    if cx.has_host and site not in cx.facts.must_read and not _may_vary(cx, given):
+    is_behind_rule = cx.behind_rules and not cx.is_quiet and _is_in_a_constant_helper(cx)
+    is_constant = is_behind_rule or not orders.run(cx) or not _may_vary(cx, given)
+    if cx.has_host and is_constant and site not in cx.facts.must_read:
         retry = functools.partial(ensure, cx.facts.must_read, site)
+        if _is_in_a_constant_helper(cx):  # given a local function, this leaves it all to Python
+            return host.call(cx, real, args, keywords, retry=retry)
         return host.solve(cx, real, (), given, retry=retry)
     return call_overlay(cx, overlay, [Partial(_run, (name, tuple(given.items())))], given)
 
