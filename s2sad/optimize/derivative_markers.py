@@ -13,7 +13,9 @@ from s2sad.primitives.exact_points import with_slope_of
 
 
 def drop_markers(entry: Function) -> Function:
-    return replace_ops(entry, _is_for_derivatives, _without)
+    while any(map(_is_for_derivatives, entry.all_ops())):  # a formula may use others
+        entry = replace_ops(entry, _is_for_derivatives, _without)
+    return entry
 
 
 def _is_for_derivatives(op: Op) -> bool:

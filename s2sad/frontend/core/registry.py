@@ -7,6 +7,7 @@ user's own code, or `native`: it runs while lowering, and is given the front end
 from __future__ import annotations
 
 import functools
+import inspect
 import sys
 from collections.abc import Callable
 from types import FunctionType
@@ -28,6 +29,7 @@ FUNCTIONS: dict[Any, Overlay] = {}
 METHODS: dict[tuple[type, str], Overlay] = {}
 ATTRIBUTES: dict[tuple[type, str], Overlay] = {}
 MODULES: dict[str, Overlay] = {}  # each is given the name of the attribute that is read
+MEMBERS: dict[Overlay, dict[str, Overlay]] = {}  # the methods of an object that has this overlay
 IMPORTERS: list[tuple[Callable[[Any], bool], Importer]] = []
 # By the name of a library's module: what loads its overlays, once the program has imported it.
 WAITING: dict[str, Callable[[], None]] = {}
@@ -124,6 +126,8 @@ def overlay_of(function: Any) -> Overlay | None:
     for key, home, name in _dotted_names():
         if home in sys.modules and getattr(sys.modules[home], name, key) is function:
             return FUNCTIONS[key]
+    if inspect.ismethod(function) and (own := overlay_of(function.__self__)) in MEMBERS:
+        return MEMBERS[own].get(function.__name__)
     return _static_method_overlay(function)
 
 
