@@ -17,11 +17,12 @@ _COMMON = """common/interface common/routines common/side_effects common/stored_
     common/outside_calls common/borrowed_arrays common/solvers common/sparse common/spectra"""
 _FILES = {
     "numpy": f"""{_COMMON} common/memory_limit numpy/arrays numpy/signals numpy/linalg
-        numpy/sparse numpy/structured""",
+        numpy/sparse numpy/structured
+        numpy/special common/special_slopes""",
     "numba": f"""{_COMMON} common/memory_limit numba/llvm numba/intrinsics numba/buffers numba/tapes
         numba/interrupts numba/threads numba/vector_math common/integers numba/routines
         numba/linalg numba/narrow_products numba/products numba/special numba/host_calls
-        numba/complex_numbers numba/sparse numba/structured""",
+        numba/complex_numbers numba/sparse numba/structured common/special_slopes""",
     "cuda": f"""cuda/foreign_arrays common/integers cuda/kernel_helpers cuda/pair_sums
         cuda/simulator cuda/device common/memory_limit cuda/scratch cuda/products {_COMMON}
         numpy/arrays""",

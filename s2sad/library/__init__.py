@@ -26,7 +26,7 @@ def _import_all(name: str) -> None:
     """Most programs use little of SciPy, so each of its parts waits for its namesake."""
     for inner in pkgutil.iter_modules(getattr(importlib.import_module(name), "__path__", ())):
         load_inner = functools.partial(_import_all, f"{name}.{inner.name}")
-        if name != f"{__name__}.scipy" or inner.name == "solvers":
+        if name != f"{__name__}.scipy" or inner.name in ("solvers", "draws"):
             load_inner()
         elif not inner.name.startswith("_"):  # which only the others import
             WAITING[f"scipy.{inner.name}"] = load_inner

@@ -38,12 +38,13 @@ def call_inner_loop(symbol: str, kinds: Any, context: Any, builder: Any, _: Any,
     return context.unpack_value(builder, kinds[-1], cells[-1])
 
 
-def inner_loops(library: Any) -> Any:
+def inner_loops(library: Any, **behind: Any) -> Any:
     """Calls a ufunc of `library` on single numbers: `("jv", "dD->D", (order, z))`."""
-    for name, function in vars(library).items():
+    for name, function in (vars(library) | behind).items():
         ufunc = inspect.unwrap(function) if callable(function) else None
         for position, form in enumerate(ufunc.types if isinstance(ufunc, np.ufunc) else ()):
             if "D" in form or "F" in form:
+                form = form.replace("l", np.dtype(np.int64).char)
                 # In C, a ufunc has four ints, and then its arrays of loops and of their data.
                 start = id(ufunc) + object.__basicsize__ + 4 * ctypes.sizeof(ctypes.c_int)
                 tables = (ctypes.POINTER(ctypes.c_size_t) * 2).from_address(start)
@@ -61,7 +62,7 @@ def inner_loops(library: Any) -> Any:
 
 
 numpy_ufunc = inner_loops(np)
-scipy_ufunc = inner_loops(scipy.special)
+scipy_ufunc = inner_loops(scipy.special, lambertw=scipy.special._ufuncs._lambertw)
 
 
 def fourier_symbol(name: str) -> str:

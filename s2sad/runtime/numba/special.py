@@ -12,30 +12,43 @@ from numba.extending import get_cython_function_address, intrinsic
 from scipy.special import cython_special
 
 
-def special_function(name: str, arity: int = 1) -> Any:
-    """The variant for doubles, which also serves float32."""
+def on_numbers(function: Any) -> Any:
+    return njit(error_model="numpy")(function)
+
+
+def for_each_entry(function: Any) -> Any:
+    return on_numbers(function)
+
+
+def special_function(name: str, arity: int = 1, outputs: int = 0, position: int = 0) -> Any:
+    """The variant for doubles, which also serves float32. One with `outputs` writes those."""
+    inputs = "double, " * arity
+    wanted = f'"void ({inputs}double *' if outputs else f'"double ({inputs}int'
     # Cython numbers the variants of a function in no fixed order.
     exported = next(
         key
         for key, capsule in cython_special.__pyx_capi__.items()
-        if re.fullmatch(rf"(__pyx_fuse_[\d_]+)?{name}", key)
-        and f'"double ({"double, " * arity}int' in repr(capsule)
+        if re.fullmatch(rf"(__pyx_fuse_[\d_]+)?{name}", key) and wanted in repr(capsule)
     )
     symbol = f"s2sad_special_{name}"
     binding.add_symbol(symbol, get_cython_function_address(cython_special.__name__, exported))
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        word, double = ir.IntType(32), ir.DoubleType()
-        prototype = ir.FunctionType(double, [*[double] * arity, word])
-        function = cgutils.get_or_insert_function(builder.module, prototype, symbol)
+        double = ir.DoubleType()
+        cells = [cgutils.alloca_once(builder, double) for _ in range(outputs)]
         wide = [context.cast(builder, x, signature.return_type, types.float64) for x in args]
-        result = builder.call(function, [*wide, word(0)])
+        given = [*wide, *(cells or [ir.IntType(32)(0)])]
+        prototype = ir.FunctionType(ir.VoidType() if cells else double, [x.type for x in given])
+        function = cgutils.get_or_insert_function(builder.module, prototype, symbol)
+        result = builder.call(function, given)
+        result = builder.load(cells[position]) if cells else result
         return context.cast(builder, result, types.float64, signature.return_type)
 
     by_arity = {
         1: lambda typer, x: (x(x), generate),
         2: lambda typer, a, x: (x(x, x), generate),
         3: lambda typer, a, b, x: (x(x, x, x), generate),
+        4: lambda typer, a, b, c, x: (x(x, x, x, x), generate),
     }
     return intrinsic(by_arity[arity])
 
@@ -86,6 +99,45 @@ scipy_i0e = special_function("i0e")
 scipy_i1e = special_function("i1e")
 scipy_k0e = special_function("k0e")
 scipy_k1e = special_function("k1e")
+scipy_betaincc = special_function("betaincc", 3)
+scipy_betaincinv = special_function("betaincinv", 3)
+scipy_betainccinv = special_function("betainccinv", 3)
+scipy_gammaincinv = special_function("gammaincinv", 2)
+scipy_gammainccinv = special_function("gammainccinv", 2)
+scipy_stdtrit = special_function("stdtrit", 2)
+scipy_ndtri_exp = special_function("ndtri_exp")
+scipy_owens_t = special_function("owens_t", 2)
+scipy_ellipk = special_function("ellipk")
+scipy_ellipkm1 = special_function("ellipkm1")
+scipy_ellipe = special_function("ellipe")
+scipy_ellipkinc = special_function("ellipkinc", 2)
+scipy_ellipeinc = special_function("ellipeinc", 2)
+scipy_elliprf = special_function("elliprf", 3)
+scipy_elliprd = special_function("elliprd", 3)
+scipy_elliprj = special_function("elliprj", 4)
+scipy_hyp0f1 = special_function("hyp0f1", 2)
+scipy_hyp1f1 = special_function("hyp1f1", 3)
+scipy_hyp2f1 = special_function("hyp2f1", 4)
+scipy_hyperu = special_function("hyperu", 3)
+scipy_expn = special_function("expn", 2)
+scipy_spence = special_function("spence")
+scipy_wrightomega = special_function("wrightomega")
+scipy_struve = special_function("struve", 2)
+scipy_modstruve = special_function("modstruve", 2)
+scipy_rgamma = special_function("rgamma")
+scipy_binom = special_function("binom", 2)
+scipy_poch = special_function("poch", 2)
+scipy_airy_0 = special_function("airy", 1, 4, 0)
+scipy_airy_1 = special_function("airy", 1, 4, 1)
+scipy_airy_2 = special_function("airy", 1, 4, 2)
+scipy_airy_3 = special_function("airy", 1, 4, 3)
+scipy_sici_0 = special_function("sici", 1, 2, 0)
+scipy_sici_1 = special_function("sici", 1, 2, 1)
+scipy_shichi_0 = special_function("shichi", 1, 2, 0)
+scipy_shichi_1 = special_function("shichi", 1, 2, 1)
+scipy_fresnel_0 = special_function("fresnel", 1, 2, 0)
+scipy_fresnel_1 = special_function("fresnel", 1, 2, 1)
+scipy_ellipj_3 = special_function("ellipj", 2, 4, 3)
 
 # B(2k) / (2k)! for k = 1, 2, ..., where B are the Bernoulli numbers.
 EULER_MACLAURIN = (

@@ -1,100 +1,12 @@
-"""`scipy.special`."""
+"""Sums of exponentials."""
 
-import math
-import sys
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from s2sad.errors import UnsupportedError
-from s2sad.frontend.arrays.elementwise import write_result
-from s2sad.frontend.arrays.operands import operand
-from s2sad.frontend.core import host
-from s2sad.frontend.core import values as v
-from s2sad.frontend.core.context import Context
-from s2sad.frontend.core.failures import computed, fail
-from s2sad.frontend.core.registry import implements, native
-from s2sad.ir import builder as b
-from s2sad.ir import types
-from s2sad.ir.nodes import Op, Value, Var
+from s2sad.frontend.core.registry import implements
 from s2sad.library.intrinsics import elementwise, fixed, static
-from s2sad.primitives import effects, special
 from s2sad.primitives import functions as f
-
-
-def _result_type(function: Any, operands: list[Value]) -> types.Type:
-    """SciPy's promotion differs from one function to the next, so the function is asked."""
-    samples = [
-        x.type.dtype.type(1).item() if x.type.weak else np.ones(1, x.type.dtype) for x in operands
-    ]
-    with np.errstate(all="ignore"):
-        return types.scalar(computed(function, *samples).dtype)
-
-
-@native
-def _evaluated(cx: Context, name: str, *args: Any) -> Any:
-    prim, function = special.BY_NAME[name], getattr(sys.modules["scipy.special"], name)
-    operands = [operand(cx, arg) for arg in args]
-    element = _result_type(function, operands)
-    if v.is_static(args):
-        return computed(function, *args)
-    if element.kind == "c" and prim not in special.HOLOMORPHIC:
-        return host.call(cx, function, args)
-    for position, (value, rule) in enumerate(zip(operands, prim.rules, strict=False), 1):
-        if rule is None and value.type.is_inexact:
-            refusal = UnsupportedError(
-                f"`{name}` has no derivative in argument {position} that s2sad knows",
-                b.cursor.loc,
-                "pass stop_gradient(...) if it should count as a constant",
-            )
-            effects.keep_constant(value, refusal=refusal)
-    dtypes = prim.dtypes(Op(prim, [Var(element) for _ in operands]))
-    pairs = zip(operands, dtypes, strict=False)
-    return elementwise.run(cx, prim, *(b.convert(x, types.scalar(dtype)) for x, dtype in pairs))
-
-
-def _define(name: str) -> None:
-    count = max(len(special.BY_NAME[name].rules), 1)
-
-    @implements(f"scipy.special.{name}")
-    @native
-    def function(cx: Context, *args: Any) -> Any:
-        if len(args) not in (count, count + 1):
-            fail(TypeError(f"{name}() takes {count} arguments"))
-        result = _evaluated.run(cx, name, *args[:count])
-        return write_result(cx, args[count], result) if args[count:] else result
-
-
-for _name in special.BY_NAME:
-    if _name != "zeta":
-        _define(_name)
-
-
-@implements("scipy.special.zeta")
-@native
-def zeta(cx: Context, x: Any, q: Any = None) -> Any:
-    if q is not None:
-        return _evaluated.run(cx, "zeta", x, q)
-    riemann = sys.modules["scipy.special"].zeta
-    return computed(riemann, x) if v.is_static(x) else host.call(cx, riemann, [x])
-
-
-@implements("scipy.special.polygamma")
-def polygamma(n: Any, x: Any) -> Any:
-    n, x = np.asarray(n), np.asarray(x)
-    higher = (-1.0) ** (n + 1) * _evaluated("gamma", n + 1.0) * _evaluated("zeta", n + 1, x)
-    return np.where(n == 0, _evaluated("psi", x), higher)
-
-
-@implements("scipy.special.multigammaln")
-def multigammaln(a: Any, d: Any) -> Any:
-    a = np.asarray(a)
-    if d != math.floor(d):
-        raise ValueError("d should be a positive integer (dimension)")
-    if np.sum(a <= 0.5 * (d - 1)) > 0:
-        raise ValueError("condition a > 0.5 * (d - 1) not met")
-    shifted = a[..., None] - (0.5 * np.arange(d)).astype(np.result_type(a, 0.5))
-    return np.sum(_evaluated("gammaln", shifted), -1) + d * (d - 1) * 0.25 * np.log(np.pi)
 
 
 @implements("scipy.special.softplus")
