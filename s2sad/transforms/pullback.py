@@ -12,9 +12,11 @@ import numpy as np
 
 from s2sad.driver.specialize import Outcome
 from s2sad.driver.tracebacks import add_users_lines
+from s2sad.errors import UnsupportedError
 from s2sad.ir import templates
 from s2sad.ir.templates import Display, Hole, Invoke, Literal, Template
 from s2sad.ir.types import Type, type_of
+from s2sad.runtime.common.sparse import sparse_matrix
 from s2sad.runtime.cuda.foreign_arrays import is_on_device
 
 
@@ -53,6 +55,9 @@ class Pullback:
                 return self._taken(next(o for o in options if self._fits(o, result)), result)
             case Invoke(_, (Hole() as array,)):  # a list that the program holds as an array
                 return array
+            case Invoke(Literal(function)) if function is sparse_matrix:
+                hint = "return its `data`, or its product with an array"
+                raise UnsupportedError("vjp takes no cotangent for a sparse matrix", hint=hint)
             case Display(cls, items, keys):
                 parts = (_part(result, cls, key, len(items)) for key in keys or range(len(items)))
                 return Display(cls, tuple(map(self._taken, items, parts)), keys)
