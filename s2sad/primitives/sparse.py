@@ -7,6 +7,7 @@ A factorisation is SciPy's object, which a program knows by a key. It is kept wh
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from s2sad.primitives.routines import Routine, Signature
 _INDEXES = np.int64, [None]
 
 
-def _routine(name: str, signature: Signature, call: str, **traits: bool) -> Routine:
+def _routine(name: str, signature: Signature, call: str, **traits: Any) -> Routine:
     return Routine(name, signature, call, call, **traits)
 
 

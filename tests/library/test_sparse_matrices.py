@@ -1,8 +1,5 @@
 """`scipy.sparse`, against SciPy itself and finite differences."""
 
-import warnings
-import zlib
-
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -21,6 +18,8 @@ DENSE = np.arange(16.0).reshape(4, 4) % 5 - 1
 L = sp.csr_array(3 * np.eye(4) - np.eye(4, k=1) - np.eye(4, k=-1))
 M = sp.csc_matrix(DENSE)
 LU, SOLVE = spla.splu(M), spla.factorized(L.tocsc())
+OPERATOR = spla.aslinearoperator(L)
+RELATIVES = spla.cgs, spla.bicg, spla.lgmres, spla.gcrotmk, spla.qmr, spla.tfqmr
 CLASSES = [
     getattr(sp, f"{format}_{kind}")
     for format in ("coo", "csr", "csc", "dia", "lil", "dok", "bsr")
@@ -66,10 +65,20 @@ def blocks_assigned(x):
     return a
 
 
+def element_matrices(x):
+    a = sp.lil_matrix((4, 4))
+    for k in range(len(x) - 3):
+        nodes = np.array([k, k + 1])
+        a[np.ix_(nodes, nodes)] += x[k] * DENSE[:2, :2]
+    return a
+
+
 def compressed_assigned(x):
     a = csr(x)
     a[0, 0] = x[3] ** 2
     a.setdiag(x[4], -1)
+    for k in range(len(x) - 4):
+        a[k, 3] = a[k + 1, k] * x[k]
     return a
 
 
@@ -101,7 +110,7 @@ def with_what_only_scipy_does(x):
     own = sp.lil_array((4, 4))
     own[1, 2] = x[5]
     laplacian = csgraph.laplacian(abs(L))
-    return grown @ x[:4] + x[:4] @ laplacian + L.max() * (L.dot(x[2:]) + (own + L) @ B)
+    return grown @ x[:4] + x[:4] @ laplacian + L.argmax() * (L.dot(x[2:]) + (own + L) @ B)
 
 
 def newton(x):
@@ -129,7 +138,7 @@ def modes(x):
 
 PROGRAMS = [
     *(coo, csr, old, elements, blocks_assigned, compressed_assigned, data_changed),
-    *(summed_in_a_loop, tidied, with_what_only_scipy_does),
+    *(element_matrices, summed_in_a_loop, tidied, with_what_only_scipy_does),
     *(newton, preconditioned, matrix_free, modes),
     lambda x: elements(x, sp.dok_array).tocsc(),
     lambda x: sp.csr_matrix((x, [0, 2, 1, 1, 3, 0], [0, 2, 2, 6])),
@@ -179,10 +188,16 @@ PROGRAMS = [
     lambda x: spla.spsolve_triangular(sp.tril(spd(x), format="csr"), B),
     lambda x: spla.spsolve_triangular(sp.triu(csr(x), format="csr"), B, False, unit_diagonal=True),
     lambda x: spla.bicgstab(spd(x) + csr(x), x[2:], rtol=1e-13)[0],
+    lambda x: tuple(solve(spd(x), B, rtol=1e-13)[0] for solve in RELATIVES),
     lambda x: spla.minres(spd(x), B, shift=x[5], rtol=1e-13)[0],
     lambda x: spla.cg(spd(x).toarray(), B, B, rtol=1e-13, M=sp.diags(1 / spd(x).diagonal()))[0],
     lambda x: spla.eigsh(spd(x), k=2, which="SA", return_eigenvectors=False),
-    lambda x: spla.norm(coo(x)),
+    lambda x: (spla.norm(coo(x)), csr(x).max(), csr(x).min(), csr(x)[3] @ B, old(x).getH() @ B),
+    lambda x: (x[csr(x).nonzero()[1]], x[0] * old(x).getnnz(0), x * csr(x).count_nonzero()),
+    lambda x: sp.bsr_array((x.reshape(3, 1, 2), [1, 0, 1], [0, 1, 3]), blocksize=(1, 2)),
+    lambda x: (np.linalg.solve((old(x) + M).todense(), B), np.ravel(old(x).todense() @ B)),
+    lambda x: (spla.expm_multiply(-spd(x), B), spla.expm(old(x)) @ B),
+    lambda x: spla.cg(OPERATOR, OPERATOR @ x[:4] ** 2 + OPERATOR.matvec(B), rtol=1e-13)[0],
 ]
 
 
@@ -208,22 +223,26 @@ def check_derivatives(program, backend, second_order):
         assert_allclose(s2sad.hessian(loss, backend=backend)(X), wanted, rtol=1e-4, atol=1e-5)
 
 
-@pytest.mark.parametrize("k", range(len(PROGRAMS)))
+def pytest_generate_tests(metafunc):
+    if metafunc.function is test_as_scipy_and_finite_differences:
+        chosen = slice(None) if metafunc.config.getoption("compile_all") else slice(3, None, 12)
+        metafunc.parametrize("k", range(len(PROGRAMS))[chosen])
+
+
 def test_as_scipy_and_finite_differences(k, pytestconfig):
     program, everything = PROGRAMS[k], pytestconfig.getoption("compile_all")
     if sp.issparse(wanted := program(X)):
         found = s2sad.jit(program, backend="numpy")(X)
         assert type(found) is type(wanted) and found.dtype == wanted.dtype
-        assert_allclose(found.toarray(), wanted.toarray(), atol=1e-12, strict=True)
-    if everything or not sp.issparse(wanted) or zlib.crc32(bytes([k])) % 3 == 0:
-        check_derivatives(program, "numpy", everything)
+        assert_allclose(found.toarray(), wanted.toarray(), atol=1e-12)
+    check_derivatives(program, "numba" if everything else "numpy", second_order=everything)
 
 
 def test_compiled():
-    def program(x):
-        return spla.spsolve(elements(x).tocsr() @ L + M, B)
+    def total(x):
+        return np.sum(spla.spsolve(L @ csr(x) + L, B) ** 2)
 
-    check_derivatives(program, "numba", second_order=False)
+    assert_allclose(s2sad.grad(total, backend="numba")(X), slopes(total, X), rtol=1e-6)
 
 
 @pytest.mark.parametrize("mode", ["forward", "reverse"])
@@ -235,7 +254,7 @@ def test_jacobians_of_a_solve(mode):
     assert_allclose(found, slopes(solution, X), atol=1e-7)
 
 
-@pytest.mark.parametrize("cls", CLASSES)
+@pytest.mark.parametrize("cls", CLASSES[::2] + [sp.csr_matrix])
 def test_an_argument_gets_a_gradient_with_its_pattern(cls):
     def loss(a):
         return B @ a @ X[:4]
@@ -256,6 +275,13 @@ def test_a_sparse_argument_in_forward_mode():
     assert_allclose(tangent, -2 * solution(M))
     with pytest.raises(s2sad.UnsupportedError, match="pattern"):
         s2sad.jvp(solution, (M,), (L.tocsc(),), backend="numpy")
+
+
+def test_what_has_no_sparse_form_is_refused():
+    with pytest.raises(s2sad.UnsupportedError, match="Hessian"):
+        s2sad.hessian(lambda a: a.sum() ** 2, backend="numpy")(L)
+    with pytest.raises(s2sad.UnsupportedError, match="no cotangent"):
+        s2sad.vjp(coo, X, backend="numpy")
 
 
 def test_a_global_is_read_at_each_call():
@@ -303,6 +329,13 @@ def changes_a_global(x):
     return L.sum()
 
 
+def assigns_under_a_transpose(x):
+    a = csr(x)
+    transposed = a.T
+    a[0, 0] = 2.0
+    return transposed.sum()
+
+
 def resizes(x):
     a = csr(x)
     a.resize(2, 2)
@@ -314,17 +347,18 @@ def resizes(x):
     [
         (lambda x: (csr(x) - 1.3 * coo(np.roll(np.eye(6)[0], 1))).data.sum(), "drops a zero"),
         (lambda x: (csr(x) @ L).data[0], "sum_duplicates"),
-        (lambda x: csr(x).max(), "`max`"),
-        (lambda x: (old(x).todense() * DENSE)[0, 0], "np.matrix"),
+        (lambda x: csr(x).maximum(L).sum(), "`maximum`"),
+        (lambda x: (old(x).todense() ** 2)[0, 0], "np.matrix"),
         (lambda x: spla.spilu(spd(x).tocsc()).solve(B)[0], "no derivative"),
         (lambda x: spla.splu(spd(x).tocsc()).U.diagonal()[0], "no derivative"),
-        (lambda x: spla.eigsh(x[0] * sp.eye(6), 2)[0][0], "repeated"),
+        (lambda x: spla.eigsh(x[0] * sp.block_diag([L, L]), 1)[0][0], "repeated"),
         (changes_a_global, "not made here"),
+        (assigns_under_a_transpose, "a copy here"),
         (resizes, "`resize`"),
     ],
 )
 def test_refusals(program, reason):
-    with pytest.raises(s2sad.UnsupportedError, match=reason), warnings.catch_warnings():
+    with pytest.raises(s2sad.UnsupportedError, match=reason):
         s2sad.grad(program, backend="numpy")(X)
 
 

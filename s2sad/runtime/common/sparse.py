@@ -106,9 +106,14 @@ def stored_entries(matrix: Any, with_shape: bool = False) -> Any:
 
 
 def eigsh_with_vectors(eigsh: Any, **options: Any) -> Any:
-    """The values are in the order that was asked for, which is another one without vectors."""
-    values, vectors = eigsh(**options | {"return_eigenvectors": True})
-    if options.get("return_eigenvectors", True):
-        return values, vectors
-    alone = eigsh(**options)
-    return alone, vectors[:, np.argsort(values)[np.argsort(np.argsort(alone))]]
+    """Also whether the eigenvalues are simple: a start from elsewhere finds the same vectors."""
+    asked, full = eigsh(**options), options | {"return_eigenvectors": True}
+    values, vectors = asked if type(asked) is tuple else eigsh(**full)
+    start = np.random.default_rng(int(1e9 * abs(vectors[0, 0]))).standard_normal(len(vectors))
+    again, others = eigsh(**full | {"v0": start})
+    first, second = vectors[:, np.argsort(values)], others[:, np.argsort(again)]
+    lengths = np.linalg.norm(first, axis=0) * np.linalg.norm(second, axis=0)
+    cosines = np.abs(np.sum(first * second.conj(), axis=0)) / lengths
+    values = values if type(asked) is tuple else asked  # which come in another order
+    is_simple = bool(np.all(cosines > 1 - max(1e-9, options.get("tol", 0))))
+    return values, first[:, np.argsort(np.argsort(values))], is_simple

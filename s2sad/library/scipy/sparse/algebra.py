@@ -1,6 +1,7 @@
 """The operators, subscripts and methods that compute something from sparse matrices."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -9,12 +10,13 @@ from s2sad.library.scipy.sparse import matrix as m
 from s2sad.library.scipy.sparse import triplets as t
 from s2sad.library.scipy.sparse.triplets import FILL, FORMAT, LOOSE, ORDER, ZEROS, Triplets
 
+_Overlay = TypeVar("_Overlay", bound=Callable[..., Any])
 _KEEP_ZERO = """abs sin tan sinh tanh arcsin arctan arcsinh arctanh expm1 log1p sqrt sign
     deg2rad rad2deg conj conjugate real imag"""
 
 
-def _operation(*names: str) -> Any:
-    def register(overlay: Any) -> Any:
+def _operation(*names: str) -> Callable[[_Overlay], _Overlay]:
+    def register(overlay: _Overlay) -> _Overlay:
         m.OPERATIONS.update(dict.fromkeys(names or [overlay.__name__.strip("_")], overlay))
         return overlay
 
@@ -165,7 +167,7 @@ for _name in _KEEP_ZERO.split():
 
 
 @_operation()
-def _copy(a: Triplets) -> Any:
+def _copy(a: Triplets) -> Triplets:
     return t.with_data(a, a.data.copy())
 
 
@@ -187,8 +189,8 @@ def _toarray(a: Triplets) -> Any:
     return t.dense(t.transposed(a)).T if a.format == "csc" else t.dense(a)
 
 
-@_operation()
-def _sum(a: Triplets, axis: Any = None) -> Any:
+@_operation("sum")
+def total(a: Triplets, axis: Any = None) -> Any:
     data = a.data.astype(np.sum(a.data[:0]).dtype, copy=False)
     if axis is None:
         return np.sum(data)
@@ -201,9 +203,34 @@ def _sum(a: Triplets, axis: Any = None) -> Any:
 
 @_operation()
 def _mean(a: Triplets, axis: Any = None) -> Any:
-    if (total := _sum(a, axis)) is NotImplemented:
-        return total
-    return total / (a.shape[0] * a.shape[1] if axis is None else a.shape[static(axis)])
+    if (found := total(a, axis)) is NotImplemented:
+        return found
+    return found / (a.shape[0] * a.shape[1] if axis is None else a.shape[static(axis)])
+
+
+def _define_extreme(name: str, function: Any) -> None:
+    @_operation(name)
+    def extreme(a: Triplets) -> Any:
+        data = t.single(a).data
+        has_gap = len(data) < a.shape[0] * a.shape[1]
+        return function(np.concatenate([data, np.zeros(int(has_gap), data.dtype)]))
+
+
+_define_extreme("max", np.max)
+_define_extreme("min", np.min)
+
+
+@_operation()
+def _nonzero(a: Triplets) -> Any:
+    a = t.merged(a) if a.format == "csc" else a
+    is_sure = a.format in ("coo", "csr") and is_known(a.doubts) and not a.doubts & (ORDER | FORMAT)
+    a = t.where(a, a.data != 0)
+    return (a.row.astype(np.int32), a.col.astype(np.int32)) if is_sure else NotImplemented
+
+
+@_operation()
+def _count_nonzero(a: Triplets) -> Any:
+    return np.count_nonzero(t.single(a).data)
 
 
 @_operation()
@@ -283,5 +310,6 @@ def getitem(a: Triplets, index: Any) -> Any:
     return _in_order_of(a, found, doubts)
 
 
+m.OPERATIONS["getH"] = lambda a: t.transposed(_each(a, np.conj))
 m.OPERATIONS["getrow"] = lambda a, i: getitem(a, (i, slice(None)))
 m.OPERATIONS["getcol"] = lambda a, j: getitem(a, (slice(None), j))

@@ -14,9 +14,9 @@ from s2sad.frontend.core.kinds import Args, Keywords, is_sequence
 from s2sad.frontend.core.registry import implements, native, takes_objects
 from s2sad.frontend.core.results import class_of
 from s2sad.frontend.syntax.functions import call_overlay
-from s2sad.library.intrinsics import integer, static
+from s2sad.library.intrinsics import integer, primitive, static
 from s2sad.library.scipy._solving import scipys
-from s2sad.library.scipy.sparse import algebra, members
+from s2sad.library.scipy.sparse import algebra, limits, members
 from s2sad.library.scipy.sparse import matrix as m
 from s2sad.library.scipy.sparse import triplets as t
 from s2sad.library.scipy.sparse.triplets import FILL, FORMAT, LOOSE, ORDER, ZEROS, Triplets
@@ -42,8 +42,8 @@ def _build(name: str, make: Any, cx: Context, /, *args: Any, **keywords: Any) ->
     real, site = scipys.run(cx, f"sparse.{name}"), cx.here("sparse", name)
     given = *args, *keywords.values()
     objects = [x for x in cx.parts_of(given) if v.is_host_object(x)]
-    is_varied = variation.may_vary(cx, *given) and not (cx.is_repeating and m.is_on_host(cx))
-    if (objects or m.is_on_host(cx)) and not is_varied and site not in cx.facts.must_read:
+    is_varied = variation.may_vary(cx, *given) and not (cx.is_repeating and limits.is_on_host(cx))
+    if (objects or limits.is_on_host(cx)) and not is_varied and site not in cx.facts.must_read:
         retry = functools.partial(ensure, cx.facts.must_read, site)
         return host.call(cx, real, args, keywords, retry=retry)
     is_readable = all(m.is_sparse(class_of(cx, x)) for x in objects)
@@ -79,25 +79,38 @@ def _checked(index: Any, count: Any, data: Any) -> Any:
 
 
 def _from_triplets(data: Any, index: Any, shape: Any, format: str) -> Triplets:
-    (row, col), limits = index, (None, None) if shape is None else t.sizes(shape)
-    row, height = _checked(row, limits[0], data)
-    col, width = _checked(col, limits[1], data)
+    (row, col), wanted = index, (None, None) if shape is None else t.sizes(shape)
+    row, height = _checked(row, wanted[0], data)
+    col, width = _checked(col, wanted[1], data)
     return Triplets(data, row, col, (height, width))
 
 
 def _from_compressed(data: Any, indices: Any, pointers: Any, shape: Any) -> Triplets:
-    pointers, limits = np.asarray(pointers).astype(np.int64), (None, None)
-    limits = limits if shape is None else t.sizes(shape)
-    if len(pointers) == 0 or shape is not None and len(pointers) != limits[0] + 1:
+    pointers = np.asarray(pointers).astype(np.int64)
+    wanted = (None, None) if shape is None else t.sizes(shape)
+    if len(pointers) == 0 or shape is not None and len(pointers) != shape[0] + 1:
         raise ValueError("the index pointer has the wrong size")
     if len(indices) != len(data):
         raise ValueError("indices and data should have the same size")
     if pointers[0] != 0 or pointers[-1] > len(data) or np.any(pointers[1:] < pointers[:-1]):
         raise ValueError("the index pointer must rise from 0 to at most the number of entries")
     data = data[: pointers[-1]]
-    col, width = _checked(np.asarray(indices)[: pointers[-1]], limits[1], data)
-    row = t.primitive(sparse.rows, pointers, len(data))
+    col, width = _checked(np.asarray(indices)[: pointers[-1]], wanted[1], data)
+    row = primitive(sparse.rows, pointers, len(data))
     return Triplets(data, row, col, (len(pointers) - 1, width), LOOSE, "csr")
+
+
+def _from_blocks(data: Any, indices: Any, pointers: Any, shape: Any) -> Triplets:
+    _, height, width = data.shape
+    if shape is not None and (shape[0] % height or shape[1] % width):
+        raise ValueError("the shape must be a multiple of the block size")
+    grid = shape and (shape[0] // height, shape[1] // width)
+    blocks = _from_compressed(np.arange(len(data)), indices, pointers, grid)
+    flat = data[: len(blocks.data)].reshape(-1)
+    block, place = np.divmod(np.arange(len(flat)), height * width)
+    row = t.picked(blocks.row, block) * height + place // width
+    col = t.picked(blocks.col, block) * width + place % width
+    return Triplets(flat, row, col, (blocks.shape[0] * height, blocks.shape[1] * width))
 
 
 def _from_bands(data: Any, offsets: Any, shape: Any) -> Triplets:
@@ -132,22 +145,28 @@ def _contents(
         none = np.zeros(0, np.int64)
         data = np.zeros(0, float if dtype is None else dtype)
         return Triplets(data, none, none, t.sizes(arg1), 0, format)
-    if len(arg1) < 2 or format in ("lil", "dok", "bsr") or shape is not None and len(shape) != 2:
+    if len(arg1) < 2 or format in ("lil", "dok") or shape is not None and len(shape) != 2:
         return NotImplemented
     data = np.array(arg1[0], dtype) if copy else np.asarray(arg1[0], dtype)
     if format == "dia":
         return _from_bands(data, arg1[1], shape)
+    if format == "bsr" and len(arg1) == 3 and data.ndim == 3:
+        return _from_blocks(data, arg1[1], arg1[2], shape)
     if data.ndim != 1:
         raise ValueError("data must have one axis")
     if len(arg1) == 2:
         is_pair = isinstance(arg1[1], np.ndarray) or len(arg1[1]) == 2
         return _from_triplets(data, arg1[1], shape, format) if is_pair else NotImplemented
     if format == "csc":
-        return t.transposed(_from_compressed(data, *arg1[1:], shape and shape[::-1]))
-    return _from_compressed(data, *arg1[1:], shape) if format == "csr" else NotImplemented
+        return t.transposed(_from_compressed(data, arg1[1], arg1[2], shape and shape[::-1]))
+    return _from_compressed(data, arg1[1], arg1[2], shape) if format == "csr" else NotImplemented
 
 
 def _instance(cx: Context, cls: Any, args: Args, keywords: Keywords) -> Any:
+    if cls.__name__.startswith("bsr") and "blocksize" in keywords:
+        made = _instance(cx, cls, args, {k: x for k, x in keywords.items() if k != "blocksize"})
+        size = keywords["blocksize"]
+        return made if made is NotImplemented else members.in_blocks.run(cx, made, size)
     if not _fits(_contents, [None, *args], keywords):
         return NotImplemented
     given = dict(zip(("arg1", "shape", "dtype", "copy"), args, strict=False)) | keywords

@@ -4,19 +4,21 @@ A direct solver is the primitive itself. An iterative one runs on the host as it
 result gets slopes from the steps of `_implicit`, of which only the derivatives are computed.
 """
 
-import functools
 import inspect
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from s2sad.frontend.core import attributes, failures, host, operations
+from s2sad.frontend.core import attributes, failures, host, operations, variation
 from s2sad.frontend.core import values as v
-from s2sad.frontend.core.callables import Deferred, Pairs, Partial
+from s2sad.frontend.core.callables import Deferred, Pairs
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.exporting import Exporter
+from s2sad.frontend.core.facts import ensure
 from s2sad.frontend.core.kinds import Args, Keywords
 from s2sad.frontend.core.registry import OPENERS, implements, imports, native, takes_objects
 from s2sad.frontend.core.unknowns import Foreign
@@ -24,24 +26,24 @@ from s2sad.frontend.guards.inputs import Origin
 from s2sad.frontend.syntax.functions import call_overlay
 from s2sad.library.intrinsics import as_runs_show, fixed, primitive, refuse, rolled
 from s2sad.library.scipy._solving import (
-    derivative,
+    VECTOR,
     following,
     if_solved,
     orders,
     refuse_unless,
     scipys,
     solver,
-    varies,
 )
 from s2sad.library.scipy.sparse import matrix as m
 from s2sad.library.scipy.sparse import triplets as t
+from s2sad.library.scipy.sparse.operators import as_matrix, operand
 from s2sad.library.scipy.sparse.triplets import Triplets
 from s2sad.primitives import sparse
-from s2sad.runtime.common.sparse import eigsh_with_vectors
+from s2sad.runtime.common.sparse import eigsh_with_vectors, sparse_matrix
 
 _UNPIVOTED = "{'permc_spec': 'NATURAL', 'diag_pivot_thresh': 0.0}"
 _SUPERLU = ("builtins.SuperLU", "scipy.sparse.linalg._dsolve._superlu.SuperLU")
-_LARGEST_OPERATOR = 4096
+_COMPILED = ("spsolve", "splu", "factorized")
 _ITERATIVE = "cg cgs bicg bicgstab gmres lgmres gcrotmk minres qmr tfqmr"
 
 
@@ -80,7 +82,7 @@ def _inexact(*arrays: Any) -> Any:
 
 
 @native
-def _settings(cx: Context, **options: Any) -> str:
+def _settings(cx: Context, /, **options: Any) -> str:
     known = {key: operations.as_plain(cx, x) for key, x in options.items()}
     for key in (key for key, x in known.items() if x is v.NEVER):
         known[key] = operations.key_of(cx, options[key], f"`{key}`")
@@ -98,12 +100,6 @@ def _is_one(cx: Context, count: Any) -> Any:
 
 
 @native
-def _operand(cx: Context, value: Any) -> Any:
-    """Triplets, an array, or an operator."""
-    return m.plainly(cx, m.as_operand(cx, value))
-
-
-@native
 def _like(cx: Context, model: Any, x: Any) -> Any:
     own = m.as_operand(cx, model)
     is_kept = isinstance(own, m.Matrix) and own.format in ("csr", "csc")
@@ -111,18 +107,22 @@ def _like(cx: Context, model: Any, x: Any) -> Any:
     return m.Matrix.new(cx, cls, call_overlay(cx, t.from_dense, [x], {}))
 
 
-def _direct(name: str) -> Any:
-    """Constants that are the host's, and unknown options, are left to SciPy."""
+def _direct(name: str) -> Callable[[Any], Any]:
+    """Constants are SciPy's to work on, unless that would put a call of it in a plain program."""
+
+    def call(overlay: Any, cx: Context, /, *args: Any, **keywords: Any) -> Any:
+        real, given = scipys.run(cx, f"sparse.linalg.{name}"), [*args, *keywords.values()]
+        if not m.fits(overlay, [None] * len(args), dict.fromkeys(keywords)):
+            return host.call(cx, real, args, keywords)
+        site, has_sparse_side = cx.here(name), any(isinstance(x, m.Matrix) for x in given[1:])
+        is_plain = name in _COMPILED and not (has_sparse_side or any(map(v.is_host_object, given)))
+        is_needed = site in cx.facts.must_read or not cx.has_host or variation.may_vary(cx, *given)
+        if is_plain or is_needed:
+            return call_overlay(cx, overlay, args, keywords)
+        return host.call(cx, real, args, keywords, retry=partial(ensure, cx.facts.must_read, site))
 
     def register(overlay: Any) -> Any:
-        def run(cx: Context, /, *args: Any, **keywords: Any) -> Any:
-            given = [*args, *keywords.values()]
-            is_hosts = any(map(v.is_host_object, given)) and not varies.run(cx, *given)
-            if is_hosts or not m.fits(overlay, [None] * len(args), dict.fromkeys(keywords)):
-                return host.call(cx, scipys.run(cx, f"sparse.linalg.{name}"), args, keywords)
-            return call_overlay(cx, overlay, args, keywords)
-
-        implements(f"scipy.sparse.linalg.{name}")(takes_objects(native(run)))
+        implements(f"scipy.sparse.linalg.{name}")(takes_objects(native(partial(call, overlay))))
         return overlay
 
     return register
@@ -130,7 +130,7 @@ def _direct(name: str) -> Any:
 
 @_direct("spsolve")
 def spsolve(A: Any, b: Any, permc_spec: Any = None, use_umfpack: Any = True) -> Any:  # noqa: N803
-    a, given = t.from_dense(_operand(A)), _operand(b)
+    a, given = t.from_dense(operand(A)), operand(b)
     sides = t.dense(given)
     dtype = _inexact(a.data, sides)
     system = _factored(t.with_data(a, a.data.astype(dtype)), _settings(permc_spec=permc_spec))
@@ -144,7 +144,7 @@ def spsolve(A: Any, b: Any, permc_spec: Any = None, use_umfpack: Any = True) -> 
 
 @_direct("inv")
 def inv(A: Any) -> Any:  # noqa: N803
-    a = _operand(A)
+    a = operand(A)
     if not isinstance(a, Triplets):
         raise TypeError("Input must be a sparse arrays")
     x = _solved(_regular(a, "{}"), np.eye(a.shape[0]))
@@ -160,7 +160,7 @@ def spsolve_triangular(
     overwrite_b: Any = False,
     unit_diagonal: Any = False,
 ) -> Any:
-    a, b = t.from_dense(_operand(A)), np.asarray(b)
+    a, b = t.from_dense(operand(A)), np.asarray(b)
     beyond = a.col - a.row if lower else a.row - a.col
     is_triangular = np.all((beyond <= 0) | (a.data == 0))
     refuse_unless(is_triangular, "this matrix has entries outside its triangle", "use tril or triu")
@@ -219,7 +219,7 @@ class _Factors(Foreign, v.Compound):
         return call_overlay(cx, _in_turn, [(self.system,), (), self.dtype, *args], keywords)
 
     def export(self, exporter: Exporter) -> Any:
-        a = Deferred(m.sparse_matrix, ("coo_array", *self.system.a[:4]))  # type: ignore[arg-type]
+        a = Deferred(sparse_matrix, ("coo_array", *self.system.a[:4]))  # type: ignore[arg-type]
         a = Deferred(m.module("sparse").csc_array, (a, None, self.dtype))
         return exporter.call(m.module("sparse.linalg").splu, [a], self.options)
 
@@ -294,13 +294,13 @@ OPENERS.update(dict.fromkeys(_SUPERLU, lambda cx, value: _GivenFactors(value)))
 
 
 @native
-def _factors(cx: Context, system: Any, dtype: Any, **options: Any) -> Any:
+def _factors(cx: Context, system: Any, dtype: Any, /, **options: Any) -> Any:
     return _Factors(system, dtype, tuple(options.items()))
 
 
 @_direct("splu")
 def splu(A: Any, permc_spec: Any = None, diag_pivot_thresh: Any = None, **options: Any) -> Any:  # noqa: N803
-    a = t.from_dense(_operand(A))
+    a = t.from_dense(operand(A))
     options.update(permc_spec=permc_spec, diag_pivot_thresh=diag_pivot_thresh)
     return _factors(_regular(a, _settings(**options)), _inexact(a.data), **options)
 
@@ -310,83 +310,38 @@ def factorized(A: Any) -> Any:  # noqa: N803
     return splu(A).solve
 
 
+@_direct("expm_multiply")
+def expm_multiply(A: Any, B: Any) -> Any:  # noqa: N803
+    """Taylor's series to rounding, in steps over which the matrix has a norm of at most 4."""
+    a, x = as_matrix(A, B), t.dense(operand(B))
+    if not isinstance(operand(B), np.ndarray):
+        refuse("expm_multiply takes a dense right side here", "convert it with toarray")
+    if a.shape[0] != a.shape[1]:
+        raise ValueError("expected A to be like a square matrix")
+    x = x.astype(_inexact(a.data, x))
+    size = np.max(t.summed(np.abs(fixed(a.data)), a.shape[1:], a.col), initial=0)
+    steps = int(size / 4) + 1
+    for _ in range(steps):
+        term = x
+        for k in rolled(1, 33):
+            term = t.times_dense(a, term) / (steps * k)
+            x = x + term
+    return x
+
+
+@_direct("expm")
+def expm(A: Any) -> Any:  # noqa: N803
+    a = operand(A)
+    found = scipys("linalg.expm")(t.dense(a))
+    return _like(A, found) if isinstance(a, Triplets) else found
+
+
 @_direct("norm")
-def norm(x: Any, ord: Any = None) -> Any:
-    a = t.single(_operand(x))
-    if ord is None or isinstance(ord, str) and ord in ("fro", "f"):
+def norm(x: Any, ord: Any = None, axis: Any = None) -> Any:
+    a = t.single(operand(x))
+    if axis is None and (ord is None or isinstance(ord, str) and ord in ("fro", "f")):
         return np.linalg.norm(a.data)
-    return np.linalg.norm(t.dense(a), ord) if varies(a.data) else _hosts_norm(x, ord)
-
-
-@native
-def _hosts_norm(cx: Context, *args: Any) -> Any:
-    return host.call(cx, scipys.run(cx, "sparse.linalg.norm"), args)
-
-
-@dataclass(frozen=True, eq=False)
-class _Recipe(Foreign, v.Compound):
-    """A `LinearOperator` or an incomplete factorisation, which is made as a solver is given it."""
-
-    function: Any
-    args: tuple[Any, ...]
-    keywords: Pairs
-
-    def python_type(self) -> Any:
-        module = m.module("sparse.linalg")
-        return module.SuperLU if self.function is module.spilu else module.LinearOperator
-
-    def _given(self, position: int, name: str) -> Any:
-        if self.function is not m.module("sparse.linalg").LinearOperator:
-            return None
-        return self.args[position] if position < len(self.args) else dict(self.keywords).get(name)
-
-    def attribute(self, cx: Context, name: str) -> Any:
-        if name == "solve":
-            return _Recipe(getattr, (self, name), ())
-        if name in ("shape", "matvec") and (own := self._given(int(name == "matvec"), name)):
-            return own if name == "shape" else Partial(_times, (own, self._given(0, "shape")))
-        return super().attribute(cx, name)
-
-    def override_binary(self, cx: Context, name: str, left: Any, right: Any) -> Any:
-        is_vector = left is self and v.is_array(right) and right.type.rank == 1
-        if name in ("matmul", "mul") and is_vector and self._given(1, "matvec"):
-            return operations.call(cx, self.attribute(cx, "matvec"), [right])
-        return super().override_binary(cx, name, left, right)
-
-    def export(self, exporter: Exporter) -> Any:
-        if not exporter.lends_functions and not exporter.is_result:
-            m.leave_constants(exporter.cx, self)
-        return exporter.call(self.function, self.args, self.keywords)
-
-
-def _times(matvec: Any, shape: Any, x: Any) -> Any:
-    if len(x) != shape[1]:
-        raise ValueError("dimension mismatch")
-    return np.reshape(matvec(x), (shape[0], *x.shape[1:]))
-
-
-def _recipe(name: str, cx: Context, /, *args: Any, **keywords: Any) -> Any:
-    real, given = scipys.run(cx, f"sparse.linalg.{name}"), (*args, *keywords.values())
-    if varies.run(cx, *given) or not m.is_on_host(cx) and not any(map(v.is_host_object, given)):
-        return _Recipe(real, args, tuple(keywords.items()))
-    return host.call(cx, real, args, keywords)
-
-
-for _name in ("LinearOperator", "spilu"):
-    implements(f"scipy.sparse.linalg.{_name}")(
-        takes_objects(native(functools.partial(_recipe, _name)))
-    )
-
-
-def _as_matrix(given: Any, like: Any) -> Triplets:
-    a = _operand(given)
-    if isinstance(a, (Triplets, np.ndarray)):
-        return t.from_dense(a)
-    reason = f"a LinearOperator of more than {_LARGEST_OPERATOR} columns has no derivative here"
-    refuse_unless(len(like) <= _LARGEST_OPERATOR, reason, "assemble it as a sparse matrix")
-    if np.iscomplexobj(like):
-        refuse("a complex LinearOperator has no derivative here", "assemble it as a sparse matrix")
-    return t.from_dense(derivative(lambda x: a @ x, "jacobian")(np.zeros(len(like))))
+    return np.linalg.norm(t.dense(a), ord, axis)
 
 
 def _define_iterative(name: str) -> None:
@@ -396,8 +351,8 @@ def _define_iterative(name: str) -> None:
     @solver(f"sparse.linalg.{name}")
     def iterate(run: Any, A: Any, b: Any, shift: Any = None, **options: Any) -> Any:  # noqa: N803
         b = np.ravel(b)
-        found, info = run()
-        a = _as_matrix(A, found)
+        found, info = run(("tuple", VECTOR, "int") if b.dtype == np.float64 else None)
+        a = as_matrix(A, found)
         if shift is not None:
             steps = np.arange(len(b))
             moved = Triplets(-shift * np.ones(len(b)), steps, steps, a.shape)
@@ -438,14 +393,12 @@ def _eigenpair(a: Triplets, mass: Triplets, value: Any, vector: Any) -> Any:
 def eigsh(run: Any, A: Any, M: Any = None, **options: Any) -> Any:  # noqa: N803
     if options.get("mode", "normal") == "buckling":
         refuse("eigsh has no derivative with mode='buckling'")
-    values, vectors = run(None, eigsh_with_vectors)
+    values, vectors, is_simple = run(None, eigsh_with_vectors)
     if np.iscomplexobj(vectors):
         refuse("the eigenvalues of a complex sparse matrix have no derivative here")
-    a, steps = _as_matrix(A, vectors[:, 0]), np.arange(len(vectors))
+    a, steps = as_matrix(A, vectors[:, 0]), np.arange(len(vectors))
     mass = Triplets(np.ones(len(steps)), steps, steps, a.shape)
-    mass = mass if M is None else _as_matrix(M, vectors[:, 0])
-    gaps = np.diff(np.sort(values))
-    is_simple = np.all(gaps > 1e-9 * np.max(np.abs(values)))
+    mass = mass if M is None else as_matrix(M, vectors[:, 0])
     refuse_unless(is_simple, "a repeated eigenvalue has no derivative", "use np.linalg.eigh")
     w, basis = np.empty_like(values), np.empty_like(vectors)
     wants_vectors = options.get("return_eigenvectors", True)

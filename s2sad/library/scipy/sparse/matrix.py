@@ -1,8 +1,7 @@
 """A sparse matrix as a kind of value.
 
 An operation is an overlay on `Triplets`. The class of its result is whatever SciPy makes of small
-examples. What has no overlay is SciPy's, on a copy. Where a copy of a constant will not do,
-lowering starts again with all constant matrices as the host's, to be read where they are needed.
+examples. What has no overlay is SciPy's to compute, on a copy; see also `limits`.
 """
 
 from __future__ import annotations
@@ -21,17 +20,15 @@ import numpy as np
 
 from s2sad.errors import UnsupportedError
 from s2sad.frontend.calls import signature_of
-from s2sad.frontend.core import control, host, operations, variation
+from s2sad.frontend.core import control, host, operations
 from s2sad.frontend.core import values as v
 from s2sad.frontend.core.callables import Partial
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.exporting import Exporter
-from s2sad.frontend.core.facts import ensure
 from s2sad.frontend.core.failures import computed, fail, refuse, refuse_unless
 from s2sad.frontend.core.kinds import Args, ArrayBacked, Indexable, Keywords, is_sequence
 from s2sad.frontend.core.registry import OPENERS, imports, native
 from s2sad.frontend.core.results import Results, class_of
-from s2sad.frontend.core.unknowns import Foreign
 from s2sad.frontend.core.values import PyValue
 from s2sad.frontend.guards.inputs import Origin
 from s2sad.frontend.objects.mutable import Mutable
@@ -40,15 +37,14 @@ from s2sad.ir import builder as b
 from s2sad.ir import types
 from s2sad.ir.templates import Template
 from s2sad.library.scipy.sparse import triplets as t
+from s2sad.library.scipy.sparse.limits import ON_HOST, Dense, is_on_host, leave_constants
 from s2sad.library.scipy.sparse.triplets import Triplets
 from s2sad.primitives import lists
 from s2sad.runtime.common.sparse import sparse_matrix, stored_entries
 
 FORMATS = ("coo", "csr", "csc", "dia", "lil", "dok", "bsr")
 _CLASSES = [f"scipy.sparse._{x}.{x}_{kind}" for x in FORMATS for kind in ("array", "matrix")]
-_ON_HOST = v.Site(("constant sparse matrices",), None)
 _ONLY_READ = ("`scipy.", "`numpy.", "`operator.", "`_operator.", "code outside")
-_DRESSED = ("asarray", "array", "ascontiguousarray", "ravel")
 
 # By name. An overlay is given `Triplets`; one of `MEMBERS` is native, and is given the `Matrix`.
 OPERATIONS: dict[str, Any] = {}
@@ -58,16 +54,6 @@ FOR_VECTORS = frozenset({"toarray", "todense", "sum", "mean"})
 
 def is_sparse(cls: Any) -> bool:
     return cls is not None and f"{cls.__module__}.{cls.__name__}" in _CLASSES
-
-
-def is_on_host(cx: Context) -> bool:
-    return _ON_HOST in cx.facts.left_to_host
-
-
-def leave_constants(cx: Context, *values: PyValue) -> None:
-    """Start again with constant matrices as the host's, if these are such and that is untried."""
-    if cx.has_host and not variation.may_vary(cx, *values):
-        ensure(cx.facts.left_to_host, _ON_HOST)
 
 
 def unsupported(cx: Context, value: PyValue, what: str, hint: str | None = None) -> NoReturn:
@@ -138,13 +124,16 @@ class Matrix(Mutable):
         return (Entries(*self.triplets(cx)[:5]),)
 
     def like(self, cx: Context, contents: Any) -> Matrix:
-        made = Matrix(self.cls)
-        (cx.store[made],) = contents
+        made, (own,) = Matrix(self.cls), contents
+        if own is not None and not (isinstance(own, Entries) and own.array.type.rank == 1):
+            hint = "differentiate by its `data`, and make the matrix inside the function"
+            refuse("a Jacobian or a Hessian of a sparse matrix, or by one, is not supported", hint)
+        cx.store[made] = own
         return made
 
     def require_own(self, cx: Context, what: str) -> None:
         """It is about to change, in a way that a matrix from outside would not follow."""
-        if self.first_original().origin is not None or self.site is _ON_HOST:
+        if self.first_original().origin is not None or self.site is ON_HOST:
             leave_constants(cx, self)
             refuse(f"{what} changes a sparse matrix that is not made here", "change a copy of it")
 
@@ -173,11 +162,15 @@ class Matrix(Mutable):
         MEMBERS["__setitem__"].run(cx, self, subscripts(cx, index), value)
 
     def update_item(self, cx: Context, index: PyValue, name: str, operand: Any) -> PyValue:
-        is_entry = type(index) is tuple and len(index) == 2 and all(map(v.is_integer, index))
-        if not (is_entry and name in ("add", "sub")):
+        """A term is only noted, since to read an entry takes a pass over them all."""
+        if name not in ("add", "sub"):
             return NotImplemented
-        term = operand() if name == "add" else operations.unary(cx, "neg", operand())
-        return MEMBERS["__setitem__"].run(cx, self, index, term, t.ADD)
+        term, parts = operand(), subscripts(cx, index)
+        if all(map(v.is_integer, parts)) and v.is_number(term) or v.is_array(term):
+            term = term if name == "add" else operations.unary(cx, "neg", term)
+            return MEMBERS["__setitem__"].run(cx, self, parts, term, t.ADD)
+        self.set_item(cx, index, operations.in_place(cx, name, self.item(cx, index), term))
+        return None
 
     def override_binary(self, cx: Context, name: str, left: PyValue, right: PyValue) -> PyValue:
         sides = [as_operand(cx, left), as_operand(cx, right)]
@@ -238,8 +231,6 @@ class Matrix(Mutable):
 
     def rebuilt(self, exporter: Exporter) -> Template:
         (own,) = self.held(exporter.cx)
-        if not (v.is_array(own.array) and own.array.type.rank == 1):
-            refuse("this derivative of a sparse matrix is not supported", "use its `data` instead")
         parts = self.cls.__name__, own.array, own.row, own.col, own.shape, own.blocksize
         return exporter.call(sparse_matrix, parts)
 
@@ -253,74 +244,6 @@ def settled(cx: Context, own: Matrix) -> Matrix:
     if isinstance(doubts := own.entries(cx).doubts, int) and doubts & t.FORMAT:
         return own.like(cx, [dataclasses.replace(own.entries(cx), doubts=doubts & ~t.FORMAT)])
     return own
-
-
-@dataclass(frozen=True, eq=False)
-class Dense(Foreign, v.Compound):
-    """An `np.matrix`, which the classes named `_matrix` give for sums and dense results."""
-
-    array: PyValue
-
-    def python_type(self) -> type:
-        return np.matrix
-
-    def as_array(self, cx: Context, by_choice: bool = False) -> PyValue:
-        return self.array
-
-    as_result = as_array
-
-    def attribute(self, cx: Context, name: str) -> PyValue:
-        if name in ("A", "A1"):
-            return self.array if name == "A" else operations.call(cx, np.ravel, [self.array])
-        if name in ("shape", "ndim", "size", "dtype"):
-            return operations.call(cx, getattr, [self.array, name])
-        if name == "T":
-            return Dense(operations.call(cx, np.transpose, [self.array]))
-        return Partial(_of_dense, (self, name))
-
-    def set_item(self, cx: Context, index: PyValue, value: PyValue) -> None:
-        self._refuse(cx)
-
-    def in_place(self, cx: Context, name: str, target: PyValue, operand: PyValue) -> PyValue:
-        self._refuse(cx)
-
-    def override_binary(self, cx: Context, name: str, left: PyValue, right: PyValue) -> PyValue:
-        sides = [x.array if isinstance(x, Dense) else x for x in (left, right)]
-        is_plain = (
-            name in ("add", "sub", "truediv") or name == "mul" and any(map(v.is_number, sides))
-        )
-        if not (is_plain and all(map(v.is_numeric, sides))):
-            self._refuse(cx)
-        return Dense(operations.binary(cx, name, *sides))
-
-    def override_call(
-        self, cx: Context, original: Any, overlay: Any, args: Args, keywords: Keywords
-    ) -> PyValue:
-        name = getattr(original, "__name__", "")
-        if original is isinstance or original is type or original is print:
-            return NotImplemented
-        if not (args and args[0] is self and original is getattr(np, name, None)):
-            self._refuse(cx)
-        if name in _DRESSED:
-            return operations.call(cx, original, [self.array, *args[1:]], keywords)
-        return _of_dense.run(cx, self, name, *args[1:], **keywords)
-
-    def _refuse(self, cx: Context) -> NoReturn:
-        leave_constants(cx, self)
-        refuse("this use of an np.matrix is not supported", "convert it with np.asarray first")
-
-    def export(self, exporter: Exporter) -> Template:
-        if not exporter.is_result and exporter.callee() != "code outside":
-            self._refuse(exporter.cx)
-        return exporter.call(np.asmatrix, [self.array])
-
-
-@native
-def _of_dense(cx: Context, own: Dense, name: str, /, *args: Any, **keywords: Any) -> PyValue:
-    if args or keywords or name not in ("sum", "mean", "max", "min", "ravel", "flatten"):
-        own._refuse(cx)
-    found = operations.call(cx, operations.call(cx, getattr, [own.array, name]))
-    return Dense(operations.item(cx, found, None)) if v.is_array(found) else found
 
 
 def as_operand(cx: Context, value: PyValue) -> PyValue:
@@ -378,7 +301,7 @@ def fits(overlay: Any, args: Args, keywords: Keywords) -> bool:
         return False
     parts = [*args, *keywords.values()]
     for part in parts:
-        parts += part if type(part) is tuple else v.inner_values(part) * isinstance(part, slice)
+        parts += v.inner_values(part) if isinstance(part, tuple | slice) else ()
     plain = (x for x in parts if not isinstance(x, tuple | slice | Matrix))
     return all(v.is_numeric(x) or v.is_static(x) for x in plain)
 
@@ -408,6 +331,9 @@ def apply(cx: Context, name: str, real: Any, args: Args, keywords: Keywords) -> 
     """`real` is SciPy's function for the overlay `name`, which may return NotImplemented."""
     overlay, matrices = OPERATIONS.get(name), [x for x in args if isinstance(x, Matrix)]
     has_vector = any(len(x.entries(cx).shape) == 1 for x in matrices)
+    if has_vector and name in ("matmul", "dot") and len(args) == 2 and len(matrices) == 1:
+        sides = (_method.run(cx, x, "toarray") if isinstance(x, Matrix) else x for x in args)
+        return operations.binary(cx, "matmul", *sides)
     if overlay and fits(overlay, args, keywords) and (name in FOR_VECTORS or not has_vector):
         given = plainly(cx, tuple(args))
         found = call_overlay(cx, overlay, given, keywords)
@@ -451,19 +377,19 @@ def taken(cx: Context, thing: Any, origin: Origin, is_varied: bool = False) -> M
         )
         doubts = 0 if is_neat else t.LOOSE
         if made.format == "coo":
-            ends = part("row"), part("col")
+            ends = [part("row"), part("col")]
         else:
-            ends = ((part("indptr"),), part("indices"))[:: 1 if made.format == "csr" else -1]
+            ends = [(part("indptr"),), part("indices")][:: 1 if made.format == "csr" else -1]
     else:
         code = f"{inputs.refer(stored_entries)}({{}})"
         source = Origin((*origin.key, "entries"), code, origin.name, origin)
         parts = enumerate(stored_entries(thing))
         data, *ends = (
             cx.take(x, inputs.child(source, "item", k), is_varied and not k) for k, x in parts
-        )  # type: ignore[assignment]
+        )
         doubts = t.LOOSE | t.ORDER | t.ZEROS * (made.format == "dia")
     blocksize = part("blocksize") if made.format == "bsr" else None
-    cx.base[made] = Entries(data, *ends, part("shape"), doubts, None, blocksize)
+    cx.base[made] = Entries(data, ends[0], ends[1], part("shape"), doubts, None, blocksize)
     return made
 
 
@@ -476,7 +402,7 @@ def _open(cx: Context, value: PyValue) -> PyValue:
         data, row, col, *shape = host.solve(cx, stored_entries, [value, True], {})
     if len(shape) != 2:
         refuse("a sparse array that meets a differentiated value must have two axes")
-    made = Matrix(cls, _ON_HOST)
+    made = Matrix(cls, ON_HOST)
     doubts = t.LOOSE | t.ORDER | t.ZEROS * (made.format == "dia")
     cx.store[made] = Entries(data, row, col, tuple(shape), doubts)
     return made

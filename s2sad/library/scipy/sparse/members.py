@@ -1,6 +1,7 @@
 """What depends on which matrix it is: assignments, conversions and the arrays that it stores."""
 
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from s2sad.frontend.core.failures import refuse_unless
 from s2sad.frontend.core.registry import native
 from s2sad.frontend.syntax.functions import call_overlay
 from s2sad.library.intrinsics import integer, is_known, primitive, static
-from s2sad.library.scipy.sparse import algebra
+from s2sad.library.scipy import _solving
+from s2sad.library.scipy.sparse import algebra, limits
 from s2sad.library.scipy.sparse import matrix as m
 from s2sad.library.scipy.sparse import triplets as t
 from s2sad.library.scipy.sparse.matrix import Matrix
@@ -23,7 +25,7 @@ _NOT_KEPT_IN_STEP = """resize prune check_format set_shape getrowview update pop
     setdefault items values"""
 
 
-def _member(*names: str) -> Any:
+def _member(*names: str) -> Callable[[Any], Any]:
     def register(function: Any) -> Any:
         m.MEMBERS.update(dict.fromkeys(names, own := native(function)))
         return own
@@ -53,6 +55,10 @@ def _note(log: Any, data: Any, shape: Any, index: Any, value: Any, kind: int) ->
                 raise ValueError("shape mismatch in assignment")
             values = values.flatten()
         rows, cols = rows.flatten(), cols.flatten()
+        if kind == t.ADD:
+            codes = np.sort(rows * shape[1] + cols, kind="stable")
+            reason = "this adds to one entry of a sparse matrix twice, so one term is lost"
+            _solving.refuse_unless(np.all(codes[1:] != codes[:-1]), reason, "add them in turn")
         for k in range(len(rows)):
             primitive(lists.push, log, int(rows[k]), int(cols[k]), values[k], kind)
 
@@ -71,6 +77,15 @@ def _assign(cx: Context, own: Matrix, index: Any, value: Any, kind: int) -> None
     if entries.log is None:
         found = call_overlay(cx, t.replayed, [own.triplets(cx), log], {})
         own.hold(cx, call_overlay(cx, t.with_data, [found, found.data, FILL], {}))
+        if own.format in ("csr", "csc", "coo"):
+            call_overlay(cx, _require_unshared, [entries.array], {})
+
+
+def _require_unshared(data: Any) -> None:
+    """SciPy has written these, so a transpose or a user's array on them must not be read again."""
+    written = np.empty(1, data.dtype)
+    primitive(effects.copied_view, written, data, part=None)
+    written[0] = 0
 
 
 @_member("__setitem__")
@@ -90,7 +105,8 @@ def _along_diagonal(shape: Any, values: Any, k: Any) -> Any:
 @_member("setdiag")
 def _setdiag(cx: Context, own: Matrix, values: Any, k: Any = 0) -> None:
     given = own.entries(cx).shape, m.as_operand(cx, values), k
-    _assign(cx, own, *call_overlay(cx, _along_diagonal, given, {}), t.SET)
+    index, entries = call_overlay(cx, _along_diagonal, given, {})
+    _assign(cx, own, index, entries, t.SET)
 
 
 @_member("in place")
@@ -104,10 +120,10 @@ def _in_place(cx: Context, own: Matrix, name: str, operand: Any) -> Any:
     if has_data:
         return NotImplemented
     own.require_own(cx, "this operator")
-    found = operations.binary(cx, name, own, operand)
-    if not (isinstance(found, Matrix) and (own.format == "lil" or v.is_number(operand))):
+    if not (own.format == "lil" or v.is_number(operand)) or name in ("matmul", "pow"):
         m.unsupported(cx, own, "this operator")
-    a, dtype = found.triplets(cx), own.entries(cx).array.type.dtype
+    found = m.plainly(cx, m.as_operand(cx, operations.binary(cx, name, own, operand)))
+    a, dtype = call_overlay(cx, t.from_dense, [found], {}), own.entries(cx).array.type.dtype
     own.hold(cx, call_overlay(cx, algebra.astype, [a, dtype], {}) if own.format == "lil" else a)
     return own
 
@@ -116,7 +132,7 @@ def _in_place(cx: Context, own: Matrix, name: str, operand: Any) -> Any:
 def asformat(cx: Context, own: Matrix, format: Any, copy: Any = None) -> Any:
     if (format := static.run(cx, format)) is None:
         format = own.format
-    model = m.like_scipys(cx, own.cls.asformat, [own, format], {})
+    model = m.like_scipys(cx, type(m.example(own.cls)).asformat, [own, format], {})
     if format == own.format and not copy:
         return m.settled(cx, own)
     if len(own.entries(cx).shape) == 1 or not m.is_sparse(type(model)):
@@ -136,14 +152,27 @@ def _leaving(a: Triplets, shares: bool) -> Triplets:
 
 def _define_conversion(format: str) -> None:
     @_member(f"to{format}")
-    def convert(cx: Context, own: Matrix, copy: Any = None, **options: Any) -> Any:
-        if options or not (copy is None or isinstance(copy, bool)):
-            m.unsupported(cx, own, "a block size")
-        return asformat.run(cx, own, format, copy)
+    def convert(cx: Context, own: Matrix, copy: Any = None) -> Any:
+        return asformat.run(cx, own, format, static.run(cx, copy))
 
 
-for _name in m.FORMATS:
+for _name in m.FORMATS[:-1]:
     _define_conversion(_name)
+
+
+def _require_blocks(shape: Any, blocksize: Any) -> Any:
+    if min(blocksize) < 1 or shape[0] % blocksize[0] or shape[1] % blocksize[1]:
+        raise ValueError("the shape must be a multiple of the block size")
+    return t.sizes(blocksize)
+
+
+@_member("tobsr")
+def in_blocks(cx: Context, own: Matrix, blocksize: Any = None, copy: Any = None) -> Any:
+    made = asformat.run(cx, own, "bsr", static.run(cx, copy) or blocksize is not None)
+    if blocksize is not None:
+        size = call_overlay(cx, _require_blocks, [own.entries(cx).shape, blocksize], {})
+        m.replace_entries(cx, made, blocksize=size)
+    return made
 
 
 def _define_tidying(name: str, tidy: Any) -> None:
@@ -186,7 +215,7 @@ def _as_scipy_has(cx: Context, own: Matrix, name: str, doubts: int) -> Any:
     if own.site is not None or name not in ("nnz", "format") and own.format[0] != "c":
         m.unsupported(cx, own, f"`{name}` in this format", "convert it with tocsr or tocoo")
     if operations.binary(cx, "and", a.doubts, doubts) != 0:
-        m.leave_constants(cx, own)
+        limits.leave_constants(cx, own)
     hints = {ORDER: "sum_duplicates()", FILL: "eliminate_zeros()", FORMAT: "tocsr()"}
     for doubt in (doubt for doubt in hints if doubt & doubts):
         is_clear = operations.binary(cx, "eq", operations.binary(cx, "and", a.doubts, doubt), 0)
@@ -210,6 +239,17 @@ def _format(cx: Context, own: Matrix) -> Any:
 def _nnz(cx: Context, own: Matrix) -> Any:
     doubts = FILL | (0 if own.format == "dia" else ZEROS)
     return operations.length(cx, _as_scipy_has(cx, own, "nnz", doubts).data)
+
+
+@_member("getnnz")
+def _getnnz(cx: Context, own: Matrix, axis: Any = None) -> Any:
+    if axis is None:
+        return _nnz.run(cx, own)
+    return call_overlay(cx, _counts, [_as_scipy_has(cx, own, "nnz", FILL | ZEROS), axis], {})
+
+
+def _counts(a: Triplets, axis: Any) -> Any:
+    return algebra.total(t.with_data(a, np.ones(len(a.data), np.int64)), axis).ravel()
 
 
 @_member("data")
