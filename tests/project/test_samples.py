@@ -47,8 +47,11 @@ def test_the_epidemic_is_calibrated():
     assert [float(row[0]) for row in rows] == pytest.approx([0.45, 0.15, 20.0], rel=0.1)
 
 
-def test_wave_inversion_finds_the_patches(tmp_path):
-    shown = run_and_draw("invert_waves", tmp_path)
+@pytest.mark.parametrize(
+    "sample", ["invert_waves", pytest.param("conductivity", marks=pytest.mark.exhaustive)]
+)
+def test_inversion_finds_the_patches(sample, tmp_path):
+    shown = run_and_draw(sample, tmp_path)
     assert float(re.search(r"error in the patches: ([\d.]+)%", shown)[1]) < 20
 
 
