@@ -134,6 +134,17 @@ class WithSciPy(Gradient):
         return tools.prepare_jax(program, args) if hasattr(program, "jax_objective") else None
 
 
+class SparseSolve(WithSciPy):
+    def prepare(self, variant, args):
+        if variant != "s2sad":
+            return super().prepare(variant, args)
+        import s2sad
+
+        f = s2sad.value_and_grad(self.module.objective, self.module.ARGNUMS, backend="numba")
+        f(*self.module.inputs(0))  # compiles, so that the first call's memory is the solve's alone
+        return lambda: lambda: f(*args)
+
+
 class Checkpointing(Gradient):
     variants = {"s2sad": "s2sad", "save all": "s2sad"}
 
@@ -286,5 +297,6 @@ FEATURES = [
     TrainingStep("training", "models"),
 ]
 SCIPY = [WithSciPy(name, f"programs.{name}") for name in ("epidemic", "kinetics")]
+SCIPY.append(SparseSolve("poisson", "programs.poisson"))
 GROUPS = {"workloads": WORKLOADS, "kernels": KERNELS, "features": FEATURES, "scipy": SCIPY}
 CASES = {case.name: case for group in GROUPS.values() for case in group}

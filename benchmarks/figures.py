@@ -101,5 +101,7 @@ def figures(results: Results) -> list[Figure]:
         single("solve_ivp, gradient / plain solve", "epidemic", of("s2sad", "primal"), 0.5),
         single("solve_ivp, s2sad / Diffrax", "epidemic", of("s2sad", "jax"), 1),
         single("stiff solve_ivp, gradient / plain solve", "kinetics", of("s2sad", "primal"), 3),
+        single("spsolve, gradient / plain solve", "poisson", of("s2sad", "primal"), 1.5),
+        single("spsolve, the same for memory", "poisson", of("s2sad", "primal", "first_mb"), 2),
         single("training step, s2sad / PyTorch", "training", of("s2sad", "torch"), 2),
     ]

@@ -98,7 +98,7 @@ def operator_changes_a_list(x):
 def set_has_two_names(x):
     first = {1}
     second = first
-    first |= {2}  # <- refused
+    first |= {2}
     return len(second) * x[0]
 
 
@@ -134,7 +134,7 @@ CASES = [
     Case(list_is_shuffled, (X,), outcome="refused", reason="may have changed it"),
     Case(growing_list_becomes_a_heap, (X,), outcome="refused", reason="has changed a list"),
     Case(operator_changes_a_list, (X,), outcome="refused", reason="may have changed it"),
-    Case(set_has_two_names, (X,), outcome="refused", reason="several names"),
+    Case(set_has_two_names, (X,)),
     Case(attribute_is_written, (X,), outcome="refused", reason="would not see the change"),
     Case(result_is_the_argument, (X,), outcome="refused", reason="returns a view"),
     Case(result_is_a_view, (X,), outcome="refused", reason="returns a view"),

@@ -71,8 +71,8 @@ def _is_in_a_constant_helper(cx: Context) -> bool:
 @native
 def _run(cx: Context, name: str, pairs: Any, likely: Any = None, *through: Any) -> Any:
     """Call the solver, or else the helper `through` with it and any further arguments."""
-    function, *args = [*through[:1], scipys.run(cx, name), *through[1:]]
-    return host.solve(cx, function, args, dict(pairs), likely)
+    parts = [*through[:1], scipys.run(cx, name), *through[1:]]
+    return host.solve(cx, parts[0], parts[1:], dict(pairs), likely)
 
 
 def solver(*names: str) -> Callable[[Any], Any]:
