@@ -132,7 +132,9 @@ def _complete(rest: Value, sines: int, roots: int) -> Value:
 
 
 def _delta(angle: Value, m: Value) -> Value:
-    return sqrt(cos(angle) ** 2 + (1.0 - m) * sin(angle) ** 2)
+    """Each form would lose a slope's or the value's digits where the other is used."""
+    square = sin(angle) ** 2
+    return sqrt(where(m < 0.5, 1.0 - m * square, cos(angle) ** 2 + (1.0 - m) * square))
 
 
 def _legendre(angle: Value, m: Value, sines: int, roots: int) -> Value:

@@ -288,3 +288,112 @@ ENTRIES |= {
     "x ** 2": on(REAL, lambda x: x**2, lambda x: x**2),
     "x ** 5": on(REAL, lambda x: x**5, lambda x: x**5),
 }
+
+
+def lower_gamma(a, x):
+    return mp.gammainc(a, 0, x, regularized=True) if x < a else 1 - upper_gamma(a, x)
+
+
+def upper_gamma(a, x):
+    return mp.gammainc(a, x, mp.inf, regularized=True)
+
+
+def lower_beta(p, q, x):
+    lead = mp.exp(p * mp.log(x) + q * mp.log1p(-x) - betaln(p, q)) / p
+    return lead * mp.hyp2f1(p + q, 1, p + 1, x)
+
+
+def student(n, t):
+    tail = lower_beta(n / 2, mp.mpf(0.5), n / (n + t * t)) / 2
+    return tail if t < 0 else 1 - tail
+
+
+def inverse(function, start):
+    """The secant method, from SciPy's answer."""
+
+    def exact(*args):
+        x = mp.mpf(float(start(*map(float, args))))
+        return mp.findroot(lambda x: function(*args[:-1], x) - args[-1], (x, x * (1 + 1e-12)))
+
+    return exact
+
+
+def output(function, position):
+    return lambda *args: function(*args)[position]
+
+
+def owens_t(h, a):
+    return mp.quad(lambda x: mp.exp(-h * h * (1 + x * x) / 2) / (1 + x * x), [0, a]) / (2 * mp.pi)
+
+
+def points(*rows):
+    return [tuple(short(*row)) for row in rows]
+
+
+GAMMAS = points((0.02, 0.3), (0.6, 1e-9), (0.6, 25), (3, 2.2), (3, 7), (40, 9), (900, 940))
+BETAS = points((0.05, 0.6, 0.3), (2, 3, 0.7), (2.5, 40, 1e-6), (2.5, 40, 0.5), (300, 90, 0.75))
+STUDENTS = points((0.4, 30), (1, -0.3), (4, 1.2), (4, -900), (60, -2.5), (60, 0.01))
+LEVELLED = points((0.6, 1e-6), (3, 0.4), (9, 0.99))
+ORDERED = points((0.3, 1e-3), (0.3, 2.9), (-1.7, 0.4), (2.5, 41), (11.25, 2.9), (30.5, 28.5))
+ARCS = points((0.4, 0.3), (1.5, 0.97), (-2.3, -4), (7.5, 1e-5))
+MODULI = short(-40, -0.3, 1e-9, 0.6, 0.9999)
+SHIFTS = points((0.3, 1.2, 2.9, 0.7), (2, 2, 2, 2), (1e-5, 3, 40, 9))
+SMALL = short(1e-3, 0.4, 2.9, 8.7)
+# These take long, in mpmath or in lowering.
+SLOW = {
+    "gammainc by shape": on(GAMMAS, sp.gammainc, lower_gamma),
+    "gammaincc by shape": on(GAMMAS, sp.gammaincc, upper_gamma),
+    "betainc by shapes": on(BETAS, sp.betainc, lower_beta),
+    "betaincc": on(BETAS, sp.betaincc, lambda p, q, x: lower_beta(q, p, 1 - x)),
+    "stdtr by freedom": on(STUDENTS, sp.stdtr, student),
+    "stdtrit": on(LEVELLED, sp.stdtrit, inverse(student, sp.stdtrit)),
+    "gammaincinv": on(LEVELLED, sp.gammaincinv, inverse(lower_gamma, sp.gammaincinv)),
+    "gammainccinv": on(LEVELLED, sp.gammainccinv, inverse(upper_gamma, sp.gammainccinv)),
+    "betaincinv": on(BETAS[1:4], sp.betaincinv, inverse(lower_beta, sp.betaincinv)),
+    "betainccinv": on(
+        BETAS[1:4], sp.betainccinv, inverse(lambda *x: 1 - lower_beta(*x), sp.betainccinv)
+    ),
+    "ndtri_exp": on(negated(SMALL), sp.ndtri_exp, inverse(log_ndtr, sp.ndtri_exp)),
+    "owens_t": on(points((0.3, 0.6), (-2, 0.25), (1.1, -1.5)), sp.owens_t, owens_t),
+    "jv by order": on(ORDERED, sp.jv, mp.besselj),
+    "yv by order": on(ORDERED, sp.yv, mp.bessely),
+    "iv by order": on(ORDERED, sp.iv, mp.besseli),
+    "kv by order": on(ORDERED, sp.kv, mp.besselk),
+    "ive by order": on(ORDERED, sp.ive, scaled_i),
+    "kve by order": on(ORDERED, sp.kve, scaled_k),
+    "struve": on(crossed([0.0, 1.5], SMALL[1:]), sp.struve, mp.struveh, fixed=1),
+    "modstruve": on(crossed([0.0, 1.5], SMALL[1:]), sp.modstruve, mp.struvel, fixed=1),
+    "ellipk": on(MODULI, sp.ellipk, mp.ellipk),
+    "ellipe": on(MODULI, sp.ellipe, mp.ellipe),
+    "ellipkm1": on([1e-30, *SMALL], sp.ellipkm1, lambda p: mp.pi / 2 / mp.agm(1, mp.sqrt(p))),
+    "ellipkinc": on(ARCS, sp.ellipkinc, mp.ellipf),
+    "ellipeinc": on(ARCS, sp.ellipeinc, mp.ellipe),
+    "ellipj_3": on(
+        points((0.4, 0.3), (1.5, 0.97), (-2.3, 0.6)),
+        output(sp.ellipj, 3),
+        lambda u, m: mp.atan2(mp.ellipfun("sn", u, m), mp.ellipfun("cn", u, m)),
+    ),
+    "elliprf": on([row[:3] for row in SHIFTS], sp.elliprf, mp.elliprf),
+    "elliprd": on([row[:3] for row in SHIFTS], sp.elliprd, mp.elliprd),
+    "elliprj": on(SHIFTS, sp.elliprj, mp.elliprj),
+    "hyp0f1": on(crossed([1.5], signed(SMALL)), sp.hyp0f1, mp.hyp0f1, fixed=1),
+    "hyp1f1": on(crossed([0.5], [2.25], signed(SMALL)), sp.hyp1f1, mp.hyp1f1, fixed=2),
+    "hyp2f1": on(crossed([0.5], [1.25], [2.5], MODULI), sp.hyp2f1, mp.hyp2f1, fixed=3),
+    "hyperu": on(crossed([1.0], [2.5], SMALL), sp.hyperu, mp.hyperu, fixed=2),
+    "expn": on(crossed([0.0, 1.0, 3.0], SMALL[1:]), sp.expn, lambda n, x: mp.expint(n, x), fixed=1),
+    "spence": on(short(0.3, 0.999, 1.2, 1.7), sp.spence, lambda z: mp.polylog(2, 1 - z)),
+    "wrightomega": on(signed(SMALL), sp.wrightomega, lambda x: mp.lambertw(mp.exp(x))),
+    "lambertw": on([-0.25, *SMALL], lambda x: sp.lambertw(x).real, mp.lambertw),
+    "airy_0": on(signed(SMALL), output(sp.airy, 0), mp.airyai),
+    "airy_1": on(signed(SMALL), output(sp.airy, 1), lambda x: mp.airyai(x, 1)),
+    "airy_2": on(signed(SMALL), output(sp.airy, 2), mp.airybi),
+    "airy_3": on(signed(SMALL), output(sp.airy, 3), lambda x: mp.airybi(x, 1)),
+    "sici_0": on(signed(SMALL), output(sp.sici, 0), mp.si),
+    "sici_1": on(SMALL, output(sp.sici, 1), mp.ci),
+    "shichi_0": on(signed(SMALL), output(sp.shichi, 0), mp.shi),
+    "shichi_1": on(SMALL, output(sp.shichi, 1), mp.chi),
+    "fresnel_0": on(signed(SMALL[:3]), output(sp.fresnel, 0), mp.fresnels),
+    "fresnel_1": on(signed(SMALL[:3]), output(sp.fresnel, 1), mp.fresnelc),
+}
+ENTRIES |= SLOW
+EXHAUSTIVE = SLOW.keys() - {"gammainc by shape", "kv by order", "ellipk"}

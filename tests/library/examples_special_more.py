@@ -61,13 +61,24 @@ def orthogonal(x, a):
     return [f(WHOLE, x) for f in plain], weighted, sp.eval_hermitenorm(4, x)
 
 
+def remaining_rows(a, p):
+    inverses = sp.gammaincinv(2, p), sp.gammainccinv(2, p), sp.stdtrit(3, p), sp.ndtri_exp(-p)
+    betas = sp.betaincc(a, 2, p), sp.betaincinv(2, 3, p), sp.betainccinv(2, 3, p)
+    others = sp.gammainc(a, p), sp.kv(a, p), sp.owens_t(a, p), sp.struve(1, p), sp.modstruve(0, p)
+    return inverses, betas, others, sp.airy(p), sp.binom(a, 2), sp.poch(a, 2)
+
+
 EXAMPLES = [
+    example(remaining_rows, 2.3, 0.4),
+    example(elliptic, UNIT, POSITIVE),
+    example(hypergeometric, UNIT, POSITIVE),
+]
+# See test_statistics.py.
+SLOW = [
     example(tails_by_their_shapes, POSITIVE[::-1] + 1, POSITIVE, UNIT),
     example(distribution_functions, 2.3, POSITIVE, UNIT),
     example(bessel_by_order, REAL, POSITIVE),
     example(bessel_relatives, REAL, POSITIVE, needs="scipy 1.15.0"),
-    example(elliptic, UNIT, POSITIVE),
-    example(hypergeometric, UNIT, POSITIVE),
     example(elementary, REAL, POSITIVE),
     example(orthogonal, REAL, 0.7),
 ]

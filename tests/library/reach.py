@@ -13,7 +13,8 @@ from s2sad.frontend.core import registry
 from s2sad.ir.exits import EXIT
 from s2sad.ir.nodes import Op
 from s2sad.ir.primitive import PRIMITIVES, Primitive
-from s2sad.library.scipy import solvers
+from s2sad.library.scipy import draws, solvers
+from s2sad.library.scipy.special import compositions
 from s2sad.lowering.device import elementary, routines
 from s2sad.primitives import device
 from s2sad.primitives.complex_numbers import from_parts
@@ -45,8 +46,16 @@ def entries() -> set[str]:
 
 
 def with_tests_of_their_own() -> set[str]:
-    """The solvers of equations and integrals, for which the harness would take too long."""
-    return {name for name in entries() if name.startswith(("scipy.optimize.", "scipy.integrate."))}
+    """The solvers, the statistics and some special functions: the harness would take too long."""
+    names = entries()
+    slow = {f"scipy.special.{name}" for name in compositions.NAMES}
+    slow |= {name for name in names if name.rpartition(".")[2] in draws.NAMES and _draws(name)}
+    own = ("scipy.optimize.", "scipy.integrate.", "scipy.stats.")
+    return slow | {name for name in names if name.startswith(own)}
+
+
+def _draws(name: str) -> bool:
+    return name.startswith(("Generator.", "RandomState.", "np.random."))
 
 
 def _with_spellings():

@@ -11,7 +11,7 @@ import s2sad
 from s2sad.ir.primitive import PRIMITIVES
 from s2sad.primitives.elementwise import Elementwise, Formula
 from tests.library import accuracy
-from tests.library.accuracy_table import ENTRIES
+from tests.library.accuracy_table import ENTRIES, EXHAUSTIVE
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -110,7 +110,9 @@ def test_every_rule_has_an_entry():
     assert not ruled - ENTRIES.keys() - internal
 
 
-@pytest.mark.parametrize("name", ENTRIES)
+@pytest.mark.parametrize(
+    "name", [pytest.param(x, marks=[pytest.mark.exhaustive] * (x in EXHAUSTIVE)) for x in ENTRIES]
+)
 def test_derivatives_keep_their_digits(name, pytestconfig, monkeypatch):
     """Each dtype meets both modes, one at each order; with `--compile-all`, in every pairing."""
     if pytestconfig.getoption("compile_all"):

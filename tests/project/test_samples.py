@@ -47,6 +47,15 @@ def test_the_epidemic_is_calibrated():
     assert [float(row[0]) for row in rows] == pytest.approx([0.45, 0.15, 20.0], rel=0.1)
 
 
+@pytest.mark.exhaustive
+def test_the_censored_fit_is_within_its_errors():
+    shown = run_python("samples/censored_fit.py")
+    rows = re.findall(r"([\d.]+) +([\d.]+) +([\d.]+)$", shown, re.MULTILINE)
+    assert len(rows) == 3
+    for error, fitted, true in (map(float, row) for row in rows):
+        assert abs(fitted - true) < 3 * error < 0.2 * true
+
+
 @pytest.mark.parametrize(
     "sample", ["invert_waves", pytest.param("conductivity", marks=pytest.mark.exhaustive)]
 )

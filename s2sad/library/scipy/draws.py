@@ -14,8 +14,9 @@ from s2sad.frontend.core.registry import implements, method, native, takes_objec
 from s2sad.library.scipy._varied import unless_constant
 
 _ALSO_LEGACY = ("gamma", "beta")
-_NAMES = """standard_gamma chisquare standard_t f weibull pareto power rayleigh laplace logistic
+_OTHERS = """standard_gamma chisquare standard_t f weibull pareto power rayleigh laplace logistic
     gumbel dirichlet multivariate_normal"""
+NAMES = (*_ALSO_LEGACY, *_OTHERS.split())
 
 
 def _define(name: str) -> None:
@@ -34,5 +35,5 @@ def _define(name: str) -> None:
         implements(f"numpy.random.{name}")(takes_objects(globally))
 
 
-for _name in (*_ALSO_LEGACY, *_NAMES.split()):
+for _name in NAMES:
     _define(_name)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from s2sad.frontend.arrays.operands import operand
+from s2sad.frontend.core import values as v
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.registry import native
 from s2sad.ir import builder as b
@@ -20,7 +21,13 @@ _SMALL = 0.05  # below which the quotients here are summed as series
 @native
 def double(cx: Context, value: Any) -> Any:
     """NumPy's float64, or an array of it."""
-    return b.convert(operand(cx, value), _DOUBLE)
+    return v.known(b.convert(operand(cx, value), _DOUBLE))
+
+
+@native
+def where(cx: Context, condition: Any, first: Any, second: Any) -> Any:
+    """Of numbers it gives a float64, where NumPy's would make an array."""
+    return double.run(cx, elementwise.run(cx, f.where, condition, first, second))
 
 
 def _row(prim: Any) -> Any:
@@ -52,10 +59,10 @@ def _over(c: Any, x: Any, far: Any, ratios: Any) -> Any:
     """`far(c * x) / c`, whose series is `x` times one with these `ratios` of terms."""
     u = chain(c, x)
     is_near = np.abs(fixed(u)) < _SMALL
-    near, total = np.where(is_near, u, 0.0), 1.0
+    near, total = where(is_near, u, 0.0), 1.0
     for ratio in ratios:
         total = 1.0 + ratio * near * total
-    return np.where(is_near, x * total, far(u) / np.where(is_near, 1.0, c))[()]
+    return where(is_near, x * total, far(u) / where(is_near, 1.0, c))
 
 
 _EXPM1 = tuple(1 / k for k in range(10, 1, -1))
@@ -74,5 +81,5 @@ def log1p_over(c: Any, x: Any) -> Any:
 def log1mexp(x: Any) -> Any:
     """`log(1 - exp(x))`, with the digits of both tails."""
     is_near = fixed(x) > -0.7
-    near = np.log(-np.expm1(np.where(is_near, x, -1.0)))
-    return np.where(is_near, near, np.log1p(-np.exp(np.where(is_near, -1.0, x))))[()]
+    near = np.log(-np.expm1(where(is_near, x, -1.0)))
+    return where(is_near, near, np.log1p(-np.exp(where(is_near, -1.0, x))))

@@ -15,6 +15,7 @@ from s2sad.library.intrinsics import elementwise, fixed, refuse, rolled
 from s2sad.library.scipy._solving import following, refuse_unless, scipys
 from s2sad.library.scipy._varied import when_varied
 from s2sad.library.scipy.special import _rows as sp
+from s2sad.library.scipy.special._rows import where
 from s2sad.library.scipy.special.ufuncs import result_type
 from s2sad.primitives import special, special_integrals
 
@@ -42,16 +43,16 @@ def _whole(n: Any) -> Any:
 
 def _rgamma(x: Any) -> Any:
     is_right = fixed(x) > 0.5
-    left = np.where(is_right, 0.0, x)
+    left = where(is_right, 0.0, x)
     reflected = sp.gamma(1.0 - left) * np.sin(np.pi * left) / np.pi
-    formula = np.where(is_right, np.exp(-sp.gammaln(np.where(is_right, x, 1.0))), reflected)
+    formula = where(is_right, np.exp(-sp.gammaln(where(is_right, x, 1.0))), reflected)
     return following(elementwise(special_integrals.rgamma, fixed(x)), formula)
 
 
 def _gamma_quotient(above: Any, below: Any, also: Any) -> Any:
     is_plain = (fixed(above) > 0) & (fixed(below) > 0) & (fixed(also) > 0)
     plain = np.exp(sp.gammaln(above) - sp.gammaln(below) - sp.gammaln(also))
-    return np.where(is_plain, plain, sp.gamma(above) * _rgamma(below) * _rgamma(also))
+    return where(is_plain, plain, sp.gamma(above) * _rgamma(below) * _rgamma(also))
 
 
 def _binom(n: Any, k: Any) -> Any:
@@ -65,26 +66,26 @@ def _poch(z: Any, m: Any) -> Any:
 
 
 def _huber(delta: Any, r: Any) -> Any:
-    inside = np.where(np.abs(fixed(r)) <= fixed(delta), 0.5 * r * r, delta * (abs(r) - 0.5 * delta))
-    return np.where(fixed(delta) < 0, np.inf, inside)
+    inside = where(np.abs(fixed(r)) <= fixed(delta), 0.5 * r * r, delta * (abs(r) - 0.5 * delta))
+    return where(fixed(delta) < 0, np.inf, inside)
 
 
 def _pseudo_huber(delta: Any, r: Any) -> Any:
-    inside = np.where(fixed(delta) == 0, delta * abs(r), r * r / (1.0 + np.hypot(1.0, r / delta)))
-    return np.where(fixed(delta) < 0, np.inf, inside)
+    inside = where(fixed(delta) == 0, delta * abs(r), r * r / (1.0 + np.hypot(1.0, r / delta)))
+    return where(fixed(delta) < 0, np.inf, inside)
 
 
 def _voigt_profile(x: Any, sigma: Any, gamma: Any) -> Any:
     is_narrow = np.abs(fixed(sigma)) < 1e-6 * np.hypot(fixed(x), fixed(gamma))
-    width = np.sqrt(2.0) * np.where(is_narrow, 1.0, sigma)
+    width = np.sqrt(2.0) * where(is_narrow, 1.0, sigma)
     wide = elementwise(special.wofz, (x + 1j * gamma) / width).real / (np.sqrt(np.pi) * width)
     pole = 1.0 / (x + 1j * gamma)
-    return np.where(is_narrow, -(pole * (1.0 + (sigma * pole) ** 2)).imag / np.pi, wide)
+    return where(is_narrow, -(pole * (1.0 + (sigma * pole) ** 2)).imag / np.pi, wide)
 
 
 def _elliprc(x: Any, y: Any) -> Any:
     principal = np.sqrt(x / (x - y)) * sp.elliprf(x - y, -y, -y)
-    return np.where(fixed(y) < 0, principal, sp.elliprf(x, y, y))
+    return where(fixed(y) < 0, principal, sp.elliprf(x, y, y))
 
 
 def _ellipj(u: Any, m: Any) -> Any:
@@ -95,9 +96,9 @@ def _ellipj(u: Any, m: Any) -> Any:
 
 def _binomial(k: Any, n: Any, p: Any, tail: Any, at_end: float) -> Any:
     k, n = _whole(k), _whole(n)
-    found = np.where(k == n, at_end, np.where(k < 0, 1.0 - at_end, tail(k + 1.0, n - k, p)))
+    found = where(k == n, at_end, where(k < 0, 1.0 - at_end, tail(k + 1.0, n - k, p)))
     is_valid = (k <= n) & (k >= 0 if at_end else True) & (fixed(p) >= 0) & (fixed(p) <= 1)
-    return found * np.where(is_valid, 1.0, np.nan)
+    return found * where(is_valid, 1.0, np.nan)
 
 
 def _fisher_quantile(m: Any, n: Any, p: Any) -> Any:
@@ -110,11 +111,11 @@ def _polynomials(n: Any, x: Any, first: Any, step: Any) -> Any:
     refuse_unless(np.all((n >= 0) & (n % 1 == 0)), "this degree must be a natural number")
     current = first + np.zeros_like(n + x)
     lower = np.ones_like(current)
-    found = np.where(n == 0, lower, current)
+    found = where(n == 0, lower, current)
     for k in rolled(2, int(np.max(n, initial=0)) + 1):
         near, far = step(k)
         lower, current = current, near * current - far * lower
-        found = np.where(n == k, current, found)
+        found = where(n == k, current, found)
     return found
 
 
@@ -123,7 +124,7 @@ def _gegenbauer(n: Any, a: Any, x: Any) -> Any:
 
 
 def _laguerre(n: Any, a: Any, x: Any) -> Any:
-    first = (1.0 + a - x) * np.where(fixed(a) > -1, 1.0, np.nan)
+    first = (1.0 + a - x) * where(fixed(a) > -1, 1.0, np.nan)
     return _polynomials(n, x, first, lambda k: ((2 * k - 1 + a - x) / k, (k - 1 + a) / k))
 
 
@@ -163,19 +164,19 @@ _FORMULAS: dict[str, Any] = {
     "chdtri": lambda v, p: 2 * sp.gammainccinv(v / 2, p),
     "gdtr": lambda a, shape, x: sp.gammainc(shape, a * x),
     "gdtrc": lambda a, shape, x: sp.gammaincc(shape, a * x),
-    "pdtr": lambda k, m: sp.gammaincc(np.where(k < 0, np.nan, _whole(k) + 1), m),
-    "pdtrc": lambda k, m: sp.gammainc(np.where(k < 0, np.nan, _whole(k) + 1), m),
+    "pdtr": lambda k, m: sp.gammaincc(where(k < 0, np.nan, _whole(k) + 1), m),
+    "pdtrc": lambda k, m: sp.gammainc(where(k < 0, np.nan, _whole(k) + 1), m),
     "fdtr": lambda m, n, x: sp.betainc(m / 2, n / 2, 1 / (1 + n / (m * x))),
     "fdtrc": lambda m, n, x: sp.betainc(n / 2, m / 2, n / (n + m * x)),
     "fdtri": _fisher_quantile,
     "bdtr": lambda k, n, p: _binomial(k, n, p, sp.betaincc, 1.0),
     "bdtrc": lambda k, n, p: _binomial(k, n, p, sp.betainc, 0.0),
-    "nbdtr": lambda k, n, p: sp.betainc(_whole(n), np.where(k < 0, np.nan, _whole(k) + 1), p),
-    "nbdtrc": lambda k, n, p: sp.betaincc(_whole(n), np.where(k < 0, np.nan, _whole(k) + 1), p),
+    "nbdtr": lambda k, n, p: sp.betainc(_whole(n), where(k < 0, np.nan, _whole(k) + 1), p),
+    "nbdtrc": lambda k, n, p: sp.betaincc(_whole(n), where(k < 0, np.nan, _whole(k) + 1), p),
     "yn": lambda n, x: sp.yv(np.trunc(fixed(n)), x),
     "kn": lambda n, x: sp.kv(np.trunc(fixed(n)), x),
     "agm": lambda p, q: (
-        np.where(p * q < 0, np.nan, np.sign(fixed(p))) * np.pi / 2 / sp.elliprf(0, p * p, q * q)
+        where(p * q < 0, np.nan, np.sign(fixed(p))) * np.pi / 2 / sp.elliprf(0, p * p, q * q)
     ),
     "elliprc": _elliprc,
     "ellipj": _ellipj,
@@ -189,6 +190,7 @@ _FORMULAS: dict[str, Any] = {
     "eval_hermite": lambda n, x: _polynomials(n, x, 2 * x, lambda k: (2 * x, 2.0 * k - 2)),
     "eval_hermitenorm": lambda n, x: _polynomials(n, x, x, lambda k: (x, k - 1.0)),
 }
+NAMES = (*_FORMULAS, "comb", "factorial", *(f"spherical_{kind}n" for kind in "jyik"))
 for _name, _formula in _FORMULAS.items():
     _define(_name, _formula)
 
@@ -196,12 +198,12 @@ for _name, _formula in _FORMULAS.items():
 @when_varied("special.comb")
 def comb(N: Any, k: Any) -> Any:  # noqa: N803
     n, k = sp.double(N), sp.double(k)
-    return np.where((fixed(k) <= fixed(n)) & (fixed(k) >= 0), _binom(n, k), 0.0)[()]
+    return where((fixed(k) <= fixed(n)) & (fixed(k) >= 0), _binom(n, k), 0.0)
 
 
 @when_varied("special.factorial")
 def factorial(n: Any) -> Any:
-    return np.where(fixed(sp.double(n)) < 0, 0.0, sp.gamma(sp.double(n) + 1.0))[()]
+    return where(fixed(sp.double(n)) < 0, 0.0, sp.gamma(sp.double(n) + 1.0))
 
 
 def _define_spherical(name: str, family: Any, sense: int, weights: tuple[int, int]) -> None:
@@ -209,25 +211,25 @@ def _define_spherical(name: str, family: Any, sense: int, weights: tuple[int, in
 
     def member(n: Any, z: Any) -> Any:
         is_near, is_left = (np.abs(fixed(z)) < 1) & (sense != 0), fixed(z) < 0
-        size = np.where(is_near, 1.0, np.where(is_left, -z, z))
+        size = where(is_near, 1.0, where(is_left, -z, z))
         far = np.sqrt(0.5 * np.pi / size) * family(n + 0.5, size)
         if family is sp.kv:
             refuse_unless(not np.any(is_left), "`spherical_kn` has no derivative below 0")
-        far = np.where(is_left & (n % 2 == abs(sense)), -far, far)
+        far = where(is_left & (n % 2 == abs(sense)), -far, far)
         if not sense:
             return far
-        near = np.where(is_near, z, 0.0)
+        near = where(is_near, z, 0.0)
         lead = (0.5 * near) ** n * (0.5 * np.sqrt(np.pi) / sp.gamma(n + 1.5))
-        return np.where(is_near, lead * sp.hyp0f1(n + 1.5, 0.25 * sense * near * near), far)
+        return where(is_near, lead * sp.hyp0f1(n + 1.5, 0.25 * sense * near * near), far)
 
     @when_varied(f"special.spherical_{name}")
     def spherical(n: Any, z: Any, derivative: Any = False) -> Any:
         if np.iscomplexobj(z):
             refuse("a spherical Bessel function has no derivative at a complex number")
         n, z = _whole(sp.double(n)), sp.double(z)
-        n = np.where(n < 0, np.nan, n)
+        n = where(n < 0, np.nan, n)
         if not derivative:
-            return member(n, z)[()]
+            return member(n, z)
         lower, higher = sp.chain(n, member(np.maximum(n - 1, 0), z)), (n + 1) * member(n + 1, z)
         return (weights[0] * lower + weights[1] * higher) / (2 * n + 1)
 

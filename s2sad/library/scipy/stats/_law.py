@@ -10,6 +10,7 @@ import numpy as np
 
 from s2sad.library.intrinsics import fixed
 from s2sad.library.scipy.special import _rows as sp
+from s2sad.library.scipy.special._rows import where
 
 INF, NAN = np.inf, np.nan
 LINE, POSITIVE, UNIT = (-INF, INF), (0.0, INF), (0.0, 1.0)
@@ -79,7 +80,7 @@ def by_logs(logcdf: Any, logsf: Any) -> Tails:
     """Each has its digits only where it is the smaller."""
 
     def better(own: Any, other: Any) -> Any:
-        return np.where(fixed(own) < -LOG_2, own, sp.log1mexp(other))
+        return where(fixed(own) < -LOG_2, own, sp.log1mexp(other))
 
     return {
         "cdf": lambda x, *s: np.exp(logcdf(x, *s)),
@@ -113,13 +114,13 @@ def two_sided(tail: Any, inverse: Any) -> Tails:
 
     def cdf(x: Any, *s: Any) -> Any:
         is_left = fixed(x) < 0
-        half = 0.5 * tail(np.where(is_left, -x, x), *s)
-        return np.where(is_left, half, 1.0 - half)
+        half = 0.5 * tail(where(is_left, -x, x), *s)
+        return where(is_left, half, 1.0 - half)
 
     def ppf(q: Any, *s: Any) -> Any:
         is_left = fixed(q) < 0.5
-        size = inverse(2.0 * np.where(is_left, q, 1.0 - q), *s)
-        return np.where(is_left, -size, size)
+        size = inverse(2.0 * where(is_left, q, 1.0 - q), *s)
+        return where(is_left, -size, size)
 
     return symmetric(cdf=cdf, ppf=ppf)
 

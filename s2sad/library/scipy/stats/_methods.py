@@ -13,7 +13,7 @@ from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.registry import native
 from s2sad.library.intrinsics import fixed, host_call, static
 from s2sad.library.scipy._solving import following, orders, refuse_unless, scipys, varies
-from s2sad.library.scipy.special._rows import double
+from s2sad.library.scipy.special._rows import double, where
 from s2sad.library.scipy.stats._law import INF, NAN, Law
 
 _MOMENTS = ("m", "v", "s", "k")
@@ -45,7 +45,7 @@ def _validity(d: Given) -> Any:
     is_valid, shapes = fixed(d.scale) > 0, _constants(d.shapes)
     for holds in [x > 0 for x in shapes] if d.law.valid is None else [d.law.valid(*shapes)]:
         is_valid = is_valid & holds
-    return np.where(is_valid, 1.0, NAN)[()]
+    return where(is_valid, 1.0, NAN)
 
 
 def _standard(d: Given, x: Any) -> Any:
@@ -73,24 +73,24 @@ def logpdf(d: Given, x: Any) -> Any:
     if d.law.needs_no_mask:
         return d.law.logpdf(z, *d.shapes) - np.log(d.scale * _validity(d))
     is_outside = _outside(d, z)
-    inside = d.law.logpdf(np.where(is_outside, NAN, z), *d.shapes)
-    return np.where(is_outside, -INF, inside - np.log(d.scale * _validity(d)))[()]
+    inside = d.law.logpdf(where(is_outside, NAN, z), *d.shapes)
+    return where(is_outside, -INF, inside - np.log(d.scale * _validity(d)))
 
 
 def pdf(d: Given, x: Any) -> Any:
     z = _standard(d, x)
     is_outside = _outside(d, z)
-    z = np.where(is_outside, NAN, z)
+    z = where(is_outside, NAN, z)
     inside = np.exp(d.law.logpdf(z, *d.shapes)) / d.scale
     if d.law.edge is not None:
         is_edge, formula = d.law.edge(z, *d.shapes)
-        inside = np.where(is_edge, formula, inside)
-    return np.where(is_outside, 0.0, inside)[()]
+        inside = where(is_edge, formula, inside)
+    return where(is_outside, 0.0, inside)
 
 
 def nnlf(d: Given, x: Any) -> Any:
     total = -np.sum(logpdf(d, x), axis=0)
-    return np.where(np.isnan(_validity(d)), INF, total)[()]
+    return where(np.isnan(_validity(d)), INF, total)
 
 
 @native
@@ -128,8 +128,8 @@ def _log_tail(d: Given, z: Any, is_lower: bool) -> Any:
         return own(z, *d.shapes)
     tail = _tail(d, z, is_lower)
     is_small = fixed(tail) < 0.999  # beyond which the other tail has digits that this lacks
-    other = _tail(d, np.where(is_small, NAN, z), not is_lower)
-    return np.where(is_small, np.log(tail), np.log1p(-other))
+    other = _tail(d, where(is_small, NAN, z), not is_lower)
+    return where(is_small, np.log(tail), np.log1p(-other))
 
 
 def _cumulative(d: Given, z: Any, inside: Any, is_lower: bool, none: float, whole: float) -> Any:
@@ -137,9 +137,9 @@ def _cumulative(d: Given, z: Any, inside: Any, is_lower: bool, none: float, whol
     z = np.floor(z) if d.law.is_discrete else z
     is_below = (fixed(z) < low) | (fixed(z) == (-INF if d.law.is_discrete else low))
     is_above = fixed(z) >= high
-    found = inside(d, np.where(is_below | is_above, NAN, z), is_lower)
-    found = np.where(is_below, none if is_lower else whole, found)
-    return np.where(is_above, whole if is_lower else none, found)[()]
+    found = inside(d, where(is_below | is_above, NAN, z), is_lower)
+    found = where(is_below, none if is_lower else whole, found)
+    return where(is_above, whole if is_lower else none, found)
 
 
 def cdf(d: Given, x: Any) -> Any:
@@ -166,9 +166,9 @@ def keeping_level(d: Given, start: Any, change: Any = 0.0) -> Any:
     is_lower = fixed(_tail(d, start, True)) < 0.5
     density, z = fixed(np.exp(d.law.logpdf(start, *d.shapes))), start
     for _ in range(orders()):
-        below = _cumulative(d, np.where(is_lower, z, NAN), _tail, True, 0.0, 1.0)
-        above = _cumulative(d, np.where(is_lower, NAN, z), _tail, False, 0.0, 1.0)
-        level = np.where(is_lower, below, -above)
+        below = _cumulative(d, where(is_lower, z, NAN), _tail, True, 0.0, 1.0)
+        above = _cumulative(d, where(is_lower, NAN, z), _tail, False, 0.0, 1.0)
+        level = where(is_lower, below, -above)
         z = following(start, z - (level - fixed(level) - change) / density)
     return z
 
@@ -177,7 +177,7 @@ def _quantile(d: Given, q: Any, is_lower: bool) -> Any:
     q, method = double(q), "ppf" if is_lower else "isf"
     if d.law.is_discrete:
         return _scipys(d, method, fixed(q), *_constants(d.shapes)) + d.loc
-    inner = np.where((fixed(q) > 0) & (fixed(q) < 1), q, NAN) * _validity(d)
+    inner = where((fixed(q) > 0) & (fixed(q) < 1), q, NAN) * _validity(d)
     own = d.law.ppf if is_lower else d.law.isf
     if own is None:
         start, change = (
@@ -188,14 +188,14 @@ def _quantile(d: Given, q: Any, is_lower: bool) -> Any:
     else:
         z = own(inner, *d.shapes)
     low, high = _of(d.law.support, d.shapes)
-    z = np.where(fixed(q) == 0, low if is_lower else high, z)
-    return _placed(d, np.where(fixed(q) == 1, high if is_lower else low, z))
+    z = where(fixed(q) == 0, low if is_lower else high, z)
+    return _placed(d, where(fixed(q) == 1, high if is_lower else low, z))
 
 
 def _placed(d: Given, z: Any) -> Any:
     """What is infinite stays so, whatever the parameters."""
-    placed = np.where(np.isinf(z), 0.0, z) * d.scale + d.loc
-    return (np.where(np.isinf(z), fixed(z), placed) * _validity(d))[()]
+    placed = where(np.isinf(z), 0.0, z) * d.scale + d.loc
+    return where(np.isinf(z), fixed(z), placed) * _validity(d)
 
 
 def ppf(d: Given, q: Any) -> Any:
@@ -237,7 +237,7 @@ def _statistic(d: Given, order: int) -> Any:
         found = (m[3] - m[0] * (4 * m[2] - 3 * m[0] * (m[1] + found))) / found**2 - 3
     if law.heavy is None:
         return found
-    return np.where(_of(law.heavy[0], _constants(d.shapes)) > order, found, law.heavy[1][order - 1])
+    return where(_of(law.heavy[0], _constants(d.shapes)) > order, found, law.heavy[1][order - 1])
 
 
 def _everywhere(d: Given, value: Any) -> Any:

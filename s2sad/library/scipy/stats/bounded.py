@@ -6,6 +6,7 @@ import numpy as np
 
 from s2sad.library.intrinsics import fixed
 from s2sad.library.scipy.special import _rows as sp
+from s2sad.library.scipy.special._rows import where
 from s2sad.library.scipy.stats._law import LOG_PI, UNIT, by_logcdf, define
 
 
@@ -17,7 +18,7 @@ define(
     "uniform",
     "",
     UNIT,
-    lambda x: np.where(np.isnan(x), x, 0.0),
+    lambda x: where(np.isnan(x), x, 0.0),
     cdf=lambda x: x,
     sf=lambda x: 1 - x,
     ppf=lambda q: q,
@@ -47,9 +48,7 @@ define(
     "powerlaw",
     "a",
     UNIT,
-    lambda x, a: np.where(
-        (fixed(x) == 0) & (fixed(a) < 1), -np.inf, np.log(a) + sp.xlogy(a - 1, x)
-    ),
+    lambda x, a: where((fixed(x) == 0) & (fixed(a) < 1), -np.inf, np.log(a) + sp.xlogy(a - 1, x)),
     by_logcdf(lambda x, a: a * np.log(x), lambda level, a: np.exp(level / a)),
     raw=lambda n, a: a / (a + n),
     entropy=lambda a: 1 - 1 / a - np.log(a),
@@ -94,7 +93,7 @@ define(
 def _slope(x: Any, c: Any) -> Any:
     """Whether `x` is on the rising side, its distance from that side's end, and that width."""
     is_rising = (fixed(x) < fixed(c)) | (fixed(c) == 1)
-    return is_rising, np.where(is_rising, x, 1 - x), np.where(is_rising, c, 1 - c)
+    return is_rising, where(is_rising, x, 1 - x), where(is_rising, c, 1 - c)
 
 
 def _triangle(x: Any, c: Any) -> Any:
@@ -104,13 +103,13 @@ def _triangle(x: Any, c: Any) -> Any:
 
 def _triangle_tail(x: Any, c: Any, is_lower: bool) -> Any:
     is_rising, distance, width = _slope(x, c)
-    return np.where(is_rising == is_lower, distance**2 / width, 1 - distance**2 / width)
+    return where(is_rising == is_lower, distance**2 / width, 1 - distance**2 / width)
 
 
 def _triangle_quantile(below: Any, above: Any, c: Any) -> Any:
     is_rising = fixed(below) < fixed(c)
-    distance = np.sqrt(np.where(is_rising, below * c, above * (1 - c)))
-    return np.where(is_rising, distance, 1 - distance)
+    distance = np.sqrt(where(is_rising, below * c, above * (1 - c)))
+    return where(is_rising, distance, 1 - distance)
 
 
 define(

@@ -7,6 +7,7 @@ import numpy as np
 
 from s2sad.library.intrinsics import fixed
 from s2sad.library.scipy.special import _rows as sp
+from s2sad.library.scipy.special._rows import where
 from s2sad.library.scipy.stats import _law
 from s2sad.library.scipy.stats._law import INF, LINE, POSITIVE, by_logsf
 
@@ -27,7 +28,7 @@ def _trials(ways: Any, wins: Any, losses: Any, p: Any) -> Any:
 
 def _certain(ways: Any, wins: Any, losses: Any, p: Any) -> Any:
     is_edge = (fixed(p) == 0) | (fixed(p) == 1)
-    return is_edge, np.exp(np.where(is_edge, ways, 0.0)) * p**wins * (1 - p) ** losses
+    return is_edge, np.exp(where(is_edge, ways, 0.0)) * p**wins * (1 - p) ** losses
 
 
 def _define_trials(name: str, shapes: str, support: Any, form: Any, **more: Any) -> None:
@@ -110,7 +111,7 @@ define(
     sf=lambda k, mu: sp.gammainc(k + 1, mu),
     edge=lambda k, mu: (
         fixed(mu) == 0,
-        np.where(fixed(mu) == 0, mu, 1.0) ** k * np.exp(-mu - sp.gammaln(k + 1)),
+        where(fixed(mu) == 0, mu, 1.0) ** k * np.exp(-mu - sp.gammaln(k + 1)),
     ),
     valid=lambda mu: mu >= 0,
     moments=(lambda mu: mu, lambda mu: mu, lambda mu: 1 / np.sqrt(mu), lambda mu: 1 / mu),

@@ -6,6 +6,7 @@ import numpy as np
 
 from s2sad.library.intrinsics import fixed
 from s2sad.library.scipy.special import _rows as sp
+from s2sad.library.scipy.special._rows import where
 from s2sad.library.scipy.stats._law import (
     GAMMA,
     INF,
@@ -35,7 +36,7 @@ def _normal(x: Any) -> Any:
 
 
 def _capped(df: Any) -> Any:
-    return np.where(fixed(df) > 1e100, 1e100, df)[()]
+    return where(fixed(df) > 1e100, 1e100, df)
 
 
 def _student(x: Any, df: Any) -> Any:
@@ -46,17 +47,17 @@ def _student(x: Any, df: Any) -> Any:
 
 def _student_entropy(df: Any) -> Any:
     half = 0.5 * _capped(df)
-    rise = np.where(fixed(half) > 1e7, 0.5 / half, sp.psi(half + 0.5) - sp.psi(half))
+    rise = where(fixed(half) > 1e7, 0.5 / half, sp.psi(half + 0.5) - sp.psi(half))
     return (half + 0.5) * rise + sp.betaln(half, 0.5) + 0.5 * np.log(2.0 * half)
 
 
 def _above(x: Any, least: float, value: Any, otherwise: Any) -> Any:
-    return np.where(fixed(x) > least, value, otherwise)
+    return where(fixed(x) > least, value, otherwise)
 
 
 def _laplace_logcdf(x: Any) -> Any:
     is_left = fixed(x) < 0
-    return np.where(is_left, x - LOG_2, np.log1p(-0.5 * np.exp(-np.where(is_left, 0.0, x))))
+    return where(is_left, x - LOG_2, np.log1p(-0.5 * np.exp(-where(is_left, 0.0, x))))
 
 
 define(
@@ -127,13 +128,13 @@ def _gennorm_cdf(x: Any, beta: Any) -> Any:
     """The incomplete gamma function is singular at the centre, where the whole is not."""
     is_central = np.abs(fixed(x)) ** fixed(beta) < 1e-17
     central = 0.5 + 0.5 * x / sp.gamma(1 + 1 / beta)
-    return np.where(is_central, central, _GENNORM_CDF(np.where(is_central, 1.0, x), beta))
+    return where(is_central, central, _GENNORM_CDF(where(is_central, 1.0, x), beta))
 
 
 def _gennorm_ppf(q: Any, beta: Any) -> Any:
     is_central = fixed(q) == 0.5
     central = (2 * q - 1) * sp.gamma(1 + 1 / beta)
-    return np.where(is_central, central, _GENNORM_PPF(np.where(is_central, 0.25, q), beta))
+    return where(is_central, central, _GENNORM_PPF(where(is_central, 0.25, q), beta))
 
 
 _GENNORM_CDF, _GENNORM_PPF, *_ = two_sided(
@@ -212,8 +213,8 @@ define(
 def _log_circle(kappa: Any) -> Any:
     """`i0e` has a kink at 0, which is a valid shape."""
     is_small = fixed(kappa) < 1
-    small = np.log(sp.iv(0, np.where(is_small, kappa, 0.0))) - kappa
-    return 2 * LOG_ROOT_2PI + np.where(is_small, small, np.log(sp.i0e(kappa)))
+    small = np.log(sp.iv(0, where(is_small, kappa, 0.0))) - kappa
+    return 2 * LOG_ROOT_2PI + where(is_small, small, np.log(sp.i0e(kappa)))
 
 
 define(
@@ -266,10 +267,10 @@ define(
 def _log_factorial_rest(c: Any) -> Any:
     """`gammaln(1 + c) + euler_gamma * c`, over `c ** 2`."""
     is_near = np.abs(fixed(c)) < 0.02
-    near, far, total = np.where(is_near, c, 0.0), np.where(is_near, 1.0, c), 0.0
+    near, far, total = where(is_near, c, 0.0), where(is_near, 1.0, c), 0.0
     for k in (12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2):
         total = sp.zeta(k, 1.0) / k - near * total
-    return np.where(is_near, total, (sp.gammaln(1 + far) + _EULER * far) / far**2)
+    return where(is_near, total, (sp.gammaln(1 + far) + _EULER * far) / far**2)
 
 
 def _extreme_variance(c: Any) -> Any:
@@ -283,7 +284,7 @@ def _extreme(x: Any, c: Any) -> Any:
 
 
 def _end(c: Any, is_there: Any, otherwise: float) -> Any:
-    return np.where(is_there, 1 / np.where(is_there, c, 1.0), otherwise)
+    return where(is_there, 1 / where(is_there, c, 1.0), otherwise)
 
 
 define(
@@ -304,7 +305,7 @@ define(
     "genpareto",
     "c",
     lambda c: (0.0, _end(-c, fixed(c) < 0, INF)),
-    lambda x, c: np.where(np.isnan(x), NAN, -sp.chain(1 + c, sp.log1p_over(c, x))),
+    lambda x, c: where(np.isnan(x), NAN, -sp.chain(1 + c, sp.log1p_over(c, x))),
     by_logsf(lambda x, c: -sp.log1p_over(c, x), lambda level, c: sp.expm1_over(c, -level)),
     valid=lambda c: np.isfinite(c),
     moments=(
@@ -318,12 +319,12 @@ define(
 def _log_ndtr(x: Any) -> Any:
     """An infinite bound has no slope."""
     is_end = np.isinf(x)
-    return np.where(is_end, np.minimum(fixed(x), 0.0), sp.log_ndtr(np.where(is_end, 0.0, x)))
+    return where(is_end, np.minimum(fixed(x), 0.0), sp.log_ndtr(where(is_end, 0.0, x)))
 
 
 def _log_mass(a: Any, b: Any) -> Any:
     is_right = fixed(a) > 0
-    low, high = _log_ndtr(np.where(is_right, -b, a)), _log_ndtr(np.where(is_right, -a, b))
+    low, high = _log_ndtr(where(is_right, -b, a)), _log_ndtr(where(is_right, -a, b))
     return high + sp.log1mexp(low - high)
 
 
@@ -331,16 +332,16 @@ def _truncated_ppf(q: Any, a: Any, b: Any) -> Any:
     mass = _log_mass(a, b)
     below = np.logaddexp(_log_ndtr(a), np.log(q) + mass)
     is_left = fixed(below) < -LOG_2
-    level = np.where(is_left, below, np.logaddexp(_log_ndtr(-b), np.log1p(-q) + mass))
-    return np.where(is_left, 1.0, -1.0) * sp.ndtri_exp(level)
+    level = where(is_left, below, np.logaddexp(_log_ndtr(-b), np.log1p(-q) + mass))
+    return where(is_left, 1.0, -1.0) * sp.ndtri_exp(level)
 
 
 def _at_ends(power: int, a: Any, b: Any) -> Any:
     """`x ** power` times the density, at the lower end less that at the upper."""
 
     def at(x: Any) -> Any:
-        finite = np.where(np.isinf(x), 0.0, x)
-        return np.where(np.isinf(x), 0.0, finite**power * np.exp(_normal(finite) - _log_mass(a, b)))
+        finite = where(np.isinf(x), 0.0, x)
+        return where(np.isinf(x), 0.0, finite**power * np.exp(_normal(finite) - _log_mass(a, b)))
 
     return at(a) - at(b)
 

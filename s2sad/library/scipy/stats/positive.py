@@ -6,6 +6,7 @@ import numpy as np
 
 from s2sad.library.intrinsics import fixed
 from s2sad.library.scipy.special import _rows as sp
+from s2sad.library.scipy.special._rows import where
 from s2sad.library.scipy.stats._law import (
     EXPONENTIAL,
     GAMMA,
@@ -93,15 +94,15 @@ def _by_sign(name: str, other: str) -> Any:
     """A negative power of a gamma variable has its tails the other way round."""
     rising, falling = GAMMA[name], GAMMA[other]
     if name in ("ppf", "isf"):
-        return lambda q, a, c: np.where(fixed(c) > 0, rising(q, a), falling(q, a)) ** (1 / c)
-    return lambda x, a, c: np.where(fixed(c) > 0, rising(x**c, a), falling(x**c, a))
+        return lambda q, a, c: where(fixed(c) > 0, rising(q, a), falling(q, a)) ** (1 / c)
+    return lambda x, a, c: where(fixed(c) > 0, rising(x**c, a), falling(x**c, a))
 
 
 define(
     "gengamma",
     "a c",
     POSITIVE,
-    lambda x, a, c: np.where(
+    lambda x, a, c: where(
         (fixed(x) == 0) & (fixed(c) < 0),
         -INF,
         sp.xlogy(a * c - 1, x) - x**c + (np.log(abs(c)) - sp.gammaln(a)),
@@ -236,7 +237,7 @@ def _log1p_power(x: Any, c: Any) -> Any:
 def _burr(x: Any, c: Any, d: Any, e: Any) -> Any:
     """`x ** c` has a beta prime distribution, with the shapes `d` and `e`. One of those is 1."""
     is_zero = fixed(x) == 0
-    spread = np.where(is_zero, x**c, _log1p_power(np.where(is_zero, 1.0, x), c))
+    spread = where(is_zero, x**c, _log1p_power(where(is_zero, 1.0, x), c))
     return np.log(c * d * e) + sp.xlogy(c * d - 1, x) - (d + e) * spread
 
 
@@ -282,7 +283,7 @@ def _beta_prime(x: Any, a: Any, b: Any) -> Any:
 
 def _odds_cdf(x: Any, a: Any, b: Any) -> Any:
     above = sp.betaincc(b, a, 1 / (1 + x))
-    return np.where(fixed(x) > 1, above, sp.betainc(a, b, x / (1 + x)))
+    return where(fixed(x) > 1, above, sp.betainc(a, b, x / (1 + x)))
 
 
 _ODDS = {
@@ -386,10 +387,10 @@ define("wald", "", POSITIVE, _passage, _PASSAGE, is_open=True, moments=(1, 1, 3,
 def _log_bessel(v: Any, square: Any) -> Any:
     """Of I(v, z) / z ** v, given the square of z. It is smooth at 0."""
     is_near = fixed(square) < 1e-8
-    z = np.sqrt(np.where(is_near, 1.0, square))
+    z = np.sqrt(where(is_near, 1.0, square))
     u = 0.25 * square / (v + 1)
     near = u * (1 - 0.5 * u / (v + 2) * (1 - 4 / 3 * u / (v + 3))) - v * LOG_2 - sp.gammaln(v + 1)
-    return np.where(is_near, near, np.log(sp.ive(v, z)) + z - v * np.log(z))
+    return where(is_near, near, np.log(sp.ive(v, z)) + z - v * np.log(z))
 
 
 def _noncentral(x: Any, df: Any, nc: Any) -> Any:
@@ -402,6 +403,7 @@ define(
     POSITIVE,
     _noncentral,
     valid=lambda df, nc: (df > 0) & np.isfinite(df) & (nc >= 0),
+    is_open=lambda df, nc: nc > 0,
     cdf_slopes=(None, lambda x, df, nc: -np.exp(_noncentral(x, df + 2, nc))),
     moments=(lambda df, nc: df + nc, lambda df, nc: 2 * (df + 2 * nc)),
 )

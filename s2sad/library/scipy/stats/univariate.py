@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from s2sad.frontend.core import iteration, operations
+from s2sad.frontend.core import values as v
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.failures import computed
 from s2sad.frontend.core.registry import native, takes_objects
@@ -26,7 +27,9 @@ _OPTIONS = {"stats": {"moments": "mv"}, "rvs": {"size": None, "random_state": No
 
 
 def _as_double(cx: Context, value: Any) -> Any:
-    return double.run(cx, operations.call(cx, np.asarray, [value]))
+    return double.run(
+        cx, value if v.is_numeric(value) else operations.call(cx, np.asarray, [value])
+    )
 
 
 def given(cx: Context, name: str, shapes: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
