@@ -9,9 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from s2sad.errors import UnsupportedError
+from s2sad.frontend.core import host
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.registry import native
-from s2sad.library.intrinsics import fixed, host_call, static
+from s2sad.ir import builder as b
+from s2sad.library.intrinsics import fixed, static
 from s2sad.library.scipy._solving import following, orders, refuse_unless, scipys, varies
 from s2sad.library.scipy.special._rows import double, where
 from s2sad.library.scipy.stats._law import INF, NAN, Law
@@ -35,9 +38,16 @@ def _constants(values: Any) -> Any:
     return tuple([fixed(x) for x in values])
 
 
-def _scipys(d: Given, method: str, /, *args: Any, **keywords: Any) -> Any:
+@native
+def _scipys(cx: Context, d: Given, method: str, /, *args: Any, **keywords: Any) -> Any:
     """Of the standard form. It is refused if it is given a differentiated value."""
-    return host_call(getattr(scipys(f"stats.{d.name}"), method), *args, **keywords)
+    function = getattr(scipys.run(cx, f"stats.{d.name}"), method)
+    rank = max((b.as_value(x).type.rank for x in args), default=0)
+    floats = ("array", "float64", rank) if rank else ("scalar", "float64")
+    reason = f"`{d.name}.{method}` has no derivative by this parameter that s2sad knows"
+    refusal = UnsupportedError(reason, b.cursor.loc, "pass stop_gradient(...) for it")
+    gives = None if method == "rvs" else floats
+    return host.call(cx, function, args, keywords, refusal=refusal, gives=gives)
 
 
 def _validity(d: Given) -> Any:
