@@ -97,6 +97,9 @@ LINALG = [
         ("full", "same", "valid"),
         V,
     ),
+    example(lambda a: (sl.lu(a), sl.lu(twisted(a), True)), A),
+    example(lambda c, b: (sl.solve_circulant(c, b), sl.matmul_toeplitz((c[1:], c), b)), V, TALL),
+    example(lambda y: np.polynomial.Polynomial.fit(X, y, 2)(AROUND), Y),
 ]
 
 
@@ -255,6 +258,12 @@ SIGNAL = [
         WAVE,
     ),
     example(lambda x: signal.sosfiltfilt(SOS, x.T, 0), WAVE),
+    *each(
+        lambda o: lambda x, step: signal.savgol_filter(x, o[0], 2, 1, step, 0, o[1], 0.3),
+        [(5, "interp"), (6, "interp"), (4, "mirror"), (5, "constant")],
+        WAVE.T.copy(),
+        0.3,
+    ),
 ]
 
 NDIMAGE = [

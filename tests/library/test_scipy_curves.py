@@ -73,6 +73,7 @@ def test_constants_are_left_to_scipy_whatever_the_options():
     def scaled(s):
         smooth = si.UnivariateSpline(X, Y, s=0.2)
         counts = ndimage.laplace(np.arange(5) ** 2), distance.pdist(X[:, None] > 1, "hamming")
+        s = s + np.linalg.eigvals(np.eye(2, k=1))[0] + np.roots([1.0, 0.0, 0.0])[0]
         return smooth(s) + s * (counts[0][1] + counts[1][2] + FORCING.solve(1.0)[0])
 
     check(scaled, 1.3)
@@ -103,6 +104,7 @@ def test_a_rotation_is_smooth_at_the_identity():
         (lambda p: np.roots(p)[0].real, np.array([1.0, -2.0, 1.0]), "multiple root"),
         (lambda a: sl.sqrtm(a)[0, 0], np.diag([1.0, 0.0]), "eigenvalue of 0"),
         (lambda a: sl.solve_lyapunov(a, np.eye(2))[0, 0], np.diag([1.0, -1.0]), "unique"),
+        (lambda p: si.PchipInterpolator(X, p * Y)(1.3), 0.0, "slope is lost"),
         (lambda y: si.UnivariateSpline(X, y)(1.0), Y, "smoothing"),
         (lambda y: si.splrep(X, y, per=True)[1][0], Y, "per"),
         (lambda y: si.CubicSpline(X, y).roots()[0], Y - 1, "roots"),

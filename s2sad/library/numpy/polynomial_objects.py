@@ -94,6 +94,8 @@ def _define(cls: Any) -> None:
     @native
     def make(cx: Context, coef: Any, /, *more: Any, **named: Any) -> Any:
         names = () if cls is np.poly1d else _PARTS[1:]
+        if names and named.get("symbol") == "x":  # the default, which `fit` passes on
+            del named["symbol"]
         is_plain = v.is_numeric(coef) or is_sequence(coef)
         if not is_plain or len(more) > len(names) or named.keys() - names[len(more) :]:
             return host.call(cx, cls, [coef, *more], named)

@@ -1,4 +1,4 @@
-"""Overlays that are used only where a derivative needs them, and models of SciPy's objects.
+"""Models of SciPy's objects, such as splines and rotations.
 
 A model is a class whose methods stand for those of some of SciPy's. It is never instantiated:
 `self` is a `Modelled`, which holds the fields. An object of the host's becomes one when a method
@@ -9,13 +9,11 @@ from __future__ import annotations
 
 import functools
 import inspect
-import pkgutil
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from s2sad import introspection
 from s2sad.frontend.core import attributes, host, operations, registry
 from s2sad.frontend.core import values as v
 from s2sad.frontend.core.callables import Pairs, Partial
@@ -23,50 +21,17 @@ from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.exporting import Exporter
 from s2sad.frontend.core.failures import refuse
 from s2sad.frontend.core.kinds import Args, Indexable, Keywords, Kind
-from s2sad.frontend.core.registry import implements, imports, native, takes_objects
+from s2sad.frontend.core.registry import imports, native, takes_objects
 from s2sad.frontend.core.results import Results
 from s2sad.frontend.core.values import PyValue
 from s2sad.frontend.guards.inputs import Origin
-from s2sad.frontend.syntax import reading
 from s2sad.frontend.syntax.functions import call_overlay
 from s2sad.ir.templates import Invoke, Literal, Template
+from s2sad.library.numpy._optional import lower_or_leave, named
 
 _Overlay = TypeVar("_Overlay")
 _MODELS: dict[str, Any] = {}
 _MUTATORS = ("extend", "set_smoothing_factor")
-
-
-def _named(name: str) -> Any:
-    return pkgutil.resolve_name(f"scipy.{name}")
-
-
-def _lower_or_leave(overlay: Any, real: Any, cx: Context, args: Args, keywords: Keywords) -> Any:
-    def lower() -> PyValue:
-        try:
-            introspection.signature(overlay).bind(*args, **keywords)
-        except TypeError as error:
-            refuse(f"these arguments of `{real.__name__}` are not supported: {error}")
-        return call_overlay(cx, overlay, args, keywords)
-
-    site = reading.call_site(cx, real)
-    if cx.is_repeating and real.__name__ == "__call__":
-        cx.facts.must_read.add(site)
-    return reading.read_or_call(cx, real, site, real, args, keywords, lower)
-
-
-def when_needed(*names: str) -> Callable[[_Overlay], _Overlay]:
-    """SciPy itself is called on constants, so the overlay is free to refuse an option."""
-
-    def call(overlay: Any, name: str, cx: Context, /, *args: Any, **keywords: Any) -> Any:
-        return _lower_or_leave(overlay, _named(name), cx, args, keywords)
-
-    def register(overlay: _Overlay) -> _Overlay:
-        for name in names:
-            own = native(functools.partial(call, overlay, name))
-            implements(f"scipy.{name}")(takes_objects(own))
-        return overlay
-
-    return register
 
 
 def models(*names: str) -> Callable[[_Overlay], _Overlay]:
@@ -161,7 +126,7 @@ class Modelled(v.Compound, Kind):
 @native
 def made(cx: Context, like: Any, /, **fields: Any) -> Any:
     """An object of the class that is named, or of the class of another."""
-    return Modelled(_named(like) if isinstance(like, str) else like.cls, tuple(fields.items()))
+    return Modelled(named(like) if isinstance(like, str) else like.cls, tuple(fields.items()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -194,7 +159,7 @@ def opened(cx: Context, thing: Any) -> Any:
 
 @native
 def is_a(cx: Context, thing: Any, name: str) -> bool:
-    return issubclass(cx.type_of(thing), _named(name))
+    return issubclass(cx.type_of(thing), named(name))
 
 
 def _host_method(cls: type, name: str) -> Any:
@@ -210,7 +175,7 @@ def _calling(real: Any, name: str) -> Any:
     def overlay(owner: Any, /, *args: Any, **keywords: Any) -> Any:
         return getattr(opened(owner), name)(*args, **keywords)
 
-    return native(lambda cx, /, *args, **named: _lower_or_leave(overlay, real, cx, args, named))
+    return native(lambda cx, /, *args, **given: lower_or_leave(overlay, real, cx, args, given))
 
 
 registry.HOST_METHODS.append(_host_method)

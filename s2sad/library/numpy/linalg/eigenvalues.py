@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.frontend.core.registry import implements
 from s2sad.library.intrinsics import fixed, primitive
 from s2sad.library.numpy._arguments import inexact, named_result, refuse_unless, with_rank
+from s2sad.library.numpy._optional import when_needed
 from s2sad.library.numpy.linalg._corrections import (
     array_like,
     corrected,
@@ -28,8 +28,9 @@ def _where_simple(x: Any, is_simple: Any) -> Any:
     return primitive(structured.where_simple, x.flatten(), flags).reshape(x.shape)
 
 
-def perturbed(a: Any, values: Any, vectors: Any) -> Any:
-    """The values and the vectors of `a`, with their slopes."""
+def perturbed(a: Any, found: Any) -> Any:
+    """The values and the vectors of `a`, which are the first and the last found, with slopes."""
+    values, vectors = found[0], found[-1]
     if not orders():
         return values, vectors
     matrix, flags = array_like(a, complex), array_like(values, bool)
@@ -54,20 +55,21 @@ def perturbed(a: Any, values: Any, vectors: Any) -> Any:
 def _eigenpairs(a: Any) -> Any:
     a = square_matrices(inexact(a))
     likely = "tuple", array_like(a, None, a.ndim - 1), array_like(a)
-    return perturbed(a, *on_constants(likely, eigenpairs, a))
+    return perturbed(a, on_constants(likely, eigenpairs, a))
 
 
-@implements(np.linalg.eig)
+@when_needed(np.linalg.eig)
 def eig(a: Any) -> Any:
-    return named_result(np.linalg.eig, *_eigenpairs(a))
+    values, vectors = _eigenpairs(a)
+    return named_result(np.linalg.eig, values, vectors)
 
 
-@implements(np.linalg.eigvals)
+@when_needed(np.linalg.eigvals)
 def eigvals(a: Any) -> Any:
     return _eigenpairs(a)[0]
 
 
-@implements(np.roots)
+@when_needed(np.roots)
 def roots(p: Any) -> Any:
     p = with_rank(inexact(p), 1)
     found = on_constants(array_like(p), np.roots, p)

@@ -10,15 +10,16 @@ from s2sad.library.scipy._sampling import spread
 
 
 def doubles(a: Any) -> Any:
+    """As in SciPy, an array that is fit already is kept, so a later write to it shows."""
     a = np.asarray(a)
-    return a.astype(np.promote_types(a.dtype, np.float64))
+    return np.ascontiguousarray(a, np.promote_types(a.dtype, np.float64))
 
 
 def samples(x: Any, y: Any, axis: Any, check_finite: Any = True) -> Any:
-    """Copies of the points, and of the values with their axis first; then that axis."""
-    x, y = doubles(x), np.asarray(y)
+    """A copy of the points, and the values with their axis first; then that axis."""
+    x, y = doubles(x).copy(), np.asarray(y)
     axis = one_axis(axis, y.ndim)
-    y = doubles(np.moveaxis(y, axis, 0).copy())
+    y = doubles(np.moveaxis(y, axis, 0) if axis else y)
     if x.ndim != 1 or x.dtype.kind == "c" or len(x) != len(y):
         raise ValueError("`x` must be a real vector, as long as `y` is along its axis")
     if check_finite and not (np.all(np.isfinite(x)) and np.all(np.isfinite(y))):

@@ -7,7 +7,8 @@ from numpy.linalg import LinAlgError
 
 from s2sad.library.intrinsics import fixed, refuse, static
 from s2sad.library.numpy._arguments import converted, one_axis, pick
-from s2sad.library.scipy._models import is_a, made, models, opened, when_needed
+from s2sad.library.numpy._optional import when_needed
+from s2sad.library.scipy._models import is_a, made, models, opened
 from s2sad.library.scipy._sampling import b_splines, spread, tensor_sum
 from s2sad.library.scipy.interpolate._conventions import (
     continuation,
@@ -106,7 +107,7 @@ class _BSpline:
 @when_needed("interpolate.BSpline")
 def b_spline(t: Any, c: Any, k: Any, extrapolate: Any = True, axis: Any = 0) -> Any:
     t, k, axis = doubles(t), static(k, "the degree of a spline"), one_axis(axis, np.ndim(c))
-    c = doubles(np.moveaxis(np.asarray(c), axis, 0).copy())
+    c = doubles(np.moveaxis(np.asarray(c), axis, 0) if axis else c)
     if t.ndim != 1 or k < 0 or len(t) < 2 * k + 2 or len(c) < len(t) - k - 1:
         raise ValueError("Knots, coefficients and degree are inconsistent.")
     if np.any(t[1:] < t[:-1]) or not np.all(np.isfinite(t)) or t[k] >= t[len(t) - k - 1]:

@@ -7,7 +7,8 @@ import numpy as np
 
 from s2sad.library.intrinsics import fixed, static
 from s2sad.library.numpy._arguments import one_axis
-from s2sad.library.scipy._models import made, models, when_needed
+from s2sad.library.numpy._optional import when_needed
+from s2sad.library.scipy._models import made, models
 from s2sad.library.scipy._sampling import spread
 from s2sad.library.scipy.interpolate._conventions import (
     continuation,
@@ -87,7 +88,7 @@ def ppoly(c: Any, x: Any, extrapolate: Any = None, axis: Any = 0) -> Any:
     if c.ndim < 2 or x.ndim != 1 or static(axis) < 0:
         raise ValueError("expected a table of coefficients, a vector of breakpoints and an axis")
     axis = one_axis(axis, c.ndim - 1)
-    c = doubles(np.moveaxis(c, (axis, axis + 1), (0, 1)).copy())
+    c = doubles(np.moveaxis(c, (axis, axis + 1), (0, 1)) if axis else c)
     if len(x) < 2 or len(c) == 0 or c.shape[1] != len(x) - 1:
         raise ValueError("number of coefficients != len(x)-1")
     if not (np.all(x[1:] >= x[:-1]) or np.all(x[1:] <= x[:-1])):
@@ -199,7 +200,8 @@ def _monotone_slopes(h: Any, m: Any) -> Any:
     slopes, signs = _real_slopes(m), np.sign(fixed(m))
     agree, weight = signs[:-1] * signs[1:] > 0, (2 * h[1:] + h[:-1]) / (3 * (h[1:] + h[:-1]))
     mean = np.where(agree, weight * m[1:] + (1 - weight) * m[:-1], 1.0)
-    slopes[1:-1] = np.where(agree, m[:-1] * (m[1:] / mean), 0.0)
+    # The test for equality has flat data checked as an exact point, where a slope may be hidden.
+    slopes[1:-1] = np.where((m[:-1] == 0) | ~agree, 0.0, m[:-1] * (m[1:] / mean))
     for end, inner in ((0, min(1, len(h) - 1)), (-1, max(len(h) - 2, 0))):
         own = m[end] + (m[end] - m[inner]) * h[end] / (h[end] + h[inner])
         overshoots = (signs[end] != signs[inner]) & (fixed(np.abs(own) - 3 * np.abs(m[end])) > 0)
@@ -236,7 +238,7 @@ def akima(x: Any, y: Any, axis: Any = 0, *, method: Any = "akima", extrapolate: 
         total = change[2:] + change[:-2]
         is_bent = fixed(total) > 1e-9 * np.max(fixed(total), initial=0.0)
         weighed = m[1:-2] + change[:-2] / np.where(is_bent, total, 1.0) * (m[2:-1] - m[1:-2])
-        found[...] = np.where(is_bent, weighed, (m[3:] + m[:-3]) / 2)
+        found[...] = np.where((total == 0) | ~is_bent, (m[3:] + m[:-3]) / 2, weighed)
         return found
 
     return _hermite("Akima1DInterpolator", slopes, x, y, axis, continuation(extrapolate, False))

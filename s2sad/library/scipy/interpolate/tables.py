@@ -6,7 +6,8 @@ import numpy as np
 
 from s2sad.library.intrinsics import fixed, refuse, static
 from s2sad.library.numpy._arguments import converted, inexact, one_axis
-from s2sad.library.scipy._models import made, models, opened, when_needed
+from s2sad.library.numpy._optional import when_needed
+from s2sad.library.scipy._models import made, models, opened
 from s2sad.library.scipy._sampling import spread, tensor_sum
 from s2sad.library.scipy.interpolate._conventions import doubles, interval, placed, samples
 from s2sad.library.scipy.interpolate.b_splines import clamped, fitted, make_interp_spline, taps
@@ -250,6 +251,14 @@ class _Surface:
         both = [taps(tx, kx, clamped(x, tx, kx), dx), taps(ty, ky, clamped(y, ty, ky), dy)]
         rows, columns = len(tx) - kx - 1, len(ty) - ky - 1
         return np.asarray(tensor_sum(c[: rows * columns].reshape(rows, columns), both))
+
+    @property
+    def tck(self: Any) -> Any:
+        return self.tck_[:3]
+
+    @property
+    def degrees(self: Any) -> Any:
+        return self.tck_[3:]
 
     def ev(self: Any, xi: Any, yi: Any, dx: Any = 0, dy: Any = 0) -> Any:
         return self(xi, yi, dx, dy, False)

@@ -12,6 +12,8 @@ from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.failures import computed
 from s2sad.frontend.core.registry import implements, native
 from s2sad.library.intrinsics import fixed, host_call, primitive, refuse, static
+from s2sad.library.numpy._arguments import refuse_unless
+from s2sad.library.numpy._optional import when_needed
 from s2sad.library.numpy.linalg._stacks import (
     adjoint,
     identities,
@@ -196,6 +198,16 @@ def lu_factor(a: Any, overwrite_a: Any = False, check_finite: Any = True) -> Any
     pivots = pivots[0] - 1
     reordered = square_layers(a[_row_order(pivots)], dtype)
     return unstacked(primitive(decompositions.packed_lu, reordered, factors), (), dtype), pivots
+
+
+@when_needed("linalg.lu")
+def lu(a: Any, permute_l: Any = False, overwrite_a: Any = False, check_finite: Any = True) -> Any:
+    if np.ndim(a) == 2:
+        refuse_unless(len(a) == np.shape(a)[1], "LU factors are supported for square matrices only")
+    packed, pivots = lu_factor(a, False, check_finite)
+    one = np.eye(len(packed), dtype=packed.real.dtype)
+    p, lower, upper = one[:, _row_order(pivots)], np.tril(packed, -1) + one, np.triu(packed)
+    return (p @ lower, upper) if static(permute_l) else (p, lower, upper)
 
 
 @implements("scipy.linalg.lu_solve")

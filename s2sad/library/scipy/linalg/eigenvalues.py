@@ -6,10 +6,10 @@ import numpy as np
 
 from s2sad.library.intrinsics import refuse, static
 from s2sad.library.numpy._arguments import inexact
+from s2sad.library.numpy._optional import when_needed
 from s2sad.library.numpy.linalg._corrections import array_like, on_constants
 from s2sad.library.numpy.linalg._stacks import square_matrices
 from s2sad.library.numpy.linalg.eigenvalues import perturbed
-from s2sad.library.scipy._models import when_needed
 from s2sad.library.scipy._solving import scipys, without_slope
 
 
@@ -30,7 +30,7 @@ def eig(
     likely = "tuple", array_like(a, np.result_type(a.dtype, 1j), a.ndim - 1), array_like(a)
     found = on_constants(None if left else likely, scipys("linalg.eig"), a, b, bool(left))
     standard = a if b is None else np.linalg.solve(b, a)
-    values, vectors = perturbed(standard, found[0], found[-1])
+    values, vectors = perturbed(standard, found)
     if b is not None:
         vectors = without_slope(found[-1], standard, "vr")
     wanted = (without_slope(found[1], standard, "vl"),) if left else ()

@@ -6,9 +6,9 @@ import numpy as np
 
 from s2sad.library.intrinsics import fixed, refuse
 from s2sad.library.numpy._arguments import inexact, refuse_unless, with_rank
+from s2sad.library.numpy._optional import when_needed
 from s2sad.library.numpy.linalg._corrections import array_like, corrected, on_constants
 from s2sad.library.numpy.linalg._stacks import adjoint, square_matrices
-from s2sad.library.scipy._models import when_needed
 from s2sad.library.scipy._solving import scipys
 from s2sad.library.scipy.linalg._schur import Sylvester
 

@@ -8,9 +8,9 @@ from numpy.linalg import LinAlgError
 from s2sad.library.intrinsics import fixed, integer, primitive, refuse, static
 from s2sad.library.numpy._arguments import inexact, with_rank
 from s2sad.library.numpy._axes import as_rows
+from s2sad.library.numpy._optional import when_needed
 from s2sad.library.numpy.linalg._corrections import corrected
 from s2sad.library.numpy.linalg._stacks import layers
-from s2sad.library.scipy._models import when_needed
 from s2sad.primitives import structured
 
 
@@ -96,6 +96,25 @@ def solve_toeplitz(c_or_cr: Any, b: Any, check_finite: Any = True) -> Any:
     if a.shape != (len(b), len(b)):
         raise ValueError("Incompatible dimensions.")
     return np.linalg.solve(a.astype(np.promote_types(a.dtype, np.float64)), b)
+
+
+@when_needed("linalg.matmul_toeplitz")
+def matmul_toeplitz(c_or_cr: Any, x: Any, check_finite: Any = False, workers: Any = None) -> Any:
+    a = toeplitz(*c_or_cr) if isinstance(c_or_cr, tuple) else toeplitz(c_or_cr)
+    return _checked(a, check_finite) @ inexact(_checked(x, check_finite))
+
+
+@when_needed("linalg.solve_circulant")
+def solve_circulant(c: Any, b: Any) -> Any:
+    c, b = _vector(c), _checked(b, False)
+    if len(c) != len(b):
+        raise ValueError("Shapes of c and b are incompatible")
+    spectrum = np.fft.fft(c)
+    sizes = np.abs(fixed(spectrum))
+    if np.min(sizes) <= np.max(sizes) * len(c) * np.finfo(np.float64).eps:
+        raise LinAlgError("near singular circulant matrix.")
+    x = np.fft.ifft(np.fft.fft(b.T) / spectrum).T
+    return x if np.iscomplexobj(c) or np.iscomplexobj(b) else x.real.copy()
 
 
 @when_needed("linalg.lstsq")

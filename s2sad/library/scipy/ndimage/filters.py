@@ -6,7 +6,7 @@ import numpy as np
 
 from s2sad.library.intrinsics import fixed, integer, static
 from s2sad.library.numpy._arguments import one_axis, some_axes
-from s2sad.library.scipy._models import when_needed
+from s2sad.library.numpy._optional import when_needed
 from s2sad.library.scipy.ndimage._conventions import (
     along_axis,
     correlated,

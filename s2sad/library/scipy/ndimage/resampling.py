@@ -9,7 +9,7 @@ from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.registry import native
 from s2sad.library.intrinsics import fixed, refuse, static
 from s2sad.library.numpy._arguments import converted, pick
-from s2sad.library.scipy._models import when_needed
+from s2sad.library.numpy._optional import when_needed
 from s2sad.library.scipy._sampling import b_splines, tensor_sum
 from s2sad.library.scipy.ndimage._conventions import (
     along_axis,

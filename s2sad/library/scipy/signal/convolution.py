@@ -6,7 +6,7 @@ import numpy as np
 
 from s2sad.library.numpy._arguments import converted, inexact, one_axis, some_axes
 from s2sad.library.numpy._axes import on_axis
-from s2sad.library.scipy._models import when_needed
+from s2sad.library.numpy._optional import when_needed
 from s2sad.library.scipy._sampling import slid
 
 _BOUNDARIES = {"fill": "constant", "pad": "constant", "wrap": "wrap", "circular": "wrap"}

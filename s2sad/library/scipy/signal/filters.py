@@ -1,4 +1,4 @@
-"""Recursive filters, by the signal, the coefficients and the initial state."""
+"""Recursive filters, by the signal, the coefficients and the initial state; and smoothing."""
 
 from typing import Any
 
@@ -7,8 +7,10 @@ import numpy as np
 from s2sad.library.intrinsics import fixed, primitive, refuse, rolled
 from s2sad.library.numpy._arguments import converted, inexact, one_axis, with_rank
 from s2sad.library.numpy._axes import as_rows, from_rows, with_length
-from s2sad.library.numpy.linalg._corrections import corrected
-from s2sad.library.scipy._models import when_needed
+from s2sad.library.numpy._optional import when_needed
+from s2sad.library.numpy.linalg._corrections import array_like, corrected, on_constants
+from s2sad.library.scipy._solving import scipys
+from s2sad.library.scipy.ndimage._conventions import along_axis
 from s2sad.primitives import routines, structured
 
 _PADDINGS = {"odd": "reflect", "even": "reflect", "constant": "edge"}
@@ -154,3 +156,31 @@ def sosfiltfilt(sos: Any, x: Any, axis: Any = -1, padtype: Any = "odd", padlen: 
     unused = min(np.sum(fixed(sos[:, 2]) == 0), np.sum(fixed(sos[:, 5]) == 0))
     edge = 3 * (2 * len(sos) + 1 - int(unused)) if padlen is None else padlen
     return _both_ways(lambda y, z: sosfilt(sos, y, -1, z), sosfilt_zi(sos), x, axis, padtype, edge)
+
+
+@when_needed("signal.savgol_filter")
+def savgol_filter(
+    x: Any,
+    window_length: Any,
+    polyorder: Any,
+    deriv: Any = 0,
+    delta: Any = 1.0,
+    axis: Any = -1,
+    mode: Any = "interp",
+    cval: Any = 0.0,
+) -> Any:
+    if mode not in ("mirror", "constant", "nearest", "interp", "wrap"):
+        raise ValueError("mode must be 'mirror', 'constant', 'nearest' 'wrap' or 'interp'.")
+    x, n, half = inexact(x), window_length, window_length // 2
+    rows, one = as_rows(x, axis), np.eye(n)
+    # SciPy's filter of a window's unit vectors has the weights, for the middle and for the ends.
+    given = one, n, polyorder, deriv
+    weights = on_constants(array_like(one), scipys("signal.savgol_filter"), *given)
+    middle = on_constants(array_like(one[0]), scipys("signal.savgol_coeffs"), *given[1:])
+    y = along_axis(rows, middle[::-1], 1, "constant" if mode == "interp" else mode, cval, n % 2 - 1)
+    if mode == "interp":
+        if n > rows.shape[1]:
+            raise ValueError("If mode is 'interp', window_length must be at most the size of x.")
+        y[:, :half] = rows[:, :n] @ weights[:, :half]
+        y[:, y.shape[1] - half :] = rows[:, -n:] @ weights[:, n - half :]
+    return from_rows((y / delta**deriv).astype(x.dtype), x, axis)

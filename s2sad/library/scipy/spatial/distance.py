@@ -6,7 +6,8 @@ import numpy as np
 
 from s2sad.library.intrinsics import fixed, is_known, refuse
 from s2sad.library.numpy._arguments import converted
-from s2sad.library.scipy._models import when_needed
+from s2sad.library.numpy._optional import when_needed
+from s2sad.library.scipy._solving import following
 
 
 def _total(terms: Any, w: Any) -> Any:
@@ -14,7 +15,8 @@ def _total(terms: Any, w: Any) -> Any:
 
 
 def _cosine(u: Any, v: Any, w: Any = None) -> Any:
-    return 1.0 - _total(u * v, w) / (np.sqrt(_total(u * u, w)) * np.sqrt(_total(v * v, w)))
+    found = 1.0 - _total(u * v, w) / (np.sqrt(_total(u * u, w)) * np.sqrt(_total(v * v, w)))
+    return following(np.clip(fixed(found), 0.0, 2.0), found)  # only rounding is cut off
 
 
 def _centred(u: Any, w: Any) -> Any:

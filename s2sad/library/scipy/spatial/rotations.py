@@ -5,9 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from s2sad.frontend.core.context import Context
+from s2sad.frontend.core.registry import native
 from s2sad.library.intrinsics import fixed, static
 from s2sad.library.numpy._arguments import converted, pick, refuse_unless
-from s2sad.library.scipy._models import is_a, made, models, opened, when_needed
+from s2sad.library.numpy._optional import named, when_needed
+from s2sad.library.scipy._models import is_a, made, models, opened
 from s2sad.library.scipy._solving import following
 
 _NAME = "spatial.transform.Rotation"
@@ -213,10 +216,17 @@ def from_mrp(mrp: Any) -> Any:
     return _rotation([*[scale * x for x in v], scale - 1])
 
 
+@native
+def _lone_axis_rank(cx: Context) -> int:
+    """Up to this rank, angles about a single axis need no array axis of their own."""
+    return int(not named(_NAME).from_euler("x", [0.0]).single)
+
+
 @when_needed(f"{_NAME}.from_euler")
 def from_euler(seq: Any, angles: Any, degrees: Any = False) -> Any:
     axes, angles, q = _axes(seq), converted(angles, np.float64), None
-    turns = [angles] if angles.ndim == 0 and len(axes) == 1 else _parts(angles, len(axes))
+    is_lone = len(axes) == 1 and angles.ndim <= _lone_axis_rank()
+    turns = [angles] if is_lone else _parts(angles, len(axes))
     for axis, angle in zip(axes, turns if seq.islower() else turns[::-1], strict=True):
         half = (np.pi / 360 if degrees else 0.5) * angle
         vector = [np.sin(half) if k == axis else np.zeros_like(half)[()] for k in (0, 1, 2)]
