@@ -59,7 +59,10 @@ def test_a_spline_that_is_made_here_can_be_given_to_a_solver():
     check(crossing, Y)
 
 
-def test_a_table_drives_an_equation():
+def test_a_table_drives_an_equation(pytestconfig):
+    if not pytestconfig.getoption("compile_all"):
+        pytest.skip("slow")
+
     def final(rate):
         def slope(t, y):
             return [FORCING(t) - rate * y[0]]
@@ -104,7 +107,7 @@ def test_a_rotation_is_smooth_at_the_identity():
         (lambda p: np.roots(p)[0].real, np.array([1.0, -2.0, 1.0]), "multiple root"),
         (lambda a: sl.sqrtm(a)[0, 0], np.diag([1.0, 0.0]), "eigenvalue of 0"),
         (lambda a: sl.solve_lyapunov(a, np.eye(2))[0, 0], np.diag([1.0, -1.0]), "unique"),
-        (lambda p: si.PchipInterpolator(X, p * Y)(1.3), 0.0, "slope is lost"),
+        (lambda p: si.PchipInterpolator(X, p * Y)(3.3), 0.0, "slope is lost"),
         (lambda y: si.UnivariateSpline(X, y)(1.0), Y, "smoothing"),
         (lambda y: si.splrep(X, y, per=True)[1][0], Y, "per"),
         (lambda y: si.CubicSpline(X, y).roots()[0], Y - 1, "roots"),

@@ -31,7 +31,8 @@ def lower_or_leave(overlay: Any, real: Any, cx: Context, args: Args, keywords: K
         return call_overlay(cx, overlay, args, keywords)
 
     site = reading.call_site(cx, real)
-    if cx.is_repeating and real.__name__ == "__call__":
+    # An interpolator is worth compiling in a loop, or in a function that a solver's loop calls.
+    if (cx.is_repeating or cx.is_quiet) and real.__name__ == "__call__":
         cx.facts.must_read.add(site)
     return reading.read_or_call(cx, real, site, real, args, keywords, lower)
 

@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.library.intrinsics import refuse, static
+from s2sad.library.intrinsics import primitive, refuse, static
 from s2sad.library.numpy._arguments import converted
-from s2sad.library.numpy._axes import on_axis
+from s2sad.library.numpy._axes import as_rows, from_rows, on_axis
+from s2sad.library.numpy._memory import entries
 from s2sad.library.scipy._sampling import slid
+from s2sad.primitives import routines
 
 # As `np.pad` calls them.
 PADDINGS = {"reflect": "symmetric", "mirror": "reflect", "nearest": "edge", "wrap": "wrap"}
@@ -59,17 +61,29 @@ def padded(a: Any, widths: Any, mode: str, cval: Any) -> Any:
     return np.pad(a, widths, padding(mode))
 
 
+def _margins(length: Any, origin: Any) -> Any:
+    before = length // 2 + origin
+    if not 0 <= before < length:
+        raise ValueError("Invalid origin; it must lie within the weights")
+    return before, length - 1 - before
+
+
 def correlated(image: Any, weights: Any, origins: Any, mode: str, cval: Any) -> Any:
     """In double precision. The weights have an axis for each of the image's."""
-    widths = []
-    for axis, origin in enumerate(origins):
-        before = weights.shape[axis] // 2 + origin
-        if not 0 <= before < weights.shape[axis]:
-            raise ValueError("Invalid origin; it must lie within the weights")
-        widths.append((before, weights.shape[axis] - 1 - before))
+    widths = [_margins(weights.shape[axis], origin) for axis, origin in enumerate(origins)]
     return slid(padded(widened(image), tuple(widths), mode, cval), widened(weights))
 
 
 def along_axis(image: Any, weights: Any, axis: int, mode: str, cval: Any, origin: Any = 0) -> Any:
-    origins = [origin if k == axis else 0 for k in range(image.ndim)]
-    return correlated(image, on_axis(np.asarray(weights), axis, image.ndim), origins, mode, cval)
+    """A tuple of weights is a short stencil, which is written out."""
+    if isinstance(weights, tuple) or image.ndim == 1:
+        origins = [origin if k == axis else 0 for k in range(image.ndim)]
+        weights = on_axis(np.asarray(weights), axis, image.ndim)
+        return correlated(image, weights, origins, mode, cval)
+    # The padded rows, end to end, make one signal.
+    rows = padded(
+        widened(as_rows(image, axis)), ((0, 0), _margins(len(weights), origin)), mode, cval
+    )
+    given = entries(rows), converted(weights, rows.dtype), 0, rows.size
+    sums = primitive(routines.correlation, *given, careful=False).reshape(rows.shape)
+    return from_rows(sums[:, : image.shape[axis]].copy(), image, axis)
