@@ -13,7 +13,7 @@ from s2sad.library.scipy._solving import scipys
 from s2sad.library.scipy.ndimage._conventions import along_axis
 from s2sad.primitives import routines, structured
 
-_PADDINGS = {"odd": "reflect", "even": "reflect", "constant": "edge"}
+_PADDINGS: Any = {"odd": "reflect", "even": "reflect", "constant": "edge"}
 
 
 def _normalised(b: Any, a: Any, dtype: Any) -> Any:
