@@ -25,7 +25,7 @@ _FILES = {
         numba/complex_numbers numba/sparse numba/structured common/special_slopes""",
     "cuda": f"""cuda/foreign_arrays common/integers cuda/kernel_helpers cuda/pair_sums
         cuda/simulator cuda/device common/memory_limit cuda/scratch cuda/products {_COMMON}
-        numpy/arrays""",
+        numpy/arrays numpy/special common/special_slopes""",
 }
 _FOR_CHECKERS = re.compile(r"  # (type|noqa):.*|(?<=\w): (list\[)?Any]?(?= = )")
 

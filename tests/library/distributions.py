@@ -18,6 +18,7 @@ SHAPES = {
         for name in "beta betaprime f burr burr12 exponweib ncx2 johnsonsu".split()  # noqa: SIM905
     },
     "halfgennorm": [(1.7,)],
+    "laplace_asymmetric": [(1.7,), (0.6,)],
     "erlang": [(3.0,)],
     "invweibull": [(5.3,), (0.6,)],
     "lognorm": [(0.6,), (1.7,)],

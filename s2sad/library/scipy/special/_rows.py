@@ -34,11 +34,10 @@ def _row(prim: Any) -> Any:
     return native(lambda cx, *args: elementwise.run(cx, prim, *(double.run(cx, x) for x in args)))
 
 
-chain, erf, erfc = _row(f.chain), _row(f.erf), _row(f.erfc)
+chain, erf, erfinv = _row(f.chain), _row(f.erf), _row(special.erfinv)
 expit, log_expit, logit = _row(special.expit), _row(special.log_expit), _row(special.logit)
 gamma, gammaln, psi = _row(special.gamma), _row(special.gammaln), _row(special.psi)
 betaln, zeta = _row(special.betaln), _row(special.zeta)
-erfinv, erfcinv = _row(special.erfinv), _row(special.erfcinv)
 ndtr, log_ndtr = _row(special.ndtr), _row(special.log_ndtr)
 ndtri, ndtri_exp = _row(special.ndtri), _row(special.ndtri_exp)
 xlogy, xlog1py = _row(special.xlogy), _row(special.xlog1py)

@@ -124,6 +124,34 @@ define(
 )
 
 
+def _leaning(x: Any, k: Any) -> Any:
+    return -where(fixed(x) < 0, -x / k, x * k)
+
+
+def _leaning_cdf(x: Any, k: Any) -> Any:
+    exponent, left = _leaning(x, k), 1 / (1 + k**-2)
+    return where(fixed(x) < 0, left * np.exp(exponent), left - np.expm1(exponent) / (1 + k * k))
+
+
+def _leaning_ppf(q: Any, k: Any) -> Any:
+    left = np.log(q * (1 + k**-2))
+    return where(fixed(left) < 0, k * left, -(np.log1p(-q) + np.log1p(k * k)) / k)
+
+
+define(
+    "laplace_asymmetric",
+    "kappa",
+    LINE,
+    lambda x, k: _leaning(x, k) - np.log(k + 1 / k),
+    cdf=_leaning_cdf,
+    sf=lambda x, k: _leaning_cdf(-x, 1 / k),
+    ppf=_leaning_ppf,
+    isf=lambda q, k: -_leaning_ppf(q, 1 / k),
+    moments=(lambda k: 1 / k - k, lambda k: k * k + k**-2),
+    entropy=lambda k: 1 + np.log(k + 1 / k),
+)
+
+
 def _gennorm_cdf(x: Any, beta: Any) -> Any:
     """The incomplete gamma function is singular at the centre, where the whole is not."""
     is_central = np.abs(fixed(x)) ** fixed(beta) < 1e-17
