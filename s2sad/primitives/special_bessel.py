@@ -122,7 +122,8 @@ def _scaled_slope(family: Special, sense: int) -> Formula:
 
 
 _order_slope = Numerical("bessel_order_slope")
-ive_slope, kve_slope = _scaled_slope(ive, 1), _scaled_slope(kve, -1)
+ive_slope: Formula = _scaled_slope(ive, 1)
+kve_slope: Formula = _scaled_slope(kve, -1)
 by_order: Formula = Formula(
     "by_order",
     _by_order,

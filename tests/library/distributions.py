@@ -14,7 +14,7 @@ SHAPES = {
         vonmises foldnorm rice""".split()  # noqa: SIM905
     },
     **{
-        name: [(5.3, 9.2), (0.6, 0.8), (1.0, 2.0), (2.5, 1.5), (1.7, 3.5), (1.4, 5.0), (2.6, 7.0)]
+        name: [(5.3, 9.2), (0.6, 0.8), (1.0, 2.0), (2.5, 1.5), (2.0, 2.5), (1.7, 3.5), (1.4, 5.0)]
         for name in "beta betaprime f burr burr12 exponweib ncx2 johnsonsu".split()  # noqa: SIM905
     },
     "halfgennorm": [(1.7,)],

@@ -1,7 +1,5 @@
 """Every distribution against SciPy: values across the support and beyond, and slopes inside it."""
 
-import zlib
-
 import numpy as np
 import pytest
 from scipy import stats
@@ -18,10 +16,8 @@ LOC, SCALE = 2.0, 0.5  # with which an edge is still exact
 
 def pytest_generate_tests(metafunc):
     if "name" in metafunc.fixturenames:
-        names = sorted(SHAPES, key=lambda name: zlib.crc32(name.encode()))
-        metafunc.parametrize(
-            "name", names if metafunc.config.getoption("compile_all") else names[:3]
-        )
+        is_full = metafunc.config.getoption("compile_all")
+        metafunc.parametrize("name", SHAPES if is_full else ["pareto", "binom"])
 
 
 def test_every_distribution_has_shapes():

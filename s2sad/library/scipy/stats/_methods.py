@@ -247,7 +247,8 @@ def _statistic(d: Given, order: int) -> Any:
         found = (m[3] - m[0] * (4 * m[2] - 3 * m[0] * (m[1] + found))) / found**2 - 3
     if law.heavy is None:
         return found
-    return where(_of(law.heavy[0], _constants(d.shapes)) > order, found, law.heavy[1][order - 1])
+    limit, beyond = (_of(x, _constants(d.shapes)) for x in (law.heavy[0], law.heavy[1][order - 1]))
+    return where(limit > order, found, beyond)
 
 
 def _everywhere(d: Given, value: Any) -> Any:

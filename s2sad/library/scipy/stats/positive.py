@@ -300,7 +300,10 @@ define(
     _ODDS,
     is_open=True,
     raw=lambda n, a, b: _rising(a, n) * _rising(b, -n),
-    heavy=(lambda a, b: b, (INF, INF, NAN, NAN)),
+    heavy=(
+        lambda a, b: b,
+        (INF, INF, lambda a, b: where(b > 2, INF, NAN), lambda a, b: where(b > 3, INF, NAN)),
+    ),
 )
 define(
     "f",

@@ -23,7 +23,7 @@ _SHARED |= {"ppf": "q", "isf": "q", "interval": "confidence", "moment": "order"}
 _TAILS = ("cdf", "logcdf", "sf", "logsf")
 _CONTINUOUS = _SHARED | dict.fromkeys(["pdf", "logpdf", *_TAILS], "x") | {"nnlf": ""}
 _DISCRETE = _SHARED | dict.fromkeys(["pmf", "logpmf", *_TAILS], "k")
-_OPTIONS = {"stats": {"moments": "mv"}, "rvs": {"size": None, "random_state": None}}
+_OPTIONS: dict[str, Any] = {"stats": {"moments": "mv"}, "rvs": {"size": None, "random_state": None}}
 
 
 def _as_double(cx: Context, value: Any) -> Any:
@@ -48,7 +48,7 @@ def _call(name: str, method: str, cx: Context, /, *args: Any, **keywords: Any) -
     signature = inspect.Signature(
         [
             inspect.Parameter(key, inspect.Parameter.POSITIONAL_OR_KEYWORD, default=default)
-            for key, default in (required | placing | options).items()  # type: ignore[operator]
+            for key, default in (required | placing | options).items()
         ]
     )
     bound = computed(signature.bind, *args, **keywords)
