@@ -296,7 +296,8 @@ FEATURES = [
     HostCalls("host_calls", "programs.host_calls"),
     TrainingStep("training", "models"),
 ]
-SCIPY = [WithSciPy(name, f"programs.{name}") for name in ("epidemic", "kinetics")]
+LIKELIHOODS = [WithSciPy(name, f"programs.{name}") for name in ("student_t", "student_t_small")]
+SCIPY = [*LIKELIHOODS, *(WithSciPy(name, f"programs.{name}") for name in ("epidemic", "kinetics"))]
 SCIPY.append(SparseSolve("poisson", "programs.poisson"))
 GROUPS = {"workloads": WORKLOADS, "kernels": KERNELS, "features": FEATURES, "scipy": SCIPY}
 CASES = {case.name: case for group in GROUPS.values() for case in group}

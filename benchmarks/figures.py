@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from cases import CASES, KERNELS, PRODUCTS, WORKLOADS, Case
+from cases import CASES, KERNELS, LIKELIHOODS, PRODUCTS, WORKLOADS, Case
 from results import GROWTH, Results
 
 Ratio = Callable[[str], float | None]  # of a case, by its name
@@ -98,6 +98,7 @@ def figures(results: Results) -> list[Figure]:
         single("checkpointed / saving all, time", "checkpointed", of("s2sad", "save all"), 2),
         single("checkpointed / saving all, peak memory", "checkpointed", saved_memory, 0.1),
         single("a host call in 1,000 steps / none", "host_calls", of("s2sad", "without"), 1.2),
+        _figure("Student-t likelihood, s2sad / JAX, worst", LIKELIHOODS, of("s2sad", "jax"), 1),
         single("solve_ivp, gradient / plain solve", "epidemic", of("s2sad", "primal"), 0.5),
         single("solve_ivp, s2sad / Diffrax", "epidemic", of("s2sad", "jax"), 1),
         single("stiff solve_ivp, gradient / plain solve", "kinetics", of("s2sad", "primal"), 3),

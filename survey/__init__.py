@@ -7,9 +7,8 @@ from typing import Any
 class Case:
     """A function, and the point at which it is differentiated by every argument.
 
-    `needs` names the SciPy solver, distribution, spline or filter on its path, if there is one.
     A refusal of such a case is counted apart.
     """
 
-    def __init__(self, function: Callable[..., Any], *point: Any, needs: str = "") -> None:
-        self.function, self.point, self.needs = function, point, needs
+    def __init__(self, function: Callable[..., Any], *point: Any) -> None:
+        self.function, self.point = function, point

@@ -6,7 +6,6 @@ the value and gradient of that sum are compared with the plain call and central 
   compiled           right, with no FallbackWarning
   uncompiled         right, as NumPy source
   refused            UnsupportedError or LimitError
-  needs SciPy rules  refused, and marked as calling a SciPy solver, distribution, spline or filter
   crashed            any other exception, or the process died
   wrong              the value or the gradient disagrees
   timed out          no result in time

@@ -45,7 +45,7 @@ def judge(case: Case, backend: str | None, folder: Path) -> Verdict:
         try:
             result = s2sad.value_and_grad(loss, argnums, backend=backend)(*point)
         except (s2sad.UnsupportedError, s2sad.LimitError) as error:
-            verdict = failure("needs SciPy rules" if case.needs else "refused", error)
+            verdict = failure("refused", error)
             verdict.detail = str(error)
         except Exception as error:
             verdict = failure("crashed", error)

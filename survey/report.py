@@ -6,8 +6,7 @@ from collections import Counter, defaultdict
 
 from survey.judge import Verdict
 
-APART = "needs SciPy rules"
-STATUSES = ("compiled", "uncompiled", "refused", APART, "crashed", "wrong", "timed out")
+STATUSES = ("compiled", "uncompiled", "refused", "crashed", "wrong", "timed out")
 
 
 def listing(name: str, verdict: Verdict, verbose: bool) -> str:
@@ -22,7 +21,7 @@ def blockers(verdicts: dict[str, Verdict]) -> str:
     """Reasons that differ only in the code that they quote, or in a line number, are one."""
     groups = defaultdict(list)
     for name, verdict in verdicts.items():
-        if verdict.reason and verdict.status != APART:
+        if verdict.reason:
             kind = re.sub(r"`[^`]*`|\S+\.py:\d+", "_", verdict.reason)
             quoted = re.search(r"`[^`]*`", verdict.reason)
             groups[f"{verdict.status}: {kind}"].append(f"{name} {quoted[0]}" if quoted else name)
@@ -37,8 +36,8 @@ def totals(verdicts: dict[str, Verdict]) -> str:
     counts = Counter(verdict.status for verdict in verdicts.values())
     line = f"{len(verdicts)} cases: " + ", ".join(f"{n} {s}" for s, n in counts.most_common())
     if counts["compiled"]:
-        share = counts["compiled"] / (len(verdicts) - counts[APART])
-        line += f"\n{share:.1%} are right and compiled, leaving aside those that need SciPy rules"
+        share = counts["compiled"] / len(verdicts)
+        line += f"\n{share:.1%} are right and compiled"
     return line
 
 

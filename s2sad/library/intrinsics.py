@@ -44,6 +44,12 @@ def when_reached(cx: Context, condition: Any, then: Lazy, otherwise: Lazy, detai
 
 
 @native
+def orders(cx: Context) -> int:
+    """How many derivatives may be taken of the code at hand."""
+    return len(cx.primals) - cx.is_for_jit
+
+
+@native
 def is_known(cx: Context, value: Any) -> bool:
     return v.is_static(value)
 

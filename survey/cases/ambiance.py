@@ -15,7 +15,5 @@ CASES = {
     "kinematic_viscosity": Case(lambda h: Atmosphere(h).kinematic_viscosity, HEIGHTS),
     "grav_accel": Case(lambda h: Atmosphere(h).grav_accel, HEIGHTS),
     "geom2geop_height": Case(Atmosphere.geom2geop_height, HEIGHTS),
-    "from_pressure": Case(
-        lambda p: Atmosphere.from_pressure(p).h, 54000.0, needs="scipy.optimize.newton"
-    ),
+    "from_pressure": Case(lambda p: Atmosphere.from_pressure(p).h, 54000.0),
 }

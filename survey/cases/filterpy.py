@@ -58,7 +58,6 @@ CASES = {
         lambda r, q: track(ZS, r, q).log_likelihood,
         0.4,
         0.1,
-        needs="scipy.stats.multivariate_normal",
     ),
     "KalmanFilter.batch_filter": Case(
         lambda zs, r, q: tracker(r, q).batch_filter(zs), ZS, 0.4, 0.1

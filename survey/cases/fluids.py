@@ -23,7 +23,6 @@ CASES = {
         9e5,
         1000.0,
         0.5,
-        needs="scipy.special.lambertw",
     ),
     "C_Reader_Harris_Gallagher": Case(
         lambda D, Do, rho, mu, m: fluids.C_Reader_Harris_Gallagher(D, Do, rho, mu, m, "flange"),

@@ -16,6 +16,6 @@ CASES = {
     "ppmt": Case(lambda rate, pv: npf.ppmt(rate, 5, 24, pv), 0.0069, 2500.0),
     "rate": Case(npf.rate, 10.0, -120.0, -3500.0, 10000.0),
     "npv": Case(npf.npv, 0.08, FLOWS),
-    "irr": Case(npf.irr, FLOWS, needs="numpy.linalg.eigvals"),
+    "irr": Case(npf.irr, FLOWS),
     "mirr": Case(npf.mirr, FLOWS, 0.1, 0.12),
 }

@@ -23,7 +23,6 @@ CASES = {
     "gaussian": Case(
         lambda image: filters.gaussian(image, sigma=1.2),
         GREY,
-        needs="scipy.ndimage.gaussian_filter",
     ),
     "SimilarityTransform": Case(
         lambda points, scale, angle: transform.SimilarityTransform(

@@ -22,7 +22,6 @@ CASES = {
         lambda x, length: kernels.Matern(length, nu=2.5)(x, Y),
         X,
         1.3,
-        needs="scipy.spatial.distance.cdist",
     ),
     "StandardScaler.fit_transform": Case(
         lambda x: preprocessing.StandardScaler().fit_transform(x), X

@@ -33,6 +33,5 @@ CASES = {
         lambda ar, ma: arima_process.arma_impulse_response(ar, ma, 8),
         np.array([1.0, -0.6, 0.2]),
         np.array([1.0, 0.4]),
-        needs="scipy.signal.lfilter",
     ),
 }

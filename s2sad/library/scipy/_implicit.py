@@ -9,13 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.library.intrinsics import fixed, refuse
+from s2sad.library.intrinsics import fixed, orders, refuse
 from s2sad.library.scipy._solving import (
     following,
     generic,
     if_solved,
     linearised,
-    orders,
     refuse_unless,
 )
 

@@ -33,7 +33,7 @@ from s2sad.ir.aliases import root
 from s2sad.ir.liveness import remove_dead_code
 from s2sad.ir.nodes import Block, Derivation, Op, Var, next_serial
 from s2sad.ir.rewriter import clone
-from s2sad.library.intrinsics import fixed, primitive
+from s2sad.library.intrinsics import fixed, orders, primitive
 from s2sad.markers import Request
 from s2sad.primitives import draws, effects, extents
 from s2sad.primitives.custom import without_rule
@@ -101,12 +101,6 @@ def _call_solver(name: str, overlay: Any, cx: Context, /, *args: Any, **keywords
             return host.call(cx, real, args, keywords, retry=retry)
         return host.solve(cx, real, (), given, retry=retry)
     return call_overlay(cx, overlay, [Partial(_run, (name, tuple(given.items())))], given)
-
-
-@native
-def orders(cx: Context) -> int:
-    """How many derivatives may be taken of the code at hand."""
-    return len(cx.primals) - cx.is_for_jit
 
 
 @native

@@ -7,7 +7,7 @@ import numpy as np
 from s2sad.frontend.core import host
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.registry import native
-from s2sad.library.intrinsics import primitive
+from s2sad.library.intrinsics import orders, primitive
 from s2sad.primitives.exact_points import with_slope_of
 
 
@@ -21,12 +21,6 @@ def array_like(a: Any, dtype: Any = None, rank: Any = None) -> Any:
     """The pattern of an array, by default with the rank of `a` and its inexact type."""
     dtype = np.result_type(a.dtype, 1.0) if dtype is None else np.dtype(dtype)
     return "array", dtype.name, a.ndim if rank is None else rank
-
-
-@native
-def orders(cx: Context) -> int:
-    """How many derivatives may be taken of the code at hand."""
-    return len(cx.primals) - cx.is_for_jit
 
 
 def like(found: Any, source: Any) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.library.intrinsics import fixed, primitive
+from s2sad.library.intrinsics import fixed, orders, primitive
 from s2sad.library.numpy._arguments import inexact, named_result, refuse_unless, with_rank
 from s2sad.library.numpy._optional import when_needed
 from s2sad.library.numpy.linalg._corrections import (
@@ -16,7 +16,6 @@ from s2sad.library.numpy.linalg._corrections import (
     corrected,
     like,
     on_constants,
-    orders,
 )
 from s2sad.library.numpy.linalg._stacks import square_matrices
 from s2sad.primitives import structured

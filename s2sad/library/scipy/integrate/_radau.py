@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.library.intrinsics import fixed, rolled
-from s2sad.library.scipy._solving import following, linearised, orders
+from s2sad.library.intrinsics import fixed, orders, rolled
+from s2sad.library.scipy._solving import following, linearised
 from s2sad.library.scipy.integrate._runge_kutta import size
 from s2sad.library.scipy.linalg import lu_factor, lu_solve
 

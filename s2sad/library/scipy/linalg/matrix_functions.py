@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sad.library.intrinsics import fixed, primitive, rolled
+from s2sad.library.intrinsics import fixed, orders, primitive, rolled
 from s2sad.library.numpy._arguments import inexact, refuse_unless
 from s2sad.library.numpy._optional import when_needed
 from s2sad.library.numpy.linalg._corrections import (
@@ -14,7 +14,7 @@ from s2sad.library.numpy.linalg._corrections import (
     on_constants,
 )
 from s2sad.library.numpy.linalg._stacks import adjoint, layers, square_matrices, unstacked
-from s2sad.library.scipy._solving import orders, scipys
+from s2sad.library.scipy._solving import scipys
 from s2sad.library.scipy.linalg._schur import Sylvester, schur
 from s2sad.library.scipy.linalg.dense import expm
 from s2sad.primitives import structured

@@ -24,12 +24,11 @@ from s2sad.frontend.core.registry import OPENERS, implements, imports, native, t
 from s2sad.frontend.core.unknowns import Foreign
 from s2sad.frontend.guards.inputs import Origin
 from s2sad.frontend.syntax.functions import call_overlay
-from s2sad.library.intrinsics import as_runs_show, fixed, primitive, refuse, rolled
+from s2sad.library.intrinsics import as_runs_show, fixed, orders, primitive, refuse, rolled
 from s2sad.library.scipy._solving import (
     VECTOR,
     following,
     if_solved,
-    orders,
     refuse_unless,
     scipys,
     solver,

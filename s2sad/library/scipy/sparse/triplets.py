@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from s2sad.library.intrinsics import integer, primitive
-from s2sad.library.scipy._solving import orders, varies
+from s2sad.library.intrinsics import integer, orders, primitive
+from s2sad.library.scipy._solving import varies
 from s2sad.primitives import arrays, lists, sparse, writes
 
 LOOSE = 1  # entries may repeat, or be out of order: by column for CSC, and else by row

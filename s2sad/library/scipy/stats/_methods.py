@@ -14,8 +14,8 @@ from s2sad.frontend.core import host
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.registry import native
 from s2sad.ir import builder as b
-from s2sad.library.intrinsics import fixed, static
-from s2sad.library.scipy._solving import following, orders, refuse_unless, scipys, varies
+from s2sad.library.intrinsics import fixed, orders, static
+from s2sad.library.scipy._solving import following, refuse_unless, scipys, varies
 from s2sad.library.scipy.special._rows import double, where
 from s2sad.library.scipy.stats._law import INF, NAN, Law
 
