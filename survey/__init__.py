@@ -5,10 +5,7 @@ from typing import Any
 
 
 class Case:
-    """A function, and the point at which it is differentiated by every argument.
-
-    A refusal of such a case is counted apart.
-    """
+    """A function, and the point at which it is differentiated by every argument."""
 
     def __init__(self, function: Callable[..., Any], *point: Any) -> None:
         self.function, self.point = function, point
