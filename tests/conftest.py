@@ -1,9 +1,11 @@
 """Settings and fixtures for every test."""
 
+import compileall
 import gc
 import os
 import sys
 import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -27,6 +29,8 @@ def pytest_configure(config):
     os.environ["S2SAD_CACHE_DIR"] = cache.name
     os.environ["S2SAD_VERIFY"] = "1"  # the compiler verifies its IR after each pass
     os.environ["NUMBA_ENABLE_CUDASIM"] = "0" if config.getoption("gpu") else "1"
+    gc.set_threshold(100_000, 50, 100)  # the compiler makes many objects, and few cycles
+    compileall.compile_dir(Path(__file__).parents[1] / "s2sad", quiet=2)  # for new processes
     if config.getoption("interpret"):
         from tests.generated.interpreted import interpret_kernels
 

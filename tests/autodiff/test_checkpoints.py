@@ -247,7 +247,7 @@ def test_memory_is_bounded():
 def test_refusals():
     def outside(x, n):
         for t in checkpointed(range(n)):
-            x = np.sin(x * scipy.special.struve(2, t))
+            x = np.sin(x * scipy.special.obl_cv(0, 1, t))
         return x
 
     def stack(x, n):

@@ -66,6 +66,7 @@ def test_float32_kernels_have_no_float64(pytestconfig):
     assert wide == []
 
 
+@pytest.mark.exhaustive
 def test_the_benchmarks_kernels_do_not_spill(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
     cases = importlib.import_module("gpu_cases").CASES

@@ -94,9 +94,9 @@ def test_a_refusal_starts_at_the_users_line_and_offers_a_rule():
 
 def test_a_solver_is_not_read_and_not_called_a_constant():
     def root(a):
-        return scipy.optimize.newton(np.subtract, 2.0, args=(a,))
+        return scipy.optimize.brute(np.subtract, [(0, 2)], args=(a,))
 
-    with pytest.raises(s2sad.UnsupportedError, match="`scipy.optimize.newton`") as caught:
+    with pytest.raises(s2sad.UnsupportedError, match="`scipy.optimize.brute`") as caught:
         grad(root)(2.0)
     assert "stop_gradient" not in str(caught.value)
 

@@ -57,11 +57,11 @@ def check_first_order(example, backend):
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_example(name, reached_by, pytestconfig, monkeypatch):
     example, modes = EXAMPLES[name], comparisons.MODES
-    check_first_order(example, "numpy")
     if not pytestconfig.getoption("compile_all"):
-        # Second order is slow, and is made of the same rules: a third of the examples, in one mode.
-        modes = modes[zlib.crc32(name.encode()) % 6 :][:1]
+        # Second order is slow, and is made of the same rules: a ninth of the examples, in one mode.
+        modes = modes[zlib.crc32(name.encode()) % 18 :][:1]
         monkeypatch.delenv("S2SAD_VERIFY")
+    check_first_order(example, "numpy")
     if modes:
         comparisons.check_second_order(example, "numpy", modes)
     reached_by(name)  # fails if the Numba backend refuses an example that claims to compile

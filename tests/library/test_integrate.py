@@ -104,7 +104,11 @@ SOLVED = {
 }
 
 
-@pytest.mark.parametrize("name", SOLVED)
+def some(names, *usual):
+    return [pytest.param(x, marks=() if x in usual else pytest.mark.exhaustive) for x in names]
+
+
+@pytest.mark.parametrize("name", some(SOLVED, "backwards", "event", "at_rest", "stiff", "points"))
 def test_the_value_is_scipys_and_the_slope_is_the_solutions(name):
     solved, exact = SOLVED[name]
     value, slope = s2sad.value_and_grad(solved, backend="numpy")(P)
@@ -112,7 +116,7 @@ def test_the_value_is_scipys_and_the_slope_is_the_solutions(name):
     assert_allclose(slope, grad(exact)(P), rtol=1e-4, atol=1e-5)
 
 
-@pytest.mark.parametrize("name", ["RK45", "Radau", "quad"])
+@pytest.mark.parametrize("name", some(["RK45", "Radau", "quad"], "RK45"))
 def test_second_order(name):
     found, wanted = (s2sad.hvp(f, backend="numpy")(P, P[::-1].copy()) for f in SOLVED[name])
     assert_allclose(found, wanted, rtol=1e-3)

@@ -58,6 +58,7 @@ def test_exponential_of_a_stiff_matrix(fast):
         assert gradient[k] == pytest.approx(wanted, rel=1e-12)
 
 
+@pytest.mark.exhaustive
 @BOTH
 def test_exponentials_of_unlike_matrices(on):
     def first_entries(stack):
@@ -138,7 +139,7 @@ def test_compiled_polygamma_is_scipys(dtype):
 
 def test_differentiated_order_is_refused():
     with pytest.raises(s2sad.UnsupportedError, match="argument 1"):
-        s2sad.grad(lambda v: special.jv(v, 2.0), backend="numpy")(1.5)
+        s2sad.grad(lambda v: special.struve(v, 2.0), backend="numpy")(1.5)
 
 
 @BOTH

@@ -29,6 +29,7 @@ def test_fit_ode_recovers_the_parameters(tmp_path):
     assert "def value_and_grad_misfit(" in shown
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("sample", "count"), [("find_planets", 10), ("tune_neuron", 3), ("date_tree", 6)]
 )

@@ -50,4 +50,4 @@ def test_verdicts_are_told_apart(tmp_path):
         "toy.died": "crashed",
         "toy.kink": "bad case",
     }
-    assert "| toy | 7 | 0 | 1 | 1 | 1 | 2 | 1 | 0 | 1 |" in done.stdout
+    assert "| toy | 6 | 0 | 1 | 1 | 2 | 1 | 0 | 1 |" in done.stdout

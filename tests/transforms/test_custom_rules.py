@@ -111,11 +111,11 @@ def test_solver_as_a_black_box():
 
 
 def test_black_box_in_backward():
-    column = np.array([4.0, 1.0, 0.5])
-    inverse = np.linalg.inv(scipy.linalg.toeplitz(column))
+    matrix = scipy.linalg.toeplitz([4.0, 1.0, 0.5])
+    inverse = np.linalg.inv(matrix)
     solve = custom_vjp(
-        lambda b: scipy.linalg.solve_toeplitz(column, b),
-        lambda g, out, b: (scipy.linalg.solve_toeplitz(column, g),),
+        lambda b: scipy.linalg.lapack.dposv(matrix, b)[1],
+        lambda g, out, b: (scipy.linalg.lapack.dposv(matrix, g)[1],),
     )
     assert_allclose(grad(solve)(X), inverse.sum(axis=0))
     pullback = vjp(solve, X)[1]

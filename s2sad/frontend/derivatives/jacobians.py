@@ -211,6 +211,8 @@ def _pattern(primal: Primal) -> tuple[PyValue, ...]:
 
 
 def sparse_step(primal: Primal, seeds: PyValue) -> PyValue:
+    if primal.cx.is_in_users_code:
+        refuse("a sparse derivative cannot be used inside a derivative", "leave out sparse=True")
     _require_two_runs(primal)
     if _inputs(primal).is_complex or has_complex_result(primal):
         refuse("a sparse Jacobian needs real arguments and results", "use a dense Jacobian")
