@@ -122,8 +122,8 @@ def _recording():
     reached.update(map(public_name, keys), (f"primitive {prim.name}" for prim in prims))
 
 
-def generate(example: Example, backend: str) -> str:
-    """The source of its gradient. Nothing is compiled, so this is quick on either backend."""
+def _new_derivative(example: Example):
+    """One that has lowered nothing yet, unlike those that `vjp` keeps."""
     fn, argnums = example.fn, example.argnums
     if any(map(np.iscomplexobj, filter(is_inexact, leaves(fn(*example.fresh_args()))))):
 
@@ -131,9 +131,15 @@ def generate(example: Example, backend: str) -> str:
             value, pullback = s2sad.vjp(fn, *args, argnums=argnums)
             return value, pullback(value)
 
-        return s2sad.jit(pulled_back).source(*example.fresh_args(), backend=backend)
-    derivative = s2sad.value_and_grad(fn, argnums) if argnums else s2sad.jit(fn)
-    return derivative.source(*example.fresh_args(), backend=backend)
+        return s2sad.jit(pulled_back, backend="numpy")
+    if argnums:
+        return s2sad.value_and_grad(fn, argnums, backend="numpy")
+    return s2sad.jit(fn, backend="numpy")
+
+
+def generate(example: Example, backend: str) -> str:
+    """The source of its gradient. Nothing is compiled, so this is quick on either backend."""
+    return _new_derivative(example).source(*example.fresh_args(), backend=backend)
 
 
 def reached_by(example: Example) -> set[str]:
@@ -141,6 +147,6 @@ def reached_by(example: Example) -> set[str]:
         generate(example, "numba" if example.compiled else "numpy")
     if "primitive opaque" in reached and example.argnums:
         with _recording() as later:  # what follows a host call is lowered once that has been made
-            s2sad.vjp(example.fn, *example.fresh_args(), argnums=example.argnums, backend="numpy")
+            _new_derivative(example)(*example.fresh_args())
         reached |= later
     return reached
