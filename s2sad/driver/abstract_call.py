@@ -8,14 +8,16 @@ import functools
 import types
 import weakref
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from s2sad.frontend.program import Call, Program
 from s2sad.frontend.source.packages import is_library
 from s2sad.ir.types import layout_of
 from s2sad.runtime.cuda.foreign_arrays import is_on_device, outline
+
+if TYPE_CHECKING:  # a recalled program does without the front end
+    from s2sad.frontend.program import Call, Program
 
 _LONGEST_LIST_KEPT = 1000
 
@@ -23,12 +25,22 @@ _LONGEST_LIST_KEPT = 1000
 _Maker = Callable[[dict[int, Any]], Any]
 
 
+def attributes_read(program: Program) -> set[str]:
+    steps = filter(None, (origin.step for origin in program.inputs.tests))
+    return {name for kind, name in steps if kind == "attr"}
+
+
+def abstract_values(values: Any, read: set[str]) -> Callable[[], Any]:
+    """A function that gives the like of `values`, of whose attributes only those `read` count."""
+    make = _Abstractor(read)(values)
+    return lambda: make({})
+
+
 def abstract(call: Call, program: Program) -> Callable[[], Call]:
     """A function that gives a call like `call`, which was lowered to `program`."""
-    steps = filter(None, (origin.step for origin in program.inputs.tests))
-    arguments = _Abstractor({name for kind, name in steps if kind == "attr"})(call.arguments)
+    arguments = abstract_values(call.arguments, attributes_read(program))
     bare = dataclasses.replace(call, arguments={})
-    return lambda: dataclasses.replace(bare, arguments=arguments({}))
+    return lambda: dataclasses.replace(bare, arguments=arguments())
 
 
 def _zeros(cls: type, shape: tuple[int, ...], dtype: Any, layout: str, _: Any) -> Any:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import gc
 import os
 import sys
 import threading
@@ -11,11 +10,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from s2sad.driver import faults
+from s2sad.driver.collecting import few_collections
 from s2sad.errors import LimitError, Location
 
 _PATIENCE = 2.0  # seconds
 _COMPILER_DEPTH = 20_000
-_OBJECTS_BETWEEN_COLLECTIONS = 10_000
 
 lock = threading.RLock()
 
@@ -41,11 +40,9 @@ if hasattr(os, "register_at_fork"):
 @contextlib.contextmanager
 def compiling(loc: Location | None) -> Iterator[None]:
     """For any work on the function at `loc`."""
-    with lock, _announced_if_slow(loc), faults.reported(loc):
-        depth, thresholds = sys.getrecursionlimit(), gc.get_threshold()
+    with lock, _announced_if_slow(loc), faults.reported(loc), few_collections():
+        depth = sys.getrecursionlimit()
         sys.setrecursionlimit(max(depth, _COMPILER_DEPTH))
-        if thresholds[0]:  # compiling makes many objects, and most of them last
-            gc.set_threshold(max(thresholds[0], _OBJECTS_BETWEEN_COLLECTIONS), 2, 1000)
         try:
             yield
         except (RecursionError, SyntaxError) as error:
@@ -55,7 +52,6 @@ def compiling(loc: Location | None) -> Iterator[None]:
             raise LimitError(reason, loc, "break up its longest expressions") from None
         finally:
             sys.setrecursionlimit(depth)
-            gc.set_threshold(*thresholds)
 
 
 @contextlib.contextmanager

@@ -6,17 +6,19 @@ import dataclasses
 import functools
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from inspect import Parameter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from s2sad import introspection
-from s2sad.frontend.guards.inputs import Origin
-from s2sad.frontend.program import Call, Program
 from s2sad.ir.types import layout_of
 from s2sad.markers import MISS, Ruled, Transformed
+
+if TYPE_CHECKING:  # a recalled program does without the front end
+    from s2sad.frontend.guards.inputs import Origin
+    from s2sad.frontend.program import Call, Program
 
 _STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _HELPERS = {f.__name__: f for f in (type, len, tuple, set, map, getattr, layout_of)}
@@ -35,13 +37,21 @@ def guarded(
 
     That is given the program's arguments, or else the values of `passing`.
     """
+    source, objects = guard_source(program, call, passing), program.inputs.objects
+    return defined(source, program.interface.name, call.function, call.signature, objects, run)
+
+
+def guard_source(
+    program: Program,
+    call: Call,
+    passing: list[Origin] | None = None,
+    remarks: Mapping[Origin, Sequence[str]] = {},  # noqa: B006
+) -> str:
+    """`remarks` are statements that follow the fetching of an origin, which is `{}` in them."""
     inputs, parameters = program.inputs, call.signature.parameters
-    errors = LookupError, AttributeError, ValueError, TypeError
-    own = {"run": run, "miss": MISS, "errors": errors, "omitted": object(), **_HELPERS}
-    own |= {f"o{k}": thing for k, thing in enumerate(inputs.objects)}
-    namespace: dict[str, Any] = {f"_s2_{name}": thing for name, thing in own.items()}
     optional = [name for name, p in parameters.items() if p.default is not p.empty]
-    lines = [line for name in optional for line in _filling_in(call, name, namespace)]
+    places = default_places(call.function, call.signature)
+    lines = [line for name, _, code in places for line in _filling_in(call, name, code)]
     variables: dict[Origin, str] = {}
     for origin in inputs.tests:
         is_parameter = origin.is_argument and origin.parent is None
@@ -49,6 +59,7 @@ def guarded(
         code = code.replace("{}", variables[origin.parent], 1) if origin.parent else code
         variable = variables[origin] = code if code.isidentifier() else f"_s2_v{len(variables)}"
         lines += [] if variable == code else [f"{variable} = {code}"]
+        lines += [_private(line).replace("{}", variable) for line in remarks.get(origin, ())]
         for test in inputs.tests[origin]:
             lines.append(f"if not ({_private(test).replace('{}', variable)}): return _s2_miss")
 
@@ -64,15 +75,31 @@ def guarded(
         for name, p in parameters.items()
     ]
     body = "".join(f"        {line}\n" for line in lines or ["pass"])
-    source = (
+    return (
         f"def dispatch{inspect.Signature(declared)}:\n    try:\n{body}"
         f"    except _s2_errors:\n        return _s2_miss\n"
         f"    return _s2_run({', '.join(passed)})\n"
     )
+
+
+def defined(
+    source: str,
+    name: str,
+    function: Any,
+    signature: inspect.Signature,
+    objects: Sequence[Any],
+    run: Callable[..., Any],
+) -> Callable[..., Any]:
+    """The dispatcher of this `source`, for calls of `function`."""
+    errors = LookupError, AttributeError, ValueError, TypeError
+    own = {"run": run, "miss": MISS, "errors": errors, "omitted": object(), **_HELPERS}
+    own |= {f"o{k}": thing for k, thing in enumerate(objects)}
+    own |= {f"holder_{key}": holder for key, holder, _ in default_places(function, signature)}
+    namespace: dict[str, Any] = {f"_s2_{key}": thing for key, thing in own.items()}
     exec(compile(source, "<s2sad dispatch>", "exec"), namespace)
-    function: Callable[..., Any] = namespace["dispatch"]
-    function.__name__ = function.__qualname__ = program.interface.name
-    return function
+    dispatcher: Callable[..., Any] = namespace["dispatch"]
+    dispatcher.__name__ = dispatcher.__qualname__ = name
+    return dispatcher
 
 
 class _Name(str):
@@ -84,11 +111,16 @@ def _private(code: str) -> str:
     return _TOKEN.sub(lambda m: f"_s2_o{m[1]}" if m[1] else f"_s2_{m[2]}" if m[2] else m[0], code)
 
 
-def _filling_in(call: Call, name: str, namespace: dict[str, Any]) -> list[str]:
+def default_places(function: Any, signature: inspect.Signature) -> Iterator[tuple[str, Any, str]]:
+    """For each optional parameter: its name, and what `_place_of_default` gives."""
+    for name, parameter in signature.parameters.items():
+        if parameter.default is not parameter.empty:
+            yield name, *(_place_of_default(function, name) or (parameter.default, "{}"))
+
+
+def _filling_in(call: Call, name: str, code: str) -> list[str]:
     """Statements that give an omitted parameter its present default, as Python would."""
-    holder, default = f"_s2_holder_{name}", call.signature.parameters[name].default
-    namespace[holder], code = _place_of_default(call.function, name) or (default, "{}")
-    filling = f"if {name} is _s2_omitted: {name} = {code.format(holder)}"
+    filling = f"if {name} is _s2_omitted: {name} = {code.format(f'_s2_holder_{name}')}"
     if not is_mutable(call.arguments[name]):
         return [filling]
     # The function's changes to its own default last, and those to the caller's argument do not.

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 from types import FunctionType
-from typing import Any
 
-from s2sad.driver import cache, faults, pipeline, tracebacks
-from s2sad.driver.memory import memory_limit
+from s2sad.driver import cache, faults, pipeline
+from s2sad.driver.module_globals import own_globals
 from s2sad.driver.outside_calls import journal, sites
 from s2sad.emit.generate import Generated
-from s2sad.errors import UnsupportedError
+from s2sad.emit.unparse import Source
+from s2sad.errors import Location, UnsupportedError
 from s2sad.frontend.program import Program
 
 
@@ -22,31 +22,31 @@ def generate(program: Program, backend: str) -> Generated:
     return cuda_pipeline.generate(program)
 
 
-def _compiled(generated: Generated) -> dict[str, Any]:
+def _compile(kernels: Source, loc: Location | None) -> None:
     from numba.core.errors import NumbaError
 
     from s2sad.driver.cache import numba_cache
 
     if numba_cache.is_switched_off():
         hint = 'unset it, or use backend="numpy"'
-        raise UnsupportedError("NUMBA_DISABLE_JIT, which switches Numba off", generated.loc, hint)
+        raise UnsupportedError("NUMBA_DISABLE_JIT, which switches Numba off", loc, hint)
     try:
-        return vars(cache.load_compiled(generated.kernels))
+        cache.load_compiled(kernels.text)
     except NumbaError as error:
         # Its message ends with the line of ours that it was at, below those of any helpers.
-        lines = re.findall(
-            r'(?:generated\.py|<s2sad generated \w+>)"?,? (?:line |\()(\d+)', str(error)
-        )
-        places = map(generated.compiled.place_of, map(int, lines)) if generated.compiled else ()
-        raise faults.fault(error, next(filter(None, places), generated.loc)) from error
+        lines = re.findall(r'<s2sad generated \w+>"?,? (?:line |\()(\d+)', str(error))
+        places = map(kernels.place_of, map(int, lines))
+        raise faults.fault(error, next(filter(None, places), loc)) from error
 
 
 def load(generated: Generated, program: Program) -> FunctionType:
-    given = _compiled(generated) if generated.kernels else {}
-    given = {name: value for name, value in given.items() if not name.startswith("__")}
-    namespace = vars(cache.load_plain(generated.main.text, given | generated.objects))
-    namespace.update(UnsupportedError=UnsupportedError, memory_limit=memory_limit)
-    namespace[tracebacks.SOURCE] = generated.main
+    if kernels := generated.kernels:
+        _compile(kernels, generated.loc)
+    module = cache.load_plain(
+        generated.main.text, generated.objects, kernels.text if kernels else ""
+    )
+    namespace = vars(module)
+    namespace.update(own_globals(generated.main.place_of))
     journal.report_once(namespace)
     if program.host_calls:
         sites.Sites(program).install(namespace)

@@ -18,13 +18,23 @@ from typing import Any
 import numpy as np
 
 from s2sad import library
-from s2sad.driver import dispatch, faults, gpu, overflow, pipeline, surprises, tracebacks
+from s2sad.driver import (
+    dispatch,
+    faults,
+    gpu,
+    overflow,
+    pipeline,
+    shipped_rules,
+    surprises,
+    tracebacks,
+)
 from s2sad.driver.abstract_call import abstract
 from s2sad.driver.compiling import compiling
 from s2sad.driver.loading import generate, load
 from s2sad.driver.outside_calls import unreadable_helpers
 from s2sad.driver.outside_calls.interference import Exposure, Watch
 from s2sad.driver.outside_calls.journal import Journal
+from s2sad.driver.recall.remembering import remember
 from s2sad.emit.generate import Generated
 from s2sad.errors import FallbackWarning, InternalError, Location, S2sadError, UnsupportedError
 from s2sad.frontend import program as front_end
@@ -102,6 +112,7 @@ class Specialiser:
     ) -> Program:
         """`known` has been learnt for this very call, and need not be found out again."""
         library.load()
+        shipped_rules.load()
         expand = functools.partial(pipeline.expand, target=backend, on_constant_loops=self._warn_of)
         guess, on_device = "float" if guess_results else None, backend == "thread"
         is_on_gpu = backend in ("cuda", "thread")
@@ -154,7 +165,7 @@ class Specialiser:
             program = lower("numpy") if program.has_derivatives and backend != "numpy" else program
             surprises.make_a_scout(program)
             run = load(generate(program, "numpy"), program)
-            return self._finished(call, program, "numpy", run, is_scout=True)
+            return self._finished(call, program, "numpy", run, None)
         try:
             if self.backend == "auto":
                 _require_quick_compile(program)
@@ -169,13 +180,15 @@ class Specialiser:
             if self.backend != "auto" or is_wanted:
                 raise
             backend, program = "numpy", lower("numpy")
-            run = load(generate(program, backend), program)
+            run = load(generated := generate(program, backend), program)
             self._warn_uncompiled(error)
-        return self._finished(call, program, backend, run)
+        return self._finished(call, program, backend, run, generated)
 
     def _finished(
-        self, call: Call, program: Program, backend: str, run: FunctionType, is_scout: bool = False
+        self, call: Call, program: Program, backend: str, run: FunctionType, whole: Generated | None
     ) -> Specialisation:
+        """`whole` is the source of `run`, unless that is only a scout."""
+        is_scout = whole is None
         arguments = dispatch.guarded(program, call, lambda *args, **keywords: (args, keywords))
         is_direct = not (program.host_calls or program.pullback or is_scout)
         may_overflow = self.backend == "auto" and backend == "numba"
@@ -199,6 +212,8 @@ class Specialiser:
             exposure=Exposure(program, call) if program.host_calls else None,
             is_scout=is_scout,
         )
+        if whole and is_direct and backend == "numba" and not self._warned_loops:
+            remember(call, self.backend, program, whole, restarts_on)
         for kept in filter(None, (program, program.pullback)):
             kept.inputs = Inputs()  # lets go of this call's arrays
         return built

@@ -9,10 +9,9 @@ from types import TracebackType
 from typing import Any
 
 from s2sad.driver import faults
+from s2sad.driver.module_globals import PLACE_OF
 from s2sad.errors import Location, S2sadError
 from s2sad.ir.call_sites import CallSite
-
-SOURCE = "__s2sad_source__"  # the global that has the user's line for each of a generated module
 
 
 def _frame_at(place: Location, below: TracebackType | None) -> TracebackType:
@@ -41,8 +40,8 @@ def _links_from_inside(error: BaseException) -> list[TracebackType]:
 def _generated(error: BaseException) -> Iterator[tuple[Any, Location | None]]:
     """The links that are in generated code, from the inside out, each with the user's line."""
     for link in _links_from_inside(error):
-        source = link.tb_frame.f_globals.get(SOURCE)
-        if source and (place := source.place_of(link.tb_lineno)):
+        place_of = link.tb_frame.f_globals.get(PLACE_OF)
+        if place_of and (place := place_of(link.tb_lineno)):
             yield link, place
 
 

@@ -50,9 +50,8 @@ def cuda_module(host: Function, original: Function, interface: Interface) -> Gen
     signatures = [(module.functions[f], _signature(f.params)) for f in kernels]
     return Generated(
         interface.name,
-        "",
         module.bindings(),
-        module.source([*definitions, *facade.define(body)])[0],
+        module.source([*definitions, *facade.define(body)]),
         module.objects,
         original.loc,
         launched=(*signatures, *_library_kernels(host)),
@@ -132,4 +131,4 @@ def device_function_module(function: Function) -> str:
     module.functions[function] = module.claim("kernel")
     node = write_function(function, CudaDialect(module, function))
     node.decorator_list = [syntax.expression("cuda.jit(device=True)")]
-    return module.source([node])[0].text
+    return module.source([node]).text

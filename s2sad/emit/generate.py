@@ -8,7 +8,7 @@ from typing import Any
 
 import gast
 
-from s2sad.emit import syntax
+from s2sad.emit import support, syntax
 from s2sad.emit.dialect import Dialect
 from s2sad.emit.host_calls import callback
 from s2sad.emit.interface import Facade, Interface
@@ -27,7 +27,7 @@ from s2sad.emit.readable.rewrites import name_tapes, separate_zeros
 from s2sad.emit.readable.writer import ReadableWriter
 from s2sad.emit.schedule import Schedule
 from s2sad.emit.syntax import Node
-from s2sad.emit.unparse import Source, quote
+from s2sad.emit.unparse import Source, print_source, quote
 from s2sad.emit.writer import FunctionWriter
 from s2sad.errors import Location
 from s2sad.ir.aliases import Aliases
@@ -37,7 +37,8 @@ from s2sad.primitives.effects import HostStep, call_host, check, limit_memory
 from s2sad.primitives.functions import chain
 
 HOST_CALLS = "HOST_CALLS"
-_OPTIONS = 'error_model="numpy"'
+_OPTIONS = 'error_model="numpy", no_cfunc_wrapper=True'
+_ENTRY_OPTIONS = f"cache=True, {_OPTIONS}"
 _SETTINGS = {
     "recursion_limit": "sys.getrecursionlimit()",
     "threads": "thread_count()",
@@ -50,24 +51,27 @@ _SETTINGS = {
 class Generated:
     """A module in parts. Exported, they are one file.
 
-    Run here, `kernels` goes through the cache by itself, since it does not change with
-    captured values, and `objects` take the place of the `bindings` that import them.
+    Run here, `kernels` goes through the cache by itself, since it does not change with captured
+    values. Its `helpers` are imported, and `objects` take the place of the `bindings`.
     """
 
     name: str
-    kernels: str
     bindings: str
     main: Source
     objects: dict[str, Any]
     loc: Location | None
+    kernels: Source | None = None
+    helpers: Sequence[support.Helper] = ()
     settings: tuple[str, ...] = ()  # what the kernel takes after the program's own inputs
     launched: tuple[tuple[str, str], ...] = ()  # for a GPU: each kernel's name and signature
     in_order: tuple[Location, ...] = ()  # and the `prange` loops that threads cannot share
-    compiled: Source | None = None  # `kernels`, with the user's lines
 
     @property
     def text(self) -> str:
-        return "\n\n".join(filter(None, (self.kernels, self.bindings, self.main.text)))
+        preamble = [f"{text}\n" for part in support.paragraphs(self.helpers) for text in part]
+        kernels = self.kernels.text if self.kernels else ""
+        parts = *preamble, kernels, self.bindings, self.main.text
+        return "\n\n".join(filter(None, parts))
 
 
 def write_function(function: Function, dialect: Dialect, extra: Sequence[str] = ()) -> Node:
@@ -95,8 +99,8 @@ def numpy_module(entry: Function, interface: Interface) -> Generated:
     definitions += (ReadableWriter(f, dialect, temporaries).definition() for f in module.functions)
     for definition in definitions:
         temporaries.name_those_in(definition)
-    source, _ = module.source(definitions)
-    return Generated(interface.name, "", module.bindings(), source, module.objects, entry.loc)
+    source = module.source(definitions)
+    return Generated(interface.name, module.bindings(), source, module.objects, entry.loc)
 
 
 def _entry_body(writer: FunctionWriter, facade: Facade) -> list[Node]:
@@ -126,7 +130,8 @@ def numba_module(lowered: Function, original: Function, interface: Interface) ->
         lowered: kernel
     }
     dialect = NumbaDialect(module, lowered)
-    kernels, defined = module.source(_kernels(lowered, dialect))
+    functions = _kernels(lowered, dialect)
+    kernels, helpers = print_source(gast.Module(functions, []), False), module.helpers_of(functions)
 
     facade = Facade(interface, module)
     run = module.claim("run")
@@ -145,16 +150,9 @@ def numba_module(lowered: Function, original: Function, interface: Interface) ->
         *_callbacks(module, steps, original),
         *facade.define(body),
     ]
-    main = module.source(definitions, sorted(defined))[0]
+    main, bindings = module.source(definitions, helpers), module.bindings()
     return Generated(
-        interface.name,
-        kernels.text,
-        module.bindings(),
-        main,
-        module.objects,
-        original.loc,
-        settings,
-        compiled=kernels,
+        interface.name, bindings, main, module.objects, original.loc, kernels, helpers, settings
     )
 
 
@@ -192,18 +190,14 @@ def _kernels(entry: Function, dialect: NumbaDialect) -> list[Node]:
         node = write_function(function, dialect, extra)
         if function is entry:
             types = "".join(f"{numba_type(param.type)}, " for param in function.params).rstrip()
-            node.decorator_list = [syntax.expression(f'njit("({types})", cache=True, {_OPTIONS})')]
+            node.decorator_list = [syntax.expression(f'njit("({types})", {_ENTRY_OPTIONS})')]
             if dialect.fallible:
                 made = f"_0 = empty({dialect.width + 1}, np.float64)\nclear(_0)"
                 node.body[:0] = syntax.statements(made, syntax.name(dialect.failure))
         else:
             if _has_buffers_apart(function, aliases):
                 node.body[:0] = syntax.statements("buffers_are_apart()")
-            node.decorator_list = [
-                syntax.expression(
-                    f"njit({_OPTIONS}, no_cpython_wrapper=True, no_cfunc_wrapper=True)"
-                )
-            ]
+            node.decorator_list = [syntax.expression(f"njit({_OPTIONS}, no_cpython_wrapper=True)")]
         written.append(node)
     return written
 

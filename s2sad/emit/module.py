@@ -190,22 +190,21 @@ class Module:
         """Statements that give the user's objects to a module that has been exported."""
         return "".join(f"{_binding(*item)}\n" for item in self.objects.items())
 
-    def source(self, body: list[Node], defined: Sequence[str] = ()) -> tuple[Source, set[str]]:
-        """`body` with the helpers that it needs, less those `defined`. Returns their names too."""
-        available, for_reading = support.helpers(self.backend), self.backend == "numpy"
-        needed = support.required(self.backend, {"np"}.union(*map(syntax.names_in, body)))
-        new = [h for h in needed if all(h is not available.get(name) for name in defined)]
-        imports = sorted(
-            (h.source for h in new if h.is_import), key=lambda line: (line[0] == "f", line)
+    def helpers_of(self, body: list[Node]) -> list[support.Helper]:
+        return support.required(self.backend, {"np"}.union(*map(syntax.names_in, body)))
+
+    def source(self, body: list[Node], defined: Sequence[support.Helper] = ()) -> Source:
+        """`body` with the helpers that it needs, less those `defined`."""
+        imports, helpers = support.paragraphs(
+            [h for h in self.helpers_of(body) if h not in defined]
         )
-        head = [verbatim("\n".join(imports))] if imports else []
-        helpers = [helper.source for helper in new if not helper.is_import]
+        for_reading = self.backend == "numpy"
         if for_reading and helpers:  # nothing calls them on import, so they can come last
-            body = [*body, *map(verbatim, [f"{_SUPPORT}\n{helpers[0]}", *helpers[1:]])]
+            last = map(verbatim, [f"{_SUPPORT}\n{helpers[0]}", *helpers[1:]])
+            body = [*map(verbatim, imports), *body, *last]
         else:
-            head += map(verbatim, helpers)
-        source = print_source(gast.Module([*head, *body], []), for_reading)
-        return source, {name for name, helper in available.items() if helper in needed}
+            body = [*map(verbatim, [*imports, *helpers]), *body]
+        return print_source(gast.Module(body, []), for_reading)
 
 
 def _binding(name: str, value: Any) -> str:

@@ -1,6 +1,7 @@
 """Helpers whose source is copied into the generated modules that use them.
 
-The files here are read as text and never imported, so that writing source needs no Numba.
+The files are read as text here, so that writing source needs no Numba. Only the definitions that
+a module uses are parsed.
 """
 
 from __future__ import annotations
@@ -8,9 +9,12 @@ from __future__ import annotations
 import ast
 import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from s2sad import runtime
 
 # A definition comes after those that it needs on import. Of two with one name, the first counts.
 _COMMON = """common/interface common/routines common/side_effects common/stored_views
@@ -22,26 +26,42 @@ _FILES = {
     "numba": f"""{_COMMON} common/memory_limit numba/llvm numba/intrinsics numba/buffers numba/tapes
         numba/interrupts numba/threads numba/vector_math common/integers numba/routines
         numba/linalg numba/narrow_products numba/products numba/special numba/host_calls
-        numba/complex_numbers numba/sparse numba/structured common/special_slopes""",
+        numba/complex_numbers numba/sparse numba/structured common/special_slopes
+        numba/sparsity""",
     "cuda": f"""cuda/foreign_arrays common/integers cuda/kernel_helpers cuda/pair_sums
         cuda/simulator cuda/device common/memory_limit cuda/scratch cuda/products {_COMMON}
         numpy/arrays numpy/special common/special_slopes""",
 }
+_LEFT_OUT = "from s2sad", "from typing"
 _FOR_CHECKERS = re.compile(r"  # (type|noqa):.*|(?<=\w): (list\[)?Any]?(?= = )")
+
+
+# A line at the margin, with its decorators and all that is indented below it.
+_STATEMENT = re.compile(
+    r"^(?:@.*\n)*(?:(?:def|class) (\w+)|(\w+) = |import|from).*\n(?:[ )}\]].*\n|\n)*", re.MULTILINE
+)
 
 
 @dataclass(frozen=True)
 class Helper:
-    source: str
-    needs: frozenset[str]
-    is_import: bool = False
+    text: str
+    home: str | None = None  # the module that defines it, unless it is an import
 
+    @property
+    def is_import(self) -> bool:
+        return self.home is None
 
-def _bound_names(node: ast.stmt) -> list[str]:
-    if isinstance(node, ast.FunctionDef | ast.ClassDef):
-        return [node.name]
-    targets = node.targets if isinstance(node, ast.Assign) else []
-    return [target.id for target in targets if isinstance(target, ast.Name)]
+    @functools.cached_property
+    def _node(self) -> ast.stmt:
+        return ast.parse(self.text).body[0]
+
+    @functools.cached_property
+    def needs(self) -> set[str]:
+        return {node.id for node in ast.walk(self._node) if isinstance(node, ast.Name)}
+
+    @functools.cached_property
+    def source(self) -> str:
+        return _without_annotations(ast.parse(self.text).body[0], self.text.split("\n"))
 
 
 def _without_annotations(node: ast.stmt, lines: list[str]) -> str:
@@ -60,28 +80,26 @@ def _without_annotations(node: ast.stmt, lines: list[str]) -> str:
     return "\n".join(line for line in kept if line != "\0")
 
 
+def _imports(statement: str) -> Iterator[tuple[str, Helper]]:
+    origin, _, names = statement.partition("import ")
+    for alias in names.strip("()\n, ").split(",") if not origin.startswith(_LEFT_OUT) else ():
+        yield alias.split()[-1].partition(".")[0], Helper(f"{origin}import {alias.strip()}")
+
+
 @functools.cache
 def helpers(backend: str) -> dict[str, Helper]:
     """Everything that a module for `backend` may use without defining it, by name."""
     found: dict[str, Helper] = {}
     for file in _FILES[backend].split():
-        text = resources.files("s2sad.runtime").joinpath(f"{file}.py").read_text(encoding="utf-8")
-        lines = text.split("\n")
-        for node in ast.parse(text).body:
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                origin = f"from {node.module} " if isinstance(node, ast.ImportFrom) else ""
-                for alias in (
-                    node.names if not origin.startswith(("from s2sad", "from typing")) else ()
-                ):
-                    statement = f"{origin}import {ast.unparse(alias)}"
-                    name = alias.asname or alias.name.partition(".")[0]
-                    found[name] = Helper(statement, frozenset(), True)
-            for bound in (name for name in _bound_names(node) if name not in found):
-                source = _without_annotations(node, lines)
-                names = {n.id for n in ast.walk(node) if isinstance(n, ast.Name)}
-                found[bound] = Helper(source, frozenset(names))
+        text = (Path(runtime.__file__).parent / f"{file}.py").read_text(encoding="utf-8")
+        home = f"{runtime.__name__}.{file.replace('/', '.')}"
+        for statement in _STATEMENT.finditer(text, text.index('"""', 3)):
+            if name := statement[1] or statement[2]:
+                found.setdefault(name, Helper(statement[0], home))
+            else:
+                found.update(_imports(statement[0]))
     for module in ("math", "sys", "collections", "scipy"):
-        found.setdefault(module, Helper(f"import {module}", frozenset(), True))
+        found.setdefault(module, Helper(f"import {module}"))
     return found
 
 
@@ -96,3 +114,19 @@ def required(backend: str, names: Iterable[str]) -> list[Helper]:
             wanted.add(name)
             waiting += available[name].needs
     return [helper for name, helper in available.items() if name in wanted]
+
+
+def paragraphs(needed: Sequence[Helper]) -> tuple[list[str], list[str]]:
+    """The imports as one paragraph, if there are any, and the definitions."""
+    imports = sorted((h.text for h in needed if h.is_import), key=lambda x: (x[0] == "f", x))
+    return ["\n".join(imports)] if imports else [], [h.source for h in needed if not h.is_import]
+
+
+def imported(backend: str, names: Iterable[str]) -> dict[str, Any]:
+    """The helpers among `names` themselves, for code that runs here and so needs no copies."""
+    found: dict[str, Any] = {}
+    for name in names:
+        if helper := helpers(backend).get(name):
+            statement = f"from {helper.home} import {name}" if helper.home else helper.text
+            exec(statement, {}, found)
+    return found

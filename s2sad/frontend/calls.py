@@ -282,6 +282,7 @@ def _compute_or_host(cx: Context, function: Any, args: Args, keywords: Keywords)
     is_remembered = isinstance(function, _ONLY_WRAP[0]) and cx.is_in_a_package
     if plain is not v.NEVER and not may_change and (is_remembered or _is_pure(function)):
         named = dict(zip(keywords, plain[len(args) :], strict=True))
+        cx.inputs.note_classes_compared(plain if function is issubclass else ())
         with np.errstate(all="ignore"):
             result = computed(function, *plain[: len(args)], **named)
         if not is_remembered:

@@ -15,9 +15,7 @@ emits primitives.
 
 import functools
 import importlib
-import importlib.metadata
 import pkgutil
-import sys
 
 from s2sad.frontend.core.registry import WAITING
 
@@ -33,19 +31,5 @@ def _import_all(name: str) -> None:
 
 
 @functools.cache
-def _load_overlays() -> None:
-    _import_all(__name__)
-
-
-@functools.cache
-def _unloaded_rules() -> list[importlib.metadata.EntryPoint]:
-    return list(importlib.metadata.entry_points(group="s2sad.rules"))
-
-
 def load() -> None:
-    """Also the rules that packages ship. Each entry point is named for the module it serves."""
-    _load_overlays()
-    for entry in [entry for entry in _unloaded_rules() if entry.name in sys.modules]:
-        if callable(loaded := entry.load()):
-            loaded()
-        _unloaded_rules().remove(entry)
+    _import_all(__name__)

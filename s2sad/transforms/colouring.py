@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import functools
-from importlib import resources
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from s2sad.driver import cache
+from s2sad.emit import support
 
 # A second sweep must save this many lanes, to pay for itself and for its compilation.
 _SECOND_SWEEP = 16
@@ -17,10 +17,8 @@ _SECOND_SWEEP = 16
 
 @functools.cache
 def _searches() -> Any:
-    text = (
-        resources.files("s2sad.runtime.numba").joinpath("sparsity.py").read_text(encoding="utf-8")
-    )
-    return cache.load_compiled(text)
+    searches = support.required("numba", ["reached_inputs", "colour_columns"])
+    return cache.load_compiled("\n\n\n".join(support.paragraphs(searches)[1]))
 
 
 def _lists(matrix: Any) -> tuple[Any, Any]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from s2sad.driver.collecting import few_collections
 from s2sad.errors import Location
 from s2sad.markers import MISS, Request, Transformed
 from s2sad.transforms import signatures
@@ -41,11 +42,13 @@ class Derivative(Transformed, BaseDerivative):
 
             params.routes = routes_to(params.arrays, function)
         self._direct: list[Any] = []  # the specialiser's, without loading it for the first call
+        self._recalled: list[Any] = []  # what earlier processes have compiled
         self._latest: Any = None  # the specialisation that took the last call
 
     @functools.cached_property
     def _specialiser(self) -> Specialiser:
-        from s2sad.driver.specialize import Specialiser  # the compiler loads on first use
+        with few_collections():
+            from s2sad.driver.specialize import Specialiser  # the compiler loads on first use
 
         inner = self.function
         while isinstance(inner, Transformed):
@@ -73,7 +76,18 @@ class Derivative(Transformed, BaseDerivative):
             if is_entered and not isinstance(error, chosen.restarts_on):
                 self._explain(error)
                 raise
+        else:
+            if "_specialiser" not in vars(self) and self._recall(args, keywords):
+                return self(*args, **keywords)
         return self._run(args, keywords).result
+
+    def _recall(self, args: Any, keywords: Any) -> bool:
+        """Whether an earlier process has compiled this call, which `_direct` will then take."""
+        from s2sad.driver.recall import recall
+
+        found = recall(self.function, self.request, self.backend, self._signature(), args, keywords)
+        self._direct = self._recalled = [found, *self._recalled] if found else self._recalled
+        return bool(found)
 
     def _run(self, args: Any, keywords: Any) -> Outcome:
         specialiser = self._specialiser
@@ -83,7 +97,7 @@ class Derivative(Transformed, BaseDerivative):
             self._explain(error)
             raise
         finally:
-            self._direct = specialiser.direct
+            self._direct = specialiser.direct + self._recalled
         self._latest = outcome.specialisation
         return outcome
 
@@ -102,6 +116,8 @@ class Derivative(Transformed, BaseDerivative):
     def _call_like(self, args: Any, keywords: Any) -> Any:
         signature = self.__signature__
         if not args and not keywords:
+            if self._latest in self._recalled:
+                return self._specialiser.bind(signature, *self._latest.example())
             if self._latest is not None:
                 return self._latest.call()
             args, keywords = signatures.example_arguments(signatures.signature_of(self.function))

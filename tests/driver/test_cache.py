@@ -13,8 +13,8 @@ import time
 import traceback
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
+import numba
 import pytest
 from numba.core import config, event
 from numba.core.errors import TypingError
@@ -25,9 +25,7 @@ from s2sad.driver.cache.store import cache_dir, cache_info, clear_cache
 from tests.support.processes import run_python
 
 MODULE = """\
-from numba import njit
-
-@njit(cache=True)
+@njit(no_cpython_wrapper=True)
 def double(x):
     return 2 * x
 
@@ -78,12 +76,12 @@ def test_racing_processes_leave_one_usable_entry(root, tmp_path, monkeypatch):
     assert in_new_process(MODULE) == "cached"
 
 
-def test_threads_share_one_module_backed_by_a_file():
+def test_threads_share_one_module_whose_source_is_kept(root):
     source = unique()
     with ThreadPoolExecutor(4) as pool:
         (module,) = set(pool.map(load_compiled, [source] * 8))
     assert sys.modules[module.__name__] is module
-    assert Path(module.__file__).read_text() == source
+    assert [file.read_text() for file in root.glob("*/*.py")] == [source]
 
 
 def zero_the_middle(data):
@@ -91,7 +89,7 @@ def zero_the_middle(data):
     return data[:third] + bytes(third) + data[2 * third :]
 
 
-@pytest.mark.parametrize("pattern", ["*", "*main*.nbc", "*main*.nbi"])
+@pytest.mark.parametrize("pattern", ["*", "*.pickle", "*.txt"])
 @pytest.mark.parametrize("damage", [lambda data: b"", lambda data: data[:-9], zero_the_middle])
 def test_damaged_entry_is_rebuilt(root, pattern, damage):
     source = unique()
@@ -110,13 +108,13 @@ def test_other_toolchain_gets_its_own_entry(monkeypatch):
     assert cache_info().entries == 2
 
 
-def test_later_compilation_leaves_the_entry_alone(root):
+def test_cached_code_can_be_called_from_new_code_once_its_entry_has_gone(root):
     source = unique()
-    module = load_compiled(source)
-    assert module.double(2) == 4
+    assert compiles(source)
     assert not compiles(source)
+    main = load_compiled(source).main
     shutil.rmtree(root)
-    assert module.double(2j) == 4j
+    assert numba.njit(lambda x: main(x) + main(1.0))(2.0) == 8.0
     assert not root.exists()
 
 
@@ -126,7 +124,7 @@ def test_compile_error_is_raised_once_and_leaves_nothing(root, capsys):
     with pytest.raises(TypingError, match="text"):
         load_compiled(source)
     assert capsys.readouterr().out == "running\n"
-    assert not list(root.iterdir())
+    assert not root.exists()
     assert modules == {name for name in sys.modules if name.startswith("s2sad_compiled")}
 
 
@@ -153,15 +151,17 @@ def test_cache_that_others_can_write_is_neither_read_nor_written(root):
     assert stat.S_IMODE(root.stat().st_mode) == 0o700
     root.chmod(0o777)
     assert compiles(source)
-    assert root not in Path(load_compiled(unique()).__file__).parents
+    assert compiles(unique())
     assert cache_info().entries == 1
     assert "other users" in cache_info().problem
 
 
-def test_least_recently_used_entry_is_evicted(monkeypatch):
+def test_least_recently_used_entry_is_evicted(root, monkeypatch):
     older, newer = unique(), unique()
     for moment, source in enumerate([older, newer]):
-        os.utime(Path(load_compiled(source).__file__).parent, (moment, moment))
+        load_compiled(source)
+        (file,) = (file for file in root.glob("*/*.py") if file.read_text() == source)
+        os.utime(file.parent, (moment, moment))
     monkeypatch.setattr(store, "SIZE_LIMIT", cache_info().size * 5 // 4)
     assert not compiles(older)
     assert compiles(unique())

@@ -125,7 +125,7 @@ def test_numbas_cache_locators_are_not_used(tmp_path, monkeypatch):
     config.reload_config()
     monkeypatch.setattr(config, "CACHE_LOCATOR_CLASSES", "InTreeCacheLocator", raising=False)
     assert_allclose(s2sad.grad(square_until, backend="numba")(2.0), 1024.0)
-    assert list(tmp_path.rglob("*.nbc")) and not list(tmp_path.rglob("__pycache__"))
+    assert list(tmp_path.rglob("*.pickle")) and not list(tmp_path.rglob("__pycache__"))
     assert config.CACHE_LOCATOR_CLASSES == "InTreeCacheLocator"
 
 

@@ -14,7 +14,8 @@ import scipy.special
 from numpy.testing import assert_allclose
 
 import s2sad
-from s2sad import library, markers
+from s2sad import markers
+from s2sad.driver import shipped_rules
 from tests.support.checks import assert_gradient_is_right
 
 sys.path.append(str(pathlib.Path(__file__).parents[1] / "support" / "site-packages"))
@@ -137,8 +138,8 @@ def test_a_package_ships_rules_by_entry_point(tmp_path, monkeypatch):
     rule = "import numpy, ducts, s2sad\ns2sad.register(ducts._compiled_root, numpy.sqrt)\n"
     (tmp_path / "duct_rules.py").write_text(rule)
     monkeypatch.syspath_prepend(tmp_path)
-    library._unloaded_rules.cache_clear()
+    shipped_rules._unloaded.cache_clear()
     try:
         assert grad(losses)(4.0) == 1.5
     finally:
-        library._unloaded_rules.cache_clear()
+        shipped_rules._unloaded.cache_clear()

@@ -6,12 +6,15 @@ and more strictly: every index is checked, and memory that was never written hol
 
 import ast
 import ctypes
+import functools
 import math
 import types
 
 import numpy as np
 
 from s2sad.driver import cache
+from s2sad.emit import support
+from s2sad.runtime.numba.routines import Failure
 
 from .forced_threads import force_threads
 
@@ -81,6 +84,7 @@ def _call_host(address, position, args, gives):
 
 _STAND_INS = {
     "np": np,
+    "Failure": Failure,
     "math": types.SimpleNamespace(**{**vars(math), "pow": np.power}),
     "njit": _njit,
     "uint64": _unsigned,
@@ -128,10 +132,14 @@ _STAND_INS = {
 _ONLY_COMPILED = ("fortran_routine(", "special_function(", "scipy_ufunc(", "fourier_into(")
 
 
+@functools.lru_cache(maxsize=1)
 def _load(source, compile_instead=cache.load_compiled):
-    if any(name in source for name in _ONLY_COMPILED):
+    names = {node.id for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Name)}
+    imports, helpers = support.paragraphs(support.required("numba", names))
+    whole = "\n".join([*imports, *helpers, source])
+    if any(name in whole for name in _ONLY_COMPILED):
         return compile_instead(source)
-    tree = ast.parse(source)
+    tree = ast.parse(whole)
     tree.body = [node for node in tree.body if not _is_replaced(node)]
     module = types.ModuleType("interpreted")
     vars(module).update(_STAND_INS)

@@ -3,83 +3,96 @@
 from __future__ import annotations
 
 import contextlib
-import gc
-import hashlib
+import dis
 import io
 import linecache
+import pickle
 import sys
-from pathlib import Path
-from types import ModuleType
+from collections.abc import Iterator
+from types import CodeType, ModuleType
+from typing import Any
 
-from s2sad.driver.cache.store import KEY_LENGTH, Entry, cache_dir
+from s2sad.driver.cache.store import Entry, digest
+from s2sad.emit import support
 
-_SOURCE_FILE = "generated.py"
+_SOURCE_FILE, _MACHINE_CODE = "generated.py", "machine_code.pickle"
 _compiled: dict[str, ModuleType] = {}
 
 
-def load_plain(source: str, given: dict[str, object] | None = None) -> ModuleType:
-    """A fresh module that runs `source` among `given`. Tracebacks and `pdb` show its lines."""
-    key = _digest(source)
+def load_plain(source: str, given: dict[str, Any] | None = None, kernels: str = "") -> ModuleType:
+    """A fresh module that runs `source` among `given`. Tracebacks and `pdb` show its lines.
+
+    It may call the `kernel` that `kernels` defines, and then also use that one's helpers.
+    """
+    key = digest(source)
     module = ModuleType(f"s2sad_plain_{key}")
+    code = _code(source, module, key)
+    if kernels:
+        vars(module).update(_helpers_of(code), kernel=load_compiled(kernels).kernel)
     vars(module).update(given or {})
-    _run(source, module, _nameless_file(key))
+    exec(code, vars(module))
     return module
 
 
 def load_compiled(source: str) -> ModuleType:
-    """The module for `source`. What it compiles at import with `cache=True` is kept on disk."""
+    """The module for `source`, which uses `njit` and the runtime's helpers without importing them.
+
+    The machine code of its functions that have a signature is kept on disk.
+    """
     if module := _compiled.get(source):
         return module
     from s2sad.driver.cache import numba_cache  # importing Numba takes half a second
 
     with numba_cache.compiler_lock:
         if source not in _compiled:
-            _compiled[source] = _load_or_build(source, _digest(numba_cache.toolchain() + source))
+            _compiled[source] = _load_or_build(source, digest(numba_cache.toolchain() + source))
         return _compiled[source]
 
 
 def _load_or_build(source: str, key: str) -> ModuleType:
-    entry = Entry(cache_dir(), key)
-    if entry.is_intact():
-        entry.mark_used()
+    entry = Entry(key)
+    if files := entry.read():
         # It compiled once, so a failure is the entry's fault; any other recurs in the rebuild.
         with contextlib.suppress(Exception):
-            return _import(source, key, entry, entry.path)
+            return _import(source, key, pickle.loads(files[_MACHINE_CODE]))
         entry.discard()
-    gc.collect()  # what our own passes have left makes room for Numba's
-    with contextlib.suppress(OSError), entry.drafting() as draft:
-        (draft / _SOURCE_FILE).write_bytes(source.encode())
-        return _import(source, key, entry, draft)
-    return _import(source, key, entry, None)  # the disk is full, or the cache cannot be used
+    machine_code: dict[str, bytes] = {}
+    module = _import(source, key, machine_code)
+    entry.write({_SOURCE_FILE: source.encode(), _MACHINE_CODE: pickle.dumps(machine_code)})
+    return module
 
 
-def _import(source: str, key: str, entry: Entry, machine_code: Path | None) -> ModuleType:
+def _import(source: str, key: str, machine_code: dict[str, bytes]) -> ModuleType:
     from s2sad.driver.cache import numba_cache
 
     # Cached code finds its module again by this name.
     name = f"s2sad_compiled_{key}"
     module = sys.modules[name] = ModuleType(name)
     try:
-        with numba_cache.caching_in(machine_code, module):
-            file = str(entry.path / _SOURCE_FILE) if machine_code else _nameless_file(key)
-            _run(source, module, file)
+        code = _code(source, module, key)
+        vars(module).update(_helpers_of(code), njit=numba_cache.njit_with(machine_code))
+        exec(code, vars(module))
     except BaseException:
         del sys.modules[name]
         raise
     return module
 
 
-def _run(source: str, module: ModuleType, file: str) -> None:
-    module.__file__ = file
-    # With no time stamp, `linecache` keeps the lines whatever becomes of the file.
+def _code(source: str, module: ModuleType, key: str) -> CodeType:
+    file = module.__file__ = f"<s2sad generated {key[:12]}>"
+    # With no time stamp, `linecache` keeps the lines.
     lines = io.StringIO(source, newline=None).readlines()
     linecache.cache[file] = (len(source), None, lines, file)
-    exec(compile(source, file, "exec", dont_inherit=True), vars(module))
+    return compile(source, file, "exec", dont_inherit=True)
 
 
-def _nameless_file(key: str) -> str:
-    return f"<s2sad generated {key[:12]}>"
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for inner in code.co_consts:
+        yield from _names(inner) if isinstance(inner, CodeType) else ()
 
 
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:KEY_LENGTH]
+def _helpers_of(code: CodeType) -> dict[str, Any]:
+    """Those of Numba source that the module `code` names, and does not define."""
+    own = {step.argval for step in dis.get_instructions(code) if step.opname == "STORE_NAME"}
+    return support.imported("numba", set(_names(code)) - own)

@@ -1,22 +1,27 @@
-"""Points Numba's own cache at a folder of ours. All use of Numba's cache internals is here."""
+"""Saves what Numba has compiled, and loads it again.
+
+Numba's own cache first loads all that its compiler knows, which takes far longer than the code.
+"""
 
 from __future__ import annotations
 
 import contextlib
+import pickle
 import platform
 import sys
-from collections.abc import Iterator
-from pathlib import Path
-from types import FunctionType, ModuleType
+from collections.abc import Callable
+from types import FunctionType
 from typing import Any
 
 import llvmlite.binding
 import numba
 import numpy as np
-from numba.core import caching, config
+from numba.core import config, serialize
+from numba.core.compiler import CompileResult
 from numba.core.compiler_lock import global_compiler_lock
-from numba.core.dispatcher import Dispatcher
+from numba.core.runtime import rtsys
 
+from s2sad.driver.cache.installation import own_stamp
 from s2sad.driver.compiling import held_across_forks
 
 _CODE_GENERATION_SETTINGS = (
@@ -45,7 +50,7 @@ def is_switched_off() -> bool:
 
 def toolchain() -> str:
     """Everything besides the source that decides the machine code."""
-    versions = [sys.version, np.__version__, numba.__version__, llvmlite.__version__]
+    versions = [own_stamp(), sys.version, np.__version__, numba.__version__, llvmlite.__version__]
     cpu = [sys.platform, platform.machine(), llvmlite.binding.get_host_cpu_name()]
     with contextlib.suppress(RuntimeError):  # not every platform lists them
         cpu.append(llvmlite.binding.get_host_cpu_features().flatten())
@@ -53,68 +58,39 @@ def toolchain() -> str:
     return "\n".join([*versions, *cpu, *settings])
 
 
-_folder_of_module: dict[str, Any] = {}
+def njit_with(machine_code: dict[str, bytes]) -> Callable[..., Any]:
+    """Numba's `njit`. A function with a signature is taken from `machine_code`, or added to it."""
+
+    def decorate(function: FunctionType, signature: str | None, options: dict[str, Any]) -> Any:
+        dispatcher = numba.njit(function, pipeline_class=_pipeline, **options)
+        if signature is None or is_switched_off():
+            return dispatcher
+        if saved := machine_code.get(function.__name__):
+            _restore(dispatcher, saved)
+        else:
+            dispatcher.compile(signature)
+            (result,) = dispatcher.overloads.values()
+            machine_code[function.__name__] = serialize.dumps(result._reduce())
+        dispatcher.disable_compile()
+        return dispatcher
+
+    def njit(first: Any = None, cache: bool = False, **options: Any) -> Any:
+        if callable(first):
+            return decorate(first, None, options)
+        return lambda function: decorate(function, first, options)
+
+    return njit
 
 
-@contextlib.contextmanager
-def caching_in(folder: Path | None, module: ModuleType) -> Iterator[None]:
-    """While the block runs `module`, its functions load from and save to `folder`, if any."""
-    usual = Dispatcher.enable_caching
+def _pipeline(*args: Any) -> Any:
+    from s2sad.driver.jit.passes import Pipeline  # which cached code does without
 
-    def enable(dispatcher: Dispatcher) -> None:
-        if dispatcher.py_func.__module__ not in _folder_of_module:  # of another thread's
-            usual(dispatcher)
-        elif folder is not None:
-            # NUMBA_CACHE_LOCATOR_CLASSES would replace the list that has our locator.
-            with _replaced(config, "CACHE_LOCATOR_CLASSES", ""):
-                usual(dispatcher)
-
-    _folder_of_module[module.__name__] = folder
-    try:
-        with _replaced(Dispatcher, "enable_caching", enable):
-            yield
-    finally:
-        del _folder_of_module[module.__name__]
-    # Whatever is compiled later must not read unchecked files, nor add to a finished entry.
-    for value in vars(module).values():
-        if isinstance(value, Dispatcher) and value.py_func.__globals__ is vars(module):
-            value._cache.disable()
+    return Pipeline(*args)
 
 
-@contextlib.contextmanager
-def _replaced(holder: object, name: str, value: object) -> Iterator[None]:
-    """Hold `compiler_lock` for it."""
-    usual = getattr(holder, name, None)
-    setattr(holder, name, value)
-    try:
-        yield
-    finally:
-        setattr(holder, name, usual)
-
-
-class _EntryLocator(caching._CacheLocator):  # type: ignore[misc]
-    """Claims the functions of generated modules, ahead of `NUMBA_CACHE_DIR`."""
-
-    def __init__(self, function: FunctionType, file: str) -> None:
-        self._py_file = file
-        self._function = function
-        self._folder = _folder_of_module[function.__module__]
-
-    @classmethod
-    def from_function(cls, function: FunctionType, file: str) -> _EntryLocator | None:
-        return cls(function, file) if function.__module__ in _folder_of_module else None
-
-    def get_cache_path(self) -> str:
-        return str(self._folder)
-
-    def ensure_cache_path(self) -> None:
-        self._folder.mkdir(mode=0o700, exist_ok=True)
-
-    def get_source_stamp(self) -> str:
-        return self._function.__module__  # named by a hash of the source
-
-    def get_disambiguator(self) -> str:
-        return str(self._function.__code__.co_firstlineno)
-
-
-caching.CacheImpl._locator_classes.insert(0, _EntryLocator)
+def _restore(dispatcher: Any, saved: bytes) -> None:
+    context = dispatcher.targetctx
+    rtsys.initialize(context)
+    result = CompileResult._rebuild(context, *pickle.loads(saved))
+    context.insert_user_function(result.entry_point, result.fndesc, [result.library])
+    dispatcher.add_overload(result)

@@ -15,14 +15,13 @@ import stat
 import sys
 import time
 import uuid
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 SIZE_LIMIT = 512 << 20
-KEY_LENGTH = 32
+_KEY_LENGTH = 32
 _CHECKSUMS = "checksums.txt"
-_ENTRY_OR_DRAFT = re.compile(rf"s2sad-[0-9a-f]{{{KEY_LENGTH}}}(\.[0-9a-f]{{32}})?")
+_ENTRY_OR_DRAFT = re.compile(rf"s2sad-[0-9a-f]{{{_KEY_LENGTH}}}(\.[0-9a-f]{{32}})?")
 _ABANDONED_AFTER_SECONDS = 24 * 3600
 
 
@@ -62,60 +61,48 @@ def clear_cache() -> int:
     return sum(not folder.suffix and not folder.exists() for folder in folders)
 
 
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:_KEY_LENGTH]
+
+
 class Entry:
-    """The folder for one key under `root`."""
+    """The folder for one key."""
 
-    def __init__(self, root: Path, key: str) -> None:
-        self.root = root
-        self.path = root / f"s2sad-{key}"
+    def __init__(self, key: str) -> None:
+        self.root = cache_dir()
+        self.path = self.root / f"s2sad-{key}"
 
-    def is_intact(self) -> bool:
-        """Whether it holds exactly the files that were published, and only we could alter them."""
-        try:
-            return (
-                _is_private(self.root)
-                and _is_private(self.path)
-                and (self.path / _CHECKSUMS).read_bytes() == self._checksums(self.path)
-            )
-        except OSError:
-            return False
-
-    def mark_used(self) -> None:
+    def read(self) -> dict[str, bytes]:
+        """Its files, if they are exactly those that were written, and only we could alter them."""
         with contextlib.suppress(OSError):
-            os.utime(self.path)
+            if _is_private(self.root) and _is_private(self.path):
+                files = {file.name: file.read_bytes() for file in self.path.iterdir()}
+                if files.pop(_CHECKSUMS, None) == self._checksums(files):
+                    with contextlib.suppress(OSError):
+                        os.utime(self.path)  # eviction goes by this
+                    return files
+        return {}
 
-    @contextlib.contextmanager
-    def drafting(self) -> Iterator[Path]:
-        """An empty folder, which becomes the entry unless the block raises."""
-        self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if not _is_private(self.root):
-            raise PermissionError(f"others can write to {self.root}")
+    def write(self, files: dict[str, bytes]) -> None:
+        """Unless the disk is full or the cache cannot be used, which is no reason to fail."""
         draft = _draft_name(self.path)
-        draft.mkdir(mode=0o700)
-        try:
-            yield draft
-            # The work is done, so failing to keep it is no reason to fail.
-            with contextlib.suppress(OSError):
-                self._publish(draft)
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
+        with contextlib.suppress(OSError):
+            self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if _is_private(self.root):
+                draft.mkdir(mode=0o700)
+                for name, content in {**files, _CHECKSUMS: self._checksums(files)}.items():
+                    (draft / name).write_bytes(content)
+                self.discard()
+                draft.rename(self.path)
+                _evict(self.root, spare=self.path)
+        shutil.rmtree(draft, ignore_errors=True)
 
     def discard(self) -> None:
         _discard(self.path)
 
-    def _publish(self, draft: Path) -> None:
-        (draft / _CHECKSUMS).write_bytes(self._checksums(draft))
-        if not self.is_intact():  # else another process won the race
-            self.discard()
-            draft.rename(self.path)
-        _evict(self.root, spare=self.path)
-
-    def _checksums(self, folder: Path) -> bytes:
-        rows = [self.path.name]
-        for file in sorted(folder.iterdir()):
-            if file.name != _CHECKSUMS:
-                rows.append(f"{hashlib.sha256(file.read_bytes()).hexdigest()}  {file.name}")
-        return os.fsencode("\n".join(rows) + "\n")
+    def _checksums(self, files: dict[str, bytes]) -> bytes:
+        rows = [f"{hashlib.sha256(files[name]).hexdigest()}  {name}" for name in sorted(files)]
+        return os.fsencode("\n".join([self.path.name, *rows]) + "\n")
 
 
 def _is_private(folder: Path) -> bool:

@@ -119,6 +119,7 @@ def constant(cx: Context, array: Any) -> v.PyValue:
         return deferred(cx, copy, type(array))
     if 0 < array.size <= _LARGEST_PACKED and array.flags.c_contiguous:
         return arrays.pack(*array.ravel().tolist(), shape=array.shape, dtype=array.dtype)
+    cx.inputs.constants.add(id(array))
     given = cx.inputs.parameter(
         types.type_of(array), cx.inputs.root(array, "{}", "constant"), array
     )

@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import numpy as np
 
@@ -51,6 +51,11 @@ def _are_distinct(*things: Any) -> bool:
     return len(set(map(id, things))) == len(things)
 
 
+def _classes_in(thing: Any) -> list[type]:
+    parts = thing if isinstance(thing, tuple) else get_args(thing)
+    return [thing] if isinstance(thing, type) else [x for part in parts for x in _classes_in(part)]
+
+
 @dataclass
 class Inputs:
     watched: dict[int, Any] = field(default_factory=dict)  # the arrays in any `params`, by id
@@ -69,6 +74,10 @@ class Inputs:
     unread: set[Var] = field(default_factory=set)  # the old values of state that is only set
     packages_read: set[str] = field(default_factory=set)  # those of which any part is lowered
     packages_objects: set[int] = field(default_factory=set)  # ids of theirs that are read so
+    constants: set[int] = field(default_factory=set)  # ids of arrays computed while lowering
+    # What is taken not to change within a process, though another may have it otherwise.
+    library_members: set[tuple[str, str]] = field(default_factory=set)  # by module and name
+    is_for_this_process: bool = False
     holds_generators: bool = True  # and draws from them itself
     _made: dict[Hashable, Any] = field(default_factory=dict)
     _identities: dict[type, dict[int, Origin]] = field(default_factory=dict)
@@ -125,6 +134,12 @@ class Inputs:
         for cls in classes:
             if name not in vars(cls) and not is_library(cls):
                 self.once(("lacks", cls, name), functools.partial(test, cls))
+
+    def note_classes_compared(self, *given: Any) -> None:
+        """An abstract class may have other members in another process, and no guard can tell."""
+        classes = [x for each in given for x in _classes_in(each)]
+        if any(type(x) is not type for x in classes) and not all(map(is_library, classes)):
+            self.is_for_this_process = True
 
     def test_pair(self, holds: Callable[[Any, Any], bool], first: Origin, second: Origin) -> None:
         def test() -> None:

@@ -42,6 +42,7 @@ class Module(Constant):
         if module.__name__ in registry.MODULES:
             return operations.call(cx, registry.MODULES[module.__name__], [name])
         found = getattr(module, name, v.UNDEFINED)
+        inputs.library_members.add((module.__name__, name))
         if isinstance(found, types.ModuleType):
             is_live = not is_library(found)
         else:

@@ -29,7 +29,12 @@ class _Matcher:
 
     def _fits_class(self, pattern: Node, value: PyValue) -> PyValue:
         cx, cls, given = self.cx, evaluate(self.cx, pattern.cls), pattern.patterns
-        is_instance = control.ask_of_type(cx, lambda own: issubclass(cx.type_of(own), cls), value)
+
+        def is_of_class(own: PyValue) -> bool:
+            cx.inputs.note_classes_compared(cx.type_of(own), cls)
+            return issubclass(cx.type_of(own), cls)
+
+        is_instance = control.ask_of_type(cx, is_of_class, value)
         if is_instance is False:
             return False
         if given and not hasattr(cls, "__match_args__"):

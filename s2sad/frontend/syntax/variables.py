@@ -47,6 +47,7 @@ def _fetch_outer(cx: Context, name: str) -> PyValue:
     slot, holder, origin = _outer(cx, name)
     if slot not in cx.base and isinstance(holder, dict) and name not in holder:
         inputs.test(Origin(origin.key, inputs.refer(holder), name), f"{name!r} not in {{}}")
+        inputs.library_members.add(("builtins", name))
         cx.base[slot] = getattr(builtins, name, UNDEFINED)
     elif slot not in cx.base:
         try:

@@ -38,7 +38,8 @@ def subroutine(builder: Any, name: str, returns: Any, params: Any, define: Any) 
     kind = ir.FunctionType(returns, params)
     function = cgutils.get_or_insert_function(builder.module, kind, name)
     if function.is_declaration:
-        function.linkage = "internal"
+        is_shared = hasattr(builder.module, "shares_subroutines")  # with those that it is linked to
+        function.linkage = "linkonce_odr" if is_shared else "internal"
         function.attributes.add("noinline")
         define(ir.IRBuilder(function.append_basic_block()), *function.args)
     return function

@@ -1,4 +1,4 @@
-"""The searches behind sparse Jacobians. This whole file is compiled, and cached, as one module.
+"""The searches behind sparse Jacobians. They are compiled, and cached, as one module.
 
 A graph or a pattern comes as two arrays: where each list starts, and the lists' items.
 """

@@ -26,11 +26,18 @@ def thread_count() -> int:
     return 1 if sys.platform == "win32" else count
 
 
+def define_add(builder: Any, total: Any, share: Any, count: Any) -> None:
+    with cgutils.for_range(builder, count) as loop:
+        mine, theirs = (builder.gep(data, [loop.index]) for data in (total, share))
+        builder.store(sum_of(builder, builder.load(mine), builder.load(theirs)), mine)
+    builder.ret_void()
+
+
 def add_buffer(context: Any, builder: Any, kind: Any, total: Any, share: Any) -> None:
     total, share = (context.make_array(kind)(context, builder, x) for x in (total, share))
-    with cgutils.for_range(builder, total.nitems) as loop:
-        mine, theirs = (builder.gep(array.data, [loop.index]) for array in (total, share))
-        builder.store(sum_of(builder, builder.load(mine), builder.load(theirs)), mine)
+    given = [total.data, share.data, total.nitems]
+    params = [x.type for x in given]
+    builder.call(subroutine(builder, f"add.{kind.dtype}", ir.VoidType(), params, define_add), given)
 
 
 def join_thread(builder: Any, handle: Any, meanwhile: Any) -> None:
@@ -49,6 +56,49 @@ def join_thread(builder: Any, handle: Any, meanwhile: Any) -> None:
         call_c(builder, "pthread_join", status, handle, null)
 
 
+def define_run_tasks(
+    builder: Any, worker: Any, tasks: Any, size: Any, count: Any, watcher: Any, stop: Any
+) -> None:
+    """Runs `worker` on each of `count` tasks of `size` words, the first in this thread.
+
+    A task starts with its thread, whether that has started, its status, and its report's address.
+    Returns whether any has a status.
+    """
+    errors, null = cgutils.alloca_once_value(builder, WORD(0)), cgutils.voidptr_t(None)
+
+    def word(task: Any, position: int) -> Any:
+        return word_at(builder, tasks, builder.add(builder.mul(task, size), WORD(position)))
+
+    def site_of(task: Any) -> Any:
+        return builder.inttoptr(builder.load(word(task, 3)), ir.DoubleType().as_pointer())
+
+    def watch() -> None:
+        with (
+            builder.if_then(cgutils.is_null(builder, builder.load(stop))),
+            builder.if_then(must_stop(builder, watcher)),
+        ):
+            builder.store(ir.DoubleType()(-1), site_of(WORD(0)))
+            builder.store_atomic(WORD(1), stop, "monotonic", 8)
+
+    with cgutils.for_range(builder, count, start=WORD(1)) as loop:
+        if sys.platform != "win32":
+            task = word(loop.index, 0)
+            code = call_c(builder, "pthread_create", ir.IntType(32), task, null, worker, task)
+            builder.store(builder.zext(cgutils.is_null(builder, code), WORD), word(loop.index, 1))
+    with cgutils.for_range(builder, count) as loop:
+        is_idle = cgutils.is_null(builder, builder.load(word(loop.index, 1)))
+        with builder.if_else(is_idle) as (here, elsewhere):
+            with here:
+                builder.call(worker, [word(loop.index, 0)])
+            with elsewhere:
+                join_thread(builder, builder.load(word(loop.index, 0)), watch)
+        is_sound = cgutils.is_scalar_zero(builder, builder.load(site_of(loop.index)))
+        with builder.if_then(builder.not_(is_sound)):
+            builder.store_atomic(WORD(1), stop, "monotonic", 8)
+        builder.store(builder.or_(builder.load(errors), builder.load(word(loop.index, 2))), errors)
+    builder.ret(cgutils.is_not_null(builder, builder.load(errors)))
+
+
 @intrinsic
 def in_threads(
     typer: Any, function: Any, threads: Any, summed: Any, shared: Any, watchers: Any, report: Any
@@ -62,113 +112,76 @@ def in_threads(
     shared = types.Tuple([types.unliteral(kind) for kind in shared])
     kinds = (types.int64, types.int64, *summed, *shared, *watchers, report)
     compiled = function.dispatcher.overloads[typer.resolve_function_type(function, kinds, {}).args]
+    copied = [*summed, report]
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         context.add_linking_libs([compiled.library])
-        given = [
-            args[1],
-            *(x for group in args[2:5] for x in cgutils.unpack_tuple(builder, group)),
-            args[5],
-        ]
-        # A task is the function's arguments, then its status, its thread, and whether that started.
-        task_type = ir.LiteralStructType([WORD, *(x.type for x in given), WORD, WORD, WORD])
-        status, handle, started = range(len(kinds), len(kinds) + 3)
-        copies = [*enumerate(summed, 2), (len(kinds) - 1, report)]
+        count, originals = args[1], [*cgutils.unpack_tuple(builder, args[2]), args[5]]
+        watcher = builder.extract_value(args[4], 0) if len(watchers) else WORD(0)
+        # What `define_run_tasks` reads, the thread's number, the count, its watcher, the address
+        # of the shared arguments, and its own buffers.
+        place = cgutils.alloca_once_value(builder, args[3])
+        task_type = ir.LiteralStructType([*[WORD] * 7, place.type, *(x.type for x in originals)])
 
         def field(builder: Any, task: Any, position: int) -> Any:
-            return cgutils.gep_inbounds(
-                builder, builder.bitcast(task, task_type.as_pointer()), 0, position
-            )
+            typed = builder.bitcast(task, task_type.as_pointer())
+            return cgutils.gep_inbounds(builder, typed, 0, position)
 
         def define_worker(builder: Any, task: Any) -> None:
-            operands = [builder.load(field(builder, task, k)) for k in range(len(kinds))]
-            with builder.if_then(cgutils.is_not_null(builder, operands[0])):
-                for position, kind in copies:
-                    copy = context.make_array(kind)(context, builder, operands[position])
+            positions = range(4, len(task_type))
+            number, count, watcher, place, *own = (
+                builder.load(field(builder, task, k)) for k in positions
+            )
+            with builder.if_then(cgutils.is_not_null(builder, number)):
+                for kind, buffer in zip(copied, own, strict=True):
+                    copy = context.make_array(kind)(context, builder, buffer)
                     cgutils.memset(builder, copy.data, builder.mul(copy.nitems, copy.itemsize), 0)
+            given = cgutils.unpack_tuple(builder, builder.load(place))
+            operands = [number, count, *own[:-1], *given, *[watcher] * len(watchers), own[-1]]
             callee = context.declare_function(builder.module, compiled.fndesc)
             outcome, _ = context.call_conv.call_function(
                 builder, callee, compiled.fndesc.restype, kinds, operands
             )
-            builder.store(builder.zext(outcome.is_error, WORD), field(builder, task, status))
+            builder.store(builder.zext(outcome.is_error, WORD), field(builder, task, 2))
             builder.ret(task)
 
-        pointer, name = cgutils.voidptr_t, f"worker.{compiled.fndesc.mangled_name}"
+        pointer, name = WORD.as_pointer(), f"worker.{compiled.fndesc.mangled_name}"
         worker = subroutine(builder, name, pointer, [pointer], define_worker)
-        size = WORD(context.get_abi_sizeof(task_type))
-        tasks = context.nrt.allocate(builder, builder.mul(args[1], size))
-        errors, stop = (cgutils.alloca_once_value(builder, WORD(0)) for _ in range(2))
+        size, stop = context.get_abi_sizeof(task_type), cgutils.alloca_once_value(builder, WORD(0))
+        tasks = context.nrt.allocate(builder, builder.mul(count, WORD(size)))
 
-        def first_entry(buffer: Any) -> Any:
+        def task_of(number: Any) -> Any:
+            return builder.gep(tasks, [builder.mul(number, WORD(size))])
+
+        def entries_of(buffer: Any) -> Any:
             return context.make_array(report)(context, builder, buffer).data
 
-        def watch() -> None:
-            if len(watchers):
-                with (
-                    builder.if_then(cgutils.is_null(builder, builder.load(stop))),
-                    builder.if_then(must_stop(builder, given[-2])),
-                ):
-                    builder.store(ir.DoubleType()(-1), first_entry(args[5]))
-                    builder.store_atomic(WORD(1), stop, "monotonic", 8)
+        def fill(number: Any, watcher: Any, own: Any) -> None:
+            site = builder.ptrtoint(entries_of(own[-1]), WORD)
+            for k, value in enumerate([*[WORD(0)] * 3, site, number, count, watcher, place, *own]):
+                builder.store(value, field(builder, task_of(number), k))
 
-        def task_of(loop: Any) -> Any:
-            return builder.gep(tasks, [builder.mul(loop.index, size)])
-
-        with cgutils.for_range(builder, args[1]) as loop:
-            for position, value in enumerate([loop.index, *given, WORD(0), WORD(0), WORD(0)]):
-                builder.store(value, field(builder, task_of(loop), position))
-            with builder.if_then(cgutils.is_not_null(builder, loop.index)):
-                if len(watchers):
-                    flag = builder.neg(builder.ptrtoint(stop, WORD))
-                    builder.store(flag, field(builder, task_of(loop), len(kinds) - 2))
-                for position, kind in copies:
-                    count = context.make_array(kind)(context, builder, given[position - 1]).nitems
-                    builder.store(
-                        new_buffer(context, builder, kind, count),
-                        field(builder, task_of(loop), position),
-                    )
-        with cgutils.for_range(builder, args[1], start=WORD(1)) as loop:
-            if sys.platform != "win32":
-                task = task_of(loop)
-                code = call_c(
-                    builder,
-                    "pthread_create",
-                    ir.IntType(32),
-                    field(builder, task, handle),
-                    pointer(None),
-                    worker,
-                    task,
-                )
-                builder.store(
-                    builder.zext(cgutils.is_null(builder, code), WORD),
-                    field(builder, task, started),
-                )
-        with cgutils.for_range(builder, args[1]) as loop:
-            task = task_of(loop)
-            with builder.if_else(
-                cgutils.is_null(builder, builder.load(field(builder, task, started)))
-            ) as (here, elsewhere):
-                with here:
-                    builder.call(worker, [task])
-                with elsewhere:
-                    join_thread(builder, builder.load(field(builder, task, handle)), watch)
-            site = builder.load(first_entry(builder.load(field(builder, task, len(kinds) - 1))))
-            with builder.if_then(builder.not_(cgutils.is_scalar_zero(builder, site))):
-                builder.store_atomic(WORD(1), stop, "monotonic", 8)
-            builder.store(
-                builder.or_(builder.load(errors), builder.load(field(builder, task, status))),
-                errors,
-            )
-        failure = first_entry(args[5])
-        with cgutils.for_range(builder, args[1], start=WORD(1)) as loop:
-            is_sound = cgutils.is_scalar_zero(builder, builder.load(failure))
-            for position, kind in copies:
-                copy = builder.load(field(builder, task_of(loop), position))
+        fill(WORD(0), watcher, originals)
+        with cgutils.for_range(builder, count, start=WORD(1)) as loop:
+            pairs = zip(copied, originals, strict=True)
+            lengths = [
+                (kind, context.make_array(kind)(context, builder, x).nitems) for kind, x in pairs
+            ]
+            own = [new_buffer(context, builder, *pair) for pair in lengths]
+            fill(loop.index, builder.neg(builder.ptrtoint(stop, WORD)), own)
+        given = [worker, tasks, WORD(size // 8), count, watcher, stop]
+        params = [x.type for x in given]
+        run = subroutine(builder, "run_tasks", ir.IntType(1), params, define_run_tasks)
+        has_error = builder.call(run, given)
+        with cgutils.for_range(builder, count, start=WORD(1)) as loop:
+            is_sound = cgutils.is_scalar_zero(builder, builder.load(entries_of(args[5])))
+            for k, (kind, total) in enumerate(zip(copied, originals, strict=True), 8):
+                copy = builder.load(field(builder, task_of(loop.index), k))
                 with builder.if_then(is_sound):
-                    add_buffer(context, builder, kind, given[position - 1], copy)
+                    add_buffer(context, builder, kind, total, copy)
                 context.nrt.decref(builder, kind, copy)
         context.nrt.free(builder, tasks)
-        with cgutils.if_unlikely(builder, cgutils.is_not_null(builder, builder.load(errors))):
+        with cgutils.if_unlikely(builder, has_error):
             context.call_conv.return_user_exc(builder, MemoryError, ("a thread ran out of memory",))
 
     return types.void(function, types.int64, summed, shared, watchers, report), generate

@@ -59,7 +59,8 @@ def is_instance(cx: Context, value: Any, classes: Any, /) -> Any:
         return host.call(cx, issubclass, [cls, classes], gives="bool")
     if mixed_numbers.is_mixed(value):
         return control.ask_of_type(cx, lambda own: is_instance.run(cx, own, classes), value)
-    answer = computed(issubclass, _class_of(cx, value), classes)
+    cx.inputs.note_classes_compared(cls := _class_of(cx, value), classes)
+    answer = computed(issubclass, cls, classes)
     if isinstance(value, frozenset) and answer != issubclass(set, classes):
         failures.refuse("a set cannot be told from a frozenset here")
     return answer
