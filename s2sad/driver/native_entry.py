@@ -9,11 +9,11 @@ import numpy as np
 from s2sad.driver import cache, cuda_pipeline, gpu, pipeline
 from s2sad.driver.loading import load
 from s2sad.emit import syntax
-from s2sad.emit.generate import HOST_CALLS
 from s2sad.emit.interface import Facade
 from s2sad.emit.module import Module
 from s2sad.emit.numba_dialect import numpy_name
 from s2sad.emit.unparse import unparse
+from s2sad.emit.wrapper import HOST_CALLS
 from s2sad.errors import UnsupportedError
 from s2sad.frontend.program import Program
 from s2sad.ir import templates
@@ -31,7 +31,7 @@ def native_entry(program: Program) -> Any:
 
     _require_plain(program)
     refuse_uncompilable(program.entry)
-    generated = pipeline.generate(program, "numba")
+    generated = pipeline.generate(program, "numba", has_python=False)
     namespace = load(generated, program).__globals__
     objects = [None for param in program.entry.params if param.type == OBJECT]
     held = [None, *objects, *namespace.get(HOST_CALLS, ())]  # for printing

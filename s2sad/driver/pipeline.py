@@ -11,6 +11,7 @@ from s2sad.autodiff.activity import Activity
 from s2sad.autodiff.exact_points import ExactPoints
 from s2sad.autodiff.spectral import drop_overrides, prepare_ties
 from s2sad.emit.generate import Generated, numba_module, numpy_module
+from s2sad.emit.interface import Boundary
 from s2sad.emit.saved import describe_saved
 from s2sad.errors import Location
 from s2sad.frontend.program import Program
@@ -47,6 +48,8 @@ from s2sad.optimize.inlining import inline_calls
 from s2sad.optimize.known_lengths import learn_lengths
 from s2sad.optimize.outlining import merge_equal_helpers, outline_helpers, own_call_sites
 from s2sad.optimize.result_copies import copy_shared_results
+from s2sad.optimize.rolling import Rolled, roll_loops
+from s2sad.optimize.rolling.boundary import move_boundary, spell_out_tables
 from s2sad.optimize.scalarize import scalarize
 from s2sad.optimize.simplify import simplify
 from s2sad.optimize.small_state import version_small_loops
@@ -125,8 +128,11 @@ def expand(
         return run_passes(program, lambda p: copies.protect(p, derivation.private)), written
     is_for_reading = target == "numpy" and derivation.assume and not derivation.is_nested
     sites = own_call_sites(program) if is_for_reading else set()
+    program = run_passes(program, lambda p: copies.protect(p, derivation.private))
+    rolled = roll_loops(program, derivation) if target == "numba" else Rolled(program, derivation)
+    program, derivation = run_passes(program, lambda _: rolled.program), rolled.derivation
     exact_points = ExactPoints(program, derivation, target)
-    program = optimize(run_passes(program, lambda p: copies.protect(p, derivation.private)))
+    program = optimize(program)
     if (resolved := run_passes(program, exact_points.resolve)) is not program:
         program = optimize(resolved)
     if target == "numpy" and (assume := derivation.assume):
@@ -147,7 +153,7 @@ def expand(
         is_varied, by_inputs = Activity(program, derivation).is_varied, derivation.mode == "forward"
         program = run_passes(program, lambda p: outline_helpers(p, sites, is_varied, by_inputs))
     program = run_passes(program, lambda p: differentiate(p, derivation, target))
-    program = run_passes(program, exact_points.add_check, drop_overrides)
+    program = run_passes(program, exact_points.add_check, drop_overrides, rolled.restored)
     for function in program.reachable():
         function.is_derived = True
     return program, written
@@ -164,11 +170,11 @@ def final(program: Program) -> Function:
 
 def saved_values(program: Program, backend: str) -> str:
     entry = final(program)
-    return describe_saved(_for_compiling(entry) if backend == "numba" else entry)
+    return describe_saved(_for_compiling(spell_out_tables(entry)) if backend == "numba" else entry)
 
 
-def generate(program: Program, backend: str) -> Generated:
-    """For "numpy" or "numba"; `cuda_pipeline` has the rest."""
+def generate(program: Program, backend: str, has_python: bool = True) -> Generated:
+    """For "numpy" or "numba"; `cuda_pipeline` has the rest. Other compiled code has no Python."""
     entry = final(program)
     if backend == "numpy":
         entry = run_passes(entry, remove_idle_arithmetic, lambda p: copies.elide_copies(p, False))
@@ -176,9 +182,11 @@ def generate(program: Program, backend: str) -> Generated:
         entry = run_passes(entry, copy_shared_results, remove_dead_code)
         entry = run_passes(entry, lambda p: limit_tapes(p, compiled=False))
         return numpy_module(run_passes(entry, split_deep_functions), program.interface)
+    boundary = move_boundary(entry) if has_python else Boundary.of(entry)
+    entry = run_passes(entry, spell_out_tables)
     refuse_uncompilable(entry, has_host=True)
     entry = _for_compiling(entry)
-    return numba_module(_as_loops(entry), entry, program.interface)
+    return numba_module(_as_loops(entry), entry, program.interface, boundary)
 
 
 def _for_compiling(entry: Function) -> Function:

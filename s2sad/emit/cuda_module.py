@@ -8,12 +8,13 @@ import gast
 
 from s2sad.emit import syntax
 from s2sad.emit.cuda_dialect import CudaDialect
-from s2sad.emit.generate import Generated, explainer, received_results, write_function
+from s2sad.emit.generate import Generated, explainer, write_function
 from s2sad.emit.host_dialect import HostDialect
 from s2sad.emit.interface import Facade, Interface
 from s2sad.emit.module import Module
 from s2sad.emit.numba_dialect import converted, numba_type
 from s2sad.emit.syntax import Node
+from s2sad.emit.wrapper import received_results
 from s2sad.ir.nodes import Function, Var
 from s2sad.ir.types import INT, OBJECT, Type, array
 from s2sad.primitives import reductions, writes

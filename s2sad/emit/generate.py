@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,12 +11,10 @@ import gast
 from s2sad.emit import support, syntax
 from s2sad.emit.dialect import Dialect
 from s2sad.emit.host_calls import callback
-from s2sad.emit.interface import Facade, Interface
+from s2sad.emit.interface import Boundary, Facade, Interface
 from s2sad.emit.module import Module
 from s2sad.emit.numba_dialect import (
-    RAISED_BY_HOST,
     NumbaDialect,
-    boxed,
     converted,
     error_of,
     numba_type,
@@ -28,23 +26,17 @@ from s2sad.emit.readable.writer import ReadableWriter
 from s2sad.emit.schedule import Schedule
 from s2sad.emit.syntax import Node
 from s2sad.emit.unparse import Source, print_source, quote
+from s2sad.emit.wrapper import HOST_CALLS, Wrapper
 from s2sad.emit.writer import FunctionWriter
 from s2sad.errors import Location
 from s2sad.ir.aliases import Aliases
 from s2sad.ir.nodes import Function, Value, constant
-from s2sad.ir.types import GENERATOR, OBJECT
+from s2sad.ir.types import OBJECT
 from s2sad.primitives.effects import HostStep, call_host, check, limit_memory
 from s2sad.primitives.functions import chain
 
-HOST_CALLS = "HOST_CALLS"
 _OPTIONS = 'error_model="numpy", no_cfunc_wrapper=True'
 _ENTRY_OPTIONS = f"cache=True, {_OPTIONS}"
-_SETTINGS = {
-    "recursion_limit": "sys.getrecursionlimit()",
-    "threads": "thread_count()",
-    "watcher": "WATCHER",
-    "held": "id(held)",
-}
 
 
 @dataclass(frozen=True)
@@ -121,7 +113,9 @@ def _entry_body(writer: FunctionWriter, facade: Facade) -> list[Node]:
     return body + writer.body(facade.finish)
 
 
-def numba_module(lowered: Function, original: Function, interface: Interface) -> Generated:
+def numba_module(
+    lowered: Function, original: Function, interface: Interface, boundary: Boundary
+) -> Generated:
     """`lowered` is `original` on flat buffers."""
     module = Module("numba")
     kernel, explain = module.claim("kernel"), module.claim("explain")
@@ -136,8 +130,8 @@ def numba_module(lowered: Function, original: Function, interface: Interface) ->
     facade = Facade(interface, module)
     run = module.claim("run")
     steps = {op.attrs["of"] for op in lowered.all_ops() if op.prim is call_host}
-    wrapper = _Wrapper(facade, original, bool(steps))
-    body = facade.guards([k for k, param in enumerate(original.params) if param.type.is_array])
+    wrapper = Wrapper(facade, original, boundary, bool(steps))
+    body = facade.guards([k for k, param in enumerate(boundary.params) if param.type.is_array])
     if any(part.prim is limit_memory for site in dialect.sites.values() for part in site.parts):
         body += syntax.statements("apply_memory_limit()")
     count = sum(1 + param.type.rank for param in original.params if param.type != OBJECT)
@@ -225,95 +219,3 @@ def explainer(name: str, dialect: NumbaDialect) -> Node:
             cases.append(syntax.conditional(syntax.expression(wrong, *holes), raising))
         body.append(syntax.conditional(syntax.expression(f"site == {dialect.numbers[op]}"), cases))
     return syntax.function(name, ["site", "*shown"], body)
-
-
-class _Wrapper:
-    """The body of the public function of a Numba module."""
-
-    def __init__(self, facade: Facade, original: Function, calls_host: bool) -> None:
-        self.facade, self.original, self.calls_host = facade, original, calls_host
-        self.aliases = Aliases(original)
-        self.local = facade.module.claim
-
-    def call(self, run: str, explain: str | None, settings: Sequence[str]) -> list[Node]:
-        setup, args, cleanup = self._arguments()
-        args += [syntax.expression(_SETTINGS[name]) for name in settings]
-        targets, results = received_results(self.original, self.facade.module, _reshaped)
-        call = syntax.call(run, args)
-        step = [syntax.assign(syntax.one_or_tuple(targets), call) if targets else gast.Expr(call)]
-        failure, raising = self.local("failed"), []
-        if self.calls_host:
-            rows = zip(self.original.params, self.facade.interface.inputs, strict=True)
-            given = [self.facade.fetch(source.path) for x, source in rows if x.type == OBJECT]
-            held = syntax.expression(f"[None, *{HOST_CALLS}]")
-            held.elts[1:1] = given
-            setup.append(syntax.assign(syntax.name("held"), held))
-            raising += [f"if {failure}.report[0] == {RAISED_BY_HOST}: raise_from_host(held)"]
-        raising += [f"{explain}(*{failure}.report)"] if explain else []
-        handling = "\n    ".join([f"try: pass\nexcept Failure as {failure}:", *raising])
-        handlers = syntax.statements(handling)[0].handlers if raising else []
-        if handlers or cleanup:
-            step = [gast.Try(step, handlers, [], cleanup)]
-        return [*setup, *step, *self.facade.finish(results)]
-
-    def _arguments(self) -> tuple[list[Node], list[Node], list[Node]]:
-        interface = self.facade.interface
-        setup, args, cleanup = [], [], []
-        for position, (param, source) in enumerate(
-            zip(self.original.params, interface.inputs, strict=True)
-        ):
-            node = self.facade.fetch(source.path)
-            if param.type.is_scalar or param.type == GENERATOR:
-                args.append(node)
-            elif param.type.is_array:
-                array = syntax.name(self.local(f"{param.name}_array"))
-                is_changed = position in interface.written and position in interface.shared
-                # The host is given a read-only array as such, and may well only read it.
-                is_lent = not any(op.prim.writes for op in self.aliases.of(param).writes)
-                if param.type.rank == 1 and not is_changed:  # one call, since each costs latency
-                    packed = f"np.asarray(_0, np.{param.type.dtype.name}, 'C')"
-                    setup.append(syntax.assign(array, syntax.expression(packed, node)))
-                    flat = array
-                else:
-                    setup.append(syntax.assign(array, converted(node, param.type)))
-                    flat = syntax.expression("_0.ravel()", array)
-                if is_changed:
-                    name = syntax.name(self.local(f"{param.name}_flat"))
-                    refusal = 'if not _0.flags.writeable: raise ValueError("array is read-only")'
-                    setup += [] if is_lent else syntax.statements(refusal, array)
-                    setup.append(syntax.assign(name, flat))
-                    is_copy = "_0.flags.writeable and " * is_lent + "not _0.flags.c_contiguous"
-                    back = f"if {is_copy}: _0[...] = _1.reshape(_0.shape)"
-                    cleanup += syntax.statements(back, array, name)
-                    flat = name
-                lengths = "len(_0)" if param.type.rank == 1 else "*_0.shape"
-                args += [flat, *syntax.expression(f"({lengths},)", array).elts]
-        return setup, args, cleanup
-
-
-def received_results(
-    original: Function, module: Module, shaped: Callable[[Node, Node | None], Node]
-) -> tuple[list[Node], list[Node]]:
-    """Names for a lowered function's results, and the original's results in terms of those.
-
-    `shaped` is given each buffer, with its shape unless it is a vector.
-    """
-    targets, results = [], []
-    for value in original.body.results:
-        name = syntax.name(module.claim(value.name or "result"))
-        rank = value.type.rank
-        lengths = [
-            syntax.name(module.claim(f"{name.id}_len{k}")) for k in range(rank if rank > 1 else 0)
-        ]
-        targets += [name, *lengths]
-        if value.type.is_array:
-            name = shaped(name, None if rank == 1 else syntax.tuple_of(lengths))
-        is_object = value.type == OBJECT
-        results.append(
-            syntax.expression("held[_0]", name) if is_object else boxed(value.type, name)
-        )
-    return targets, results
-
-
-def _reshaped(buffer: Node, shape: Node | None) -> Node:
-    return buffer if shape is None else syntax.expression("_0.reshape(_1)", buffer, shape)

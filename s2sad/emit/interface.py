@@ -15,6 +15,7 @@ from s2sad.emit import syntax
 from s2sad.emit.module import Module, spelled
 from s2sad.emit.syntax import Node
 from s2sad.emit.unparse import unparse
+from s2sad.ir.nodes import Function, Op, Value, Var
 from s2sad.ir.templates import Template
 
 Parameter = inspect.Parameter
@@ -72,6 +73,24 @@ class Interface:
     lent: Sequence[int] = ()  # those that only host calls may write, which the driver watches
     copied: Sequence[int] = ()  # those that are done with before anything is written
     grid: Path | None = None  # for the user's own kernel: its blocks, their shape and its stream
+
+
+@dataclass
+class Boundary:
+    """The operations of a program that Python does, `before` and `after` its compiled part."""
+
+    params: list[Var]  # of the whole
+    results: list[Value]
+    taken: list[Var]  # by the compiled part
+    given: list[Value]
+    before: list[Op] = field(default_factory=list)
+    after: list[Op] = field(default_factory=list)
+
+    @staticmethod
+    def of(entry: Function) -> Boundary:
+        """With none."""
+        params, results = list(entry.params), list(entry.body.results)
+        return Boundary(params, results, params, results)
 
 
 class Facade:

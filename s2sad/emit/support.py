@@ -18,7 +18,8 @@ from s2sad import runtime
 
 # A definition comes after those that it needs on import. Of two with one name, the first counts.
 _COMMON = """common/interface common/routines common/side_effects common/stored_views
-    common/outside_calls common/borrowed_arrays common/solvers common/sparse common/spectra"""
+    common/outside_calls common/borrowed_arrays common/solvers common/sparse common/spectra
+    common/tables"""
 _FILES = {
     "numpy": f"""{_COMMON} common/memory_limit numpy/arrays numpy/signals numpy/linalg
         numpy/sparse numpy/structured

@@ -64,20 +64,22 @@ def _read_for_a_sign(ops: list[Op], memory: Memory) -> set[Hashable]:
     """The floats on which an operation depends that tells -0.0 from 0.0."""
     steps = [(op, op.prim) for op in ops if isinstance(op.prim, Elementwise)]
     read = [memory.node(arg) for op, prim in steps for arg in prim.signed_operands(op)]
-    sources: dict[Hashable, list[tuple[Op, Value]]] = defaultdict(list)
+    sources: dict[Hashable, list[Value]] = defaultdict(list)
+    makers: dict[Hashable, list[Op]] = defaultdict(list)
     for op in ops if read else ():
         for flow in flows(op):
-            sources[memory.node(flow.target)].append((op, flow.source))
+            sources[memory.node(flow.target)].append(flow.source)
         for target in () if op.is_region else (*op.results, *op.prim.written(op)):
             if target.type.kind not in "biu":
-                sources[memory.node(target)] += (
-                    (op, arg) for arg in op.args if isinstance(arg, Var)
-                )
+                makers[memory.node(target)].append(op)
 
     def passing_on(node: Hashable) -> Iterator[Hashable]:
-        for op, source in sources[node]:
+        if isinstance(node, Op):
+            yield from (memory.node(arg) for arg in node.args if isinstance(arg, Var))
+        yield from map(memory.node, sources[node])
+        for op in makers[node]:
             if not (isinstance(op.prim, Elementwise) and op.prim.hides_sign(op)):
-                yield memory.node(source)
+                yield op
 
     return reached(read, passing_on)
 

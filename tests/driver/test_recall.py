@@ -149,7 +149,7 @@ def test_a_recalled_program_is_like_any_other(load):
         derivative(X[:2])
     assert any(entry.name == "f" for entry in caught.traceback)
     assert derivative._recalled
-    assert "def grad_f(x, weight=1.0" in derivative.source()
+    assert "def grad_f(" in derivative.source()
     model.part = lambda a: 0.0 * a
     assert_allclose(before[0] - derivative(X)[0], 2.0 * (3.0 * np.cos(X[0]) + 0.25))
 

@@ -158,15 +158,18 @@ class DictView(v.Compound, Kind):
     def indexable(self, cx: Context) -> Indexable:
         if v.has_choice(self.source, self.part):
             self._refuse_loop()
-        keys = list(self.source.held(cx))
+        seen = [self.source.held(cx)]  # contents are replaced, and never changed in place
+        keys = list(seen[0])
 
         def require_same_keys() -> None:
-            if list(self.source.held(cx)) != keys:
-                refuse(iteration.CHANGED_LENGTH, "loop over a copy, or count with `while`")
+            if self.source.entries(cx) is not seen[0]:
+                seen[0] = self.source.held(cx)
+                if list(seen[0]) != keys:
+                    refuse(iteration.CHANGED_LENGTH, "loop over a copy, or count with `while`")
 
         def current_item(k: int) -> PyValue:
             require_same_keys()
-            key, value = keys[k], self.source.held(cx)[keys[k]]
+            key, value = keys[k], seen[0][keys[k]]
             return {"keys": key, "values": value, "items": (key, value)}[self.part]
 
         return Indexable(len(keys), current_item, len(keys), finish=require_same_keys)
