@@ -14,7 +14,7 @@ from s2sad.emit.schedule import Schedule, line_of
 from s2sad.emit.syntax import Node
 from s2sad.emit.unparse import quote
 from s2sad.ir.nodes import Block, Const, Function, Op, Value, Var
-from s2sad.ir.types import OBJECT
+from s2sad.ir.types import INT, OBJECT
 
 
 def returning(results: Sequence[Node]) -> list[Node]:
@@ -61,6 +61,10 @@ class FunctionWriter:
         name = next(name for name in names if name not in self._spent and not is_reserved(name))
         self._spent.add(name)
         return name
+
+    def _spare(self, var: Var) -> str:
+        """For what nothing reads. In compiled code, a name has one type."""
+        return "_" if var.type == INT else self._fresh(var, "unused")
 
     def _release(self, variables: set[Var]) -> None:
         for var in variables:
@@ -110,7 +114,9 @@ class FunctionWriter:
         operands = self.operands(op)
         self._release(self.schedule.dying[op])
         used = self.schedule.used
-        targets = [syntax.name(self.declare(var) if used[var] else "_") for var in op.results]
+        is_wanted = any(used[var] for var in op.results)
+        spare = self._spare if is_wanted else lambda _: "_"
+        targets = [syntax.name(self.declare(x) if used[x] else spare(x)) for x in op.results]
         return self.dialect.statement(op, operands, targets)
 
     def _copies(self, targets: Sequence[Var], sources: Sequence[Node]) -> list[Node]:

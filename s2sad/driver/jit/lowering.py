@@ -19,7 +19,6 @@ from s2sad.runtime.numba.llvm import WORD
 _LONGEST_INTERLEAVED = 50  # instructions
 _NO_OWNER = cgutils.voidptr_t(None)
 _COUNTING = llvm.FunctionType(llvm.VoidType(), [cgutils.voidptr_t])
-_UNOWNED = types.Number, types.Boolean, types.Dummy, types.Literal, types.RangeIteratorType
 
 
 class QuickLower(Lower):  # type: ignore[misc]
@@ -33,7 +32,8 @@ class QuickLower(Lower):  # type: ignore[misc]
         context.get_abi_sizeof = functools.cache(context.get_abi_sizeof)
         self.module.shares_subroutines = True
         self._operator = functools.cache(self._find_operator)
-        self._is_unowned = functools.cache(lambda kind: isinstance(kind, _UNOWNED))
+        models = context.data_model_manager
+        self._is_unowned = functools.cache(lambda kind: not models[kind].contains_nrt_meminfo())
         steps = [step for block in self.blocks.values() for step in block.find_insts(ir.Assign)]
         self._assignments = Counter(step.target.name for step in steps)
         self._values: dict[str, Any] = {}

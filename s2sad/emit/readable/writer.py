@@ -45,6 +45,9 @@ class ReadableWriter(FunctionWriter):
         others = itertools.chain(self._variants(var, stem), numbered)
         return next(name for name in others if is_free(name) and name not in self._own)
 
+    def _spare(self, var: Var) -> str:
+        return "_"
+
     def _variants(self, var: Var, stem: str) -> list[str]:
         """Names for `var`, given that another value has its own."""
         if self.dialect.module.is_reserved(stem):
