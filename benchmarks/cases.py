@@ -112,6 +112,32 @@ class Workload(Gradient):
         return getattr(self.module, attribute) and prepare(self.module, args)
 
 
+class AgainstHand(Workload):
+    variants = {"s2sad": "s2sad", "hand": "hand"}
+
+
+class CompiledCaller(Case):
+    """A program's own `derivative()`, against its `by_hand` and its finite `differences`."""
+
+    variants = AgainstHand.variants
+
+    def prepare(self, variant, args):
+        program = self.module
+
+        def build() -> Call:
+            f = program.derivative() if variant == "s2sad" else program.by_hand
+            return lambda: (None, (program.sampled(f(*args)),))
+
+        return build
+
+    def reference(self, args):
+        return {"slopes": self.module.differences(*args)}
+
+    def faults(self, variant, outputs, reference, trusted):
+        if any(_differs(found, reference["slopes"], 1e-6) for _, (found,) in outputs):
+            yield "differs from finite differences"
+
+
 class Kernel(Gradient):
     variants = {"s2sad": "s2sad", "primal": "s2sad"}
 
@@ -299,5 +325,11 @@ FEATURES = [
 LIKELIHOODS = [WithSciPy(name, f"programs.{name}") for name in ("student_t", "student_t_small")]
 SCIPY = [*LIKELIHOODS, *(WithSciPy(name, f"programs.{name}") for name in ("epidemic", "kinetics"))]
 SCIPY.append(SparseSolve("poisson", "programs.poisson"))
-GROUPS = {"workloads": WORKLOADS, "kernels": KERNELS, "features": FEATURES, "scipy": SCIPY}
+PATTERNS = [
+    *(CompiledCaller(name, f"programs.{name}") for name in ("camera", "skinning")),
+    *(AgainstHand(name, f"programs.{name}") for name in ("tree", "histogram", "covariance")),
+    AgainstHand("lstm_by_hand", "kernels.lstm"),
+]
+GROUPS = {"workloads": WORKLOADS, "kernels": KERNELS, "features": FEATURES}
+GROUPS |= {"patterns": PATTERNS, "scipy": SCIPY}
 CASES = {case.name: case for group in GROUPS.values() for case in group}

@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from cases import CASES, KERNELS, LIKELIHOODS, PRODUCTS, WORKLOADS, Case
+from cases import CASES, KERNELS, LIKELIHOODS, PATTERNS, PRODUCTS, WORKLOADS, Case
 from results import GROWTH, Results
 
 Ratio = Callable[[str], float | None]  # of a case, by its name
@@ -80,18 +80,19 @@ def figures(results: Results) -> list[Figure]:
 
     saved_memory = of("s2sad", "save all", "first_mb")
     return [
-        against_peers("loop workloads, mean", "loops", 2.5, is_mean=True),
-        against_peers("loop workloads, worst", "loops", 1.1),
-        against_peers("array workloads, mean", "arrays", 1.0, is_mean=True),
-        against_peers("mlp", "dense", 0.85),
-        against_peers("rosenbrock (latency)", "latency", 5),
+        against_peers("loop workloads, mean", "loops", 3.2, is_mean=True),
+        against_peers("loop workloads, worst", "loops", 1.4),
+        against_peers("array workloads, mean", "arrays", 1.5, is_mean=True),
+        against_peers("mlp", "dense", 1.0),
+        against_peers("rosenbrock (latency)", "latency", 8),
         single("split-step Fourier, s2sad / JAX", "split_step", of("s2sad", "jax"), 1),
         single("transfer matrices, s2sad / JAX", "thin_films", of("s2sad", "jax"), 1),
-        mean("s2sad / hand", of("s2sad", "hand"), 1.5),
+        mean("s2sad / hand", of("s2sad", "hand"), 1.0),
         mean("first call, s2sad / hand", of("s2sad", "hand", "first_s"), 1.5),
         mean("peak memory, s2sad / JAX", of("s2sad", "jax", "first_mb"), 1.0),
         growth("time", "min_s"),
         growth("memory", "first_mb"),
+        _figure("s2sad / hand, worst pattern", PATTERNS, of("s2sad", "hand"), 1.3),
         _figure("gradient / compiled primal, worst kernel", KERNELS, of("s2sad", "primal"), 5),
         _figure("hvp / gradient, worst", PRODUCTS, of("s2sad", "gradient"), 3),
         single("100 x 100 Jacobian, s2sad / JAX", "jacobian", of("s2sad", "jax"), 1),

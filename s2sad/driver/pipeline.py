@@ -31,6 +31,7 @@ from s2sad.lowering.products import accumulate_products, expand_vector_products
 from s2sad.lowering.recurrences import mark_serial_chains
 from s2sad.lowering.recursion import remove_recursion
 from s2sad.lowering.splitting import split_deep_functions, split_large_functions
+from s2sad.lowering.stack_buffers import use_the_stack
 from s2sad.lowering.unit_strides import version_unit_strides
 from s2sad.lowering.vectors import arrange_for_vectors
 from s2sad.lowering.widening import widen_sums
@@ -210,4 +211,4 @@ def _as_loops(entry: Function) -> Function:
     flat = run_passes(flat, lambda p: limit_tapes(p, compiled=True), remove_recursion)
     flat = run_passes(flat, simplify, remove_dead_code)
     flat = run_passes(flat, mark_serial_chains, poll_in_long_loops, split_large_functions)
-    return run_passes(flat, split_deep_functions, group_checks)
+    return run_passes(flat, split_deep_functions, group_checks, use_the_stack)

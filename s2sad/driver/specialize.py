@@ -117,7 +117,8 @@ class Specialiser:
         guess, on_device = "float" if guess_results else None, backend == "thread"
         is_on_gpu = backend in ("cuda", "thread")
         call = dataclasses.replace(call, has_host=call.has_host and not is_on_gpu)
-        call = dataclasses.replace(call, foresees=guess_results and backend == "numpy")
+        foresees = guess_results and backend == "numpy"
+        call = dataclasses.replace(call, foresees=foresees, is_for_numba=backend == "numba")
         facts = known.copy() if known else Facts(self._runs)
         program = front_end.lower(call, expand, facts, guess, on_device)
         if guess or not (found := unreadable_helpers.find(call, program, expand)):

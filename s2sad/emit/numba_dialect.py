@@ -154,6 +154,7 @@ class NumbaDialect(Dialect):
                 return self._entry(operands[0], op.args[1], operands[1])
             case arrays.allocate:
                 maker = "try_empty" if op.attrs.get("tentative") else "empty"
+                maker = "on_stack" if op.attrs.get("on_stack") else maker
                 return syntax.expression(f"{maker}(_0, {numpy_name(op.result.type)})", *operands)
             case arrays.reshape if op.result.type.rank == 1:
                 return syntax.expression("_0.ravel()", *operands)

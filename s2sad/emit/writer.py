@@ -114,9 +114,7 @@ class FunctionWriter:
         operands = self.operands(op)
         self._release(self.schedule.dying[op])
         used = self.schedule.used
-        is_wanted = any(used[var] for var in op.results)
-        spare = self._spare if is_wanted else lambda _: "_"
-        targets = [syntax.name(self.declare(x) if used[x] else spare(x)) for x in op.results]
+        targets = [syntax.name(self.declare(x) if used[x] else self._spare(x)) for x in op.results]
         return self.dialect.statement(op, operands, targets)
 
     def _copies(self, targets: Sequence[Var], sources: Sequence[Node]) -> list[Node]:

@@ -17,6 +17,7 @@ from s2sad.frontend.core.failures import PathEnded
 from s2sad.frontend.core.kinds import Args, Keywords
 from s2sad.frontend.core.results import untyped_calls
 from s2sad.frontend.core.values import PyValue
+from s2sad.frontend.derivatives.lengths import fix_short_axes
 from s2sad.frontend.derivatives.primal import Primal, chosen_arguments, lower_primal
 from s2sad.frontend.derivatives.transforms import Derived
 from s2sad.frontend.guards.inputs import Inputs, Origin
@@ -47,6 +48,7 @@ class Call:
     has_host: bool = True  # see `Context`, for these three
     foresees: bool = False
     may_scout: bool = False
+    is_for_numba: bool = False
 
 
 @dataclass
@@ -78,7 +80,9 @@ def lower(call: Call, expand: Expander, facts: Facts, guess: Any, on_device: boo
         inputs = Inputs(facts.watched, holds_generators=Need.HOST_DRAWS not in facts.needs)
         request = call.request
         setting = on_device, request.is_kernel, call.has_host, call.foresees, request.kind == "jit"
-        cx = Lowering(facts, inputs, expand, guess, *setting, call.may_scout)
+        cx = Lowering(
+            facts, inputs, expand, guess, *setting, call.may_scout, is_for_numba=call.is_for_numba
+        )
         try:
             with b.located(call.loc), b.immutable(False):
                 return _attempt(cx, call)
@@ -111,6 +115,8 @@ def _attempt(cx: Context, call: Call) -> Program:
             primal = None
         interface = builder.outputs(entry, result, with_updates=True)
 
+    if call.request.kind == "jit":
+        fix_short_axes(cx, entry, [])
     if inputs.shares_a_generator():
         ensure(cx.facts.needs, Need.HOST_DRAWS)
     surprises = cx.host_calls, cx.stubs, cx.guarded, cx.uncatchable, dict(cx.facts.runs.raised)

@@ -386,6 +386,14 @@ class Derivation:
     assume: Callable[[Callable[[Any, Any], bool], int, int], bool] | None = None
 
 
+def parameter_like(value: Value) -> Var:
+    """For `value` in another function, where only its constant lengths mean anything."""
+    var = Var(value.type, value.name)
+    pairs = zip(value.shape, var.shape, strict=True)
+    var.shape = tuple(n if isinstance(n, int) else own for n, own in pairs)
+    return var
+
+
 def free_in(*blocks: Block) -> list[Var]:
     """What `blocks` use from outside them, in order of first use."""
     inner = {var for block in blocks for var in block.all_defined()}

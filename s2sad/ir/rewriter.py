@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from s2sad.ir import builder as b
-from s2sad.ir.nodes import Axis, Block, Bounds, Const, Function, Op, Value, Var
+from s2sad.ir.nodes import Axis, Block, Bounds, Const, Function, Op, Value, Var, parameter_like
 
 
 class Rewriter:
@@ -34,7 +34,7 @@ class Rewriter:
         return self.functions[old]
 
     def declare(self, old: Function) -> Function:
-        body = Block([param.clone() for param in old.params])
+        body = Block([parameter_like(x) if x.shape else x.clone() for x in old.params])
         return replace(old, body=body, result_types=list(old.result_types), is_rule=False)
 
     def fill(self, old: Function, new: Function) -> None:

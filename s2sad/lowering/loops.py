@@ -121,6 +121,9 @@ class Lowerer:
         buffer = Var(array(param.type.dtype, 1), param.name)
         lengths = [Var(INT) for _ in param.shape]
         shape = [length_named(n, param.name or "array", axis) for axis, n in enumerate(lengths)]
+        shape = [
+            Const(n) if isinstance(n, int) else x for n, x in zip(param.shape, shape, strict=True)
+        ]
         self.operands.values[param] = Strided.contiguous(buffer, shape)
         return [buffer, *lengths]
 

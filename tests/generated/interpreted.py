@@ -108,6 +108,7 @@ _STAND_INS = {
     "wrapping": lambda name, first, second: getattr(np.int64(first), f"__{name}__")(second),
     "empty": _empty,
     "try_empty": _empty,
+    "on_stack": _empty,
     "clear": lambda buffer: buffer.fill(0),
     "buffers_are_apart": lambda: None,
     "new_tape": lambda example: [],
@@ -129,7 +130,13 @@ _STAND_INS = {
 }
 
 
-_ONLY_COMPILED = ("fortran_routine(", "special_function(", "scipy_ufunc(", "fourier_into(")
+_ONLY_COMPILED = (
+    "fortran_routine(",
+    "special_function(",
+    "scipy_ufunc(",
+    "hurwitz_zeta(",
+    "fourier_into(",
+)
 
 
 @functools.lru_cache(maxsize=1)

@@ -30,10 +30,10 @@ def test_summary_judges_only_what_was_measured_and_right(tmp_path):
 
     assert done.returncode == 1, done.stderr
     for row in (
-        "array workloads, mean | 4 | 1 or more | met |",
-        "mlp | 0.5 | 0.85 or more | missed |",
-        "rosenbrock (latency) | 10 | 5 or more | incomplete (0 of 1)",
-        "loop workloads, mean | - | 2.5 or more | not measured |",
+        "array workloads, mean | 4 | 1.5 or more | met |",
+        "mlp | 0.5 | 1 or more | missed |",
+        "rosenbrock (latency) | 10 | 8 or more | incomplete (0 of 1)",
+        "loop workloads, mean | - | 3.2 or more | not measured |",
         "growth of time at 10x, s2sad / hand, worst | 2 (wave) |",
         "rosenbrock, jax: wrong: NaN",
     ):

@@ -119,6 +119,7 @@ class Context(abc.ABC):
     exclusive: set[Value] = field(default_factory=set)  # arrays that a derivative writes
     new_parameters: set[Var] = field(default_factory=set)  # what `nn.Parameter` has made
     stored_twice: set[tuple[type, Hashable]] = field(default_factory=set)  # on some path
+    is_for_numba: bool = False
     has_doubts: bool = False  # one of those may well be reached
     has_derivatives: bool = False  # which are made for one backend
     _notes: dict[type, Any] = field(default_factory=dict)

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 from s2sad.frontend.arrays.operands import operand
+from s2sad.frontend.core import control
 from s2sad.frontend.core import values as v
 from s2sad.frontend.core.failures import refuse
 from s2sad.frontend.core.values import PyValue
+from s2sad.frontend.derivatives.lengths import as_called
 from s2sad.frontend.derivatives.primal import Primal
 from s2sad.frontend.derivatives.trees import (
     outputs_in,
@@ -169,6 +172,32 @@ def has_complex_result(primal: Primal) -> bool:
     return any(primal.function.result_types[k].kind == "c" for k in primal.outputs)
 
 
+def _is_wide_now(primal: Primal) -> bool | None:
+    """For the sizes in this call, if they tell."""
+    lengths, function = as_called(primal.cx).inside(primal.function, primal.args), primal.function
+    sizes = []
+    for values in [function.body.results[k] for k in primal.outputs], primal.wrt:
+        found: Any = [list(map(lengths.length, value.shape)) for value in values]
+        if any(None in shape for shape in found):
+            return None
+        sizes.append(sum(map(math.prod, found)))
+    return bool(_REVERSE_COST * sizes[0] < sizes[1])
+
+
+def _only_needed(primal: Primal, is_wide: Value) -> Value:
+    """A constant, if no call so far needs the other sweep. That is compiled once one does."""
+    cx = primal.cx
+    can_wait = cx.is_for_numba and cx.has_host and cx.guess is None and not cx.is_in_users_code
+    if isinstance(is_wide, Const) or not can_wait or (now := _is_wide_now(primal)) is None:
+        return is_wide
+    own, other = (cx.here("sweep", side) for side in (now, not now))
+    cx.facts.runs.reached.add(own)
+    if other in cx.facts.runs.reached:
+        return is_wide
+    control.branch(cx, is_wide.ne(now), lambda: control.stub(cx, "the sizes are new", other))
+    return Const(now)
+
+
 def dense(primal: Primal) -> PyValue:
     if _inputs(primal).is_complex and has_complex_result(primal):
         refuse(
@@ -185,7 +214,7 @@ def dense(primal: Primal) -> PyValue:
         outputs = _Vector(_outputs(primal, value))
         is_wide = _REVERSE_COST * outputs.size < _inputs(saved).size
         blocks = b.branch(
-            b.as_value(True) if mode == "reverse" else is_wide,
+            b.as_value(True) if mode == "reverse" else _only_needed(primal, is_wide),
             lambda: _by_rows(saved, outputs),
             lambda: by_columns(saved, again=True)[1],
         )

@@ -28,6 +28,7 @@ from s2sad.frontend.core.kinds import Args, Keywords, is_foreign
 from s2sad.frontend.core.results import untyped_calls
 from s2sad.frontend.core.values import PyValue
 from s2sad.frontend.derivatives import parameters, sharing
+from s2sad.frontend.derivatives.lengths import fix_short_axes
 from s2sad.frontend.derivatives.trees import (
     Memo,
     all_widened,
@@ -38,7 +39,7 @@ from s2sad.frontend.objects.packed_lists import PackedList
 from s2sad.ir import builder as b
 from s2sad.ir.aliases import Aliases, root
 from s2sad.ir.closures import close_over
-from s2sad.ir.nodes import Derivation, Function, Value, Var, next_serial
+from s2sad.ir.nodes import Derivation, Function, Value, Var, next_serial, parameter_like
 from s2sad.ir.types import FLOAT, Type
 from s2sad.markers import Argnums, Request
 from s2sad.primitives import arrays, draws, effects
@@ -221,11 +222,7 @@ def lower_primal(
             if origin is not None and origin.key in cx.facts.integers:
                 return leaf
             value = b.convert(value, FLOAT if value.type.weak else Type(FLOAT.dtype))
-        param = Var(value.type, value.name)
-        param.shape = tuple(
-            n if isinstance(n, int) else own
-            for n, own in zip(value.shape, param.shape, strict=True)
-        )
+        param = parameter_like(value)
         cx.sources[param], cx.arguments[param] = [value], value
         function.params.append(param)
         operands.append(value)
@@ -246,13 +243,15 @@ def lower_primal(
     if request.params:
         parameters.refuse_replaced(cx, request.params, function, [*operands, *read])
     parameters.refuse_views(cx, [*operands, *free], trainable)
-    renamed: dict[Var, Value] = {var: Var(var.type, var.name) for var in free}
+    renamed: dict[Var, Value] = {var: parameter_like(var) for var in free}
     function.body.substitute(renamed)
     function.params.extend(param for param in renamed.values() if isinstance(param, Var))
     cx.exclusive.update(renamed[var] for var in free if var in cx.exclusive)
     private = (*range(len(wrt)), *(len(wrt) + k for k, var in enumerate(free) if var in passed))
     wrt = function.params[: len(wrt) + len(trainable)]
     given_args, records = [*operands, *free], _written_by_rules(function)
+    if not cx.primals:
+        fix_short_axes(cx, function, given_args)
     return Primal(
         cx,
         function,

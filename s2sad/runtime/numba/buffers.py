@@ -162,6 +162,22 @@ def try_empty(typer: Any, count: Any, dtype: Any) -> Any:
     )
 
 
+@intrinsic(prefer_literal=True)
+def on_stack(typer: Any, count: Any, dtype: Any) -> Any:
+    """The same for a few entries, in memory that lasts only as long as the call."""
+    kind = types.Array(dtype.instance_type, 1, "C")
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        with builder.goto_entry_block():
+            data = builder.alloca(
+                ir.ArrayType(context.get_data_type(kind.dtype), count.literal_value)
+            )
+            data.align = 64 if count.literal_value > 32 else None
+        return as_buffer(context, builder, kind, data, args[0], None)
+
+    return kind(count, dtype), generate
+
+
 @intrinsic
 def buffers_are_apart(typer: Any) -> Any:
     """Tells LLVM that no buffer which the caller writes overlaps another that it takes."""

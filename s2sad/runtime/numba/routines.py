@@ -156,11 +156,20 @@ def sorted_place(a: Any, value: Any, right: Any) -> Any:
     return low
 
 
-@njit
+@njit(error_model="numpy")
 def sorted_places(a: Any, values: Any, right: Any) -> Any:
-    places = np.empty(values.size, np.int64)
+    """Most tables are evenly spaced, so each place is first guessed, for as long as that works."""
+    places, last, credit = np.empty(values.size, np.int64), a.size - 1, 16 * (a.size > 8)
+    first = (a[0] + 0.0).real if credit else 0.0
+    scale = last / ((a[last] + 0.0).real - first) if credit else 0.0
     for k in range(values.size):
-        places[k] = sorted_place(a, values[k], right)
+        value, place, is_found = values[k], 0, False
+        if credit:
+            steps = ((value + 0.0).real - first) * scale
+            place = int(min(max(steps, 0.0), last - 1.0)) + 1 if steps == steps else 1
+            is_found = sorts_before(a[place - 1], value) & sorts_before(value, a[place])
+            credit = min(credit + 1, 64) if is_found else credit - 1
+        places[k] = place if is_found else sorted_place(a, value, right)
     return places
 
 

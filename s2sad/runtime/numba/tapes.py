@@ -1,7 +1,8 @@
 """Lists of records for Numba source. They compile faster than its own, and count their bytes.
 
-A tape passes for an array of records, but points to four words: the address of the records,
-how many there are, how many there is room for, and the bytes that are counted for the tape.
+A tape passes for an array of records, but points to five words: the address of the records,
+how many there are, how many there is room for, the bytes that are counted for the tape, and those
+that it has. The memory of a few large tapes is kept for later ones, which spares its page faults.
 """
 
 from typing import Any
@@ -17,6 +18,9 @@ from s2sad.runtime.numba.llvm import WORD, call_c, subroutine, word_at
 
 tape_account = process_words("s2sad_tape_account", 2)  # the bytes on all tapes, and their limit
 
+SPARE_TAPES, SMALLEST_SPARE, LARGEST_SPARE = 4, 1 << 15, 1 << 25
+spare_tapes = process_words("s2sad_spare_tapes", SPARE_TAPES)  # each starts with its size
+
 
 def apply_memory_limit() -> None:
     vars(binding)["s2sad_tape_account"][1] = memory_limit()
@@ -31,8 +35,8 @@ class TapeAt:
             builder.bitcast(header, cgutils.voidptr_t),
             context.get_value_type(kind.dtype),
         )
-        self.start, self.count, self.room, self.held = (
-            word_at(builder, header, k) for k in range(4)
+        self.start, self.count, self.room, self.held, self.size = (
+            word_at(builder, header, k) for k in range(5)
         )
 
     def entry(self, position: Any) -> Any:
@@ -71,26 +75,54 @@ class TapeAt:
         is_large = builder.icmp_signed(">", room, WORD(1 << 17))
         more = builder.select(is_large, builder.lshr(room, WORD(2)), builder.add(room, WORD(32)))
         size = builder.mul(builder.add(room, more), step)
-        old = builder.inttoptr(builder.load(self.start), cgutils.voidptr_t)
-        new = call_c(builder, "realloc", cgutils.voidptr_t, old, size)
-        with builder.if_then(cgutils.is_not_null(builder, new)):
+        is_small = builder.icmp_signed("<", builder.load(self.size), WORD(SMALLEST_SPARE))
+        with builder.if_then(
+            builder.and_(is_small, builder.icmp_signed(">=", size, WORD(SMALLEST_SPARE)))
+        ):
+            self.take_spare()
+        with builder.if_then(builder.icmp_signed(">", size, builder.load(self.size))):
+            new = call_c(builder, "realloc", cgutils.voidptr_t, self.block(), size)
+            with builder.if_then(cgutils.is_null(builder, new)):
+                builder.ret(new)
             use_huge_pages(builder, new, size)
             builder.store(builder.ptrtoint(new, WORD), self.start)
-            builder.store(builder.add(room, more), self.room)
-            self.charge(builder.mul(more, step))
-        builder.ret(new)
+            builder.store(size, self.size)
+        builder.store(builder.add(room, more), self.room)
+        self.charge(builder.mul(more, step))
+        builder.ret(self.block())
+
+    def block(self) -> Any:
+        return self.builder.inttoptr(self.builder.load(self.start), cgutils.voidptr_t)
+
+    def take_spare(self) -> None:
+        builder = self.builder
+        with cgutils.for_range(builder, WORD(SPARE_TAPES)) as loop:
+            slot = word_at(builder, spare_tapes(builder), loop.index)
+            spare = builder.atomic_rmw("xchg", slot, WORD(0), "acquire")
+            with builder.if_then(cgutils.is_not_null(builder, spare)):
+                size, old = builder.load(word_at(builder, spare, 0)), self.block()
+                new = builder.inttoptr(spare, cgutils.voidptr_t)
+                cgutils.raw_memcpy(builder, new, old, builder.load(self.size), 1)
+                call_c(builder, "free", ir.VoidType(), old)
+                builder.store(spare, self.start)
+                builder.store(size, self.size)
+                loop.do_break()
 
     def release(self) -> None:
         builder = self.builder
         with cgutils.for_range(builder, builder.load(self.count)) as loop:
             self.context.nrt.decref(builder, self.kind.dtype, builder.load(self.entry(loop.index)))
         self.charge(builder.neg(builder.load(self.held)))
-        call_c(
-            builder,
-            "free",
-            ir.VoidType(),
-            builder.inttoptr(builder.load(self.start), cgutils.voidptr_t),
-        )
+        size, start = builder.load(self.size), builder.load(self.start)
+        excess = builder.sub(size, WORD(SMALLEST_SPARE))
+        with builder.if_then(builder.icmp_unsigned("<", excess, WORD(LARGEST_SPARE))):
+            builder.store(size, word_at(builder, start, 0))
+            with cgutils.for_range(builder, WORD(SPARE_TAPES)) as loop:
+                slot = word_at(builder, spare_tapes(builder), loop.index)
+                swap = builder.cmpxchg(slot, WORD(0), start, "release", "monotonic")
+                with builder.if_then(builder.extract_value(swap, 1)):
+                    builder.ret_void()
+        call_c(builder, "free", ir.VoidType(), self.block())
         builder.ret_void()
 
 
@@ -110,9 +142,9 @@ def new_tape(typer: Any, example: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         release = tape_routine(context, builder, kind, TapeAt.release, ir.VoidType())
-        owner = context.nrt.meminfo_alloc_dtor(builder, WORD(32), release)
+        owner = context.nrt.meminfo_alloc_dtor(builder, WORD(40), release)
         header = context.nrt.meminfo_data(builder, owner)
-        cgutils.memset(builder, header, WORD(32), 0)
+        cgutils.memset(builder, header, WORD(40), 0)
         return as_buffer(context, builder, kind, header, WORD(0), owner)
 
     return kind(example), generate
