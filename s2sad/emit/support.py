@@ -26,6 +26,7 @@ _FILES = {
         numpy/special common/special_slopes""",
     "numba": f"""{_COMMON} common/memory_limit numba/llvm numba/intrinsics numba/buffers numba/tapes
         numba/interrupts numba/threads numba/vector_math common/integers numba/routines
+        numba/sorting
         numba/linalg numba/narrow_products numba/products numba/special numba/host_calls
         numba/complex_numbers numba/sparse numba/structured common/special_slopes
         numba/sparsity""",

@@ -267,8 +267,10 @@ arctan2 = _in_math(
     lambda y, p, q: -_angle_slope(p, q, hypot(p, q)),
     reads_zero_sign=True,
 )
-sinh = _entire(np.sinh, lambda y, x: cosh(x), overflows=True)
-cosh: Elementwise = _entire(np.cosh, lambda y, x: sinh(x), overflows=True, is_even=True)
+sinh = _entire(np.sinh, lambda y, x: cosh(x), overflows=True, in_vectors=True)
+cosh: Elementwise = _entire(
+    np.cosh, lambda y, x: sinh(x), overflows=True, is_even=True, in_vectors=True
+)
 tanh: Elementwise = _in_math(
     np.tanh, lambda y, x: sech_squared(x), in_vectors=True, beats_libm=True
 )

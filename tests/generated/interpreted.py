@@ -125,7 +125,7 @@ _STAND_INS = {
     "in_threads": _in_threads,
     **{
         f"vector_{f}": getattr(np, f)
-        for f in ("exp", "log", "tanh", "expm1", "log1p", "sin", "cos", "hypot")
+        for f in ("exp", "log", "tanh", "expm1", "log1p", "sin", "cos", "sinh", "cosh", "hypot")
     },
 }
 
@@ -135,6 +135,7 @@ _ONLY_COMPILED = (
     "special_function(",
     "scipy_ufunc(",
     "hurwitz_zeta(",
+    "sort_key(",
     "fourier_into(",
 )
 

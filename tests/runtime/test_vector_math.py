@@ -10,8 +10,8 @@ from llvmlite import binding
 
 from s2sad.emit import support
 
-NAMES = ("exp", "expm1", "tanh", "log", "log1p", "sin", "cos")
-ULPS = dict(zip(NAMES, (1.5, 3, 3, 2.5, 2.5, 4, 4), strict=True))
+NAMES = ("exp", "expm1", "tanh", "log", "log1p", "sin", "cos", "sinh", "cosh")
+ULPS = dict(zip(NAMES, (1.5, 3, 3, 2.5, 2.5, 4, 4, 3, 2.5), strict=True))
 COUNT = 40_000
 
 each_type = pytest.mark.parametrize("dtype", [np.float64, np.float32])
@@ -30,16 +30,16 @@ LIMIT = copied("VECTOR_TRIG_LIMIT")["VECTOR_TRIG_LIMIT"]
 @functools.cache
 def kernel():
     """One loop that calls every function, each copied alone with only what it needs."""
-    exp, expm1, tanh, log, log1p, sin, cos = (
+    exp, expm1, tanh, log, log1p, sin, cos, sinh, cosh = (
         copied(f"vector_{name}")[f"vector_{name}"] for name in NAMES
     )
 
     @numba.njit
-    def apply(x, a, b, c, d, e, f, g):
+    def apply(x, a, b, c, d, e, f, g, h, k):
         for i in range(x.size):
             v = x[i]
             a[i], b[i], c[i], d[i], e[i] = exp(v), expm1(v), tanh(v), log(v), log1p(v)
-            f[i], g[i] = sin(v), cos(v)
+            f[i], g[i], h[i], k[i] = sin(v), cos(v), sinh(v), cosh(v)
 
     return apply
 
@@ -66,7 +66,7 @@ def samples(name, dtype, count=COUNT):
         2.0 ** rng.uniform(-60, 70, count),
         1 + rng.normal(size=count) * 2.0 ** rng.uniform(-53, 0, count),
         rng.uniform(0, 2, count // 10) * float(info.tiny),
-        with_neighbours([1, *np.log(edges), np.log(edges[2] / 2)], dtype),
+        with_neighbours([1, *np.log(edges), np.log(2 * edges[0]), np.log(edges[2] / 2)], dtype),
     ]
     if name in ("sin", "cos"):
         quarter_turn = 2 * np.arctan(np.longdouble(1))
@@ -98,7 +98,7 @@ def test_special_values_are_those_of_numpy(name, dtype):
     info = np.finfo(dtype)
     points = [0.0, np.inf, np.nan]
     points += [1.0] if name == "log" else [info.smallest_subnormal, info.tiny / 2, info.tiny]
-    points += [1e4, 1e30, info.max] if name in ("exp", "expm1", "tanh") else []
+    points += [1e4, 1e30, info.max] if name in ("exp", "expm1", "tanh", "sinh", "cosh") else []
     negatives = [-1.0, -2.0, -info.max] if name in ("log", "log1p") else []
     x = np.array([*points, *np.negative(points), *negatives], dtype)
     x = np.tile(x, 9)  # Long enough for both the vector loop and its scalar remainder.

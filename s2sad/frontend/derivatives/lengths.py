@@ -32,7 +32,7 @@ class Lengths:
 
         def known(value: Value, axis: int | None) -> int | None:
             outer = given.get(value, value)
-            return self.length(outer if axis is None else outer.shape[axis])  # type: ignore[arg-type]
+            return self.length(outer if axis is None else outer.shape[axis])
 
         return Lengths(known)
 

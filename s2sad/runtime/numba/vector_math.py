@@ -168,6 +168,27 @@ def vector_tanh(x: Any) -> Any:
     return (expm1 / (expm1 + 2.0)).flipped(x.sign_bit())
 
 
+def half_exp(size: Any) -> Any:
+    """exp(size) / 2, which is finite for a little longer than exp(size) is, and expm1(size)."""
+    k, q = exp_pieces(size.clipped(0.0, (size.bias + 2.25) * math.log(2)), size.bias - 2)
+    quarter = (k << size.digits).number()
+    return (quarter + quarter * q) * 2.0, quarter * 4.0 * q + (quarter * 4.0 - 1.0)
+
+
+@lane_function
+def vector_cosh(x: Any) -> Any:
+    half = half_exp(x.flipped(x.sign_bit()))[0]
+    return half + x.like(0.25) / half
+
+
+@lane_function
+def vector_sinh(x: Any) -> Any:
+    size = x.flipped(x.sign_bit())
+    half, expm1 = half_exp(size)
+    near = size.choose("<", 1e-17, size, (expm1 + expm1 / (expm1 + 1.0)) * 0.5)
+    return size.choose(">", 20.0, half, near).flipped(x.sign_bit())
+
+
 @intrinsic
 def vector_hypot(typer: Any, x: Any, y: Any) -> Any:
     """It scales by a power of two, so whole sides with a whole hypotenuse give it exactly."""
