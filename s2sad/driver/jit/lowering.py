@@ -45,6 +45,8 @@ class QuickLower(Lower):  # type: ignore[misc]
         self._borrowed = {name for name in given if self._assignments[name] == 1}
 
     def lower_function_body(self) -> Any:
+        # Most loops that copy are short, and a call of the C library costs them more than it saves.
+        set.update(self.function.attributes, ['"no-builtin-memcpy"', '"no-builtin-memmove"'])
         tail = super().lower_function_body()
         self._release_at_one_exit()
         self._advise_on_loops()

@@ -145,7 +145,7 @@ def new_buffer(context: Any, builder: Any, kind: Any, count: Any, must: bool = T
 @intrinsic
 def empty(typer: Any, count: Any, dtype: Any) -> Any:
     """np.empty(count, dtype)"""
-    kind = types.Array(dtype.instance_type, 1, "C")
+    kind = types.Array(dtype.dtype, 1, "C")
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return new_buffer(context, builder, kind, args[0])

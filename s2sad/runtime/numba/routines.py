@@ -7,6 +7,7 @@ import numpy as np
 from numba import njit, uint64
 
 from s2sad.runtime.common.integers import power_by_squaring
+from s2sad.runtime.numba.buffers import empty
 
 SHORT_KERNEL = 32
 
@@ -42,7 +43,7 @@ def sum_along(a: Any, outer: int, length: int, inner: int, own: int) -> Any:
     if own == length:
         return a
     wide = type(a.dtype.type(0) + np.float64(0))
-    sums, totals = np.empty(outer * inner, a.dtype), np.empty(inner, wide)
+    sums, totals = empty(outer * inner, a.dtype), empty(inner, wide)
     for i in range(outer):
         for k in range(inner):
             totals[k] = 0.0
