@@ -34,6 +34,8 @@ _FILES = {
         cuda/simulator cuda/device common/memory_limit cuda/scratch cuda/products {_COMMON}
         numpy/arrays numpy/special common/special_slopes""",
 }
+# Its text is common, but each backend has its own `on_numbers` and `for_each_entry`.
+_DECORATED_BY_BACKEND = "special_slopes"
 _LEFT_OUT = "from s2sad", "from typing"
 _FOR_CHECKERS = re.compile(r"  # (type|noqa):.*|(?<=\w): (list\[)?Any]?(?= = )")
 
@@ -83,7 +85,7 @@ def _without_annotations(node: ast.stmt, lines: list[str]) -> str:
 
 
 def _imports(statement: str) -> Iterator[tuple[str, Helper]]:
-    origin, _, names = statement.partition("import ")
+    origin, _, names = statement.partition("#")[0].partition("import ")
     for alias in names.strip("()\n, ").split(",") if not origin.startswith(_LEFT_OUT) else ():
         yield alias.split()[-1].partition(".")[0], Helper(f"{origin}import {alias.strip()}")
 
@@ -126,9 +128,18 @@ def paragraphs(needed: Sequence[Helper]) -> tuple[list[str], list[str]]:
 
 def imported(backend: str, names: Iterable[str]) -> dict[str, Any]:
     """The helpers among `names` themselves, for code that runs here and so needs no copies."""
-    found: dict[str, Any] = {}
-    for name in names:
-        if helper := helpers(backend).get(name):
-            statement = f"from {helper.home} import {name}" if helper.home else helper.text
-            exec(statement, {}, found)
-    return found
+    return {name: _defined(backend, name) for name in names if name in helpers(backend)}
+
+
+@functools.cache
+def _defined(backend: str, name: str) -> Any:
+    helper = helpers(backend)[name]
+    scope: dict[str, Any] = {}
+    if helper.home is None:
+        exec(helper.text, scope)
+    elif helper.home.endswith(_DECORATED_BY_BACKEND):
+        scope.update(imported(backend, helper.needs - {name}))
+        exec(helper.source, scope)
+    else:
+        exec(f"from {helper.home} import {name}", scope)
+    return scope[name]

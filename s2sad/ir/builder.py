@@ -54,14 +54,44 @@ class _Cursor:
 cursor = _Cursor(Scope(Block()))
 
 
-@contextlib.contextmanager
-def at(scope: Scope) -> Iterator[Block]:
+# These three are classes for speed: every pass enters one for each operation.
+class at:  # noqa: N801
     """Emit at the end of a scope that is still open."""
-    saved, cursor.scope = cursor.scope, scope
-    try:
-        yield scope.block
-    finally:
-        cursor.scope = saved
+
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+
+    def __enter__(self) -> Block:
+        self.saved, cursor.scope = cursor.scope, self.scope
+        return self.scope.block
+
+    def __exit__(self, *_: object) -> None:
+        cursor.scope = self.saved
+
+
+class located:  # noqa: N801
+    def __init__(self, loc: Location | None) -> None:
+        self.loc = loc
+
+    def __enter__(self) -> None:
+        self.saved, cursor.loc = cursor.loc, self.loc
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if isinstance(error, Exception):
+            note_place(error, cursor.loc)
+        cursor.loc = self.saved
+
+
+class immutable:  # noqa: N801
+    def __init__(self, flag: bool = True, ignores_zero_sign: bool = False) -> None:
+        self.flags = flag, ignores_zero_sign
+
+    def __enter__(self) -> None:
+        self.saved = cursor.immutable, cursor.ignores_zero_sign
+        cursor.immutable, cursor.ignores_zero_sign = self.flags
+
+    def __exit__(self, *_: object) -> None:
+        cursor.immutable, cursor.ignores_zero_sign = self.saved
 
 
 def nested(params: Sequence[Var] = ()) -> contextlib.AbstractContextManager[Block]:
@@ -70,18 +100,6 @@ def nested(params: Sequence[Var] = ()) -> contextlib.AbstractContextManager[Bloc
 
 def function_body(function: Function) -> contextlib.AbstractContextManager[Block]:
     return at(Scope(function.body))
-
-
-@contextlib.contextmanager
-def located(loc: Location | None) -> Iterator[None]:
-    saved, cursor.loc = cursor.loc, loc
-    try:
-        yield
-    except Exception as error:
-        note_place(error, cursor.loc)
-        raise
-    finally:
-        cursor.loc = saved
 
 
 @contextlib.contextmanager
@@ -99,16 +117,6 @@ def detached(loc: Location | EllipsisType | None = ...) -> contextlib.AbstractCo
 def one_step() -> contextlib.AbstractContextManager[None]:
     """Give an operation and its checks a location of their own, by which they are paired."""
     return located(cursor.loc and dataclasses.replace(cursor.loc))
-
-
-@contextlib.contextmanager
-def immutable(flag: bool = True, ignores_zero_sign: bool = False) -> Iterator[None]:
-    saved = cursor.immutable, cursor.ignores_zero_sign
-    cursor.immutable, cursor.ignores_zero_sign = flag, ignores_zero_sign
-    try:
-        yield
-    finally:
-        cursor.immutable, cursor.ignores_zero_sign = saved
 
 
 def as_value(operand: Any) -> Value:

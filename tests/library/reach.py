@@ -16,7 +16,7 @@ from s2sad.ir.primitive import PRIMITIVES, Primitive
 from s2sad.library.scipy import draws, solvers
 from s2sad.library.scipy.special import compositions
 from s2sad.lowering.device import elementary, routines
-from s2sad.primitives import device
+from s2sad.primitives import device, tables
 from s2sad.primitives.complex_numbers import from_parts
 from s2sad.primitives.custom import without_rule
 from s2sad.primitives.elementwise import Elementwise, Formula
@@ -69,6 +69,7 @@ def primitives() -> set[str]:
     _load_all()
     for_gpus = [p for p in vars(device).values() if isinstance(p, Primitive)]  # see tests/cuda
     exempt = [*for_gpus, EXIT]  # the front end resolves that; see tests/frontend/test_exceptions.py
+    exempt += tables.join, tables.places, tables.split  # see tests/optimize/test_rolling.py
     exempt.append(without_rule)  # see test_optimize.py
     return {f"primitive {name}" for name, prim in _with_spellings() if prim not in exempt}
 

@@ -10,7 +10,8 @@ from numba.extending import intrinsic
 from s2sad.runtime.common.routines import partition_order
 from s2sad.runtime.numba.llvm import WORD, parts_of
 
-SHORT_RUN, DIGIT_BITS = 24, 11
+SHORT_RUN = 24
+DIGIT_BITS = 11
 
 
 def real_before(p: Any, q: Any) -> Any:

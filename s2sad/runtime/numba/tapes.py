@@ -18,7 +18,9 @@ from s2sad.runtime.numba.llvm import WORD, call_c, subroutine, word_at
 
 tape_account = process_words("s2sad_tape_account", 2)  # the bytes on all tapes, and their limit
 
-SPARE_TAPES, SMALLEST_SPARE, LARGEST_SPARE = 4, 1 << 15, 1 << 25
+SPARE_TAPES = 4
+SMALLEST_SPARE = 1 << 15
+LARGEST_SPARE = 1 << 25
 spare_tapes = process_words("s2sad_spare_tapes", SPARE_TAPES)  # each starts with its size
 
 
