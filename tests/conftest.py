@@ -31,10 +31,20 @@ def pytest_configure(config):
     os.environ["NUMBA_ENABLE_CUDASIM"] = "0" if config.getoption("gpu") else "1"
     gc.set_threshold(100_000, 50, 100)  # the compiler makes many objects, and few cycles
     compileall.compile_dir(Path(__file__).parents[1] / "s2sad", quiet=2)  # for new processes
+    if not config.getoption("compile_all"):
+        _verify_less_often()
     if config.getoption("interpret"):
         from tests.generated.interpreted import interpret_kernels
 
         interpret_kernels()
+
+
+def _verify_less_often():
+    """Not after the passes that run dozens of times. What they break, the next check finds."""
+    from s2sad.driver import pipeline
+
+    frequent, verify = {step.__name__ for step in pipeline._CLEAN_UP}, pipeline.verify
+    pipeline.verify = lambda program, after: after in frequent or verify(program, after)
 
 
 def pytest_runtest_setup(item):

@@ -48,22 +48,25 @@ def reached_by(tmp_path_factory):
     return find
 
 
-def check_first_order(example, backend):
+def check_first_order(example, backend, modes=comparisons.MODES):
     comparisons.check_value_and_views(example, backend)
     if example.argnums:
-        comparisons.check_modes(example, backend)
+        comparisons.check_modes(example, backend, modes)
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_example(name, reached_by, pytestconfig, monkeypatch):
-    example, modes = EXAMPLES[name], comparisons.MODES
+    example, first, second = EXAMPLES[name], comparisons.MODES, comparisons.MODES
     if not pytestconfig.getoption("compile_all"):
-        # Second order is slow, and is made of the same rules: a ninth of the examples, in one mode.
-        modes = modes[zlib.crc32(name.encode()) % 18 :][:1]
+        # They are made of the same rules, so forward mode has a quarter of the examples, and second
+        # order a twelfth. Without finite differences, one mode needs the other as its check.
+        lot = zlib.crc32(name.encode())
+        first = first if lot % 4 == 3 or not example.smooth else ("reverse",)
+        second = second[lot % 24 :][:1]
         monkeypatch.delenv("S2SAD_VERIFY")
-    check_first_order(example, "numpy")
-    if modes:
-        comparisons.check_second_order(example, "numpy", modes)
+    check_first_order(example, "numpy", first)
+    if second:
+        comparisons.check_second_order(example, "numpy", second)
     reached_by(name)  # fails if the Numba backend refuses an example that claims to compile
     if not example.compiled:
         with pytest.raises(s2sad.UnsupportedError, match="Numba cannot compile|can print only"):

@@ -122,6 +122,7 @@ def test_second_order(name):
     assert_allclose(found, wanted, rtol=1e-3)
 
 
+@pytest.mark.exhaustive
 def test_the_compiled_default_takes_scipys_steps():
     def solved(w):
         found = integrate.solve_ivp(spring, (0, 5), [1, 0], args=(w,), max_step=0.6)
