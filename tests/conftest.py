@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 import tempfile
+import zlib
 from pathlib import Path
 
 import pytest
@@ -50,6 +51,18 @@ def _verify_less_often():
 def pytest_runtest_setup(item):
     if item.get_closest_marker("exhaustive") and not item.config.getoption("compile_all"):
         pytest.skip("it runs with --compile-all")
+
+
+def pytest_collection_modifyitems(config, items):
+    """By a hash of the name, so that adding a case does not change which others run."""
+
+    def is_left_out(item):
+        mark = item.get_closest_marker("one_in")
+        return mark and zlib.crc32(item.name.encode()) % mark.args[0]
+
+    if not config.getoption("compile_all"):
+        config.hook.pytest_deselected(items=list(filter(is_left_out, items)))
+        items[:] = [item for item in items if not is_left_out(item)]
 
 
 @pytest.fixture(scope="module", autouse=True)

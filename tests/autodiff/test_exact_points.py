@@ -133,6 +133,7 @@ CANCELLING = {
 
 
 @pytest.mark.parametrize("name", CANCELLING)
+@pytest.mark.one_in(2)
 def test_kinks_that_cancel_are_right(name):
     assert_gradient(*same(CANCELLING[name]), ZERO)
     assert_hessian(*same(CANCELLING[name]), ZERO)
@@ -196,6 +197,7 @@ SKIPPING = [
 
 
 @pytest.mark.parametrize("function", SKIPPING, ids=lambda f: f.__name__)
+@pytest.mark.one_in(2)
 def test_the_general_branch_gives_the_slope_where_it_gives_the_value(function):
     assert_gradient(*same(function), SOME_ZEROS)
     assert_hessian(*same(function), SOME_ZEROS)

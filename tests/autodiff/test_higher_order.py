@@ -29,11 +29,13 @@ def check_curvature(case, backend):
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+@pytest.mark.one_in(2)
 def test_on_numpy(case):
     check_curvature(case, "numpy")
 
 
 @pytest.mark.parametrize("case", CASES[::4], ids=lambda case: case.name)
+@pytest.mark.one_in(2)
 def test_numba_source_as_python(case, monkeypatch):
     interpret_kernels(monkeypatch.setattr)
     check_curvature(case, "numba")

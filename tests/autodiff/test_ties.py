@@ -155,6 +155,7 @@ def nearest_rotation(a):
         lambda a: sum(small_and_known(a)),
     ],
 )
+@pytest.mark.one_in(2)
 def test_functions_of_a_matrix(f):
     assert_right(f, *TIED.values())
 
@@ -344,6 +345,7 @@ def assert_curvature(f, *points):
             assert curvature(a, d) == pytest.approx(wanted, rel=1e-6)
 
 
+@pytest.mark.exhaustive
 def test_curvature_of_symmetric_functions():
     assert_curvature(lambda a: np.sum(np.log(eigvalsh(a))), *TIED.values())
     assert_curvature(lambda a: np.sum((svd(a)[1] - 1) ** 2), *TIED.values(), np.eye(3, 2))

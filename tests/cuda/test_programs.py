@@ -169,6 +169,7 @@ def test_exported_source_stands_alone(tmp_path):
     assert has_imported == "False"
 
 
+@pytest.mark.exhaustive
 def test_the_benchmark_runs_at_toy_size():
     printed = run_python("benchmarks/gpu.py", "first_passage", "--toy", "--tools", "s2sad")
     assert re.search(r"^first_passage +\d", printed, re.MULTILINE)

@@ -63,6 +63,7 @@ def differences(function):
 @pytest.mark.parametrize(
     "function", [written_through_a_view, written_into_a_copy, recursive, listed, checkpointed]
 )
+@pytest.mark.one_in(2)
 def test_jacobian_keeps_the_order_of_arguments(function, mode, sparse):
     found = s2sad.jacobian(function, mode=mode, sparse=sparse, backend="numpy")(X, by_columns())
     found = found.toarray() if sparse else found

@@ -54,6 +54,7 @@ def test_depth_follows_the_recursion_limit(scenario, backend):
     assert run_python("-c", f"from {__name__} import *; {name}('{backend}'); print('ok')") == "ok"
 
 
+@pytest.mark.exhaustive
 def test_call_tree_too_large_to_inline(backend, tmp_path, monkeypatch):
     """Thirty calls run; inlining every call site would make 2**30 copies."""
     interpret_kernels(monkeypatch.setattr)

@@ -152,6 +152,7 @@ def check(f, backend, t):
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("use", [entries, down_the_rows, reductions, rolling, expanding, grouped])
+@pytest.mark.one_in(2)
 def test_methods_mean_what_they_mean_to_pandas(use):
     check(applied(use), "numpy", table())
 

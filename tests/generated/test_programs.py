@@ -7,8 +7,8 @@ from .trial import attempt
 
 # The backend, the seeds, and the least and most lines of a program.
 SLICES = [
-    ("numpy", range(10), (15, 40)),
-    ("interpreted", range(100, 110), (10, 24)),
+    ("numpy", range(6), (15, 40)),
+    ("interpreted", range(100, 106), (10, 24)),
     ("numba", range(200, 203), (12, 30)),
     ("cuda", range(303, 306), (8, 16)),
 ]

@@ -113,6 +113,7 @@ def test_every_rule_has_an_entry():
 @pytest.mark.parametrize(
     "name", [pytest.param(x, marks=[pytest.mark.exhaustive] * (x in EXHAUSTIVE)) for x in ENTRIES]
 )
+@pytest.mark.one_in(4)
 def test_derivatives_keep_their_digits(name, pytestconfig, monkeypatch):
     """Each dtype meets both modes, one at each order; with `--compile-all`, in every pairing."""
     if pytestconfig.getoption("compile_all"):

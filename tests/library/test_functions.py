@@ -48,29 +48,39 @@ def reached_by(tmp_path_factory):
     return find
 
 
-def check_first_order(example, backend, modes=comparisons.MODES):
+def check_first_order(example, backend):
     comparisons.check_value_and_views(example, backend)
     if example.argnums:
-        comparisons.check_modes(example, backend, modes)
+        comparisons.check_modes(example, backend)
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
-def test_example(name, reached_by, pytestconfig, monkeypatch):
-    example, first, second = EXAMPLES[name], comparisons.MODES, comparisons.MODES
-    if not pytestconfig.getoption("compile_all"):
-        # They are made of the same rules, so forward mode has a quarter of the examples, and second
-        # order a twelfth. Without finite differences, one mode needs the other as its check.
-        lot = zlib.crc32(name.encode())
-        first = first if lot % 4 == 3 or not example.smooth else ("reverse",)
-        second = second[lot % 24 :][:1]
+def test_example(name, pytestconfig, monkeypatch):
+    """Reverse mode for all. The rest is made of the same rules, so by default each has a share."""
+    example, lot, modes = EXAMPLES[name], zlib.crc32(name.encode()), comparisons.MODES
+    if pytestconfig.getoption("compile_all"):
+        lot = 0
+    else:
+        modes = modes[lot % 28 :][:1]
         monkeypatch.delenv("S2SAD_VERIFY")
-    check_first_order(example, "numpy", first)
-    if second:
-        comparisons.check_second_order(example, "numpy", second)
-    reached_by(name)  # fails if the Numba backend refuses an example that claims to compile
-    if not example.compiled:
+    if lot % 4 and example.argnums and example.smooth:
+        comparisons.check_modes(example, "numpy", ["reverse"])
+    else:
+        check_first_order(example, "numpy")
+    if modes:
+        comparisons.check_second_order(example, "numpy", modes)
+
+
+@pytest.mark.one_in(8)
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_numba_takes_what_the_table_says(name, reached_by):
+    listed = table.backends_listed(table.PAGE.read_text(encoding="utf-8"))
+    rows = {listed.get(f"`{entry}`", "numba") for entry in reached_by(name)}  # fails if refused
+    if EXAMPLES[name].compiled:
+        assert all("numba" in row for row in rows)
+    else:
         with pytest.raises(s2sad.UnsupportedError, match="Numba cannot compile|can print only"):
-            reach.generate(example, "numba")
+            reach.generate(EXAMPLES[name], "numba")
 
 
 def test_compiled(name, pytestconfig):
@@ -87,6 +97,7 @@ def test_on_cuda(name, reached_by, quick_turns):
         check_first_order(EXAMPLES[name], "cuda")
 
 
+@pytest.mark.exhaustive
 @with_every_example
 def test_every_function_and_primitive_has_an_example(reached_by):
     reached = reach.with_tests_of_their_own().union(*map(reached_by, EXAMPLES))
@@ -94,6 +105,7 @@ def test_every_function_and_primitive_has_an_example(reached_by):
     assert not missing, f"no example reaches: {', '.join(missing)}"
 
 
+@pytest.mark.exhaustive
 @with_every_example
 def test_the_table_of_functions_is_current(reached_by):
     reached = {name: reached_by(name) for name in EXAMPLES}
@@ -104,3 +116,10 @@ def test_the_table_of_functions_is_current(reached_by):
     else:  # other versions have other functions, so only those in both can be compared
         old, new = table.backends_listed(written), table.backends_listed(wanted)
         assert [name for name in old.keys() & new.keys() if old[name] != new[name]] == [], advice
+
+
+def test_the_table_refuses_what_the_registry_lacks():
+    written, wanted = table.PAGE.read_text(encoding="utf-8"), table.page({})
+    old, new = table.backends_listed(written), table.backends_listed(wanted)
+    names = old.keys() | new.keys() if table.VERSIONS in written else old.keys() & new.keys()
+    assert [name for name in names if (old[name] == "refused") != (new[name] == "refused")] == []

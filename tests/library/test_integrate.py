@@ -109,6 +109,7 @@ def some(names, *usual):
 
 
 @pytest.mark.parametrize("name", some(SOLVED, "backwards", "event", "at_rest", "stiff", "points"))
+@pytest.mark.one_in(2)
 def test_the_value_is_scipys_and_the_slope_is_the_solutions(name):
     solved, exact = SOLVED[name]
     value, slope = s2sad.value_and_grad(solved, backend="numpy")(P)

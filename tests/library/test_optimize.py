@@ -125,6 +125,7 @@ SOLVED = {
 
 
 @pytest.mark.parametrize("name", SOLVED)
+@pytest.mark.one_in(2)
 def test_the_value_is_scipys_and_the_slope_is_the_solutions(name):
     solved, exact = SOLVED[name]
     value, slope = s2sad.value_and_grad(solved, backend="numpy")(P)

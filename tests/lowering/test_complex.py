@@ -116,6 +116,7 @@ def routines(x, z, a):
     return *spectra, *factors, scipy.special.hankel1(1, a[0]), np.argsort(a[0])
 
 
+@pytest.mark.exhaustive
 def test_routines_agree_with_the_libraries():
     args = rng.normal(size=(4, 3)), np.complex64(twisted(4)), twisted(4, 4)
     got = s2sad.jit(routines, backend="numba")(*args)

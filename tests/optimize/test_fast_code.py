@@ -225,6 +225,7 @@ CASES = [
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case[0].__name__)
+@pytest.mark.one_in(2)
 def test_agrees_with_python(case):
     compare_first_order(case[0], case[1:], (0, 1), "numba")
 

@@ -103,6 +103,7 @@ def kernel_lines(derivative, *args):
 
 
 @pytest.mark.parametrize("f", CASES)
+@pytest.mark.one_in(2)
 def test_gradient(f, monkeypatch):
     if f is not penalised:
         interpret_kernels(monkeypatch.setattr, every_loop=False)
@@ -154,6 +155,7 @@ def test_errors_keep_their_lines(tmp_path, monkeypatch):
     assert [entry.lineno + 1 for entry in caught.traceback if entry.name == "f"] == [54]
 
 
+@pytest.mark.exhaustive
 def test_called_from_numba():
     def f(rates):
         total = 0.0

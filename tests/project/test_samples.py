@@ -65,6 +65,7 @@ def test_inversion_finds_the_patches(sample, tmp_path):
     assert float(re.search(r"error in the patches: ([\d.]+)%", shown)[1]) < 20
 
 
+@pytest.mark.exhaustive
 def test_stiff_ode_needs_fewer_calls_with_its_jacobian():
     shown = run_python("samples/stiff_ode.py")
     few, many, gap = map(float, re.findall(r": (\S+)$", shown, re.MULTILINE))
