@@ -1,7 +1,7 @@
 """Source-to-source automatic differentiation of plain Python and NumPy, compiled by Numba."""
 
 from s2sad.errors import FallbackWarning, InternalError, LimitError, S2sadError, UnsupportedError
-from s2sad.transforms.api import grad, hessian, hvp, jacobian, jit, jvp, value_and_grad, vjp
+from s2sad.transforms.api import grad, hessian, hvp, jacobian, jit, jvp, value_and_grad, vjp, vmap
 from s2sad.transforms.checks import check_grad, check_jacobian
 from s2sad.transforms.controls import (
     checkpointed,
@@ -34,4 +34,5 @@ __all__ = [
     "stop_gradient",
     "value_and_grad",
     "vjp",
+    "vmap",
 ]

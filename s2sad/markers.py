@@ -42,6 +42,20 @@ class Params:
 
 
 @dataclass(frozen=True)
+class AxesByName:
+    """Axes for the parts of a dict or a dataclass. Those for a sequence are a tuple."""
+
+    items: tuple[tuple[Any, Any], ...]
+
+
+@dataclass(frozen=True)
+class Batching:
+    in_axes: Any
+    out_axes: Any
+    bound: int = 0  # leading arguments, such as `self`, that `in_axes` does not count
+
+
+@dataclass(frozen=True)
 class Request:
     """A transform of a function, with its options.
 
@@ -49,6 +63,7 @@ class Request:
     "grad"      f's arguments                   the gradient
     "value_and_grad"                            (value, gradient)
     "jit"                                       f's result
+    "vmap"      those, with an axis more        likewise
     "vjp"                                       (result, pullback)
     "jvp"       those, and `tangents=`          (result, its tangent)
     "jacobian"  f's arguments                   for each leaf of the result, one for each input
@@ -71,6 +86,12 @@ class Request:
     mode: str = "auto"  # of a Jacobian
     is_repeat: bool = False  # another run of the same call has its effects
     is_kernel: bool = False  # the function is the body of the user's CUDA kernel
+    batching: Batching | None = None
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it takes no derivative, so that the function works on the caller's own arrays."""
+        return self.kind in ("jit", "vmap")
 
     @property
     def seed_keyword(self) -> str | None:
@@ -87,7 +108,8 @@ class Request:
             argnums = (
                 tuple(map(shifted, argnums)) if isinstance(argnums, tuple) else shifted(argnums)
             )
-        return replace(self, argnums=argnums)
+        batching = self.batching and replace(self.batching, bound=self.batching.bound + 1)
+        return replace(self, argnums=argnums, batching=batching)
 
 
 class Transformed:

@@ -27,6 +27,7 @@ from s2sad.lowering.recursion import remove_recursion
 from s2sad.lowering.widening import widen_sums
 from s2sad.optimize import copies
 from s2sad.optimize.bounds_checks import hoist_checks
+from s2sad.optimize.independence import mark_kernels
 from s2sad.optimize.inlining import inline_calls
 from s2sad.optimize.scalarize import scalarize
 from s2sad.optimize.simplify import simplify
@@ -60,7 +61,10 @@ def _finish_kernel(kernel: Function, kind: str, axes: list[int]) -> tuple[Launch
 
 
 def generate(program: Program) -> Generated:
-    entry = _for_device(final(program))
+    entry = final(program)
+    if any(op.attrs.get("mark") == "prange" for op in entry.all_ops()):  # outside any derivative
+        entry = run_passes(entry, inline_calls, mark_kernels)
+    entry = _for_device(entry)
     host = run_passes(_as_device_loops(entry, in_thread=False), lift_invariants)
     in_order = [op.loc for op in host.body.walk() if op.attrs.get("mark") == "prange" and op.loc]
     box_residents(host)

@@ -54,7 +54,7 @@ class InterfaceBuilder:
             return keeps_arrays or not (is_argument or self.is_flat)
 
         exporter = Exporter(cx, hole=object_hole, is_itself=is_callers)
-        keeps_arrays = self.kind == "jit"
+        keeps_arrays = self.kind in ("jit", "vmap")
         exporter.keeps_order = keeps_arrays and not cx.on_device
         template = exporter(result)
         exporter.keeps_order = False

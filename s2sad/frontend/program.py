@@ -79,7 +79,7 @@ def lower(call: Call, expand: Expander, facts: Facts, guess: Any, on_device: boo
     for _ in range(_MOST_RESTARTS):
         inputs = Inputs(facts.watched, holds_generators=Need.HOST_DRAWS not in facts.needs)
         request = call.request
-        setting = on_device, request.is_kernel, call.has_host, call.foresees, request.kind == "jit"
+        setting = on_device, request.is_kernel, call.has_host, call.foresees, request.is_plain
         cx = Lowering(
             facts, inputs, expand, guess, *setting, call.may_scout, is_for_numba=call.is_for_numba
         )
@@ -115,7 +115,7 @@ def _attempt(cx: Context, call: Call) -> Program:
             primal = None
         interface = builder.outputs(entry, result, with_updates=True)
 
-    if call.request.kind == "jit":
+    if call.request.is_plain:
         fix_short_axes(cx, entry, [])
     if inputs.shares_a_generator():
         ensure(cx.facts.needs, Need.HOST_DRAWS)
@@ -178,7 +178,7 @@ def _take_arguments(cx: Context, call: Call, derived: Derived) -> tuple[Args, Ke
     if all(origin.parent for _, origin in positional):  # a wrapper's, which are all `*args`
         known_names = parameter_names(cx, derived) or known_names
     while isinstance(derived, Derived):
-        argnums = None if derived.request.kind == "jit" else derived.request.argnums
+        argnums = None if derived.request.is_plain else derived.request.argnums
         varied.update(chosen_arguments(argnums, known_names, len(positional), named))
         derived = derived.function
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from types import BuiltinMethodType, MethodType
 from typing import Any, TypedDict, Unpack, overload
 
-from s2sad.markers import MODES, Argnums, Params, Request, intrinsic
+from s2sad.markers import MODES, Argnums, Batching, Params, Request, intrinsic
 from s2sad.transforms.derivative import Derivative
-from s2sad.transforms.signatures import as_tuple, normal_argnums, unused_keyword
+from s2sad.transforms.signatures import as_tuple, normal_argnums, normal_axes, unused_keyword
 from s2sad.transforms.sparse import SparseDerivative
 
 Function = Callable[..., Any]
@@ -88,6 +88,19 @@ def jit(f: None = None, *, backend: str = "auto") -> Decorator: ...
 def jit(f: Function | None = None, *, backend: str = "auto") -> Any:
     """`f` itself, through the same compiler. It writes into its arguments as `f` does."""
     return _derive(f, Request("jit", None), backend)
+
+
+@intrinsic
+def vmap(
+    f: Function | None = None, in_axes: Any = 0, out_axes: Any = 0, *, backend: str = "auto"
+) -> Any:
+    """`f` for each example along an axis of its arguments, with the results stacked.
+
+    `in_axes` is an axis, None for what all examples share, or a tuple with one of those for each
+    argument. `out_axes` places the examples in the result. Either may mirror containers.
+    """
+    batching = Batching(normal_axes(in_axes), normal_axes(out_axes))
+    return _derive(f, Request("vmap", None, batching=batching), backend)
 
 
 @intrinsic

@@ -38,6 +38,8 @@ class BaseDerivative(ShowsSource):
         request = self.request
         signature = signatures.signature_of(self.function, request.seed_keyword)
         signatures.check_argnums(request.argnums, signature)
+        if request.batching:
+            return signatures.without_defaults(signature)
         if request.kind == "hvp" and isinstance(request.argnums, int):
             return signatures.with_direction(signature, request.argnums)
         return signature

@@ -23,6 +23,7 @@ _SUMMARIES = {
     "jvp": "Value of {}, and its derivative along `tangents`, which has an entry for {}.",
     "vjp": "The two halves of the vector-Jacobian product of {} with respect to {}.",
     "jit": "{}, compiled.",
+    "vmap": "{}, for each example of a batch.",
     "jacobian": "Jacobian of {} with respect to {}.",
     "hessian": "Hessian of {} with respect to {}.",
     "hvp": "Hessian of {} with respect to {}, times the next argument.",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import dis
 import functools
 import inspect
@@ -14,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from s2sad import introspection
-from s2sad.markers import Argnums
+from s2sad.markers import Argnums, AxesByName
 from s2sad.transforms.trees import map_leaves
 
 Parameter = inspect.Parameter
@@ -96,6 +97,25 @@ def with_direction(signature: inspect.Signature, position: int) -> inspect.Signa
     required = [p.replace(default=p.empty) for p in parameters[: position + 1]]
     direction = Parameter(name, parameters[position].kind)
     return signature.replace(parameters=[*required, direction, *parameters[position + 1 :]])
+
+
+def without_defaults(signature: inspect.Signature) -> inspect.Signature:
+    """For `vmap`, which maps what it is given, and so must see what is left out."""
+    has_defaults = any(p.default is not p.empty for p in signature.parameters.values())
+    return _ANY_ARGUMENTS if has_defaults else signature
+
+
+def normal_axes(axes: Any) -> Any:
+    """`in_axes` or `out_axes` in a form that can be hashed."""
+    if dataclasses.is_dataclass(axes):
+        axes = {field.name: getattr(axes, field.name) for field in dataclasses.fields(axes)}
+    if isinstance(axes, dict):
+        return AxesByName(tuple((key, normal_axes(part)) for key, part in axes.items()))
+    if isinstance(axes, tuple | list):
+        return tuple(map(normal_axes, axes))
+    if axes is not None and not isinstance(axes, int | np.integer):
+        raise TypeError(f"an axis must be an integer or None, not {axes!r}")
+    return None if axes is None else int(axes)
 
 
 def normal_argnums(argnums: Any) -> Any:

@@ -80,6 +80,7 @@ class Facts:
     # Of places in the source.
     whole_powers: set[Site] = field(default_factory=set)  # of integers, and used as integers
     unrolled: set[Site] = field(default_factory=set)
+    peeled: set[Site] = field(default_factory=set)  # batches whose first example gives the shapes
     drivers: dict[Site, int] = field(default_factory=dict)  # the source that each zip loops over
     growing: dict[Site, forms.Form] = field(default_factory=dict)  # lists, with their entries' form
     fixed_lists: set[Hashable] = field(default_factory=set)  # those that must not grow

@@ -303,7 +303,7 @@ def _lower_body(
                 own = _private_copies(cx, own, lambda _: lambda leaf: leaf, ())
             keywords = {name: value for name, value in own.items() if isinstance(name, str)}
             args = [value for place, value in own.items() if isinstance(place, int)]
-            value = _finished(cx, operations.call(cx, target, args, keywords))
+            value = finished(cx, operations.call(cx, target, args, keywords))
             if request.kind not in ("jit", "grad", "value_and_grad"):
                 with cx.within("widened"):  # each result needs one tangent or cotangent
                     value = all_widened(cx, value)
@@ -331,14 +331,14 @@ def _lower_body(
         return forms.NOTHING, [], ()
 
 
-def _finished(cx: Context, value: PyValue) -> PyValue:
+def finished(cx: Context, value: PyValue) -> PyValue:
     """A result with its growing lists and tables as arrays, which can leave the function."""
     value = cx.kind_of(value).as_result(cx)
     if isinstance(value, GrowingList):
         return PackedList(value.stacked(cx), list)
     if isinstance(value, tuple) or (isinstance(value, v.Ref) and value.origin is None):
         with cx.within("result"):
-            return map_leaves(cx, lambda leaf: _finished(cx, leaf), value, opens_foreign=False)
+            return map_leaves(cx, lambda leaf: finished(cx, leaf), value, opens_foreign=False)
     return value
 
 

@@ -21,7 +21,7 @@ from s2sad.frontend.core.failures import computed, fail, refuse, require
 from s2sad.frontend.core.kinds import Args, Keywords
 from s2sad.frontend.core.registry import native, takes_choices
 from s2sad.frontend.core.values import PyValue
-from s2sad.frontend.derivatives import jacobians, parameters, rules
+from s2sad.frontend.derivatives import batches, jacobians, parameters, rules
 from s2sad.frontend.derivatives.primal import Primal, lower_primal
 from s2sad.frontend.derivatives.trees import (
     is_output,
@@ -33,7 +33,7 @@ from s2sad.frontend.derivatives.trees import (
 from s2sad.frontend.iterators.checkpointed import Checkpointed
 from s2sad.ir.nodes import Value, Var
 from s2sad.ir.templates import Template
-from s2sad.markers import MODES, Request
+from s2sad.markers import MODES, Batching, Request
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +55,10 @@ class Derived(Decorated):
 
     def call(self, cx: Context, args: Args, keywords: Keywords) -> PyValue:
         request, kind = self.request, self.request.kind
-        if kind == "jit":
+        if request.is_plain:
             with cx.setting(primals=[*cx.primals, getattr(self.function, "target", None)]):
+                if request.batching:
+                    return batches.mapped(cx, self.function, request.batching, args, keywords)
                 return operations.call(cx, self.function, args, keywords)
         if kind in ("hessian", "hvp"):
             return self._second_order(cx, args, keywords)
@@ -148,6 +150,9 @@ def intrinsic(cx: Context, function: Callable[..., Any], args: Args, keywords: K
         return rules.WithRule(given["f"], given.get("backward") or given["tangent"], kind[-3:])
     if given["f"] is None:
         return Partial(function, (), tuple(keywords.items()))
+    if kind == "vmap":
+        axes = (batches.axes_in(cx, given[key]) for key in ("in_axes", "out_axes"))
+        return Derived(given["f"], Request(kind, None, batching=Batching(*axes)))
     if kind == "jvp":
         primals, tangents = (iteration.items(cx, given[key]) for key in ("primals", "tangents"))
         require(
