@@ -84,7 +84,7 @@ class Request:
     tangents: str = "tangents"  # the keyword, which is longer if f has a parameter of this name
     params: Params | None = None
     mode: str = "auto"  # of a Jacobian
-    is_repeat: bool = False  # another run of the same call has its effects
+    is_repeat: bool = False  # another run of the same call has its effects, and its forward sweep
     is_kernel: bool = False  # the function is the body of the user's CUDA kernel
     batching: Batching | None = None
 

@@ -46,6 +46,10 @@ class _Copier(Rewriter):
         return super().rewrite(op)
 
 
+def _is_nest(op: Op) -> bool:
+    return op.is_counted and any(inner.is_loop or inner.is_call for inner in op.body.walk())
+
+
 def _calls_in(block: Block) -> list[Op]:
     return [op for op in block.walk() if op.is_call]
 
@@ -99,16 +103,24 @@ class _Replay:
             self.uses |= {(root(a.base), False) for a in accesses if a.op.is_call}
         self.generators = [v for v in (*free, *loop.carried) if v.type == GENERATOR]
 
-    def can_go_without_state(self) -> bool:
-        """Whether any iteration can be run again by itself, and would otherwise need a tape."""
-        loop, touched = self.loop, self.footprints.of(self.loop)
-        local = loop.body.all_defined()
-        inner = [op for op in loop.body.walk() if op.is_region]
+    def needs_own_tape(self) -> bool:
+        """Whether the iterations would share one, and need not."""
+        local = self.loop.body.all_defined()
+        inner = [op for op in self.loop.body.walk() if op.is_region]
         is_regular = all(op.is_counted and local.isdisjoint(op.limits) for op in inner)
+        return not is_regular and self._is_stateless()
+
+    def is_sum(self) -> bool:
+        """Such a loop saves nothing in a gradient, so it should not fill memory for a pullback."""
+        touched = self.footprints.of(self.loop)
+        return self.outside.isdisjoint(touched.writes | touched.adds) and self._is_stateless()
+
+    def _is_stateless(self) -> bool:
+        """Whether any iteration can be run again by itself."""
+        loop, touched = self.loop, self.footprints.of(self.loop)
         called = [self.footprints.of(call) for call in _calls_in(loop.body)]
         return not (
-            is_regular
-            or touched.acts
+            touched.acts
             or self.arrays
             or any(v.type.is_list for v in loop.free_variables())
             or any(self.outside & (each.writes | each.adds) for each in called)
@@ -248,12 +260,15 @@ def replay_segments(
     entry: Function, sweeps: list[Sweep], early: ForwardShadows, compiled: bool
 ) -> None:
     """`sweeps` lists inner blocks before those around them."""
+    is_cut = compiled and early.activity.derivation.is_cut
     for sweep in reversed(sweeps):
         loop = sweep.owner
         if not isinstance(loop, Op) or sweep.is_merged:
             continue
         must_replay = is_marked(loop) or is_kernel(loop)
-        if not must_replay and not (compiled and loop.attrs.get("mark") == "prange"):
+        is_parallel = compiled and loop.attrs.get("mark") == "prange"
+        is_nest = is_cut and sweep.parent and not sweep.parent.parent and _is_nest(loop)
+        if not (must_replay or is_parallel or is_nest):
             continue
         local = loop.body.all_defined()
         needed = [v for v in sweep.reverse.operands() if v in local and isinstance(v, Var)]
@@ -261,7 +276,9 @@ def replay_segments(
         if not is_alive or not (needed or _calls_in(sweep.reverse)):
             continue
         replay = _Replay(entry, loop, early)
-        if must_replay or replay.can_go_without_state():
+        if must_replay or (
+            replay.is_sum() if is_nest and not is_parallel else replay.needs_own_tape()
+        ):
             with b.located(loop.loc):
                 replay.rewire(sweep)
             outer = sweep.parent

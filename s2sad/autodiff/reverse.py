@@ -34,7 +34,7 @@ from s2sad.ir.families import Family
 from s2sad.ir.liveness import remove_dead_code
 from s2sad.ir.nodes import Block, Const, Derivation, Function, Op, Value, Var, free_in
 from s2sad.ir.types import INT, Type
-from s2sad.primitives import arrays
+from s2sad.primitives import arrays, effects
 from s2sad.primitives.custom import custom
 from s2sad.primitives.functions import conjugated
 
@@ -48,7 +48,7 @@ def reverse_mode(entry: Function, derivation: Derivation, target: str) -> None:
     for callee in reverser.backward:
         reverser.callee(callee)
     remove_dead_code(entry, keep_calls=True)
-    if compiled:
+    if compiled and not derivation.is_cut:
         merge_sweeps(entry, reverser.sweeps)
     checkpoints.replay_segments(entry, reverser.sweeps, adjoint.early, compiled)
     tapes = keep_residuals(entry, reverser.sweeps, adjoint.memory, adjoint.restored, compiled)
@@ -134,7 +134,7 @@ class _Reverser:
             ]
             gradients = [arrays.copy(g) if g.type.is_array else g for g in gradients]
         self.sweeps.pop()  # at the top, forward values are simply in scope
-        entry.body.ops += block.ops
+        entry.body.ops += [Op(effects.turn, [])] * derivation.is_cut + block.ops
         entry.body.results += gradients
         entry.result_types += [gradient.type for gradient in gradients]
 

@@ -180,7 +180,7 @@ def generate(program: Program, backend: str, has_python: bool = True) -> Generat
     if backend == "numpy":
         entry = run_passes(entry, remove_idle_arithmetic, lambda p: copies.elide_copies(p, False))
         entry = run_passes(entry, drop_stated_lengths, remove_dead_code, merge_equal_helpers)
-        entry = run_passes(entry, copy_shared_results, remove_dead_code)
+        entry = run_passes(entry, copy_shared_results, remove_dead_code, copies.isolate_residuals)
         entry = run_passes(entry, lambda p: limit_tapes(p, compiled=False))
         return numpy_module(run_passes(entry, split_deep_functions), program.interface)
     boundary = move_boundary(entry) if has_python else Boundary.of(entry)
@@ -199,7 +199,7 @@ def _for_compiling(entry: Function) -> Function:
     )
     entry = run_passes(entry, widen_sums, remove_dead_code, add_in_blocks, gather_stencils)
     entry = run_passes(entry, accumulate_products, slant_recurrences, remove_dead_code)
-    return run_passes(entry, copies.own_results, remove_dead_code)
+    return run_passes(entry, copies.own_results, remove_dead_code, copies.isolate_residuals)
 
 
 def _as_loops(entry: Function) -> Function:

@@ -80,6 +80,7 @@ class Outcome:
     keywords: dict[str, Any]  # as they were before the run
     journal: Journal
     specialiser: Specialiser
+    residuals: tuple[Any, ...] = ()
 
 
 @dataclass(eq=False)
@@ -119,6 +120,7 @@ class Specialiser:
         call = dataclasses.replace(call, has_host=call.has_host and not is_on_gpu)
         foresees = guess_results and backend == "numpy"
         call = dataclasses.replace(call, foresees=foresees, is_for_numba=backend == "numba")
+        call = dataclasses.replace(call, keeps_residuals=not is_on_gpu)
         facts = known.copy() if known else Facts(self._runs)
         program = front_end.lower(call, expand, facts, guess, on_device)
         if guess or not (found := unreadable_helpers.find(call, program, expand)):
@@ -229,6 +231,13 @@ class Specialiser:
         """For the calls in which an integer outgrows compiled code."""
         return dataclasses.replace(self, backend="numpy")
 
+    @functools.cached_property
+    def _with_both_sweeps(self) -> Specialiser:
+        """For the pullbacks that meet with a surprise. It learns together with this one."""
+        other = dataclasses.replace(self, request=dataclasses.replace(self.request, is_repeat=True))
+        other._runs = self._runs
+        return other
+
     def _gives_way(self, chosen: Specialisation, error: Exception) -> bool:
         if self.backend != "auto" or chosen.backend != "numba":
             return False
@@ -282,7 +291,7 @@ class Specialiser:
             run = chosen.run_pullback
             try:
                 with record.replaying(), np.errstate(all="ignore"):
-                    return run(**inputs, cotangents=seeds)
+                    return run(**inputs, cotangents=[*outcome.residuals, *seeds])
             except Exception as error:
                 if not chosen.program.interface.shared and owner._gives_way(chosen, error):
                     owner = outcome.specialiser = owner._uncompiled
@@ -290,7 +299,10 @@ class Specialiser:
                     owner._drop(chosen)
                 else:
                     raise
-            call = chosen.call()
+            if not owner.request.is_repeat:  # the residuals suit no other program
+                owner, outcome.residuals = owner._with_both_sweeps, ()
+                outcome.specialiser = owner
+            call = dataclasses.replace(chosen.call(), request=owner.request)
             bound = inspect.BoundArguments(call.signature, call.arguments)
             given = call.signature.replace, bound.args, bound.kwargs
             outcome.specialisation, (_, now) = owner._find(*given, chosen, may_scout=False)
@@ -344,7 +356,8 @@ class Specialiser:
             watch.require_entries()
             if not program.interface.updates:
                 watch.require_bindings()
-        return Outcome(result, chosen, kept, record, self)
+        result, residuals = result if program.pullback else (result, ())
+        return Outcome(result, chosen, kept, record, self, residuals)
 
 
 def _warn_caller(message: str) -> None:

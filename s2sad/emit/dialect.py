@@ -23,6 +23,7 @@ _ON_LISTS: dict[Primitive, str] = {
     lists.length: "len(_0)",
     lists.get: "_0[_1]",
     lists.pop: "_0.pop()",
+    lists.borrow: "_0.copy()",
 }
 
 
@@ -60,6 +61,8 @@ class Dialect:
                 return syntax.call(syntax.attribute(operands[0], op.attrs["method"]), operands[1:])
             case extents.slice_length:  # in lowered code, only that of a buffer of `n - k` entries
                 spelling = "max(_0 - _1, 0)"
+            case extents.bounded:
+                spelling = "_0"
             case extents.dim:
                 spelling = f"_0.shape[{op.attrs['axis']}]"
             case _ if op.is_call:

@@ -185,6 +185,7 @@ def _kernels(entry: Function, dialect: NumbaDialect) -> list[Node]:
         if function is entry:
             types = "".join(f"{numba_type(param.type)}, " for param in function.params).rstrip()
             node.decorator_list = [syntax.expression(f'njit("({types})", {_ENTRY_OPTIONS})')]
+            _pass_tapes_sealed(function, node, dialect)
             if dialect.fallible:
                 made = f"_0 = empty({dialect.width + 1}, np.float64)\nclear(_0)"
                 node.body[:0] = syntax.statements(made, syntax.name(dialect.failure))
@@ -194,6 +195,18 @@ def _kernels(entry: Function, dialect: NumbaDialect) -> list[Node]:
             node.decorator_list = [syntax.expression(f"njit({_OPTIONS}, no_cpython_wrapper=True)")]
         written.append(node)
     return written
+
+
+def _pass_tapes_sealed(entry: Function, kernel: Node, dialect: NumbaDialect) -> None:
+    for param, arg in zip(entry.params, kernel.args.args, strict=False):
+        if param.type.is_list:
+            own, arg.id = syntax.name(arg.id), dialect.module.claim(f"sealed_{arg.id}")
+            parts = own, syntax.name(arg.id), dialect.placeholder(param.type)
+            kernel.body[:0] = syntax.statements("_0 = opened_tape(_1, _2)", *parts)
+    for position, of in enumerate(entry.result_types):
+        if of.is_list:
+            results = kernel.body[-1].value.elts
+            results[position] = syntax.call("sealed_tape", [results[position]])
 
 
 def explainer(name: str, dialect: NumbaDialect) -> Node:

@@ -14,11 +14,10 @@ from s2sad.emit.numpy_dialect import NumPyDialect
 from s2sad.emit.syntax import Node
 from s2sad.ir.nodes import Function, Op
 from s2sad.ir.types import scalar
-from s2sad.primitives import arrays, effects, extents, functions, reductions, writes
+from s2sad.primitives import arrays, effects, functions, reductions, writes
 from s2sad.primitives.device import Launch, are_distinct, fetch, launch, settle
 
 _EXPRESSIONS = {
-    extents.bounded: "_0",
     are_distinct: "_0 is not _1",
     functions.chain: "np.where((_0 == 0) | (_1 == 0), 0, _0 * _1)[()]",
     fetch: "{device}.fetch(_0, _1)",

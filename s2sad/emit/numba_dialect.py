@@ -39,9 +39,9 @@ _SIMPLE = {
     lists.get: "record_at(_0, _1)",
     lists.length: "tape_length(_0)",
     lists.rewind: "rewind(_0)",
+    lists.borrow: "borrowed_tape(_0)",
     draws.fork: "forked(_0)",
     draws.seeded: "seeded(_0)",
-    extents.bounded: "_0",
     extents.address: "np.int64(_0.ctypes.data) // _0.itemsize",
 }
 
@@ -79,6 +79,8 @@ def error_of(check: Op) -> templates.Template:
 def numba_type(of: Type) -> str:
     if of == GENERATOR:
         return "npy_rng"
+    if of.is_list:
+        return "uint8[::1]"  # see `sealed_tape`
     name = "boolean" if of.kind == "b" else of.dtype.name
     return f"{name}[::1]" if of.is_array else name
 

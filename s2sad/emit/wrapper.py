@@ -98,7 +98,7 @@ class Wrapper:
         setup, args, cleanup = [], [], []
         for param, taken in zip(self.original.params, self.boundary.taken, strict=True):
             node, position = self._input(taken), self.positions.get(taken)
-            if param.type.is_scalar or param.type == GENERATOR:
+            if param.type.is_scalar or param.type.is_list or param.type == GENERATOR:
                 args.append(node)
             elif param.type.is_array:
                 array = syntax.name(self.local(f"{param.name}_array"))

@@ -26,7 +26,8 @@ from s2sad.frontend.interface import InterfaceBuilder
 from s2sad.frontend.source.definitions import FunctionSource
 from s2sad.frontend.syntax.inlining import Default
 from s2sad.ir import builder as b
-from s2sad.ir.nodes import Block, Function, Op, Var
+from s2sad.ir.nodes import Block, Function, Op, Value, Var
+from s2sad.ir.templates import Display, Hole
 from s2sad.markers import REPLACEMENTS_VERSION, Request
 
 Parameter = inspect.Parameter
@@ -49,6 +50,7 @@ class Call:
     foresees: bool = False
     may_scout: bool = False
     is_for_numba: bool = False
+    keeps_residuals: bool = False  # which a GPU cannot
 
 
 @dataclass
@@ -102,18 +104,27 @@ def _attempt(cx: Context, call: Call) -> Program:
     inputs.pin(inputs.root(REPLACEMENTS_VERSION, "{}[0]", "rules"), REPLACEMENTS_VERSION[0])
     function = cx.take(call.function, inputs.root(call.function, "{}", "function"))
     derived, primal, result = Derived(function, call.request), None, None
+    residuals: list[Value] = []
     args, keywords = _take_arguments(cx, call, derived)
     with b.function_body(entry):
         try:
             if call.request.kind == "vjp":
                 primal = lower_primal(cx, function, call.request, args, keywords)
                 prefix = list(entry.body.ops)
-                result = primal.run("primal")[0]
+                can_cut = call.keeps_residuals and not call.request.is_repeat
+                cut = primal.run_forward_sweep() if can_cut else None
+                result, residuals, backward = cut or (primal.run("primal")[0], [], None)
             else:
                 result = derived.call(cx, args, keywords)
         except PathEnded:
             primal = None
         interface = builder.outputs(entry, result, with_updates=True)
+    if primal:
+        first = len(entry.result_types)
+        entry.body.results += residuals
+        entry.result_types += [value.type for value in residuals]
+        kept = Display(tuple, tuple(map(Hole, range(first, len(entry.result_types)))))
+        interface.result = Display(tuple, (interface.result, kept))
 
     if call.request.is_plain:
         fix_short_axes(cx, entry, [])
@@ -134,20 +145,30 @@ def _attempt(cx: Context, call: Call) -> Program:
             cx.has_derivatives,
         )
 
-    pullback = primal and _pullback(builder, call, primal, prefix)
+    pullback = primal and _pullback(builder, call, primal, prefix, backward)
     program = finished(entry, interface, None)
     program.pullback = finished(*pullback) if pullback else None
     return program
 
 
 def _pullback(
-    builder: InterfaceBuilder, call: Call, primal: Primal, prefix: list[Op]
+    builder: InterfaceBuilder,
+    call: Call,
+    primal: Primal,
+    prefix: list[Op],
+    backward: Function | None,
 ) -> tuple[Function, Interface, list[Var]]:
+    """It takes the residuals before the cotangents. With no `backward`, it runs both sweeps."""
     entry = Function(f"pullback_{call.name}", Block(ops=prefix), loc=call.loc)
     types = (primal.function.result_types[k] for k in primal.outputs)
     seeds = [Var(of.with_layout("C"), "d_result") for of in types]
     with b.function_body(entry):
-        gradients = primal.gradients(primal.run("reverse", seeds, again=True)[1])
+        if backward:
+            seeds = [param.clone() for param in backward.params[len(primal.args) :]]
+            leaves = b.call(backward, [*primal.args, *seeds])
+        else:
+            leaves = primal.run("reverse", seeds, again=True)[1]
+        gradients = primal.gradients(leaves)
         return entry, builder.outputs(entry, gradients, with_updates=False), seeds
 
 

@@ -12,9 +12,10 @@ import bisect
 import math
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from s2sad.ir.nodes import Block, Function, Op, Value, Var
+from s2sad.ir.types import Type
 
 
 def root(value: Value) -> Value:
@@ -78,7 +79,19 @@ class Aliases:
                     self._merge(self.field(op.args[0], position), self.of(entry_value), True)
             for target in op.prim.written(op):
                 self.of(target).writes.append(op)
+        for param in entry.params:
+            if param.type.is_list:
+                self._join_alike(self.of(param), param.type, {})
         self._follow_flows(entry)
+
+    def _join_alike(self, group: AliasClass, of: Type, first: dict[Any, AliasClass]) -> None:
+        """In a list from outside, any two arrays of one dtype may be the same memory."""
+        for position, field_type in enumerate(of.fields or ()):
+            if field_type.is_list:
+                self._join_alike(self.field_of(group, position), field_type, first)
+            elif field_type.is_array:
+                inner = self.field_of(group, position)
+                self._merge(first.setdefault(field_type.dtype, inner), inner, True)
 
     def _follow_flows(self, entry: Function) -> None:
         for flow in self.flows:

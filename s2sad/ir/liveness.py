@@ -60,10 +60,9 @@ def _mark(entry: Function, keep_calls: bool, scratch: Sequence[Var]) -> set[Hash
     roots: list[Hashable] = [*entry.body.results]
 
     def contents(value: Value) -> list[AliasClass]:
-        if not value.type.in_memory:
-            return []
-        fields = range(len(value.type.fields or ()))
-        return [aliases.of(value), *(aliases.field(value, k) for k in fields)]
+        if not value.type.is_list:
+            return [aliases.of(value)] if value.type.in_memory else []
+        return aliases.reached_from([value])
 
     def visit(block: Block, owner: Hashable) -> None:
         for op in block.ops:

@@ -379,6 +379,7 @@ class Derivation:
     silent: bool = False  # the function has already run once, and printed what it prints
     lanes: bool = False
     in_place: bool = False
+    is_cut: bool = False  # its sweeps will run apart: see `autodiff.separation`
     is_nested: bool = False  # it will be differentiated in turn
     is_outermost: bool = False  # the user has called it
     # Takes a test of two arguments, and their positions. If they are inputs of the whole program

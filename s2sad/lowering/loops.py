@@ -116,7 +116,7 @@ class Lowerer:
             self.operands.values[param] = self.host_calls.handle(param)
             return []
         if not param.type.is_array:
-            self.operands.values[param] = number = Var(param.type, param.name)
+            self.operands.values[param] = number = Var(flat_types(param.type)[0], param.name)
             return [number]
         buffer = Var(array(param.type.dtype, 1), param.name)
         lengths = [Var(INT) for _ in param.shape]

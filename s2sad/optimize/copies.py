@@ -62,7 +62,12 @@ def _require_copy(op: Op) -> None:
 def protect(entry: Function, positions: Iterable[int]) -> None:
     """Work on copies of those of the given parameters that are written."""
     memory = Memory(entry)
-    chosen = [entry.params[k] for k in positions if memory.is_written(entry.params[k])]
+    _work_on_copies(
+        entry, [entry.params[k] for k in positions if memory.is_written(entry.params[k])]
+    )
+
+
+def _work_on_copies(entry: Function, chosen: list[Var]) -> None:
     with b.detached(None) as prologue:
         copies: dict[Var, Value] = {p: b.named(arrays.copy_in_order(p), p.name) for p in chosen}
     entry.body.substitute(copies)
@@ -97,12 +102,34 @@ def own_results(entry: Function) -> None:
     entry.result_types = [value.type for value in entry.body.results]
 
 
+def _residual_memory(entry: Function, aliases: Aliases) -> list[AliasClass]:
+    return aliases.reached_from(value for value in entry.body.results if value.type.is_list)
+
+
+def isolate_residuals(entry: Function) -> None:
+    """What a pullback keeps must share no memory with the caller's arguments and results."""
+    if not any(of.is_list for of in entry.result_types):
+        return
+    aliases = Aliases(entry)
+    kept = _residual_memory(entry, aliases)
+    with b.extending(entry.body, None):
+        for position, value in enumerate(entry.body.results):
+            if value.type.is_array and aliases.of(value) in kept:
+                entry.body.results[position] = arrays.copy_in_order(value)
+    memory = Memory(entry)
+    given = [x for x in entry.params if x.type.is_array and not memory.is_written(x)]
+    _work_on_copies(entry, [param for param in given if aliases.of(param) in kept])
+
+
 def elide_copies(entry: Function, compiled: bool = True) -> Function:
     """Compiled code keeps a copy that spares a write from staging a source which it overlaps."""
     memory = Memory(entry)
     replaced: dict[Var, Value] = {}
+    # A written argument is the caller's own array, which residuals can only have a copy of.
+    has_residuals = any(of.is_list for of in entry.result_types)
+    lent = {memory.of(x) for x in entry.params if has_residuals and memory.is_written(x)}
     for function in entry.reachable():
-        changed: set[AliasClass] = set()
+        changed = set(lent)
         for block in function.body.blocks():
             if any(op.prim is arrays.copy for op in block.ops):
                 _elide_in(block, memory, replaced, changed, compiled)

@@ -74,6 +74,10 @@ class _Allocate(Primitive):
     def shapes(self, op: Op) -> Sequence[Shape]:
         return [] if op.attrs.get("tentative") else [tuple(map(extent_of, op.args))]
 
+    def written(self, op: Op) -> list[Value]:
+        """A shadow that is handed on to another program will be written there."""
+        return list(op.results) if op.attrs.get("is_handed_on") else []
+
 
 class _Copy(Linear):
     """A new C-contiguous array; a scalar becomes an array without axes."""

@@ -144,6 +144,7 @@ overflows, opaque, expect = _Overflows("overflows"), _Opaque("opaque"), _Expect(
 # given, or else on all tapes with the given number of bytes more.
 limit_memory = Effect("limit_memory", can_fail=True)
 poll = Effect("poll")  # takes a watcher and an amount of work: see `lowering.interrupts`
+turn = Effect("turn", family=Family.MARKER)  # between the sweeps of a derivative that will be cut
 # Raises `refusal` if it is differentiated, and otherwise does nothing.
 keep_constant = Effect("keep_constant", family=Family.MARKER)
 # (copy, source): NumPy would have given a view of the source's `part`; see `optimize.copied_views`.

@@ -43,6 +43,18 @@ class _Fetch(_OnList):
         return list(op.results)
 
 
+class _Borrow(_OnList):
+    """A list with the same records, to pop them from. The first must outlive it, unchanged."""
+
+    hands_on = True
+
+    def infer(self, op: Op) -> Sequence[Type]:
+        return [op.args[0].type]
+
+    def may_alias(self, op: Op) -> bool:
+        return True
+
+
 class _Length(_OnList):
     gives = (INT,)
 
@@ -54,3 +66,4 @@ new, length = _New("list_new"), _Length("list_length")
 push, pop = _Put("list_push"), _Fetch("list_pop", writes=True)  # (list, *record), and (list)
 put, get = _Put("list_set"), _Fetch("list_get")  # (list, index, *record), and (list, index)
 rewind = _Put("list_rewind")  # empties a list of numbers, once it is lowered
+borrow = _Borrow("list_borrow")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import threading
 from collections.abc import Iterator
 from operator import length_hint
 from typing import Any
@@ -21,15 +22,18 @@ from s2sad.runtime.cuda.foreign_arrays import is_on_device
 
 
 class Pullback:
-    """Keeps copies of the inputs, and runs both sweeps from them at each call.
+    """Keeps copies of the inputs and the residuals, and runs the backward sweep at each call.
 
-    So it can be called any number of times, from any thread, whatever has changed since.
+    So it can be called any number of times, whatever has changed since. Calls from several threads
+    take turns, because the residuals may hold shadows.
     """
 
     def __init__(self, outcome: Outcome) -> None:
         self._outcome = dataclasses.replace(outcome, result=None)
         program, result = outcome.specialisation.program, outcome.result
-        self._types, whole = program.entry.result_types, program.interface.result
+        assert isinstance(program.interface.result, Display)
+        self._types, whole = program.entry.result_types, program.interface.result.items[0]
+        self._turn = threading.RLock()
         self._floats = {k for k in templates.holes(whole) if k >= 0 and self._types[k].is_inexact}
         self._template = self._taken(whole, result)
         self._shapes = {k: np.shape(part) for k, part in self._outputs(self._template, result)}
@@ -42,7 +46,10 @@ class Pullback:
             if k in self._floats
         ]
         try:
-            gradients: tuple[Any, ...] = self._outcome.specialiser.pull_back(self._outcome, seeds)
+            with self._turn:
+                gradients: tuple[Any, ...] = self._outcome.specialiser.pull_back(
+                    self._outcome, seeds
+                )
         except Exception as error:
             add_users_lines(error)
             raise

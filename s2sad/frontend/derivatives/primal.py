@@ -11,6 +11,7 @@ from collections.abc import Callable, Container, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from s2sad.autodiff.separation import separate
 from s2sad.errors import LimitError, UnsupportedError, users_own
 from s2sad.frontend.arrays import entry_types
 from s2sad.frontend.core import (
@@ -107,19 +108,41 @@ class Primal:
         self, mode: str, seeds: Sequence[Value] = (), again: bool = False, lanes: bool = False
     ) -> tuple[PyValue, list[Value]]:
         """Call a derivative. With `again`, the function has had its effects already."""
+        derived = self._derived(mode, again, lanes=lanes)
+        return self._call(derived, () if self._is_scout else seeds, again)
+
+    def run_forward_sweep(self) -> tuple[PyValue, list[Value], Function] | None:
+        """The result, the residuals and the backward sweep, if they can be had apart."""
+        if self._is_scout or self.gives == forms.NOTHING or not self.wrt:
+            return None
+        whole = self._derived("reverse", again=False, is_cut=True)
+        sweeps = separate(whole, len(self.args), len(self.function.result_types))
+        return sweeps and (*self._call(sweeps.forward, (), again=False), sweeps.backward)
+
+    @property
+    def _is_scout(self) -> bool:
+        cx = self.cx
+        may_scout = cx.may_scout and not cx.primals
+        return may_scout and bool(cx.has_doubts or untyped_calls(self.function))
+
+    def _derived(self, mode: str, again: bool, **options: Any) -> Function:
         cx = self.cx
         private = tuple(range(len(self.args))) if again else self.private
         wrt = tuple(range(len(self.wrt)))
-        derivation = Derivation(mode, wrt, self.outputs, private, self.request.name, again, lanes)
-        derivation = dataclasses.replace(
-            derivation, is_nested=bool(cx.primals), is_outermost=not cx.primals, assume=self.assume
+        options |= {"is_nested": bool(cx.primals), "is_outermost": not cx.primals}
+        derivation = Derivation(
+            mode,
+            wrt,
+            self.outputs,
+            private,
+            self.request.name,
+            again,
+            assume=self.assume,
+            **options,
         )
-        is_scout = (
-            cx.may_scout and not cx.primals and (cx.has_doubts or untyped_calls(self.function))
-        )
-        if is_scout:
-            derivation, seeds = Derivation("scout", wrt, self.outputs, private), ()
-        cx.has_derivatives |= not is_scout
+        if self._is_scout:
+            derivation = Derivation("scout", wrt, self.outputs, private)
+        cx.has_derivatives |= not self._is_scout
         try:
             derived, written = cx.expand(self.function, derivation)
         except UnsupportedError as refusal:
@@ -140,10 +163,16 @@ class Primal:
             if position in self.private and any(base is var for var, _ in self.params):
                 refuse("one of `params` is passed as an argument, and written", "pass a copy")
             cx.exclusive.add(base)
+        return derived
+
+    def _call(
+        self, derived: Function, seeds: Sequence[Value], again: bool
+    ) -> tuple[PyValue, list[Value]]:
+        cx = self.cx
         results = b.call(derived, [*self.args, *seeds])
         if cx.is_in_users_code:  # optimised alone, it may give one array for two
             results = [arrays.copy_in_order(x) if x.type.is_array else x for x in results]
-        if is_scout or self.gives == forms.NOTHING:
+        if self._is_scout or self.gives == forms.NOTHING:
             raise PathEnded
         leaves = iter(results)
         value, changes, places = joins.unflatten(cx, self.gives, leaves)

@@ -111,10 +111,13 @@ class TapeAt:
                 loop.do_break()
 
     def release(self) -> None:
+        """One that is borrowed has no bytes of its own."""
         builder = self.builder
         with cgutils.for_range(builder, builder.load(self.count)) as loop:
             self.context.nrt.decref(builder, self.kind.dtype, builder.load(self.entry(loop.index)))
         self.charge(builder.neg(builder.load(self.held)))
+        with builder.if_then(cgutils.is_null(builder, builder.load(self.size))):
+            builder.ret_void()
         size, start = builder.load(self.size), builder.load(self.start)
         excess = builder.sub(size, WORD(SMALLEST_SPARE))
         with builder.if_then(builder.icmp_unsigned("<", excess, WORD(LARGEST_SPARE))):
@@ -137,19 +140,56 @@ def tape_routine(context: Any, builder: Any, kind: Any, method: Any, returns: An
     )
 
 
+def empty_tape(context: Any, builder: Any, kind: Any) -> Any:
+    release = tape_routine(context, builder, kind, TapeAt.release, ir.VoidType())
+    owner = context.nrt.meminfo_alloc_dtor(builder, WORD(40), release)
+    header = context.nrt.meminfo_data(builder, owner)
+    cgutils.memset(builder, header, WORD(40), 0)
+    return as_buffer(context, builder, kind, header, WORD(0), owner)
+
+
 @intrinsic
 def new_tape(typer: Any, example: Any) -> Any:
     """An empty list for tuples like `example`."""
     kind = types.Array(example, 1, "C")
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        release = tape_routine(context, builder, kind, TapeAt.release, ir.VoidType())
-        owner = context.nrt.meminfo_alloc_dtor(builder, WORD(40), release)
-        header = context.nrt.meminfo_data(builder, owner)
-        cgutils.memset(builder, header, WORD(40), 0)
-        return as_buffer(context, builder, kind, header, WORD(0), owner)
+        return empty_tape(context, builder, kind)
 
     return kind(example), generate
+
+
+def retyped(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    old = context.make_array(signature.args[0])(context, builder, args[0])
+    context.nrt.incref(builder, signature.args[0], args[0])
+    return as_buffer(context, builder, signature.return_type, old.data, WORD(1), old.meminfo)
+
+
+@intrinsic
+def sealed_tape(typer: Any, tape: Any) -> Any:
+    """An array that Python can hold. It owns `tape`."""
+    return types.uint8[::1](tape), retyped
+
+
+@intrinsic
+def opened_tape(typer: Any, sealed: Any, example: Any) -> Any:
+    return example(sealed, example), retyped
+
+
+@intrinsic
+def borrowed_tape(typer: Any, tape: Any) -> Any:
+    """tape.copy(), for popping only. The records stay where they are, and are not counted again."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        made = empty_tape(context, builder, tape)
+        old, new = (TapeAt(context, builder, tape, x) for x in (args[0], made))
+        builder.store(builder.load(old.start), new.start)
+        builder.store(builder.load(old.count), new.count)
+        with cgutils.for_range(builder, builder.load(new.count)) as loop:
+            context.nrt.incref(builder, tape.dtype, builder.load(new.entry(loop.index)))
+        return made
+
+    return tape(tape), generate
 
 
 @intrinsic
