@@ -4,6 +4,7 @@ Every comparison here is written so that NaN fails it.
 """
 
 import importlib
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from types import ModuleType
@@ -134,8 +135,48 @@ class CompiledCaller(Case):
         return {"slopes": self.module.differences(*args)}
 
     def faults(self, variant, outputs, reference, trusted):
-        if any(_differs(found, reference["slopes"], 1e-6) for _, (found,) in outputs):
+        rtol = getattr(self.module, "RTOL", 1e-6)
+        if any(_differs(found, reference["slopes"], rtol) for _, (found,) in outputs):
             yield "differs from finite differences"
+
+
+class Alternatives(CompiledCaller):
+    """A program's `by_s2sad` against its `by_<other>`. Each takes the inputs and gives a call."""
+
+    def __init__(self, name: str, other: str) -> None:
+        super().__init__(name, f"programs.{name}")
+        self.variants = {"s2sad": "s2sad", other: other if other in tools.PACKAGES else "s2sad"}
+
+    def prepare(self, variant, args):
+        program = self.module
+        if variant == "jax":
+            tools.configured_jax()
+
+        def build() -> Call:
+            call = getattr(program, f"by_{variant}")(*args)
+            return lambda: (None, (program.sampled(call()),))
+
+        return build
+
+
+class Pullback(Gradient):
+    """One call of a workload's pullback, against its value and gradient."""
+
+    variants = {"s2sad": "s2sad", "gradient": "s2sad"}
+
+    def prepare(self, variant, args):
+        import s2sad
+
+        program = self.module
+        if variant == "gradient":
+            return tools.prepare_s2sad(program, args)
+
+        def build() -> Call:
+            options = {"argnums": program.ARGNUMS, "backend": "numba"}
+            value, pullback = s2sad.vjp(program.objective, *args, **options)
+            return lambda: (value, pullback(1.0))
+
+        return build
 
 
 class Kernel(Gradient):
@@ -182,6 +223,18 @@ class Checkpointing(Gradient):
         f = s2sad.value_and_grad(objective, argnums=program.ARGNUMS, backend="numba")
         f(*args[:-1], 2)  # compiles, so that the first call's memory is the simulation's alone
         return lambda: lambda: f(*args)
+
+
+class PastTheLimit(Checkpointing):
+    """The loop has no mark, and the limit is a tenth of what it would save."""
+
+    def prepare(self, variant, args):
+        if variant == "s2sad":
+            os.environ["S2SAD_MEMORY_LIMIT"] = str(self.module.saved_bytes(*args) / 10)
+        build = super().prepare("save all", args)
+        if variant == "s2sad":
+            build()()  # compiles the loop with checkpoints too
+        return build
 
 
 class HostCalls(Gradient):
@@ -330,6 +383,13 @@ PATTERNS = [
     *(AgainstHand(name, f"programs.{name}") for name in ("tree", "histogram", "covariance")),
     AgainstHand("lstm_by_hand", "kernels.lstm"),
 ]
+PULLBACKS = [Pullback(f"pullback_{name}", f"workloads.{name}") for name in workloads.NAMES[:7]]
+BATCHES = [
+    *(Alternatives(name, "jax") for name in ("ensemble", "per_example")),
+    *PULLBACKS,
+    PastTheLimit("past_the_limit", "programs.fronts"),
+    Alternatives("sparse_bundle", "blocks"),
+]
 GROUPS = {"workloads": WORKLOADS, "kernels": KERNELS, "features": FEATURES}
-GROUPS |= {"patterns": PATTERNS, "scipy": SCIPY}
+GROUPS |= {"patterns": PATTERNS, "scipy": SCIPY, "batches": BATCHES}
 CASES = {case.name: case for group in GROUPS.values() for case in group}

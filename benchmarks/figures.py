@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from cases import CASES, KERNELS, LIKELIHOODS, PATTERNS, PRODUCTS, WORKLOADS, Case
+from cases import CASES, KERNELS, LIKELIHOODS, PATTERNS, PRODUCTS, PULLBACKS, WORKLOADS, Case
 from results import GROWTH, Results
 
 Ratio = Callable[[str], float | None]  # of a case, by its name
@@ -105,5 +105,13 @@ def figures(results: Results) -> list[Figure]:
         single("stiff solve_ivp, gradient / plain solve", "kinetics", of("s2sad", "primal"), 3),
         single("spsolve, gradient / plain solve", "poisson", of("s2sad", "primal"), 1.5),
         single("spsolve, the same for memory", "poisson", of("s2sad", "primal", "first_mb"), 2),
+        single("uneven solves by vmap, s2sad / JAX", "ensemble", of("s2sad", "jax"), 1 / 3),
+        single("per-example gradients, s2sad / JAX", "per_example", of("s2sad", "jax"), 1),
+        _figure(
+            "pullback / gradient, mean", PULLBACKS, of("s2sad", "gradient"), 0.75, is_mean=True
+        ),
+        single("past the limit / saving all", "past_the_limit", of("s2sad", "save all"), 2),
+        single("the same for memory", "past_the_limit", of("s2sad", "save all", "first_mb"), 0.1),
+        single("sparse Jacobian / dense blocks", "sparse_bundle", of("s2sad", "blocks"), 4),
         single("training step, s2sad / PyTorch", "training", of("s2sad", "torch"), 2),
     ]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from cases import CASES, FEATURES, KERNELS, SCIPY, WORKLOADS
+from cases import BATCHES, CASES, FEATURES, KERNELS, PATTERNS, SCIPY, WORKLOADS
 from figures import Figure, figures
 from results import FAILURES, GROWTH, Results
 from tools import PACKAGES
@@ -110,7 +110,7 @@ def _kernels(results: Results) -> Table:
 def _features(results: Results) -> Table:
     rows = [
         [case.name, other, *_pair(results, case.name, other)]
-        for case in (*FEATURES, *SCIPY)
+        for case in (*FEATURES, *PATTERNS, *SCIPY, *BATCHES)
         for other in case.variants
         if other != "s2sad" and results.cases.get(case.name)
     ]

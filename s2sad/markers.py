@@ -73,7 +73,8 @@ class Request:
     The steps of a sparse Jacobian see all inputs, and all outputs, as one vector each:
 
     "pattern"   f's arguments                   the graph of `autodiff.sparsity`, and the sizes
-    "columns"   those, and a matrix `tangents=` the Jacobian times that
+    "path"      likewise                        what that graph follows from
+    "columns"   those, and a matrix `tangents=` the Jacobian times that, for each output
     "rows"      likewise                        the transposed Jacobian times that
     """
 

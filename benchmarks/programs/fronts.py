@@ -15,6 +15,10 @@ def inputs(scale: float = 1) -> tuple:
     return 0.1 * rng.standard_normal(n), np.sin(np.linspace(0.0, 20.0, n)), 10_000
 
 
+def saved_bytes(u0, observed, steps):
+    return steps * u0.nbytes
+
+
 def step(u):
     inner = u[1:-1]
     u[1:-1] += DIFFUSION * (u[2:] - 2.0 * inner + u[:-2]) + REACTION * inner * (1.0 - inner**2)

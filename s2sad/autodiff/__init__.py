@@ -9,6 +9,7 @@ The terms are those of Griewank and Walther, "Evaluating Derivatives" (2nd editi
 from __future__ import annotations
 
 from s2sad.autodiff.forward import forward_mode
+from s2sad.autodiff.paths import with_path
 from s2sad.autodiff.reverse import reverse_mode
 from s2sad.autodiff.sparsity import with_sparsity
 from s2sad.autodiff.vector_mode import in_vector_mode
@@ -23,12 +24,12 @@ def differentiate(program: Function, derivation: Derivation, target: str) -> Fun
     can, and loops of known length save into arrays instead of lists.
     """
     params, results = len(program.params), len(program.result_types)
-    if derivation.mode in ("forward", "pattern"):
+    if derivation.mode in ("forward", "pattern", "path"):
         forward_mode(program, derivation)
     elif derivation.mode != "primal":
         reverse_mode(program, derivation, target)
     remove_dead_code(program)
-    if not derivation.lanes and derivation.mode != "pattern":
+    if not derivation.lanes and derivation.mode not in ("pattern", "path"):
         return program
-    widen = in_vector_mode if derivation.lanes else with_sparsity
+    widen = {"pattern": with_sparsity, "path": with_path}.get(derivation.mode, in_vector_mode)
     return widen(program, program.params[params:], len(program.result_types) - results)

@@ -16,13 +16,16 @@ Its iterations are known to be independent, so one snapshot, taken before the lo
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 from s2sad.autodiff.forward_shadows import ForwardShadows
+from s2sad.autodiff.recording import Recording, cannot_repeat, is_recording, only_replay
 from s2sad.autodiff.residuals import Sweep
 from s2sad.errors import UnsupportedError
 from s2sad.ir import builder as b
 from s2sad.ir.aliases import AliasClass, root
+from s2sad.ir.closures import close_over
 from s2sad.ir.footprints import Footprints
 from s2sad.ir.nodes import Block, Function, Op, Value, Var, free_in
 from s2sad.ir.rewriter import Rewriter
@@ -63,6 +66,29 @@ def _writable(array: Var) -> Var:
     return whole if view is not whole and isinstance(whole, Var) else array
 
 
+def _move(old: Sequence[Value], new: Sequence[Value]) -> None:
+    """The cotangents in some shadows go to others, which may be the same."""
+    moved = []
+    for shadow in old:
+        moved.append(arrays.copy(shadow))
+        writes.assign(shadow, b.placeholder(shadow.type.element), add=False)
+    for shadow, cotangent in zip(new, moved, strict=True):
+        writes.assign(shadow, arrays.sized(cotangent, *b.dims(shadow)), add=True)
+
+
+def _take_over(whole: Value, last: Value, fields: list[int]) -> None:
+    """The shadows in `last` replace those at the end of `whole`, and get their cotangents."""
+    start = lists.length(whole) - lists.length(last)
+
+    def replace(k: Value, _: list[Value]) -> list[Value]:
+        old, new = b.emit(lists.get, [whole, start + k]), b.emit(lists.get, [last, k])
+        _move([old[j] for j in fields], [new[j] for j in fields])
+        lists.put(whole, start + k, *(new[j] if j in fields else x for j, x in enumerate(old)))
+        return []
+
+    b.for_range(0, lists.length(last), [], replace)
+
+
 def separate_callees(entry: Function) -> None:
     """What a segment calls loses its effects when it is replayed, so nothing else may call it."""
     for loop in [op for op in entry.all_ops() if is_marked(op) or is_kernel(op)]:
@@ -75,8 +101,26 @@ def separate_callees(entry: Function) -> None:
                 call.attrs = {"function": copier.run(call.callee)}
 
 
+def record_host_calls(entry: Function) -> Function:
+    """Those in checkpointed loops, unless a replay can simply leave them out."""
+    loops = [Function("loop", op.body) for op in entry.all_ops() if is_marked(op)]
+    inside = (op for loop in loops for op in loop.all_ops() if op.prim is effects.expect)
+    steps = [op for op in dict.fromkeys(inside) if cannot_repeat(op)]
+    if not any(op.results or op.args[1:] for op in steps):
+        return entry
+    with b.detached(entry.loc) as prologue:
+        recording = Recording(entry, steps)
+    entry = recording.version(is_first=None)
+    entry.body.ops[:0] = prologue.ops
+    close_over(entry)
+    return entry
+
+
 class _Replay:
-    def __init__(self, entry: Function, loop: Op, early: ForwardShadows) -> None:
+    def __init__(
+        self, entry: Function, loop: Op, early: ForwardShadows, stand_ins: dict[Value, Value]
+    ) -> None:
+        self.stand_ins = stand_ins
         self.entry, self.loop, self.activity = entry, loop, early.activity
         self.shadows = shadows = set(early.companions.values())
         self.footprints = Footprints(entry)
@@ -86,10 +130,11 @@ class _Replay:
         # What the loop fills and never looks at, such as a history, need not be brought back.
         self.unread = {group for group in changed - touched.reads if not group.is_aliased}
         self.unread |= {self._class(v) for v in free if v.type.is_list} & (changed - touched.reads)
+        recordings = {self._class(op.args[0]) for op in entry.all_ops() if is_recording(op)}
         state = [
             v
             for v in (*free, *loop.carried)
-            if v.type.in_memory
+            if v.type.in_memory and self._class(v) not in recordings
             if self._class(v) in changed - self.unread
             or (self._class(v) in touched.reads and self._changes_later(v))
         ]
@@ -101,6 +146,7 @@ class _Replay:
             accesses = [a for own in changed_outside(loop, self.footprints).values() for a in own]
             self.uses = {(root(access.base), access.writes) for access in accesses}
             self.uses |= {(root(a.base), False) for a in accesses if a.op.is_call}
+        self.appended: dict[AliasClass, tuple[Op, list[int]]] = {}
         self.generators = [v for v in (*free, *loop.carried) if v.type == GENERATOR]
 
     def needs_own_tape(self) -> bool:
@@ -173,21 +219,33 @@ class _Replay:
         body = self.loop.body
         functions = dict.fromkeys(f for call in _calls_in(body) for f in call.callee.reachable())
         for top in (body, *(function.body for function in functions)):
-            used = set(top.operands())
+            only_replay(top)
             for block in top.blocks():
-                block.ops = [op for op in block.ops if not self._is_done_once(op, used)]
+                block.ops = [op for op in block.ops if not self._is_done_once(op)]
 
-    def _is_done_once(self, op: Op, used: set[Value]) -> bool:
-        if op.prim in (effects.opaque, effects.expect) and not op.attrs.get("is_repeatable"):
-            has_say = op.prim is effects.expect and not used.isdisjoint(op.results)
-            if has_say or any(arg.type.in_memory for arg in op.args):
-                self._refuse("this call to outside code", "move it out of the loop", op)
-            return True
+    def _is_done_once(self, op: Op) -> bool:
+        if op.prim in (effects.opaque, effects.expect):
+            return not op.attrs.get("is_repeatable")
         is_output = op.prim.writes and self._class(op.args[0]) in self.unread
-        listed = op.args[1:] if is_output and op.prim is lists.push else []
-        if any(v.type.in_memory and self.activity.is_active(v) for v in listed):
-            self._refuse("a list of differentiated arrays", "fill the rows of one array", op)
-        return is_output or op.prim is effects.show
+        listed = op.prim.record(op) if is_output else []
+        shadows = [k for k, v in enumerate(listed) if v.type.in_memory and v in self.shadows]
+        if shadows:
+            if op.prim is not lists.push or any(listed[k].type.is_list for k in shadows):
+                self._refuse("this list of differentiated values", "fill the rows of one array", op)
+            op.args[0] = self._appended(op.args[0], shadows)
+        return (is_output and not shadows) or op.prim is effects.show
+
+    def _appended(self, shadows: Value, fields: list[int]) -> Value:
+        """The list to which the replay appends, in place of `shadows`."""
+        group = self._class(shadows)
+        if group not in self.appended:
+            whole = next(v for v in self.loop.free_variables() if self._class(v) is group)
+            with b.detached():
+                new = b.named(lists.new(fields=whole.type.fields), whole.name)
+            assert new.op is not None
+            self.stand_ins[new] = self.stand_ins.get(whole, whole)
+            self.appended[group] = new.op, fields
+        return self.appended[group][0].result
 
     def _snapshot_once(self, reverse: Block) -> None:
         """The replay reads copies and writes scratch; an array that it uses both ways goes back."""
@@ -234,12 +292,10 @@ class _Replay:
         with b.detached() as between:
             # Arrays made in the segment are made again, and so are their shadows.
             ends = b.emit(lists.pop, [shadows]) if positions else []
-            moved = []
-            for end in ends:
-                moved.append(arrays.copy(end))
-                writes.assign(end, b.placeholder(end.type.element), add=False)
-            for position, cotangent in zip(positions, moved, strict=True):
-                writes.assign(body.results[position], cotangent, add=True)
+            _move(ends, [body.results[k] for k in positions])
+            for made, fields in self.appended.values():
+                before.ops.append(made)
+                _take_over(self.stand_ins[made.result], made.result, fields)
         with b.detached() as after:
             for array, contents in zip(self.arrays, latest, strict=True):
                 writes.assign(array, contents, add=False)
@@ -261,7 +317,18 @@ def replay_segments(
 ) -> None:
     """`sweeps` lists inner blocks before those around them."""
     is_cut = compiled and early.activity.derivation.is_cut
-    for sweep in reversed(sweeps):
+    stand_ins: dict[Value, Value] = {}  # for lists of shadows, in replays
+
+    def callers_first(sweep: Sweep) -> float:
+        """A first pass must copy its callees before they take snapshots of their own."""
+        while sweep.parent:
+            sweep = sweep.parent
+        assert isinstance(sweep.owner, Function)
+        return -math.inf if sweep.owner is entry else -len(sweep.owner.reachable())
+
+    is_needed = any(op.attrs.get("mark") for op in entry.all_ops()) or is_cut
+    outer_first = sweeps[::-1] if is_needed else []
+    for sweep in sorted(outer_first, key=callers_first):
         loop = sweep.owner
         if not isinstance(loop, Op) or sweep.is_merged:
             continue
@@ -275,7 +342,7 @@ def replay_segments(
         is_alive = sweep.reverse in entry.all_blocks()
         if not is_alive or not (needed or _calls_in(sweep.reverse)):
             continue
-        replay = _Replay(entry, loop, early)
+        replay = _Replay(entry, loop, early, stand_ins)
         if must_replay or (
             replay.is_sum() if is_nest and not is_parallel else replay.needs_own_tape()
         ):

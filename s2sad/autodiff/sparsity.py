@@ -32,12 +32,46 @@ def _common_lengths(values: Sequence[Value]) -> list[Value]:
     return list(map(b.measure, broadcast_shapes([value.shape for value in values])))
 
 
+class Log:
+    """Rows of integers, noted one at a time or in batches."""
+
+    def __init__(self, width: int, name: str) -> None:
+        self.single = b.named(lists.new(fields=(_NODE,) * width), name)
+        self.batches = b.named(lists.new(fields=(_NODES,) * width), f"batches_of_{name}")
+
+    def add(self, *row: Value) -> None:
+        """Numbers, or vectors of one length."""
+        lists.push(self.batches if row[0].type.is_array else self.single, *row)
+
+    def columns(self) -> list[Value]:
+        def count(position: Value, state: list[Value]) -> list[Value]:
+            return [state[0] + b.dims(b.emit(lists.get, [self.batches, position])[0])[0]]
+
+        def single(position: Value, _: list[Value]) -> list[Value]:
+            for end, node in zip(ends, b.emit(lists.get, [self.single, position]), strict=True):
+                writes.store(end, node, position, add=False)
+            return []
+
+        def batch(position: Value, state: list[Value]) -> list[Value]:
+            vectors = b.emit(lists.get, [self.batches, position])
+            stop = state[0] + b.dims(vectors[0])[0]
+            for end, nodes in zip(ends, vectors, strict=True):
+                writes.assign(arrays.view(end, [(state[0], stop, Const(None))]), nodes, add=False)
+            return [stop]
+
+        singles, batches = lists.length(self.single), lists.length(self.batches)
+        (total,) = b.for_range(0, batches, [singles], count)
+        ends = [arrays.new([total], INT.dtype, None) for _ in self.single.type.fields or ()]
+        b.for_range(0, singles, [], single)
+        b.for_range(0, batches, [singles], batch)
+        return ends
+
+
 class _Graph:
     def __init__(self, first: Value) -> None:
-        self.counts = b.named(arrays.allocate(2, dtype=INT.dtype, zeroed=True), "nodes_and_edges")
+        self.counts = arrays.new([1], INT.dtype, "nodes")
         writes.store(self.counts, first, 0, add=False)
-        self.single = b.named(lists.new(fields=(_NODE, _NODE)), "edges")
-        self.batches = b.named(lists.new(fields=(_NODES, _NODES)), "edge_batches")
+        self.edges = Log(2, "edges")
 
     def nodes(self, lengths: Sequence[Value]) -> Value:
         first, size = arrays.load(self.counts, 0), extents.product(lengths)
@@ -48,8 +82,7 @@ class _Graph:
         lengths = _common_lengths([parents, children])
         if not lengths:
             pair = (arrays.load(v) if v.type.is_array else v for v in (parents, children))
-            lists.push(self.single, *(b.convert(v, _NODE) for v in pair))
-            writes.store(self.counts, 1, 1, add=True)
+            self.edges.add(*(b.convert(v, _NODE) for v in pair))
             return
         size = extents.product(lengths)
         flat = [
@@ -57,8 +90,7 @@ class _Graph:
             for v in (parents, children)
         ]
         kept = routines.flatnonzero(flat[1].ne(0))
-        lists.push(self.batches, *(arrays.take(v, kept, unique=True) for v in flat))
-        writes.store(self.counts, b.dims(kept)[0], 1, add=True)
+        self.edges.add(*(arrays.take(v, kept, unique=True) for v in flat))
 
     def union(self, lengths: Sequence[Value], *sets: Value) -> Value:
         joint = self.nodes(lengths)
@@ -68,24 +100,7 @@ class _Graph:
 
     def results(self) -> list[Value]:
         """The number of nodes, then the two ends of the edges."""
-        total = b.convert(arrays.load(self.counts, 1), INT)
-        ends = [arrays.allocate(total, dtype=INT.dtype, zeroed=False) for _ in range(2)]
-
-        def single(position: Value, _: list[Value]) -> list[Value]:
-            for end, node in zip(ends, b.emit(lists.get, [self.single, position]), strict=True):
-                writes.store(end, node, position, add=False)
-            return []
-
-        def batch(position: Value, state: list[Value]) -> list[Value]:
-            pair = b.emit(lists.get, [self.batches, position])
-            stop = state[0] + b.dims(pair[0])[0]
-            for end, nodes in zip(ends, pair, strict=True):
-                writes.assign(arrays.view(end, [(state[0], stop, Const(None))]), nodes, add=False)
-            return [stop]
-
-        b.for_range(0, lists.length(self.single), [], single)
-        b.for_range(0, lists.length(self.batches), [lists.length(self.single)], batch)
-        return [arrays.load(self.counts, 0), *ends]
+        return [arrays.load(self.counts, 0), *self.edges.columns()]
 
 
 class _Patterns(SeedFollower):

@@ -8,6 +8,7 @@ from typing import Any
 
 from s2sad.autodiff import differentiate
 from s2sad.autodiff.activity import Activity
+from s2sad.autodiff.checkpoints import record_host_calls
 from s2sad.autodiff.exact_points import ExactPoints
 from s2sad.autodiff.spectral import drop_overrides, prepare_ties
 from s2sad.emit.generate import Generated, numba_module, numpy_module
@@ -130,6 +131,8 @@ def expand(
     is_for_reading = target == "numpy" and derivation.assume and not derivation.is_nested
     sites = own_call_sites(program) if is_for_reading else set()
     program = run_passes(program, lambda p: copies.protect(p, derivation.private))
+    if derivation.mode in ("gradient", "reverse"):
+        program = run_passes(program, record_host_calls)
     rolled = roll_loops(program, derivation) if target == "numba" else Rolled(program, derivation)
     program, derivation = run_passes(program, lambda _: rolled.program), rolled.derivation
     exact_points = ExactPoints(program, derivation, target)

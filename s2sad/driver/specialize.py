@@ -8,6 +8,7 @@ import dataclasses
 import functools
 import inspect
 import os
+import traceback
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -19,6 +20,7 @@ import numpy as np
 
 from s2sad import library
 from s2sad.driver import (
+    checkpointing,
     dispatch,
     faults,
     gpu,
@@ -65,6 +67,7 @@ class Specialisation:
     is_tentative: bool  # some of its outside calls have yet to be made, and it has never run
     exposure: Exposure | None
     is_scout: bool
+    may_checkpoint: bool
 
     @functools.cached_property
     def run_pullback(self) -> FunctionType:
@@ -91,10 +94,12 @@ class Specialiser:
     name: str
     summary: str
     loc: Location | None
+    checkpoints: checkpointing.Plan = dataclasses.field(default_factory=dict, kw_only=True)
 
     def __post_init__(self) -> None:
         self.latest: list[Specialisation] = []
         self.direct: list[Specialisation] = []  # those of `latest` that have a `direct`
+        self.frugal: Specialiser | None = None  # for calls that pass the memory limit
         self._runs = Runs()
         self._has_warned = False
         self._warned_loops: set[str] = set()
@@ -106,7 +111,8 @@ class Specialiser:
         bound.apply_defaults()
         given, about = dict(bound.arguments), (self.name, self.summary, self.loc)
         mutable = frozenset(name for name in omitted if dispatch.is_mutable(given[name]))
-        return Call(self.function, self.request, signature, given, *about, mutable)
+        call = Call(self.function, self.request, signature, given, *about, mutable)
+        return dataclasses.replace(call, checkpoints=self.checkpoints)
 
     def lower(
         self, call: Call, backend: str, guess_results: bool = False, known: Facts | None = None
@@ -195,13 +201,13 @@ class Specialiser:
         arguments = dispatch.guarded(program, call, lambda *args, **keywords: (args, keywords))
         is_direct = not (program.host_calls or program.pullback or is_scout)
         may_overflow = self.backend == "auto" and backend == "numba"
-        restarts_on = (
+        restarts_on: tuple[type[Exception], ...] = (
             (Exception,) if surprises.are_possible(program) else (OverflowError,) * may_overflow
         )
+        restarts_on += (MemoryError,) * (may_checkpoint := checkpointing.can_help(program))
         if restarts_on and overflow.has_effects(program):
-            is_direct = (
-                is_direct and Exception not in restarts_on and _admit_small_integers(program)
-            )
+            only_overflows = restarts_on == (OverflowError,)
+            is_direct = is_direct and only_overflows and _admit_small_integers(program)
             restarts_on = ()
         built = Specialisation(
             program,
@@ -214,8 +220,14 @@ class Specialiser:
             is_tentative=bool(program.untyped_calls()),
             exposure=Exposure(program, call) if program.host_calls else None,
             is_scout=is_scout,
+            may_checkpoint=may_checkpoint,
         )
-        if whole and is_direct and backend == "numba" and not self._warned_loops:
+        if (
+            whole
+            and is_direct
+            and backend == "numba"
+            and not (self._warned_loops or self.checkpoints)
+        ):
             remember(call, self.backend, program, whole, restarts_on)
         for kept in filter(None, (program, program.pullback)):
             kept.inputs = Inputs()  # lets go of this call's arrays
@@ -233,10 +245,30 @@ class Specialiser:
 
     @functools.cached_property
     def _with_both_sweeps(self) -> Specialiser:
-        """For the pullbacks that meet with a surprise. It learns together with this one."""
-        other = dataclasses.replace(self, request=dataclasses.replace(self.request, is_repeat=True))
-        other._runs = self._runs
+        """For the pullbacks that meet with a surprise."""
+        return self._sibling(request=dataclasses.replace(self.request, is_repeat=True))
+
+    def _sibling(self, **changes: Any) -> Specialiser:
+        """It learns together with this one, and does not warn again."""
+        other = dataclasses.replace(self, **changes)
+        other._runs, other._warned_loops = self._runs, self._warned_loops
+        other._has_warned = self._has_warned
         return other
+
+    def _more_frugal(self, program: Program, error: Exception, *call: Any) -> Specialiser | None:
+        """One that checkpoints more, if that could help. `call` is for `_find`."""
+        for plan in checkpointing.plans_after(error, program, self.checkpoints):
+            traceback.clear_frames(error.__traceback__)  # which hold the tapes
+            other = self.frugal or self._sibling(checkpoints=plan)
+            try:
+                other._find(*call)
+            except UnsupportedError as refusal:
+                error.add_note(f"No checkpoints could be placed. {refusal}")
+                self.frugal = None
+                continue
+            self.frugal = other
+            return other
+        return None
 
     def _gives_way(self, chosen: Specialisation, error: Exception) -> bool:
         if self.backend != "auto" or chosen.backend != "numba":
@@ -293,18 +325,21 @@ class Specialiser:
                 with record.replaying(), np.errstate(all="ignore"):
                     return run(**inputs, cotangents=[*outcome.residuals, *seeds])
             except Exception as error:
+                call, backward = chosen.call(), chosen.program.pullback
+                bound = inspect.BoundArguments(call.signature, call.arguments)
+                given = call.signature.replace, bound.args, bound.kwargs
+                assert backward is not None
                 if not chosen.program.interface.shared and owner._gives_way(chosen, error):
                     owner = outcome.specialiser = owner._uncompiled
                 elif surprises.learn(chosen.program, run, error, counts):
                     owner._drop(chosen)
+                elif frugal := owner._more_frugal(backward, error, *given, None, False):
+                    owner = outcome.specialiser = frugal
                 else:
                     raise
             if not owner.request.is_repeat:  # the residuals suit no other program
                 owner, outcome.residuals = owner._with_both_sweeps, ()
                 outcome.specialiser = owner
-            call = dataclasses.replace(chosen.call(), request=owner.request)
-            bound = inspect.BoundArguments(call.signature, call.arguments)
-            given = call.signature.replace, bound.args, bound.kwargs
             outcome.specialisation, (_, now) = owner._find(*given, chosen, may_scout=False)
             outcome.keywords = {name: outcome.keywords.get(name, now[name]) for name in now}
 
@@ -321,6 +356,7 @@ class Specialiser:
 
     def _run(self, signature: Signed, args: Any, keywords: Any, record: Journal) -> Outcome:
         before, may_scout, counts = None, True, Counter[Site]()
+        frugal = None
         while True:
             chosen, (given, named) = self._find(signature, args, keywords, before, may_scout)
             program = chosen.program
@@ -328,7 +364,9 @@ class Specialiser:
                 record.pass_on(before.program, program)
             before, is_tentative, chosen.is_tentative = chosen, chosen.is_tentative, False
             kept = _snapshots(program, named) if program.pullback else named
-            may_learn = program.host_calls or surprises.are_possible(program)
+            may_learn = (
+                program.host_calls or surprises.are_possible(program) or chosen.may_checkpoint
+            )
             state = (
                 _saved_state(program, given, named) if may_learn or self.backend == "auto" else []
             )
@@ -345,9 +383,18 @@ class Specialiser:
                     return self._uncompiled._run(signature, args, keywords, record)
                 may_scout = True
                 can_undo = chosen.backend != "cuda" or not program.interface.shared
-                if not can_undo or not surprises.learn(program, chosen.run, error, counts):
+                if can_undo and chosen.may_checkpoint:
+                    frugal = self._more_frugal(program, error, signature, args, keywords)
+                if not (
+                    frugal or (can_undo and surprises.learn(program, chosen.run, error, counts))
+                ):
                     self._drop(chosen) if chosen.is_scout else None
                     raise
+            if frugal:
+                _restore(state)
+                outcome = frugal._run(signature, args, keywords, record)
+                self.frugal = frugal.frugal or frugal
+                return outcome
             self._drop(chosen)
             if watch:
                 watch.require_entries()

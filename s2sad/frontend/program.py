@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from s2sad.emit.interface import Interface
@@ -51,6 +51,7 @@ class Call:
     may_scout: bool = False
     is_for_numba: bool = False
     keeps_residuals: bool = False  # which a GPU cannot
+    checkpoints: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass
@@ -67,6 +68,7 @@ class Program:
     expected: dict[Line, list[type]]  # the exceptions that it is written for
     has_doubts: bool
     has_derivatives: bool
+    checkpointed: dict[str, int]
     pullback: Program | None = None
 
     def untyped_calls(self) -> list[v.Site]:
@@ -85,6 +87,7 @@ def lower(call: Call, expand: Expander, facts: Facts, guess: Any, on_device: boo
         cx = Lowering(
             facts, inputs, expand, guess, *setting, call.may_scout, is_for_numba=call.is_for_numba
         )
+        cx.checkpoints = call.checkpoints
         try:
             with b.located(call.loc), b.immutable(False):
                 return _attempt(cx, call)
@@ -143,6 +146,7 @@ def _attempt(cx: Context, call: Call) -> Program:
             *surprises,
             cx.has_doubts,
             cx.has_derivatives,
+            cx.checkpointed,
         )
 
     pullback = primal and _pullback(builder, call, primal, prefix, backward)

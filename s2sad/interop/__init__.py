@@ -39,7 +39,7 @@ def to_torch(f: Callable[..., Any], *, backend: str = "auto") -> Callable[..., A
 def to_jax(
     f: Callable[..., Any], out_shapes: Any = None, *, backend: str = "auto"
 ) -> Callable[..., Any]:
-    """`f` as an operation that JAX can differentiate in reverse mode, `jit` and `vmap`.
+    """`f` as an operation that JAX can differentiate, `jit` and `vmap`.
 
     `out_shapes` is like the result, with a `jax.ShapeDtypeStruct` or a shape for each array, or
     is a function from the arguments to that. Without it, a call on dummy values finds them.

@@ -1,18 +1,21 @@
-"""A function as a JAX operation: a `custom_vjp` round callbacks to the host."""
+"""A function as a JAX operation: a primitive that calls the host.
+
+Its tangent, its transpose and its batch are the same primitive, each for another function.
+"""
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.custom_derivatives import SymbolicZero
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, mlir
 
 from s2sad.interop import reversible
-from s2sad.interop.reversible import Positions, Reversible, numbers_in, plain
+from s2sad.interop.reversible import Reversible, numbers_in, plain
 from s2sad.transforms.trees import Path, leaves, map_leaves, only, replaced
 
 _Shape = jax.ShapeDtypeStruct
@@ -37,12 +40,10 @@ def _described(shapes: Mapping[Path, Any]) -> str:
     return "the shapes " + ", ".join(parts)
 
 
-def _dummy(array: jax.Array, rng: np.random.Generator) -> Any:
+def _dummy(like: Any, rng: np.random.Generator) -> Any:
     """Positive, and unequal so that no matrix is singular."""
-    if not isinstance(array, jax.core.Tracer):
-        return array
-    values = rng.uniform(0.5, 1.0, array.shape) if _is_float(array) else np.ones(array.shape)
-    return values.astype(array.dtype)
+    values = rng.uniform(0.5, 1.0, like.shape) if _is_float(like) else np.ones(like.shape)
+    return values.astype(like.dtype)
 
 
 def _is_float(array: Any) -> bool:
@@ -70,6 +71,10 @@ class _Call:
         self.args = replaced(args, copies | dict.fromkeys(self.inputs))
         floats = [jnp.finfo(x.dtype).dtype for x in self.inputs.values() if _is_float(x)]
         self.float_type = jnp.result_type(float, *floats)
+        self.rounding = max(
+            (float(jnp.finfo(x).eps) for x in floats if _is_foreign(x)), default=0.0
+        )
+        self.concrete = {k: x for k, x in self.inputs.items() if not isinstance(x, jax.core.Tracer)}
         self.result: Any = None  # with a shape for each array, once they are known
         self.is_known = out_shapes is not None
         if self.is_known:
@@ -91,15 +96,21 @@ class _Call:
     def outputs(self) -> dict[Path, Any]:
         return {path: x for path, x in leaves(self.result).items() if isinstance(x, _Shape)}
 
+    def giving(self, result: Any) -> _Call:
+        self.result, self.is_known = result, True
+        return self
+
     def evaluate(self, args: tuple[Any, ...]) -> Any:
+        self.function.require_same_outputs(args, self.rounding)
         return self.function.vjp(args, ())[0]
 
-    def _on_host(self, *arrays: Any) -> list[Any]:
+    def on_host(self, *arrays: Any) -> list[Any]:
         given = dict(zip(self.paths, map(_for_numpy, arrays), strict=True))
         result = self.evaluate(replaced(self.args, given))
         if not self.is_known:
             self.result, self.is_known = map_leaves(lambda _, x: self._shape_of(x), result), True
         found, outputs = numbers_in(result), self.outputs
+        found = {path: found[path] for path in outputs} if self.function.source else found
         shapes = {path: np.shape(x) for path, x in found.items()}
         if shapes != (wanted := {path: x.shape for path, x in outputs.items()}):
             raise ValueError(
@@ -108,70 +119,123 @@ class _Call:
             )
         return [np.array(plain(found[path]), shape.dtype) for path, shape in outputs.items()]
 
-    def _primal(self, *arrays: jax.Array) -> list[jax.Array]:
-        if not any(isinstance(array, jax.core.Tracer) for array in arrays):
-            return [jnp.asarray(array) for array in self._on_host(*arrays)]
+    def shapes(self, operands: Sequence[Any]) -> list[Any]:
         if not self.is_known:
-            rng = np.random.default_rng(0)
+            rng, pairs = np.random.default_rng(0), zip(self.paths, operands, strict=True)
             try:
-                self._on_host(*(_dummy(array, rng) for array in arrays))
+                self.on_host(*(self.concrete.get(path, _dummy(x, rng)) for path, x in pairs))
             except Exception as error:
                 error.add_note("to_jax made this call on dummy values; out_shapes avoids it")
                 raise
-        shapes = list(self.outputs.values())
-        return list(jax.pure_callback(self._on_host, shapes, *arrays, vmap_method="sequential"))
+        return list(self.outputs.values())
 
     def apply(self) -> Any:
-        operation = jax.custom_vjp(self._primal)
-
-        def forward(*primals: Any) -> tuple[Any, Any]:
-            arrays = [primal.value for primal in primals]
-            moving = (path for path, x in zip(self.paths, primals, strict=True) if x.perturbed)
-            outputs = operation(*arrays)
-            backward = functools.partial(self._backward, reversible.holders_of(moving))
-            return outputs, jax.tree_util.Partial(backward, arrays, outputs)
-
-        operation.defvjp(forward, lambda rest, seeds: rest(seeds), symbolic_zeros=True)
         operands, self.inputs = self.inputs.values(), {}  # no tracer may outlive its trace
-        outputs = operation(*operands)
+        outputs = _call.bind(*operands, call=self)
         return replaced(self.result, dict(zip(self.outputs, outputs, strict=True)))
 
-    def _backward(self, argnums: Positions, arrays: Any, outputs: Any, seeds: Any) -> Any:
-        given = dict(zip(self.paths, map(jnp.asarray, arrays), strict=True))
-        cotangents = {
-            path: jnp.zeros(shape.shape, shape.dtype)
-            if isinstance(seed, SymbolicZero)
-            else jnp.conj(seed)
-            for (path, shape), seed in zip(self.outputs.items(), seeds, strict=True)
-            if _is_float(shape)
-        }
-        floats = {path: x for path, x in given.items() if _is_float(x)}
-        shapes = only(self.args, {path: _Shape(x.shape, x.dtype) for path, x in floats.items()})
-        seen = [jax.lax.stop_gradient(output) for output in outputs]
-        args = (only(self.result, cotangents), seen, *replaced(self.args, given))
-        call = _Pullback(self, argnums, args, tuple(shapes[k] for k in argnums))
+    def given(self, arrays: Sequence[Any]) -> tuple[Any, ...]:
+        operands = dict(zip(self.paths, map(jnp.asarray, arrays), strict=True))
+        args: tuple[Any, ...] = replaced(self.args, operands)
+        return args
+
+    def seen(self, outputs: Sequence[Any]) -> Any:
+        """The outputs, for a derivative to compare with those of its own run."""
+        constants = (jax.lax.stop_gradient(jnp.asarray(output)) for output in outputs)
+        return only(self.result, dict(zip(self.outputs, constants, strict=True)))
+
+    def pull_back(self, args: tuple[Any, ...], seen: Any, seeds: Any, wanted: Any) -> Any:
+        """The cotangents of the operands `wanted`, by path. JAX's are the conjugates of ours."""
+        argnums = reversible.holders_of(wanted)
+        cotangents = {path: jnp.conj(ad.instantiate_zeros(seed)) for path, seed in seeds.items()}
+        arrays = leaves(args)
+        shapes = only(args, {at: _Shape(arrays[at].shape, arrays[at].dtype) for at in wanted})
+        given = only(self.result, cotangents), seen, *args
+        call = _Pullback(self, argnums, given).giving(tuple(shapes[k] for k in argnums))
         found = reversible.by_path(call.apply(), argnums)
-        gradients = map(found.get, self.paths)  # JAX's cotangents are the conjugates of ours
-        return tuple(None if x is None else jnp.conj(x) for x in gradients)
+        return {path: jnp.conj(found[path]) for path in wanted}
+
+    def transposed(self, seeds: Any, arrays: Sequence[Any], linear: Sequence[Path]) -> Any:
+        """It is linear in those operands, for which `arrays` has zeros."""
+        seen = self.seen(_call.bind(*arrays, call=self))
+        return self.pull_back(self.given(arrays), seen, seeds, linear)
+
+
+class _Pushforward(_Call):
+    def __init__(self, of: _Call, args: tuple[Any, ...]) -> None:
+        super().__init__(of.function.forward(), args, None)
+        self.of = of
+
+    def transposed(self, seeds: Any, arrays: Sequence[Any], linear: Sequence[Path]) -> Any:
+        """Straight from the function, which may have no forward mode."""
+        _, seen, *args = self.given(arrays)
+        found = self.of.pull_back(tuple(args), seen, seeds, [path[1:] for path in linear])
+        return {path: found[path[1:]] for path in linear}
 
 
 class _Pullback(_Call):
-    """An operation like any other, so that it has a derivative too."""
-
-    def __init__(self, of: _Call, argnums: Positions, args: tuple[Any, ...], shapes: Any) -> None:
+    def __init__(self, of: _Call, argnums: tuple[int, ...], args: tuple[Any, ...]) -> None:
         super().__init__(of.function.backward(argnums), args, None)
-        self.of, self.argnums, self.result, self.is_known = of, argnums, shapes, True
+        self.of, self.argnums = of, argnums
 
     def evaluate(self, args: tuple[Any, ...]) -> Any:
+        """Its own forward sweep serves for the comparison too."""
         cotangent, outputs, *rest = args
         result, pullback = self.of.function.vjp(tuple(rest), self.argnums)
-        first = {
-            path: np.asarray(output, shape.dtype)
-            for (path, shape), output in zip(self.of.outputs.items(), outputs, strict=True)
-        }
-        # Another program may round differently, so the first has the last word.
-        is_same = reversible.are_equal(first, leaves(result))
-        if not (is_same or reversible.are_equal(first, leaves(self.of.evaluate(tuple(rest))))):
-            raise reversible.unrepeatable()
-        gradients = leaves(pullback(only(result, leaves(cotangent))))
-        return only(self.result, {path: gradients[path] for path in self.outputs})
+        if not reversible.are_equal(outputs, result, self.rounding):
+            self.function.require_same_outputs(args, self.rounding)
+        return pullback(only(result, leaves(cotangent)))
+
+
+def _tangents(primals: Any, tangents: Any, *, call: _Call) -> tuple[Any, Any]:
+    outputs, pairs = _call.bind(*primals, call=call), zip(call.paths, tangents, strict=True)
+    moving = {path: jnp.asarray(x) for path, x in pairs if type(x) is not ad.Zero and _is_float(x)}
+    floats = {path: shape for path, shape in call.outputs.items() if _is_float(shape)}
+    given = reversible.tangents_for(call.args, moving), call.seen(outputs), *call.given(primals)
+    forward = _Pushforward(call, given)
+    found = leaves(forward.giving(only(call.result, floats)).apply())
+    return outputs, [
+        found[path] if path in floats else np.zeros(shape.shape, jax.dtypes.float0)
+        for path, shape in call.outputs.items()
+    ]
+
+
+def _transposed(cotangents: Any, *operands: Any, call: _Call) -> list[Any]:
+    linear = [at for at, x in zip(call.paths, operands, strict=True) if ad.is_undefined_primal(x)]
+    arrays = [
+        jnp.zeros(x.aval.shape, x.aval.dtype) if ad.is_undefined_primal(x) else x for x in operands
+    ]
+    pairs = zip(call.outputs.items(), cotangents, strict=True)
+    seeds = {path: seed for (path, shape), seed in pairs if _is_float(shape)}
+    return list(map(call.transposed(seeds, arrays, linear).get, call.paths))
+
+
+def _batched(operands: Any, axes: Any, *, call: _Call) -> tuple[list[Any], list[int]]:
+    mapped = [path for path, axis in zip(call.paths, axes, strict=True) if axis is not None]
+    arrays = [
+        x if k is None else jnp.moveaxis(x, k, 0) for x, k in zip(operands, axes, strict=True)
+    ]
+    count = next(len(x) for x, axis in zip(arrays, axes, strict=True) if axis is not None)
+    whole = _Call(call.function.batched(call.args, mapped), call.given(arrays), None)
+    if call.is_known:
+        shapes = {at: _Shape((count, *x.shape), x.dtype) for at, x in call.outputs.items()}
+        whole.giving(replaced(call.result, shapes))
+    found = leaves(whole.apply())
+    rows = {path: _Shape(x.shape[1:], x.dtype) for path, x in whole.outputs.items()}
+    call.giving(replaced(whole.result, rows))
+    return [found[path] for path in rows], [0] * len(rows)
+
+
+def _callback(*arrays: Any, call: _Call) -> Any:
+    return jax.pure_callback(call.on_host, call.shapes(arrays), *arrays)
+
+
+_call = Primitive("s2sad")
+_call.multiple_results = True
+_call.def_impl(lambda *arrays, call: list(map(jnp.asarray, call.on_host(*arrays))))
+_call.def_abstract_eval(
+    lambda *like, call: [jax.core.ShapedArray(x.shape, x.dtype) for x in call.shapes(like)]
+)
+mlir.register_lowering(_call, mlir.lower_fun(_callback, multiple_results=True))
+ad.primitive_jvps[_call], ad.primitive_transposes[_call] = _tangents, _transposed
+batching.primitive_batchers[_call] = _batched

@@ -362,6 +362,7 @@ class Derivation:
     "primal":   (*params) -> (*results)
     "scout":    the same, made in haste: see `driver.surprises`
     "pattern":  as "forward", with sets of inputs for tangents; see `autodiff.sparsity`
+    "path":     (*params, *tangents of wrt) -> (*results, the path); see `autodiff.paths`
 
     With `lanes`, a last parameter says how many directions there are, and every tangent and
     cotangent has a last axis of that length.

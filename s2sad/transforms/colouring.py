@@ -13,11 +13,12 @@ from s2sad.emit import support
 
 # A second sweep must save this many lanes, to pay for itself and for its compilation.
 _SECOND_SWEEP = 16
+_STRUCTURE = ("shape", "indptr", "indices")
 
 
 @functools.cache
 def _searches() -> Any:
-    searches = support.required("numba", ["reached_inputs", "colour_columns"])
+    searches = support.required("numba", ["reached_inputs", "colour_columns", "gather_entries"])
     return cache.load_compiled("\n\n\n".join(support.paragraphs(searches)[1]))
 
 
@@ -29,7 +30,9 @@ def pattern_of(outputs: Any, nodes: int, parents: Any, children: Any, *, columns
     """A row for each of `outputs`, with the inputs that it reaches. Input `k` is node `k + 1`."""
     graph = sparse.csr_array((np.ones(len(parents), bool), (parents, children)), (nodes, nodes))
     starts, found = _searches().reached_inputs(*_lists(graph), np.array(outputs, np.int64), columns)
-    pattern = sparse.csr_array((np.ones(len(found), bool), found, starts), (len(outputs), columns))
+    index = np.int32 if max(len(found), len(outputs), columns) < 2**31 else np.int64
+    parts = np.ones(len(found), bool), found.astype(index), starts.astype(index)
+    pattern = sparse.csr_array(parts, (len(outputs), columns))
     pattern.sort_indices()
     return pattern
 
@@ -68,11 +71,10 @@ class Plan:
         self.row_colours = np.zeros(pattern.shape[0], np.int64)
         reversed_rows = pattern[np.flatnonzero(self.is_reversed)]
         self.row_colours[self.is_reversed] = _colours(reversed_rows.T.tocsr())
-        self.rows = np.repeat(np.arange(pattern.shape[0]), np.diff(pattern.indptr))
 
-    def is_for(self, pattern: Any) -> bool:
-        parts = ("shape", "indptr", "indices")
-        return all(np.array_equal(getattr(self.pattern, k), getattr(pattern, k)) for k in parts)
+    def is_for(self, pattern: Any, mode: str) -> bool:
+        pairs = ((getattr(self.pattern, k), getattr(pattern, k)) for k in _STRUCTURE)
+        return mode == self.mode and all(np.array_equal(*pair) for pair in pairs)
 
     def column_seeds(self) -> Any:
         columns = np.arange(self.pattern.shape[1])
@@ -83,14 +85,30 @@ class Plan:
         return _seeds(self.row_colours, np.flatnonzero(self.is_reversed)) if is_needed else None
 
     def matrix(self, by_columns: Any, by_rows: Any) -> Any:
-        """The Jacobian, from its products with the seeds."""
-        rows, columns = self.rows, self.pattern.indices
-        if by_columns is None:
-            entries = by_rows[columns, self.row_colours[rows]]
-        else:
-            entries = by_columns[rows, self.column_colours[columns]]
-        if by_columns is not None and by_rows is not None:
-            late = self.is_reversed[rows]
-            entries[late] = by_rows[columns[late], self.row_colours[rows[late]]]
-        parts = entries, columns.copy(), self.pattern.indptr.copy()
-        return sparse.csr_array(parts, self.pattern.shape)
+        """The Jacobian, from its products with the seeds. Those by columns may be in pieces."""
+        pattern, first = self.pattern, 0
+        pieces = (by_columns,) if isinstance(by_columns, np.ndarray) else by_columns or ()
+        products = [*pieces, *([] if by_rows is None else [by_rows])]
+        entries = np.empty(pattern.nnz)
+        for piece in (np.ascontiguousarray(x, float) for x in pieces):
+            starts = pattern.indptr[first : first + len(piece) + 1].astype(np.int64)
+            _searches().gather_entries(starts, self._entry_colours, piece, entries)
+            first += len(piece)
+        if by_rows is not None:
+            late, columns, colours = self._late_entries
+            entries[late] = by_rows[columns, colours]
+        entries = entries.astype(np.result_type(*products or [float]), copy=False)
+        return sparse.csr_array(
+            (entries, pattern.indices.copy(), pattern.indptr.copy()), pattern.shape
+        )
+
+    @functools.cached_property
+    def _entry_colours(self) -> Any:
+        return self.column_colours.astype(np.int32)[self.pattern.indices]
+
+    @functools.cached_property
+    def _late_entries(self) -> tuple[Any, Any, Any]:
+        """Those that the reverse sweep fills: their positions, columns and colours."""
+        rows = np.repeat(np.arange(self.pattern.shape[0]), np.diff(self.pattern.indptr))
+        late = np.flatnonzero(self.is_reversed[rows])
+        return late, self.pattern.indices[late], self.row_colours[rows[late]]

@@ -28,6 +28,7 @@ _SUMMARIES = {
     "hessian": "Hessian of {} with respect to {}.",
     "hvp": "Hessian of {} with respect to {}, times the next argument.",
     "pattern": "What each entry of {} depends on, among those of {}, as a graph.",
+    "path": "What decides the pattern of the Jacobian of {} with respect to {}.",
     "columns": "Jacobian of {} with respect to {}, times the matrix `tangents`.",
     "rows": "Transposed Jacobian of {} with respect to {}, times the matrix `tangents`.",
 }
@@ -77,10 +78,12 @@ class Derivative(Transformed, BaseDerivative):
             if is_entered and not isinstance(error, chosen.restarts_on):
                 self._explain(error)
                 raise
+            is_too_large = isinstance(error, MemoryError)
         else:
+            is_too_large = False
             if "_specialiser" not in vars(self) and self._recall(args, keywords):
                 return self(*args, **keywords)
-        return self._run(args, keywords).result
+        return self._run(args, keywords, is_too_large).result
 
     def _recall(self, args: Any, keywords: Any) -> bool:
         """Whether an earlier process has compiled this call, which `_direct` will then take."""
@@ -90,10 +93,11 @@ class Derivative(Transformed, BaseDerivative):
         self._direct = self._recalled = [found, *self._recalled] if found else self._recalled
         return bool(found)
 
-    def _run(self, args: Any, keywords: Any) -> Outcome:
+    def _run(self, args: Any, keywords: Any, is_too_large: bool = False) -> Outcome:
         specialiser = self._specialiser
         try:
-            outcome = specialiser.run(self._signature, args, keywords)
+            chosen = (is_too_large and specialiser.frugal) or specialiser
+            outcome = chosen.run(self._signature, args, keywords)
         except Exception as error:
             self._explain(error)
             raise
@@ -158,12 +162,23 @@ class Derivative(Transformed, BaseDerivative):
             return format_program(readable_ir(program))
 
     def saved(self, *args: Any, backend: str = "numba", **keywords: Any) -> str:
-        """What loops and calls save for the reverse pass, by source line, as text."""
+        """What loops and calls save for the reverse pass, by source line, as text.
+
+        It also tells which loops have checkpointed themselves, in calls past the memory limit.
+        """
+        from s2sad.driver.checkpointing import described
         from s2sad.driver.pipeline import saved_values
 
+        def listing(call: Any) -> str:
+            with self._specialiser.inspecting(call, backend) as program:
+                return described(program.checkpointed) + saved_values(program, backend)
+
         check_backend(backend, BACKENDS)
-        with self._specialiser.inspecting(self._call_like(args, keywords), backend) as program:
-            return saved_values(program, backend)
+        call, frugal = self._call_like(args, keywords), self._specialiser.frugal
+        if call.checkpoints or not frugal:
+            return listing(call)
+        chosen = dataclasses.replace(call, checkpoints=frugal.checkpoints)
+        return f"{listing(call)}\nIn a call that would pass the memory limit:\n{listing(chosen)}"
 
     def compile(self, *args: Any, backend: str = "numba", **keywords: Any) -> Any:
         """Compile now, for arguments like these, into a function that `@njit` code can call.

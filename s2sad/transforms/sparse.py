@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class SparseDerivative(BaseDerivative):
-    """The pattern is found at each call, since it follows the path taken."""
+    """The pattern follows the path taken, so it is found again whenever that changes."""
 
     def __init__(self, function: Callable[..., Any], request: Request, backend: str) -> None:
         check_backend(backend, ("auto", "numba", "numpy"))
@@ -34,16 +34,24 @@ class SparseDerivative(BaseDerivative):
         # The last to run has the function's effects.
         self._pattern, self._columns = step("pattern", True), step("columns", False)
         self._rows = step("rows", request.mode != "reverse")
-        self._plan: Plan | None = None
+        self._path = step("path", True)
+        self._latest: tuple[Any, Plan, Any] | None = None  # a path, its plan, and the inputs' sizes
 
-    def __call__(self, /, *args: Any, **keywords: Any) -> Any:
+    def _plan_for(self, args: Any, keywords: Any) -> tuple[Plan, Any]:
         from s2sad.transforms.colouring import Plan, pattern_of
 
+        path, latest = self._path(*args, **keywords), self._latest
+        if latest and np.array_equal(path, latest[0]):
+            return latest[1:]
         *graph, sizes, has_hooks = self._pattern(*args, **keywords)
-        pattern, plan = pattern_of(*graph, columns=sum(sizes)), self._plan
+        pattern = pattern_of(*graph, columns=sum(sizes))
         mode = "forward" if has_hooks and self.request.mode == "auto" else self.request.mode
-        if plan is None or plan.mode != mode or not plan.is_for(pattern):
-            plan = self._plan = Plan(pattern, mode)
+        plan = latest[1] if latest and latest[1].is_for(pattern, mode) else Plan(pattern, mode)
+        self._latest = path, plan, sizes
+        return plan, sizes
+
+    def __call__(self, /, *args: Any, **keywords: Any) -> Any:
+        plan, sizes = self._plan_for(args, keywords)
 
         def sweep(step: Derivative, seeds: Any) -> Any:
             return None if seeds is None else step(*args, **keywords, **{self._keyword: seeds})

@@ -5,11 +5,11 @@ import tracemalloc
 
 import numpy as np
 import pytest
-import scipy.special
 from numpy.testing import assert_allclose
 
 import s2sad
 from s2sad import checkpointed
+from s2sad.frontend.core.loops import Loop
 from tests.support.matrices import differences
 
 grad = functools.partial(s2sad.grad, backend="numpy")
@@ -158,9 +158,21 @@ def in_a_branch(x, n):
     return np.sum(state["u"] ** 2) * (1.0 if state["best"] is None else state["best"])
 
 
+def trajectory(x, n):
+    first, seen = x * 2, []
+    x = x.copy()
+    for t in checkpointed(range(n)):
+        y = np.sin(x) + 0.1 * first
+        if t % 2:
+            seen.append((y, first, x[0]))
+        y[1:] *= np.cos(y[:-1])
+        x = y if t % 3 else 1.1 * y
+    return sum(np.sum(a * a * b) * c for a, b, c in seen) + x[0]
+
+
 LOOPS = [
     *(rebinding, leaving, swapping, made_and_written, history, reading_history, calling, nested),
-    *(wrapped, changed_afterwards, viewed, shrinking, sliding, in_a_branch),
+    *(wrapped, changed_afterwards, viewed, shrinking, sliding, in_a_branch, trajectory),
 ]
 
 
@@ -171,6 +183,15 @@ def test_gradient(f):
         value, gradient = df(X, n)
         assert_allclose(value, f(X, n))
         assert_allclose(gradient, differences(functools.partial(f, n=n), X), rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.one_in(2)
+@pytest.mark.parametrize("f", LOOPS)
+def test_binomial_levels(f, monkeypatch):
+    monkeypatch.setattr(Loop, "_levels", lambda self, mark: 3 * (mark == "checkpointed"))
+    df = grad(f)
+    for n in 0, 2, 13:
+        assert_allclose(df(X, n), differences(functools.partial(f, n=n), X), rtol=1e-5, atol=1e-6)
 
 
 def test_compiled():
@@ -245,11 +266,6 @@ def test_memory_is_bounded():
 
 
 def test_refusals():
-    def outside(x, n):
-        for t in checkpointed(range(n)):
-            x = np.sin(x * scipy.special.obl_cv(0, 1, t))
-        return x
-
     def stack(x, n):
         seen = [x]
         for _ in checkpointed(range(n)):
@@ -262,7 +278,7 @@ def test_refusals():
             rows[t][0] *= rows[t][1]
         return rows[1][0]
 
-    for f in outside, stack, listed:
+    for f in stack, listed:
         with pytest.raises(s2sad.UnsupportedError, match=r"checkpoints.py:\d+: a checkpointed"):
             grad(f)(0.5, 20)
     with pytest.raises(ValueError, match="snapshots"):

@@ -11,6 +11,7 @@ import scipy.sparse
 from numpy.testing import assert_allclose
 
 import s2sad
+from s2sad.transforms import colouring
 from tests.support.matrices import FUNCTIONS, POINT, differences, swapped_buffers
 from tests.support.modules import imported
 
@@ -161,3 +162,31 @@ def test_stiff_solver_takes_it():
         decay, (0, 1), np.ones(3), "BDF", jac=jacobian(decay, 1), args=(rates,), rtol=1e-6
     )
     assert_allclose(solved.y[:, -1], 1 / (1 + rates), rtol=1e-2)
+
+
+def test_the_pattern_is_kept_until_what_it_follows_from_changes(monkeypatch):
+    def f(x, picks, weights, mix):
+        y = np.where(x > 0, x, x[0])[picks] * (weights @ x)
+        while y[0] > 4:
+            y = y[::-1] / 2
+        return y + mix(x) * (x[1] if x[2] > 1 else 1.0)
+
+    found, search = [], colouring.pattern_of
+    monkeypatch.setattr(colouring, "pattern_of", lambda *a, **k: found.append(1) or search(*a, **k))
+    df, x = jacobian(f), np.array([0.5, 0.7, 0.9, 0.2, 0.4, 0.3])
+    given = {"picks": np.array([3, 3, 4]), "weights": np.eye(6)[[3, 4, 4]], "mix": lambda x: x[3]}
+
+    def searches(x):
+        before = len(found)
+        assert_matches_differences(df(x, **given), lambda x: f(x, **given), x)
+        return len(found) - before
+
+    assert [searches(x), searches(1.05 * x)] == [1, 0]
+    for moved in x * [1, 1, 1, 1, -1, 1], x * [1, 1, 2, 1, 1, 1], x * [1, 1, 1, 11, 1, 1], x:
+        assert searches(moved) == 1
+    given["picks"][0] = 5
+    assert searches(x) == 1
+    given["weights"][1, 0] = 2.0
+    assert searches(x) == 1
+    given["mix"] = lambda x: x[2]
+    assert [searches(x), searches(x)] == [1, 0]

@@ -49,7 +49,7 @@ class ExactPoints:
 
     def prepare_check(self, program: Function) -> None:
         """What the check needs from the run passes through the derivative as further results."""
-        if self.derivation.mode not in ("primal", "pattern"):
+        if self.derivation.mode not in ("primal", "pattern", "path"):
             self.check, needed = check.check_for(program, self.derivation, self.target)
             needed = [] if self.in_thread else needed
             program.body.results += needed

@@ -120,6 +120,9 @@ class Context(abc.ABC):
     new_parameters: set[Var] = field(default_factory=set)  # what `nn.Parameter` has made
     stored_twice: set[tuple[type, Hashable]] = field(default_factory=set)  # on some path
     is_for_numba: bool = False
+    # Levels of segments by the place of a loop: as the driver asks, and with the user's own.
+    checkpoints: dict[str, int] = field(default_factory=dict)
+    checkpointed: dict[str, int] = field(default_factory=dict)
     has_doubts: bool = False  # one of those may well be reached
     has_derivatives: bool = False  # which are made for one backend
     _notes: dict[type, Any] = field(default_factory=dict)

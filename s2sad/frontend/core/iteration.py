@@ -97,7 +97,7 @@ def _count_through(cx: Context, kind: Kind, body: Body, small_unrolls: bool) -> 
     else:
         limits, emitted = (b.as_value(0), b.as_value(length), 1), provenance.emitted_from_here()
         counted = Loop(cx, lambda k: body(source.item(k)), limits, length=length)
-        counted.lower(snapshots=source.snapshots)
+        counted.lower(source.mark, source.snapshots)
         kind.after_loop(cx, source, emitted())
     if source.finish:
         control.branch(cx, frames.flag(cx, "stop"), lambda: None, source.finish)

@@ -44,6 +44,7 @@ class Indexable:
     fixed: int | None = None
     snapshots: PyValue = None  # how many a checkpointed loop over this may keep
     finish: Callable[[], None] | None = None  # what happens when an item past the last is asked for
+    mark: str | None = None  # of a loop over this
 
     @staticmethod
     def of(members: tuple[PyValue, ...]) -> Indexable:

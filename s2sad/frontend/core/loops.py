@@ -18,7 +18,7 @@ from s2sad.frontend.core.limits import deeper
 from s2sad.frontend.core.values import PyValue
 from s2sad.ir import builder as b
 from s2sad.ir.nodes import Block, Const, Value, Var, next_serial
-from s2sad.primitives.functions import maximum, minimum
+from s2sad.ir.segments import SegmentedLoop
 
 _MOST_ATTEMPTS = 24
 
@@ -55,7 +55,7 @@ class Loop:
         return isinstance(self.length, int) and self.length <= control.LONGEST_UNROLLED
 
     def lower(self, mark: str | None = None, snapshots: Value | None = None) -> None:
-        """With `snapshots`, the loop is cut into that many segments, to be reversed one by one."""
+        """A "checkpointed" loop is cut into segments, to be reversed from `snapshots` states."""
         cx = self.cx
         for trial in cx.trials:  # the user's own loops are worth compiling
             trial.last_step = trial.last_step if trial.is_strict else math.inf
@@ -137,6 +137,14 @@ class Loop:
             widened[slot] = control.join_slot(cx, slot, so_far, update, samples)
         return widened
 
+    def _levels(self, mark: str | None) -> int:
+        """Of segments: as the driver has chosen for this line, or as the user has asked."""
+        cx, place = self.cx, str(self.site.loc)
+        is_outermost = all(str(site.loc) != place for site, _ in cx.loops)
+        levels = (is_outermost and cx.checkpoints.get(place)) or int(mark == "checkpointed")
+        cx.checkpointed.update({place: levels} if levels else {})
+        return levels
+
     def _emit(
         self, carried: Carried, attempt: _Attempt, mark: str | None, snapshots: Value | None
     ) -> list[Value]:
@@ -151,8 +159,8 @@ class Loop:
                     body.results += joins.flatten(cx, cx.store[slot], form, cx.store)
         if attempt.always_raises:
             body.results = list(attempt.params)
-        if self.limits and snapshots:
-            finals = _in_segments(self.limits[1], snapshots, inits, body, until)
+        if self.limits and (levels := self._levels(mark)):
+            finals = SegmentedLoop(self.limits, body, until).emit(inits, snapshots, levels)
         elif self.limits:
             start, stop, step = self.limits
             finals = b.finish_for(start, stop, inits, body, step, until=until, mark=mark)
@@ -161,24 +169,10 @@ class Loop:
         loop = b.cursor.scope.block.ops[-1]
         for watcher in cx.loop_watchers:
             watcher(loop)
-        if not self.limits or until is not None or snapshots:
+        if not self.limits or until is not None or levels:
             return finals
         are_tags = enumerate(x for form in carried.values() for x in joins.tag_places(cx, form))
         return [loop_tags.after(loop, k) if is_tag else finals[k] for k, is_tag in are_tags]
-
-
-def _in_segments(
-    length: Value, most: Value, inits: list[Value], body: Block, until: int | None
-) -> list[Value]:
-    width = b.named(maximum((length - 1) // most + 1, 1), "width")
-    count = (length - 1) // width + 1
-    segment = b.loop_index(Const(0), count, 1, "segment")
-    carried = [param.clone() for param in body.params[1:]]
-    with b.nested([segment, *carried]) as outer:
-        first = b.named(segment * width, "first")
-        last = minimum(first + width, length)
-        outer.results = b.finish_for(first, last, carried, body, until=until)
-    return b.finish_for(Const(0), count, inits, outer, until=until, mark="checkpointed")
 
 
 def _is_unsettled(form: Form) -> bool:

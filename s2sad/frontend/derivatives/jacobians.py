@@ -18,6 +18,7 @@ from s2sad.frontend.derivatives.primal import Primal
 from s2sad.frontend.derivatives.trees import (
     outputs_in,
     with_outputs,
+    zero_like,
 )
 from s2sad.ir import builder as b
 from s2sad.ir import shapes
@@ -150,22 +151,12 @@ def _mode(primal: Primal) -> str:
     types = [primal.function.result_types[k] for k in primal.outputs]
     if primal.request.mode != "auto":
         return primal.request.mode
-    if not primal.is_repeatable:
-        return "forward"
     written = _kinds_of_rule(primal)
     if written - {"jvp"}:
         return "reverse"
     if written or _is_about_square(primal):
         return "forward"
     return "auto" if any(of.is_array for of in types) else "reverse"
-
-
-def _require_two_runs(primal: Primal) -> None:
-    if not primal.is_repeatable:
-        refuse(
-            "this Jacobian runs the function twice, but it draws numbers or calls outside code",
-            'use a dense Jacobian with mode="forward"',
-        )
 
 
 def has_complex_result(primal: Primal) -> bool:
@@ -209,8 +200,7 @@ def dense(primal: Primal) -> PyValue:
         value, blocks = by_columns(primal, again=False)
     else:
         # Only a run shows how many rows there are. What that does not need is optimised away.
-        _require_two_runs(primal)
-        saved, value = primal.kept(), primal.run("primal")[0]
+        value, saved = primal.run_and_keep()
         outputs = _Vector(_outputs(primal, value))
         is_wide = _REVERSE_COST * outputs.size < _inputs(saved).size
         blocks = b.branch(
@@ -242,21 +232,29 @@ def _pattern(primal: Primal) -> tuple[PyValue, ...]:
 def sparse_step(primal: Primal, seeds: PyValue) -> PyValue:
     if primal.cx.is_in_users_code:
         refuse("a sparse derivative cannot be used inside a derivative", "leave out sparse=True")
-    _require_two_runs(primal)
+    if not primal.is_repeatable:
+        reason = (
+            "a sparse Jacobian runs the function twice, but it draws numbers or calls outside code"
+        )
+        refuse(reason, "use a dense Jacobian")
     if _inputs(primal).is_complex or has_complex_result(primal):
         refuse("a sparse Jacobian needs real arguments and results", "use a dense Jacobian")
     if primal.request.kind == "pattern":
         return _pattern(primal)
+    if primal.request.kind == "path":
+        return primal.run("path", list(map(zero_like, _inputs(primal).values)), again=True)[1][-1]
     inputs, matrix, again = _inputs(primal), operand(primal.cx, seeds), primal.request.is_repeat
     if primal.request.kind == "columns":
         given = inputs.split(matrix)
         value, tangents = primal.run("forward", given, again, lanes=True)
-        return _Vector(_outputs(primal, value)).joined(tangents, given[-1])
+        pairs = zip(tangents, _Vector(_outputs(primal, value)).sizes, strict=True)
+        pieces = tuple(arrays.reshape(arrays.copy(x), size, given[-1]) for x, size in pairs)
+        return pieces[0] if len(pieces) == 1 else pieces
     if "hook" in _kinds_of_rule(primal):  # a hook would see several rows added together
         refuse(
             "a sparse Jacobian in reverse mode cannot use on_gradient",
             'use mode="forward", which ignores hooks, or a dense Jacobian',
         )
-    saved, value = primal.kept(), primal.run("primal", again=again)[0]
+    value, saved = primal.run_and_keep(again)
     given = _Vector(_outputs(primal, value)).split(matrix)
     return inputs.joined(saved.run("reverse", given, again=True, lanes=True)[1], given[-1])

@@ -11,6 +11,7 @@ from collections.abc import Callable, Container, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from s2sad.autodiff.recording import Recording, cannot_repeat
 from s2sad.autodiff.separation import separate
 from s2sad.errors import LimitError, UnsupportedError, users_own
 from s2sad.frontend.arrays import entry_types
@@ -40,11 +41,22 @@ from s2sad.frontend.objects.packed_lists import PackedList
 from s2sad.ir import builder as b
 from s2sad.ir.aliases import Aliases, root
 from s2sad.ir.closures import close_over
-from s2sad.ir.nodes import Derivation, Function, Value, Var, next_serial, parameter_like
+from s2sad.ir.nodes import (
+    Derivation,
+    Function,
+    Op,
+    Value,
+    Var,
+    free_in,
+    next_serial,
+    parameter_like,
+    users_in,
+)
 from s2sad.ir.types import FLOAT, Type
 from s2sad.markers import Argnums, Request
-from s2sad.primitives import arrays, draws, effects
+from s2sad.primitives import arrays
 from s2sad.primitives.custom import custom
+from s2sad.primitives.extents import dim
 
 _HIGHEST_ORDER = 12
 
@@ -117,7 +129,7 @@ class Primal:
             return None
         whole = self._derived("reverse", again=False, is_cut=True)
         sweeps = separate(whole, len(self.args), len(self.function.result_types))
-        return sweeps and (*self._call(sweeps.forward, (), again=False), sweeps.backward)
+        return (*self._call(sweeps.forward, (), again=False), sweeps.backward) if sweeps else None
 
     @property
     def _is_scout(self) -> bool:
@@ -190,19 +202,27 @@ class Primal:
         inputs.test_pair(holds, *(inputs.origins[x] for x in values))
         return True
 
-    def kept(self) -> Primal:
-        """For running again later, on the arguments as they are now."""
+    def run_and_keep(self, again: bool = False) -> tuple[PyValue, Primal]:
+        """The result, and what can give it again: on the arguments, draws and answers of now."""
         args = [
             arrays.copy_in_order(x) if x.type.is_array and k not in self.records else x
             for k, x in enumerate(self.args)
         ]
-        return dataclasses.replace(self, args=args)
+        first, later = self, dataclasses.replace(self, args=args)
+        if not self.is_repeatable:
+            recording = Recording(self.function, filter(cannot_repeat, self.function.all_ops()))
+            first, later = (
+                dataclasses.replace(
+                    x, function=recording.closed_version(x is self), args=x.args + recording.memory
+                )
+                for x in (first, later)
+            )
+        return first.run("primal", again=again)[0], later
 
     @property
     def is_repeatable(self) -> bool:
         """Whether a second run would see what the first did."""
-        ops = (op for op in self.function.all_ops() if op.prim in (effects.opaque, draws.draw))
-        return all(op.attrs.get("is_repeatable") for op in ops)
+        return not any(map(cannot_repeat, self.function.all_ops()))
 
     def gradients(self, leaves: Sequence[Value]) -> PyValue:
         found = dict(zip(self.wrt, leaves, strict=True))
@@ -267,7 +287,7 @@ def lower_primal(
     chosen, wrt = [own[place] for place in places], list(function.params)
     gives, slots, outputs = _lower_body(cx, function, target, request, own, mark, passed)
     trainable = list(dict.fromkeys(var for var, is_trainable in params if is_trainable))
-    read = close_over(function)[function]
+    read = _closed_over(function)
     free = list(dict.fromkeys([*trainable, *read]))
     if request.params:
         parameters.refuse_replaced(cx, request.params, function, [*operands, *read])
@@ -295,6 +315,18 @@ def lower_primal(
         params,
         records,
     )
+
+
+def _closed_over(function: Function) -> list[Var]:
+    """What it reads from outside. Of the array behind a row, that is only a length."""
+    free, users = close_over(function)[function], users_in(function.body.blocks())
+    for array in (var for var in free if var.type.is_array):
+        measuring = [op for op in users[array] if isinstance(op, Op) and op.prim is dim]
+        if len(measuring) == len(users[array]):
+            function.body.substitute({op.result: dim(array, **op.attrs) for op in measuring})
+            for block in function.body.blocks():
+                block.ops = [op for op in block.ops if op not in measuring]
+    return free_in(function.body)
 
 
 def _written_by_rules(function: Function) -> frozenset[int]:

@@ -67,11 +67,11 @@ class Derived(Decorated):
         if kind == "jvp":
             return _push_forward(cx, primal, seeds)
         if kind == "vjp":
-            saved, value = primal.kept(), primal.run("primal")[0]
+            value, saved = primal.run_and_keep()
             return value, Partial(_pull_back, (saved, value))
         if kind == "jacobian":
             return jacobians.dense(primal)
-        if kind in ("pattern", "columns", "rows"):
+        if kind in ("pattern", "path", "columns", "rows"):
             return jacobians.sparse_step(primal, seeds)
         if jacobians.has_complex_result(primal):
             refuse(
@@ -124,10 +124,6 @@ def _push_forward(cx: Context, primal: Primal, tangents: PyValue) -> PyValue:
 @takes_choices
 @native
 def _pull_back(cx: Context, primal: Primal, value: PyValue, cotangent: PyValue) -> PyValue:
-    if not primal.is_repeatable:
-        refuse(
-            "a nested vjp of a function that calls outside code is not supported", "use grad or jvp"
-        )
     outputs_in(cx, value, "the result of a nested vjp")
     seeds = seeds_for(cx, value, cotangent, "cotangent")
     return primal.gradients(primal.run("reverse", seeds, again=True)[1])

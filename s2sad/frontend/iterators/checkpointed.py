@@ -14,8 +14,7 @@ from s2sad.frontend.core.values import PyValue
 from s2sad.frontend.iterators import lookahead
 from s2sad.frontend.iterators.lazy import Adapter
 from s2sad.ir import builder as b
-from s2sad.ir.types import FLOAT, INT
-from s2sad.primitives.functions import maximum, sqrt
+from s2sad.primitives.functions import maximum
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,8 +26,9 @@ class Checkpointed(Adapter):
 
     def by_position(self, cx: Context) -> Indexable:
         source, snapshots = iteration.indexable(cx, self.source), self.snapshots
+        source = dataclasses.replace(source, mark="checkpointed")
         if snapshots is None:
-            snapshots = b.convert(sqrt(b.convert(b.as_value(source.length), FLOAT)), INT) + 1
+            return source
         snapshots = b.as_value(demands.integer(cx, snapshots))
         require(snapshots > 0, ValueError, "snapshots must be at least 1, not {}", snapshots)
         return dataclasses.replace(source, snapshots=maximum(snapshots, 1))

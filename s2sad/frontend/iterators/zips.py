@@ -177,6 +177,7 @@ def _shortest(cx: Context, parts: Sequence[PyValue], is_strict: PyValue) -> Inde
         min((source.fixed for source in sources if source.fixed is not None), default=None),
         next((source.snapshots for source in sources if source.snapshots is not None), None),
         finish if is_observable else None,
+        mark=next((source.mark for source in sources if source.mark), None),
     )
 
 

@@ -15,7 +15,9 @@ def memory_limit() -> int:
 
 def too_much_saved(loop: str) -> MemoryError:
     problem = f"the loop at {loop} saves more than {memory_limit():,} bytes for the reverse pass"
-    return MemoryError(f"{problem}; use checkpointed(range(...)), or raise S2SAD_MEMORY_LIMIT")
+    return MemoryError(
+        f"{problem}; a `for` over a bound can checkpoint itself, or raise S2SAD_MEMORY_LIMIT"
+    )
 
 
 def bytes_in(value: Any) -> int:

@@ -88,3 +88,10 @@ def colour_columns(row_starts: Any, columns: Any, column_starts: Any, rows: Any)
         while barred[colours[column]] == column + 1:
             colours[column] += 1
     return colours
+
+
+@njit("(int64[::1], int32[::1], float64[:, ::1], float64[::1])", cache=True)
+def gather_entries(starts: Any, colours: Any, products: Any, entries: Any) -> None:
+    for row in range(starts.size - 1):
+        for entry in range(starts[row], starts[row + 1]):
+            entries[entry] = products[row, colours[entry]]
