@@ -13,6 +13,7 @@ from s2sad.emit import support
 
 # A second sweep must save this many lanes, to pay for itself and for its compilation.
 _SECOND_SWEEP = 16
+_VECTOR = 8
 _STRUCTURE = ("shape", "indptr", "indices")
 
 
@@ -56,7 +57,9 @@ def _rows_to_reverse(pattern: Any, mode: str) -> Any:
 
 
 def _seeds(colours: Any, chosen: Any) -> Any:
-    seeds = np.zeros((len(colours), colours.max(initial=0) + 1))
+    lanes = colours.max(initial=0) + 1
+    spare = -lanes % _VECTOR  # whole vectors are quicker than a few lanes fewer
+    seeds = np.zeros((len(colours), lanes + spare * (4 * spare <= lanes)))
     seeds[chosen, colours[chosen]] = 1.0
     return seeds
 
