@@ -22,7 +22,7 @@ from s2sad.ir import builder as b
 from s2sad.ir.closures import close_over
 from s2sad.ir.families import Family
 from s2sad.ir.graphs import reached
-from s2sad.ir.nodes import Axis, Block, Const, Function, Op, Sliced, Stretch, Value, Var
+from s2sad.ir.nodes import Axis, Block, Const, Extent, Function, Op, Sliced, Stretch, Value, Var
 from s2sad.ir.printer import format_program
 from s2sad.ir.types import INT, Type
 from s2sad.primitives import arrays, extents, reductions
@@ -59,8 +59,8 @@ class _Notes:
 
     def _note_new(self, variables: Sequence[Var]) -> None:
         for var in variables:
-            axes = (Axis(var, k) for k in range(var.type.rank))
-            for source in filter(self.sources.__contains__, (var, *axes)):
+            own: list[Extent] = [var, *(Axis(var, k) for k in range(var.type.rank))]
+            for source in filter(self.sources.__contains__, own):
                 self.log.add(b.convert(b.measure(source), Type(INT.dtype)))
 
     def _note_entries(self, table: Value) -> None:

@@ -57,6 +57,13 @@ def test_the_censored_fit_is_within_its_errors():
         assert abs(fitted - true) < 3 * error < 0.2 * true
 
 
+@pytest.mark.exhaustive
+def test_the_robust_errors_match_the_spread_of_experiments():
+    shown = run_python("samples/robust_errors.py")
+    rows = re.findall(r"([\d.]+) +([\d.]+)$", shown, re.MULTILINE)
+    assert [float(robust) / float(spread) for robust, spread in rows] == pytest.approx([1, 1], 0.15)
+
+
 @pytest.mark.parametrize(
     "sample", ["invert_waves", pytest.param("conductivity", marks=pytest.mark.exhaustive)]
 )
