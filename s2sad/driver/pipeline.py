@@ -129,7 +129,7 @@ def expand(
         Activity(program, derivation)
         return run_passes(program, lambda p: copies.protect(p, derivation.private)), written
     is_for_reading = target == "numpy" and derivation.assume and not derivation.is_nested
-    sites = own_call_sites(program) if is_for_reading else set()
+    sites = own_call_sites(program) if is_for_reading and not derivation.is_cut else set()
     program = run_passes(program, lambda p: copies.protect(p, derivation.private))
     if derivation.mode in ("gradient", "reverse"):
         program = run_passes(program, record_host_calls)

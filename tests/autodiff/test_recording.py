@@ -66,6 +66,7 @@ def test_the_second_run_sees_what_the_first_did(way, backend, monkeypatch):
     assert [source.random() for source in given] == [source.random() for source in twins]
 
 
+@pytest.mark.exhaustive
 def test_it_can_be_differentiated_again():
     def size(x, *given):
         return np.sum(rows_by_vjp(x, *given) ** 2)

@@ -49,11 +49,12 @@ def test_runaway_loop_is_named(backend):
 
 def test_checkpointing_fits_where_saving_all_does_not(backend, monkeypatch):
     x, plain = np.ones(500), s2sad.grad(settle, backend=backend)
-    with pytest.raises(MemoryError, match=place_of_loop(settle)):
-        plain(x, 1000)
-    found = s2sad.grad(settle_in_segments, backend="numpy")(x, 1000)
+    found = plain(x, 1000)
+    assert f"{place_of_loop(settle)} is checkpointed" in plain.saved()
+    assert_allclose(s2sad.grad(settle_in_segments, backend="numpy")(x, 1000), found)
     monkeypatch.setenv("S2SAD_MEMORY_LIMIT", "1e8")
     assert_allclose(plain(x, 1000), found)
+    assert not plain.saved().startswith("The loop")
 
 
 def test_forward_mode_saves_nothing():

@@ -109,8 +109,7 @@ def test_draws_happen_once():
     rng, replica = np.random.default_rng(1), np.random.default_rng(1)
     assert_allclose(jacobian(f)(X, rng), replica.normal(size=3))
     assert rng.random() == replica.random()
-    with pytest.raises(s2sad.UnsupportedError, match='mode="forward"'):
-        jacobian(f, mode="reverse")(X, rng)
+    assert_allclose(jacobian(f, mode="forward")(X, rng), replica.normal(size=3))
 
 
 class Spring:

@@ -16,7 +16,7 @@ def memory_limit() -> int:
 def too_much_saved(loop: str) -> MemoryError:
     problem = f"the loop at {loop} saves more than {memory_limit():,} bytes for the reverse pass"
     return MemoryError(
-        f"{problem}; a `for` over a bound can checkpoint itself, or raise S2SAD_MEMORY_LIMIT"
+        f"{problem}; a `for` over a bound can be checkpointed, or raise S2SAD_MEMORY_LIMIT"
     )
 
 
