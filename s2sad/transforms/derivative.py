@@ -155,9 +155,10 @@ class Derivative(Transformed, BaseDerivative):
         from s2sad.ir.printer import format_program
 
         call, own = self._call_like(args, keywords), signatures.signature_of(self.function)
-        given = {name: call.arguments[name] for name in own.parameters}
-        call = dataclasses.replace(call, signature=own, arguments=given, request=Request("jit"))
-        call = dataclasses.replace(call, name=signatures.name_of(self.function))
+        if not self.request.batching:
+            given = {name: call.arguments[name] for name in own.parameters}
+            call = dataclasses.replace(call, signature=own, arguments=given, request=Request("jit"))
+            call = dataclasses.replace(call, name=signatures.name_of(self.function))
         with self._specialiser.inspecting(call, "numpy") as program:
             return format_program(readable_ir(program))
 

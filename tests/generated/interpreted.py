@@ -148,7 +148,10 @@ def _load(source, compile_instead=cache.load_compiled):
     names = {node.id for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Name)}
     imports, helpers = support.paragraphs(support.required("numba", names))
     whole = "\n".join([*imports, *helpers, source])
-    if any(name in whole for name in _ONLY_COMPILED):
+    must_compile = any(name in whole for name in _ONLY_COMPILED)
+    if "sealed_tape(" in source:  # a backward sweep must run as the forward one has
+        _load.has_real_tapes = must_compile
+    if must_compile or ("opened_tape(" in source and _load.has_real_tapes):
         return compile_instead(source)
     tree = ast.parse(whole)
     tree.body = [node for node in tree.body if not _is_replaced(node)]

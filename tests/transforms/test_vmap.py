@@ -95,6 +95,14 @@ def test_axes_follow_containers(on):
     assert [x.dtype.kind for x in got[1]] == ["b", "i", "i"]
 
 
+def test_a_list_of_any_length_holds_batches():
+    def f(row, k):
+        return [k * entry for entry in row]
+
+    got = s2sad.vmap(f, backend="numpy")(ROWS, range(5))
+    assert_allclose(got, (ROWS.T * np.arange(5)).tolist())
+
+
 def test_nested_maps_make_a_table(on):
     def table(xs, ys):
         return s2sad.vmap(s2sad.vmap(lambda x, y: x * y, [None, 0]), (0, None), 1)(xs, ys)

@@ -22,8 +22,9 @@ from s2sad.frontend.core.loops import Loop
 from s2sad.frontend.core.values import PyValue
 from s2sad.frontend.derivatives.primal import finished
 from s2sad.frontend.derivatives.trees import all_widened, map_leaves
-from s2sad.frontend.objects.lists import AnyList
+from s2sad.frontend.objects.lists import AnyList, GrowingList
 from s2sad.frontend.objects.mutable import Mutable
+from s2sad.frontend.objects.packed_lists import PackedList
 from s2sad.ir import builder as b
 from s2sad.ir.aliases import root
 from s2sad.ir.invariants import lengths_ahead
@@ -122,8 +123,13 @@ class _Examples:
         if axis is None:
             return tree
         cx = self.cx
+        if isinstance(tree, GrowingList) and any(
+            x.is_array for x in tree.records.type.fields or ()
+        ):
+            tree.with_fixed_length(cx)
+            refuse("vmap cannot map over the arrays of a list that grows", "stack them first")
         is_list = isinstance(tree, AnyList) and not any(map(v.is_array, cx.parts_of(tree)))
-        if is_list or isinstance(tree, ArrayBacked):  # a list of arrays is a container
+        if is_list or isinstance(tree, ArrayBacked) or cx.type_of(tree) is range:
             tree = operations.call(cx, np.asarray, [tree])
         if isinstance(tree, v.Choice):
             refuse("what vmap maps over needs one structure on every path")
@@ -151,6 +157,14 @@ class _Examples:
         return list(given[:count]), dict(zip(self.names, given[count:], strict=True))
 
 
+def _list_axes(cx: Context, result: PyValue) -> dict[Value, int]:
+    """A list that is held as an array stays a list, with the examples inside its items."""
+    backed = [x for x in cx.parts_of(result) if isinstance(x, ArrayBacked)]
+    if not all(isinstance(x, PackedList) for x in backed):
+        refuse("vmap cannot stack this result", "return plain arrays")
+    return {x.array: 1 + bool(x.row) for x in backed if isinstance(x, PackedList)}
+
+
 def _loop(
     examples: _Examples, function: PyValue, out_axes: Any, limits: tuple[Any, Any], keep: Keep
 ) -> PyValue:
@@ -168,7 +182,8 @@ def _loop(
             row = b.as_value(leaf)
             if axis is None and _depends_on_example(row, b.cursor.scope.block):
                 fail(ValueError("out_axes has None for a result that depends on the example"))
-            place = _position(axis or 0, row.type.rank + 1, "out_axes")
+            outer = 0 if axis is None else list_axes.get(row, 0)
+            place = outer + _position(axis or 0, row.type.rank - outer + 1, "out_axes")
             whole = keep(next(counter), row, place, index)
             unmapped.update([whole] if axis is None else [])
             return whole
@@ -180,6 +195,7 @@ def _loop(
         result = finished(cx, operations.call(cx, function, *examples.at(index)))
         with cx.within("widened"):
             result = all_widened(cx, result)
+        list_axes = _list_axes(cx, result)
         with cx.within("stacked"):
             result = _with_axes(cx, part, result, out_axes, "out_axes")
         found.append((result, {ref: cx.read(ref) for ref in cx.objects_in(result)}))
