@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint fuzz bench packages gpu-test gpu-bench clean
+.PHONY: demo test lint fuzz bench packages gpu-test gpu-stand-in gpu-bench clean
 
 demo: $(VENV)/.runtime
 	$(BIN)/python samples/fit_ode.py
@@ -39,6 +39,12 @@ packages: $(PACKAGES)/.installed
 GPU ?= --gpu
 gpu-test: $(VENV)/.cuda
 	$(BIN)/python -m pytest -k cuda --compile-all $(GPU)
+
+# The real numba-cuda on a stand-in for the driver, which needs no GPU. It takes hours at full size.
+CUDA ?= 500
+gpu-stand-in: $(VENV)/.cuda
+	$(BIN)/python -m pytest -k cuda --compile-all --stand-in
+	$(BIN)/python -m tests.generated.campaign --stand-in --cuda $(CUDA) --lines 8 24 $(FUZZ)
 
 gpu-bench: $(VENV)/.cuda
 	$(BIN)/python benchmarks/gpu.py $(TOY)

@@ -21,6 +21,9 @@ def pytest_addoption(parser):
         "--interpret", action="store_true", help="run Numba source as plain Python, uncompiled"
     )
     parser.addoption("--gpu", action="store_true", help="run CUDA on a GPU, not in the simulator")
+    parser.addoption(
+        "--stand-in", action="store_true", help="run CUDA on the real numba-cuda, with no driver"
+    )
 
 
 def pytest_configure(config):
@@ -30,6 +33,10 @@ def pytest_configure(config):
     os.environ["S2SAD_CACHE_DIR"] = cache.name
     os.environ["S2SAD_VERIFY"] = "1"  # the compiler verifies its IR after each pass
     os.environ["NUMBA_ENABLE_CUDASIM"] = "0" if config.getoption("gpu") else "1"
+    if config.getoption("stand_in"):
+        from tests.cuda import stand_in
+
+        stand_in.install()
     gc.set_threshold(100_000, 50, 100)  # the compiler makes many objects, and few cycles
     compileall.compile_dir(Path(__file__).parents[1] / "s2sad", quiet=2)  # for new processes
     if not config.getoption("compile_all"):

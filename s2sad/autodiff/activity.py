@@ -20,7 +20,7 @@ from s2sad.ir.aliases import Memory, flows
 from s2sad.ir.graphs import reached
 from s2sad.ir.nodes import Derivation, Function, Op, Value
 from s2sad.ir.rewriter import Rewriter
-from s2sad.primitives import effects
+from s2sad.primitives import device, effects
 
 
 class Activity:
@@ -105,6 +105,8 @@ class Activity:
                 touched += filter(self.memory.is_written, op.args)
             elif op.prim.writes:
                 touched.append(op.args[0])
+            elif op.prim is device.barrier:
+                return self.derivation.mode == "reverse"
             inner = (nested for block in op.blocks for nested in block.ops)
             self._active_ops[op] = any(map(self.is_active, touched)) or any(
                 map(self.is_active_op, inner)

@@ -34,7 +34,7 @@ from s2sad.ir.families import Family
 from s2sad.ir.liveness import remove_dead_code
 from s2sad.ir.nodes import Block, Const, Derivation, Function, Op, Value, Var, free_in
 from s2sad.ir.types import INT, Type
-from s2sad.primitives import arrays, effects
+from s2sad.primitives import arrays, device, effects
 from s2sad.primitives.custom import custom
 from s2sad.primitives.functions import conjugated
 
@@ -48,7 +48,7 @@ def reverse_mode(entry: Function, derivation: Derivation, target: str) -> None:
     for callee in reverser.backward:
         reverser.callee(callee)
     remove_dead_code(entry, keep_calls=True)
-    if compiled and not derivation.is_cut:
+    if compiled and not (derivation.is_cut or device.has_barriers(entry)):
         merge_sweeps(entry, reverser.sweeps)
     checkpoints.replay_segments(entry, reverser.sweeps, adjoint.early, compiled)
     tapes = keep_residuals(entry, reverser.sweeps, adjoint.memory, adjoint.restored, compiled)
@@ -174,6 +174,8 @@ class _Reverser:
             self._loop(op)
         elif op.is_call:
             self._call(op)
+        elif op.prim is device.barrier:
+            device.barrier(*op.args)
         elif op.family is Family.LIST:
             numbers = [adjoint.take(v) if v.type.is_scalar else None for v in op.results]
             adjoint.early.reverse_list(op, numbers, adjoint)

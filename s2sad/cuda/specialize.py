@@ -16,6 +16,11 @@ from s2sad.frontend.program import Call, Program
 from s2sad.ir.aliases import Aliases
 from s2sad.ir.liveness import remove_dead_code
 from s2sad.ir.nodes import Derivation, Function
+from s2sad.lowering.device.cooperation import (
+    require_common_barriers,
+    take_shared_arrays,
+    with_fences,
+)
 from s2sad.lowering.device.signs import refuse_mixed_signs
 from s2sad.lowering.device.threads import LAUNCH, launch_of
 
@@ -38,6 +43,8 @@ class KernelSpecialiser(Specialiser):
         refuse_mixed_signs(primal)
         paths = [source.path for source in interface.inputs]
         chosen = [self._position(name, paths, primal) for name in self.chosen]
+        count, shared = len(primal.params), take_shared_arrays(primal)
+        require_common_barriers(primal := with_fences(primal))
         aliases = Aliases(primal)
         written = [
             k for k, v in enumerate(primal.params) if v.type.is_inexact and aliases.is_written(v)
@@ -46,9 +53,9 @@ class KernelSpecialiser(Specialiser):
         primal.body.results = [primal.params[k] for k in written]
         primal.result_types = [value.type for value in primal.body.results]
         derivation = Derivation(self.mode, carrying, tuple(range(len(written))), in_place=True)
-        thread = pipeline.expand(primal, derivation, "thread")[0]
-        entry = launch_of(thread, primal, chosen, carrying, self.mode)
-        count, is_reverse = len(primal.params), self.mode == "reverse"
+        thread = with_fences(pipeline.expand(primal, derivation, "thread")[0])
+        entry = launch_of(thread, primal, chosen, carrying, self.mode, shared)
+        is_reverse = self.mode == "reverse"
         remove_dead_code(entry, scratch=entry.params[:count] if is_reverse else ())
 
         companions, grid = map(Path, self.keywords)

@@ -78,6 +78,8 @@ class CudaDialect(NumbaDialect):
             case device.block_atomic:
                 how = syntax.literal(_JOINS[op.attrs["how"]])
                 return [gast.Expr(syntax.call("block_join", [how, *operands]))]
+            case device.barrier:
+                return syntax.statements("cuda.syncthreads()")
             case device.leave:
                 return [gast.Return(None)]
         return super().statement(op, operands, targets)

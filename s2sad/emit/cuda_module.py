@@ -12,7 +12,7 @@ from s2sad.emit.generate import Generated, explainer, write_function
 from s2sad.emit.host_dialect import HostDialect
 from s2sad.emit.interface import Facade, Interface
 from s2sad.emit.module import Module
-from s2sad.emit.numba_dialect import converted, numba_type
+from s2sad.emit.numba_dialect import converted, numba_type, numpy_name
 from s2sad.emit.syntax import Node
 from s2sad.emit.wrapper import received_results
 from s2sad.ir.nodes import Function, Var
@@ -67,8 +67,24 @@ def _kernel(function: Function, launch: Launch, dialect: CudaDialect) -> Node:
         node.args.args.insert(position, gast.Name(dialect.failure, gast.Param(), None, None))
         node.body[:0] = syntax.statements(f"if {dialect.failure}[0]: return")
         function.params.insert(position, Var(array(INT.dtype, 1)))
+    _declare_shared(function, launch, node, dialect.module)
     node.decorator_list = [syntax.expression("cuda.jit")]
     return node
+
+
+def _declare_shared(function: Function, launch: Launch, kernel: Node, module: Module) -> None:
+    """The host passes buffers that only keep their places."""
+    declared, first = [], function is launch.counter
+    for position, size in launch.shared:
+        arg, dtype = (
+            kernel.args.args[first + position],
+            numpy_name(function.params[first + position].type),
+        )
+        own, arg.id = syntax.name(arg.id), module.claim("unused")
+        declared += syntax.statements(
+            f"_0 = cuda.shared.array({size}, {dtype})\nclear_shared(_0)", own
+        )
+    kernel.body[:0] = [*declared, *syntax.statements("cuda.syncthreads()")] if declared else []
 
 
 def _signature(params: Sequence[Var]) -> str:

@@ -15,7 +15,7 @@ from s2sad.emit.syntax import Node
 from s2sad.ir.nodes import Function, Op
 from s2sad.ir.types import scalar
 from s2sad.primitives import arrays, effects, functions, reductions, writes
-from s2sad.primitives.device import Launch, are_distinct, fetch, launch, settle
+from s2sad.primitives.device import Launch, are_distinct, fetch, launch, settle, shared_array
 
 _EXPRESSIONS = {
     are_distinct: "_0 is not _1",
@@ -37,6 +37,8 @@ class HostDialect(NumPyDialect):
         if op.prim is arrays.allocate:
             made = f"{self.device}.empty(_0, {numpy_name(op.result.type)})"
             return syntax.expression(made, *operands)
+        if op.prim is shared_array:  # the kernel declares the real one
+            return syntax.expression(f"{self.device}.empty(1, {numpy_name(op.result.type)})")
         if op.prim is effects.overflows:
             operation = effects.overflows.operation(op)
             first, second = (syntax.call("int", [node]) for node in operands)

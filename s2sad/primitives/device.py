@@ -11,7 +11,8 @@ import numpy as np
 from s2sad.errors import UnsupportedError
 from s2sad.ir.nodes import Bounds, Const, Function, Op, Value, constant
 from s2sad.ir.primitive import Primitive
-from s2sad.ir.types import BOOL, INT, DType, Type
+from s2sad.ir.shapes import Shape
+from s2sad.ir.types import BOOL, INT, DType, Type, array
 from s2sad.primitives.effects import Effect
 from s2sad.primitives.elementwise import Elementwise
 
@@ -40,6 +41,9 @@ class Launch:
     scratch: tuple[Scratch, ...] = ()
     counter: Function | None = None
     changed: tuple[int, ...] = ()
+    shared: tuple[
+        tuple[int, int], ...
+    ] = ()  # the arguments that stand for shared arrays, and sizes
 
 
 def is_kernel(op: Op) -> bool:
@@ -107,6 +111,32 @@ class _AreDistinct(Primitive):
         return Const(False) if op.args[0] is op.args[1] else None
 
 
+class _SharedArray(Effect):
+    """Memory of the given `shape` and `dtype`, of which each block of threads has its own."""
+
+    hands_on = host_only = True
+
+    def infer(self, op: Op) -> Sequence[Type]:
+        return [array(op.attrs["dtype"], len(op.attrs["shape"]))]
+
+    def shapes(self, op: Op) -> Sequence[Shape]:
+        return [op.attrs["shape"]]
+
+
+class _Barrier(Effect):
+    """All threads of a block wait for each other, and then see what they wrote to the operands."""
+
+    def reads(self, op: Op) -> list[Value]:
+        return []
+
+    def written(self, op: Op) -> list[Value]:
+        return [arg for arg in op.args if arg.type.in_memory]
+
+
+def has_barriers(function: Function) -> bool:
+    return any(op.prim is barrier for op in function.all_ops())
+
+
 class _Fetch(Effect):
     """A `load` by the host, which waits for the device."""
 
@@ -125,3 +155,4 @@ are_distinct = _AreDistinct("are_distinct", host_only=True)
 fetch, launch = _Fetch("fetch"), Effect("launch")
 settle = Effect("settle")  # waits for the device, and raises what a kernel has reported
 leave = Effect("leave")  # ends the thread
+shared_array, barrier = _SharedArray("shared_array"), _Barrier("barrier")

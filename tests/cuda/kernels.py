@@ -112,3 +112,103 @@ def power_tower(x, depth):
 def recursion(x, out):
     i = cuda.grid(1)
     out[i] = power_tower(x[i], 3 + 37 * i)
+
+
+TILE = 2
+
+
+@launched(((2, 1), (TILE, TILE)), (0, 1, 2), draw(3, 3), draw(3, 2), draw(3, 2))
+@cuda.jit
+def tiled_product(a, b, out):
+    left = cuda.shared.array(shape=(TILE, TILE), dtype=numba.float64)
+    right = cuda.shared.array((TILE, TILE), np.float64)
+    (i, j), x, y = cuda.grid(2), cuda.threadIdx.x, cuda.threadIdx.y
+    total = 0.0
+    for start in range(0, a.shape[1], TILE):
+        left[x, y] = a[i, start + y] if i < a.shape[0] and start + y < a.shape[1] else 0.0
+        right[x, y] = b[start + x, j] if j < b.shape[1] and start + x < b.shape[0] else 0.0
+        cuda.syncthreads()
+        for k in range(TILE):
+            total += left[x, k] * right[k, y]
+        cuda.syncthreads()
+    if i < out.shape[0] and j < out.shape[1]:
+        out[i, j] = total
+
+
+@launched((2, 4), (0, 1), draw(7), draw(1))
+@cuda.jit
+def block_reduction(x, out):
+    shares, own, i = cuda.shared.array(4, np.float64), cuda.threadIdx.x, cuda.grid(1)
+    shares[own] = math.sin(x[i]) if i < x.size else 1.0
+    cuda.syncthreads()
+    span = cuda.blockDim.x // 2
+    while span > 0:
+        if own < span:
+            shares[own] += shares[own] * shares[own + span]
+        cuda.syncthreads()
+        span //= 2
+    if own == 0:
+        cuda.atomic.add(out, 0, shares[0])
+
+
+@cuda.jit(device=True)
+def load_bodies(tile, places, first):
+    for axis in range(2):
+        tile[cuda.threadIdx.x, axis] = places[first + cuda.threadIdx.x, axis]
+    cuda.syncthreads()
+
+
+@launched((2, 2), (0, 1, 2), draw(4, 2), 0.3, draw(4))
+@cuda.jit
+def tiled_pairs(places, softening, energy):
+    tile, i, total = cuda.shared.array((2, 2), np.float64), cuda.grid(1), 0.0
+    for block in range(cuda.gridDim.x):
+        load_bodies(tile, places, block * 2)
+        for k in range(2):
+            squared = (tile[k, 0] - places[i, 0]) ** 2 + (tile[k, 1] - places[i, 1]) ** 2
+            if block * 2 + k != i:
+                total += 1 / math.sqrt(squared + softening)
+        cuda.syncthreads()
+    energy[i] = total
+
+
+@launched((2, 3), (0, 1), draw(7), draw(5))
+@cuda.jit
+def stencil_with_a_halo(u, out):
+    tile, own, i = cuda.shared.array(5, np.float64), cuda.threadIdx.x, cuda.grid(1)
+    if i < u.size:
+        tile[own] = u[i]
+    if own < 2 and i + 3 < u.size:
+        tile[own + 3] = u[i + 3]
+    cuda.syncthreads()
+    if i >= out.size:
+        return
+    out[i] = tile[own] * tile[own + 1] - math.cos(tile[own + 2])
+
+
+@launched((1, 4), (0,), draw(3))
+@cuda.jit
+def swapped_tiles(u):
+    own = cuda.threadIdx.x
+    if own >= u.size:
+        return
+    old = cuda.shared.array(3, np.float64)
+    new = cuda.shared.array(3, np.float64)
+    old[own] = u[own]
+    for _ in range(u.size):
+        cuda.syncthreads()
+        new[own] = math.sin(old[(own + 1) % 3]) * old[own]
+        old, new = new, old
+    u[own] = old[own]
+
+
+@launched((1, 3), (0,), draw(3))
+@cuda.jit
+def through_global_memory(u):
+    own = cuda.threadIdx.x
+    next_one = u[(own + 1) % 3]
+    cuda.syncthreads()
+    u[own] *= next_one
+    cuda.syncthreads()
+    if own == 0:
+        u[0] = u[1] * u[2]

@@ -138,6 +138,10 @@ def test_the_strides_of_a_broadcast_come_from_numbas_array_and_not_its_interface
 def test_products_go_to_a_mocked_cupy():
     products = []
 
+    def on_stream(owner):
+        assert owner.__cuda_stream__() == (0, 0)
+        return contextlib.nullcontext()
+
     def matmul(a, b, out):
         products.append((a.shape, b.shape))
         np.matmul(a, b, out=out)
@@ -145,7 +149,7 @@ def test_products_go_to_a_mocked_cupy():
     derivative = s2sad.grad(energy, backend="cuda")
     module = {}
     exec(derivative.source(X, X.T, backend="cuda"), module)
-    stream = types.SimpleNamespace(ExternalStream=contextlib.nullcontext)
+    stream = types.SimpleNamespace(Stream=types.SimpleNamespace(from_external=on_stream))
     cupy = types.SimpleNamespace(asarray=np.asarray, lib=np.lib, matmul=matmul, cuda=stream)
     module["installed_cupy"] = lambda: cupy
     assert_allclose(module["grad_energy"](X, X.T / 9), slope_of_energy(X, X.T / 9))

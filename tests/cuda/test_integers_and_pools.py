@@ -44,6 +44,7 @@ def test_a_buffer_that_dies_in_a_cycle_is_pooled_alive(monkeypatch):
         """Freed by a finaliser, as the driver's is."""
 
         def __init__(self, size, dtype):
+            self.size, self.dtype = size, dtype
             allocated.add(id(self))
             weakref.finalize(self, allocated.remove, id(self))
 

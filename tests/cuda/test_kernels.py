@@ -109,11 +109,13 @@ def test_mistakes_in_a_launch():
         adjoint[1, 3](x.copy(), x.copy(), x, x)
 
 
-def with_a_barrier(x, out):
-    tile = cuda.shared.array(4, np.float64)
-    tile[cuda.threadIdx.x] = x[0]
-    cuda.syncthreads()
-    out[0] = tile[0]
+def with_a_barrier_for_some(x, out):
+    for _ in range(cuda.threadIdx.x): cuda.syncthreads()  # fmt: skip  # noqa: E701
+    out[0] = x[0]
+
+
+def with_a_shuffle(x, out):
+    out[0] = cuda.shfl_down_sync(-1, x[0], 1)
 
 
 def with_a_ticket(x, out):
@@ -124,8 +126,24 @@ def with_a_maximum(x, out):
     cuda.atomic.max(out, 0, x[cuda.grid(1)])
 
 
-@pytest.mark.parametrize("f", [with_a_barrier, with_a_ticket, with_a_maximum])
+@pytest.mark.parametrize(
+    "f", [with_a_barrier_for_some, with_a_shuffle, with_a_ticket, with_a_maximum]
+)
 def test_what_depends_on_other_threads_is_refused_by_line(f):
     place = f"test_kernels.py:{f.__code__.co_firstlineno + 1}:"
     with pytest.raises(s2sad.UnsupportedError, match=re.escape(place)):
         s2sad.cuda.adjoint(cuda.jit(f), (0, 1))[1, 1](*np.ones((4, 2)))
+
+
+def test_threads_that_work_together_refuse_an_exact_point_only_there():
+    def ratio(x, out):
+        tile = cuda.shared.array(1, np.float64)
+        tile[0] = x[0]
+        cuda.syncthreads()
+        out[0] = 1.0 if tile[0] == 0 else math.expm1(tile[0]) / tile[0]
+
+    adjoint, d_x = s2sad.cuda.adjoint(cuda.jit(ratio), (0, 1))[1, 1], np.zeros(1)
+    adjoint(np.ones(1), np.ones(1), d_x, np.ones(1))
+    assert_allclose(d_x, 1.0)
+    with pytest.raises(s2sad.UnsupportedError, match="exact point"):
+        adjoint(np.zeros(1), np.ones(1), d_x, np.ones(1))

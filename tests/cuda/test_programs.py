@@ -164,7 +164,7 @@ def test_exported_source_stands_alone(tmp_path):
         f"{source}\nimport sys\nprint(grad_newton_roots(np.ones(1))[0], 's2sad' in sys.modules)"
     )
     (tmp_path / "exported.py").write_text(script)
-    slope, has_imported = run_python(tmp_path / "exported.py").split()
+    slope, has_imported = run_python(tmp_path / "exported.py", NUMBA_ENABLE_CUDASIM="1").split()
     assert_allclose(float(slope), np.cos(1.0))  # the root is found at once, so it is `a` itself
     assert has_imported == "False"
 

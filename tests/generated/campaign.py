@@ -186,6 +186,7 @@ def parse(argv):
     add("--numba", type=int, default=0, metavar="N", help="compiled, with threads forced on")
     add("--interpreted", type=int, default=0, metavar="N", help="Numba source, run as Python")
     add("--cuda", type=int, default=0, metavar="N", help="in the simulator")
+    add("--stand-in", action="store_true", help="run those on the stand-in driver instead")
     add("--again", type=Path, nargs="+", default=(), metavar="FILE", help="saved findings instead")
     add("--seed", type=int, default=random.randrange(10**9), help="default: a fresh one")
     add("--minutes", type=float, help="stop trying programs after this long; reducing comes after")
@@ -214,6 +215,10 @@ def main(argv=None):
         os.environ["S2SAD_CACHE_DIR"] = tempfile.tempdir = cache  # killed workers leave files
         os.environ.setdefault("S2SAD_VERIFY", "1")
         os.environ.setdefault("NUMBA_ENABLE_CUDASIM", "1")
+        if options.stand_in:
+            from tests.cuda import stand_in
+
+            stand_in.install()
         warm_up(options)
         warnings.simplefilter("ignore")
         try:

@@ -21,6 +21,7 @@ from s2sad.errors import Location
 from s2sad.ir import builder as b
 from s2sad.ir.liveness import remove_dead_code
 from s2sad.ir.nodes import Block, Derivation, Function
+from s2sad.primitives.device import has_barriers
 
 
 class ExactPoints:
@@ -49,7 +50,9 @@ class ExactPoints:
 
     def prepare_check(self, program: Function) -> None:
         """What the check needs from the run passes through the derivative as further results."""
-        if self.derivation.mode not in ("primal", "pattern", "path"):
+        if has_barriers(program):  # one thread cannot run the points nearby by itself
+            check.refuse_every_tie(program)
+        elif self.derivation.mode not in ("primal", "pattern", "path"):
             self.check, needed = check.check_for(program, self.derivation, self.target)
             needed = [] if self.in_thread else needed
             program.body.results += needed

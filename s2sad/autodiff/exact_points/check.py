@@ -52,6 +52,21 @@ def _refuse_unless(condition: Value, reason: str, site: Location | None) -> None
         effects.require(condition, UnsupportedError, message)
 
 
+def refuse_every_tie(program: Function) -> None:
+    reason = (
+        "a slope may be lost at this exact point, which threads that work together cannot check"
+    )
+    hint = "tell the case by its indexes, as in `if j != i`, or move off the point"
+    for block in program.all_blocks():
+        ops, block.ops = block.ops, []
+        for op in ops:
+            block.ops.append(op)
+            if op.prim is tie and op.attrs["order"] == 1:
+                with b.extending(block, op.loc):
+                    message = UnsupportedError(reason, op.loc, hint).for_a_check()
+                    effects.require(op.args[0].eq(0), UnsupportedError, message)
+
+
 def _named(values: list[Value], names: str) -> list[Value]:
     return list(map(b.named, values, names.split()))
 

@@ -14,7 +14,7 @@ from s2sad.frontend.core import values as v
 from s2sad.frontend.core.context import Context
 from s2sad.frontend.core.failures import refuse
 from s2sad.frontend.core.registry import module, native
-from s2sad.primitives.device import thread_index
+from s2sad.primitives.device import barrier, shared_array, thread_index
 
 Dim3 = collections.namedtuple("Dim3", "x y z")
 _Local = collections.namedtuple("_Local", "array")
@@ -23,7 +23,6 @@ _Atomic = collections.namedtuple(
     "_Atomic", "add sub max min nanmax nanmin and_ or_ xor inc dec exch cas compare_and_swap"
 )
 _TOGETHER = (
-    "shared",
     "sync",
     "shfl",
     "vote",
@@ -50,6 +49,19 @@ def _along_axes(of: str) -> Any:
 @native
 def _local_array(cx: Context, shape: Any, dtype: Any, alignment: Any = None) -> Any:
     return operations.call(cx, np.zeros, [shape, dtype])
+
+
+@native
+def _shared_array(cx: Context, shape: Any, dtype: Any, alignment: Any = None) -> Any:
+    like = operations.call(cx, np.empty, [demands.static(cx, shape, "this shape"), dtype])
+    if 0 in like.shape:
+        refuse("dynamic shared memory is not supported", "give the array its shape")
+    return shared_array(shape=like.shape, dtype=like.type.dtype)
+
+
+@native
+def _barrier(cx: Context) -> None:
+    barrier()
 
 
 @native
@@ -82,6 +94,8 @@ _NAMES = {
     "gridsize": _along_axes("gridsize"),
     "warpsize": 32,
     "local": _Local(_local_array),
+    "shared": _Local(_shared_array),
+    "syncthreads": _barrier,
     "const": _Const(_constant_array),
     "fma": _multiply_and_add,
     "atomic": _Atomic._make([_other_atomic] * len(_Atomic._fields))._replace(
@@ -97,10 +111,10 @@ def attribute(cx: Context, name: str) -> Any:
         refuse(f"`cuda.{name}` is for kernels", "differentiate those with s2sad.cuda.adjoint")
     if name in ("threadIdx", "blockIdx", "blockDim", "gridDim"):
         return Dim3(*(thread_index(of=name, axis=axis) for axis in range(3)))
-    if name.startswith(_TOGETHER):
+    if name not in _NAMES and name.startswith(_TOGETHER):
         refuse(
             f"threads that work together, as by `cuda.{name}`, cannot be differentiated",
-            "give each thread its own work, and join the results with cuda.atomic.add",
+            "use shared memory and cuda.syncthreads, or cuda.atomic.add",
         )
     if name not in _NAMES:
         refuse(f"`cuda.{name}` is not supported in a kernel that is differentiated")

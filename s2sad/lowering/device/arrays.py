@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 from s2sad.errors import UnsupportedError
@@ -12,6 +13,7 @@ from s2sad.lowering.device import nests
 from s2sad.lowering.device.grids import form_grids
 from s2sad.lowering.fusion import Nest
 from s2sad.lowering.loops import Lowerer
+from s2sad.lowering.strided import Strided
 from s2sad.optimize import independence
 from s2sad.primitives import device, effects, extents, writes
 
@@ -61,6 +63,18 @@ class _DeviceLowerer(Lowerer):
         is_serial = self.in_thread or any(map(nests.needs_order, nest.statements))
         writer = nests.ThreadNestWriter if is_serial else nests.GridNestWriter
         writer(self.operands, self.fusion, nest).write()
+
+    def _op(self, op: Op) -> None:
+        if op.prim is device.barrier:
+            device.barrier(*(self.operands.array(x).buffer for x in op.args))
+        elif op.prim is device.shared_array:
+            shape, dtype = op.attrs["shape"], op.attrs["dtype"]
+            buffer = b.named(op.prim(shape=(math.prod(shape),), dtype=dtype), op.result.name)
+            self.operands.values[op.result] = Strided.contiguous(
+                buffer, list(map(b.as_value, shape))
+            )
+        else:
+            super()._op(op)
 
     def _on_host(self, op: Op) -> None:
         b.emit(op.prim, list(map(self.operands.shaped, op.args)), op.attrs)

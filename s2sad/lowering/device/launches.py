@@ -8,6 +8,7 @@ of a single thread.
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from s2sad.ir import builder as b
 from s2sad.ir.aliases import Aliases
@@ -178,6 +179,10 @@ class _Placer:
     def _launch(self, draft: _Draft, kind: str, iterations: Value, axes: list[int]) -> None:
         given = dict[Value, Value](zip(draft.kernel.params, draft.args, strict=True))
         launch, rooms = self.finish(draft.kernel, kind, axes)
+        declared = ((k, arg.made_by(device.shared_array)) for k, arg in enumerate(draft.args))
+        launch = replace(
+            launch, shared=tuple((k, op.attrs["shape"][0]) for k, op in declared if op)
+        )
         with b.located(draft.kernel.loc):
             rooms = [given.get(room, room) for room in rooms]
             device.launch(iterations, *draft.args, *rooms, of=launch)

@@ -10,17 +10,18 @@ import numpy as np
 from s2sad.errors import UnsupportedError
 from s2sad.ir import builder as b
 from s2sad.ir.families import Family
-from s2sad.ir.nodes import Const, Function, Op, Value, Var
+from s2sad.ir.nodes import Block, Const, Function, Op, Value, Var
 from s2sad.ir.primitive import Primitive
 from s2sad.ir.rewriter import replace_ops
 from s2sad.ir.types import INT
 from s2sad.lowering.strided import for_each_index
-from s2sad.primitives import arrays, effects, reductions, routines, writes
+from s2sad.primitives import arrays, effects, extents, reductions, routines, writes
 from s2sad.primitives import functions as f
 from s2sad.primitives.device import no_kernel_for
 from s2sad.primitives.routines import Routine
 
 _INDEX = np.dtype(np.int64)
+_RUN = 32  # entries of a running sum that one thread adds up
 _load = arrays.load
 
 
@@ -42,37 +43,83 @@ def _sorts_before(p: Value, q: Value) -> Value:
     return (p < q) | (q.ne(q) & p.eq(p))
 
 
+def _in_rounds(table: Value, step: Callable[[Value, Value, Value], None]) -> Value:
+    """Runs `step(old, new, span)` for spans of 1, 2, 4... along the rows. Gives the last table."""
+    both, span, side = _new(Const(2), *b.dims(table), dtype=table.type.dtype), Var(INT), Var(INT)
+    span.name, span.bounds, side.bounds = "span", (1, 2 * extents.LONGEST), (0, 1)
+
+    def half(position: Value) -> Value:
+        return arrays.view(both, [position])
+
+    writes.assign(half(Const(0)), table, add=False)
+    with b.nested() as test:
+        test.results = [span < b.dims(table)[1]]
+    with b.nested([span, side]) as body:
+        step(half(side), half(1 - side), span)
+        body.results = [2 * span, 1 - side]
+    return half(b.finish_while([Const(1), Const(0)], test, body)[1])
+
+
 def _cumsum(a: Value) -> Value:
-    rows, columns = b.dims(a)
+    """Each thread scans a short run, and their totals are scanned as by Hillis and Steele."""
+    (rows, columns), zero = b.dims(a), b.placeholder(a.type.element)
     sums = _new(rows, columns, dtype=a.type.dtype)
 
-    def scan(row: Sequence[Value]) -> None:
+    def scan_run(i: Value, run: Value) -> Value:
         def step(j: Value, total: list[Value]) -> list[Value]:
-            _put(sums, so_far := total[0] + _load(a, *row, j), *row, j)
+            _put(sums, so_far := total[0] + _load(a, i, j), i, j)
             return [so_far]
 
-        b.for_range(0, columns, [b.placeholder(a.type.element)], step, "j")
+        return b.for_range(run * _RUN, f.minimum((run + 1) * _RUN, columns), [zero], step, "j")[0]
 
-    for_each_index([rows], scan)
+    def double(old: Value, new: Value, span: Value) -> None:
+        def entry(at: Sequence[Value]) -> None:
+            earlier = f.where(at[1] >= span, _load(old, at[0], f.maximum(at[1] - span, 0)), zero)
+            _put(new, earlier + _load(old, *at), *at)
+
+        for_each_index(b.dims(old), entry)
+
+    def finish(at: Sequence[Value]) -> None:
+        i, j = at[0], at[1] + _RUN
+        _put(sums, _load(totals, i, at[1] // _RUN) + _load(sums, i, j), i, j)
+
+    runs = _tabulate(scan_run, rows, (columns + _RUN - 1) // _RUN, dtype=a.type.dtype)
+    totals = _in_rounds(runs, double)
+    for_each_index([rows, f.maximum(columns - _RUN, 0)], finish)
     return sums
 
 
+def _first_where_not(low: Value, high: Value, holds: Callable[[Value], Value]) -> Value:
+    """By bisection."""
+    start, stop = Var(INT, "low"), Var(INT, "high")
+    with b.nested() as test:
+        test.results = [start < stop]
+    with b.nested([start, stop]) as body:
+        is_later = holds(middle := b.named((start + stop) // 2, "middle"))
+        body.results = [f.where(is_later, middle + 1, start), f.where(is_later, stop, middle)]
+    return b.finish_while([low, high], test, body)[0]
+
+
 def _argsort(a: Value) -> Value:
-    """Each entry counts those that go before it: quadratic, but with a thread for each."""
-    order = _new(*b.dims(a))
+    """A stable merge sort, in which each entry searches the other run for its own place."""
+    columns = b.dims(a)[1]
 
-    def place(index: Sequence[Value]) -> None:
-        (i, j), own = index, _load(a, *index)
+    def merge(old: Value, new: Value, span: Value) -> None:
+        def place(at: Sequence[Value]) -> None:
+            (i, j), own = at, _load(a, at[0], position := _load(old, *at))
+            is_second = ((run := j // span) % 2).eq(1)
+            first = f.minimum(f.where(is_second, run - 1, run + 1) * span, columns)
 
-        def count(k: Value, ahead: list[Value]) -> list[Value]:
-            other = _load(a, i, k)
-            is_ahead = _sorts_before(other, own) | ((k < j) & ~_sorts_before(own, other))
-            return [ahead[0] + b.convert(is_ahead, INT)]
+            def is_ahead(k: Value) -> Value:
+                other = _load(a, i, _load(old, i, k))
+                return _sorts_before(other, own) | (is_second & ~_sorts_before(own, other))
 
-        _put(order, j, i, b.for_range(0, b.dims(a)[1], [Const(0)], count, "k")[0])
+            ahead = _first_where_not(first, f.minimum(first + span, columns), is_ahead) - first
+            _put(new, position, i, j - f.where(is_second, span, 0) + ahead)
 
-    for_each_index(b.dims(a), place)
-    return order
+        for_each_index(b.dims(a), place)
+
+    return arrays.copy(_in_rounds(_tabulate(lambda _, j: j, *b.dims(a)), merge))
 
 
 def _refuse_tie(a: Value, order: Value, row: Value, first: Value, second: Value) -> None:
@@ -121,28 +168,22 @@ def _best(a: Value, stays: Callable[[Value, Value], Value]) -> Value:
 def _flatnonzero(mask: Value) -> Value:
     count = b.convert(reductions.total(b.convert(mask, INT), axes=(0,)), INT)
     positions = _new(b.named(count, "count"))
+    ranks = _cumsum(_tabulate(lambda _, i: _load(mask, i).ne(0), Const(1), *b.dims(mask)))
 
-    def step(i: Value, found: list[Value]) -> list[Value]:
-        def note() -> list[Value]:
-            _put(positions, i, found[0])
-            return [found[0] + 1]
+    def note(at: Sequence[Value]) -> None:
+        with b.nested() as noting:
+            _put(positions, at[0], _load(ranks, 0, *at) - 1)
+        b.finish_if(_load(mask, *at).ne(0), noting, Block())
 
-        return b.branch(_load(mask, i).ne(0), note, lambda: found)
-
-    b.for_range(0, b.dims(mask)[0], [Const(0)], step, "i")
+    for_each_index(b.dims(mask), note)
     return positions
 
 
 def _sorted_place(a: Value, value: Value, right: bool) -> Value:
-    low, high = Var(INT, "low"), Var(INT, "high")
-    with b.nested() as test:
-        test.results = [low < high]
-    with b.nested([low, high]) as body:
-        middle = b.named((low + high) // 2, "middle")
-        entry = _load(a, middle)
-        is_later = ~_sorts_before(value, entry) if right else _sorts_before(entry, value)
-        body.results = [f.where(is_later, middle + 1, low), f.where(is_later, high, middle)]
-    return b.finish_while([Const(0), b.dims(a)[0]], test, body)[0]
+    def is_ahead(k: Value) -> Value:
+        return ~_sorts_before(value, _load(a, k)) if right else _sorts_before(_load(a, k), value)
+
+    return _first_where_not(Const(0), b.dims(a)[0], is_ahead)
 
 
 def _searchsorted(a: Value, values: Value, right: bool) -> Value:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from s2sad.errors import UnsupportedError
 from s2sad.ir import builder as b
@@ -20,13 +21,20 @@ LAUNCH = [(of, axis) for of in ("blockIdx", "threadIdx") for axis in range(3)]
 
 
 def launch_of(
-    thread: Function, primal: Function, chosen: Sequence[int], carrying: Sequence[int], mode: str
+    thread: Function,
+    primal: Function,
+    chosen: Sequence[int],
+    carrying: Sequence[int],
+    mode: str,
+    shared: int,
 ) -> Function:
     """Takes the arguments, a companion for each of `chosen`, and the lengths along `LAUNCH`.
 
     `thread` is the derivative by `carrying`. Those that are not chosen get companions here.
+    The last `shared` parameters of `primal` are its shared arrays.
     """
-    params = [param.clone() for param in primal.params]
+    count = len(primal.params) - shared
+    params: list[Any] = [param.clone() for param in primal.params[:count]]
     companions = {k: _companion_for(params[k], mode) for k in chosen}
     lengths = [
         Var(INT, f"{'blocks' if of == 'blockIdx' else 'threads'}_{device.AXES[axis]}")
@@ -45,7 +53,9 @@ def launch_of(
             if (of, axis) not in asked:
                 reason = f"threads would repeat each other: none reads {of}.{device.AXES[axis]}"
                 effects.require(length.eq(1), UnsupportedError, reason)
-        given = {k: _fitted(params[k], companions.get(k)) for k in carrying}
+        given = {k: _fitted(params[k], companions.get(k)) for k in carrying if k < count}
+        params += (_shared_like(param, param.name) for param in primal.params[count:])
+        given |= {k: _shared_like(params[k], f"d_{params[k].name}") for k in carrying if k >= count}
         numbers = [k for k in carrying if mode == "reverse" and not params[k].type.is_array]
         passed = [k for k in carrying if k not in numbers]
         types = {k: sums.widened(given[k].type) for k in numbers}
@@ -67,6 +77,10 @@ def launch_of(
         for k, shadow in narrow.items():
             writes.assign(shadow, b.convert(given[k], shadow.type), add=True)
     return entry
+
+
+def _shared_like(array: Value, name: str | None) -> Value:
+    return b.named(device.shared_array(shape=array.shape, dtype=array.type.dtype), name)
 
 
 def _companion_for(param: Var, mode: str) -> Var:

@@ -1,6 +1,7 @@
 """The host's side of one call on a GPU: its stream, its memory and its launches."""
 
 import functools
+import gc
 import math
 import sys
 import weakref
@@ -16,7 +17,9 @@ from s2sad.runtime.cuda.simulator import mend_simulator
 MOST_BLOCKS = 2 if SIMULATED else 2048
 ONE_THREAD = 1, 1
 MOST_POOLS = 8
-spare_buffers = dict[object, object]()  # by context and stream: what its last call has let go of
+MOST_SPARE = 2**28  # bytes in all pools between calls, which other libraries cannot have
+# By context and stream: what its last call has let go of. All generated modules share it.
+spare_buffers = vars(cuda).setdefault("s2sad_spare_buffers", {})
 
 
 class Buffer:
@@ -102,6 +105,9 @@ class Device:
         self.explain = explain
         self.failure = self.fill(self.empty(width, np.int64), 0) if width else None
 
+    def __cuda_stream__(self) -> tuple[int, int]:
+        return 0, self.address
+
     def empty(self, size: int, dtype: Any) -> Buffer:
         size, dtype, name = int(size), np.dtype(dtype), library_of(self.model)
         if name in ("torch", "cupy"):  # they have pools of their own
@@ -111,18 +117,34 @@ class Device:
                 if name == "torch"
                 else {"dtype": dtype}
             )
+            self.give_back()  # what earlier calls with Numba's arrays have left
             owner = library.empty(size, **kind)
             return Buffer(as_numba_array(owner), owner)
         pool = self.freed.setdefault((size, dtype), [])
         if unused := pool or self.spare.get((size, dtype)):
             return Buffer(unused.pop(), pool=pool)
-        if size * dtype.itemsize >= 2**20 and self.is_short_of(size * dtype.itemsize):
-            for unused in (*self.spare.values(), *self.freed.values()):
-                unused.clear()
+        if size * dtype.itemsize >= 2**20 and not self.has_room_for(size * dtype.itemsize):
+            raise MemoryError(f"the device has no room for {size:,} entries of {dtype}")
         return Buffer(cuda.device_array(size, dtype), pool=pool)
 
-    def is_short_of(self, size: int) -> bool:
-        return bool(size > cuda.current_context().get_memory_info().free)
+    def has_room_for(self, size: int) -> bool:
+        """If need be, after the spare buffers have been given back."""
+        if size > cuda.current_context().get_memory_info().free:
+            gc.collect()  # the frames of a compilation may hold the arrays of its launch
+            self.give_back()
+        return bool(size <= cuda.current_context().get_memory_info().free)
+
+    def give_back(self, keeping: int = 0) -> None:
+        """Frees spare buffers, but for so many bytes of those that were used last."""
+        earlier = [kept for _, kept in reversed(list(spare_buffers.values()))]
+        pools = [pool for each in (self.freed, self.spare, *earlier) for pool in each.values()]
+        count = sum(map(len, pools))
+        for pool in filter(None, pools):
+            size = max(pool[0].size * pool[0].dtype.itemsize, 1)
+            del pool[keeping // size :]
+            keeping -= len(pool) * size
+        if self.context and sum(map(len, pools)) < count:
+            self.context.memory_manager.deallocations.clear()  # Numba would put that off
 
     def fill(self, buffer: Buffer, value: Any) -> Buffer:
         self.launch(fill_entries, buffer.data.size, buffer, buffer.data.dtype.type(value))
@@ -198,6 +220,8 @@ class Device:
                 array[...] = self.to_host(buffer.data).reshape(array.shape)
         if self.has_other_streams:  # work that the caller queues on them next must see ours
             cuda.synchronize()
+        self.spare = {}
+        self.give_back(keeping=MOST_SPARE)
         spare_buffers[self.place] = self.context, self.freed  # so that its id is not used again
         for place in list(spare_buffers)[:-MOST_POOLS]:
             spare_buffers.pop(place, None)

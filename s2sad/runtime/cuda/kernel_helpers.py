@@ -124,6 +124,15 @@ def block_join(how: int, buffer: Any, value: Any, position: int, neutral: Any, s
             atomic_min(buffer, position, shares[0])
 
 
+@cuda.jit(device=True)
+def clear_shared(buffer: Any) -> None:
+    """Each thread of the block does its part."""
+    own, block = cuda.threadIdx, cuda.blockDim
+    first = own.x + block.x * (own.y + block.y * own.z)
+    for k in range(first, buffer.size, block.x * block.y * block.z):
+        buffer[k] = False
+
+
 @cuda.jit
 def fill_entries(buffer: Any, value: Any) -> None:
     for k in range(cuda.grid(1), buffer.size, cuda.gridsize(1)):

@@ -84,7 +84,8 @@ def finish_product(
 @functools.cache
 def installed_cupy() -> Any:
     with contextlib.suppress(ImportError):
-        return None if SIMULATED else importlib.import_module("cupy")
+        cupy = None if SIMULATED else importlib.import_module("cupy")
+        return cupy if cupy and hasattr(cupy.cuda.Stream, "from_external") else None  # since 14
     return None
 
 
@@ -104,7 +105,7 @@ def matrix_product(device: Device, c: Any, a: Any, b: Any, lengths: Any, *option
         return cupy.lib.stride_tricks.as_strided(entries, shape, strides)
 
     product = device.empty(rows * columns, dtype)
-    with cupy.cuda.ExternalStream(device.address):
+    with cupy.cuda.Stream.from_external(device):
         into = cupy.asarray(product.data).reshape(rows, columns)
         cupy.matmul(for_cupy(a, (rows, inner)), for_cupy(b, (inner, columns)), out=into)
     device.launch(finish_product, rows * columns, *args, lengths, options, product)

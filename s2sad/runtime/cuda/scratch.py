@@ -20,7 +20,7 @@ def run_with_scratch(device: Device, kernel: Any, threads: Any, args: Any, areas
         threads = int(max(min(device.blocks_for(threads), affordable), 1)), BLOCK
     count = int(np.prod(threads[0]) * np.prod(threads[1]))
     if each * count > memory_limit() or (
-        each * count > AMPLE_SCRATCH and device.is_short_of(each * count)
+        each * count > AMPLE_SCRATCH and not device.has_room_for(each * count)
     ):
         raise MemoryError(
             f"{count:,} threads save {each:,} bytes each for the reverse pass, which is more "
