@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint fuzz bench packages gpu-test gpu-stand-in gpu-bench clean
+.PHONY: demo test lint fuzz bench packages gpu-test gpu-stand-in gpu-successor gpu-bench clean
 
 demo: $(VENV)/.runtime
 	$(BIN)/python samples/fit_ode.py
@@ -45,6 +45,14 @@ CUDA ?= 500
 gpu-stand-in: $(VENV)/.cuda
 	$(BIN)/python -m pytest -k cuda --compile-all --stand-in
 	$(BIN)/python -m tests.generated.campaign --stand-in --cuda $(CUDA) --lines 8 24 $(FUZZ)
+
+# numba-cuda-mlir cannot share an environment with numba-cuda.
+SUCCESSOR := build/successor
+gpu-successor: $(VENV)/.cuda
+	$(PYTHON) -m venv $(SUCCESSOR)
+	$(SUCCESSOR)/bin/python -m pip install --quiet --disable-pip-version-check \
+		'numba-cuda-mlir[cu13]==0.6.1' scipy
+	$(BIN)/python -m tests.cuda.successor $(SUCCESSOR)/bin/python
 
 gpu-bench: $(VENV)/.cuda
 	$(BIN)/python benchmarks/gpu.py $(TOY)

@@ -46,6 +46,10 @@ def load(generated: Generated, program: Program) -> FunctionType:
         generated.main.text, generated.objects, kernels.text if kernels else ""
     )
     namespace = vars(module)
+    if generated.launched and not namespace["SIMULATED"]:
+        from s2sad.driver.cache.cuda_kernels import keep_on_disk
+
+        keep_on_disk(namespace, generated.main.text)
     namespace.update(own_globals(generated.main.place_of))
     journal.report_once(namespace)
     if program.host_calls:

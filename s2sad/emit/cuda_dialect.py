@@ -114,5 +114,6 @@ class CudaDialect(NumbaDialect):
 
 def _as_word(of: Type, node: Node) -> Node:
     """A float travels as its bits."""
-    bits = f"{numpy_name(of)}(_0).view(np.int{8 * of.dtype.itemsize})" if of.kind == "f" else "_0"
+    cast = "bits_of" if of.dtype.itemsize == 4 else "wide_bits_of"
+    bits = f"{cast}({numpy_name(of)}(_0))" if of.kind == "f" else "_0"
     return syntax.expression(f"np.int64({bits})", node)

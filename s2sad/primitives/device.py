@@ -85,7 +85,7 @@ class OnPairs(Elementwise):
     """See `lowering.device.pairs`. `dtypes` are those of the operands, then of the result."""
 
     def __init__(self, name: str, *dtypes: type) -> None:
-        super().__init__(np.add, name=name, path=f"{name}.py_func", cheap=True)
+        super().__init__(np.add, name=name, path=f"on_host({name})", cheap=True)
         self._dtypes = tuple(map(np.dtype, dtypes))
 
     def dtypes(self, op: Op) -> tuple[DType, ...]:

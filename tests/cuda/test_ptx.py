@@ -17,7 +17,7 @@ from tests.support.processes import ROOT, run_python
 pytestmark = pytest.mark.skipif(
     importlib.util.find_spec("numba_cuda") is None, reason="needs the `cuda` extra"
 )
-SPREAD = ["gathers_and_scatters", "arrays_in_each_trip", "loop_on_what_it_writes", "histogram"]
+SPREAD = ["gathers_and_scatters", "loop_on_what_it_writes", "stencil_with_a_halo"]
 
 
 def as_float32(args):

@@ -35,7 +35,7 @@ def relax(u, steps):
 )
 def test_a_slice_runs_on_it():
     chosen = "block_reduction or on_the_stand_in"
-    assert "4 passed" in run_python("-m", "pytest", "--stand-in", "tests/cuda", "-k", chosen)
+    assert "5 passed" in run_python("-m", "pytest", "--stand-in", "tests/cuda", "-k", chosen)
 
 
 def test_results_outlive_later_calls_and_never_wait_on_the_stand_in(memory):
@@ -68,6 +68,15 @@ def test_little_is_kept_between_calls_on_the_stand_in(memory):
     gc.collect()
     cuda.current_context().memory_manager.deallocations.clear()
     module["MOST_SPARE"], before = 3 * X.nbytes, memory.used
-    module["grad_relax"](X, 40)
-    gc.collect()
+    for _ in range(2):  # the first compiles, which holds on to arrays until they are collected
+        module["grad_relax"](X, 40)
+        gc.collect()
     assert 0 < memory.used - before <= 6 * X.nbytes
+
+
+def test_kernels_come_from_the_disk_on_the_stand_in(memory, monkeypatch):
+    from numba.cuda import dispatcher
+
+    wanted = s2sad.grad(relax, backend="cuda")(X, 3)
+    monkeypatch.delattr(dispatcher, "compile_cuda")
+    assert_allclose(s2sad.grad(relax, backend="cuda")(X, 3), wanted)

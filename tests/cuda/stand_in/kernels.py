@@ -21,6 +21,11 @@ _REGISTERS = [f"{name}.{axis}" for name in ("tid", "ctaid", "ntid", "nctaid") fo
 _WORDS = [*_REGISTERS, "arguments", "own", "scheduler", "barrier", "vote", "votes"]
 _ARGUMENTS, _OWN, _SCHEDULER, _BARRIER, _VOTE, _VOTES = range(len(_REGISTERS), len(_WORDS))
 _CONTEXT_BYTES, _STACK_BYTES, _MOST_SHARED, _MOST_THREADS = 2048, 2**18, 48 * 1024, 1024
+_CASTS = [
+    ("float_as_int", "float", "i32"),
+    ("int_as_float", "i32", "float"),
+    ("double_as_longlong", "double", "i64"),
+]
 _state = (ctypes.c_int64 * len(_WORDS))()
 _libc = ctypes.CDLL(None)
 _libc.swapcontext.argtypes = ctypes.c_void_p, ctypes.c_void_p
@@ -55,6 +60,9 @@ def _device_library():
         _barrier("barrier0", "void", ""),
         _barrier("barrier0.popc", "i32", "i32 %vote", "%votes"),
     )
+    for name, old, new in _CASTS:
+        body = f"%x = bitcast {old} %a to {new}\nret {new} %x"
+        parts.append(f"define {new} @on_cpu.{name}({old} %a) {{\n{body} }}")
     for of, letter, suffix in (("float", "f", "f"), ("double", "d", "")):
         parts.append(f"declare {of} @fabs{suffix}({of})")
         size = f"%size = call {of} @fabs{suffix}({of} %a)"
