@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import copy
 import dataclasses
 import functools
 import inspect
@@ -27,6 +26,7 @@ from s2sad.driver import (
     overflow,
     pipeline,
     shipped_rules,
+    snapshots,
     surprises,
     tracebacks,
 )
@@ -44,7 +44,7 @@ from s2sad.frontend.core.facts import Facts, Runs
 from s2sad.frontend.core.values import Site
 from s2sad.frontend.guards.inputs import Inputs
 from s2sad.frontend.program import Call, Program
-from s2sad.ir.types import GENERATOR, INT
+from s2sad.ir.types import INT
 from s2sad.markers import MISS, Request
 from s2sad.runtime.cuda.foreign_arrays import is_on_device
 
@@ -319,7 +319,7 @@ class Specialiser:
         while True:
             chosen, owner = outcome.specialisation, outcome.specialiser
             # Arrays are not changed by a run, but generators are.
-            inputs = _snapshots(chosen.program, outcome.keywords, arrays=False)
+            inputs = snapshots.of_inputs(chosen.program, outcome.keywords, arrays=False)
             run = chosen.run_pullback
             try:
                 with record.replaying(), np.errstate(all="ignore"):
@@ -363,12 +363,14 @@ class Specialiser:
             if before is not None:
                 record.pass_on(before.program, program)
             before, is_tentative, chosen.is_tentative = chosen, chosen.is_tentative, False
-            kept = _snapshots(program, named) if program.pullback else named
+            kept = snapshots.of_inputs(program, named) if program.pullback else named
             may_learn = (
                 program.host_calls or surprises.are_possible(program) or chosen.may_checkpoint
             )
             state = (
-                _saved_state(program, given, named) if may_learn or self.backend == "auto" else []
+                snapshots.of_state(program, given, named)
+                if may_learn or self.backend == "auto"
+                else []
             )
             watch = Watch(chosen.exposure, args, keywords) if chosen.exposure else None
             try:
@@ -379,7 +381,7 @@ class Specialiser:
                 may_scout = False
             except Exception as error:
                 if self._gives_way(chosen, error):
-                    _restore(state)
+                    snapshots.restore(state)
                     return self._uncompiled._run(signature, args, keywords, record)
                 may_scout = True
                 can_undo = chosen.backend != "cuda" or not program.interface.shared
@@ -391,14 +393,14 @@ class Specialiser:
                     self._drop(chosen) if chosen.is_scout else None
                     raise
             if frugal:
-                _restore(state)
+                snapshots.restore(state)
                 outcome = frugal._run(signature, args, keywords, record)
                 self.frugal = frugal.frugal or frugal
                 return outcome
             self._drop(chosen)
             if watch:
                 watch.require_entries()
-            _restore(state)
+            snapshots.restore(state)
         if watch:
             watch.require_entries()
             if not program.interface.updates:
@@ -437,47 +439,3 @@ def _require_reachable_inputs(program: Program, backend: str) -> None:
             reason = f"`{parameter.origin.name}` is an array on a GPU"
             hint = 'use backend="cuda", or copy it to the host'
             raise UnsupportedError(reason, program.entry.loc, hint)
-
-
-def _snapshot(value: Any) -> Any:
-    """A copy of an input that later changes do not reach."""
-    if is_on_device(value):
-        return gpu.copy_on_device(value)
-    if isinstance(value, np.random.Generator):
-        return copy.deepcopy(value)
-    if type(value) in (list, tuple):  # one that is read as an array, perhaps with rows
-        return type(value)(row[:] if type(row) is list else row for row in value)
-    return value.copy(order="K") if isinstance(value, np.ndarray) else value
-
-
-def _snapshots(program: Program, inputs: dict[str, Any], arrays: bool = True) -> dict[str, Any]:
-    """The lists and arrays in which hooks keep records stay themselves."""
-    assert program.pullback is not None
-    interface, streamed = program.pullback.interface, program.facts.streamed
-    records = {interface.inputs[k].path.parameter for k in interface.shared}
-    records |= {name for name, origin in program.hidden.items() if origin.key in streamed}
-    if not arrays:
-        records |= {k for k, x in inputs.items() if isinstance(x, np.ndarray) or is_on_device(x)}
-    return {name: x if name in records else _snapshot(x) for name, x in inputs.items()}
-
-
-def _saved_state(program: Program, args: Any, keywords: Any) -> list[tuple[Any, Any]]:
-    """What of the caller's the program may change as it runs, each with its present contents."""
-    interface, params = program.interface, program.entry.params
-    drawn = [k for k, x in enumerate(params) if x.type == GENERATOR]
-    if not (positions := [*interface.shared, *drawn]):
-        return []
-    parameters = sorted(interface.parameters, key=lambda parameter: parameter.kind)
-    given = inspect.Signature(parameters).bind(*args, **keywords).arguments
-    things = [interface.inputs[k].path.follow(given) for k in positions]
-    bits = [x.bit_generator for x in things if isinstance(x, np.random.Generator)]
-    arrays = [x for x in things if isinstance(x, np.ndarray) and x.flags.writeable]
-    return [*((x, x.state) for x in bits), *((x, x.copy()) for x in arrays)]
-
-
-def _restore(state: list[tuple[Any, Any]]) -> None:
-    for thing, before in state:
-        if isinstance(thing, np.ndarray):
-            thing[...] = before
-        else:
-            thing.state = before

@@ -39,10 +39,7 @@ def compile_modules():
                 )
             except Exception as error:
                 failures += 1
-                print(
-                    f"{name}, {kernel}: {type(error).__name__}: {' '.join(str(error).split())[:240]}",
-                    flush=True,
-                )
+                print(f"{name}, {kernel}: {error!r:.300}", flush=True)
     print(f"{count - failures} of {count} kernels compile")
     return int(failures > 0)
 

@@ -1,4 +1,4 @@
-"""Sums of float32 terms on a GPU. A pair has the sum in its low 32 bits, and the rest above them."""
+"""Sums of float32 terms on a GPU. A pair has the sum in its low 32 bits, and the rest above."""
 
 import types
 from typing import Any
