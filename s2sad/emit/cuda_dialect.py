@@ -93,6 +93,9 @@ class CudaDialect(NumbaDialect):
         noting = syntax.call("report", [syntax.name(self.failure), syntax.tuple_of(facts)])
         return [gast.Expr(noting), *self._return()]
 
+    def _return(self) -> list[Node]:
+        return self._return_placeholders()
+
     def placeholder(self, of: Type) -> Node:
         return syntax.expression(f"{numpy_name(of)}({'np.nan' if of.kind == 'f' else 0})")
 

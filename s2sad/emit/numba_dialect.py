@@ -107,6 +107,7 @@ class NumbaDialect(Dialect):
             if any(map(_may_leave, function.all_ops()))
         } | {op.callee for op in entry.all_ops() if "summed" in op.attrs}
         self.failure = module.claim("failure")
+        self._typed: set[Function] = set()
 
     def is_transparent(self, op: Op) -> bool:
         return op.prim is extents.bounded or super().is_transparent(op)
@@ -289,6 +290,14 @@ class NumbaDialect(Dialect):
         return [gast.Expr(noting), *self._return()]
 
     def _return(self) -> list[Node]:
+        """Only the first in a function spells out its types: the compile time goes by the word."""
+        if self.current in self._typed:
+            return syntax.statements("return no_result()")
+        if self.current.result_types:
+            self._typed.add(self.current)
+        return self._return_placeholders()
+
+    def _return_placeholders(self) -> list[Node]:
         results = [self.placeholder(of) for of in self.current.result_types]
         return [gast.Return(syntax.one_or_tuple(results) if results else None)]
 

@@ -14,6 +14,7 @@ from llvmlite import ir as llvm
 from numba.core import cgutils, ir, types
 from numba.core.lowering import Lower
 
+from s2sad.runtime.numba.intrinsics import NoResult
 from s2sad.runtime.numba.llvm import WORD
 
 _LONGEST_INTERLEAVED = 50  # instructions
@@ -54,17 +55,25 @@ class QuickLower(Lower):  # type: ignore[misc]
 
     def lower_block(self, block: Any) -> None:
         self._is_leaving = not block.terminator.get_targets()
+        gives_zeros = False
         for step in block.body:
             self.loc = step.loc
             if isinstance(step, ir.Del):
                 self.delvar(step.value)
+            elif gives_zeros:
+                self.call_conv.return_value(self.builder, self.function.args[0].type.pointee(None))
             elif not isinstance(step, ir.Assign):
                 self.lower_inst(step)
             elif (name := step.target.name) in self._borrowed:
                 self._values[name] = self.fnargs[step.value.index]
+            elif getattr(step.value, "op", None) == "cast" and self._is_no_result(step.value.value):
+                gives_zeros = True
             else:
                 self.storevar(self.lower_assign(self.typeof(name), step), name)
         self._ends[block] = self.builder.block
+
+    def _is_no_result(self, variable: Any) -> bool:
+        return isinstance(self.typeof(variable.name), NoResult)
 
     def debug_print(self, message: str) -> None:
         pass

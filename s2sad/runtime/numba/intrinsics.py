@@ -6,7 +6,7 @@ import numpy as np
 from llvmlite import binding, ir
 from numba import njit, objmode, types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, models, register_model
 
 from s2sad.runtime.common.routines import copy_of
 from s2sad.runtime.numba.llvm import WORD, call_c
@@ -128,6 +128,22 @@ def note_failure(typer: Any, failure: Any, report: Any) -> Any:
             builder.store(value, builder.gep(data, [WORD(position)]))
 
     return types.void(failure, report), generate
+
+
+class NoResult(types.Type):  # type: ignore[misc]
+    """Goes with whatever else a function returns. `QuickLower` hands the caller zeros."""
+
+    def unify(self, typer: Any, other: Any) -> Any:
+        return other
+
+
+register_model(NoResult)(models.OpaqueModel)
+
+
+@intrinsic
+def no_result(typer: Any) -> Any:
+    """What a function returns once it has failed."""
+    return NoResult("no_result")(), lambda context, *_: context.get_dummy_value()
 
 
 @intrinsic(prefer_literal=True)
