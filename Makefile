@@ -55,6 +55,7 @@ gpu-successor: $(VENV)/.cuda
 	$(BIN)/python -m tests.cuda.successor $(SUCCESSOR)/bin/python
 
 gpu-bench: $(VENV)/.cuda
+	$(BIN)/python benchmarks/gpu_traffic.py
 	$(BIN)/python benchmarks/gpu.py $(TOY)
 
 clean:

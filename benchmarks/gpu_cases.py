@@ -14,7 +14,10 @@ BARRIER, STEP = 1.3, 0.01
 
 @dataclasses.dataclass(frozen=True)
 class GpuCase:
-    """`traffic` is the fewest bytes that the gradient must move, if memory is what bounds it."""
+    """`traffic` is the fewest bytes that the gradient must move, if memory is what bounds it.
+
+    `launches` is the fewest kernels: one more wherever all threads must have finished.
+    """
 
     objective: Callable
     argnums: tuple[int, ...]
@@ -22,6 +25,8 @@ class GpuCase:
     toy_inputs: Callable[[], tuple]
     ports: dict[str, Callable]
     traffic: Callable[..., int] | None = None
+    launches: Callable[..., int] = lambda *_: 1
+    counted_inputs: Callable[[], tuple] | None = None  # if edges would distort the toy's counts
 
 
 def first_passage(drift, volatility, shocks):
@@ -68,9 +73,9 @@ def _for_both(port):
     }
 
 
-def _of(workload, inputs, toy_inputs, traffic=None, ports=None):
+def _of(workload, inputs, toy_inputs, traffic=None, ports=None, **more):
     ports = ports or {"jax": workload.jax_objective, "torch": workload.torch_objective}
-    return GpuCase(workload.objective, workload.ARGNUMS, inputs, toy_inputs, ports, traffic)
+    return GpuCase(workload.objective, workload.ARGNUMS, inputs, toy_inputs, ports, traffic, **more)
 
 
 def _toy_network():
@@ -88,6 +93,7 @@ CASES = {
         lambda: elementwise.inputs(64),
         lambda: elementwise.inputs(1e-5),
         lambda x, w: 6 * x.nbytes,
+        launches=lambda *_: 2,
     ),
     # A step each way reads and writes two fields and reads the speed; one field is saved and
     # fetched, and the speed's gradient is read and written.
@@ -96,6 +102,8 @@ CASES = {
         lambda: wave.inputs(100),
         lambda: (*wave.inputs(5e-4)[:3], 2),
         lambda speed, u0, observed, steps: 14 * steps * u0.nbytes,
+        launches=lambda speed, u0, observed, steps: 2 * steps,
+        counted_inputs=lambda: (*wave.inputs(0.04)[:3], 20),
     ),
     "lennard_jones": _of(
         lennard_jones,
@@ -103,7 +111,8 @@ CASES = {
         lambda: lennard_jones.inputs(2e-5),
         ports=_for_both(_pairs_port),
     ),
-    "mlp": _of(mlp, lambda: mlp.inputs(64), _toy_network),
+    # Three products forwards, and five backwards.
+    "mlp": _of(mlp, lambda: mlp.inputs(64), _toy_network, launches=lambda *_: 8),
     "first_passage": GpuCase(
         first_passage,
         (0, 1),

@@ -92,3 +92,14 @@ def quick_turns():
     sys.setswitchinterval(2e-5)
     yield
     sys.setswitchinterval(usual)
+
+
+@pytest.fixture
+def with_cupy(monkeypatch, pytestconfig):
+    """The real one on a GPU, and otherwise a mock."""
+    if pytestconfig.getoption("gpu"):
+        return pytest.importorskip("cupy")
+    from tests.cuda import mock_cupy
+
+    mock_cupy.install(monkeypatch)
+    return mock_cupy.cupy

@@ -11,6 +11,7 @@ from s2sad.frontend.program import Program
 from s2sad.ir.liveness import remove_dead_code
 from s2sad.ir.nodes import Function, Value
 from s2sad.lowering.check_groups import group_checks
+from s2sad.lowering.complex_parts import split_complex_numbers
 from s2sad.lowering.device.arrays import lower_for_device
 from s2sad.lowering.device.blocks import reduce_by_block
 from s2sad.lowering.device.elementary import reduce_arithmetic
@@ -50,8 +51,10 @@ def _as_device_loops(entry: Function, in_thread: bool) -> Function:
     flat = run_passes(
         entry, lambda p: lower_for_device(p, in_thread), remove_recursion, inline_calls
     )
-    flat = run_passes(flat, expand_powers, reduce_arithmetic, remove_dead_code, hoist_freely)
-    return run_passes(flat, simplify, remove_dead_code, pair_sums)
+    flat = run_passes(flat, expand_powers, reduce_arithmetic)
+    if (split := run_passes(flat, split_complex_numbers)) is not flat:
+        flat = run_passes(split, reduce_arithmetic, round_before_comparing)
+    return run_passes(flat, remove_dead_code, hoist_freely, simplify, remove_dead_code, pair_sums)
 
 
 def _finish_kernel(kernel: Function, kind: str, axes: list[int]) -> tuple[Launch, list[Value]]:
@@ -73,8 +76,8 @@ def generate(program: Program) -> Generated:
     return dataclasses.replace(generated, in_order=tuple(in_order))
 
 
-def generate_device_function(program: Program) -> tuple[str, int]:
-    """Its source, and how many settings it takes after the program's own inputs."""
+def generate_device_function(program: Program) -> tuple[Generated, int]:
+    """Its module, and how many settings it takes after the program's own inputs."""
     entry = _for_device(final(program))
     flat = _as_device_loops(entry, in_thread=True)
     inputs = sum(1 + param.type.rank for param in entry.params if not param.type.is_object)

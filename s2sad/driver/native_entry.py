@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import inspect
 from typing import Any
 
 import numpy as np
 
 from s2sad.driver import cache, cuda_pipeline, gpu, pipeline
 from s2sad.driver.loading import load
+from s2sad.driver.module_globals import own_globals
+from s2sad.driver.tracebacks import add_users_lines
 from s2sad.emit import syntax
 from s2sad.emit.interface import Facade
 from s2sad.emit.module import Module
@@ -22,6 +25,7 @@ from s2sad.lowering.loops import refuse_uncompilable
 
 # The caller may have threads of its own, and may not hold the GIL.
 _SETTINGS = {"recursion_limit": 100_000, "threads": 1, "watcher": 0}
+_FAILURE = "_s2_failure"
 _KEPT: list[object] = []  # machine code has their addresses, and may outlive any object
 
 
@@ -42,17 +46,34 @@ def native_entry(program: Program) -> Any:
 
 
 def device_entry(program: Program) -> Any:
-    """The same as a device function, which returns NaN for an error."""
+    """The same as a device function, which returns NaN for an error that it can `explain`."""
     _require_plain(program)
     if any(of.is_array for of in program.entry.result_types) or not program.entry.result_types:
         reason = "a device function must return numbers, since it cannot make an array"
         hint = "take the chosen argument as a tuple of numbers"
         raise UnsupportedError(reason, program.entry.loc, hint)
-    source, settings = cuda_pipeline.generate_device_function(program)
+    generated, count = cuda_pipeline.generate_device_function(program)
     gpu.require_numba_cuda(program.entry.loc)
-    module = cache.load_plain(source)
-    caller = _caller(program, module.kernel, [_SETTINGS["recursion_limit"]] * settings, True)
-    return module.cuda.jit(caller, device=True)
+    namespace = vars(cache.load_plain(generated.main.text, generated.objects))
+    namespace.update(own_globals(generated.main.place_of))
+    kernel, jit = namespace["kernel"], namespace["cuda"].jit
+    settings = [_SETTINGS["recursion_limit"]] * count
+    caller = _caller(program, kernel, [*settings, None], on_device=True)
+    probe = jit(_caller(program, kernel, [*settings, _FAILURE], on_device=True))
+
+    def explain(*args: Any, **keywords: Any) -> None:
+        """Runs it once on the device, and raises the error for which it would return NaN."""
+        bound = inspect.signature(caller).bind(*args, **keywords)
+        bound.apply_defaults()
+        try:
+            namespace["ask"](probe, *bound.arguments.values())
+        except Exception as error:
+            add_users_lines(error, program.entry.loc)
+            raise
+
+    function = jit(caller, device=True)
+    function.explain = explain
+    return function
 
 
 def _require_plain(program: Program) -> None:
@@ -63,8 +84,11 @@ def _require_plain(program: Program) -> None:
         raise UnsupportedError(reason, loc)
 
 
-def _caller(program: Program, kernel: Any, settings: list[int], on_device: bool) -> Any:
-    """A plain function with the user's signature, which calls `kernel`."""
+def _caller(program: Program, kernel: Any, settings: list[Any], on_device: bool) -> Any:
+    """A plain function with the user's signature, which calls `kernel`.
+
+    With `_FAILURE` among the settings it takes that first, has no defaults, and returns nothing.
+    """
     interface, loc = program.interface, program.entry.loc
     facade = Facade(interface, Module("numba"))
     namespace: dict[str, Any] = {"np": np, "kernel": kernel}
@@ -101,12 +125,13 @@ def _caller(program: Program, kernel: Any, settings: list[int], on_device: bool)
         shaped = f".reshape(({', '.join(lengths)}))" if of.is_array and of.rank != 1 else ""
         results.append(syntax.expression(f"_s2_r{k}{shaped}"))
     lines.append(f"{', '.join(targets) or '_'} = kernel({', '.join(args)})")
-    lines.append(f"return {unparse(facade.module.render(interface.result, results))}")
-    params, read = [], {source.path.parameter for source in interface.inputs}
+    if not (is_probe := _FAILURE in settings):
+        lines.append(f"return {unparse(facade.module.render(interface.result, results))}")
+    params, read = [_FAILURE] * is_probe, {source.path.parameter for source in interface.inputs}
     for p in interface.parameters:
         if p.name not in program.hidden and (p.kind is not p.VAR_KEYWORD or p.name in read):
             namespace[f"_s2_{p.name}"] = p.default
-            name = "*" * (p.kind is p.VAR_POSITIONAL) + facade.names[p.name]
-            params.append(name if p.default is p.empty else f"{name}=_s2_{p.name}")
+            name = "*" * (p.kind is p.VAR_POSITIONAL and not is_probe) + facade.names[p.name]
+            params.append(name if p.default is p.empty or is_probe else f"{name}=_s2_{p.name}")
     text = "\n    ".join([f"def {interface.name}({', '.join(params)}):", *lines]) + "\n"
     return getattr(cache.load_plain(text, namespace), interface.name)

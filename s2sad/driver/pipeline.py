@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 from collections.abc import Callable
 from typing import Any
@@ -119,6 +120,24 @@ def expand(
 
     `target` is a backend, or "thread" for code that one thread of a GPU runs.
     """
+    program, written = _expand(primal, derivation, target, on_constant_loops)
+    if target == "thread" and derivation.mode == "gradient":
+        from s2sad.lowering.device import tapeless  # which most users need not load
+
+        if tapeless.has_long_tape(program) and tapeless.can_go_forwards(
+            primal, derivation, written
+        ):
+            forward, _ = expand(primal, dataclasses.replace(derivation, mode="forward"), target)
+            return tapeless.by_tangents(forward, program, derivation), written
+    return program, written
+
+
+def _expand(
+    primal: Function,
+    derivation: Derivation,
+    target: str,
+    on_constant_loops: Callable[[list[Location]], None],
+) -> tuple[Function, set[int]]:
     program = _prepared(primal)
     if derivation.silent:
         for block in program.all_blocks():

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import gast
 
 from s2sad.emit import syntax
-from s2sad.emit.numba_dialect import NumbaDialect, numpy_name
+from s2sad.emit.numba_dialect import ON_PARTS, NumbaDialect, numpy_name
 from s2sad.emit.syntax import Node
 from s2sad.ir.families import Family
 from s2sad.ir.nodes import Op, constant
@@ -22,6 +22,19 @@ from s2sad.primitives.elementwise import Elementwise
 
 _IN_RUNTIME = (f.chain, f.maximum, f.minimum)
 _JOINS = {"add": 0, "max": 1, "min": -1}
+
+_IN_CMATH = (
+    f.sqrt,
+    f.log,
+    f.tan,
+    f.tanh,
+    f.arcsin,
+    f.arccos,
+    f.arctan,
+    f.arcsinh,
+    f.arccosh,
+    f.arctanh,
+)
 
 
 class CudaDialect(NumbaDialect):
@@ -41,6 +54,16 @@ class CudaDialect(NumbaDialect):
             case effects.overflows:
                 return syntax.call(f"{op.attrs['of']}_overflows", operands)
         return super().expression(op, operands)
+
+    def _on_complex(self, op: Op, prim: Elementwise, operands: Sequence[Node]) -> Node:
+        if prim in ON_PARTS or prim is f.add:  # that joins a thread's terms
+            node = syntax.expression(ON_PARTS.get(prim, "_0 + _1"), *operands)
+        elif prim in _IN_CMATH:
+            node = syntax.call(f"gpu_cmath.{prim.device}", operands)
+        else:
+            raise device.no_kernel_for(op, f"there is no kernel for {prim.name} of complex numbers")
+        of = op.result.type
+        return syntax.call(numpy_name(of), [node]) if of.kind == "c" else node
 
     def _arithmetic(
         self, op: Op, prim: Elementwise, dtype: DType, operands: Sequence[Node]
@@ -69,6 +92,11 @@ class CudaDialect(NumbaDialect):
 
     def statement(self, op: Op, operands: Sequence[Node], targets: Sequence[Node]) -> list[Node]:
         match op.prim:
+            case device.atomic | device.block_atomic if op.args[0].type.kind == "c":
+                if op.attrs["how"] != "add":
+                    raise device.no_kernel_for(op, "complex numbers have no order there")
+                joining = "atomic_complex" if op.prim is device.atomic else "block_complex"
+                return [gast.Expr(syntax.call(joining, operands))]
             case device.atomic:
                 how = op.attrs["how"]
                 callee = "cuda.atomic.add" if how == "add" else f"atomic_{how}"
@@ -85,19 +113,20 @@ class CudaDialect(NumbaDialect):
         return super().statement(op, operands, targets)
 
     def _fail(self, op: Op, operands: Sequence[Node]) -> list[Node]:
-        if self.current.result_types:
-            return self._return()
         nodes = dict(zip(op.args, operands, strict=True))
         facts = [_as_word(var.type, nodes[var]) for var in self.sites[op].shown]
         facts.insert(0, syntax.expression("np.int64(_0)", syntax.literal(self.numbers[op])))
         noting = syntax.call("report", [syntax.name(self.failure), syntax.tuple_of(facts)])
+        if self.current.result_types:  # a device function, which is mostly given nowhere to report
+            is_asked = syntax.expression(f"{self.failure} is not None")
+            return [syntax.conditional(is_asked, [gast.Expr(noting)]), *self._return()]
         return [gast.Expr(noting), *self._return()]
 
     def _return(self) -> list[Node]:
         return self._return_placeholders()
 
     def placeholder(self, of: Type) -> Node:
-        return syntax.expression(f"{numpy_name(of)}({'np.nan' if of.kind == 'f' else 0})")
+        return syntax.expression(f"{numpy_name(of)}({'np.nan' if of.is_inexact else 0})")
 
     def reported(self, of: Type, word: Node) -> Node:
         if of.kind != "f":

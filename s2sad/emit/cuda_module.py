@@ -16,7 +16,7 @@ from s2sad.emit.numba_dialect import converted, numba_type, numpy_name
 from s2sad.emit.syntax import Node
 from s2sad.emit.wrapper import received_results
 from s2sad.ir.nodes import Function, Var
-from s2sad.ir.types import INT, OBJECT, Type, array
+from s2sad.ir.types import GENERATOR, INT, OBJECT, Type, array
 from s2sad.primitives import reductions, writes
 from s2sad.primitives.device import Launch
 from s2sad.primitives.device import launch as launching
@@ -135,6 +135,8 @@ def _wrapper(
 
 
 def _handed_over(device: str, of: Type, node: Node, is_written: bool) -> list[Node]:
+    if of == GENERATOR:
+        return [node]
     if not of.is_array:
         return [converted(node, of)]
     flag = ", is_written=True" if is_written else ""
@@ -142,10 +144,22 @@ def _handed_over(device: str, of: Type, node: Node, is_written: bool) -> list[No
     return [buffer, gast.Starred(syntax.expression("outline(_0).shape", node), gast.Load())]
 
 
-def device_function_module(function: Function) -> str:
-    """Defines `kernel`, a device function that takes and returns what `function` does."""
+def device_function_module(function: Function) -> Generated:
+    """Defines `kernel`, a device function that takes and returns what `function` does.
+
+    Last it takes a buffer in which to report a failure, or None. `ask` launches a kernel that
+    takes such a buffer first, and raises what it reports.
+    """
     module = Module("cuda")
-    module.functions[function] = module.claim("kernel")
-    node = write_function(function, CudaDialect(module, function))
+    module.functions[function], explain, ask = map(module.claim, ("kernel", "explain", "ask"))
+    module.claim_objects(function, [])
+    dialect = CudaDialect(module, function)
+    node = write_function(function, dialect, [dialect.failure])
     node.decorator_list = [syntax.expression("cuda.jit(device=True)")]
-    return module.source([node]).text
+    asking = syntax.statements(
+        f"device = Device([], {explain}, {dialect.width + 1})\n"
+        "device.launch(probe, ONE_THREAD, device.failure, *args)\n"
+        "device.settle()"
+    )
+    body = [node, explainer(explain, dialect), syntax.function(ask, ["probe", "*args"], asking)]
+    return Generated("kernel", module.bindings(), module.source(body), module.objects, function.loc)

@@ -14,13 +14,23 @@ from s2sad.emit.numpy_dialect import NumPyDialect
 from s2sad.emit.syntax import Node
 from s2sad.ir.nodes import Function, Op
 from s2sad.ir.types import scalar
-from s2sad.primitives import arrays, effects, functions, reductions, writes
-from s2sad.primitives.device import Launch, are_distinct, fetch, launch, settle, shared_array
+from s2sad.primitives import arrays, draws, effects, fourier, functions, reductions, writes
+from s2sad.primitives.device import (
+    Launch,
+    are_distinct,
+    call_library,
+    fetch,
+    has_cupy,
+    launch,
+    settle,
+    shared_array,
+)
 
 _EXPRESSIONS = {
     are_distinct: "_0 is not _1",
     functions.chain: "np.where((_0 == 0) | (_1 == 0), 0, _0 * _1)[()]",
     fetch: "{device}.fetch(_0, _1)",
+    has_cupy: "installed_cupy() is not None",
     writes.assign: "{device}.fill(_0, _1)",
     settle: "{device}.settle()",
 }
@@ -37,6 +47,9 @@ class HostDialect(NumPyDialect):
         if op.prim is arrays.allocate:
             made = f"{self.device}.empty(_0, {numpy_name(op.result.type)})"
             return syntax.expression(made, *operands)
+        if op.prim is draws.draw and op.attrs["sized"]:
+            sent = f"{self.device}.receive(_0, {numpy_name(op.result.type)})"
+            return syntax.expression(sent, super().expression(op, operands))
         if op.prim is shared_array:  # the kernel declares the real one
             return syntax.expression(f"{self.device}.empty(1, {numpy_name(op.result.type)})")
         if op.prim is effects.overflows:
@@ -54,9 +67,28 @@ class HostDialect(NumPyDialect):
         if op.prim is reductions.matrix_product:
             args = [syntax.name(self.device), *product_arguments(op, operands)]
             return [gast.Expr(syntax.call(op.name, args))]
+        if op.prim is call_library:
+            return self._call_library(op.attrs["of"], operands)
         if op.prim in (writes.assign, settle):
             return [gast.Expr(self.expression(op, operands))]
         return super().statement(op, operands, targets)
+
+    def _call_library(self, routine: Op, operands: Sequence[Node]) -> list[Node]:
+        count = len(routine.results)
+        rest = iter(operands[count:])
+        args = [
+            syntax.call("cupy_view", [next(rest) for _ in range(1 + arg.type.rank)])
+            if arg.type.is_array
+            else next(rest)
+            for arg in routine.args
+        ]
+        if routine.prim is fourier.transform:
+            spelling = "fourier_transform({kind!r}, _0, _1, {axis}, {norm!r})"
+            call = syntax.expression(spelling.format(**routine.attrs), *args)
+        else:
+            call = super().expression(routine, args)
+        parts = syntax.tuple_of(operands[:count]), call if count > 1 else syntax.tuple_of([call])
+        return syntax.statements(f"with cupy_on({self.device}):\n    put_results(_0, _1)", *parts)
 
     def _launch(self, launch: Launch, operands: Sequence[Node]) -> Node:
         names = self.module.functions

@@ -33,7 +33,7 @@ _NATIVE = (FLOAT.dtype, INT.dtype, np.dtype(bool))
 _TURNS = (effects.poll, effects.call_host)  # the interpreter runs, and may raise anything
 _INTERRUPTED, RAISED_BY_HOST = -1, -2  # in place of the number of a check
 _ON_TRUTHS = {f.add: f.logical_or, f.multiply: f.logical_and, f.invert: f.logical_not}
-_ON_PARTS = {f.cast: "_0.real", imaginary: "_0.imag", from_parts: "complex(_0, _1)"}
+ON_PARTS = {f.cast: "_0.real", imaginary: "_0.imag", from_parts: "complex(_0, _1)"}
 _SIMPLE = {
     lists.pop: "pop(_0)",
     lists.get: "record_at(_0, _1)",
@@ -177,10 +177,19 @@ class NumbaDialect(Dialect):
             return self._as(result, op.args[0], operands[0])
         typed = [self._as(*row) for row in zip(dtypes, op.args, operands, strict=True)]
         if any(dtype.kind == "c" for dtype in (*dtypes, result)):
-            return _on_complex(prim, dtypes, result, typed)
+            return self._on_complex(op, prim, typed)
         node = self._arithmetic(op, prim, dtypes[-1], typed)
         is_exact = result in _NATIVE or (result.kind == "f" and prim is not f.power)
         return node if is_exact else syntax.expression(f"np.{result.name}(_0)", node)
+
+    def _on_complex(self, op: Op, prim: Elementwise, operands: Sequence[Node]) -> Node:
+        """What `lowering.complex_parts` has left."""
+        if prim in ON_PARTS:
+            return syntax.expression(ON_PARTS[prim], *operands)
+        (*dtypes, result), (library, _, name) = prim.dtypes(op), prim.path.rpartition(".")
+        form = f"{''.join(dtype.char for dtype in dtypes)}->{result.char}"
+        described = [syntax.literal(name), syntax.literal(form), syntax.tuple_of(operands)]
+        return syntax.call("numpy_ufunc" if library == "np" else "scipy_ufunc", described)
 
     def _arithmetic(
         self, op: Op, prim: Elementwise, dtype: DType, operands: Sequence[Node]
@@ -321,18 +330,6 @@ class NumbaDialect(Dialect):
             return syntax.expression("range(_0 - 1, _1, -1)", stop, end)
         last = f"_0 + (_1 - _0 - {1 if step > 0 else -1}) // {step} * {step}"
         return syntax.expression(f"range({last}, _0 - {step}, {-step})", start, stop)
-
-
-def _on_complex(
-    prim: Elementwise, dtypes: Sequence[DType], result: DType, operands: Sequence[Node]
-) -> Node:
-    """What `lowering.complex_parts` has left."""
-    if prim in _ON_PARTS:
-        return syntax.expression(_ON_PARTS[prim], *operands)
-    library, _, name = prim.path.rpartition(".")
-    form = f"{''.join(dtype.char for dtype in dtypes)}->{result.char}"
-    described = [syntax.literal(name), syntax.literal(form), syntax.tuple_of(operands)]
-    return syntax.call("numpy_ufunc" if library == "np" else "scipy_ufunc", described)
 
 
 def _may_leave(op: Op) -> bool:

@@ -31,8 +31,8 @@ _FILES = {
         numba/complex_numbers numba/sparse numba/structured common/special_slopes
         numba/sparsity""",
     "cuda": f"""cuda/foreign_arrays common/integers cuda/kernel_helpers cuda/pair_sums
-        cuda/simulator cuda/device common/memory_limit cuda/scratch cuda/products {_COMMON}
-        numpy/arrays numpy/special common/special_slopes""",
+        cuda/simulator cuda/device common/memory_limit cuda/scratch cuda/products
+        cuda/libraries {_COMMON} numpy/arrays numpy/linalg numpy/special common/special_slopes""",
 }
 # Its text is common, but each backend has its own `on_numbers` and `for_each_entry`.
 _DECORATED_BY_BACKEND = "special_slopes"

@@ -39,8 +39,7 @@ def refuse_uncompilable(entry: Function, compiler: str = "Numba", has_host: bool
         elif isinstance(op.prim, Routine) and op.prim.compiled is None:
             reason = f"{op.name} has no compiled form"
         for value in (*op.args, *op.results):
-            is_unfit = value.type.kind == "c" and compiler == "CUDA"
-            if is_unfit or value.type.dtype.name in ("float16", "float128", "complex256"):
+            if value.type.dtype.name in ("float16", "float128", "complex256"):
                 reason = f"{value.type.dtype.name} has no compiled form"
         if reason:
             hint = 'move it out of the function, or use backend="numpy"'

@@ -66,7 +66,8 @@ def no_kernel_for(op: Op, what: str) -> UnsupportedError:
 
 
 def has_atomics(dtype: Any) -> bool:
-    return bool(dtype.kind in "iuf" and dtype.itemsize in (4, 8))
+    """A complex number is added part by part."""
+    return bool(dtype.kind == "c" or (dtype.kind in "iuf" and dtype.itemsize in (4, 8)))
 
 
 class _Atomic(Primitive):
@@ -144,6 +145,15 @@ class _Fetch(Effect):
         return [op.args[0].type.element]
 
 
+class _CallLibrary(Effect):
+    """The routine `of`. It takes a buffer for each result, and each array with its lengths."""
+
+    host_only = True
+
+    def written(self, op: Op) -> list[Value]:
+        return op.args[: len(op.attrs["of"].results)]
+
+
 atomic = _Atomic("atomic")  # (buffer, value, position)
 # As `atomic`, for all threads of a block at once. A neutral value and a shared buffer follow.
 block_atomic = Effect("block_atomic")
@@ -154,5 +164,7 @@ thread_index = _ThreadIndex("thread_index")
 are_distinct = _AreDistinct("are_distinct", host_only=True)
 fetch, launch = _Fetch("fetch"), Effect("launch")
 settle = Effect("settle")  # waits for the device, and raises what a kernel has reported
+call_library = _CallLibrary("call_library")
+has_cupy = Primitive("has_cupy", gives=(BOOL,), host_only=True)
 leave = Effect("leave")  # ends the thread
 shared_array, barrier = _SharedArray("shared_array"), _Barrier("barrier")

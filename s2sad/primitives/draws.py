@@ -17,7 +17,7 @@ from s2sad.primitives.effects import Effect
 class _Draw(Primitive):
     """`generator.method(*operands)`. If it is `sized`, the last operand is how many to draw."""
 
-    family, effect = Family.RANDOM, True
+    family, effect, host_only = Family.RANDOM, True, True
 
     def infer(self, op: Op) -> Sequence[Type]:
         element = scalar(np.int64) if op.attrs["method"] == "integers" else FLOAT
@@ -30,5 +30,6 @@ class _Draw(Primitive):
 draw = _Draw("draw")
 # `np.random.default_rng` of an integer, and a copy of another generator.
 seeded, fork = (
-    Effect(name, family=Family.RANDOM, gives=(GENERATOR,)) for name in ("seeded", "fork")
+    Effect(name, family=Family.RANDOM, gives=(GENERATOR,), host_only=True)
+    for name in ("seeded", "fork")
 )

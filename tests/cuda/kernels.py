@@ -120,8 +120,8 @@ TILE = 2
 @launched(((2, 1), (TILE, TILE)), (0, 1, 2), draw(3, 3), draw(3, 2), draw(3, 2))
 @cuda.jit
 def tiled_product(a, b, out):
-    left = cuda.shared.array(shape=(TILE, TILE), dtype=numba.float64)
-    right = cuda.shared.array((TILE, TILE), np.float64)
+    left = cuda.shared.array(shape=(TILE, TILE), dtype=b.dtype)
+    right = cuda.shared.array((TILE, TILE), a.dtype)
     (i, j), x, y = cuda.grid(2), cuda.threadIdx.x, cuda.threadIdx.y
     total = 0.0
     for start in range(0, a.shape[1], TILE):
@@ -138,7 +138,7 @@ def tiled_product(a, b, out):
 @launched((2, 4), (0, 1), draw(7), draw(1))
 @cuda.jit
 def block_reduction(x, out):
-    shares, own, i = cuda.shared.array(4, np.float64), cuda.threadIdx.x, cuda.grid(1)
+    shares, own, i = cuda.shared.array(4, x.dtype), cuda.threadIdx.x, cuda.grid(1)
     shares[own] = math.sin(x[i]) if i < x.size else 1.0
     cuda.syncthreads()
     span = cuda.blockDim.x // 2
@@ -161,7 +161,7 @@ def load_bodies(tile, places, first):
 @launched((2, 2), (0, 1, 2), draw(4, 2), 0.3, draw(4))
 @cuda.jit
 def tiled_pairs(places, softening, energy):
-    tile, i, total = cuda.shared.array((2, 2), np.float64), cuda.grid(1), 0.0
+    tile, i, total = cuda.shared.array((2, 2), places.dtype), cuda.grid(1), 0.0
     for block in range(cuda.gridDim.x):
         load_bodies(tile, places, block * 2)
         for k in range(2):
@@ -175,7 +175,7 @@ def tiled_pairs(places, softening, energy):
 @launched((2, 3), (0, 1), draw(7), draw(5))
 @cuda.jit
 def stencil_with_a_halo(u, out):
-    tile, own, i = cuda.shared.array(5, np.float64), cuda.threadIdx.x, cuda.grid(1)
+    tile, own, i = cuda.shared.array(5, u.dtype), cuda.threadIdx.x, cuda.grid(1)
     if i < u.size:
         tile[own] = u[i]
     if own < 2 and i + 3 < u.size:
@@ -192,8 +192,8 @@ def swapped_tiles(u):
     own = cuda.threadIdx.x
     if own >= u.size:
         return
-    old = cuda.shared.array(3, np.float64)
-    new = cuda.shared.array(3, np.float64)
+    old = cuda.shared.array(3, u.dtype)
+    new = cuda.shared.array(3, u.dtype)
     old[own] = u[own]
     for _ in range(u.size):
         cuda.syncthreads()

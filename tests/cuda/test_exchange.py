@@ -1,6 +1,5 @@
 """Arrays that are on the device already. Without a GPU, other libraries are played by mocks."""
 
-import contextlib
 import sys
 import types
 
@@ -134,25 +133,15 @@ def test_the_strides_of_a_broadcast_come_from_numbas_array_and_not_its_interface
     assert outline(Broadcast()).strides == (0, 8)
 
 
-@simulated_only
-def test_products_go_to_a_mocked_cupy():
+def test_products_go_to_cupy(with_cupy, monkeypatch):
     products = []
 
-    def on_stream(owner):
-        assert owner.__cuda_stream__() == (0, 0)
-        return contextlib.nullcontext()
-
-    def matmul(a, b, out):
+    def matmul(a, b, out, multiply=with_cupy.matmul):
         products.append((a.shape, b.shape))
-        np.matmul(a, b, out=out)
+        multiply(a, b, out=out)
 
-    derivative = s2sad.grad(energy, backend="cuda")
-    module = {}
-    exec(derivative.source(X, X.T, backend="cuda"), module)
-    stream = types.SimpleNamespace(Stream=types.SimpleNamespace(from_external=on_stream))
-    cupy = types.SimpleNamespace(asarray=np.asarray, lib=np.lib, matmul=matmul, cuda=stream)
-    module["installed_cupy"] = lambda: cupy
-    assert_allclose(module["grad_energy"](X, X.T / 9), slope_of_energy(X, X.T / 9))
+    monkeypatch.setattr(with_cupy, "matmul", matmul)
+    assert_allclose(s2sad.grad(energy, backend="cuda")(X, X.T / 9), slope_of_energy(X, X.T / 9))
     assert products == [((2, 3), (3, 2)), ((2, 2), (2, 3))]
 
 

@@ -6,7 +6,8 @@ import re
 
 import numpy as np
 import pytest
-from numba import cuda, prange
+import scipy.linalg
+from numba import prange
 from numpy.testing import assert_allclose
 
 import s2sad
@@ -112,12 +113,8 @@ def test_zero_wins_in_a_product_and_nan_in_a_maximum():
     assert np.isnan(largest(np.array([*range(9), np.nan, 20.0])))
 
 
-def solving(a):
-    return np.linalg.solve(a, a[0])
-
-
-def drawing(a):
-    return a * np.random.default_rng(0).normal()
+def decomposing(a):
+    return scipy.linalg.solve_sylvester(a, a, a)
 
 
 def printing(a):
@@ -125,37 +122,11 @@ def printing(a):
     return a
 
 
-@pytest.mark.parametrize("f", [solving, drawing, printing])
+@pytest.mark.parametrize("f", [decomposing, printing])
 def test_what_the_gpu_cannot_run_is_refused_by_line(f):
     place = f"test_programs.py:{f.__code__.co_firstlineno + 1}: CUDA cannot"
     with pytest.raises(s2sad.UnsupportedError, match=re.escape(place)):
         s2sad.grad(f, backend="cuda")(np.eye(2))
-
-
-def test_a_derivative_as_a_device_function():
-    def settled(x, table, steps):
-        for _ in range(steps):
-            x = np.sin(x) * table[1, 0]
-        return x
-
-    table = np.array([[0.0, 0.0], [1.1, 0.0]])
-    derivative = s2sad.grad(settled)
-    backwards = derivative.compile(1.0, table, 3, backend="cuda")
-    forwards = s2sad.jacobian(settled, mode="forward").compile(1.0, table, 3, backend="cuda")
-
-    @cuda.jit
-    def slopes(x, table, steps, out):
-        i = cuda.grid(1)
-        out[0, i], out[1, i] = backwards(x[i], table, steps[i]), forwards(x[i], table, steps[i])
-
-    out, steps = np.zeros((2, 3)), np.array([0, 5, 3000])
-    slopes[1, 3](X, table, steps, out)
-    want = [
-        s2sad.grad(settled, backend="numpy")(x, table, n)
-        for x, n in zip(X, steps.tolist(), strict=True)
-    ]
-    assert_allclose(out[1], want)
-    assert_allclose(out[0], [*want[:2], np.nan])  # its tape is full, and it cannot ask for more
 
 
 def test_exported_source_stands_alone(tmp_path):

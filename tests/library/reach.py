@@ -16,7 +16,7 @@ from s2sad.ir.primitive import PRIMITIVES, Primitive
 from s2sad.library.scipy import draws, solvers
 from s2sad.library.scipy.special import compositions
 from s2sad.lowering.device import elementary, routines
-from s2sad.primitives import device, tables
+from s2sad.primitives import device, lists, tables
 from s2sad.primitives.complex_numbers import from_parts
 from s2sad.primitives.custom import without_rule
 from s2sad.primitives.elementwise import Elementwise, Formula
@@ -70,6 +70,7 @@ def primitives() -> set[str]:
     for_gpus = [p for p in vars(device).values() if isinstance(p, Primitive)]  # see tests/cuda
     exempt = [*for_gpus, EXIT]  # the front end resolves that; see tests/frontend/test_exceptions.py
     exempt += tables.join, tables.places, tables.split  # see tests/optimize/test_rolling.py
+    exempt.append(lists.borrow)  # see tests/transforms/test_pullbacks.py
     exempt.append(without_rule)  # see test_optimize.py
     return {f"primitive {name}" for name, prim in _with_spellings() if prim not in exempt}
 
@@ -77,7 +78,14 @@ def primitives() -> set[str]:
 @functools.cache
 def without_kernels() -> set[str]:
     """The primitives that the CUDA backend refuses."""
-    written_out = {*(prim.name for prim in (*elementary._ON_FLOATS, *routines._LOOPS)), "sum_along"}
+    replaced = *elementary._ON_FLOATS, *routines._LOOPS, *routines.BY_CUPY
+    written_out = {
+        *(prim.name for prim in replaced),
+        "sum_along",
+        "fft_into",
+        "from_parts",
+        "imaginary",
+    }
     spelled = {"cast", "where", "invert", "chain", "maximum", "minimum"}
     spelled |= {"logical_and", "logical_or", "logical_xor"}
     table = (prim for prim in PRIMITIVES.values() if isinstance(prim, Elementwise))
@@ -86,7 +94,7 @@ def without_kernels() -> set[str]:
         f"primitive {name}"
         for name, prim in _with_spellings()
         if (isinstance(prim, Elementwise | Routine) and name not in spelled | written_out)
-        or name in ("draw", "seeded", "fork", "print", "opaque")
+        or name in ("print", "opaque")
     }
 
 

@@ -27,7 +27,7 @@ _INTRODUCTION = f"""\
 
 | backends | meaning |
 | --- | --- |
-| {_ALL} | differentiated in both modes and, with [few exceptions](scipy.md), to any order, and compiled for the CPU and for a GPU |
+| {_ALL} | differentiated in both modes and, with [few exceptions](scipy.md), to any order, and compiled for the CPU and for a GPU, where linear algebra and Fourier transforms need CuPy |
 | {_BOTH} | the same, but `backend="cuda"` refuses it, or some of its uses |
 | {_PLAIN} | differentiated likewise, but `backend="auto"` falls back to NumPy source |
 | {_REFUSED} | an `UnsupportedError` if it is given a differentiated value; a function is called as it is on constants, and the derivative may then not compile |

@@ -90,7 +90,7 @@ def test_compiled(name, pytestconfig):
 
 
 @pytest.mark.filterwarnings("ignore::s2sad.errors.FallbackWarning")
-def test_on_cuda(name, reached_by, quick_turns):
+def test_on_cuda(name, reached_by, quick_turns, with_cupy):
     """Right, or refused where the table of functions says so."""
     is_listed = reach.runs_on_cuda(EXAMPLES[name], reached_by(name))
     with contextlib.nullcontext() if is_listed else unless_refused("CUDA cannot"):

@@ -9,19 +9,20 @@ from s2sad.errors import UnsupportedError
 from s2sad.ir import builder as b
 from s2sad.ir.aliases import Aliases
 from s2sad.ir.nodes import Block, Function, Op, Value, Var
-from s2sad.lowering.device import nests
+from s2sad.lowering.device import libraries, nests
 from s2sad.lowering.device.grids import form_grids
 from s2sad.lowering.fusion import Nest
 from s2sad.lowering.loops import Lowerer
 from s2sad.lowering.strided import Strided
 from s2sad.optimize import independence
-from s2sad.primitives import device, effects, extents, writes
+from s2sad.primitives import device, draws, effects, extents, writes
 
 _SAME_MEMORY = "the iterations of this loop would race: two of its arrays are the same memory"
 
 
 def lower_for_device(entry: Function, in_thread: bool = False) -> Function:
     """With `in_thread`, all of it is for one thread to run."""
+    libraries.keep_out_of_kernels(entry, in_thread)
     lowerer = _DeviceLowerer(entry, in_thread)
     lowered = lowerer.entry()
     threads_own = {lowerer.functions[old] for old in lowerer.threads_own if old is not entry}
@@ -73,6 +74,12 @@ class _DeviceLowerer(Lowerer):
             self.operands.values[op.result] = Strided.contiguous(
                 buffer, list(map(b.as_value, shape))
             )
+        elif op.prim in libraries.BY_CUPY:
+            libraries.lower_library_call(op, self.operands)
+        elif op.prim is draws.draw and op.attrs["sized"]:
+            args = list(map(self.operands.scalar, op.args))
+            buffer = b.named(op.prim(*args, **op.attrs), op.result.name)
+            self.operands.values[op.result] = Strided.contiguous(buffer, args[-1:])
         else:
             super()._op(op)
 

@@ -14,6 +14,7 @@ from s2sad.ir.types import BOOL, FLOAT, Type
 from s2sad.optimize.simplify import Simplifier
 from s2sad.primitives import functions as f
 from s2sad.primitives import special
+from s2sad.primitives.complex_numbers import from_parts, imaginary, part_type
 from s2sad.primitives.elementwise import Elementwise
 
 _LN2 = math.log(2.0)
@@ -89,12 +90,59 @@ _ON_INTEGERS: dict[Elementwise, Callable[..., Value]] = {
 }
 
 
+def _complex_power(z: Value, w: Value) -> Value:
+    at_zero = f.where(b.convert(w, part_type(w.type)) > 0, 0.0, complex(math.nan, math.nan))
+    return f.where(w.eq(0), 1.0, f.where(z.eq(0), b.convert(at_zero, z.type), f.exp(w * f.log(z))))
+
+
+def _complex_expm1(z: Value) -> Value:
+    x, y = b.convert(z, part_type(z.type)), imaginary(z)
+    half = f.sin(0.5 * y)
+    return from_parts(f.expm1(x) * f.cos(y) - 2.0 * half * half, f.exp(x) * f.sin(y))
+
+
+def _ordered(on_ties: Elementwise) -> Callable[[Value, Value], Value]:
+    """NumPy orders complex numbers by their real parts first."""
+
+    def comes_first(z: Value, w: Value) -> Value:
+        x, u = (b.convert(each, part_type(each.type)) for each in (z, w))
+        return f.where(x.eq(u), on_ties(imaginary(z), imaginary(w)), (x < u) & z.eq(z) & w.eq(w))
+
+    return comes_first
+
+
+_less, _at_most = _ordered(f.less), _ordered(f.less_equal)
+
+# In terms of what `complex_parts` writes out, or of what `cmath` has.
+_ON_COMPLEX: dict[Elementwise, Callable[..., Value]] = {
+    **{p: _logic(p) for p in (f.logical_and, f.logical_or, f.logical_xor, f.logical_not)},
+    **dict.fromkeys((f.power, f.float_power), _complex_power),
+    f.lowered_power: lambda z, w, _: _complex_power(z, w),
+    f.less: _less,
+    f.less_equal: _at_most,
+    f.greater: lambda z, w: _less(w, z),
+    f.greater_equal: lambda z, w: _at_most(w, z),
+    f.maximum: lambda z, w: f.where(_at_most(w, z) | z.ne(z), z, w),
+    f.minimum: lambda z, w: f.where(_at_most(z, w) | z.ne(z), z, w),
+    f.reciprocal: lambda z: 1.0 / z,
+    f.sign: lambda z: f.where(z.eq(0), z, z / f.absolute(z)),
+    f.exp2: lambda z: f.exp(_LN2 * z),
+    f.expm1: _complex_expm1,
+    f.log2: lambda z: f.log(z) / _LN2,
+    f.log10: lambda z: f.log(z) / math.log(10.0),
+    f.log1p: lambda z: f.log(1.0 + z),
+}
+
+
 class _Reducer(Simplifier):
+    """Of complex numbers it makes what `complex_parts` can split, so it runs again after that."""
+
     def rewrite(self, op: Op) -> Sequence[Value]:
         if not isinstance(op.prim, Elementwise) or op.prim is f.cast:
             return super().rewrite(op)
         *dtypes, _ = op.prim.dtypes(op)
-        formula = (_ON_FLOATS if dtypes[0].kind == "f" else _ON_INTEGERS).get(op.prim)
+        formulas = {"f": _ON_FLOATS, "c": _ON_COMPLEX}.get(dtypes[0].kind, _ON_INTEGERS)
+        formula = formulas.get(op.prim)
         operands = [
             b.convert(arg, Type(dtype))
             if dtype != arg.type.dtype and (formula or arg.type.dtype == FLOAT.dtype)

@@ -110,11 +110,11 @@ class _Placer:
         op.args = list(map(self._on_host, op.args))
         is_cleared = op.prim is writes.assign and self.pending and op.args[0] in self.pending.args
         is_seen = op.prim in (effects.show, effects.fail)
-        is_product = op.prim is reductions.matrix_product
-        if is_cleared or is_seen or is_product:
+        is_library = op.prim in (reductions.matrix_product, device.call_library)
+        if is_cleared or is_seen or is_library:
             self._flush()
-        # A library's product would not heed a check that has failed on the device.
-        if is_seen or (is_product and self.has_checked_lengths):
+        # A library would not heed a check that has failed on the device.
+        if is_seen or (is_library and self.has_checked_lengths):
             device.settle()
         b.append(op)
 

@@ -1,4 +1,4 @@
-"""Writes out as loops the routines that a GPU can run, and refuses the rest."""
+"""Writes out as loops the routines that a GPU can run, and refuses those that CuPy lacks too."""
 
 from __future__ import annotations
 
@@ -9,11 +9,11 @@ import numpy as np
 
 from s2sad.errors import UnsupportedError
 from s2sad.ir import builder as b
-from s2sad.ir.families import Family
 from s2sad.ir.nodes import Block, Const, Function, Op, Value, Var
 from s2sad.ir.primitive import Primitive
 from s2sad.ir.rewriter import replace_ops
 from s2sad.ir.types import INT
+from s2sad.lowering.device.libraries import BY_CUPY
 from s2sad.lowering.strided import for_each_index
 from s2sad.primitives import arrays, effects, extents, reductions, routines, writes
 from s2sad.primitives import functions as f
@@ -220,10 +220,8 @@ _LOOPS: dict[Primitive, Callable[..., Value]] = {
 
 def refuse_host_only(entry: Function) -> None:
     for op in entry.all_ops():
-        if isinstance(op.prim, Routine) and op.prim not in _LOOPS:
+        if isinstance(op.prim, Routine) and op.prim not in _LOOPS and op.prim not in BY_CUPY:
             raise no_kernel_for(op, f"there is no kernel for {op.name}")
-        if op.family is Family.RANDOM:
-            raise no_kernel_for(op, "NumPy's generators draw on the host")
         if op.prim is effects.show and any(arg.type.is_array for arg in op.args):
             raise no_kernel_for(op, "an array on the device cannot be printed")
 

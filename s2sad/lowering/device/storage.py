@@ -29,7 +29,7 @@ from s2sad.primitives import arrays, device, effects, lists, writes
 from s2sad.primitives.device import Launch, Scratch, no_kernel_for
 from s2sad.primitives.functions import maximum
 
-_LARGEST_LOCAL = 256
+LARGEST_LOCAL = 256
 _WITHOUT_A_HOST = 2048  # entries, for a device function whose needs have no bound
 _OUTGROWN = "a thread needs more room than it was given for its arrays and saved values"
 
@@ -45,7 +45,7 @@ class _Need:
 
     @property
     def is_local(self) -> bool:
-        return self.bound <= _LARGEST_LOCAL
+        return self.bound <= LARGEST_LOCAL
 
 
 @dataclass(eq=False)
@@ -57,7 +57,7 @@ class _Area:
     is_local: bool
 
 
-def _repeats(block: Block, times: float = 1) -> Iterator[tuple[Op, float]]:
+def repeats(block: Block, times: float = 1) -> Iterator[tuple[Op, float]]:
     """Each operation, with the most times that it runs for one iteration of the kernel."""
     for op in block.ops:
         yield op, times
@@ -66,14 +66,14 @@ def _repeats(block: Block, times: float = 1) -> Iterator[tuple[Op, float]]:
             low, high = op.index.bounds
             iterations = max((high - low) / abs(op.step) + 1, 1)
         for inner in op.blocks:
-            yield from _repeats(inner, times * iterations)
+            yield from repeats(inner, times * iterations)
 
 
 class Storage:
     def __init__(self, kernel: Function) -> None:
         self.kernel, self.aliases = kernel, Aliases(kernel)
         self.needs: dict[AliasClass, _Need] = {}
-        for op, times in _repeats(kernel.body):
+        for op, times in repeats(kernel.body):
             if op.prim is effects.show:
                 raise no_kernel_for(op, "a kernel cannot print")
             if op.prim is lists.new:

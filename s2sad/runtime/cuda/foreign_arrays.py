@@ -28,6 +28,8 @@ def interface_of(array: Any) -> Any:
     """The `__cuda_array_interface__` of an array on the device; None in the simulator."""
     if library_of(array) == "torch":  # it does not share a tensor that requires a gradient
         array = array.detach()
+        if any(getattr(array, name, bool)() for name in ("is_conj", "is_neg")):
+            raise ValueError("a tensor's memory has other signs than it; pass `tensor.clone()`")
     interface = getattr(array, "__cuda_array_interface__", None)
     if interface and hasattr(array, "__cuda_ndarray__"):  # Numba calls a broadcast contiguous
         return {**interface, "strides": array.strides}

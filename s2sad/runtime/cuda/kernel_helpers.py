@@ -1,5 +1,6 @@
 """Helpers that run in kernels. None of them brings a float64 into float32 code."""
 
+import cmath
 import math
 from typing import Any
 
@@ -21,6 +22,7 @@ class QuietMath:
 
 
 gpu_math = QuietMath() if SIMULATED else math
+gpu_cmath = QuietMath() if SIMULATED else cmath
 unfused_add32 = np.add if SIMULATED else cuda.libdevice.fadd_rn
 unfused_add64 = np.add if SIMULATED else cuda.libdevice.dadd_rn
 integer_power = cuda.jit(device=True)(power_by_squaring)
@@ -91,6 +93,12 @@ def atomic_min(buffer: Any, position: int, value: Any) -> None:
 
 
 @cuda.jit(device=True)
+def atomic_complex(buffer: Any, value: Any, position: int) -> None:
+    cuda.atomic.add(buffer.real, position, value.real)
+    cuda.atomic.add(buffer.imag, position, value.imag)
+
+
+@cuda.jit(device=True)
 def block_reduce(how: int, value: Any, shares: Any) -> bool:
     """Adds up a block's values in a tree, or takes their largest (1) or smallest (-1).
 
@@ -122,6 +130,12 @@ def block_join(how: int, buffer: Any, value: Any, position: int, neutral: Any, s
             atomic_max(buffer, position, shares[0])
         else:
             atomic_min(buffer, position, shares[0])
+
+
+@cuda.jit(device=True)
+def block_complex(buffer: Any, value: Any, position: int, zero: Any, shares: Any) -> None:
+    block_join(0, buffer.real, value.real, position, zero.real, shares.real)
+    block_join(0, buffer.imag, value.imag, position, zero.imag, shares.imag)
 
 
 @cuda.jit(device=True)

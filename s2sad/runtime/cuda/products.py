@@ -94,7 +94,7 @@ def matrix_product(device: Device, c: Any, a: Any, b: Any, lengths: Any, *option
     rows, inner, columns = lengths = tuple(map(int, lengths))
     args = [part for m in (c, a, b) for part in (m[0], tuple(map(int, m[1:])))]
     cupy, dtype = installed_cupy(), c[0].data.dtype
-    if cupy is None or dtype.kind != "f" or 0 in lengths:
+    if cupy is None or dtype.kind not in "fc" or 0 in lengths:
         tiles = min(max(-(-rows // TILE) * -(-columns // TILE), 1), 16 * MOST_BLOCKS)
         device.launch(tiled_product, (tiles, (TILE, TILE)), *args, lengths, options)
         return

@@ -8,7 +8,7 @@ import scipy
 
 def resized_matrices(a: Any, rows: int, columns: int) -> Any:
     """The top left corner of each matrix, or each matrix padded with zeros."""
-    resized = np.zeros((len(a), rows, columns), a.dtype)
+    resized = np.zeros_like(a, shape=(len(a), rows, columns), order="C")
     resized[:, : a.shape[1], : a.shape[2]] = a[:, :rows, :columns]
     return resized
 
@@ -39,7 +39,7 @@ def triangular_solution(a: Any, b: Any, lower: bool, transposed: bool, unit: boo
 
 
 def pivoting_signs(pivots: Any) -> Any:
-    return (-1.0) ** (pivots - 1 != np.arange(pivots.shape[1])).sum(axis=1)
+    return (-1.0) ** (pivots - 1 != np.arange(pivots.shape[1], like=pivots)).sum(axis=1)
 
 
 def lu_slogdet(factors: Any, pivots: Any) -> Any:
@@ -63,7 +63,7 @@ def lu_cofactors(factors: Any, pivots: Any) -> Any:
         of_upper[:, :k, :k] *= factors[:, k, k, None, None]
         of_upper[:, k, k] = minors
         minors = minors * factors[:, k, k]
-    lower_alone = np.triu(factors, 1) + np.eye(factors.shape[1])
+    lower_alone = np.triu(factors, 1) + np.eye(factors.shape[1], like=factors)
     return lu_solution(lower_alone, pivots, of_upper, True)
 
 
