@@ -26,7 +26,6 @@ class GpuCase:
     ports: dict[str, Callable]
     traffic: Callable[..., int] | None = None
     launches: Callable[..., int] = lambda *_: 1
-    counted_inputs: Callable[[], tuple] | None = None  # if edges would distort the toy's counts
 
 
 def first_passage(drift, volatility, shocks):
@@ -66,6 +65,14 @@ def _pairs_port(xp, positions, box):
     return xp.sum(xp.where(is_near, 4.0 * (inv6 * inv6 - inv6) - lennard_jones.SHIFT, 0.0))
 
 
+def _misfit_port(xp, x, w):
+    return xp.sum((w * xp.tanh(x) - xp.exp(-x * x)) ** 2)
+
+
+def misfit(x, w):
+    return _misfit_port(np, x, w)
+
+
 def _for_both(port):
     return {
         "jax": lambda *args: port(load_jax()[1], *args),
@@ -87,7 +94,16 @@ def _toy_network():
 
 
 CASES = {
-    # Both arrays are read once for the value, and again as both gradients are written.
+    # Both arrays are read, and both gradients written.
+    "misfit": GpuCase(
+        misfit,
+        (0, 1),
+        lambda: elementwise.inputs(64),
+        lambda: elementwise.inputs(1e-5),
+        _for_both(_misfit_port),
+        lambda x, w: 4 * x.nbytes,
+    ),
+    # A log-sum-exp: both arrays are read once for the value, and again for the gradients.
     "elementwise": _of(
         elementwise,
         lambda: elementwise.inputs(64),
@@ -96,14 +112,14 @@ CASES = {
         launches=lambda *_: 2,
     ),
     # A step each way reads and writes two fields and reads the speed; one field is saved and
-    # fetched, and the speed's gradient is read and written.
+    # fetched, and the speed's gradient is read and written. Three arguments and two results
+    # move once.
     "wave": _of(
         wave,
         lambda: wave.inputs(100),
         lambda: (*wave.inputs(5e-4)[:3], 2),
-        lambda speed, u0, observed, steps: 14 * steps * u0.nbytes,
+        lambda speed, u0, observed, steps: (14 * steps + 5) * u0.nbytes,
         launches=lambda speed, u0, observed, steps: 2 * steps,
-        counted_inputs=lambda: (*wave.inputs(0.04)[:3], 20),
     ),
     "lennard_jones": _of(
         lennard_jones,

@@ -16,6 +16,7 @@ from s2sad.lowering.device.arrays import lower_for_device
 from s2sad.lowering.device.blocks import reduce_by_block
 from s2sad.lowering.device.elementary import reduce_arithmetic
 from s2sad.lowering.device.launches import place_kernels
+from s2sad.lowering.device.merging import merge_kernels
 from s2sad.lowering.device.pairs import pair_sums
 from s2sad.lowering.device.residence import box_residents, lift_invariants
 from s2sad.lowering.device.rounding import round_before_comparing
@@ -42,7 +43,8 @@ def _for_device(entry: Function) -> Function:
     entry = run_passes(entry, inline_calls, scalarize, expand_vector_products, remove_dead_code)
     entry = run_passes(entry, copies.elide_copies, hoist_freely, hoist_checks, simplify)
     entry = run_passes(entry, remove_dead_code, lambda p: widen_sums(p, on_cpu=False))
-    entry = run_passes(entry, gather_stencils, expand_routines, accumulate_products)
+    entry = run_passes(entry, lambda p: gather_stencils(p, on_cpu=False))
+    entry = run_passes(entry, expand_routines, accumulate_products)
     entry = run_passes(entry, copies.own_results, remove_dead_code)
     return run_passes(entry, round_before_comparing)
 
@@ -68,7 +70,7 @@ def generate(program: Program) -> Generated:
     if any(op.attrs.get("mark") == "prange" for op in entry.all_ops()):  # outside any derivative
         entry = run_passes(entry, inline_calls, mark_kernels)
     entry = _for_device(entry)
-    host = run_passes(_as_device_loops(entry, in_thread=False), lift_invariants)
+    host = run_passes(_as_device_loops(entry, in_thread=False), lift_invariants, merge_kernels)
     in_order = [op.loc for op in host.body.walk() if op.attrs.get("mark") == "prange" and op.loc]
     box_residents(host)
     place_kernels(host, _finish_kernel)

@@ -93,8 +93,6 @@ class CudaDialect(NumbaDialect):
     def statement(self, op: Op, operands: Sequence[Node], targets: Sequence[Node]) -> list[Node]:
         match op.prim:
             case device.atomic | device.block_atomic if op.args[0].type.kind == "c":
-                if op.attrs["how"] != "add":
-                    raise device.no_kernel_for(op, "complex numbers have no order there")
                 joining = "atomic_complex" if op.prim is device.atomic else "block_complex"
                 return [gast.Expr(syntax.call(joining, operands))]
             case device.atomic:

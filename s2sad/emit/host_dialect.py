@@ -14,7 +14,7 @@ from s2sad.emit.numpy_dialect import NumPyDialect
 from s2sad.emit.syntax import Node
 from s2sad.ir.nodes import Function, Op
 from s2sad.ir.types import scalar
-from s2sad.primitives import arrays, draws, effects, fourier, functions, reductions, writes
+from s2sad.primitives import arrays, draws, effects, extents, fourier, functions, reductions, writes
 from s2sad.primitives.device import (
     Launch,
     are_distinct,
@@ -29,6 +29,7 @@ from s2sad.primitives.device import (
 _EXPRESSIONS = {
     are_distinct: "_0 is not _1",
     functions.chain: "np.where((_0 == 0) | (_1 == 0), 0, _0 * _1)[()]",
+    extents.address: "_0.address()",
     fetch: "{device}.fetch(_0, _1)",
     has_cupy: "installed_cupy() is not None",
     writes.assign: "{device}.fill(_0, _1)",

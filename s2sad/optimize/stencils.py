@@ -1,7 +1,7 @@
 """For compiled code: the adjoint of a stencil gathers, where it would add once for each offset.
 
 `d_u[2:] += g; d_u[:-2] += g; d_u[1:-1] -= 2 * g` becomes one sum of three windows on a copy
-of `g` that has zeros around it.
+of `g` that has zeros around it. A GPU's thread tests its place instead, and needs no copy.
 """
 
 from __future__ import annotations
@@ -16,6 +16,7 @@ from s2sad.ir.nodes import Block, Const, Function, Op, Value, constant
 from s2sad.ir.shapes import variables_in
 from s2sad.optimize.hoist import has_iterations
 from s2sad.primitives import arrays, functions, writes
+from s2sad.primitives.device import stencil_sum
 
 _FEWEST_TERMS, _WIDEST = 3, 8
 
@@ -84,13 +85,18 @@ def _trimmed(array: Value, starts: list[int], ends: list[int]) -> Value:
     return arrays.view(array, cuts)
 
 
-def _gather(terms: list[_Term], home: b.Scope, loop: Op) -> None:
+def _gather(terms: list[_Term], home: b.Scope, loop: Op, on_cpu: bool) -> None:
     """The padded copy is made in `home`, before `loop`, since nothing writes to its border."""
     first = terms[0]
     along = list(zip(*(term.starts for term in terms), strict=True))
     lows, highs = list(map(min, along)), list(map(max, along))
     spans = _less(highs, lows)
     target = _trimmed(first.base, lows, _less(first.trims, highs))
+    if not on_cpu:
+        operands = first.source, *(term.factor for term in terms), *b.dims(target)
+        shifts = tuple(tuple(_less(term.starts, lows)) for term in terms)
+        writes.assign(target, stencil_sum(*operands, shifts=shifts), add=True)
+        return
     with b.at(home):
         lengths = [n + span for n, span in zip(b.dims(target), spans, strict=True)]
         if loop.is_for:
@@ -106,7 +112,9 @@ def _gather(terms: list[_Term], home: b.Scope, loop: Op) -> None:
     writes.assign(target, functools.reduce(functions.add, parts), add=True)
 
 
-def _gather_within(block: Block, loops: list[tuple[Block, Op]], footprints: Footprints) -> None:
+def _gather_within(
+    block: Block, loops: list[tuple[Block, Op]], footprints: Footprints, on_cpu: bool
+) -> None:
     for terms in _groups(block, footprints):
         last = terms[-1].op
         outer, place = block, last
@@ -116,7 +124,7 @@ def _gather_within(block: Block, loops: list[tuple[Block, Op]], footprints: Foot
             outer, place = parent, loop
         home = b.Scope(Block())
         with b.detached(last.loc) as gathering:
-            _gather(terms, home, place)
+            _gather(terms, home, place, on_cpu)
         outer.ops[outer.ops.index(place) : outer.ops.index(place)] = home.block.ops
         position = block.ops.index(last)
         block.ops[position:position] = gathering.ops
@@ -124,10 +132,10 @@ def _gather_within(block: Block, loops: list[tuple[Block, Op]], footprints: Foot
     for op in list(block.ops):
         for inner in op.blocks:
             around = [*loops, (block, op)] if op.is_loop and inner is op.body else []
-            _gather_within(inner, around, footprints)
+            _gather_within(inner, around, footprints, on_cpu)
 
 
-def gather_stencils(entry: Function) -> None:
+def gather_stencils(entry: Function, on_cpu: bool = True) -> None:
     footprints = Footprints(entry)
     for function in entry.reachable():
-        _gather_within(function.body, [], footprints)
+        _gather_within(function.body, [], footprints, on_cpu)

@@ -11,7 +11,7 @@ import numpy as np
 from s2sad.errors import UnsupportedError
 from s2sad.ir.nodes import Bounds, Const, Function, Op, Value, constant
 from s2sad.ir.primitive import Primitive
-from s2sad.ir.shapes import Shape
+from s2sad.ir.shapes import Shape, extent_of
 from s2sad.ir.types import BOOL, INT, DType, Type, array
 from s2sad.primitives.effects import Effect
 from s2sad.primitives.elementwise import Elementwise
@@ -134,6 +134,21 @@ class _Barrier(Effect):
         return [arg for arg in op.args if arg.type.in_memory]
 
 
+class _StencilSum(Primitive):
+    """A sum of copies of an array, each moved by its `shifts` and with zeros around it.
+
+    A factor for each copy follows the array, and then the lengths of the result.
+    """
+
+    per_entry = takes_lengths = True
+
+    def infer(self, op: Op) -> Sequence[Type]:
+        return [array(op.args[0].type.dtype, op.args[0].type.rank)]
+
+    def shapes(self, op: Op) -> Sequence[Shape]:
+        return [tuple(map(extent_of, op.args[-op.args[0].type.rank :]))]
+
+
 def has_barriers(function: Function) -> bool:
     return any(op.prim is barrier for op in function.all_ops())
 
@@ -166,5 +181,6 @@ fetch, launch = _Fetch("fetch"), Effect("launch")
 settle = Effect("settle")  # waits for the device, and raises what a kernel has reported
 call_library = _CallLibrary("call_library")
 has_cupy = Primitive("has_cupy", gives=(BOOL,), host_only=True)
+stencil_sum = _StencilSum("stencil_sum")
 leave = Effect("leave")  # ends the thread
 shared_array, barrier = _SharedArray("shared_array"), _Barrier("barrier")

@@ -76,7 +76,8 @@ class _Bounded(_Length):
 # Of two vectors, in entries: how far the second starts from the first, and their strides.
 # `is_one_memory` promises that they are views of one array.
 placement = Primitive("placement", gives=(INT, INT, INT))
-address = Primitive("address", gives=(INT,))  # for compiled code: where a buffer starts, in entries
+# For compiled code: where a buffer starts, in entries.
+address = Primitive("address", gives=(INT,), host_only=True)
 bounded = _Bounded("bounded")
 dim, stretch, slice_length = _Dim("dim"), _Stretch("stretch"), _SliceLength("slice_length")
 

@@ -132,3 +132,35 @@ def test_threads_that_ask_at_once_share_one_array(monkeypatch):
     monkeypatch.setattr(kernelapi, "np", SimpleNamespace(**vars(np) | {"empty": empty_at_once}))
     x = np.arange(4.0)
     assert s2sad.jit(lambda x: np.sum(x * x), backend="cuda")(x) == 14
+
+
+def _two_fields(u, speed):
+    u, v = u.copy(), np.zeros_like(u)
+    for _ in range(2):
+        v[1:-1, 1:] += speed * (u[2:, 1:] + u[:-2, 1:] - 3.0 * u[1:-1, :-1])
+        u += np.sin(v)
+    return np.sum(u**3)
+
+
+def _scaled_by_its_largest(x, w):
+    z = np.tanh(x) * np.exp(w)
+    return np.sum(np.sin(z / np.max(z)) * x)
+
+
+@pytest.mark.parametrize(
+    ("f", "shapes"),
+    [
+        (_two_fields, [(4, 3), (2, 2)]),
+        (_two_fields, [(4, 3), (1, 1)]),
+        (_two_fields, [(2, 3), (1, 2)]),
+        (_scaled_by_its_largest, [(5,), (5,)]),
+        (_scaled_by_its_largest, [(1,), (5,)]),
+    ],
+)
+def test_kernels_that_merge_or_compute_again(f, shapes, monkeypatch):
+    raced = races.watch(monkeypatch) if config.ENABLE_CUDASIM else []
+    args = [np.random.default_rng(2).uniform(0.2, 1, shape) for shape in shapes]
+    found, wanted = (s2sad.grad(f, (0, 1), backend=on)(*args) for on in ("cuda", "numpy"))
+    for one, other in zip(found, wanted, strict=True):
+        np.testing.assert_allclose(one, other, atol=1e-12)
+    assert not raced

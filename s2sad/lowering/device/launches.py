@@ -21,7 +21,7 @@ from s2sad.primitives.device import Launch
 # Completes a kernel, given the axes of the user's launch. Also returns each scratch's room.
 Finisher = Callable[[Function, str, list[int]], tuple[Launch, list[Value]]]
 
-_MOST_ARGUMENTS = 40  # CUDA passes a kernel 4 KB, of which an array takes 56 bytes
+MOST_ARGUMENTS = 40  # CUDA passes a kernel 4 KB, of which an array takes 56 bytes
 
 
 class _Draft(Rewriter):
@@ -135,7 +135,7 @@ class _Placer:
         return self.fetched[value]
 
     def _gather(self, op: Op) -> None:
-        if self.pending and len(self.pending.args) > _MOST_ARGUMENTS:
+        if self.pending and len(self.pending.args) > MOST_ARGUMENTS:
             self._flush()
         self.pending = self.pending or _Draft(self, op)
         self.pending.copy(op)

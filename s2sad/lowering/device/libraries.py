@@ -11,7 +11,7 @@ from s2sad.ir.families import Family
 from s2sad.ir.nodes import Function, Op, Value
 from s2sad.lowering.device.nests import outcome
 from s2sad.lowering.operands import Operands
-from s2sad.primitives import decompositions, device, effects, fourier, linalg
+from s2sad.primitives import decompositions, device, effects, extents, fourier, linalg
 
 BY_CUPY = frozenset(
     {
@@ -25,7 +25,8 @@ BY_CUPY = frozenset(
 
 
 def _is_for_host(op: Op) -> bool:
-    return op.prim in BY_CUPY or op.family is Family.RANDOM
+    needs_addresses = op.prim is extents.placement and not op.attrs["is_one_memory"]
+    return needs_addresses or op.prim in BY_CUPY or op.family is Family.RANDOM
 
 
 def keep_out_of_kernels(entry: Function, in_thread: bool) -> None:

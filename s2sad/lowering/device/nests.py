@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import operator
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,12 +11,14 @@ import numpy as np
 from s2sad.ir import builder as b
 from s2sad.ir.nodes import Const, Op, Value
 from s2sad.ir.types import Type
+from s2sad.lowering.device.traffic import FrugalFusion
 from s2sad.lowering.fusion import Fusion, Nest, Statement
 from s2sad.lowering.nests import NestWriter, Point, Reduction, neutral
+from s2sad.lowering.operands import Operands
 from s2sad.lowering.strided import Strided, for_each_index
 from s2sad.primitives import arrays, extents, reductions, writes
-from s2sad.primitives.device import atomic, has_atomics
-from s2sad.primitives.functions import maximum, minimum
+from s2sad.primitives.device import atomic, has_atomics, stencil_sum
+from s2sad.primitives.functions import chain, maximum, minimum
 
 _NAMES = {"add": "total", "max": "largest", "min": "smallest"}
 _FULL_OCCUPANCY = 2**17  # threads enough to fill a GPU
@@ -31,7 +35,8 @@ def needs_order(statement: Statement) -> bool:
     op = statement.op
     if op.prim is writes.scatter and not op.attrs["unique"]:  # the last write to an entry must stay
         return not (op.attrs["add"] and has_atomics(op.args[0].type.dtype))
-    return False
+    # No atomic compares complex numbers.
+    return op.prim in (reductions.largest, reductions.smallest) and op.result.type.kind == "c"
 
 
 def unravel(position: Value, lengths: Sequence[Value]) -> list[Value]:
@@ -59,7 +64,7 @@ def outcome(cell: Value, of: Type) -> Value:
     return b.convert(arrays.load(cell, 0, is_final=True), of)
 
 
-class GridFusion(Fusion):
+class GridFusion(FrugalFusion):
     def _can_join(self, nest: Nest, new: Statement) -> bool:
         group = (*nest.statements, new)
         is_regular = len(set(filter(None, map(_reduced_axes, group)))) <= 1
@@ -69,8 +74,40 @@ class GridFusion(Fusion):
 class ThreadNestWriter(NestWriter):
     """Plain loops, for one thread, in the precision of their arrays."""
 
+    def __init__(self, operands: Operands, fusion: Fusion, nest: Nest) -> None:
+        super().__init__(operands, fusion, nest)
+        assert isinstance(fusion, FrugalFusion)
+        self.recomputed = fusion.recomputed[nest]
+
     def _gathering_type(self, op: Op) -> Type:
         return op.result.type.element
+
+    def _entry(self, value: Value, point: Point) -> Value:
+        if value in self.recomputed and value.op and value not in self.staged:
+            with b.located(value.op.loc):
+                return self._compute(value.op, point)
+        return super()._entry(value, point)
+
+    def _compute(self, op: Op, point: Point) -> Value:
+        if op.prim is not stencil_sum:
+            return super()._compute(op, point)
+        index, source = self._index(op.result, point), op.args[0]
+        terms = (
+            chain(self.operands.scalar(factor), self._entry_or_zero(source, index, shifts))
+            for factor, shifts in zip(op.args[1:], op.attrs["shifts"], strict=False)
+        )
+        return b.convert(functools.reduce(operator.add, terms), op.result.type)
+
+    def _entry_or_zero(self, source: Value, index: Sequence[Value], shifts: Sequence[int]) -> Value:
+        moved = [i - shift for i, shift in zip(index, shifts, strict=True)]
+        is_inside = b.as_value(True)
+        for i, length in zip(moved, self.operands.shape(source), strict=True):
+            is_inside &= (i >= 0) & (i < length)
+        point, zero = (
+            tuple(zip(moved, source.shape, strict=True)),
+            b.placeholder(source.type.element),
+        )
+        return b.branch(is_inside, lambda: [self._entry(source, point)], lambda: [zero])[0]
 
 
 class GridNestWriter(ThreadNestWriter):

@@ -37,16 +37,16 @@ def touches_memory(op: Op) -> bool:
     return any(inner.prim.accesses_entry for inner in op.walk())
 
 
-def _host_blocks(block: Block) -> Iterator[Block]:
+def host_blocks(block: Block) -> Iterator[Block]:
     yield block
     for op in block.ops:
         for inner in op.blocks if runs_on_host(op) else ():
-            yield from _host_blocks(inner)
+            yield from host_blocks(inner)
 
 
 def lift_invariants(entry: Function) -> None:
     """Arithmetic that is the same for every thread and every iteration is left to the host."""
-    for block in list(_host_blocks(entry.body)):
+    for block in list(host_blocks(entry.body)):
         block.ops = [op for region in block.ops for op in (*_lifted_from(region), region)]
 
 
@@ -67,7 +67,7 @@ class _Residents:
     def __init__(self, entry: Function) -> None:
         self.aliases = Aliases(entry)
         onward: dict[Hashable, list[Hashable]] = defaultdict(list)
-        for op in (op for block in _host_blocks(entry.body) for op in block.ops):
+        for op in (op for block in host_blocks(entry.body) for op in block.ops):
             for sources, target in self._links(op):
                 for source in sources:
                     onward[source].append(target)

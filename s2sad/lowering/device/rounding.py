@@ -13,7 +13,7 @@ from s2sad.primitives import functions, reductions
 from s2sad.primitives.elementwise import Elementwise
 
 
-def _decides(op: Op) -> bool:
+def decides(op: Op) -> bool:
     """Whether the last digit of a float operand can change the result by a whole step."""
     is_whole = not op.blocks and any(var.type.kind in "biu" for var in op.results)
     jumps = isinstance(op.prim, Elementwise) and op.prim.jumps
@@ -27,7 +27,7 @@ def _recomputed_from(value: Value) -> list[Value]:
 
 
 def round_before_comparing(entry: Function) -> None:
-    compared = (arg for op in entry.all_ops() if _decides(op) for arg in op.args)
+    compared = (arg for op in entry.all_ops() if decides(op) for arg in op.args)
     for value in reached((arg for arg in compared if arg.type.kind == "f"), _recomputed_from):
         if op := value.made_by(functions.add, functions.subtract):
             op.amend(is_exact=True)

@@ -35,6 +35,11 @@ class Buffer:
         if self.homing is not None:
             self.homing.detach()
 
+    def address(self) -> int:
+        """In entries."""
+        described = interface_of(self.data) or self.data.__array_interface__
+        return int(described["data"][0] // self.data.dtype.itemsize)
+
     def __getitem__(self, part: slice) -> Any:
         self.leave_pool()
         return Buffer(self.data[part], None if self.owner is None else self.owner[part])
