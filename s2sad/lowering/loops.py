@@ -187,7 +187,10 @@ class Lowerer:
         if op.prim is arrays.load:
             source = operands.array(op.args[0])
             return source.load(source.wrapped(list(map(operands.scalar, op.args[1:]))))
-        args = list(map(operands.scalar, op.args))
+        # Arithmetic on arrays without axes gives a number.
+        args = [
+            operands.array(x).load([]) if x.type.is_array else operands.scalar(x) for x in op.args
+        ]
         if op.prim is extents.stretch:
             return stretched(args)
         if op.prim is extents.slice_length:

@@ -104,7 +104,10 @@ class NestWriter:
             own = run.start + len(shape) - len(self.domain)
             extent = tuple(shape[k] if k >= 0 else 1 for k in range(own, own + len(run)))
             stored = self.operands.values.get(array)
-            if set(extent) == {1} or isinstance(stored, Uniform):
+            is_repeated = (
+                set(extent) == {1} and self.domain[run[-1]] != 1
+            )  # or it takes the counter
+            if is_repeated or isinstance(stored, Uniform):
                 continue
             if own < 0 or extent != self.domain[run.start : run.stop]:
                 return False

@@ -56,6 +56,6 @@ EXAMPLES = [
         lambda w, e: (np.histogram(Y, e, density=True, weights=w * w), np.histogram(w, 3)), Y, KNOTS
     ),
     example(lambda m: (np.histogram(m, 2, (-1, 0.5)), np.histogram_bin_edges(m, 3)), SINGLE),
-    example(lambda m: np.histogram2d(m[0], m[1], (2, KNOTS), weights=m[2]), M),
+    example(lambda m: np.histogram2d(m[0], m[1], (2, KNOTS.copy()), weights=m[2]), M),
     example(lambda m: np.histogramdd(m[:, :2], 2, [(-1, 1), (-2, 2)], True, m[:, 2] ** 2), M),
 ]

@@ -17,7 +17,6 @@ from s2sad.library.scipy import draws, solvers
 from s2sad.library.scipy.special import compositions
 from s2sad.lowering.device import elementary, routines
 from s2sad.primitives import device, lists, tables
-from s2sad.primitives.complex_numbers import from_parts
 from s2sad.primitives.custom import without_rule
 from s2sad.primitives.elementwise import Elementwise, Formula
 from s2sad.primitives.routines import Routine
@@ -117,8 +116,6 @@ def _recording():
     def note_op(self, prim, *args, **keywords):
         prims.add(prim)
         new_op(self, prim, *args, **keywords)
-        if any(arg.type.kind == "c" for arg in self.args):
-            prims.add(from_parts)  # which has no kernel
 
     reached: set[str] = set()
     with (

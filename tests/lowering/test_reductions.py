@@ -161,3 +161,19 @@ def test_a_nan_stays_in_its_own_row(mode, backend):
 def test_kernels_join_only_what_the_loop_gathers(f, quick_turns):
     got = s2sad.value_and_grad(f, backend="cuda")(2.0, Z)
     np.testing.assert_allclose(got, (f(2.0, Z), f(1.0, Z)))
+
+
+@pytest.mark.parametrize("backend", ["numba", "cuda"])
+def test_one_entry_spreads_down_a_column(backend):
+    def columns(s):
+        return s * np.indices((3, 1))
+
+    np.testing.assert_array_equal(s2sad.jit(columns, backend=backend)(0.5), columns(0.5))
+
+
+def test_cotangents_without_axes_are_added():
+    def twice(s):
+        return np.atleast_1d(s), np.atleast_2d(s)
+
+    result, pullback = s2sad.vjp(twice, 0.3, backend="numba")
+    assert pullback(result) == (0.6,)
