@@ -54,6 +54,16 @@ def test_both_sweeps_of_a_parallel_loop_are_kernels(name):
     assert not any(isinstance(n, ast.For | ast.While) for n in ast.walk(host_program(name)))
 
 
+def test_a_total_whose_type_depends_on_the_path_is_still_summed_by_a_kernel():
+    f, _, arguments = PROGRAMS["pairs_within_reach"]
+    derivative, args = s2sad.value_and_grad(f, backend="cuda"), arguments(np.float32)
+    assert "in_order" not in derivative.source(*args, backend="cuda")
+    for positions in (args[0], args[0][:, :0], args[0][:1]):
+        value, wanted = derivative(positions, args[1])[0], f(positions, args[1])
+        assert np.asarray(value).dtype == np.asarray(wanted).dtype
+        assert_allclose(value, wanted, rtol=1e-5)
+
+
 def test_a_stencils_adjoint_has_no_atomics():
     def smoothed(u):
         return np.sin(u[2:] + 2.0 * u[1:-1] + u[:-2])

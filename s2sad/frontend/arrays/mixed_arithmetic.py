@@ -153,14 +153,20 @@ class _Operation:
             is_fine = ~is_pythons if is_zero else is_fine | ~is_pythons
             require(is_fine, ZeroDivisionError, "division by zero")
 
-    def tag(self, outcomes: Outcomes) -> Value:
-        (_, (last, *_)), *others = outcomes.items()
-        tag: Value = Const(code(last.type))
-        for given, (outcome, *_) in others:
-            applies: Value = Const(True)
-            for value, of in zip(self.values, given, strict=True):
-                applies &= has_type(self.cx, value, [of])
-            tag = f.where(applies, code(outcome.type), tag)
+    def tag(self, outcomes: Outcomes, count: int) -> Value:
+        """By the types of the first `count` operands. A total that keeps its type keeps its tag,
+        in the form that `loop_tags` can take out of a loop."""
+        results = {given: outcome.type for given, (outcome, *_) in outcomes.items()}
+        if len(set(results.values())) == 1:
+            return Const(code(next(iter(results.values()))))
+        if all(given[0] == result for given, result in results.items()):
+            return mixed_numbers.tag_of(self.cx, self.values[0])
+        groups: dict[Type, Outcomes] = {}
+        for given, own in outcomes.items():
+            groups.setdefault(given[count - 1], {})[given] = own
+        (_, tag), *others = ((of, self.tag(group, count - 1)) for of, group in groups.items())
+        for of, other in others:
+            tag = f.where(has_type(self.cx, self.values[count - 1], [of]), other, tag)
         return tag
 
 
@@ -188,7 +194,7 @@ def apply(
     result = lower(*map(carrier_of, values))
     if not v.is_number(result):
         return result
-    tag = operation.tag(outcomes) if mixed_numbers.is_tagged(cx, options) else None
+    tag = operation.tag(outcomes, len(values)) if mixed_numbers.is_tagged(cx, options) else None
     return mixed_numbers.mixed(b.convert(b.as_value(result), carrier), options, tag)
 
 

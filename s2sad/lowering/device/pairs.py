@@ -24,7 +24,7 @@ from s2sad.ir.types import FLOAT, Type, list_of, scalar
 from s2sad.primitives import arrays, device, extents, functions, lists, writes
 
 _SINGLE, _PAIR = scalar(np.float32), scalar(np.int64)
-_ON_WHOLE_BUFFERS = (arrays.allocate, writes.assign, extents.dim, device.are_distinct)
+_ON_WHOLE_BUFFERS = arrays.allocate, writes.assign, extents.dim, device.are_distinct, device.barrier
 
 Slot = tuple[list[Any], int]  # where a value stands, among operands, results or parameters
 
