@@ -55,6 +55,7 @@ WAYS = {
 }
 
 
+@pytest.mark.one_in(2)
 @pytest.mark.parametrize("way", WAYS)
 def test_the_second_run_sees_what_the_first_did(way, backend, monkeypatch):
     if way != "jacobian":

@@ -30,6 +30,7 @@ def test_integer_powers_are_numpys(target):
         assert_array_equal(found, powers(*case), strict=True)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.skipif(importlib.util.find_spec("numba_cuda") is None, reason="needs the `cuda` extra")
 def test_an_integer_power_has_no_float64_in_its_kernel():
     ptx = s2sad.jit(powers).ptx(np.ones(2, int), np.ones(2, int))

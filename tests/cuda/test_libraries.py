@@ -129,6 +129,7 @@ def test_complex_numbers(f):
     check(f, Z)
 
 
+@pytest.mark.exhaustive
 def test_complex64_stays_narrow():
     z = Z.astype(np.complex64)
     slopes = s2sad.grad(interfering, backend="cuda")(z)

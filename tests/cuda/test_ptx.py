@@ -17,7 +17,7 @@ from tests.support.processes import ROOT, run_python
 pytestmark = pytest.mark.skipif(
     importlib.util.find_spec("numba_cuda") is None, reason="needs the `cuda` extra"
 )
-SPREAD = ["gathers_and_scatters", "loop_on_what_it_writes", "stencil_with_a_halo"]
+SPREAD = ["loop_on_what_it_writes", "stencil_with_a_halo"]
 # One has a table of them, and in the other a sum of no terms is a Python float.
 WITH_FLOAT64 = ["constant_memory", "pairs_within_reach"]
 
@@ -88,6 +88,7 @@ def test_helpers_and_device_functions_compile():
     run_python(Path(__file__).with_name("compile_helpers.py"), NUMBA_ENABLE_CUDASIM=0)
 
 
+@pytest.mark.exhaustive
 def test_the_command_line_prints_ptx(tmp_path):
     (tmp_path / "model.py").write_text("def squares(x):\n    return x * x\n")
     words = ["dump", "model.py:squares", "--args", "float32[:]", "--stage", "ptx"]

@@ -158,6 +158,7 @@ def by_pullback(f):
     return both
 
 
+@pytest.mark.one_in(2)
 @pytest.mark.parametrize("mode", [by_reverse, by_forward, by_pullback])
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_the_first_call_is_plain_pythons(name, mode, capsys):

@@ -26,6 +26,7 @@ def uses_every_helper(x, a):
     return s + np.sum((a @ a) * y)
 
 
+@pytest.mark.exhaustive
 def test_compiled_code_builds_for_arm(tmp_path):
     """In another process, since LLVM ends one on an instruction that it cannot select."""
     said = run_python("-m", __name__, S2SAD_CACHE_DIR=tmp_path, NUMBA_NUM_THREADS=2)

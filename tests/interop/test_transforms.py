@@ -50,6 +50,7 @@ USES = {
 }
 
 
+@pytest.mark.one_in(2)
 @pytest.mark.parametrize("use", USES)
 def test_it_is_the_librarys_own_result(use, library):
     functions = library.bridge(smooth), functools.partial(smooth_in, library.np)

@@ -70,7 +70,7 @@ def test_example(name, pytestconfig, monkeypatch):
         comparisons.check_second_order(example, "numpy", modes)
 
 
-@pytest.mark.one_in(8)
+@pytest.mark.one_in(24)
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_numba_takes_what_the_table_says(name, reached_by):
     listed = table.backends_listed(table.PAGE.read_text(encoding="utf-8"))

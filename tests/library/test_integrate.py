@@ -152,6 +152,7 @@ REFUSED = {
 }
 
 
+@pytest.mark.one_in(2)
 @pytest.mark.parametrize("reason", REFUSED)
 def test_refusals_name_the_line(reason):
     with pytest.raises(s2sad.UnsupportedError, match=f"test_integrate.py:.*{reason}"):

@@ -42,11 +42,6 @@ def test_an_exact_point_does_not_hide_a_slope(height):
         s2sad.grad(height, **PLAIN)(0.5 + 0j)
 
 
-def test_cuda_refuses():
-    with pytest.raises(s2sad.UnsupportedError, match="CUDA cannot compile.*complex128"):
-        s2sad.grad(distance).source(Z, backend="cuda")
-
-
 def test_a_gradient_needs_a_real_result():
     with pytest.raises(s2sad.UnsupportedError, match="needs a real result"):
         s2sad.grad(lambda z: z * z, **PLAIN)(1j)

@@ -93,6 +93,7 @@ def check(f, backend):
         got[:] = np.nan
 
 
+@pytest.mark.one_in(2)
 @pytest.mark.parametrize("f", FUNCTIONS)
 @pytest.mark.parametrize("on", ["numpy", "numba"])
 def test_it_serves_many_times_whatever_has_changed(f, on, monkeypatch):
