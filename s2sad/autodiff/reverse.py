@@ -123,7 +123,8 @@ class _Reverser:
                     entry.params.append(Var(output.type.with_layout("C"), "d_result"))
                     seed = entry.params[-1]
                     if output.type.rank:
-                        seed = arrays.reshape(seed, *b.dims(output))
+                        may_be_idle = any(of.kind == "i" for of in entry.result_types)
+                        seed = (_shaped_or_zero if may_be_idle else _shaped)(seed, output)
                 adjoint.add(output, conjugated(seed))
             self._reverse_ops(entry.body)
             chosen = [entry.params[k] for k in derivation.wrt]
@@ -351,3 +352,16 @@ class _Reverser:
             is_share = arg in adjoint.frame.pending or (arg.type.rank and adjoint.has_shadow(arg))
             name = calls.share_name(op, position) if is_share or not arg.name else None
             adjoint.add(arg, b.named(cotangent, name or derivative_name(arg)))
+
+
+def _shaped(seed: Value, output: Value) -> Value:
+    return arrays.reshape(seed, *b.dims(output))
+
+
+def _shaped_or_zero(seed: Value, output: Value) -> Value:
+    """An integer may choose among the results, and those that it has not chosen get empty seeds."""
+
+    def zeros() -> list[Value]:
+        return [arrays.new(b.dims(output), output.type.dtype, None, zeroed=True)]
+
+    return b.branch(b.dims(seed)[0].eq(0), zeros, lambda: [_shaped(seed, output)])[0]

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import scipy.linalg
 from numpy.testing import assert_allclose
 
 import s2sad
@@ -143,3 +144,10 @@ def test_the_residuals_go_with_it():
         assert tapes() is None
     finally:
         gc.enable()
+
+
+def test_a_result_that_was_not_chosen_takes_no_cotangent():
+    a, y = np.array([[1.0, 2.0], [0.5, -1.0], [3.0, 0.2]]), np.arange(3.0)
+    _, pullback = s2sad.vjp(lambda a: scipy.linalg.lstsq(a, y)[1], a, backend="numpy")
+    x = np.linalg.lstsq(a, y)[0]
+    np.testing.assert_allclose(pullback(1.0)[0], 2 * np.outer(a @ x - y, x))
