@@ -293,3 +293,22 @@ def test_calls_do_not_share_a_check_that_only_one_makes():
     np.testing.assert_allclose(s2sad.grad(on_one_path, backend="numpy")(x), 2 * np.cos(2 * x))
     with pytest.raises(AssertionError):
         s2sad.grad(with_both, backend="numpy")(x)
+
+
+def test_a_length_that_only_one_call_checks_is_not_given_to_the_others():
+    def overwritten(x, w, m, s, n):
+        m[0, 0], w[0] = w[0], m[0, 0]
+
+        def step():
+            _ = w[n % 2 : n % 2 + 3] / (1.5 + m)
+            for _ in range(2):
+                np.multiply(x[n % 3 : n % 3 + 2], s, out=m.T[0])
+
+        step()
+        step()
+        return np.sum(m)
+
+    x, m = np.arange(4.0), np.ones((2, 3))
+    along = None, None, 0 * m, 1.0, None
+    found = s2sad.jvp(overwritten, (x, x.copy(), m, 0.5, 4), along, backend="numpy")
+    assert found == (5.5, 3.0)

@@ -47,6 +47,12 @@ class Group(Rewriter):
                 for slot in integers
             )
             is_general &= structure.checked <= own.checked
+            # The key does not say what a parameter means, unless more than checks need it.
+            is_general &= all(
+                v is w or v.type.is_array
+                for v, w in zip(params, instance.params, strict=True)
+                if v not in own.needed
+            )
             if not (is_general and self._has_checked_shapes(instance, structure)):
                 return False
         self.instances.append(instance)

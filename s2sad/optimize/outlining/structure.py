@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 
 from s2sad.ir.families import Family
+from s2sad.ir.graphs import reached
 from s2sad.ir.nodes import Axis, Block, Const, Op, Value, Var
 from s2sad.optimize.outlining.instances import span_of
 from s2sad.primitives import arrays
@@ -23,6 +24,10 @@ def _may_vary(op: Op, position: int) -> bool:
 
 def _only_computes(op: Op) -> bool:
     return op.is_pure and not (op.prim.effect or op.prim.writes)
+
+
+def _inputs(op: Op) -> list[Value]:
+    return [*op.args, *(value for block in op.blocks for value in block.results)]
 
 
 def _only_raises(op: Op) -> bool:
@@ -59,7 +64,10 @@ class Structure:
         self.checks: set[int] = set()
         self.checked: Counter[Hashable] = Counter()  # those beside an operation, by their places
         self.of_shapes: dict[int, Op] = {}  # the others
+        self._effects: list[Op] = []
         self.key = self._block(Block([], body.ops, body.results), self._number(*self._ids.values()))
+        roots = (*body.results, *(value for op in self._effects for value in _inputs(op)))
+        self.needed = reached(roots, lambda v: _inputs(v.op) if v.op and v not in params else ())
 
     def _number(self, *node: Hashable) -> int:
         return self._numbers.setdefault(node, len(self._numbers))
@@ -85,6 +93,7 @@ class Structure:
             elif _only_computes(op):
                 self._op(op, scope)
             else:
+                self._effects.append(op)
                 last = self._op(op, self._number(last, None))
         return self._number(last, *map(self._operand, block.results))
 
