@@ -435,7 +435,8 @@ class _HelperKeeper(_Keeper):
                 op.args, op.attrs = [found[0]], {"axis": found[1]}
         passed = {var: var.clone() for var in filter(set(free_in(reverse)).__contains__, defined)}
         for var in passed:
-            if var in forward.results:
+            # A result's type may say less of its layout than the adjoint relies on.
+            if (var, var.type) in zip(forward.results, helper.result_types, strict=True):
                 b.named(passed[var], "result")
             elif var not in forward.params:
                 forward.results.append(var)
@@ -444,9 +445,12 @@ class _HelperKeeper(_Keeper):
                 b.named(passed[var], next(iter(written), "residual"))
                 for call, _ in self.sweep.sites:
                     call.add_result(var.type, passed[var].name)
-        ends = [*forward.params, *forward.results]
+        types = [*(var.type for var in forward.params), *helper.result_types]
+        ends = list(zip([*forward.params, *forward.results], types, strict=True))
         for call, adjoint_call in self.sweep.sites:
-            adjoint_call.args[:0] = [[*call.args, *call.results][ends.index(v)] for v in passed]
+            adjoint_call.args[:0] = [
+                [*call.args, *call.results][ends.index((v, v.type))] for v in passed
+            ]
         like, reverse.params = [*passed, *reverse.params], [*passed.values(), *reverse.params]
         reverse.substitute(dict(passed))
         state_shapes(reverse, like)

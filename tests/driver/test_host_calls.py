@@ -8,6 +8,7 @@ import io
 import json
 import math
 import re
+import statistics
 import time
 import weakref
 
@@ -247,3 +248,31 @@ def draws_the_old_way(x):
 )
 def test_idioms_around_the_arithmetic(f):
     assert_gradient_is_right(s2sad.grad(f, backend="numpy"), f, (np.array([0.5, 2.0, 1.25]),))
+
+
+def _unreadable_mean(_):
+    mean = statistics.harmonic_mean([0.5, 2.0])
+    with np.errstate(over="call", call=max):
+        return mean
+
+
+def _unreadable_median(_):
+    median = statistics.median([0.3, 0.2, 0.9])
+    with np.errstate(over="call", call=max):
+        return median
+
+
+def test_an_entry_is_updated_by_a_number_or_by_what_the_host_gives():
+    def twice(k):
+        return _unreadable_median(k) + _unreadable_median(k)
+
+    def lift(m, _):
+        m[0] += max(0.92, _unreadable_mean(1))
+
+    def raised(m, s):
+        m[1] += s
+        lift(m[:], twice(1))
+        return np.sum(m**2)
+
+    found = s2sad.grad(raised, 1, backend="numpy")(np.ones(2), 0.5)
+    assert found == 3.0

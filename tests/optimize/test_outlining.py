@@ -312,3 +312,16 @@ def test_a_length_that_only_one_call_checks_is_not_given_to_the_others():
     along = None, None, 0 * m, 1.0, None
     found = s2sad.jvp(overwritten, (x, x.copy(), m, 0.5, 4), along, backend="numpy")
     assert found == (5.5, 3.0)
+
+
+def test_a_shadow_that_a_helper_returns_keeps_its_layout():
+    def centred(g):
+        g -= g[0, -1] ** 2
+        return -g[0], g[:, :].T.reshape(-1, 2)
+
+    def twice(m):
+        _, first = centred(m[:, 1::2][:, ::-1])
+        return np.sum(centred(first)[1])
+
+    m = rng.normal(size=(3, 4))
+    assert_case_is_right(Case(twice, (m,)), "numpy")

@@ -61,7 +61,8 @@ def update(cx: Context, array: Value, index: PyValue, name: str, evaluate: Lazy)
     if can_add and (term := added_term(cx, name, array.type, value)) is not None:
         place.write(cx, term, add=True)
     else:
-        place.write(cx, operations.in_place(cx, name, old, value))
+        new = operations.in_place(cx, name, old, value)
+        control.by_cases(cx, lambda own: place.write(cx, own), new)
 
 
 def add_at(cx: Context, array: Value, index: PyValue, value: PyValue) -> None:
