@@ -43,7 +43,7 @@ gpu-test: $(VENV)/.cuda
 # The real numba-cuda on a stand-in for the driver, which needs no GPU. It takes hours at full size.
 CUDA ?= 500
 gpu-stand-in: $(VENV)/.cuda
-	$(BIN)/python -m pytest -k cuda --compile-all --stand-in
+	$(BIN)/python -m pytest -k "cuda and not test_docs" --compile-all --stand-in
 	$(BIN)/python -m tests.generated.campaign --stand-in --cuda $(CUDA) --lines 8 24 $(FUZZ)
 
 # numba-cuda-mlir cannot share an environment with numba-cuda.
