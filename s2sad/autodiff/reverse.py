@@ -123,8 +123,7 @@ class _Reverser:
                     entry.params.append(Var(output.type.with_layout("C"), "d_result"))
                     seed = entry.params[-1]
                     if output.type.rank:
-                        may_be_idle = any(of.kind == "i" for of in entry.result_types)
-                        seed = (_shaped_or_zero if may_be_idle else _shaped)(seed, output)
+                        seed = _shaped_like(output, seed, entry)
                 adjoint.add(output, conjugated(seed))
             self._reverse_ops(entry.body)
             chosen = [entry.params[k] for k in derivation.wrt]
@@ -354,14 +353,15 @@ class _Reverser:
             adjoint.add(arg, b.named(cotangent, name or derivative_name(arg)))
 
 
-def _shaped(seed: Value, output: Value) -> Value:
-    return arrays.reshape(seed, *b.dims(output))
-
-
-def _shaped_or_zero(seed: Value, output: Value) -> Value:
+def _shaped_like(output: Value, seed: Value, entry: Function) -> Value:
     """An integer may choose among the results, and those that it has not chosen get empty seeds."""
+
+    def given() -> list[Value]:
+        return [arrays.reshape(seed, *b.dims(output))]
 
     def zeros() -> list[Value]:
         return [arrays.new(b.dims(output), output.type.dtype, None, zeroed=True)]
 
-    return b.branch(b.dims(seed)[0].eq(0), zeros, lambda: [_shaped(seed, output)])[0]
+    if not any(of.kind == "i" for of in entry.result_types):
+        return given()[0]
+    return b.branch(b.dims(seed)[0].eq(0), zeros, given)[0]

@@ -76,10 +76,8 @@ def _declare_shared(function: Function, launch: Launch, kernel: Node, module: Mo
     """The host passes buffers that only keep their places."""
     declared, first = [], function is launch.counter
     for position, size in launch.shared:
-        arg, dtype = (
-            kernel.args.args[first + position],
-            numpy_name(function.params[first + position].type),
-        )
+        arg = kernel.args.args[first + position]
+        dtype = numpy_name(function.params[first + position].type)
         own, arg.id = syntax.name(arg.id), module.claim("unused")
         declared += syntax.statements(
             f"_0 = cuda.shared.array({size}, {dtype})\nclear_shared(_0)", own

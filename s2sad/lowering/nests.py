@@ -104,9 +104,8 @@ class NestWriter:
             own = run.start + len(shape) - len(self.domain)
             extent = tuple(shape[k] if k >= 0 else 1 for k in range(own, own + len(run)))
             stored = self.operands.values.get(array)
-            is_repeated = (
-                set(extent) == {1} and self.domain[run[-1]] != 1
-            )  # or it takes the counter
+            # An axis of 1 that matches the domain's would be indexed by the merged counter.
+            is_repeated = set(extent) == {1} and self.domain[run[-1]] != 1
             if is_repeated or isinstance(stored, Uniform):
                 continue
             if own < 0 or extent != self.domain[run.start : run.stop]:

@@ -41,9 +41,7 @@ class Launch:
     scratch: tuple[Scratch, ...] = ()
     counter: Function | None = None
     changed: tuple[int, ...] = ()
-    shared: tuple[
-        tuple[int, int], ...
-    ] = ()  # the arguments that stand for shared arrays, and sizes
+    shared: tuple[tuple[int, int], ...] = ()  # each shared array's argument position and size
 
 
 def is_kernel(op: Op) -> bool:

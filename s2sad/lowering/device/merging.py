@@ -21,8 +21,7 @@ def _is_plain(op: Op, footprints: Footprints) -> bool:
     """A kernel with no check that could guard another, and no needs that vary by thread."""
     if op.attrs.get("mark") != "kernel" or op.results or (constant(op.args[0]), op.step) != (0, 1):
         return False
-    inner = (each for top in op.body.ops for each in top.walk())
-    is_flat = not any(each.is_loop or each.prim.host_only for each in inner)
+    is_flat = not any(each.is_loop or each.prim.host_only for each in op.body.walk())
     return is_flat and not footprints.of(op).can_fail
 
 

@@ -103,10 +103,8 @@ class ThreadNestWriter(NestWriter):
         is_inside = b.as_value(True)
         for i, length in zip(moved, self.operands.shape(source), strict=True):
             is_inside &= (i >= 0) & (i < length)
-        point, zero = (
-            tuple(zip(moved, source.shape, strict=True)),
-            b.placeholder(source.type.element),
-        )
+        point = tuple(zip(moved, source.shape, strict=True))
+        zero = b.placeholder(source.type.element)
         return b.branch(is_inside, lambda: [self._entry(source, point)], lambda: [zero])[0]
 
 

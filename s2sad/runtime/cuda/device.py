@@ -134,9 +134,10 @@ class Device:
 
     def has_room_for(self, size: int) -> bool:
         """If need be, after the spare buffers have been given back."""
-        if size > cuda.current_context().get_memory_info().free:
-            gc.collect()  # the frames of a compilation may hold the arrays of its launch
-            self.give_back()
+        if size <= cuda.current_context().get_memory_info().free:
+            return True
+        gc.collect()  # the frames of a compilation may hold the arrays of its launch
+        self.give_back()
         return bool(size <= cuda.current_context().get_memory_info().free)
 
     def give_back(self, keeping: int = 0) -> None:
